@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * Kernel Seamless Update: the user interface.
+ *
+ * Every struct travels with its size and grows only at its end. Unknown flags
+ * and non-zero unknown fields are rejected.
+ */
+#ifndef _UAPI_LINUX_KSU_H
+#define _UAPI_LINUX_KSU_H
+
+#include <linux/types.h>
+
+/* The system call numbers, which are the same in every kernel series. */
+#define KSU_NR_enable_save_state	600
+#define KSU_NR_is_state_present		601
+#define KSU_NR_load_saved_state		602
+#define KSU_NR_was_state_restored	603
+
+#define KSU_COMM_LEN	16
+#define KSU_RELEASE_LEN	72
+#define KSU_REASON_LEN	256
+
+/**
+ * enum ksu_blocker_kind - what stands in the way of an update
+ * @KSU_BLOCKER_SYSTEM: The machine as a whole.
+ * @KSU_BLOCKER_TARGET: The next kernel or its initrd.
+ * @KSU_BLOCKER_TASK: The state of a process or thread.
+ * @KSU_BLOCKER_FD: An open file descriptor.
+ * @KSU_BLOCKER_MAPPING: A memory mapping.
+ */
+enum ksu_blocker_kind {
+	KSU_BLOCKER_SYSTEM	= 0,
+	KSU_BLOCKER_TARGET	= 1,
+	KSU_BLOCKER_TASK	= 2,
+	KSU_BLOCKER_FD		= 3,
+	KSU_BLOCKER_MAPPING	= 4,
+};
+
+/**
+ * struct ksu_blocker - one reason why an update is refused
+ * @kind: An &enum ksu_blocker_kind.
+ * @pid: The process, or 0.
+ * @tid: The thread, or 0.
+ * @fd: The descriptor, for %KSU_BLOCKER_FD; otherwise -1.
+ * @start: The first address, for %KSU_BLOCKER_MAPPING.
+ * @end: The address after the last, for %KSU_BLOCKER_MAPPING.
+ * @comm: The name of the process. The process chooses these bytes.
+ * @reason: A sentence without its full stop. It may quote paths.
+ */
+struct ksu_blocker {
+	__u32 kind;
+	__s32 pid;
+	__s32 tid;
+	__s32 fd;
+	__aligned_u64 start;
+	__aligned_u64 end;
+	char comm[KSU_COMM_LEN];
+	char reason[KSU_REASON_LEN];
+};
+
+/**
+ * struct ksu_save_attr - the argument of enable_save_state()
+ * @pids: The address of an array of process ids, each a __s32.
+ * @nr_pids: Its length.
+ * @nr_blockers: The length of @blockers. Further blockers are only counted.
+ * @blockers: The address of an array of &struct ksu_blocker to fill.
+ * @blocker_size: sizeof(struct ksu_blocker).
+ * @kernel_fd: The next kernel, with %KSU_SAVE_TARGET.
+ * @initrd_fd: Its initrd or -1, with %KSU_SAVE_TARGET.
+ * @reserved: Must be 0.
+ */
+struct ksu_save_attr {
+	__aligned_u64 pids;
+	__u32 nr_pids;
+	__u32 nr_blockers;
+	__aligned_u64 blockers;
+	__u32 blocker_size;
+	__s32 kernel_fd;
+	__s32 initrd_fd;
+	__u32 reserved;
+};
+
+/**
+ * DOC: enable_save_state
+ *
+ * long enable_save_state(const struct ksu_save_attr *attr, size_t size, __u32 flags)
+ *
+ * Without flags, marks each process in @pids, with its threads and its present
+ * and future descendants. reboot(LINUX_REBOOT_CMD_KEXEC) then carries the
+ * marked processes into the next kernel, or fails with %EBUSY and leaves them
+ * running. Marks do not outlast an update.
+ *
+ * %KSU_SAVE_UNMARK
+ *     Removes the marks from @pids and their descendants; from every process
+ *     if @nr_pids is 0.
+ * %KSU_SAVE_CHECK
+ *     Marks nothing. Pauses @pids and whatever is marked, goes through the
+ *     motions of saving them, lets them go on, and returns the number of
+ *     blockers.
+ * %KSU_SAVE_TARGET
+ *     With %KSU_SAVE_CHECK, also checks @kernel_fd and @initrd_fd as
+ *     kexec_file_load() would load them. Whatever is loaded stays loaded.
+ * %KSU_SAVE_REFUSAL
+ *     Returns the blockers of the last reboot() that was refused.
+ *
+ * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
+ * and pid namespaces; %ESRCH if a pid is not a user process; %EBUSY while
+ * another call or an update runs, or an image waits; %EBADF; %EINTR; %EINVAL;
+ * %E2BIG; %EFAULT; %ENOMEM.
+ */
+#define KSU_SAVE_UNMARK		(1U << 0)
+#define KSU_SAVE_CHECK		(1U << 1)
+#define KSU_SAVE_TARGET		(1U << 2)
+#define KSU_SAVE_REFUSAL	(1U << 3)
+
+/**
+ * enum ksu_state - what has become of the image in this boot
+ * @KSU_STATE_NONE: This boot is not an update.
+ * @KSU_STATE_WAITING: An image waits for load_saved_state().
+ * @KSU_STATE_RESTORED: Its processes run again.
+ * @KSU_STATE_DISCARDED: It was discarded on request.
+ * @KSU_STATE_FAILED: It was damaged or could not be restored.
+ */
+enum ksu_state {
+	KSU_STATE_NONE		= 0,
+	KSU_STATE_WAITING	= 1,
+	KSU_STATE_RESTORED	= 2,
+	KSU_STATE_DISCARDED	= 3,
+	KSU_STATE_FAILED	= 4,
+};
+
+/**
+ * struct ksu_state_info - the result of is_state_present()
+ * @state: An &enum ksu_state.
+ * @nr_processes: The processes in the image.
+ * @nr_threads: Their threads, main threads included.
+ * @nr_files: Their open files, sockets included.
+ * @kept_bytes: The memory that stayed in place.
+ * @image_bytes: The size of the image.
+ * @region_bytes: The size of the reserved region, even without an image.
+ * @quiesce_ns: When the old kernel began to pause the processes. All times are
+ *	in CLOCK_MONOTONIC, which runs on through an update; 0 is "not yet".
+ * @save_ns: When they were all paused.
+ * @jump_ns: When the image was sealed.
+ * @boot_ns: When the new kernel began to keep time.
+ * @restore_ns: When load_saved_state() was called.
+ * @commit_ns: When the processes ran again.
+ * @release: The release of the kernel that saved the image.
+ * @error: The reason for %KSU_STATE_FAILED.
+ */
+struct ksu_state_info {
+	__u32 state;
+	__u32 nr_processes;
+	__u32 nr_threads;
+	__u32 nr_files;
+	__aligned_u64 kept_bytes;
+	__aligned_u64 image_bytes;
+	__aligned_u64 region_bytes;
+	__aligned_u64 quiesce_ns;
+	__aligned_u64 save_ns;
+	__aligned_u64 jump_ns;
+	__aligned_u64 boot_ns;
+	__aligned_u64 restore_ns;
+	__aligned_u64 commit_ns;
+	char release[KSU_RELEASE_LEN];
+	char error[KSU_REASON_LEN];
+};
+
+/**
+ * DOC: is_state_present
+ *
+ * long is_state_present(struct ksu_state_info *info, size_t size, __u32 flags)
+ *
+ * Returns 1 if an image waits, otherwise 0, and fills @info unless it is NULL.
+ *
+ * %KSU_STATE_ABI_VERSION
+ *     Returns the version of this interface instead, which starts at 1.
+ *
+ * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT.
+ */
+#define KSU_STATE_ABI_VERSION	(1U << 0)
+
+/**
+ * DOC: load_saved_state
+ *
+ * long load_saved_state(const void *attr, size_t size, __u32 flags)
+ *
+ * Restores every process in the image, and lets them all run, or none. One
+ * whose parent was not kept becomes a child of PID 1. @attr has no fields yet.
+ * Succeed or fail, the image is used up.
+ *
+ * %KSU_LOAD_DISCARD
+ *     Restores nothing, and releases the image's frames, pids and ports.
+ *
+ * Errors: %EPERM as for enable_save_state(), or if the caller is confined in a
+ * way that the processes would inherit; %ENOENT if no image waits; %EBUSY;
+ * %EINVAL; %E2BIG; %EFAULT; %ENOTRECOVERABLE if the restore failed, with the
+ * reason in &ksu_state_info.error.
+ */
+#define KSU_LOAD_DISCARD	(1U << 0)
+
+/**
+ * DOC: was_state_restored
+ *
+ * long was_state_restored(__u32 flags)
+ *
+ * Returns the number of updates that the calling process has come through. A
+ * new process starts at 0. Needs no privilege. @flags must be 0.
+ */
+
+#endif /* _UAPI_LINUX_KSU_H */
