@@ -1,1 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0
+
+obj-y += task/ time/ resume/ mm/ fs/ net/ unix/

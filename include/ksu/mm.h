@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KSU_MM_H
+#define _KSU_MM_H
+
+#include <ksu/kind.h>
+
+/* Saves the address space of a live task, once for all that share it. */
+ksu_id_t ksu_mm_save(struct ksu_save *s, struct task_struct *task);
+/* Moves the current task, which has the loader's until then, into address space @id. */
+int ksu_mm_install(struct ksu_restore *r, ksu_id_t id);
+/* Sets the dumpable flag of @id, which a change of credentials resets. */
+void ksu_mm_restore_dumpable(struct ksu_restore *r, ksu_id_t id);
+
+#endif /* _KSU_MM_H */

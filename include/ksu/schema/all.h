@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The whole schema. No include guard: kernel/ksu/schema.c reads it repeatedly. */
+
+#include <ksu/schema/task.h>
+#include <ksu/schema/time.h>
+#include <ksu/schema/resume.h>
+#include <ksu/schema/mm.h>
+#include <ksu/schema/fs.h>
+#include <ksu/schema/net.h>
+#include <ksu/schema/unix.h>
