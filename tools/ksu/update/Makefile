@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0
+# make [O=<build directory>] [DESTDIR=<root>] [install]
+
+O ?= .
+CFLAGS ?= -O2 -g
+override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes
+override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi
+override LDLIBS += -ljson-c
+
+common := outcome process record report syscalls text util
+command := command bzimage cmdline request $(common)
+worker := worker cgroup restore units $(common)
+unitdir := $(DESTDIR)/usr/lib/systemd/system
+
+all: $(O)/ksu-update $(O)/ksu-worker
+
+$(O)/ksu-update: $(command:%=$(O)/%.o)
+$(O)/ksu-worker: $(worker:%=$(O)/%.o)
+$(O)/ksu-update $(O)/ksu-worker:
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(O)/%.o: %.c update.h ../../../include/uapi/linux/ksu.h
+	@mkdir -p $(O)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+install: all
+	install -D -t $(DESTDIR)/usr/sbin $(O)/ksu-update
+	install -D -t $(DESTDIR)/usr/libexec/ksu $(O)/ksu-worker
+	install -D -m 644 -t $(unitdir) ksu-restore.service ksu-update.service
+	install -d $(unitdir)/sysinit.target.wants
+	ln -sf ../ksu-restore.service $(unitdir)/sysinit.target.wants/
+
+clean:
+	rm -f $(O)/*.o $(O)/ksu-update $(O)/ksu-worker
+
+.PHONY: all install clean

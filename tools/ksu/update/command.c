@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ksu-update, the command.
+ *
+ * It may be among the processes that it asks to keep. So while the worker
+ * runs, it has no child and no open file of its own.
+ */
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "update.h"
+
+static const char help[] =
+	"Usage: ksu-update --pid PID... [--initrd FILE] [--append TEXT] [--dry-run] [--json] VMLINUZ\n"
+	"       ksu-update --status [--wait] [--json]\n"
+	"\n"
+	"Replace the running kernel with VMLINUZ, and keep processes running.\n"
+	"\n"
+	"  --pid PID      keep this process and its descendants; may be repeated\n"
+	"  --initrd FILE  use this initrd, not the matching one; /dev/null for none\n"
+	"  --append TEXT  add to the running kernel's command line\n"
+	"  --dry-run      list what stands in the way, and change nothing\n"
+	"  --status       tell what the last update did\n"
+	"  --wait         with --status, first wait for a running update to end\n"
+	"  --json         print the result as JSON\n"
+	"\n"
+	"Exit codes: 0 done, 1 failed and rolled back, 2 bad usage or input,\n"
+	"3 blocked with nothing changed, 4 another update is running,\n"
+	"5 updated but something was lost.\n";
+
+struct options {
+	const char **pids;
+	int nr_pids;
+	const char *kernel;
+	const char *initrd;
+	char *append;
+	int dry_run;
+	int status;
+	int wait;
+	int json;
+	int help;
+};
+
+static volatile sig_atomic_t interrupted;
+
+#define usage_error(rec, fmt, ...) \
+	record_conclude(rec, OUTCOME_INVALID, fmt " (see ksu-update --help)", ##__VA_ARGS__)
+
+static void add_append(struct options *opts, const char *text)
+{
+	char *old __autofree = opts->append;
+
+	opts->append = old ? format("%s %s", old, text) : format("%s", text);
+}
+
+/* Reads on after a fault, since a later --json says how to report it. */
+static int parse_options(struct record *rec, struct options *opts, int argc, char **argv)
+{
+	const struct option known[] = {
+		{ "pid",	required_argument,	NULL,		'p' },
+		{ "initrd",	required_argument,	NULL,		'i' },
+		{ "append",	required_argument,	NULL,		'a' },
+		{ "dry-run",	no_argument,		&opts->dry_run,	1 },
+		{ "status",	no_argument,		&opts->status,	1 },
+		{ "wait",	no_argument,		&opts->wait,	1 },
+		{ "json",	no_argument,		&opts->json,	1 },
+		{ "help",	no_argument,		NULL,		'h' },
+		{}
+	};
+	int c, ret = 0;
+
+	opts->pids = must(calloc(argc, sizeof(*opts->pids)));
+	while ((c = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
+		if (c == 'p')
+			opts->pids[opts->nr_pids++] = optarg;
+		else if (c == 'i')
+			opts->initrd = optarg;
+		else if (c == 'a')
+			add_append(opts, optarg);
+		else if (c == 'h')
+			opts->help = true;
+		else if (c == ':')
+			ret = ret ?: usage_error(rec, "%s needs a value", argv[optind - 1]);
+		else if (c && optopt > ' ')
+			ret = ret ?: usage_error(rec, "unknown option -%c", optopt);
+		else if (c)
+			ret = ret ?: usage_error(rec, "unknown option %s", argv[optind - 1]);
+	}
+	opts->kernel = argv[optind];
+	if (optind + 1 < argc)
+		ret = ret ?: usage_error(rec, "unexpected argument '%s'", argv[optind + 1]);
+	return ret;
+}
+
+static int check_usage(struct record *rec, const struct options *opts)
+{
+	if (opts->status) {
+		if (opts->kernel || opts->nr_pids || opts->initrd || opts->append || opts->dry_run)
+			return usage_error(rec, "--status goes with --wait and --json only");
+	} else if (opts->wait) {
+		return usage_error(rec, "--wait goes with --status only");
+	} else if (!opts->kernel) {
+		return usage_error(rec, "name the kernel to update to");
+	} else if (!opts->nr_pids) {
+		return usage_error(rec, "nothing would be kept: name the processes with --pid");
+	}
+	return geteuid() ? record_conclude(rec, OUTCOME_INVALID, "must be run as root") : 0;
+}
+
+static int check_machine(struct record *rec)
+{
+	struct ksu_state_info info;
+	int waiting = ksu_state(&info);
+
+	if (waiting < 0 && errno == EPERM)
+		return record_conclude(rec, OUTCOME_INVALID,
+				       "needs CAP_SYS_BOOT and CAP_SYS_ADMIN, outside any container");
+	if (waiting < 0)
+		return record_conclude(rec, OUTCOME_INVALID, "the running kernel has no KSU");
+	if (waiting)
+		return record_conclude(rec, OUTCOME_BUSY,
+				       "the last update's processes still wait for ksu-restore.service");
+	if (access("/run/systemd/system", F_OK))
+		return record_conclude(rec, OUTCOME_INVALID, "needs a machine that systemd runs");
+	return 0;
+}
+
+static int check_idle(struct record *rec)
+{
+	if (update_is_running())
+		return record_conclude(rec, OUTCOME_BUSY, "another update is running");
+	return 0;
+}
+
+static int make_request(struct record *rec, const struct options *opts)
+{
+	char *unit __autofree = process_unit(getpid());
+
+	record_running_kernel(rec, "/from");
+	set_text(rec->json, "/caller_unit", unit);
+	for (int i = 0; i < opts->nr_pids; i++)
+		if (request_pid(rec, opts->pids[i]))
+			return -1;
+	return request_target(rec, opts->kernel, opts->initrd, opts->append ?: "");
+}
+
+static int start_worker_locked(struct record *rec)
+{
+	char *output __autofree = NULL;
+
+	if (check_idle(rec))
+		return -1;
+	if (record_begin(rec) || replace_link(JOB_RECORD, rec->path))
+		return record_conclude(rec, OUTCOME_FAILED, "cannot write %s: %m", rec->path);
+	if (!run(&output, "systemctl", "start", WORKER_UNIT))
+		return 0;
+	record_conclude(rec, OUTCOME_FAILED, "cannot start the worker: %s", output);
+	record_save(rec);
+	return -1;
+}
+
+/* The worker waits for the lock, and so for this process to hold nothing. */
+static int start_worker(struct record *rec)
+{
+	int lock = lock_records();
+	int ret = start_worker_locked(rec);
+
+	close(lock);
+	return ret;
+}
+
+static void read_record(struct record *rec, const char *path)
+{
+	int lock = lock_records();
+
+	record_free(rec);
+	if (!record_load(rec, path)) {
+		if (!update_is_running())
+			outcome_settle(rec);
+	} else if (errno == ENOENT) {
+		record_conclude(rec, OUTCOME_NONE, "no update has been made");
+	} else {
+		record_conclude(rec, OUTCOME_INVALID, "cannot read %s: %m", path);
+	}
+	close(lock);
+}
+
+static void on_interrupt(int signal)
+{
+	interrupted = signal;
+}
+
+static void call_off(void)
+{
+	char *output __autofree = NULL;
+
+	interrupted = 0;
+	signal(SIGINT, SIG_DFL);
+	if (run(&output, "systemctl", "stop", "--no-block", WORKER_UNIT))
+		print_line(stderr, "ksu-update: cannot call the update off: %s", output);
+}
+
+static void await_record(struct record *rec, const char *path)
+{
+	do {
+		for (nap(); update_is_running(); nap())
+			if (interrupted)
+				call_off();
+		read_record(rec, path);
+	} while (record_outcome(rec) == OUTCOME_RUNNING);
+}
+
+static void update(struct record *rec, const struct options *opts)
+{
+	char *path __autofree = NULL;
+
+	if (check_idle(rec) || make_request(rec, opts) || check_machine(rec))
+		return;
+	if (!opts->dry_run && !opts->json && isatty(STDERR_FILENO))
+		print_line(stderr, "Updating to %s. If this is cut off, see ksu-update --status.",
+			   get_text(rec->json, "/to/release"));
+	if (signal(SIGINT, on_interrupt) == SIG_IGN)
+		signal(SIGINT, SIG_IGN);
+	if (!start_worker(rec)) {
+		path = format("%s", rec->path);
+		await_record(rec, path);
+	}
+	if (opts->dry_run && rec->path)
+		unlink(rec->path);
+}
+
+static void report(struct record *rec, const struct options *opts)
+{
+	enum outcome outcome = record_outcome(rec);
+	bool turned_away = outcome == OUTCOME_INVALID || outcome == OUTCOME_BUSY;
+
+	if (opts->json)
+		print_json(stdout, rec->json);
+	else if ((opts->status || opts->dry_run) && !turned_away)
+		report_details(stdout, rec);
+	else
+		report_summary(outcome == OUTCOME_UPDATED ? stdout : stderr, rec);
+}
+
+static void obey(struct record *rec, const struct options *opts)
+{
+	if (!opts->status)
+		update(rec, opts);
+	else if (opts->wait)
+		await_record(rec, LAST_RECORD);
+	else
+		read_record(rec, LAST_RECORD);
+}
+
+int main(int argc, char **argv)
+{
+	static struct options opts;
+	static struct record rec;
+	int ret;
+
+	/* An ignored SIGCHLD, which is inherited, would hide how systemctl ends. */
+	signal(SIGCHLD, SIG_DFL);
+	record_init(&rec);
+	ret = parse_options(&rec, &opts, argc, argv);
+	if (opts.help) {
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
+	}
+	set(rec.json, "/dry_run", must(json_object_new_boolean(opts.dry_run)));
+	if (!ret && !check_usage(&rec, &opts))
+		obey(&rec, &opts);
+	report(&rec, &opts);
+	return get_number(rec.json, "/exit_code");
+}

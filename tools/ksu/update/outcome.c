@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What became of an update whose worker is gone. */
+#include "update.h"
+
+static void record_kernel_phases(struct record *rec, const struct ksu_state_info *info)
+{
+	const struct {
+		const char *name;
+		uint64_t start_ns;
+	} phases[] = {
+		{ "save", info->save_ns },
+		{ "jump", info->jump_ns },
+		{ "boot", info->boot_ns },
+		{ "restore", info->restore_ns },
+	};
+
+	if (info->quiesce_ns && !record_has_phase(rec, "quiesce"))
+		record_phase(rec, "quiesce", info->quiesce_ns / 1000);
+	for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
+		if (phases[i].start_ns)
+			record_phase(rec, phases[i].name, phases[i].start_ns / 1000);
+	if (info->commit_ns)
+		record_end_phase(rec, info->commit_ns / 1000);
+}
+
+static void conclude_updated(struct record *rec, const struct ksu_state_info *info)
+{
+	json_object *kept = add_item(rec->json, "/kept");
+	int64_t pause_us = (info->commit_ns - info->quiesce_ns) / 1000;
+
+	set_number(kept, "/processes", info->nr_processes);
+	set_number(kept, "/threads", info->nr_threads);
+	set_number(kept, "/files", info->nr_files);
+	set_number(kept, "/memory_bytes", info->kept_bytes);
+	set_number(kept, "/image_bytes", info->image_bytes);
+	set_number(rec->json, "/pause_us", pause_us);
+	record_conclude(rec, OUTCOME_UPDATED, "%s -> %s, paused %.1f s, %u process%s kept",
+			get_text(rec->json, "/from/release"), get_text(rec->json, "/to/release"),
+			pause_us / 1e6, info->nr_processes, info->nr_processes == 1 ? "" : "es");
+}
+
+static void conclude_after_boot(struct record *rec, const struct ksu_state_info *info)
+{
+	record_running_kernel(rec, "/to");
+	record_kernel_phases(rec, info);
+
+	switch (info->state) {
+	case KSU_STATE_RESTORED:
+		conclude_updated(rec, info);
+		break;
+	case KSU_STATE_NONE:
+		record_conclude(rec, OUTCOME_LOST,
+				"the processes were lost: the machine restarted without them in the %s phase",
+				record_last_phase(rec));
+		break;
+	case KSU_STATE_DISCARDED:
+		record_conclude(rec, OUTCOME_LOST,
+				"the processes were lost: their image was discarded");
+		break;
+	default:
+		record_conclude(rec, OUTCOME_LOST, "the processes were lost: %.*s",
+				KSU_REASON_LEN, info->error);
+	}
+}
+
+/*
+ * Concludes and saves @rec if it is still marked as running and the outcome
+ * is known. Needs lock_records(), and that no worker runs.
+ */
+int outcome_settle(struct record *rec)
+{
+	struct ksu_state_info info;
+
+	if (record_outcome(rec) != OUTCOME_RUNNING)
+		return 0;
+
+	/* A kernel without KSU has no image either. */
+	ksu_state(&info);
+	if (record_has_this_boot(rec, "/from"))
+		record_conclude(rec, OUTCOME_FAILED,
+				"the worker vanished in the %s phase: see journalctl -u " WORKER_UNIT,
+				record_last_phase(rec));
+	else if (info.state != KSU_STATE_WAITING)
+		conclude_after_boot(rec, &info);
+	return record_save(rec);
+}

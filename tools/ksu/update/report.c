@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A record, as people read it. */
+#include <string.h>
+
+#include "update.h"
+
+#define ROW	"%-14s"
+
+static double seconds(json_object *json, const char *field)
+{
+	return get_number(json, field) / 1e6;
+}
+
+static void print_trouble(FILE *out, struct record *rec)
+{
+	json_object *blockers = get(rec->json, "/blockers");
+	json_object *warnings = get(rec->json, "/warnings");
+	json_object *item;
+
+	for_each_item(item, blockers)
+		print_line(out, "%s", get_text(item, "/message"));
+	for_each_item(item, warnings)
+		print_line(out, "warning: %s", json_object_get_string(item));
+}
+
+/* One line, and one more for each blocker and warning. */
+void report_summary(FILE *out, struct record *rec)
+{
+	const char *prefix = out == stderr ? "ksu-update: " : "";
+
+	if (record_outcome(rec) == OUTCOME_RUNNING)
+		print_line(out, "%san update is in its %s phase", prefix, record_last_phase(rec));
+	else
+		print_line(out, "%s%s", prefix, get_text(rec->json, "/message"));
+	print_trouble(out, rec);
+}
+
+static void print_field(FILE *out, const char *label, struct record *rec, const char *field)
+{
+	if (get(rec->json, field))
+		print_line(out, ROW "%s", label, get_text(rec->json, field));
+}
+
+static void print_processes(FILE *out, struct record *rec)
+{
+	json_object *processes = get(rec->json, "/processes"), *process;
+	json_object *kept = get(rec->json, "/kept");
+	const char *label = kept ? "Kept:" : "To keep:";
+
+	for_each_item(process, processes) {
+		const char *unit = get_text(process, "/unit");
+
+		print_line(out, ROW "pid %s (%s)%s%s", label, get_text(process, "/pid"),
+			   get_text(process, "/comm"), *unit ? " from " : "", unit);
+		label = "";
+	}
+	if (kept)
+		print_line(out, ROW "%s threads, %s open files, %.1f MiB of memory", "In all:",
+			   get_text(kept, "/threads"), get_text(kept, "/files"),
+			   get_number(kept, "/memory_bytes") / 1048576.0);
+}
+
+static void print_units(FILE *out, struct record *rec, const char *action, const char *label)
+{
+	json_object *units = get(rec->json, "/units"), *unit;
+
+	for_each_item(unit, units) {
+		const char *reason = get_text(unit, "/reason");
+
+		if (strcmp(get_text(unit, "/action"), action))
+			continue;
+		print_line(out, ROW "%s%s%s", label, get_text(unit, "/name"),
+			   *reason ? ": " : "", reason);
+		label = "";
+	}
+}
+
+static void print_phases(FILE *out, struct record *rec)
+{
+	json_object *phases = get(rec->json, "/phases"), *phase;
+	const char *label = "Phases:";
+
+	for_each_item(phase, phases) {
+		if (get(phase, "/duration_us"))
+			print_line(out, ROW "%-10s%8.3f s", label, get_text(phase, "/name"),
+				   seconds(phase, "/duration_us"));
+		else
+			print_line(out, ROW "%s", label, get_text(phase, "/name"));
+		label = "";
+	}
+	if (get(rec->json, "/pause_us"))
+		print_line(out, ROW "%.3f s", "Pause:", seconds(rec->json, "/pause_us"));
+}
+
+void report_details(FILE *out, struct record *rec)
+{
+	report_summary(out, rec);
+	if (!get(rec->json, "/started"))
+		return;
+	fputc('\n', out);
+	print_field(out, "Update:", rec, "/id");
+	print_field(out, "Started:", rec, "/started");
+	print_field(out, "From:", rec, "/from/release");
+	print_field(out, "To:", rec, "/to/release");
+	print_field(out, "Kernel:", rec, "/to/kernel");
+	print_field(out, "Initrd:", rec, "/to/initrd");
+	print_field(out, "Command line:", rec, "/to/command_line");
+	print_processes(out, rec);
+	print_units(out, rec, "stop", "Stop:");
+	print_units(out, rec, "leave", "Leave:");
+	print_phases(out, rec);
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Checks the user's input, and enters it in the record or concludes that. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "update.h"
+
+#define NO_INITRD	"/dev/null"
+
+#define reject(rec, ...) record_conclude(rec, OUTCOME_INVALID, __VA_ARGS__)
+
+static int check_process(struct record *rec, pid_t pid)
+{
+	pid_t leader = process_of_thread(pid);
+	struct process process;
+
+	if (!leader || process_read(pid, &process))
+		return reject(rec, "pid %d: no such process", pid);
+	if (leader != pid)
+		return reject(rec, "pid %d is a thread: give its process, %d", pid, leader);
+	if (pid == 1)
+		return reject(rec, "pid 1 cannot be kept");
+	if (process.kernel_thread)
+		return reject(rec, "pid %d (%s) is a kernel thread", pid, process.comm);
+	if (process.exited && process.nr_threads <= 1)
+		return reject(rec, "pid %d (%s) has exited", pid, process.comm);
+	return 0;
+}
+
+int request_pid(struct record *rec, const char *text)
+{
+	char *end;
+	long pid = strtol(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || pid < 1 || pid > INT_MAX)
+		return reject(rec, "--pid takes one process id, not '%s'", text);
+	if (check_process(rec, pid))
+		return -1;
+	if (!has_pid(get(rec->json, "/pids"), pid))
+		set_number(rec->json, "/pids/-", pid);
+	return 0;
+}
+
+/* Returns the open file, having put its real path in the record's /to/@what. */
+static int open_input(struct record *rec, const char *what, const char *path)
+{
+	char *field __autofree = format("/to/%s", what);
+	char *real __autofree = realpath(path, NULL);
+	struct stat st;
+	int fd;
+
+	if (!real || stat(real, &st))
+		return reject(rec, "%s %s: %m", what, path);
+	if (!S_ISREG(st.st_mode))
+		return reject(rec, "%s %s is %s", what, path,
+			      S_ISDIR(st.st_mode) ? "a directory" : "not a regular file");
+	if (!st.st_size)
+		return reject(rec, "%s %s is empty", what, path);
+	fd = open(real, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return reject(rec, "%s %s: %m", what, path);
+	set_text(rec->json, field, real);
+	return fd;
+}
+
+static int request_kernel(struct record *rec, const char *path, struct kernel_image *image)
+{
+	int fd = open_input(rec, "kernel", path);
+	const char *fault;
+
+	if (fd < 0)
+		return -1;
+	fault = kernel_image_read(fd, image);
+	close(fd);
+	if (fault)
+		return reject(rec, "kernel %s %s", path, fault);
+	set_text(rec->json, "/to/release", image->release);
+	return 0;
+}
+
+static char *find_initrd_in(const char *dir, const char *version)
+{
+	static const char *const names[][2] = {
+		{ "initrd.img-", "" },
+		{ "initramfs-", ".img" },
+		{ "initrd-", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		char *path = format("%s/%s%s%s", dir, names[i][0], version, names[i][1]);
+
+		if (!access(path, F_OK))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+static char *find_initrd(const char *kernel, const char *release)
+{
+	const char *name = basename(kernel), *dash = strchr(name, '-');
+	char *dir __autofree = format("%.*s", (int)(name - kernel - 1), kernel);
+	char *found = dash ? find_initrd_in(dir, dash + 1) : NULL;
+
+	return found ?: find_initrd_in(dir, release) ?: find_initrd_in("/boot", release);
+}
+
+static int request_initrd(struct record *rec, const char *path)
+{
+	const char *release = get_text(rec->json, "/to/release");
+	char *found __autofree = NULL;
+	int fd;
+
+	if (!path) {
+		found = find_initrd(get_text(rec->json, "/to/kernel"), release);
+		if (!found && !booted_without_initrd())
+			return reject(rec, "there is no initrd for %s: name one with --initrd",
+				      release);
+		path = found ?: NO_INITRD;
+	}
+	if (!strcmp(path, NO_INITRD))
+		return 0;
+	fd = open_input(rec, "initrd", path);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int request_cmdline(struct record *rec, const char *append, size_t limit)
+{
+	char *running __autofree = must(read_file("/proc/cmdline"));
+	char *line __autofree = cmdline_append(running, append);
+
+	if (!cmdline_is_valid(append))
+		return reject(rec, "--append has an unclosed quote or a control character");
+	if (strlen(line) > limit)
+		return reject(rec, "the command line has %zu bytes, and the kernel takes %zu",
+			      strlen(line), limit);
+	set_text(rec->json, "/to/command_line", line);
+	return 0;
+}
+
+int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append)
+{
+	struct kernel_image image;
+
+	return request_kernel(rec, kernel, &image) ?:
+	       request_initrd(rec, initrd) ?:
+	       request_cmdline(rec, append, image.max_cmdline);
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The other half of an update, which ksu-restore.service runs at every boot. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "update.h"
+
+/*
+ * systemd-tmpfiles is about to empty /tmp, where the restored processes may
+ * have files. For this boot, its "D" lines become "d", which do not empty.
+ */
+static int spare_tmp(void)
+{
+	char *rules __autofree = read_file("/usr/lib/tmpfiles.d/tmp.conf");
+
+	if (!rules)
+		return 0;
+	for (char *s = rules; *s; s++)
+		if (*s == 'D' && (s == rules || s[-1] == '\n'))
+			*s = 'd';
+	mkdir("/run/tmpfiles.d", 0755);
+	return replace_file("/run/tmpfiles.d/tmp.conf", rules);
+}
+
+/* An update that was made with the system calls alone gets a record too. */
+static void find_record(struct record *rec, const struct ksu_state_info *info)
+{
+	char *release __autofree = format("%.*s", KSU_RELEASE_LEN, info->release);
+
+	record_load(rec, LAST_RECORD);
+	if (info->state == KSU_STATE_NONE || record_outcome(rec) == OUTCOME_RUNNING ||
+	    record_has_this_boot(rec, "/from") || record_has_this_boot(rec, "/to"))
+		return;
+	record_free(rec);
+	record_init(rec);
+	set_text(rec->json, "/from/release", release);
+	record_begin(rec);
+}
+
+static int record_result(const struct ksu_state_info *info)
+{
+	static struct record rec;
+	int ret;
+
+	find_record(&rec, info);
+	if (record_outcome(&rec) != OUTCOME_RUNNING || record_has_this_boot(&rec, "/from"))
+		return 0;
+	if (info->state == KSU_STATE_RESTORED && spare_tmp())
+		record_warn(&rec, "cannot keep /tmp from being emptied: %m");
+	ret = outcome_settle(&rec);
+	if (ret)
+		print_line(stderr, "cannot write %s: %m", rec.path);
+	report_summary(record_outcome(&rec) == OUTCOME_UPDATED ? stdout : stderr, &rec);
+	return ret;
+}
+
+int restore_at_boot(void)
+{
+	/* A kept ksu-update wakes at the commit, and waits here for its result. */
+	int lock = lock_records();
+	struct ksu_state_info info;
+	int ret = 0;
+
+	if (ksu_state(&info) > 0 && ksu_load() && errno != ENOTRECOVERABLE) {
+		print_line(stderr, "cannot restore the kept processes: %m");
+		ret = -1;
+	}
+	ksu_state(&info);
+	ret |= record_result(&info);
+	close(lock);
+	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/* KSU's system calls, in terms of a record. A failure is -1, with errno set. */
+#include <string.h>
+#include <unistd.h>
+
+#include "update.h"
+
+#define USUAL_BLOCKERS	1024
+
+int ksu_state(struct ksu_state_info *info)
+{
+	memset(info, 0, sizeof(*info));
+	return syscall(KSU_NR_is_state_present, info, sizeof(*info), 0);
+}
+
+int ksu_load(void)
+{
+	return syscall(KSU_NR_load_saved_state, NULL, 0, 0);
+}
+
+static int enable_save_state(struct ksu_save_attr *attr, unsigned int flags)
+{
+	return syscall(KSU_NR_enable_save_state, attr, sizeof(*attr), flags);
+}
+
+/* Returns the array that @attr then points at. */
+static __s32 *fill_pids(struct ksu_save_attr *attr, struct record *rec)
+{
+	json_object *list = get(rec->json, "/pids"), *pid;
+	__s32 *pids = must(calloc(json_object_array_length(list) + 1, sizeof(*pids)));
+
+	for_each_item(pid, list)
+		pids[attr->nr_pids++] = json_object_get_int(pid);
+	attr->pids = (uintptr_t)pids;
+	return pids;
+}
+
+int ksu_mark(struct record *rec)
+{
+	struct ksu_save_attr attr = {};
+	__s32 *pids __autofree = fill_pids(&attr, rec);
+
+	return enable_save_state(&attr, 0);
+}
+
+/* One by one, because any may have exited, and other marks are not ours. */
+void ksu_unmark(struct record *rec)
+{
+	json_object *processes = get(rec->json, "/processes"), *process;
+
+	for_each_item(process, processes) {
+		__s32 pid = get_number(process, "/pid");
+		struct ksu_save_attr attr = { .pids = (uintptr_t)&pid, .nr_pids = 1 };
+
+		enable_save_state(&attr, KSU_SAVE_UNMARK);
+	}
+}
+
+/* Says which of a process's objects is meant, in @json and as returned text. */
+static char *describe_object(json_object *json, const struct ksu_blocker *blocker)
+{
+	char start[20], end[20];
+
+	if (blocker->kind == KSU_BLOCKER_FD) {
+		set_number(json, "/fd", blocker->fd);
+		return format(", fd %d", blocker->fd);
+	}
+	if (blocker->kind == KSU_BLOCKER_MAPPING) {
+		/* As text, because many readers of JSON round beyond 53 bits. */
+		snprintf(start, sizeof(start), "%llx", (unsigned long long)blocker->start);
+		snprintf(end, sizeof(end), "%llx", (unsigned long long)blocker->end);
+		set_text(json, "/start", start);
+		set_text(json, "/end", end);
+		return format(", mapping %s-%s", start, end);
+	}
+	if (blocker->tid && blocker->tid != blocker->pid)
+		return format(", thread %d", blocker->tid);
+	return format("%s", "");
+}
+
+static void describe_process(json_object *json, const struct ksu_blocker *blocker)
+{
+	char *comm __autofree = format("%.*s", KSU_COMM_LEN, blocker->comm);
+	char *object __autofree = describe_object(json, blocker);
+	char *unit __autofree = process_unit(blocker->pid);
+	char *message __autofree = format("pid %d (%s)%s: %s", blocker->pid, comm, object,
+					  get_text(json, "/reason"));
+
+	set_text(json, "/unit", unit);
+	set_number(json, "/pid", blocker->pid);
+	if (blocker->tid)
+		set_number(json, "/tid", blocker->tid);
+	set_text(json, "/comm", comm);
+	set_text(json, "/message", message);
+}
+
+static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
+{
+	static const char *const kinds[] = {
+		[KSU_BLOCKER_SYSTEM]	= "system",
+		[KSU_BLOCKER_TARGET]	= "target",
+		[KSU_BLOCKER_TASK]	= "task",
+		[KSU_BLOCKER_FD]	= "fd",
+		[KSU_BLOCKER_MAPPING]	= "mapping",
+	};
+	const char *kind = blocker->kind < ARRAY_SIZE(kinds) ? kinds[blocker->kind] : "other";
+	char *reason __autofree = format("%.*s", KSU_REASON_LEN, blocker->reason);
+	json_object *json = record_blocker(rec, kind, reason);
+
+	if (blocker->pid)
+		describe_process(json, blocker);
+}
+
+/* Returns the number of blockers, having added them to @rec. */
+static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
+{
+	struct ksu_blocker *blockers __autofree = NULL;
+	int count = USUAL_BLOCKERS / 2, listed = 0;
+
+	attr->blocker_size = sizeof(*blockers);
+	do {
+		free(blockers);
+		attr->nr_blockers = 2 * count;
+		blockers = must(calloc(attr->nr_blockers, sizeof(*blockers)));
+		attr->blockers = (uintptr_t)blockers;
+		count = enable_save_state(attr, flags);
+	} while (count > (int)attr->nr_blockers);
+
+	for (; listed < count && *blockers[listed].reason; listed++)
+		add_blocker(rec, &blockers[listed]);
+	if (listed < count)
+		record_warn(rec, "the kernel counted %d more blockers", count - listed);
+	return count;
+}
+
+int ksu_check(struct record *rec, int kernel_fd, int initrd_fd)
+{
+	struct ksu_save_attr attr = { .kernel_fd = kernel_fd, .initrd_fd = initrd_fd };
+	__s32 *pids __autofree = fill_pids(&attr, rec);
+
+	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET);
+}
+
+int ksu_explain_refusal(struct record *rec)
+{
+	struct ksu_save_attr attr = {};
+
+	return collect_blockers(rec, &attr, KSU_SAVE_REFUSAL);
+}

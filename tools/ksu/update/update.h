@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * ksu-update checks what it is asked for, writes it down as a record and has
+ * systemd start ksu-worker, which does the update and fills the record in.
+ * They share nothing else, so either can die, or be carried, without the other.
+ */
+#ifndef KSU_UPDATE_H
+#define KSU_UPDATE_H
+
+#include <json-c/json.h>
+#include <linux/ksu.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/types.h>
+
+#define STATE_DIR	"/var/lib/ksu"
+#define LAST_RECORD	STATE_DIR "/last"
+#define RUN_DIR		"/run/ksu"
+#define JOB_RECORD	RUN_DIR "/job"
+#define WORKER_DIR	"/run/ksu-update"
+#define WORKER_UNIT	"ksu-update.service"
+
+#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+#define __printf(a, b)	__attribute__((format(printf, a, b)))
+#define __autofree	__attribute__((cleanup(free_indirect)))
+
+static inline void free_indirect(void *p)
+{
+	free(*(void **)p);
+}
+
+#define for_each_item(item, array)					\
+	for (size_t i_ = 0; i_ < json_object_array_length(array) &&	\
+	     ((item) = json_object_array_get_idx(array, i_), true); i_++)
+
+/* Formats the calling function's variable arguments into a new string. */
+#define format_rest(fmt) ({			\
+	va_list args_;				\
+	char *text_;				\
+						\
+	va_start(args_, fmt);			\
+	text_ = vformat(fmt, args_);		\
+	va_end(args_);				\
+	text_;					\
+})
+
+/* util.c */
+void *must(void *allocated);
+char *vformat(const char *fmt, va_list args) __printf(1, 0);
+char *format(const char *fmt, ...) __printf(1, 2);
+bool ends_with(const char *text, const char *suffix);
+char *read_file(const char *path);
+int write_file(const char *path, const char *text);
+int replace_file(const char *path, const char *text);
+int replace_link(const char *path, const char *target);
+int run_program(char **output, const char *const argv[]);
+#define run(output, ...) run_program(output, (const char *const[]){ __VA_ARGS__, NULL })
+char *boot_id(void);
+int64_t monotonic_us(void);
+bool update_is_running(void);
+void nap(void);
+int lock_records(void);
+
+/* text.c */
+void print_line(FILE *out, const char *fmt, ...) __printf(2, 3);
+void print_json(FILE *out, json_object *json);
+
+/* record.c */
+enum outcome {
+	OUTCOME_NONE,
+	OUTCOME_RUNNING,
+	OUTCOME_READY,
+	OUTCOME_UPDATED,
+	OUTCOME_FAILED,
+	OUTCOME_INVALID,
+	OUTCOME_BLOCKED,
+	OUTCOME_BUSY,
+	OUTCOME_LOST,
+};
+
+/**
+ * struct record - all that is known of one update
+ * @json: What --json prints. Its fields are named by JSON pointers.
+ * @path: Where it is saved, or NULL.
+ */
+struct record {
+	json_object *json;
+	char *path;
+};
+
+json_object *get(json_object *json, const char *field);
+const char *get_text(json_object *json, const char *field);
+int64_t get_number(json_object *json, const char *field);
+void set(json_object *json, const char *field, json_object *value);
+void set_text(json_object *json, const char *field, const char *text);
+void set_number(json_object *json, const char *field, int64_t number);
+json_object *add_item(json_object *json, const char *field);
+
+void record_init(struct record *rec);
+void record_free(struct record *rec);
+int record_load(struct record *rec, const char *path);
+int record_save(struct record *rec);
+int record_begin(struct record *rec);
+void record_running_kernel(struct record *rec, const char *field);
+bool record_has_this_boot(struct record *rec, const char *field);
+bool record_is_dry_run(struct record *rec);
+enum outcome record_outcome(struct record *rec);
+int record_conclude(struct record *rec, enum outcome outcome, const char *fmt, ...) __printf(3, 4);
+void record_warn(struct record *rec, const char *fmt, ...) __printf(2, 3);
+json_object *record_blocker(struct record *rec, const char *kind, const char *reason);
+void record_phase(struct record *rec, const char *name, int64_t start_us);
+void record_end_phase(struct record *rec, int64_t end_us);
+const char *record_last_phase(struct record *rec);
+bool record_has_phase(struct record *rec, const char *name);
+
+/* report.c */
+void report_summary(FILE *out, struct record *rec);
+void report_details(FILE *out, struct record *rec);
+
+/* outcome.c */
+int outcome_settle(struct record *rec);
+
+/* syscalls.c */
+int ksu_state(struct ksu_state_info *info);
+int ksu_check(struct record *rec, int kernel_fd, int initrd_fd);
+int ksu_explain_refusal(struct record *rec);
+int ksu_mark(struct record *rec);
+void ksu_unmark(struct record *rec);
+int ksu_load(void);
+
+/* process.c */
+struct process {
+	pid_t pid;
+	pid_t parent;
+	bool kernel_thread;
+	bool exited;
+	long nr_threads;
+	char comm[64];
+};
+
+int process_read(pid_t pid, struct process *process);
+pid_t process_of_thread(pid_t tid);
+bool has_pid(json_object *pids, pid_t pid);
+struct process *process_trees(json_object *pids, size_t *count);
+char *process_cgroup(pid_t pid);
+char *cgroup_unit(const char *cgroup);
+char *process_unit(pid_t pid);
+
+/* bzimage.c */
+struct kernel_image {
+	char release[KSU_RELEASE_LEN];
+	size_t max_cmdline;
+};
+
+const char *kernel_image_read(int fd, struct kernel_image *image);
+bool booted_without_initrd(void);
+
+/* cmdline.c */
+bool cmdline_is_valid(const char *text);
+char *cmdline_append(const char *line, const char *extra);
+
+/* request.c */
+int request_pid(struct record *rec, const char *text);
+int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append);
+
+/* cgroup.c */
+bool cgroup_is_unified(void);
+char *cgroup_home_unit(struct record *rec, pid_t pid);
+int cgroup_move_out(struct record *rec);
+void cgroup_move_back(struct record *rec);
+
+/* units.c */
+int units_plan(struct record *rec);
+int units_stop(struct record *rec);
+void units_name_stragglers(struct record *rec);
+void units_restart(struct record *rec);
+
+/* restore.c */
+int restore_at_boot(void);
+
+/* worker.c */
+int fail(struct record *rec, const char *fmt, ...) __printf(2, 3);
+
+#endif /* KSU_UPDATE_H */

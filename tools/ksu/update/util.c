@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Strings, files and programs. A failure is -1 or NULL, with errno set. */
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "update.h"
+
+/* Dying is safe: systemd has whatever the worker began rolled back. */
+void *must(void *allocated)
+{
+	if (!allocated)
+		errx(EXIT_FAILURE, "out of memory");
+	return allocated;
+}
+
+char *vformat(const char *fmt, va_list args)
+{
+	char *text;
+
+	return must(vasprintf(&text, fmt, args) < 0 ? NULL : text);
+}
+
+char *format(const char *fmt, ...)
+{
+	return format_rest(fmt);
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+	size_t len = strlen(text), suffix_len = strlen(suffix);
+
+	return len >= suffix_len && !strcmp(text + len - suffix_len, suffix);
+}
+
+/* Reads @fd to its end and closes it. The last newline is dropped. */
+static char *read_all(int fd)
+{
+	FILE *file = must(fdopen(fd, "r"));
+	char *text = NULL;
+	size_t size;
+	ssize_t len = getdelim(&text, &size, '\0', file);
+	int error = ferror(file) ? errno : 0;
+
+	fclose(file);
+	if (error || len < 0) {
+		free(text);
+		errno = error;
+		return error ? NULL : format("%s", "");
+	}
+	if (text[len - 1] == '\n')
+		text[len - 1] = '\0';
+	return text;
+}
+
+char *read_file(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : read_all(fd);
+}
+
+static int write_text(const char *path, int flags, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0644);
+	int ret;
+
+	if (fd < 0)
+		return -1;
+	ret = dprintf(fd, "%s\n", text);
+	close(fd);
+	return ret < 0 ? -1 : 0;
+}
+
+/* Writes one line to a file that exists. */
+int write_file(const char *path, const char *text)
+{
+	return write_text(path, 0, text);
+}
+
+static int rename_durably(const char *from, const char *to)
+{
+	char *copy __autofree = format("%s", to);
+	int dir, ret;
+
+	dir = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (dir < 0)
+		return -1;
+	ret = rename(from, to) ?: fsync(dir);
+	close(dir);
+	return ret;
+}
+
+/* Whenever the power fails, @path holds either its old text or the new. */
+int replace_file(const char *path, const char *text)
+{
+	char *new __autofree = format("%s.new", path);
+
+	return write_text(new, O_CREAT | O_TRUNC | O_SYNC, text) ?: rename_durably(new, path);
+}
+
+int replace_link(const char *path, const char *target)
+{
+	char *new __autofree = format("%s.new", path);
+
+	unlink(new);
+	return symlink(target, new) ?: rename_durably(new, path);
+}
+
+static int spawn(pid_t *pid, int output, const char *const argv[])
+{
+	posix_spawn_file_actions_t actions;
+	int error;
+
+	posix_spawn_file_actions_init(&actions);
+	error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ?:
+		posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) ?:
+		posix_spawnp(pid, argv[0], &actions, NULL, (char **)argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	return error;
+}
+
+/* Sets @output to what the program printed, or to why it could not be run. */
+int run_program(char **output, const char *const argv[])
+{
+	int ends[2], error, status;
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC)) {
+		*output = format("pipe: %m");
+		return -1;
+	}
+	error = spawn(&pid, ends[1], argv);
+	close(ends[1]);
+	if (error) {
+		close(ends[0]);
+		*output = format("%s: %s", argv[0], strerror(error));
+		return -1;
+	}
+	*output = must(read_all(ends[0]));
+	return waitpid(pid, &status, 0) == pid && !status ? 0 : -1;
+}
+
+char *boot_id(void)
+{
+	char *id = read_file("/proc/sys/kernel/random/boot_id");
+
+	if (!id)
+		err(EXIT_FAILURE, "cannot read the boot id");
+	return id;
+}
+
+int64_t monotonic_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
+}
+
+/* Opens nothing, so a kept caller can be paused at any moment. */
+bool update_is_running(void)
+{
+	return !access(WORKER_DIR, F_OK);
+}
+
+void nap(void)
+{
+	usleep(100 * 1000);
+}
+
+/*
+ * Held to begin an update, or to judge one that no worker attends to. Returns
+ * a descriptor, to be closed.
+ */
+int lock_records(void)
+{
+	int fd;
+
+	mkdir(RUN_DIR, 0700);
+	fd = open(RUN_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || flock(fd, LOCK_EX))
+		err(EXIT_FAILURE, "cannot lock " RUN_DIR);
+	return fd;
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ksu-worker, which systemd runs on behalf of ksu-update.
+ *
+ * "update" goes through the phases and, if all is well, ends with the kernel.
+ * If it ends in any other way, "roll-back" undoes the phases that the record
+ * lists. So a phase is saved before it begins, and no phase undoes itself.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/reboot.h>
+#include <string.h>
+#include <sys/reboot.h>
+#include <unistd.h>
+
+#include "update.h"
+
+/* Gives the reason for the roll-back that is to come. */
+int fail(struct record *rec, const char *fmt, ...)
+{
+	char *reason __autofree = format_rest(fmt);
+
+	set_text(rec->json, "/message", reason);
+	return -1;
+}
+
+static void list_processes(struct record *rec)
+{
+	size_t count;
+	struct process *trees __autofree = process_trees(get(rec->json, "/pids"), &count);
+
+	set(rec->json, "/processes", must(json_object_new_array()));
+	for (size_t i = 0; i < count; i++) {
+		char *unit __autofree = cgroup_home_unit(rec, trees[i].pid);
+		json_object *process = add_item(rec->json, "/processes/-");
+
+		set_number(process, "/pid", trees[i].pid);
+		set_text(process, "/comm", trees[i].comm);
+		set_text(process, "/unit", unit);
+	}
+}
+
+static int open_target(struct record *rec, const char *field, int *fd)
+{
+	const char *path = get_text(rec->json, field);
+
+	*fd = *path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (*path && *fd < 0)
+		return record_conclude(rec, OUTCOME_INVALID, "%s: %m", path);
+	return 0;
+}
+
+static int ask_kernel(struct record *rec, int kernel, int initrd)
+{
+	if (ksu_check(rec, kernel, initrd) >= 0)
+		return 0;
+	if (errno == ESRCH)
+		return record_conclude(rec, OUTCOME_INVALID, "a process to keep has exited");
+	if (errno == EBUSY)
+		return record_conclude(rec, OUTCOME_BUSY, "another update is running");
+	return fail(rec, "cannot check the processes: %m");
+}
+
+static int check_with_kernel(struct record *rec)
+{
+	int kernel, initrd, ret;
+
+	if (open_target(rec, "/to/kernel", &kernel))
+		return -1;
+	ret = open_target(rec, "/to/initrd", &initrd) ?: ask_kernel(rec, kernel, initrd);
+	if (initrd >= 0)
+		close(initrd);
+	close(kernel);
+	return ret;
+}
+
+static void check_tools(struct record *rec)
+{
+	char *output __autofree = NULL;
+
+	if (run(&output, "kexec", "--version"))
+		record_blocker(rec, "system", "kexec cannot be run: install kexec-tools");
+	if (!cgroup_is_unified())
+		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
+}
+
+static int check(struct record *rec)
+{
+	size_t count;
+
+	list_processes(rec);
+	check_tools(rec);
+	if (check_with_kernel(rec) || (record_is_dry_run(rec) && units_plan(rec)))
+		return -1;
+
+	count = json_object_array_length(get(rec->json, "/blockers"));
+	if (count)
+		return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed",
+				       count, count == 1 ? "" : "s");
+	if (record_is_dry_run(rec))
+		return record_conclude(rec, OUTCOME_READY, "nothing stands in the way");
+	return 0;
+}
+
+static int load(struct record *rec)
+{
+	const char *initrd = get_text(rec->json, "/to/initrd");
+	char *output __autofree = NULL;
+
+	if (run(&output, "kexec", "-s", "-l", get_text(rec->json, "/to/kernel"),
+		"--command-line", get_text(rec->json, "/to/command_line"),
+		*initrd ? "--initrd" : NULL, initrd))
+		return fail(rec, "cannot load the kernel: %s", output);
+	return 0;
+}
+
+static void run_or_warn(struct record *rec, const char *program, const char *option,
+			const char *option2)
+{
+	char *output __autofree = NULL;
+
+	if (run(&output, program, option, option2))
+		record_warn(rec, "%s: %s", program, output);
+}
+
+static void unload(struct record *rec)
+{
+	run_or_warn(rec, "kexec", "-s", "-u");
+}
+
+static int stop(struct record *rec)
+{
+	list_processes(rec);
+	if (units_plan(rec))
+		return -1;
+	return record_save(rec) ? fail(rec, "cannot write %s: %m", rec->path) : units_stop(rec);
+}
+
+/* What is written now need not be written during the pause. */
+static int flush(struct record *rec)
+{
+	/* Otherwise the next journald would find its files open, and call them corrupt. */
+	run_or_warn(rec, "journalctl", "--relinquish-var", NULL);
+	sync();
+	list_processes(rec);
+	return 0;
+}
+
+static void reopen_journal(struct record *rec)
+{
+	run_or_warn(rec, "journalctl", "--flush", NULL);
+}
+
+static int jump(struct record *rec)
+{
+	int error;
+
+	if (ksu_mark(rec))
+		return errno == ESRCH ? fail(rec, "a process to keep has exited") :
+					fail(rec, "cannot mark the processes: %m");
+	reboot(LINUX_REBOOT_CMD_KEXEC);
+	error = errno;
+	if (error == EBUSY && ksu_explain_refusal(rec) > 0)
+		return fail(rec, "the kernel refused at the last moment");
+	return fail(rec, "cannot start the new kernel: %s", strerror(error));
+}
+
+static const struct phase {
+	const char *name;
+	int (*go)(struct record *rec);
+	void (*undo)(struct record *rec);
+} phases[] = {
+	{ "check",	check,			NULL },
+	{ "move",	cgroup_move_out,	cgroup_move_back },
+	{ "load",	load,			unload },
+	{ "stop",	stop,			units_restart },
+	{ "sync",	flush,			reopen_journal },
+	{ "quiesce",	jump,			ksu_unmark },
+};
+
+static int run_phase(struct record *rec, const struct phase *phase)
+{
+	record_phase(rec, phase->name, monotonic_us());
+	if (record_save(rec))
+		return fail(rec, "cannot write %s: %m", rec->path);
+	return phase->go(rec);
+}
+
+static void update(struct record *rec)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
+		if (run_phase(rec, &phases[i]))
+			break;
+}
+
+/* Why the update ended, as the worker said or else as systemd says. */
+static char *cause_of_failure(struct record *rec)
+{
+	const char *result = getenv("SERVICE_RESULT") ?: "";
+	const char *status = getenv("EXIT_STATUS") ?: "unknown";
+	const char *phase = record_last_phase(rec);
+
+	if (get(rec->json, "/message"))
+		return format("%s", get_text(rec->json, "/message"));
+	if (!strcmp(result, "timeout")) {
+		units_name_stragglers(rec);
+		return format("time ran out in the %s phase", phase);
+	}
+	if (!strcmp(status, "TERM"))
+		return format("called off in the %s phase", phase);
+	return format("the worker died (status %s) in the %s phase", status, phase);
+}
+
+static void roll_back(struct record *rec)
+{
+	char *cause __autofree = cause_of_failure(rec);
+
+	record_phase(rec, "roll-back", monotonic_us());
+	record_save(rec);
+	for (size_t i = ARRAY_SIZE(phases); i--;)
+		if (phases[i].undo && record_has_phase(rec, phases[i].name))
+			phases[i].undo(rec);
+	record_conclude(rec, OUTCOME_FAILED, "%s; rolled back", cause);
+}
+
+static int attend(void (*work)(struct record *rec))
+{
+	static struct record rec;
+
+	close(lock_records());
+	if (record_load(&rec, JOB_RECORD) || record_outcome(&rec) != OUTCOME_RUNNING)
+		return EXIT_SUCCESS;
+	work(&rec);
+	record_end_phase(&rec, monotonic_us());
+	if (record_outcome(&rec) != OUTCOME_RUNNING)
+		report_summary(stdout, &rec);
+	if (!record_save(&rec))
+		return EXIT_SUCCESS;
+	print_line(stderr, "cannot write %s: %m", rec.path);
+	return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	const char *verb = argc == 2 ? argv[1] : "";
+
+	if (!strcmp(verb, "update"))
+		return attend(update);
+	if (!strcmp(verb, "roll-back"))
+		return attend(roll_back);
+	if (!strcmp(verb, "restore"))
+		return restore_at_boot();
+	fputs("ksu-worker is for systemd to run: see ksu-update --help\n", stderr);
+	return 2;
+}
