@@ -68,10 +68,13 @@ enum ksu_case_kind {
 	KSU_CASE_ALONE,
 	KSU_CASE_PLAIN,
 	KSU_CASE_CARRY,
+	KSU_CASE_BUSY,
 };
 
 /* Calls ksu_update() at least once. */
 #define TEST_CARRY(name)	KSU_CASE(name, KSU_CASE_CARRY)
+/* The same, but keeps a CPU busy while it waits, so it is started last. */
+#define TEST_CARRY_BUSY(name)	KSU_CASE(name, KSU_CASE_BUSY)
 /* Needs no kexec. Runs beside others, before any TEST_CARRY() has begun. */
 #define TEST(name)		KSU_CASE(name, KSU_CASE_PLAIN)
 /* Needs no kexec. Runs by itself, so it may set marks and global settings. */

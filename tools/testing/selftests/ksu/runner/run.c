@@ -36,6 +36,11 @@ static int boot;
 #define for_each_case(test) \
 	for (struct test_case *test = cases; test < cases + nr_cases; test++)
 
+static bool case_carries(const struct test_case *test)
+{
+	return test->kind == KSU_CASE_CARRY || test->kind == KSU_CASE_BUSY;
+}
+
 static char *case_path(const struct test_case *test, const char *name)
 {
 	return ksu_format("%s/%s", test->dir, name);
@@ -152,7 +157,7 @@ static void case_finish(struct test_case *test)
 	test->busy = false;
 	if (!ksu_flag_test(test->dir, CASE_DONE))
 		case_fail(test, "the case has vanished");
-	else if (test->kind == KSU_CASE_CARRY && boot == 1 && !ksu_flag_test(test->dir, CASE_FAILED))
+	else if (case_carries(test) && boot == 1 && !ksu_flag_test(test->dir, CASE_FAILED))
 		case_fail(test, "the case has ended without an update");
 	if (ksu_flag_test(test->dir, CASE_FAILED)) {
 		ksft_print_msg("%s has failed in boot %d:\n", test->title, boot);
@@ -188,7 +193,7 @@ static bool case_poll(struct test_case *test)
 		case_abort(test, NULL);
 	else if (!ksu_flag_test(test->dir, CASE_READY))
 		return false;
-	else if (test->kind != KSU_CASE_CARRY)
+	else if (!case_carries(test))
 		case_abort(test, "only a TEST_CARRY() may call ksu_update()");
 	test->busy = false;
 	return true;
@@ -394,6 +399,7 @@ int main(void)
 		start_cases(KSU_CASE_ALONE, 1);
 		start_cases(KSU_CASE_PLAIN, MAX_STARTING);
 		start_cases(KSU_CASE_CARRY, MAX_STARTING);
+		start_cases(KSU_CASE_BUSY, MAX_STARTING);
 	} else {
 		load_cases();
 		restore();
