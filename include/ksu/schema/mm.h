@@ -5,8 +5,101 @@
 
 #include <ksu/schema.h>
 
+#define KSU_MM_BOTTOM_UP	0x01
+#define KSU_MM_NO_THP		0x02
+#define KSU_MM_MDWE		0x04
+#define KSU_MM_MDWE_NO_INHERIT	0x08
+#define KSU_MM_MERGE_ANY	0x10
+#define KSU_MM_FLAGS		0x1f
+
+#define KSU_VMA_READ		0x000001
+#define KSU_VMA_WRITE		0x000002
+#define KSU_VMA_EXEC		0x000004
+#define KSU_VMA_SHARED		0x000008
+#define KSU_VMA_MAY_READ	0x000010
+#define KSU_VMA_MAY_WRITE	0x000020
+#define KSU_VMA_MAY_EXEC	0x000040
+#define KSU_VMA_GROWS_DOWN	0x000080
+#define KSU_VMA_ACCOUNTED	0x000100
+#define KSU_VMA_NO_RESERVE	0x000200
+#define KSU_VMA_LOCKED		0x000400
+#define KSU_VMA_LOCK_ON_FAULT	0x000800
+#define KSU_VMA_SEQUENTIAL	0x001000
+#define KSU_VMA_RANDOM		0x002000
+#define KSU_VMA_DONT_FORK	0x004000
+#define KSU_VMA_WIPE_ON_FORK	0x008000
+#define KSU_VMA_DONT_DUMP	0x010000
+#define KSU_VMA_HUGE		0x020000
+#define KSU_VMA_NO_HUGE		0x040000
+#define KSU_VMA_MERGEABLE	0x080000
+#define KSU_VMA_DROPPABLE	0x100000
+#define KSU_VMA_SEALED		0x200000
+#define KSU_VMA_FLAGS		0x3fffff
+#define KSU_VMA_DEFAULTS	(KSU_VMA_LOCKED | KSU_VMA_LOCK_ON_FAULT | KSU_VMA_NO_HUGE)
+
+/*
+ * An address space. @dumpable is as in PR_GET_DUMPABLE, @dump_filter as in
+ * /proc/PID/coredump_filter, @membarrier as in MEMBARRIER_CMD_GET_REGISTRATIONS.
+ * New mappings get @vma_defaults. The peaks count pages.
+ */
 KSU_RECORD(mm, 128, none)
 	KSU_U64(1, brk)
+	KSU_U64(2, start_brk)
+	KSU_U64(3, start_code)
+	KSU_U64(4, end_code)
+	KSU_U64(5, start_data)
+	KSU_U64(6, end_data)
+	KSU_U64(7, start_stack)
+	KSU_U64(8, arg_start)
+	KSU_U64(9, arg_end)
+	KSU_U64(10, env_start)
+	KSU_U64(11, env_end)
+	KSU_U64(12, mmap_base)
+	KSU_U64(13, mmap_legacy_base)
+	KSU_BYTES(14, auxv, 1024)
+	KSU_OPT_REF(15, exe, file)
+	KSU_FLAGS(16, flags, KSU_MM_FLAGS)
+	KSU_FLAGS(17, vma_defaults, KSU_VMA_DEFAULTS)
+	KSU_ENUM(18, dumpable, 2)
+	KSU_FLAGS(19, dump_filter, 0x1ff)
+	KSU_FLAGS(20, membarrier, 0x154)
+	KSU_U64(21, peak_rss)
+	KSU_U64(22, peak_size)
+KSU_END
+
+/* Mappings that descend from one by fork(), and so may share anonymous pages. */
+KSU_RECORD(anon_family, 129, none)
+KSU_END
+
+/* Those of a family that were split from one mapping, and may merge again. */
+KSU_RECORD(anon_set, 130, none)
+	KSU_REF(1, family, anon_family)
+KSU_END
+
+/*
+ * A mapping; they come in the order of their addresses. @pgoff numbers its first
+ * page, in @file or in its family. Both blobs hold struct ksu_extent, indexed
+ * from @start: @pages the anonymous pages, @resident the parts of @file in use.
+ */
+KSU_RECORD(vma, 131, mm)
+	KSU_U64(1, start)
+	KSU_U64(2, end)
+	KSU_FLAGS(3, flags, KSU_VMA_FLAGS)
+	KSU_U64(4, pgoff)
+	KSU_OPT_REF(5, file, file)
+	KSU_OPT_REF(6, anon_set, anon_set)
+	KSU_BLOB(7, pages)
+	KSU_BLOB(8, resident)
+	KSU_ENUM(9, pkey, 31)
+	KSU_STRING(10, name, 79)
+KSU_END
+
+/* @pkeys has a bit for each key in use, other than 0. */
+KSU_RECORD(x86_mm, 132, mm)
+	KSU_BOOL(1, no_vsyscall)
+	KSU_FLAGS(2, pkeys, 0xfffe)
+	KSU_ENUM(3, execute_only_pkey, 15)
+	KSU_BOOL(4, lam_locked)
 KSU_END
 
 #endif /* _KSU_SCHEMA_MM_H */

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What x86 keeps in an address space, apart from the vDSO. */
+#include <linux/mm.h>
+#include <ksu/compat/x86_mm.h>
+#include <ksu/mm.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/mm.h>
+
+void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id)
+{
+	unsigned long flags = mm->context.flags;
+	struct ksu_x86_mm_rec rec = {
+		.no_vsyscall = !(flags & BIT(MM_CONTEXT_HAS_VSYSCALL)),
+		.lam_locked = flags & BIT(MM_CONTEXT_LOCK_LAM),
+		.pkeys = ksu_mm_pkeys(mm),
+		.execute_only_pkey = ksu_mm_execute_only_pkey(mm),
+	};
+
+	if (ksu_mm_has_ldt(mm))
+		ksu_refuse(s, "a local descriptor table cannot be carried");
+	flags &= ~(BIT(MM_CONTEXT_HAS_VSYSCALL) | BIT(MM_CONTEXT_LOCK_LAM));
+	if (mm_lam_cr3_mask(mm) || (flags & BIT(MM_CONTEXT_FORCE_TAGGED_SVA)))
+		ksu_refuse(s, "tagged addresses cannot be carried");
+	else if (flags & ~BIT(MM_CONTEXT_UPROBE_IA32))
+		ksu_refuse(s, "the x86 address space flags %#lx cannot be carried", flags);
+	ksu_emit(s, x86_mm, 0, id, &rec);
+}
+
+int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm_struct *mm)
+{
+	struct ksu_object *child = ksu_first_child(obj, x86_mm);
+	const struct ksu_x86_mm_rec *rec;
+
+	if (!child)
+		return ksu_restore_fail(r, -EINVAL, "an address space is not one of x86");
+	rec = ksu_rec(child, x86_mm);
+	assign_bit(MM_CONTEXT_HAS_VSYSCALL, &mm->context.flags, !rec->no_vsyscall);
+	assign_bit(MM_CONTEXT_LOCK_LAM, &mm->context.flags, rec->lam_locked);
+	if (rec->pkeys && !ksu_mm_set_pkeys(mm, rec->pkeys, rec->execute_only_pkey))
+		return ksu_restore_fail(r, -EOPNOTSUPP, "this kernel has no protection keys");
+	return 0;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KSU_MM_MEMORY_H
+#define _KSU_MM_MEMORY_H
+
+#include <ksu/compat/mm.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/mm.h>
+
+#include "extent.h"
+
+#define KSU_HUGE_NR (1UL << PMD_ORDER)
+
+/* One of KSU's flags, and the bits that stand for it in this kernel. */
+struct ksu_flag {
+	u64 saved;
+	unsigned long live;
+};
+
+/* Translate through a table that ends with an empty entry. */
+u64 ksu_flags_save(const struct ksu_flag *table, unsigned long live);
+unsigned long ksu_flags_restore(const struct ksu_flag *table, u64 saved);
+
+/* vma.c */
+extern const struct ksu_flag ksu_vma_flags[];
+void ksu_vmas_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id);
+int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj);
+
+/* anon.c. The caller holds the mmap lock, to restore for writing. */
+void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vma_rec *rec);
+const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
+int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
+		     const struct ksu_vma_rec *rec);
+
+/* resident.c */
+void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_blob *blob);
+void ksu_resident_lock(const struct ksu_vma_rec *rec);
+void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj);
+
+/* adopt.c */
+bool ksu_frame_is_free(struct page *page);
+struct folio *ksu_adopt(unsigned long pfn, bool huge, struct mm_struct *mm);
+void ksu_adopt_finish(void);
+
+#endif /* _KSU_MM_MEMORY_H */

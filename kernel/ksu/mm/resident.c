@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The parts of a mapped file that are in use.
+ *
+ * The page cache is not carried, so they are read again: before the tasks run
+ * where the mapping is locked, and otherwise as they start to.
+ */
+#include <linux/fadvise.h>
+#include <linux/file.h>
+#include <linux/pagewalk.h>
+#include <linux/shmem_fs.h>
+#include <linux/sizes.h>
+
+#include "memory.h"
+
+/* The restore is not over until all this is queued, so leave the rest to page faults. */
+#define READ_AHEAD_LIMIT PHYS_PFN(SZ_256M)
+/* Any device takes this much in one go. */
+#define READ_AHEAD_STEP PHYS_PFN(SZ_128K)
+
+static void note_resident(struct mm_walk *walk, unsigned long addr, unsigned long end)
+{
+	u64 index = PHYS_PFN(addr - walk->vma->vm_start);
+
+	ksu_extent_add(walk->private, index, index, PHYS_PFN(end - addr), 0);
+}
+
+static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm_walk *walk)
+{
+	pte_t *first, *pte;
+	spinlock_t *ptl;
+	int err;
+
+	cond_resched();
+	err = ksu_extent_reserve(walk->private, PTRS_PER_PTE);
+	if (err)
+		return err;
+	first = pte_offset_map_lock(walk->mm, pmd, addr, &ptl);
+	if (!first) {
+		/* A huge page. */
+		note_resident(walk, addr, end);
+		return 0;
+	}
+	for (pte = first; addr < end; pte++, addr += PAGE_SIZE) {
+		if (!pte_none(ptep_get(pte)))
+			note_resident(walk, addr, addr + PAGE_SIZE);
+	}
+	pte_unmap_unlock(first, ptl);
+	return 0;
+}
+
+static const struct mm_walk_ops save_ops = { .pmd_entry = save_pmd };
+
+void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_blob *blob)
+{
+	struct ksu_extent_writer out = { s, blob };
+
+	if (vma_is_anonymous(vma))
+		return;
+	/* Shared memory stays in place, and is mapped again as it is touched. */
+	if (shmem_mapping(vma->vm_file->f_mapping) && !(vma->vm_flags & VM_LOCKED))
+		return;
+	walk_page_vma(vma, &save_ops, &out);
+	ksu_extent_flush(&out);
+}
+
+/* Like mlock(), but by read faults, which leave shared pages shared. */
+void ksu_resident_lock(const struct ksu_vma_rec *rec)
+{
+	struct vm_area_struct *vma;
+	struct ksu_run run;
+
+	if (!(rec->flags & KSU_VMA_LOCKED))
+		return;
+	mmap_read_lock(current->mm);
+	vma = vma_lookup(current->mm, rec->start);
+	ksu_for_each_extent(&run, &rec->resident) {
+		unsigned long addr = rec->start + PFN_PHYS(run.index);
+
+		/* What cannot be read now will fail again when the task touches it. */
+		for (; run.nr; run.nr--, addr += PAGE_SIZE) {
+			handle_mm_fault(vma, addr, FAULT_FLAG_REMOTE, NULL);
+			cond_resched();
+		}
+	}
+	mmap_read_unlock(current->mm);
+}
+
+static void read_ahead(struct file *file, pgoff_t index, unsigned long nr)
+{
+	static unsigned long budget = READ_AHEAD_LIMIT;
+
+	while (nr && budget) {
+		unsigned long step = min3(nr, budget, READ_AHEAD_STEP);
+
+		/* Most of it is libraries that many map: count those once. */
+		if (!xa_load(&file->f_mapping->i_pages, index))
+			budget -= step;
+		vfs_fadvise(file, PFN_PHYS(index), PFN_PHYS(step), POSIX_FADV_WILLNEED);
+		index += step;
+		nr -= step;
+		cond_resched();
+	}
+}
+
+/* The task is running, and may have unmapped it. */
+static struct file *get_mapped_file(struct mm_struct *mm, unsigned long addr)
+{
+	struct vm_area_struct *vma;
+	struct file *file = NULL;
+
+	mmap_read_lock(mm);
+	vma = vma_lookup(mm, addr);
+	if (vma && vma->vm_file)
+		file = get_file(vma->vm_file);
+	mmap_read_unlock(mm);
+	return file;
+}
+
+void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_vma_rec *rec = ksu_rec(obj, vma);
+	struct mm_struct *mm = obj->parent->live;
+	struct mem_cgroup *memcg, *old;
+	struct ksu_run run;
+	struct file *file;
+
+	if (!mm || !rec->resident.len || (rec->flags & KSU_VMA_LOCKED))
+		return;
+	file = get_mapped_file(mm, rec->start);
+	if (!file)
+		return;
+	memcg = get_mem_cgroup_from_mm(mm);
+	old = set_active_memcg(memcg);
+	ksu_for_each_extent(&run, &rec->resident)
+		read_ahead(file, rec->pgoff + run.index, run.nr);
+	set_active_memcg(old);
+	mem_cgroup_put(memcg);
+	fput(file);
+}
