@@ -3,16 +3,120 @@
 #if !defined(_KSU_SCHEMA_FS_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_FS_H
 
+#include <linux/fcntl.h>
+#include <linux/limits.h>
 #include <ksu/schema.h>
 
+/* An open file. @body is what lies behind it. */
 KSU_RECORD(file, 192, none)
 	KSU_REF(1, body, any)
+	KSU_FLAGS(2, flags, VALID_OPEN_FLAGS)
+	KSU_S64(3, pos)
+	KSU_REF(4, cred, cred)
+	KSU_BOOL(5, random_access)
 KSU_END
 
 KSU_RECORD(fd_table, 193, none)
 KSU_END
 
 KSU_RECORD(fs_context, 194, none)
+	KSU_REF(1, root, path)
+	KSU_REF(2, cwd, path)
+	KSU_FLAGS(3, umask, 0777)
+KSU_END
+
+KSU_RECORD(fd, 195, fd_table)
+	KSU_ENUM(1, nr, INT_MAX)
+	KSU_REF(2, file, file)
+	KSU_BOOL(3, cloexec)
+KSU_END
+
+/* What F_SETOWN_EX and F_SETSIG set. @fd is what the signal reports. */
+KSU_RECORD(file_owner, 196, file)
+	KSU_OPT_REF(1, pid, pid)
+	KSU_ENUM(2, type, F_OWNER_PGRP)
+	KSU_U32(3, uid)
+	KSU_U32(4, euid)
+	KSU_U32(5, signal)
+	KSU_S32(6, fd)
+KSU_END
+
+/* The root mount has no @point. @flags are MS_*. Only disks have a @uuid. */
+KSU_RECORD(mount, 200, none)
+	KSU_OPT_REF(1, point, path)
+	KSU_STRING(2, type, NAME_MAX)
+	KSU_BYTES(3, uuid, 16)
+	KSU_STRING(4, source, PATH_MAX - 1)
+	KSU_STRING(5, options, PATH_MAX - 1)
+	KSU_U32(6, flags)
+KSU_END
+
+/* @name starts at the root of @mount. @type is an S_IF*. Only disks have handles. */
+KSU_RECORD(path, 201, none)
+	KSU_REF(1, mount, mount)
+	KSU_STRING(2, name, PATH_MAX - 1)
+	KSU_FLAGS(3, type, 0170000)
+	KSU_U32(4, major)
+	KSU_U32(5, minor)
+	KSU_ENUM(6, handle_type, 255)
+	KSU_BYTES(7, handle, 128)
+KSU_END
+
+/* On tmpfs, one for each component of the name, from which it is made again. */
+KSU_RECORD(path_node, 202, path)
+	KSU_FLAGS(1, mode, 07777)
+	KSU_U32(2, uid)
+	KSU_U32(3, gid)
+KSU_END
+
+/* A file that is opened again by its name. If @is_code, it must not have changed. */
+KSU_RECORD(named_file, 205, none)
+	KSU_REF(1, path, path)
+	KSU_BOOL(2, is_code)
+	KSU_S64(3, size)
+	KSU_S64(4, mtime_sec)
+	KSU_U32(5, mtime_nsec)
+KSU_END
+
+/* A pipe or, with a @path, a FIFO. @user pays for the @slots. */
+KSU_RECORD(pipe, 210, none)
+	KSU_OPT_REF(1, path, path)
+	KSU_ENUM(2, slots, 1 << 19)
+	KSU_U32(3, user)
+	KSU_U64(4, ino)
+	KSU_FLAGS(5, mode, 07777)
+	KSU_U32(6, uid)
+	KSU_U32(7, gid)
+KSU_END
+
+/* @room is how much a write may add to it. */
+KSU_RECORD(pipe_buffer, 211, pipe)
+	KSU_BLOB(1, data)
+	KSU_U32(2, room)
+	KSU_BOOL(3, packet)
+KSU_END
+
+/* A reader of a FIFO sees no hang-up while it @awaits_writer. */
+KSU_RECORD(pipe_end, 212, none)
+	KSU_REF(1, pipe, pipe)
+	KSU_BOOL(2, awaits_writer)
+	KSU_BOOL(3, nowait)
+KSU_END
+
+KSU_RECORD(eventfd, 215, none)
+	KSU_U64(1, count)
+	KSU_BOOL(2, semaphore)
+KSU_END
+
+KSU_RECORD(epoll, 220, none)
+KSU_END
+
+/* @fd is the number that @file was added under, and may since have been closed. */
+KSU_RECORD(epoll_item, 221, epoll)
+	KSU_REF(1, file, file)
+	KSU_ENUM(2, fd, INT_MAX)
+	KSU_U32(3, events)
+	KSU_U64(4, data)
 KSU_END
 
 #endif /* _KSU_SCHEMA_FS_H */

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+/* epoll instances. Compiled as the tail of eventpoll.c. */
+
+#include <ksu/compat/fs.h>
+#include <ksu/file.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/fs.h>
+
+static bool ksu_epoll_owns_file(struct file *file)
+{
+	return is_file_epoll(file);
+}
+
+static void ksu_epoll_save_item(struct ksu_save *s, struct epitem *epi, ksu_id_t id)
+{
+	struct ksu_epoll_item_rec rec = {
+		.file = ksu_save_find(s, file, epi->ffd.file),
+		.fd = epi->ffd.fd,
+		.events = (__force u32)epi->event.events,
+		.data = epi->event.data,
+	};
+
+	/* A file without references is about to take its item with it. */
+	if (rec.file)
+		ksu_emit(s, epoll_item, 0, id, &rec);
+	else if (file_count(epi->ffd.file) &&
+		 !ksu_refuse_shared(s, epi->ffd.file, "a closed file that the epoll watches"))
+		ksu_refuse(s, "the epoll watches a file that no kept process holds");
+}
+
+/* An item holds no reference: its file is carried only if the walk has found it. */
+static void ksu_epoll_save_items(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct eventpoll *ep = live;
+
+	guard(mutex)(&ep->mtx);
+	for (struct rb_node *node = rb_first_cached(&ep->rbr); node; node = rb_next(node)) {
+		ksu_epoll_save_item(s, rb_entry(node, struct epitem, rbn), id);
+		cond_resched();
+	}
+}
+
+static ksu_id_t ksu_epoll_save_file(struct ksu_save *s, struct file *file)
+{
+	struct eventpoll *ep = file->private_data;
+	struct ksu_epoll_rec rec = {};
+	ksu_id_t id = ksu_emit(s, epoll, 0, 0, &rec);
+
+	ksu_refuse_shared(s, file, "the epoll");
+	if (ksu_epoll_busy_polls(ep))
+		ksu_refuse(s, "an epoll with busy polling cannot be carried");
+	ksu_save_last(s, ksu_epoll_save_items, ep, id);
+	return id;
+}
+
+static struct file *ksu_epoll_open_file(struct ksu_restore *r, struct ksu_object *obj,
+					unsigned int flags, const struct cred *cred)
+{
+	struct eventpoll *ep;
+	struct file *file;
+	int err;
+
+	if (obj->live)
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "epoll %u has two files", obj->id));
+	err = ep_alloc(&ep);
+	if (err)
+		return ERR_PTR(err);
+	free_uid(ep->user);
+	ep->user = get_uid(cred->user);
+
+	file = anon_inode_getfile("[eventpoll]", &eventpoll_fops, ep, O_RDWR);
+	if (IS_ERR(file)) {
+		ep_clear_and_put(ep);
+		return file;
+	}
+	ep->file = file;
+	obj->live = ep;
+	return file;
+}
+
+static const char *ksu_epoll_item_validate(const struct ksu_image *image,
+					   const struct ksu_object *obj)
+{
+	const struct ksu_epoll_item_rec *rec = ksu_rec(obj, epoll_item);
+	const struct ksu_object *file = ksu_image_object(image, rec->file);
+	const struct ksu_object *body = ksu_image_object(image, ksu_rec(file, file)->body);
+	__poll_t events = (__force __poll_t)rec->events;
+
+	if (body == obj->parent)
+		return "the epoll watches itself";
+	if (events & EPOLLEXCLUSIVE &&
+	    (body->type == KSU_TYPE_epoll || events & ~EPOLLEXCLUSIVE_OK_BITS))
+		return "bad exclusive events";
+	return NULL;
+}
+
+/* As EPOLL_CTL_ADD, but without a descriptor, and a spent EPOLLONESHOT stays spent. */
+static int ksu_epoll_item_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_epoll_item_rec *rec = ksu_rec(obj, epoll_item);
+	struct epoll_event event = { (__force __poll_t)rec->events, rec->data };
+	struct file *file = ksu_restore_get(r, rec->file);
+	struct eventpoll *ep = obj->parent->live;
+	int err = -ELOOP;
+
+	if (!ep || !file_can_poll(file))
+		return ksu_restore_fail(r, -EINVAL, "epoll item %u is impossible", obj->id);
+	ep_take_care_of_epollwakeup(&event);
+
+	mutex_lock(&epnested_mutex);
+	loop_check_gen++;
+	if (!is_file_epoll(file) || !ep_loop_check(ep, file->private_data)) {
+		guard(mutex)(&ep->mtx);
+		err = ep_find(ep, file, rec->fd) ? -EEXIST : ep_insert(ep, &event, file, rec->fd, 1);
+	}
+	clear_tfile_check_list();
+	loop_check_gen++;
+	mutex_unlock(&epnested_mutex);
+
+	if (err)
+		ksu_restore_fail(r, err, "cannot watch descriptor %u: %pe", rec->fd, ERR_PTR(err));
+	return err;
+}
+
+/*
+ * Other kinds fill their files without waking anyone, so every item is a
+ * candidate. epoll_wait() polls each before it reports it.
+ */
+static void ksu_epoll_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct eventpoll *ep = obj->live;
+
+	if (!ep)
+		return;
+	guard(mutex)(&ep->mtx);
+	for (struct rb_node *node = rb_first_cached(&ep->rbr); node; node = rb_next(node)) {
+		struct epitem *epi = rb_entry(node, struct epitem, rbn);
+
+		guard(spinlock_irq)(&ep->lock);
+		if (!ep_is_linked(epi) && epi->event.events & ~EP_PRIVATE_BITS)
+			list_add_tail(&epi->rdllink, &ep->rdllist);
+	}
+}
+
+static const struct ksu_kind ksu_epoll_kind = {
+	.owns_file	= ksu_epoll_owns_file,
+	.save_file	= ksu_epoll_save_file,
+	.open_file	= ksu_epoll_open_file,
+	.commit		= ksu_epoll_commit,
+};
+
+ksu_register_kind(epoll, ksu_epoll_kind);
+
+static const struct ksu_kind ksu_epoll_item_kind = {
+	.validate	= ksu_epoll_item_validate,
+	.link		= ksu_epoll_item_link,
+};
+
+ksu_register_kind(epoll_item, ksu_epoll_item_kind);

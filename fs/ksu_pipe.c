@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Pipes and FIFOs, with what they hold. Compiled as the tail of pipe.c. */
+
+#include <linux/xarray.h>
+#include <ksu/compat/fs.h>
+#include <ksu/file.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/fs.h>
+
+/* How many open files of each pipe the walk has found, by the pipe's id. */
+static DEFINE_XARRAY(ksu_pipe_ends);
+
+static bool ksu_pipe_owns_file(struct file *file)
+{
+	return file->f_op == &pipefifo_fops;
+}
+
+static bool ksu_is_fifo(const struct file *file)
+{
+	return file_inode(file)->i_sb != pipe_mnt->mnt_sb;
+}
+
+/* A buffer that came from splice() may span pages. */
+static void ksu_pipe_save_buffer(struct ksu_save *s, struct pipe_buffer *buf, ksu_id_t id)
+{
+	struct ksu_pipe_buffer_rec rec = { .packet = buf->flags & PIPE_BUF_FLAG_PACKET };
+	size_t end = buf->offset + buf->len, len;
+
+	for (size_t pos = buf->offset; pos < end; pos += len) {
+		void *page = kmap_local_page(nth_page(buf->page, pos >> PAGE_SHIFT));
+
+		len = min(end - pos, PAGE_SIZE - offset_in_page(pos));
+		ksu_blob_append(s, &rec.data, page + offset_in_page(pos), len);
+		kunmap_local(page);
+	}
+	if (buf->flags & PIPE_BUF_FLAG_CAN_MERGE)
+		rec.room = PAGE_SIZE - end;
+	ksu_emit(s, pipe_buffer, 0, id, &rec);
+}
+
+static void ksu_pipe_save_buffers(struct ksu_save *s, struct pipe_inode_info *pipe, ksu_id_t id)
+{
+	guard(mutex)(&pipe->mutex);
+	for (unsigned int slot = pipe->tail; slot != pipe->head; slot++) {
+		struct pipe_buffer *buf = pipe_buf(pipe, slot);
+
+		if (ksu_refuse_error(s, pipe_buf_confirm(pipe, buf), "read the pipe"))
+			return;
+		ksu_pipe_save_buffer(s, buf, id);
+	}
+}
+
+/* Catches the ends that are in nobody's descriptor table, but on their way to one. */
+static void ksu_pipe_check_ends(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	unsigned long found = xa_to_value(xa_erase(&ksu_pipe_ends, id));
+	struct file *file = live;
+	const char *what = ksu_is_fifo(file) ? "the FIFO" : "the pipe";
+
+	if (!ksu_refuse_shared(s, file_inode(file), what) &&
+	    found != READ_ONCE(file_inode(file)->i_pipe->files))
+		ksu_refuse(s, "%s has an end that no kept process holds", what);
+}
+
+static void ksu_pipe_save(struct ksu_save *s, struct file *file, ksu_id_t id)
+{
+	struct pipe_inode_info *pipe = file->private_data;
+	struct inode *inode = file_inode(file);
+	struct ksu_pipe_rec rec = {
+		.slots = pipe->max_usage,
+		.user = from_kuid(&init_user_ns, pipe->user->uid),
+	};
+
+	if (ksu_is_fifo(file)) {
+		rec.path = ksu_path_save(s, &file->f_path);
+	} else {
+		rec.ino = inode->i_ino;
+		rec.mode = inode->i_mode & S_IALLUGO;
+		rec.uid = i_uid_read(inode);
+		rec.gid = i_gid_read(inode);
+	}
+	if (pipe_has_watch_queue(pipe))
+		ksu_refuse(s, "a notification pipe cannot be carried");
+	else
+		ksu_pipe_save_buffers(s, pipe, id);
+	ksu_save_last(s, ksu_pipe_check_ends, file, id);
+	ksu_emit(s, pipe, id, 0, &rec);
+}
+
+static ksu_id_t ksu_pipe_save_file(struct ksu_save *s, struct file *file)
+{
+	struct pipe_inode_info *pipe = file->private_data;
+	struct ksu_pipe_end_rec rec = {
+		.awaits_writer = ksu_pipe_version(file) == pipe->w_counter,
+		.nowait = !!(file->f_mode & FMODE_NOWAIT),
+	};
+	unsigned long found = 1;
+
+	if (ksu_save_once(s, pipe, pipe, &rec.pipe))
+		ksu_pipe_save(s, file, rec.pipe);
+	else
+		found += xa_to_value(xa_load(&ksu_pipe_ends, rec.pipe) ?: xa_mk_value(0));
+	ksu_refuse_error(s, xa_err(xa_store(&ksu_pipe_ends, rec.pipe, xa_mk_value(found),
+					    GFP_KERNEL)), "count the ends of the pipe");
+	return ksu_emit(s, pipe_end, 0, 0, &rec);
+}
+
+static const char *ksu_pipe_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_pipe_rec *rec = ksu_rec(obj, pipe);
+	struct ksu_object *child;
+	unsigned int used = 0;
+
+	if (!is_power_of_2(rec->slots))
+		return "bad pipe size";
+	ksu_for_each_child(child, obj, pipe_buffer) {
+		const struct ksu_pipe_buffer_rec *buf = ksu_rec(child, pipe_buffer);
+
+		if (++used > rec->slots)
+			return "the pipe holds more than its size";
+		if (buf->data.len > PAGE_SIZE << MAX_PAGE_ORDER ||
+		    (buf->room && buf->room + buf->data.len > PAGE_SIZE))
+			return "bad pipe buffer";
+	}
+	return NULL;
+}
+
+static struct file *ksu_pipe_open_anonymous(const struct ksu_pipe_rec *rec)
+{
+	struct file *ends[2], *file;
+	struct inode *inode;
+	int err = create_pipe_files(ends, 0);
+
+	if (err)
+		return ERR_PTR(err);
+	inode = file_inode(ends[0]);
+	inode->i_ino = rec->ino;
+	inode->i_mode = S_IFIFO | rec->mode;
+	i_uid_write(inode, rec->uid);
+	i_gid_write(inode, rec->gid);
+
+	file = dentry_open(&ends[0]->f_path, O_RDWR, current_cred());
+	__fput_sync(ends[1]);
+	__fput_sync(ends[0]);
+	return file;
+}
+
+static struct file *ksu_pipe_open_fifo(struct ksu_restore *r, const struct ksu_pipe_rec *rec)
+{
+	const struct path *path = ksu_restore_get(r, rec->path);
+
+	if (IS_ERR(path))
+		return ERR_CAST(path);
+	if (!S_ISFIFO(d_inode(path->dentry)->i_mode))
+		return ERR_PTR(-ENXIO);
+	return dentry_open(path, O_RDWR, current_cred());
+}
+
+static int ksu_pipe_set_size(struct pipe_inode_info *pipe, const struct ksu_pipe_rec *rec)
+{
+	struct user_struct *user = alloc_uid(make_kuid(&init_user_ns, rec->user));
+	unsigned int accounted = pipe->nr_accounted;
+	int err = user ? pipe_resize_ring(pipe, rec->slots) : -ENOMEM;
+
+	if (!err) {
+		account_pipe_buffers(pipe->user, accounted, 0);
+		swap(pipe->user, user);
+		account_pipe_buffers(pipe->user, 0, pipe->nr_accounted);
+	}
+	free_uid(user);
+	return err;
+}
+
+static int ksu_pipe_add_buffer(struct pipe_inode_info *pipe, const struct ksu_pipe_buffer_rec *rec)
+{
+	unsigned int order = get_order(rec->data.len ?: 1);
+	struct page *page = alloc_pages(GFP_KERNEL_ACCOUNT | __GFP_COMP, order);
+	struct pipe_buffer *buf = pipe_buf(pipe, pipe->head);
+
+	if (!page)
+		return -ENOMEM;
+	*buf = (struct pipe_buffer){
+		.page = page,
+		.offset = rec->room ? PAGE_SIZE - rec->room - rec->data.len : 0,
+		.len = rec->data.len,
+		.ops = order ? &nosteal_pipe_buf_ops : &anon_pipe_buf_ops,
+		.flags = (rec->packet ? PIPE_BUF_FLAG_PACKET : 0) |
+			 (rec->room ? PIPE_BUF_FLAG_CAN_MERGE : 0),
+	};
+	memcpy(page_address(page) + buf->offset, rec->data.data, buf->len);
+	pipe->head++;
+	return 0;
+}
+
+static int ksu_pipe_fill(struct ksu_restore *r, struct file *file, struct ksu_object *obj)
+{
+	struct pipe_inode_info *pipe = file->private_data;
+	struct ksu_object *child;
+	int err;
+
+	guard(mutex)(&pipe->mutex);
+	if (!pipe_empty(pipe->head, pipe->tail))
+		return ksu_restore_fail(r, -EBUSY, "FIFO %pD4 is in use already", file);
+	err = ksu_pipe_set_size(pipe, ksu_rec(obj, pipe));
+	ksu_for_each_child(child, obj, pipe_buffer)
+		err = err ?: ksu_pipe_add_buffer(pipe, ksu_rec(child, pipe_buffer));
+	return err;
+}
+
+/* The live object is a file that both reads and writes, so that no open() has to wait. */
+static void *ksu_pipe_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_pipe_rec *rec = ksu_rec(obj, pipe);
+	struct file *file = rec->path ? ksu_pipe_open_fifo(r, rec) : ksu_pipe_open_anonymous(rec);
+	int err;
+
+	if (IS_ERR(file))
+		return file;
+	err = ksu_pipe_fill(r, file, obj);
+	if (err) {
+		fput(file);
+		return ERR_PTR(err);
+	}
+	return file;
+}
+
+static struct file *ksu_pipe_open_file(struct ksu_restore *r, struct ksu_object *obj,
+				       unsigned int flags, const struct cred *cred)
+{
+	const struct ksu_pipe_end_rec *rec = ksu_rec(obj, pipe_end);
+	struct file *file, *both = ksu_restore_get(r, rec->pipe);
+
+	if (IS_ERR(both))
+		return both;
+	file = dentry_open(&both->f_path, flags & O_ACCMODE, cred);
+	if (!IS_ERR(file) && rec->nowait)
+		file->f_mode |= FMODE_NOWAIT;
+	obj->live = file;
+	return file;
+}
+
+/* Every end is open by now. */
+static int ksu_pipe_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	__fput_sync(obj->live);
+	obj->live = NULL;
+	return 0;
+}
+
+static int ksu_pipe_end_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct file *file = obj->live;
+
+	if (file && ksu_rec(obj, pipe_end)->awaits_writer)
+		ksu_pipe_version(file) = file_inode(file)->i_pipe->w_counter;
+	return 0;
+}
+
+static void ksu_pipe_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (obj->live)
+		fput(obj->live);
+}
+
+static const struct ksu_kind ksu_pipe_kind = {
+	.validate	= ksu_pipe_validate,
+	.create		= ksu_pipe_create,
+	.link		= ksu_pipe_link,
+	.put		= ksu_pipe_put,
+};
+
+ksu_register_kind(pipe, ksu_pipe_kind);
+
+static const struct ksu_kind ksu_pipe_end_kind = {
+	.owns_file	= ksu_pipe_owns_file,
+	.save_file	= ksu_pipe_save_file,
+	.open_file	= ksu_pipe_open_file,
+	.link		= ksu_pipe_end_link,
+};
+
+ksu_register_kind(pipe_end, ksu_pipe_end_kind);

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Files that are opened again by name: those on disks, directories and plain devices. */
+
+#include <linux/fs.h>
+#include <linux/major.h>
+#include <linux/mm.h>
+#include <linux/pagemap.h>
+#include <ksu/file.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/fs.h>
+
+/* null, zero, full, random and urandom, which keep no state for an open file. */
+static bool is_plain_device(const struct inode *inode)
+{
+	const unsigned long minors = BIT(3) | BIT(5) | BIT(7) | BIT(8) | BIT(9);
+
+	return S_ISCHR(inode->i_mode) && imajor(inode) == MEM_MAJOR &&
+	       iminor(inode) < BITS_PER_LONG && minors & BIT(iminor(inode));
+}
+
+static bool can_reopen(const struct inode *inode)
+{
+	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
+
+	if (S_ISREG(inode->i_mode))
+		return storage == KSU_STORAGE_DISK;
+	if (S_ISDIR(inode->i_mode))
+		return storage != KSU_STORAGE_OTHER;
+	return is_plain_device(inode);
+}
+
+static bool named_owns_file(struct file *file)
+{
+	return can_reopen(file_inode(file));
+}
+
+/* Whether anyone runs this file while nobody can write to it. */
+static bool is_code(struct file *file)
+{
+	struct address_space *mapping = file->f_mapping;
+	struct vm_area_struct *vma;
+
+	if (!mapping_mapped(mapping) || inode_is_open_for_write(file_inode(file)))
+		return false;
+
+	i_mmap_lock_read(mapping);
+	vma_interval_tree_foreach(vma, &mapping->i_mmap, 0, ULONG_MAX)
+		if (vma->vm_flags & VM_EXEC)
+			break;
+	i_mmap_unlock_read(mapping);
+	return vma;
+}
+
+/* The next fsync() would report this, but the new kernel knows nothing of it. */
+static void check_write_errors(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct file *file = live;
+
+	if (filemap_check_wb_err(file->f_mapping, file->f_wb_err))
+		ksu_refuse_path(s, "file", &file->f_path, "has an unreported write error");
+}
+
+static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
+{
+	struct ksu_named_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
+	struct inode *inode = file_inode(file);
+
+	if (S_ISDIR(inode->i_mode) && file->f_pos &&
+	    ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
+		ksu_refuse_path(s, "directory", &file->f_path,
+				"is being read, and is not on a disk");
+
+	if (S_ISREG(inode->i_mode) && file->f_mode & FMODE_WRITE)
+		ksu_save_on_seal(s, check_write_errors, file, 0);
+
+	if (S_ISREG(inode->i_mode) && is_code(file)) {
+		rec.is_code = true;
+		rec.size = i_size_read(inode);
+		rec.mtime_sec = inode_get_mtime_sec(inode);
+		rec.mtime_nsec = inode_get_mtime_nsec(inode);
+	}
+	return ksu_emit(s, named_file, 0, 0, &rec);
+}
+
+static bool has_changed(const struct inode *inode, const struct ksu_named_file_rec *rec)
+{
+	return i_size_read(inode) != rec->size || inode_get_mtime_sec(inode) != rec->mtime_sec ||
+	       inode_get_mtime_nsec(inode) != rec->mtime_nsec;
+}
+
+static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *obj,
+				    unsigned int flags, const struct cred *cred)
+{
+	const struct ksu_named_file_rec *rec = ksu_rec(obj, named_file);
+	const struct path *path = ksu_restore_get(r, rec->path);
+	struct inode *inode;
+	struct file *file;
+
+	if (IS_ERR(path))
+		return ERR_CAST(path);
+	inode = d_inode(path->dentry);
+	if (rec->is_code && has_changed(inode, rec))
+		return ERR_PTR(ksu_restore_fail(r, -ESTALE, "%pd4 has changed", path->dentry));
+
+	if (!(flags & O_PATH) && !can_reopen(inode))
+		file = ERR_PTR(-ENXIO);
+	else if (S_ISDIR(inode->i_mode) && flags & O_ACCMODE)
+		file = ERR_PTR(-EISDIR);
+	else
+		file = dentry_open(path, flags, cred);
+	if (IS_ERR(file))
+		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4: %pe", path->dentry, file);
+	return file;
+}
+
+static const struct ksu_kind named_kind = {
+	.owns_file	= named_owns_file,
+	.save_file	= named_save_file,
+	.open_file	= named_open_file,
+};
+
+ksu_register_kind(named_file, named_kind);
