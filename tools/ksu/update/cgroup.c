@@ -83,14 +83,13 @@ static bool is_limit(DIR *dir, const char *file)
 		"cgroup.procs", "cgroup.threads", "cgroup.subtree_control", "cgroup.freeze",
 		"cpu.weight.nice", "*.pressure", "*.peak",
 	};
-	const mode_t read_write = S_IRUSR | S_IWUSR;
 	struct stat st;
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (!fnmatch(others[i], file, 0))
 			return false;
 	return !fstatat(dirfd(dir), file, &st, 0) && S_ISREG(st.st_mode) &&
-	       (st.st_mode & read_write) == read_write;
+	       (st.st_mode & 0600) == 0600;
 }
 
 static int copy_limit(struct record *rec, const char *from, const char *to, const char *file)
@@ -174,7 +173,7 @@ static int leave_stand_in(struct record *rec, const char *cgroup)
 		prctl(PR_SET_NAME, "ksu-stand-in");
 		closefrom(STDIN_FILENO);
 		while (update_is_running())
-			nap();
+			usleep(POLL_US);
 		_exit(EXIT_SUCCESS);
 	}
 	if (pid < 0 || enter(cgroup, pid))
@@ -256,8 +255,8 @@ static void move_back(struct record *rec, const char *cgroup)
 	if (!dir)
 		return;
 	while ((entry = readdir(dir))) {
+		char *child __autofree = format("%s/%s", cgroup, entry->d_name);
 		const char *name = entry->d_name;
-		char *child __autofree = format("%s/%s", cgroup, name);
 
 		if (entry->d_type == DT_DIR && strcmp(name, ".") && strcmp(name, ".."))
 			move_back(rec, child);

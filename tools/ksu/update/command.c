@@ -44,8 +44,6 @@ struct options {
 	int help;
 };
 
-static volatile sig_atomic_t interrupted;
-
 #define usage_error(rec, fmt, ...) \
 	record_conclude(rec, OUTCOME_INVALID, fmt " (see ksu-update --help)", ##__VA_ARGS__)
 
@@ -188,32 +186,40 @@ static void read_record(struct record *rec, const char *path)
 	close(lock);
 }
 
-static void on_interrupt(int signal)
-{
-	interrupted = signal;
-}
-
 static void call_off(void)
 {
 	char *output __autofree = NULL;
 
-	interrupted = 0;
-	signal(SIGINT, SIG_DFL);
 	if (run(&output, "systemctl", "stop", "--no-block", WORKER_UNIT))
 		print_line(stderr, "ksu-update: cannot call the update off: %s", output);
 }
 
-static void await_record(struct record *rec, const char *path)
+/* One of the blocked signals in @cancel calls the update off. */
+static void await_record(struct record *rec, const char *path, const sigset_t *cancel)
 {
+	const struct timespec tick = { .tv_nsec = POLL_US * 1000 };
+
 	do {
-		for (nap(); update_is_running(); nap())
-			if (interrupted)
+		do {
+			if (sigtimedwait(cancel, NULL, &tick) > 0)
 				call_off();
+		} while (update_is_running());
 		read_record(rec, path);
 	} while (record_outcome(rec) == OUTCOME_RUNNING);
 }
 
-static void update(struct record *rec, const struct options *opts)
+/* A shell has its background jobs ignore SIGINT, and that is to be respected. */
+static void catch_interrupt(sigset_t *cancel)
+{
+	struct sigaction action;
+
+	sigaction(SIGINT, NULL, &action);
+	if (action.sa_handler != SIG_IGN)
+		sigaddset(cancel, SIGINT);
+	sigprocmask(SIG_BLOCK, cancel, NULL);
+}
+
+static void run_update(struct record *rec, const struct options *opts, sigset_t *cancel)
 {
 	char *path __autofree = NULL;
 
@@ -222,11 +228,10 @@ static void update(struct record *rec, const struct options *opts)
 	if (!opts->dry_run && !opts->json && isatty(STDERR_FILENO))
 		print_line(stderr, "Updating to %s. If this is cut off, see ksu-update --status.",
 			   get_text(rec->json, "/to/release"));
-	if (signal(SIGINT, on_interrupt) == SIG_IGN)
-		signal(SIGINT, SIG_IGN);
+	catch_interrupt(cancel);
 	if (!start_worker(rec)) {
 		path = format("%s", rec->path);
-		await_record(rec, path);
+		await_record(rec, path, cancel);
 	}
 	if (opts->dry_run && rec->path)
 		unlink(rec->path);
@@ -247,10 +252,13 @@ static void report(struct record *rec, const struct options *opts)
 
 static void obey(struct record *rec, const struct options *opts)
 {
+	sigset_t cancel;
+
+	sigemptyset(&cancel);
 	if (!opts->status)
-		update(rec, opts);
+		run_update(rec, opts, &cancel);
 	else if (opts->wait)
-		await_record(rec, LAST_RECORD);
+		await_record(rec, LAST_RECORD, &cancel);
 	else
 		read_record(rec, LAST_RECORD);
 }

@@ -111,8 +111,8 @@ char *process_cgroup(pid_t pid)
 /* Returns the systemd unit that @cgroup is or lies in, or NULL. */
 char *cgroup_unit(const char *cgroup)
 {
-	static const char *const types[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
 	char *copy __autofree = format("%s", cgroup + 1);
+	static const char *const types[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
 	char *rest = copy, *name;
 
 	do

@@ -11,16 +11,20 @@
 #include "update.h"
 
 #define RECORDS_KEPT	32
+#define QUOTE(...)	#__VA_ARGS__
 
-static const char blank_record[] =
-	"{ 'schema': 1, 'id': null, 'dry_run': false,"
-	"  'outcome': 'none', 'exit_code': 0, 'message': null,"
-	"  'started': null, 'finished': null, 'caller_unit': null,"
-	"  'from': { 'release': null, 'boot_id': null },"
-	"  'to': { 'release': null, 'boot_id': null,"
-	"          'kernel': null, 'initrd': null, 'command_line': null },"
-	"  'pids': [], 'processes': [], 'kept': null, 'units': [],"
-	"  'blockers': [], 'warnings': [], 'phases': [], 'pause_us': null }";
+static const char blank_record[] = QUOTE({
+	"schema" : 1, "id" : null, "dry_run" : false,
+	"outcome" : "none", "exit_code" : 0, "message" : null,
+	"started" : null, "finished" : null, "caller_unit" : null,
+	"from" : { "release" : null, "boot_id" : null },
+	"to" : {
+		"release" : null, "boot_id" : null,
+		"kernel" : null, "initrd" : null, "command_line" : null
+	},
+	"pids" : [], "processes" : [], "kept" : null, "units" : [],
+	"blockers" : [], "warnings" : [], "phases" : [], "pause_us" : null
+});
 
 static const struct {
 	const char *name;
@@ -154,9 +158,8 @@ static long last_id(void)
 	return readlink(LAST_RECORD, name, sizeof(name) - 1) < 0 ? 0 : atol(name);
 }
 
-static int save_as_last(struct record *rec)
+static int save_as_last(struct record *rec, long id)
 {
-	long id = last_id() + 1;
 	char *oldest __autofree = format(STATE_DIR "/%ld.json", id - RECORDS_KEPT);
 
 	/* Private, because blockers give away addresses. */
@@ -173,7 +176,7 @@ int record_begin(struct record *rec)
 	set_outcome(rec, OUTCOME_RUNNING);
 	set_now(rec->json, "/started");
 	if (!record_is_dry_run(rec))
-		return save_as_last(rec);
+		return save_as_last(rec, last_id() + 1);
 	rec->path = format(RUN_DIR "/dry-run-%d.json", getpid());
 	return record_save(rec);
 }
@@ -181,7 +184,7 @@ int record_begin(struct record *rec)
 /* @field is "/from" or "/to", here and below. */
 void record_running_kernel(struct record *rec, const char *field)
 {
-	char *id __autofree = boot_id();
+	char *id __autofree = read_boot_id();
 	struct utsname uts;
 
 	uname(&uts);
@@ -191,7 +194,7 @@ void record_running_kernel(struct record *rec, const char *field)
 
 bool record_has_this_boot(struct record *rec, const char *field)
 {
-	char *id __autofree = boot_id();
+	char *id __autofree = read_boot_id();
 
 	return !strcmp(get_text(get(rec->json, field), "/boot_id"), id);
 }

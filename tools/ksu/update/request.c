@@ -103,8 +103,8 @@ static char *find_initrd_in(const char *dir, const char *version)
 
 static char *find_initrd(const char *kernel, const char *release)
 {
-	const char *name = basename(kernel), *dash = strchr(name, '-');
-	char *dir __autofree = format("%.*s", (int)(name - kernel - 1), kernel);
+	char *dir __autofree = format("%.*s", (int)(basename(kernel) - kernel - 1), kernel);
+	const char *dash = strchr(basename(kernel), '-');
 	char *found = dash ? find_initrd_in(dir, dash + 1) : NULL;
 
 	return found ?: find_initrd_in(dir, release) ?: find_initrd_in("/boot", release);
@@ -112,8 +112,8 @@ static char *find_initrd(const char *kernel, const char *release)
 
 static int request_initrd(struct record *rec, const char *path)
 {
-	const char *release = get_text(rec->json, "/to/release");
 	char *found __autofree = NULL;
+	const char *release = get_text(rec->json, "/to/release");
 	int fd;
 
 	if (!path) {

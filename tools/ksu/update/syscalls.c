@@ -23,22 +23,25 @@ static int enable_save_state(struct ksu_save_attr *attr, unsigned int flags)
 	return syscall(KSU_NR_enable_save_state, attr, sizeof(*attr), flags);
 }
 
-/* Returns the array that @attr then points at. */
-static __s32 *fill_pids(struct ksu_save_attr *attr, struct record *rec)
+static size_t nr_pids(struct record *rec)
 {
-	json_object *list = get(rec->json, "/pids"), *pid;
-	__s32 *pids = must(calloc(json_object_array_length(list) + 1, sizeof(*pids)));
+	return json_object_array_length(get(rec->json, "/pids"));
+}
 
-	for_each_item(pid, list)
-		pids[attr->nr_pids++] = json_object_get_int(pid);
-	attr->pids = (uintptr_t)pids;
+static __s32 *pid_array(struct record *rec)
+{
+	__s32 *pids = must(calloc(nr_pids(rec) + 1, sizeof(*pids)));
+	json_object *list = get(rec->json, "/pids");
+
+	for (size_t i = 0; i < nr_pids(rec); i++)
+		pids[i] = json_object_get_int(json_object_array_get_idx(list, i));
 	return pids;
 }
 
 int ksu_mark(struct record *rec)
 {
-	struct ksu_save_attr attr = {};
-	__s32 *pids __autofree = fill_pids(&attr, rec);
+	__s32 *pids __autofree = pid_array(rec);
+	struct ksu_save_attr attr = { .pids = (uintptr_t)pids, .nr_pids = nr_pids(rec) };
 
 	return enable_save_state(&attr, 0);
 }
@@ -103,8 +106,8 @@ static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 		[KSU_BLOCKER_FD]	= "fd",
 		[KSU_BLOCKER_MAPPING]	= "mapping",
 	};
-	const char *kind = blocker->kind < ARRAY_SIZE(kinds) ? kinds[blocker->kind] : "other";
 	char *reason __autofree = format("%.*s", KSU_REASON_LEN, blocker->reason);
+	const char *kind = blocker->kind < ARRAY_SIZE(kinds) ? kinds[blocker->kind] : "other";
 	json_object *json = record_blocker(rec, kind, reason);
 
 	if (blocker->pid)
@@ -135,8 +138,13 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 
 int ksu_check(struct record *rec, int kernel_fd, int initrd_fd)
 {
-	struct ksu_save_attr attr = { .kernel_fd = kernel_fd, .initrd_fd = initrd_fd };
-	__s32 *pids __autofree = fill_pids(&attr, rec);
+	__s32 *pids __autofree = pid_array(rec);
+	struct ksu_save_attr attr = {
+		.pids = (uintptr_t)pids,
+		.nr_pids = nr_pids(rec),
+		.kernel_fd = kernel_fd,
+		.initrd_fd = initrd_fd,
+	};
 
 	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET);
 }

@@ -22,10 +22,12 @@
 #define JOB_RECORD	RUN_DIR "/job"
 #define WORKER_DIR	"/run/ksu-update"
 #define WORKER_UNIT	"ksu-update.service"
+#define POLL_US		100000
 
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
-#define __printf(a, b)	__attribute__((format(printf, a, b)))
-#define __autofree	__attribute__((cleanup(free_indirect)))
+#define __attr(x)	__attribute__((x))
+#define __printf(a, b)	__attr(format(printf, a, b))
+#define __autofree	__attr(cleanup(free_indirect))
 
 static inline void free_indirect(void *p)
 {
@@ -58,10 +60,9 @@ int replace_file(const char *path, const char *text);
 int replace_link(const char *path, const char *target);
 int run_program(char **output, const char *const argv[]);
 #define run(output, ...) run_program(output, (const char *const[]){ __VA_ARGS__, NULL })
-char *boot_id(void);
+char *read_boot_id(void);
 int64_t monotonic_us(void);
 bool update_is_running(void);
-void nap(void);
 int lock_records(void);
 
 /* text.c */

@@ -149,7 +149,7 @@ int run_program(char **output, const char *const argv[])
 	return waitpid(pid, &status, 0) == pid && !status ? 0 : -1;
 }
 
-char *boot_id(void)
+char *read_boot_id(void)
 {
 	char *id = read_file("/proc/sys/kernel/random/boot_id");
 
@@ -170,11 +170,6 @@ int64_t monotonic_us(void)
 bool update_is_running(void)
 {
 	return !access(WORKER_DIR, F_OK);
-}
-
-void nap(void)
-{
-	usleep(100 * 1000);
 }
 
 /*

@@ -102,10 +102,10 @@ static int check(struct record *rec)
 	return 0;
 }
 
-static int load(struct record *rec)
+static int load_kernel(struct record *rec)
 {
-	const char *initrd = get_text(rec->json, "/to/initrd");
 	char *output __autofree = NULL;
+	const char *initrd = get_text(rec->json, "/to/initrd");
 
 	if (run(&output, "kexec", "-s", "-l", get_text(rec->json, "/to/kernel"),
 		"--command-line", get_text(rec->json, "/to/command_line"),
@@ -123,7 +123,7 @@ static void run_or_warn(struct record *rec, const char *program, const char *opt
 		record_warn(rec, "%s: %s", program, output);
 }
 
-static void unload(struct record *rec)
+static void unload_kernel(struct record *rec)
 {
 	run_or_warn(rec, "kexec", "-s", "-u");
 }
@@ -172,7 +172,7 @@ static const struct phase {
 } phases[] = {
 	{ "check",	check,			NULL },
 	{ "move",	cgroup_move_out,	cgroup_move_back },
-	{ "load",	load,			unload },
+	{ "load",	load_kernel,		unload_kernel },
 	{ "stop",	stop,			units_restart },
 	{ "sync",	flush,			reopen_journal },
 	{ "quiesce",	jump,			ksu_unmark },
