@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The time stamp counter runs on through a kexec, and so measures the pause. */
+
+#include <linux/init.h>
+#include <asm/cpufeature.h>
+#include <asm/msr.h>
+#include <asm/tsc.h>
+#include <asm/x86_init.h>
+#include <ksu/clock.h>
+#include <ksu/compat/vdso.h>
+
+static unsigned int known_khz __ro_after_init;
+
+u64 arch_ksu_clock_counter(void)
+{
+	return rdtsc_ordered();
+}
+
+void arch_ksu_clock_save(struct ksu_clock_sample *sample)
+{
+	sample->vdso_seq = cpu_to_le32(ksu_vdso_data()->seq);
+	sample->counter_khz = cpu_to_le32(check_tsc_unstable() ? 0 : tsc_khz);
+	sample->counter = cpu_to_le64(arch_ksu_clock_counter());
+}
+
+static unsigned long read_known_khz(void)
+{
+	return known_khz;
+}
+
+void __init arch_ksu_clock_adopt(const struct ksu_clock_sample *sample)
+{
+	/* A reader that was stopped in the vDSO must not meet the same count again. */
+	for (int i = 0; i < CS_BASES; i++)
+		ksu_vdso_data()[i].seq = round_down(le32_to_cpu(sample->vdso_seq), 2) + 2;
+
+	/* Calibration takes time, and NTP's correction holds for the old result only. */
+	known_khz = le32_to_cpu(sample->counter_khz);
+	if (!known_khz || tsc_khz)
+		return;
+	x86_platform.calibrate_cpu = read_known_khz;
+	x86_platform.calibrate_tsc = read_known_khz;
+	setup_force_cpu_cap(X86_FEATURE_TSC_KNOWN_FREQ);
+}
