@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The timers of timer_create(), and the signals that they have queued.
+ * Compiled as the tail of posix-timers.c.
+ */
+
+#include <linux/signalfd.h>
+#include <linux/user_namespace.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/all.h>
+#include <ksu/task.h>
+
+/* A timer between the walk, which finds what it refers to, and the seal. */
+struct ksu_timer {
+	struct k_itimer *timer;
+	ksu_id_t process, thread, cpu_clock_of;
+};
+
+static bool ksu_is_cpu_clock(clockid_t clock)
+{
+	return clockid_to_kclock(clock) == &clock_posix_cpu;
+}
+
+static ktime_t ksu_timer_deadline(struct k_itimer *timer)
+{
+	if (ksu_is_cpu_clock(timer->it_clock))
+		return min_t(u64, cpu_timer_getexpires(&timer->it.cpu), KTIME_MAX);
+	return max(timer->kclock->timer_remaining(timer, 0), 0);
+}
+
+static void ksu_timer_seal(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	const struct ksu_timer *found = live;
+	struct k_itimer *timer = found->timer;
+	struct ksu_posix_timer_rec rec;
+
+	spin_lock(&timer->it_lock);
+	rec = (struct ksu_posix_timer_rec) {
+		.id = timer->it_id,
+		.clock = timer->it_clock,
+		.notify = timer->it_sigev_notify,
+		.signo = timer->sigq->info.si_signo,
+		.value = (unsigned long)timer->sigq->info.si_ptr,
+		.thread = found->thread,
+		.cpu_clock_of = found->cpu_clock_of,
+		.armed = timer->it_active,
+		.awaits_delivery = timer->it_requeue_pending & REQUEUE_PENDING,
+		.relative = timer->it_clock == CLOCK_REALTIME && timer->kclock == &clock_monotonic,
+		.deadline = ksu_timer_deadline(timer),
+		.interval = timer->it_interval,
+		.missed = timer->it_overrun + 1,
+		.overrun = timer->it_overrun_last,
+	};
+	spin_unlock(&timer->it_lock);
+	ksu_emit(s, posix_timer, id, found->process, &rec);
+}
+
+/* 0 if the task is gone. */
+static ksu_id_t ksu_timer_save_pid(struct ksu_save *s, struct k_itimer *timer, struct pid *pid)
+{
+	struct task_struct *task = get_pid_task(pid, PIDTYPE_PID);
+	ksu_id_t id = 0;
+
+	if (!task)
+		return 0;
+	if (ksu_task_is_kept(task))
+		id = ksu_pid_save(s, pid);
+	else
+		ksu_refuse(s, "POSIX timer %d counts the CPU time of pid %d, which is not kept",
+			   timer->it_id, pid_nr(pid));
+	put_task_struct(task);
+	return id;
+}
+
+static void ksu_timer_save(struct ksu_save *s, struct k_itimer *timer, ksu_id_t process)
+{
+	struct ksu_timer *found = ksu_save_alloc(s, sizeof(*found));
+	ksu_id_t id;
+
+	if (!found || !ksu_save_once(s, posix_timer, timer->sigq, &id))
+		return;
+	found->timer = timer;
+	found->process = process;
+	if (timer->it_sigev_notify & SIGEV_THREAD_ID)
+		found->thread = ksu_timer_save_pid(s, timer, timer->it_pid);
+	if (ksu_is_cpu_clock(timer->it_clock))
+		found->cpu_clock_of = ksu_timer_save_pid(s, timer, timer->it.cpu.pid);
+	ksu_save_on_seal(s, ksu_timer_seal, found, id);
+}
+
+static bool ksu_signal_rearms(struct signal_struct *sig, const kernel_siginfo_t *info)
+{
+	struct hlist_head *head = &posix_timers_hashtable[hash(sig, info->si_tid)];
+	struct k_itimer *timer = __posix_timers_find(head, sig, info->si_tid);
+
+	return timer && info->si_sys_private && info->si_sys_private == timer->it_requeue_pending;
+}
+
+static void ksu_timer_seal_queue(struct ksu_save *s, struct signal_struct *sig,
+				 struct sigpending *pending)
+{
+	u32 ahead[_NSIG] = {};
+	struct sigqueue *q;
+
+	list_for_each_entry(q, &pending->list, list) {
+		struct ksu_timer_signal_rec rec = {
+			.position = ahead[(u32)q->info.si_signo % _NSIG]++,
+		};
+
+		if (!(q->flags & SIGQUEUE_PREALLOC))
+			continue;
+		rec.overrun = max(q->info.si_overrun, 0);
+		rec.rearms = ksu_signal_rearms(sig, &q->info);
+		ksu_emit(s, timer_signal, 0, ksu_save_find(s, posix_timer, q), &rec);
+	}
+}
+
+static void ksu_timer_seal_signals(struct ksu_save *s, void *live, ksu_id_t process)
+{
+	struct task_struct *thread, *task = live;
+
+	guard(rcu)();
+	guard(spinlock)(&task->sighand->siglock);
+	ksu_timer_seal_queue(s, task->signal, &task->signal->shared_pending);
+	for_each_thread(task, thread)
+		ksu_timer_seal_queue(s, task->signal, &thread->pending);
+}
+
+static void ksu_timer_save_all(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	struct k_itimer *timer;
+
+	/* Only the process itself changes the list, and it is parked. */
+	if (hlist_empty(&task->signal->posix_timers))
+		return;
+	hlist_for_each_entry(timer, &task->signal->posix_timers, list)
+		ksu_timer_save(s, timer, id);
+	ksu_save_on_seal(s, ksu_timer_seal_signals, task, id);
+}
+
+static bool ksu_timer_clock_is_valid(clockid_t clock)
+{
+	const struct k_clock *kc = clockid_to_kclock(clock);
+
+	if (ksu_is_cpu_clock(clock))
+		return CPUCLOCK_WHICH(clock) < CPUCLOCK_MAX;
+	return kc && kc->timer_arm;
+}
+
+static bool ksu_timer_event_is_valid(const struct ksu_posix_timer_rec *rec)
+{
+	switch (rec->notify) {
+	case SIGEV_NONE:
+		return true;
+	case SIGEV_SIGNAL:
+	case SIGEV_THREAD:
+	case SIGEV_THREAD_ID:
+		return rec->signo > 0 && rec->signo <= SIGRTMAX;
+	default:
+		return false;
+	}
+}
+
+static const char *ksu_timer_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_posix_timer_rec *rec = ksu_rec(obj, posix_timer);
+	const struct ksu_object *signal = ksu_first_child(obj, timer_signal);
+
+	if (!ksu_timer_clock_is_valid(rec->clock) ||
+	    (rec->relative && rec->clock != CLOCK_REALTIME))
+		return "bad clock";
+	if (!ksu_timer_event_is_valid(rec))
+		return "bad notification";
+	if ((rec->deadline | rec->interval | rec->missed) < 0)
+		return "negative time or count";
+	if (signal && (rec->notify == SIGEV_NONE ||
+		       ksu_next_of_type(signal->sibling, KSU_TYPE_timer_signal)))
+		return "too many signals";
+	if (rec->awaits_delivery ? rec->armed : signal && ksu_rec(signal, timer_signal)->rearms)
+		return "it would be armed twice";
+	return NULL;
+}
+
+/* The record's pid, with a reference; NULL for none; or an ERR_PTR(). */
+static struct pid *ksu_timer_get_pid(struct ksu_restore *r, ksu_id_t id, bool own_thread)
+{
+	struct pid *pid = ksu_restore_get(r, id);
+	struct task_struct *task;
+
+	if (IS_ERR_OR_NULL(pid))
+		return pid;
+	guard(rcu)();
+	task = pid_task(pid, PIDTYPE_PID);
+	if (own_thread && task && !same_thread_group(task, current))
+		return ERR_PTR(-EINVAL);
+	return get_pid(pid);
+}
+
+static int ksu_timer_init_event(struct ksu_restore *r, struct k_itimer *timer,
+				const struct ksu_posix_timer_rec *rec)
+{
+	kernel_siginfo_t *info = &timer->sigq->info;
+	struct pid *pid;
+
+	if (rec->notify == SIGEV_THREAD_ID)
+		pid = ksu_timer_get_pid(r, rec->thread, true);
+	else
+		pid = get_pid(task_tgid(current));
+	if (IS_ERR(pid))
+		return PTR_ERR(pid);
+
+	timer->it_pid = pid;
+	timer->it_sigev_notify = rec->notify;
+	info->si_signo = rec->signo;
+	info->si_code = SI_TIMER;
+	info->si_tid = rec->id;
+	info->si_ptr = u64_to_user_ptr(rec->value);
+	return 0;
+}
+
+static int ksu_timer_init_clock(struct ksu_restore *r, struct k_itimer *timer,
+				const struct ksu_posix_timer_rec *rec)
+{
+	struct pid *pid;
+	int err;
+
+	/* The pid in a CPU clock's id was looked up once, and may be another's by now. */
+	timer->it_clock = ksu_is_cpu_clock(rec->clock) ? CLOCK_THREAD_CPUTIME_ID : rec->clock;
+	timer->kclock = clockid_to_kclock(timer->it_clock);
+	if (!ksu_is_cpu_clock(rec->clock))
+		return timer->kclock->timer_create(timer);
+
+	pid = ksu_timer_get_pid(r, rec->cpu_clock_of, CPUCLOCK_PERTHREAD(rec->clock));
+	if (IS_ERR(pid))
+		return PTR_ERR(pid);
+	err = timer->kclock->timer_create(timer);
+	if (!err)
+		swap(timer->it.cpu.pid, pid);
+	timer->it_clock = rec->clock;
+	put_pid(pid);
+	return err;
+}
+
+/* The process had room for its timers once, whatever its limit says now. */
+static struct k_itimer *ksu_timer_alloc(void)
+{
+	struct rlimit *limit = &current->signal->rlim[RLIMIT_SIGPENDING];
+	unsigned long old = xchg(&limit->rlim_cur, RLIM_INFINITY);
+	struct k_itimer *timer = alloc_posix_timer();
+
+	WRITE_ONCE(limit->rlim_cur, old);
+	return timer;
+}
+
+/* Runs in the process, whose exit frees the timer if the restore fails. */
+static int ksu_timer_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_posix_timer_rec *rec = ksu_rec(obj, posix_timer);
+	struct k_itimer *timer = ksu_timer_alloc();
+	int err;
+
+	if (!timer)
+		return -ENOMEM;
+	spin_lock_init(&timer->it_lock);
+	current->signal->next_posix_timer_id = rec->id;
+	timer->it_id = posix_timer_add(timer);
+	if (timer->it_id < 0) {
+		posix_timer_free(timer);
+		return -EAGAIN;
+	}
+
+	err = timer->it_id == rec->id ? ksu_timer_init_event(r, timer, rec) : -EEXIST;
+	if (!err)
+		err = ksu_timer_init_clock(r, timer, rec);
+	if (err) {
+		posix_timer_unhash_and_free(timer);
+		return err;
+	}
+
+	guard(spinlock_irq)(&timer->it_lock);
+	guard(spinlock)(&current->sighand->siglock);
+	WRITE_ONCE(timer->it_signal, current->signal);
+	hlist_add_head(&timer->list, &current->signal->posix_timers);
+	obj->live = current;
+	return 0;
+}
+
+static int ksu_timer_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	int err = ksu_restore_in_task(r, obj->parent->id, ksu_timer_create, obj);
+
+	if (err)
+		return ksu_restore_fail(r, err, "cannot create POSIX timer %u",
+					ksu_rec(obj, posix_timer)->id);
+	return 0;
+}
+
+/* Calls @fn with the timer locked, unless its process has been killed meanwhile. */
+static void ksu_with_timer(struct ksu_object *timer_obj, struct ksu_object *obj,
+			   void (*fn)(struct k_itimer *timer, struct ksu_object *obj))
+{
+	struct task_struct *task = timer_obj->live;
+	timer_t id = ksu_rec(timer_obj, posix_timer)->id;
+	struct signal_struct *sig = task->signal;
+	struct k_itimer *timer;
+
+	guard(rcu)();
+	timer = __posix_timers_find(&posix_timers_hashtable[hash(sig, id)], sig, id);
+	if (!timer)
+		return;
+	spin_lock_irq(&timer->it_lock);
+	if (timer->it_signal == sig)
+		fn(timer, obj);
+	spin_unlock_irq(&timer->it_lock);
+}
+
+static void ksu_signal_insert(struct sigpending *pending, struct sigqueue *new, u32 position)
+{
+	struct sigqueue *q;
+
+	list_for_each_entry(q, &pending->list, list)
+		if (q->info.si_signo == new->info.si_signo && !position--)
+			break;
+	list_add_tail(&new->list, &q->list);
+	sigaddset(&pending->signal, new->info.si_signo);
+}
+
+/* Not send_sigqueue(): this signal was sent long ago, and has had its side effects. */
+static void ksu_signal_queue(struct k_itimer *timer, struct ksu_object *obj)
+{
+	const struct ksu_timer_signal_rec *rec = ksu_rec(obj, timer_signal);
+	struct task_struct *task = pid_task(timer->it_pid, PIDTYPE_PID);
+	bool shared = !(timer->it_sigev_notify & SIGEV_THREAD_ID);
+	struct sigqueue *q = timer->sigq;
+	unsigned long flags;
+
+	if (!task || !lock_task_sighand(task, &flags))
+		return;
+	q->info.si_overrun = rec->overrun;
+	q->info.si_sys_private = rec->rearms ? REQUEUE_PENDING : 0;
+	ksu_signal_insert(shared ? &task->signal->shared_pending : &task->pending, q,
+			  rec->position);
+	signalfd_notify(task, q->info.si_signo);
+	unlock_task_sighand(task, &flags);
+}
+
+static void ksu_signal_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_with_timer(obj->parent, obj, ksu_signal_queue);
+}
+
+/* The timer was created with privilege. Count its signal against the user again. */
+static void ksu_timer_recharge(struct k_itimer *timer, struct task_struct *task)
+{
+	struct ucounts *ucounts = task_ucounts(task);
+
+	if (!inc_rlimit_get_ucounts(ucounts, UCOUNT_RLIMIT_SIGPENDING, true))
+		return;
+	dec_rlimit_put_ucounts(timer->sigq->ucounts, UCOUNT_RLIMIT_SIGPENDING);
+	timer->sigq->ucounts = ucounts;
+}
+
+static void ksu_timer_arm_cpu(struct k_itimer *timer, const struct ksu_posix_timer_rec *rec)
+{
+	struct itimerspec64 setting = {
+		.it_value = ktime_to_timespec64(rec->deadline),
+		.it_interval = ktime_to_timespec64(rec->interval),
+	};
+
+	if (rec->armed)
+		timer->kclock->timer_set(timer, TIMER_ABSTIME, &setting, NULL);
+	else
+		cpu_timer_setexpires(&timer->it.cpu, rec->deadline);
+}
+
+static void ksu_timer_arm_clock(struct k_itimer *timer, const struct ksu_posix_timer_rec *rec)
+{
+	if (rec->relative) {
+		timer->it_clock = CLOCK_MONOTONIC;
+		timer->kclock = &clock_monotonic;
+	}
+	timer->kclock->timer_arm(timer, rec->deadline, true,
+				 !rec->armed || rec->notify == SIGEV_NONE);
+	timer->it_clock = rec->clock;
+	timer->it_active = rec->armed;
+}
+
+static void ksu_timer_arm(struct k_itimer *timer, struct ksu_object *obj)
+{
+	const struct ksu_posix_timer_rec *rec = ksu_rec(obj, posix_timer);
+
+	ksu_timer_recharge(timer, obj->live);
+	timer->it_interval = rec->interval;
+	timer->it_requeue_pending = rec->awaits_delivery ? REQUEUE_PENDING : 0;
+	if (ksu_is_cpu_clock(rec->clock))
+		ksu_timer_arm_cpu(timer, rec);
+	else
+		ksu_timer_arm_clock(timer, rec);
+	timer->it_overrun = rec->missed - 1;
+	timer->it_overrun_last = rec->overrun;
+}
+
+static void ksu_timer_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_with_timer(obj, obj, ksu_timer_arm);
+}
+
+static const struct ksu_kind ksu_timer_signal_kind = {
+	.commit = ksu_signal_commit,
+};
+ksu_register_kind(timer_signal, ksu_timer_signal_kind);
+
+static const struct ksu_kind ksu_posix_timer_kind = {
+	.save_process = ksu_timer_save_all,
+	.validate = ksu_timer_validate,
+	.link = ksu_timer_link,
+	.commit = ksu_timer_commit,
+};
+ksu_register_kind(posix_timer, ksu_posix_timer_kind);
