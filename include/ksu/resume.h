@@ -8,4 +8,44 @@
  */
 void ksu_resume_park(void);
 
+/**
+ * struct ksu_call - a system call that is being resumed
+ * @nr: Its number.
+ * @args: A copy of its arguments.
+ * @done: How many bytes, messages or events it has transferred so far.
+ * @room: What the hook that noted the interruption passed on.
+ */
+struct ksu_call {
+	int nr;
+	unsigned long args[6];
+	long done;
+	unsigned int room;
+};
+
+/* Goes on with a call. Returns how much more it transferred, or an errno. */
+typedef long (*ksu_resume_t)(struct ksu_call *call);
+
+/* Makes the call with @call->args. All that a call without partial results needs. */
+long ksu_resume_repeat(struct ksu_call *call);
+
+long ksu_resume_read(struct ksu_call *call);
+long ksu_resume_readv(struct ksu_call *call);
+long ksu_resume_write(struct ksu_call *call);
+long ksu_resume_writev(struct ksu_call *call);
+long ksu_resume_sendfile(struct ksu_call *call);
+long ksu_resume_splice(struct ksu_call *call);
+long ksu_resume_copy_file_range(struct ksu_call *call);
+long ksu_resume_getrandom(struct ksu_call *call);
+long ksu_resume_io_getevents(struct ksu_call *call);
+
+long ksu_resume_sendto(struct ksu_call *call);
+long ksu_resume_sendmsg(struct ksu_call *call);
+long ksu_resume_sendmmsg(struct ksu_call *call);
+long ksu_resume_recvfrom(struct ksu_call *call);
+long ksu_resume_recvmsg(struct ksu_call *call);
+long ksu_resume_recvmmsg(struct ksu_call *call);
+
+/* How the native system call @nr is resumed, or NULL if it has no hook. */
+ksu_resume_t ksu_arch_resume_of(int nr);
+
 #endif /* _KSU_RESUME_H */

@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Interrupted socket calls. The hooks are above the protocols, in net/socket.c,
+ * so they tell from a result whether a pending signal can have caused it.
+ */
+#include <linux/file.h>
+#include <linux/net.h>
+#include <linux/poll.h>
+#include <linux/uaccess.h>
+#include <linux/uio.h>
+#include <net/sock.h>
+
+#include "call.h"
+
+void ksu_resume_note_linger(void)
+{
+	ksu_resume_mark_lost(KSU_LOSS_LINGER);
+}
+
+static void ksu_socket_mark(unsigned long flags, int timeout_errno, long timeo, unsigned long since)
+{
+	ksu_resume_t resume = ksu_resume_of_current();
+
+	if (timeo == MAX_SCHEDULE_TIMEOUT) {
+		ksu_resume_mark(flags);
+		return;
+	}
+
+	/* Each message of a batch has the whole timeout. */
+	if (resume == ksu_resume_sendmmsg || resume == ksu_resume_recvmmsg)
+		flags |= KSU_RESUME_RENEWS;
+	ksu_resume_mark_timed(flags | FIELD_PREP(KSU_RESUME_ERRNO, timeout_errno),
+			      timeo - (jiffies - since));
+}
+
+void __ksu_resume_note_input(struct socket *sock, unsigned long since, long ret)
+{
+	if (ksu_is_interruption(ret))
+		ksu_socket_mark(0, EAGAIN, sock_rcvtimeo(sock->sk, false), since);
+}
+
+void __ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret)
+{
+	if (ksu_is_interruption(ret))
+		ksu_socket_mark(0, sock->state == SS_CONNECTING ? EINPROGRESS : EAGAIN,
+				sock_sndtimeo(sock->sk, false), since);
+}
+
+/* File systems and block drivers use sockets too, in the course of a task's read() or write(). */
+static bool ksu_msg_is_users(struct socket *sock, struct msghdr *msg)
+{
+	return sock->file && user_backed_iter(&msg->msg_iter);
+}
+
+static bool ksu_msg_is_partial(struct socket *sock, int flags, long ret, size_t wanted)
+{
+	return sock->type == SOCK_STREAM && !(flags & MSG_DONTWAIT) && ret > 0 && ret < wanted;
+}
+
+/* Descriptors go with the first byte. Other control messages apply to all of them. */
+static enum ksu_resume_loss ksu_send_loss(struct msghdr *msg)
+{
+	struct cmsghdr *cmsg;
+
+	if (msg->msg_flags & (MSG_OOB | MSG_ZEROCOPY))
+		return KSU_LOSS_SEND_FLAGS;
+
+	for_each_cmsghdr(cmsg, msg) {
+		if (!CMSG_OK(msg, cmsg) || cmsg->cmsg_level != SOL_SOCKET ||
+		    cmsg->cmsg_type != SCM_RIGHTS)
+			return KSU_LOSS_SEND_CONTROL;
+	}
+	return KSU_LOSS_NONE;
+}
+
+void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned long since, int ret)
+{
+	long timeo = sock_sndtimeo(sock->sk, false);
+
+	if (!ksu_msg_is_users(sock, msg))
+		return;
+	if (ksu_is_interruption(ret))
+		ksu_socket_mark(0, EAGAIN, timeo, since);
+	if (!ksu_msg_is_partial(sock, msg->msg_flags, ret, ret + msg_data_left(msg)))
+		return;
+
+	ksu_resume_mark_lost(ksu_send_loss(msg));
+	/* A Unix stream gives each buffer the whole timeout. */
+	if (sock->sk->sk_family == AF_UNIX)
+		ksu_socket_mark(KSU_RESUME_RENEWS, EAGAIN, timeo, jiffies);
+	else
+		ksu_socket_mark(0, EAGAIN, timeo, since);
+}
+
+/*
+ * A stream also stops short at urgent data and, if it is a Unix one, after
+ * descriptors or between two senders. It delivers no control message when it
+ * stops for a signal.
+ */
+static bool ksu_recv_met_boundary(struct socket *sock, struct msghdr *msg, size_t control_len)
+{
+	if (vfs_poll(sock->file, NULL) & EPOLLPRI)
+		return true;
+	return sock->sk->sk_family == AF_UNIX &&
+	       (msg->msg_controllen != control_len || msg->msg_flags & MSG_CTRUNC);
+}
+
+static enum ksu_resume_loss ksu_recv_loss(struct socket *sock)
+{
+	if (ksu_resume_of_current() == ksu_resume_recvmmsg)
+		return KSU_LOSS_RECV_BATCH;
+	if (sock->sk->sk_family == AF_UNIX &&
+	    (test_bit(SOCK_PASSCRED, &sock->flags) || test_bit(SOCK_PASSPIDFD, &sock->flags)))
+		return KSU_LOSS_RECV_CREDS;
+	return KSU_LOSS_NONE;
+}
+
+void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, size_t len,
+			    size_t control_len, unsigned long since, int ret)
+{
+	struct sock *sk = sock->sk;
+
+	if (!ksu_msg_is_users(sock, msg) || flags & (MSG_OOB | MSG_ERRQUEUE))
+		return;
+	__ksu_resume_note_input(sock, since, ret);
+	if (!ksu_msg_is_partial(sock, flags, ret, sock_rcvlowat(sk, flags & MSG_WAITALL, len)) ||
+	    ksu_recv_met_boundary(sock, msg, control_len))
+		return;
+
+	ksu_resume_mark_lost(ksu_recv_loss(sock));
+	ksu_socket_mark(ksu_resume_room(control_len), EAGAIN, sock_rcvtimeo(sk, false), since);
+}
+
+/*
+ * Having transferred something, TCP would have left the connection's error for
+ * the next call. The rest of the transfer looked like that call, and took it.
+ */
+static long ksu_socket_keep_error(struct socket *sock, long ret)
+{
+	struct sock *sk = sock->sk;
+
+	if (sk->sk_family == AF_UNIX || READ_ONCE(sk->sk_state) != TCP_CLOSE)
+		return ret;
+	if (ret < 0 && !ksu_is_interruption(ret) && ret != -EPIPE && ret != -EFAULT &&
+	    ret != -EAGAIN && ret != -ENOTCONN)
+		cmpxchg(&sk->sk_err, 0, -ret);
+	return ret;
+}
+
+static int ksu_socket_flags(struct socket *sock, int flags)
+{
+	return sock->file->f_flags & O_NONBLOCK ? flags | MSG_DONTWAIT : flags;
+}
+
+/* A send that has made progress raises no SIGPIPE. */
+static long ksu_send_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
+{
+	if (done >= msg_data_left(msg))
+		return 0;
+
+	iov_iter_advance(&msg->msg_iter, done);
+	flags &= ~(MSG_INTERNAL_SENDMSG_FLAGS | MSG_FASTOPEN);
+	msg->msg_flags = ksu_socket_flags(sock, flags | MSG_NOSIGNAL);
+	return ksu_socket_keep_error(sock, sock_sendmsg(sock, msg));
+}
+
+/* Waits for the rest of what MSG_WAITALL or SO_RCVLOWAT asks for. */
+static long ksu_recv_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
+{
+	size_t wanted = sock_rcvlowat(sock->sk, flags & MSG_WAITALL, msg_data_left(msg));
+	size_t skip = done;
+	long ret;
+
+	if (done >= wanted)
+		return 0;
+	if (flags & MSG_PEEK && READ_ONCE(sock->sk->sk_peek_off) < 0)
+		skip = 0;
+
+	iov_iter_truncate(&msg->msg_iter, wanted);
+	iov_iter_advance(&msg->msg_iter, skip);
+	ret = sock_recvmsg(sock, msg, ksu_socket_flags(sock, flags | MSG_WAITALL));
+	return ret > 0 ? ret - (done - skip) : ksu_socket_keep_error(sock, ret);
+}
+
+static long ksu_socket_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
+{
+	if (sock->type != SOCK_STREAM)
+		return 0;
+	if (iov_iter_rw(&msg->msg_iter) == WRITE)
+		return ksu_send_rest(sock, msg, flags, done);
+	return ksu_recv_rest(sock, msg, flags, done);
+}
+
+long ksu_resume_socket_io(struct socket *sock, struct iov_iter *iter, size_t done)
+{
+	struct msghdr msg = { .msg_iter = *iter };
+
+	return ksu_socket_rest(sock, &msg, 0, done);
+}
+
+static long ksu_fd_rest(int fd, struct msghdr *msg, int flags, size_t done)
+{
+	struct socket *sock;
+	int ret;
+
+	sock = sockfd_lookup(fd, &ret);
+	if (!sock)
+		return ret;
+	ret = ksu_socket_rest(sock, msg, flags, done);
+	sockfd_put(sock);
+	return ret;
+}
+
+static long ksu_resume_buffer(struct ksu_call *call, int direction)
+{
+	struct msghdr msg = {};
+
+	if (!call->done)
+		return ksu_resume_repeat(call);
+	return import_ubuf(direction, (void __user *)call->args[1], call->args[2], &msg.msg_iter) ?:
+	       ksu_fd_rest(call->args[0], &msg, call->args[3], call->done);
+}
+
+long ksu_resume_sendto(struct ksu_call *call)
+{
+	return ksu_resume_buffer(call, ITER_SOURCE);
+}
+
+long ksu_resume_recvfrom(struct ksu_call *call)
+{
+	return ksu_resume_buffer(call, ITER_DEST);
+}
+
+/* The address has been dealt with by the first part. On success, free *@iov. */
+static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr __user *umsg,
+			  struct iovec **iov)
+{
+	struct user_msghdr header;
+
+	if (copy_from_user(&header, umsg, sizeof(header)))
+		return -EFAULT;
+
+	*msg = (struct msghdr){
+		.msg_control_user	= header.msg_control,
+		.msg_control_is_user	= true,
+	};
+	*iov = NULL;
+	return min(import_iovec(direction, header.msg_iov, header.msg_iovlen, 0, iov,
+				&msg->msg_iter), 0);
+}
+
+/* Sets @whole if nothing of the message is left. */
+static long ksu_sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags, size_t done,
+			     bool *whole)
+{
+	struct iovec *iov;
+	struct msghdr msg;
+	size_t len;
+	long ret;
+
+	ret = ksu_msg_import(&msg, ITER_SOURCE, umsg, &iov);
+	if (ret)
+		return ret;
+
+	len = msg_data_left(&msg);
+	ret = ksu_fd_rest(fd, &msg, flags, done);
+	*whole = ret >= 0 && done + ret >= len;
+	kfree(iov);
+	return ret;
+}
+
+long ksu_resume_sendmsg(struct ksu_call *call)
+{
+	bool whole;
+
+	if (!call->done)
+		return ksu_resume_repeat(call);
+	return ksu_sendmsg_rest(call->args[0], (void __user *)call->args[1], call->args[2],
+				call->done, &whole);
+}
+
+/* The first part has overwritten msg_controllen, so that comes from the note. */
+long ksu_resume_recvmsg(struct ksu_call *call)
+{
+	struct user_msghdr __user *umsg = (void __user *)call->args[1];
+	int flags = call->args[2];
+	struct iovec *iov;
+	struct msghdr msg;
+	long ret;
+
+	if (!call->done)
+		return ksu_resume_repeat(call);
+
+	ret = ksu_msg_import(&msg, ITER_DEST, umsg, &iov);
+	if (ret)
+		return ret;
+
+	msg.msg_controllen = call->room;
+	msg.msg_flags = flags & MSG_CMSG_CLOEXEC;
+	ret = ksu_fd_rest(call->args[0], &msg, flags, call->done);
+	kfree(iov);
+
+	if (ret > 0 && (put_user(msg.msg_flags, &umsg->msg_flags) ||
+			put_user(call->room - msg.msg_controllen, &umsg->msg_controllen)))
+		return -EFAULT;
+	return ret;
+}
+
+static long ksu_resume_batch(struct ksu_call *call, unsigned int len)
+{
+	if (len <= call->done)
+		return 0;
+
+	call->args[1] += call->done * sizeof(struct mmsghdr);
+	call->args[2] = len - call->done;
+	return ksu_resume_repeat(call);
+}
+
+long ksu_resume_sendmmsg(struct ksu_call *call)
+{
+	struct mmsghdr __user *last = (struct mmsghdr __user *)call->args[1] + call->done - 1;
+	bool whole = false;
+	unsigned int sent;
+	long ret;
+
+	if (!call->done)
+		return ksu_resume_repeat(call);
+
+	/* On a stream, the last message that was counted may have gone only in part. */
+	if (get_user(sent, &last->msg_len))
+		return -EFAULT;
+	ret = ksu_sendmsg_rest(call->args[0], &last->msg_hdr, call->args[3], sent, &whole);
+	if (ret > 0 && put_user(sent + ret, &last->msg_len))
+		return -EFAULT;
+	if (!whole)
+		return min(ret, 0);
+
+	return ksu_resume_batch(call, min_t(unsigned int, call->args[2], UIO_MAXIOV));
+}
+
+long ksu_resume_recvmmsg(struct ksu_call *call)
+{
+	return ksu_resume_batch(call, call->args[2]);
+}
