@@ -13,14 +13,33 @@
 
 struct folio;
 
-/* Whether the old kernel kept all of these frames. They may be anything. */
+/* Whether all of these frames were kept, and hold no part of the image. Takes any values. */
 bool ksu_frames_kept(u64 pfn, u64 nr);
 
 /* The rest is for the core. */
-int ksu_frames_begin(void);
+
+/* The reserved region: the image in its first quarter, the next kernel in the rest. */
+struct ksu_region {
+	phys_addr_t base;
+	size_t size;
+};
+
+extern struct ksu_region ksu_region;
+
+static inline size_t ksu_region_image_size(void)
+{
+	return ksu_region.size / 4;
+}
+
+int ksu_region_adopt(phys_addr_t base, size_t size);
+void ksu_region_reserve(phys_addr_t start, phys_addr_t end);
+
+void ksu_frames_begin(phys_addr_t bitmap, unsigned long nr_frames);
+void ksu_frames_adopt(phys_addr_t bitmap, unsigned long nr_frames);
 int ksu_frames_keep(struct folio *folio);
+int ksu_frames_set_aside(u64 pfn);
 unsigned long ksu_frames_count(void);
-void ksu_frames_take(unsigned long pfn);
+bool ksu_frames_intact(void);
 void ksu_frames_release(void);
 
 #endif /* _KSU_FRAMES_H */

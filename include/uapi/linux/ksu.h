@@ -68,6 +68,7 @@ struct ksu_blocker {
  * @kernel_fd: The next kernel, with %KSU_SAVE_TARGET.
  * @initrd_fd: Its initrd or -1, with %KSU_SAVE_TARGET.
  * @reserved: Must be 0.
+ * @cmdline: The address of its command line, or 0 to leave that unchecked.
  */
 struct ksu_save_attr {
 	__aligned_u64 pids;
@@ -78,6 +79,7 @@ struct ksu_save_attr {
 	__s32 kernel_fd;
 	__s32 initrd_fd;
 	__u32 reserved;
+	__aligned_u64 cmdline;
 };
 
 /**
@@ -104,9 +106,9 @@ struct ksu_save_attr {
  *     Returns the blockers of the last reboot() that was refused.
  *
  * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
- * and pid namespaces; %ESRCH if a pid is not a user process; %EBUSY while
- * another call or an update runs, or an image waits; %EBADF; %EINTR; %EINVAL;
- * %E2BIG; %EFAULT; %ENOMEM.
+ * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1;
+ * %EBUSY while an image waits or a kernel is being loaded; %EBADF; %EINTR;
+ * %E2BIG; %EFAULT; %ENOMEM. Calls take turns: one waits while another runs.
  */
 #define KSU_SAVE_UNMARK		(1U << 0)
 #define KSU_SAVE_CHECK		(1U << 1)
@@ -193,7 +195,7 @@ struct ksu_state_info {
  *     Restores nothing, and releases the image's frames, pids and ports.
  *
  * Errors: %EPERM as for enable_save_state(), or if the caller is confined in a
- * way that the processes would inherit; %ENOENT if no image waits; %EBUSY;
+ * way that the processes would inherit; %ENOENT if no image waits; %EINTR;
  * %EINVAL; %E2BIG; %EFAULT; %ENOTRECOVERABLE if the restore failed, with the
  * reason in &ksu_state_info.error.
  */

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Kernel Seamless Update: what the x86 boot and kexec code calls. */
+#ifndef _ASM_X86_KSU_H
+#define _ASM_X86_KSU_H
+
+/* A setup_data type, far from upstream's. Its data is a struct ksu_handover. */
+#define SETUP_KSU		0x4b5355
+
+/* A chunk of kernel_info: this, its size, the oldest format and the newest. */
+#define KSU_KERNEL_INFO_MAGIC	"KSU!"
+
+#ifdef __ASSEMBLY__
+
+#include <ksu/format.h>
+
+.macro KSU_KERNEL_INFO
+#ifdef CONFIG_KSU
+	.ascii	KSU_KERNEL_INFO_MAGIC
+	.long	16
+	.long	KSU_FORMAT_OLDEST
+	.long	KSU_FORMAT_VERSION
+#endif
+.endm
+
+#else /* __ASSEMBLY__ */
+
+#include <linux/types.h>
+
+struct boot_params;
+struct kimage;
+
+#ifdef CONFIG_KSU
+
+#define KSU_SETUP_DATA_SIZE	64
+
+void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
+			unsigned long params_addr, size_t params_size);
+void ksu_parse_setup_data(void);
+void ksu_reserve_region(void);
+/* In the decompressor. */
+bool ksu_boot_is_update(void);
+
+#else /* CONFIG_KSU */
+
+#define KSU_SETUP_DATA_SIZE	0
+
+static inline void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
+				      unsigned long params_addr, size_t params_size) { }
+static inline void ksu_parse_setup_data(void) { }
+static inline void ksu_reserve_region(void) { }
+static inline bool ksu_boot_is_update(void) { return false; }
+
+#endif /* CONFIG_KSU */
+#endif /* __ASSEMBLY__ */
+#endif /* _ASM_X86_KSU_H */

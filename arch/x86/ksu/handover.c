@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * How one kernel tells the next where the image is: in a setup_data entry of
+ * the boot parameters that kexec_file_load() builds. Root chooses the command
+ * line even under lockdown, but has no say in these.
+ */
+
+#include <linux/io.h>
+#include <linux/kexec.h>
+#include <linux/sizes.h>
+#include <linux/unaligned.h>
+#include <asm/ksu.h>
+#include <asm/setup.h>
+#include <ksu/arch.h>
+#include <ksu/frames.h>
+
+struct ksu_setup_data {
+	u64 next;
+	u32 type;
+	u32 len;
+	struct ksu_handover handover;
+};
+
+static_assert(offsetof(struct ksu_setup_data, handover) == sizeof(struct setup_data));
+static_assert(sizeof(struct ksu_setup_data) + KSU_ALIGN <= KSU_SETUP_DATA_SIZE);
+
+#define BOOT_PROTOCOL_KERNEL_INFO	0x020f
+
+/* kernel_info is "LToP", the size of its fixed part, its whole size, and chunks. */
+static void read_kernel_info(const u8 *start, size_t len, struct ksu_target_info *info)
+{
+	size_t pos, size;
+
+	if (len < 16 || memcmp(start, "LToP", 4))
+		return;
+
+	len = min_t(size_t, len, get_unaligned_le32(start + 8));
+	for (pos = get_unaligned_le32(start + 4); pos + 16 <= len; pos += size) {
+		if (!memcmp(start + pos, KSU_KERNEL_INFO_MAGIC, 4)) {
+			info->oldest_format = get_unaligned_le32(start + pos + 8);
+			info->newest_format = get_unaligned_le32(start + pos + 12);
+			return;
+		}
+		size = get_unaligned_le32(start + pos + 4);
+		if (!size)
+			return;
+	}
+}
+
+bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info *info)
+{
+	const struct setup_header *hdr = image->kernel_buf + offsetof(struct boot_params, hdr);
+	size_t setup_size = ((hdr->setup_sects ?: 4) + 1) * 512;
+	size_t offset = setup_size + hdr->kernel_info_offset;
+
+	/* syssize counts 16-byte units, and rounds up. */
+	if (image->kernel_buf_len + 15 < setup_size + 16UL * hdr->syssize)
+		return false;
+
+	info->unpacked_size = (size_t)hdr->init_size + hdr->kernel_alignment;
+	if (hdr->version >= BOOT_PROTOCOL_KERNEL_INFO && offset < image->kernel_buf_len)
+		read_kernel_info(image->kernel_buf + offset, image->kernel_buf_len - offset, info);
+	return true;
+}
+
+/* The last KSU_SETUP_DATA_SIZE bytes of @params are for this. */
+void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
+			unsigned long params_addr, size_t params_size)
+{
+	size_t offset = ALIGN(params_size - KSU_SETUP_DATA_SIZE, KSU_ALIGN);
+	struct ksu_setup_data *data = (void *)params + offset;
+
+	if (!ksu_target_handover(image, &data->handover))
+		return;
+
+	data->type = SETUP_KSU;
+	data->len = sizeof(data->handover);
+	data->next = params->hdr.setup_data;
+	params->hdr.setup_data = params_addr + offset;
+}
+
+/*
+ * The direct map is not built yet, but until it is, the early page fault
+ * handler maps whatever part of it is touched.
+ */
+void __init ksu_parse_setup_data(void)
+{
+	struct ksu_setup_data data;
+	u64 addr;
+
+	for (addr = boot_params.hdr.setup_data; addr; addr = data.next) {
+		copy_from_early_mem(&data, addr, sizeof(data));
+		if (data.type == SETUP_KSU && data.len >= sizeof(data.handover)) {
+			ksu_boot_adopt(&data.handover);
+			return;
+		}
+	}
+}
+
+/* A kernel loaded below 16 MiB moves itself up, and not every one starts above 4 GiB. */
+void __init ksu_reserve_region(void)
+{
+	ksu_region_reserve(SZ_16M, SZ_4G);
+}

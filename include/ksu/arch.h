@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Between the core and arch/<arch>/ksu/, in both directions. */
+#ifndef _KSU_ARCH_H
+#define _KSU_ARCH_H
+
+#include <ksu/format.h>
+
+struct kimage;
+
+/* What a kernel image says of itself. Both formats are 0 if it has no KSU. */
+struct ksu_target_info {
+	u32 oldest_format;
+	u32 newest_format;
+	size_t unpacked_size;
+};
+
+/* Reads image->kernel_buf, which has passed kexec's probe. False if it is cut short. */
+bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info *info);
+
+/* Whether a thread's registers include the set with this ELF note type. */
+bool ksu_arch_carries_regset(unsigned int note);
+
+/* Fills in what the arch must pass to @image. False if there is nothing to pass. */
+bool ksu_target_handover(const struct kimage *image, struct ksu_handover *handover);
+/* Call before memblock allocates anything. phys_to_virt() must work from then on. */
+void ksu_boot_adopt(const struct ksu_handover *handover);
+
+#endif /* _KSU_ARCH_H */

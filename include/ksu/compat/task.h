@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The parts of a task that depend on the kernel's series or configuration. */
+#ifndef _KSU_COMPAT_TASK_H
+#define _KSU_COMPAT_TASK_H
+
+#include <linux/cgroup.h>
+#include <linux/cred.h>
+#include <linux/io_uring_types.h>
+#include <linux/sched.h>
+#include <uapi/linux/sched/types.h>
+
+static inline u64 ksu_caps_to_mask(kernel_cap_t caps)
+{
+	return caps.val;
+}
+
+static inline kernel_cap_t ksu_caps_from_mask(u64 mask)
+{
+	return (kernel_cap_t){ mask & CAP_VALID_MASK };
+}
+
+static inline bool ksu_task_is_kernel_worker(const struct task_struct *task)
+{
+	return task->flags & (PF_USER_WORKER | PF_IO_WORKER);
+}
+
+/* What @task uses that only some kernels have, and none carries; or NULL. */
+static inline const char *ksu_task_optional_feature(struct task_struct *task)
+{
+#ifdef CONFIG_NUMA
+	if (task->mempolicy)
+		return "a NUMA memory policy";
+#endif
+#ifdef CONFIG_SCHED_CORE
+	if (task->core_cookie)
+		return "core scheduling";
+#endif
+#ifdef CONFIG_COMPAT
+	if (task->compat_robust_list)
+		return "a 32-bit robust futex list";
+#endif
+#ifdef CONFIG_X86_CPU_RESCTRL
+	if (task->closid || task->rmid)
+		return "membership of a resctrl group";
+#endif
+#ifdef CONFIG_IO_URING
+	if (task->io_uring && memchr_inv(task->io_uring->registered_rings, 0,
+					 sizeof(task->io_uring->registered_rings)))
+		return "a registered io_uring";
+#endif
+#ifdef CONFIG_GENERIC_ENTRY
+	if (test_task_syscall_work(task, SYSCALL_USER_DISPATCH))
+		return "syscall user dispatch";
+#endif
+	return NULL;
+}
+
+static inline void ksu_task_set_login(struct task_struct *task, kuid_t uid, unsigned int session)
+{
+#ifdef CONFIG_AUDIT
+	task->loginuid = uid;
+	task->sessionid = session;
+#endif
+}
+
+/* Adds what only some kernels let a task choose. */
+static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sched_attr *attr)
+{
+	if (task->policy != SCHED_DEADLINE && task->se.custom_slice)
+		attr->sched_runtime = task->se.slice;
+#ifdef CONFIG_UCLAMP_TASK
+	if (task->uclamp_req[UCLAMP_MIN].user_defined) {
+		attr->sched_flags |= SCHED_FLAG_UTIL_CLAMP_MIN;
+		attr->sched_util_min = task->uclamp_req[UCLAMP_MIN].value;
+	}
+	if (task->uclamp_req[UCLAMP_MAX].user_defined) {
+		attr->sched_flags |= SCHED_FLAG_UTIL_CLAMP_MAX;
+		attr->sched_util_max = task->uclamp_req[UCLAMP_MAX].value;
+	}
+#endif
+}
+
+static inline bool ksu_cgroup_has_bpf(struct cgroup *cgroup)
+{
+#ifdef CONFIG_CGROUP_BPF
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(cgroup->bpf.progs); i++)
+		if (!hlist_empty(&cgroup->bpf.progs[i]))
+			return true;
+#endif
+	return false;
+}
+
+/* Whether no security module tells @cred from the kernel's own. */
+#ifdef CONFIG_SECURITY
+bool ksu_cred_is_unlabelled(const struct cred *cred);
+#else
+static inline bool ksu_cred_is_unlabelled(const struct cred *cred) { return true; }
+#endif
+
+#endif /* _KSU_COMPAT_TASK_H */

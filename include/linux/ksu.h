@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Kernel Seamless Update: what the rest of the kernel calls. */
+#ifndef _LINUX_KSU_H
+#define _LINUX_KSU_H
+
+#include <linux/types.h>
+
+struct kexec_buf;
+struct kimage;
+struct page;
+struct task_struct;
+
+#ifdef CONFIG_KSU
+
+/* In task->jobctl: the task has yet to come by ksu_park(). */
+#define JOBCTL_KSU_PARK		(1UL << 25)
+
+#define ksu_reserved_pid(clone_args) ((clone_args)->ksu_pid)
+
+void ksu_fork(struct task_struct *child);
+void ksu_park(void);
+
+void ksu_target_inspect(struct kimage *image);
+void ksu_target_confine(struct kexec_buf *kbuf);
+int ksu_update(struct kimage *image);
+
+void ksu_restore_reserve(void);
+
+bool ksu_frames_adopted(void);
+bool ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_addr_t *start, phys_addr_t *end);
+bool ksu_frames_hold_back(struct page *page, unsigned int order);
+bool ksu_region_has_page(struct page *page);
+
+#else /* CONFIG_KSU */
+
+#define JOBCTL_KSU_PARK		0UL
+
+#define ksu_reserved_pid(clone_args) ((struct pid *)NULL)
+
+static inline void ksu_fork(struct task_struct *child) { }
+static inline void ksu_park(void) { }
+
+static inline void ksu_target_inspect(struct kimage *image) { }
+static inline void ksu_target_confine(struct kexec_buf *kbuf) { }
+static inline int ksu_update(struct kimage *image) { return 0; }
+
+static inline void ksu_restore_reserve(void) { }
+
+static inline bool ksu_frames_adopted(void) { return false; }
+static inline bool ksu_frames_hold_back(struct page *page, unsigned int order) { return false; }
+static inline bool ksu_region_has_page(struct page *page) { return false; }
+
+static inline bool ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_addr_t *start,
+				    phys_addr_t *end)
+{
+	return false;
+}
+
+#endif /* CONFIG_KSU */
+#endif /* _LINUX_KSU_H */

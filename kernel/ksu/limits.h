@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KSU_LIMITS_H
+#define _KSU_LIMITS_H
+
+#include <linux/sizes.h>
+#include <linux/threads.h>
+
+/* Pids in one call of enable_save_state(). */
+#define KSU_MAX_PIDS		PID_MAX_LIMIT
+/* Blockers that are kept on record. */
+#define KSU_MAX_BLOCKERS	16384
+/* Seconds that the kept tasks get to reach a point where they can be saved. */
+#define KSU_PARK_TIMEOUT	10
+/* Room in the region for what kexec adds to the next kernel: purgatory and the like. */
+#define KSU_TARGET_SLACK	SZ_1M
+
+#endif /* _KSU_LIMITS_H */

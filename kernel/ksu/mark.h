@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KSU_MARK_H
+#define _KSU_MARK_H
+
+#include <linux/bits.h>
+#include <linux/types.h>
+
+/* In task->ksu.marks. */
+#define KSU_MARK_KEEP	BIT(0)
+/* Kept for the length of one dry run. */
+#define KSU_MARK_CHECK	BIT(1)
+
+int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set);
+void ksu_unmark_all(u8 mark);
+bool ksu_anything_marked(void);
+
+#endif /* _KSU_MARK_H */

@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The new kernel's half of an update, from early boot to the commit. */
+
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/io.h>
+#include <linux/ksu.h>
+#include <linux/sched/signal.h>
+#include <ksu/arch.h>
+#include <ksu/frames.h>
+#include <ksu/restore.h>
+
+#include "header.h"
+#include "reader.h"
+#include "restore.h"
+#include "schema.h"
+#include "task/tree.h"
+
+enum object_state {
+	OBJECT_NEW,
+	OBJECT_CREATING,
+	OBJECT_CREATED,
+};
+
+static struct ksu_restore restore;
+static struct ksu_source source;
+static struct ksu_state_info status;
+
+int ksu_restore_fail(struct ksu_restore *r, int err, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	if (!r->error[0])
+		vsnprintf(r->error, sizeof(r->error), fmt, args);
+	va_end(args);
+	return err;
+}
+
+/* Names the record, for a kind that has failed without saying more. */
+static int fail_object(struct ksu_restore *r, const struct ksu_object *obj, int err)
+{
+	return ksu_restore_fail(r, err, "cannot restore %s record %u: %pe",
+				ksu_schema_of(obj->type)->name, obj->id, ERR_PTR(err));
+}
+
+void *ksu_restore_get(struct ksu_restore *r, ksu_id_t id)
+{
+	struct ksu_object *obj = ksu_image_object(&r->image, id);
+	void *live;
+
+	if (!obj)
+		return NULL;
+	if (obj->state == OBJECT_CREATED || !ksu_kind_of(obj->type)->create)
+		return obj->live;
+	if (obj->state == OBJECT_CREATING)
+		return ERR_PTR(fail_object(r, obj, -ELOOP));
+
+	obj->state = OBJECT_CREATING;
+	live = ksu_kind_of(obj->type)->create(r, obj);
+	if (IS_ERR(live))
+		return ERR_PTR(fail_object(r, obj, PTR_ERR(live)));
+
+	obj->state = OBJECT_CREATED;
+	obj->live = live;
+	return live;
+}
+
+/* Drops all that was held for the image, and the image itself. */
+static void release(struct ksu_restore *r)
+{
+	const struct ksu_kind *kind;
+	ksu_id_t id;
+
+	for (id = r->image.nr_objects; id; id--) {
+		struct ksu_object *obj = ksu_image_object(&r->image, id);
+
+		if (ksu_kind_of(obj->type)->put)
+			ksu_kind_of(obj->type)->put(r, obj);
+		cond_resched();
+	}
+	ksu_for_each_kind(kind)
+		if (kind->cleanup)
+			kind->cleanup(r);
+
+	ksu_image_free(&r->image);
+	ksu_header_wipe(&source);
+	ksu_header_close(&source);
+	ksu_frames_release();
+}
+
+static void report_loss(struct ksu_restore *r)
+{
+	status.state = KSU_STATE_FAILED;
+	pr_err("the kept processes are lost: %*pE\n", (int)strlen(r->error), r->error);
+}
+
+static void __init reject_image(const char *problem)
+{
+	ksu_restore_fail(&restore, 0, "the image is damaged: %s", problem);
+	report_loss(&restore);
+}
+
+static void __init note_header(const struct ksu_header *header)
+{
+	status.state = KSU_STATE_WAITING;
+	status.nr_processes = le32_to_cpu(header->nr_processes);
+	status.nr_threads = le32_to_cpu(header->nr_threads);
+	status.nr_files = le32_to_cpu(header->nr_files);
+	status.kept_bytes = PFN_PHYS(ksu_frames_count()) -
+			    le64_to_cpu(header->bulk_pages.size) / sizeof(__le64) * PAGE_SIZE;
+	status.image_bytes = le64_to_cpu(header->records.size) + le64_to_cpu(header->bulk.size);
+	status.quiesce_ns = le64_to_cpu(header->quiesce_ns);
+	status.save_ns = le64_to_cpu(header->save_ns);
+	status.jump_ns = le64_to_cpu(header->jump_ns);
+	strscpy(status.release, header->release);
+}
+
+void __init ksu_boot_adopt(const struct ksu_handover *handover)
+{
+	phys_addr_t base = le64_to_cpu(handover->region_base);
+	struct ksu_header *header = phys_to_virt(base);
+	const char *problem;
+
+	if (!ksu_header_is_announced(header, handover))
+		return;
+	/* Whatever becomes of this boot, no other will take the image. */
+	header->state = cpu_to_le32(KSU_IMAGE_CLAIMED);
+
+	if (ksu_region_adopt(base, le64_to_cpu(handover->region_size)))
+		problem = "its region cannot be reserved";
+	else
+		problem = ksu_header_check();
+	if (problem) {
+		reject_image(problem);
+		return;
+	}
+
+	ksu_frames_adopt(base + le64_to_cpu(header->frames.offset),
+			 le64_to_cpu(header->frames.size) * BITS_PER_BYTE);
+	ksu_clock_adopt(&header->clock);
+	note_header(header);
+}
+
+static int __init reserve_objects(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+	int err;
+
+	ksu_for_each_object(obj, &r->image, any) {
+		const struct ksu_kind *kind = ksu_kind_of(obj->type);
+
+		err = kind->reserve ? kind->reserve(r, obj) : 0;
+		if (err)
+			return fail_object(r, obj, err);
+	}
+	return 0;
+}
+
+/* Runs in PID 1, before any pid but its own and kthreadd's is given out. */
+void __init ksu_restore_reserve(void)
+{
+	char why[KSU_REASON_LEN];
+	const char *problem;
+
+	ksu_kinds_init();
+	if (!ksu_restore_is_waiting())
+		return;
+
+	problem = ksu_header_open(&source);
+	if (!problem && ksu_image_read(&restore.image, &source, why))
+		problem = why;
+
+	if (problem)
+		reject_image(problem);
+	else if (reserve_objects(&restore))
+		report_loss(&restore);
+	else
+		pr_info("%u processes from %s wait\n", status.nr_processes, status.release);
+}
+
+/* Only now has the page allocator been offered every frame, and can take any back. */
+static int __init check_frames(void)
+{
+	if (ksu_restore_is_waiting() && !ksu_frames_intact())
+		reject_image("some of its memory is missing, or has been put to other use");
+	if (status.state == KSU_STATE_FAILED && ksu_frames_adopted())
+		release(&restore);
+	return 0;
+}
+late_initcall(check_frames);
+
+static int create_objects(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+
+	ksu_for_each_object(obj, &r->image, any) {
+		void *live = ksu_restore_get(r, obj->id);
+
+		if (IS_ERR(live))
+			return PTR_ERR(live);
+		cond_resched();
+	}
+	return 0;
+}
+
+static int link_objects(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+	int err;
+
+	ksu_for_each_object(obj, &r->image, any) {
+		const struct ksu_kind *kind = ksu_kind_of(obj->type);
+
+		err = kind->link ? kind->link(r, obj) : 0;
+		if (err)
+			return fail_object(r, obj, err);
+		cond_resched();
+	}
+	return 0;
+}
+
+static int (*const phases[])(struct ksu_restore *r) = {
+	ksu_tree_spawn,
+	ksu_tree_furnish,
+	create_objects,
+	link_objects,
+	ksu_tree_finish,
+};
+
+static void commit(struct ksu_restore *r)
+{
+	const struct ksu_kind *kind;
+	struct ksu_object *obj;
+
+	r->committed = true;
+	ksu_for_each_object(obj, &r->image, any)
+		if (ksu_kind_of(obj->type)->commit)
+			ksu_kind_of(obj->type)->commit(r, obj);
+	ksu_for_each_kind(kind)
+		if (kind->commit_all)
+			kind->commit_all(r);
+
+	status.state = KSU_STATE_RESTORED;
+	status.commit_ns = ktime_get_ns();
+	ksu_tree_release(r);
+	pr_info("restored %u processes\n", status.nr_processes);
+}
+
+static void tidy(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+
+	ksu_for_each_object(obj, &r->image, any) {
+		if (ksu_kind_of(obj->type)->tidy)
+			ksu_kind_of(obj->type)->tidy(r, obj);
+		cond_resched();
+	}
+}
+
+int ksu_restore_load(void)
+{
+	struct ksu_restore *r = &restore;
+	sigset_t all, blocked;
+	unsigned int i;
+	int err = 0;
+
+	/* There is one try, and a stray signal must not spoil it. The tasks inherit this. */
+	siginitsetinv(&all, sigmask(SIGKILL));
+	sigprocmask(SIG_SETMASK, &all, &blocked);
+
+	status.restore_ns = ktime_get_ns();
+	for (i = 0; i < ARRAY_SIZE(phases) && !err; i++)
+		err = phases[i](r);
+
+	if (err) {
+		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
+		report_loss(r);
+		ksu_tree_kill(r);
+	} else {
+		commit(r);
+		tidy(r);
+	}
+	release(r);
+
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	return err ? -ENOTRECOVERABLE : 0;
+}
+
+void ksu_restore_discard(void)
+{
+	status.state = KSU_STATE_DISCARDED;
+	pr_notice("discarded %u processes\n", status.nr_processes);
+	release(&restore);
+}
+
+bool ksu_restore_is_waiting(void)
+{
+	return status.state == KSU_STATE_WAITING;
+}
+
+void ksu_restore_info(struct ksu_state_info *info)
+{
+	*info = status;
+	info->region_bytes = ksu_region.size;
+	if (status.jump_ns)
+		info->boot_ns = ksu_clock_boot_ns();
+	if (status.state == KSU_STATE_FAILED)
+		strscpy(info->error, restore.error);
+}

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The four system calls, as <uapi/linux/ksu.h> describes them. */
+
+#include <linux/capability.h>
+#include <linux/pid_namespace.h>
+#include <linux/slab.h>
+#include <linux/syscalls.h>
+
+#include "limits.h"
+#include "mark.h"
+#include "restore.h"
+#include "task/tree.h"
+#include "update.h"
+
+#define KSU_ABI_VERSION		1
+
+/* The sizes in version 1, below which no caller can be. */
+#define SAVE_ATTR_SIZE_VER1	offsetofend(struct ksu_save_attr, cmdline)
+#define BLOCKER_SIZE_VER1	offsetofend(struct ksu_blocker, reason)
+#define STATE_INFO_SIZE_VER1	offsetofend(struct ksu_state_info, error)
+
+static bool is_privileged(void)
+{
+	return task_active_pid_ns(current) == &init_pid_ns && capable(CAP_SYS_BOOT) &&
+	       capable(CAP_SYS_ADMIN);
+}
+
+static int check_size(size_t size, size_t min)
+{
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	return size < min ? -EINVAL : 0;
+}
+
+/* A caller that waits here may be one of the tasks that the holder must park. */
+static int lock(void)
+{
+	return mutex_lock_interruptible(&ksu_lock) ? -ERESTARTSYS : 0;
+}
+
+static bool save_flags_are_valid(u32 flags)
+{
+	return !flags || flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
+	       (flags & ~KSU_SAVE_TARGET) == KSU_SAVE_CHECK;
+}
+
+static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, size_t size)
+{
+	int err = check_size(size, SAVE_ATTR_SIZE_VER1) ?:
+		  copy_struct_from_user(attr, sizeof(*attr), from, size);
+
+	if (err)
+		return err;
+	if (attr->reserved)
+		return -EINVAL;
+	if (attr->nr_pids > KSU_MAX_PIDS)
+		return -E2BIG;
+	return attr->nr_blockers ? check_size(attr->blocker_size, BLOCKER_SIZE_VER1) : 0;
+}
+
+static long check(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags)
+{
+	struct ksu_blockers blockers = KSU_BLOCKERS_INIT(blockers);
+	long ret;
+
+	ret = ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
+	      ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL);
+	ksu_unmark_all(KSU_MARK_CHECK);
+
+	ret = ret ?: ksu_blockers_to_user(&blockers, attr);
+	ksu_blockers_clear(&blockers);
+	return ret;
+}
+
+static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags)
+{
+	if (flags == KSU_SAVE_REFUSAL)
+		return ksu_blockers_to_user(&ksu_last_refusal, attr);
+	if (flags == KSU_SAVE_UNMARK && !attr->nr_pids) {
+		ksu_unmark_all(KSU_MARK_KEEP);
+		return 0;
+	}
+	if (flags == KSU_SAVE_UNMARK)
+		return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, false);
+
+	/* There is one region, and it holds one image. */
+	if (ksu_restore_is_waiting())
+		return -EBUSY;
+	if (flags & KSU_SAVE_CHECK)
+		return check(attr, pids, flags);
+	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
+}
+
+SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_attr, size_t, size,
+		__u32, flags)
+{
+	struct ksu_save_attr attr;
+	pid_t *pids;
+	long ret;
+
+	if (!is_privileged())
+		return -EPERM;
+	if (!save_flags_are_valid(flags))
+		return -EINVAL;
+	ret = get_save_attr(&attr, user_attr, size);
+	if (ret)
+		return ret;
+
+	pids = vmemdup_array_user(u64_to_user_ptr(attr.pids), attr.nr_pids, sizeof(*pids));
+	if (IS_ERR(pids))
+		return PTR_ERR(pids);
+
+	ret = lock();
+	if (!ret) {
+		ret = do_enable_save_state(&attr, pids, flags);
+		mutex_unlock(&ksu_lock);
+	}
+	kvfree(pids);
+	return ret;
+}
+
+SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, size_t, size,
+		__u32, flags)
+{
+	struct ksu_state_info info;
+	int err;
+
+	if (!is_privileged())
+		return -EPERM;
+	if (flags)
+		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
+
+	err = user_info ? check_size(size, STATE_INFO_SIZE_VER1) : 0;
+	err = err ?: lock();
+	if (err)
+		return err;
+	ksu_restore_info(&info);
+	mutex_unlock(&ksu_lock);
+
+	if (user_info && (clear_user(user_info, size) ||
+			  copy_to_user(user_info, &info, min(size, sizeof(info)))))
+		return -EFAULT;
+	return info.state == KSU_STATE_WAITING;
+}
+
+static int do_load_saved_state(u32 flags)
+{
+	if (!ksu_restore_is_waiting())
+		return -ENOENT;
+	if (flags & KSU_LOAD_DISCARD) {
+		ksu_restore_discard();
+		return 0;
+	}
+	return ksu_tree_can_spawn() ? ksu_restore_load() : -EPERM;
+}
+
+SYSCALL_DEFINE3(load_saved_state, const void __user *, attr, size_t, size, __u32, flags)
+{
+	int err;
+
+	if (!is_privileged())
+		return -EPERM;
+	if (flags & ~KSU_LOAD_DISCARD)
+		return -EINVAL;
+
+	err = size > PAGE_SIZE ? 0 : check_zeroed_user(attr, size);
+	if (err <= 0)
+		return err ?: -E2BIG;
+
+	err = lock();
+	if (!err) {
+		err = do_load_saved_state(flags);
+		mutex_unlock(&ksu_lock);
+	}
+	return err;
+}
+
+SYSCALL_DEFINE1(was_state_restored, __u32, flags)
+{
+	if (flags)
+		return -EINVAL;
+	return current->ksu.updates;
+}

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The next kernel. Compiled as part of kexec_file.c.
+ *
+ * Nobody knows at load time whether anything will be marked. So a kernel that
+ * could take an update is loaded into the region, any other as it always was,
+ * and image->ksu_refusal says what an update to that one would be refused for.
+ */
+
+#include <linux/file.h>
+#include <linux/once.h>
+#include <linux/random.h>
+#include <ksu/arch.h>
+#include <ksu/frames.h>
+#include <ksu/save.h>
+
+#include "limits.h"
+#include "target.h"
+
+/* A boot ends in one update at the most, so it needs but one. */
+u64 ksu_target_nonce(void)
+{
+	static u64 nonce;
+
+	get_random_sleepable_once(&nonce, sizeof(nonce));
+	return nonce;
+}
+
+static bool ksu_target_is_usable(const struct kimage *image)
+{
+	return image->file_mode && image->type == KEXEC_TYPE_DEFAULT && !image->ksu_refusal[0];
+}
+
+/* The next parameter of @cmdline that hides memory, or NULL. Sets its length. */
+static const char *ksu_next_memory_option(const char *cmdline, size_t *len)
+{
+	for (;; cmdline += *len) {
+		cmdline = skip_spaces(cmdline);
+		*len = strcspn(cmdline, " \t\n");
+		if (!*len)
+			return NULL;
+		if (str_has_prefix(cmdline, "mem=") || str_has_prefix(cmdline, "memmap="))
+			return cmdline;
+	}
+}
+
+static bool ksu_same_memory_options(const char *ours, const char *theirs)
+{
+	size_t our_len = 0, their_len = 0;
+
+	do {
+		ours = ksu_next_memory_option(ours + our_len, &our_len);
+		theirs = ksu_next_memory_option(theirs + their_len, &their_len);
+	} while (ours && theirs && our_len == their_len && !memcmp(ours, theirs, our_len));
+
+	return !ours && !theirs;
+}
+
+/* Called once the files are read and verified, before any segment is placed. */
+void ksu_target_inspect(struct kimage *image)
+{
+	size_t room = ksu_region.size - ksu_region_image_size();
+	size_t need, len = sizeof(image->ksu_refusal);
+	struct ksu_target_info info = {};
+	char *why = image->ksu_refusal;
+
+	if (!ksu_arch_inspect_target(image, &info)) {
+		strscpy(why, "the kernel image is truncated", len);
+		return;
+	}
+
+	need = info.unpacked_size + image->initrd_buf_len + KSU_TARGET_SLACK;
+	if (!info.newest_format)
+		strscpy(why, "the kernel was built without KSU", len);
+	else if (info.oldest_format > KSU_FORMAT_VERSION || info.newest_format < KSU_FORMAT_VERSION)
+		snprintf(why, len, "the kernel reads image formats %u to %u, and this one writes %u",
+			 info.oldest_format, info.newest_format, KSU_FORMAT_VERSION);
+	else if (need > room)
+		snprintf(why, len, "the kernel with its initrd does not fit: it needs %zu MiB, and the reserved region has %zu MiB for it (ksu_region=)",
+			 DIV_ROUND_UP(need, SZ_1M), room / SZ_1M);
+	else if (image->cmdline_buf &&
+		 !ksu_same_memory_options(saved_command_line, image->cmdline_buf))
+		strscpy(why, "mem= and memmap= cannot change in an update", len);
+}
+
+void ksu_target_confine(struct kexec_buf *kbuf)
+{
+	if (!ksu_target_is_usable(kbuf->image))
+		return;
+
+	kbuf->buf_min = max_t(u64, kbuf->buf_min, ksu_region.base + ksu_region_image_size());
+	kbuf->buf_max = min_t(u64, kbuf->buf_max, ksu_region.base + ksu_region.size - 1);
+}
+
+bool ksu_target_handover(const struct kimage *image, struct ksu_handover *handover)
+{
+	if (!ksu_target_is_usable(image))
+		return false;
+
+	handover->region_base = cpu_to_le64(ksu_region.base);
+	handover->region_size = cpu_to_le64(ksu_region.size);
+	handover->nonce = cpu_to_le64(ksu_target_nonce());
+	return true;
+}
+
+static bool ksu_target_is_confined(const struct kimage *image)
+{
+	const struct kexec_segment *segment;
+
+	for (segment = image->segment; segment < image->segment + image->nr_segments; segment++)
+		if (segment->mem < ksu_region.base + ksu_region_image_size() ||
+		    segment->mem + segment->memsz > ksu_region.base + ksu_region.size)
+			return false;
+	return true;
+}
+
+void ksu_target_check(struct ksu_save *s, const struct kimage *image)
+{
+	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
+	if (!image->file_mode)
+		ksu_refuse(s, "the kernel was loaded with kexec_load(); an update needs kexec_file_load() (kexec -s)");
+	else if (!ksu_target_is_usable(image))
+		ksu_refuse(s, "%s", image->ksu_refusal);
+	else if (!ksu_target_is_confined(image))
+		ksu_refuse(s, "the kernel was loaded outside the reserved region");
+	s->where = (struct ksu_where){};
+}
+
+static void ksu_target_refuse_load(struct ksu_save *s, int err)
+{
+	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
+	if (err == -ENOEXEC)
+		ksu_refuse(s, "it is not a kernel image that kexec can load, or it is truncated");
+	else if (err == -EPERM || err == -EKEYREJECTED || err == -ENOKEY || err == -ENODATA)
+		ksu_refuse(s, "the kernel lacks a trusted signature");
+	else
+		ksu_refuse_error(s, err, "load the kernel");
+	s->where = (struct ksu_where){};
+}
+
+static int ksu_target_load(struct kimage **image, const struct ksu_save_attr *attr)
+{
+	const char __user *cmdline = u64_to_user_ptr(attr->cmdline);
+	long len = cmdline ? strnlen_user(cmdline, PAGE_SIZE) : 0;
+
+	if (cmdline && !len)
+		return -EFAULT;
+	return kimage_file_alloc_init(image, attr->kernel_fd, attr->initrd_fd, cmdline, len,
+				      attr->initrd_fd == -1 ? KEXEC_FILE_NO_INITRAMFS : 0);
+}
+
+/* Loads a kernel far enough to check it, and leaves kexec_image alone. */
+int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr)
+{
+	struct kimage *image;
+	int err;
+
+	if (!kexec_trylock())
+		return -EBUSY;
+
+	err = ksu_target_load(&image, attr);
+	if (!err) {
+		ksu_target_check(s, image);
+		kimage_free(image);
+	} else if (err != -EBADF && err != -EFAULT) {
+		ksu_target_refuse_load(s, err);
+		err = 0;
+	}
+	kexec_unlock();
+	return err;
+}

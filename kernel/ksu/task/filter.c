@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Classic BPF from an image. Compiled as part of net/core/filter.c. */
+
+#include <ksu/filter.h>
+
+struct bpf_prog *ksu_filter_create(const struct sock_filter *insns, unsigned short len,
+				   bpf_aux_classic_check_t check)
+{
+	struct sock_fprog size = { .len = len };
+	struct bpf_prog *prog;
+
+	if (!bpf_check_basics_ok(insns, len))
+		return ERR_PTR(-EINVAL);
+	prog = bpf_prog_alloc(bpf_prog_size(len), 0);
+	if (!prog)
+		return ERR_PTR(-ENOMEM);
+
+	memcpy(prog->insns, insns, bpf_classic_proglen((&size)));
+	prog->len = len;
+	if (bpf_prog_store_orig_filter(prog, &size)) {
+		__bpf_prog_free(prog);
+		return ERR_PTR(-ENOMEM);
+	}
+	return bpf_prepare_filter(prog, check);
+}

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keyrings, which every login and service has, and the keys of type "user" in
+ * them. Compiled as part of security/keys/keyring.c.
+ */
+
+#include <linux/init_task.h>
+#include <linux/sched/user.h>
+
+#include "parts.h"
+
+/* A keyring's links, noted under its lock and saved outside it. */
+struct ksu_key_links {
+	struct key **keys;
+	size_t nr;
+};
+
+static ksu_id_t ksu_save_key(struct ksu_save *s, struct key *key);
+
+static void ksu_drop_key(struct ksu_save *s, void *key, ksu_id_t id)
+{
+	key_put(key);
+}
+
+static int ksu_note_link(const void *object, void *data)
+{
+	struct ksu_key_links *links = data;
+	struct key *key = keyring_ptr_to_key(object);
+
+	if (!test_bit(KEY_FLAG_INVALIDATED, &key->flags))
+		links->keys[links->nr++] = key_get(key);
+	return 0;
+}
+
+static void ksu_save_links(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct ksu_key_links links = {};
+	struct ksu_key_link_rec rec;
+	struct key *keyring = live;
+	size_t i;
+
+	down_read(&keyring->sem);
+	links.keys = ksu_save_alloc(s, keyring->keys.nr_leaves_on_tree * sizeof(*links.keys));
+	if (links.keys)
+		assoc_array_iterate(&keyring->keys, ksu_note_link, &links);
+	up_read(&keyring->sem);
+
+	for (i = 0; i < links.nr; i++) {
+		rec.target = ksu_save_key(s, links.keys[i]);
+		ksu_emit(s, key_link, 0, id, &rec);
+		key_put(links.keys[i]);
+	}
+}
+
+static u32 ksu_key_type(const struct key *key)
+{
+	if (key->type != &key_type_keyring)
+		return KSU_KEY_USER;
+	if (!test_bit(KEY_FLAG_UID_KEYRING, &key->flags))
+		return KSU_KEY_KEYRING;
+	return str_has_prefix(key->description, "_uid.") ? KSU_KEY_USER_KEYRING :
+							   KSU_KEY_USER_SESSION_KEYRING;
+}
+
+static void ksu_emit_key(struct ksu_save *s, struct key *key, ksu_id_t id)
+{
+	struct ksu_key_rec rec = {
+		.serial = key->serial,
+		.type = ksu_key_type(key),
+		.description = key->description,
+		.uid = from_kuid(&init_user_ns, key->uid),
+		.gid = from_kgid(&init_user_ns, key->gid),
+		.permissions = key->perm,
+		.expiry = key->expiry == TIME64_MAX ? 0 : key->expiry,
+		.revoked = test_bit(KEY_FLAG_REVOKED, &key->flags),
+	};
+
+	if (key->type == &key_type_user && !rec.revoked) {
+		const struct user_key_payload *payload = user_key_payload_locked(key);
+
+		ksu_blob_append(s, &rec.payload, payload->data, payload->datalen);
+	}
+	ksu_emit(s, key, id, 0, &rec);
+}
+
+static ksu_id_t ksu_save_key(struct ksu_save *s, struct key *key)
+{
+	ksu_id_t id = 0;
+
+	if (!key || !ksu_save_once(s, key, key, &id) ||
+	    ksu_save_on_undo(s, ksu_drop_key, key_get(key), id))
+		return id;
+
+	down_read(&key->sem);
+	if (key->type != &key_type_keyring && key->type != &key_type_user)
+		ksu_refuse(s, "key %d, of type %s, cannot be carried", key->serial, key->type->name);
+	else if (key->restrict_link || !key_is_positive(key))
+		ksu_refuse(s, "key %d is restricted or incomplete, and cannot be carried",
+			   key->serial);
+	else
+		ksu_emit_key(s, key, id);
+	up_read(&key->sem);
+
+	if (key->type == &key_type_keyring)
+		ksu_save_later(s, ksu_save_links, key, id);
+	return id;
+}
+
+void ksu_keyrings_save(struct ksu_save *s, const struct cred *cred, ksu_id_t id)
+{
+	struct ksu_keyrings_rec rec = {
+		.session = ksu_save_key(s, cred->session_keyring),
+		.process = ksu_save_key(s, cred->process_keyring),
+		.thread = ksu_save_key(s, cred->thread_keyring),
+		.default_keyring = cred->jit_keyring,
+	};
+
+	if (cred->request_key_auth)
+		ksu_refuse(s, "the authority to instantiate a key cannot be carried");
+	ksu_emit(s, keyrings, 0, id, &rec);
+}
+
+static const char *ksu_validate_key(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_key_rec *rec = ksu_rec(obj, key);
+
+	return rec->serial < 3 || rec->uid == U32_MAX ? "its serial or owner is invalid" : NULL;
+}
+
+static struct key *ksu_find_user_keyring(kuid_t uid, bool session)
+{
+	struct cred *cred = prepare_kernel_cred(&init_task);
+	struct user_struct *user = alloc_uid(uid);
+	const struct cred *old;
+	struct key *key;
+	int err = -ENOMEM;
+
+	if (cred && user) {
+		swap(cred->user, user);
+		old = override_creds(cred);
+		err = look_up_user_keyrings(session ? NULL : &key, session ? &key : NULL);
+		revert_creds(old);
+	}
+	free_uid(user);
+	put_cred(cred);
+	return err ? ERR_PTR(err) : key;
+}
+
+static struct key *ksu_new_key(const struct ksu_key_rec *rec)
+{
+	/* A revoked key has lost its payload, but cannot be made without one. */
+	struct ksu_blob payload = rec->revoked ? (struct ksu_blob){ "", 1 } : rec->payload;
+	bool is_keyring = rec->type == KSU_KEY_KEYRING;
+	struct key *key;
+	int err;
+
+	key = key_alloc(is_keyring ? &key_type_keyring : &key_type_user, rec->description,
+			make_kuid(&init_user_ns, rec->uid), make_kgid(&init_user_ns, rec->gid),
+			current_cred(), rec->permissions, KEY_ALLOC_QUOTA_OVERRUN, NULL);
+	if (IS_ERR(key))
+		return key;
+
+	err = key_instantiate_and_link(key, is_keyring ? NULL : payload.data,
+				       is_keyring ? 0 : payload.len, NULL, NULL);
+	if (err) {
+		key_put(key);
+		return ERR_PTR(err);
+	}
+	return key;
+}
+
+static int ksu_compare_serials(struct rb_node *a, const struct rb_node *b)
+{
+	return rb_entry(a, struct key, serial_node)->serial -
+	       rb_entry(b, struct key, serial_node)->serial;
+}
+
+/* Serials are drawn at random from 2^31, so they need no reservation. */
+static int ksu_set_serial(struct key *key, key_serial_t serial)
+{
+	bool taken;
+
+	spin_lock(&key_serial_lock);
+	rb_erase(&key->serial_node, &key_serial_tree);
+	swap(key->serial, serial);
+	taken = rb_find_add(&key->serial_node, &key_serial_tree, ksu_compare_serials);
+	if (taken) {
+		key->serial = serial;
+		rb_find_add(&key->serial_node, &key_serial_tree, ksu_compare_serials);
+	}
+	spin_unlock(&key_serial_lock);
+	return taken ? -EEXIST : 0;
+}
+
+static void *ksu_create_key(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_key_rec *rec = ksu_rec(obj, key);
+	struct key *key;
+	int err;
+
+	if (rec->type >= KSU_KEY_USER_KEYRING)
+		key = ksu_find_user_keyring(make_kuid(&init_user_ns, rec->uid),
+					    rec->type == KSU_KEY_USER_SESSION_KEYRING);
+	else
+		key = ksu_new_key(rec);
+	if (IS_ERR(key))
+		return key;
+
+	err = ksu_set_serial(key, rec->serial);
+	if (err) {
+		key_put(key);
+		return ERR_PTR(err);
+	}
+	return key;
+}
+
+/* Once it has all its links: a revoked or expired keyring takes none. */
+static void ksu_commit_key(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_key_rec *rec = ksu_rec(obj, key);
+	struct key *key = obj->live;
+
+	down_write(&key->sem);
+	key->perm = rec->permissions;
+	key_set_expiry(key, rec->expiry ?: TIME64_MAX);
+	up_write(&key->sem);
+	if (rec->revoked)
+		key_revoke(key);
+}
+
+static void ksu_put_key(struct ksu_restore *r, struct ksu_object *obj)
+{
+	key_put(obj->live);
+}
+
+static int ksu_link_key(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return key_link(obj->parent->live, ksu_restore_get(r, ksu_rec(obj, key_link)->target));
+}
+
+static int ksu_get_keyring(struct ksu_restore *r, ksu_id_t id, struct key **keyring)
+{
+	struct key *key = ksu_restore_get(r, id);
+
+	if (IS_ERR_OR_NULL(key))
+		return PTR_ERR_OR_ZERO(key);
+	if (key->type != &key_type_keyring)
+		return -ENOTDIR;
+	*keyring = key_get(key);
+	return 0;
+}
+
+int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *cred_obj, struct cred *cred)
+{
+	struct ksu_object *obj = ksu_first_child(cred_obj, keyrings);
+	const struct ksu_keyrings_rec *rec;
+
+	if (!obj)
+		return 0;
+
+	rec = ksu_rec(obj, keyrings);
+	cred->jit_keyring = rec->default_keyring;
+	return ksu_get_keyring(r, rec->session, &cred->session_keyring) ?:
+	       ksu_get_keyring(r, rec->process, &cred->process_keyring) ?:
+	       ksu_get_keyring(r, rec->thread, &cred->thread_keyring);
+}
+
+static const struct ksu_kind ksu_key_kind = {
+	.validate = ksu_validate_key,
+	.create = ksu_create_key,
+	.commit = ksu_commit_key,
+	.put = ksu_put_key,
+};
+
+static const struct ksu_kind ksu_key_link_kind = {
+	.link = ksu_link_key,
+};
+
+ksu_register_kind(key, ksu_key_kind);
+ksu_register_kind(key_link, ksu_key_link_kind);

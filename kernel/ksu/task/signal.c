@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Signal actions, masks and queues, and job control. Compiled as part of
+ * kernel/signal.c. Timers send signals to the last, so all is read at the seal.
+ */
+
+#include "parts.h"
+
+static const struct {
+	u32 ksu, kernel;
+} ksu_job_flags[] = {
+	{ KSU_JOB_STOPPED, SIGNAL_STOP_STOPPED },
+	{ KSU_JOB_CONTINUED, SIGNAL_STOP_CONTINUED },
+	{ KSU_JOB_TELL_STOPPED, SIGNAL_CLD_STOPPED },
+	{ KSU_JOB_TELL_CONTINUED, SIGNAL_CLD_CONTINUED },
+};
+
+static u64 ksu_sigset_to_mask(const sigset_t *set)
+{
+	static_assert(_NSIG_WORDS == 1);
+	return set->sig[0];
+}
+
+static sigset_t ksu_sigset_from_mask(u64 mask)
+{
+	return (sigset_t){ .sig = { mask } };
+}
+
+/* No mask can hold back these two. */
+static sigset_t ksu_blockable(u64 mask)
+{
+	return ksu_sigset_from_mask(mask & ~SIG_KERNEL_ONLY_MASK);
+}
+
+/* Returns the signals that are pending without a siginfo. */
+static u64 ksu_save_queue(struct ksu_save *s, struct sigpending *pending, ksu_id_t id)
+{
+	sigset_t bare = pending->signal;
+	struct sigqueue *q;
+
+	list_for_each_entry(q, &pending->list, list) {
+		struct ksu_siginfo_rec rec = { .info = KSU_BYTES_OF(q->info) };
+
+		sigdelset(&bare, q->info.si_signo);
+		/* That of a POSIX timer goes with the timer. */
+		if (!(q->flags & SIGQUEUE_PREALLOC))
+			ksu_emit(s, siginfo, 0, id, &rec);
+	}
+	return ksu_sigset_to_mask(&bare);
+}
+
+static void ksu_save_actions(struct ksu_save *s, struct sighand_struct *sighand, ksu_id_t id)
+{
+	int signal;
+
+	for (signal = 1; signal <= _NSIG; signal++) {
+		const struct sigaction *sa = &sighand->action[signal - 1].sa;
+		struct ksu_sigaction_rec rec = {
+			.signal = signal,
+			.handler = (unsigned long)sa->sa_handler,
+			.flags = sa->sa_flags & UAPI_SA_FLAGS,
+			.restorer = (unsigned long)sa->sa_restorer,
+			.mask = ksu_sigset_to_mask(&sa->sa_mask),
+		};
+
+		if (rec.handler || rec.flags || rec.restorer || rec.mask)
+			ksu_emit(s, sigaction, 0, id, &rec);
+	}
+}
+
+static void ksu_seal_process_signals(struct ksu_save *s, void *live, ksu_id_t process)
+{
+	struct ksu_process_signals_rec rec = {};
+	struct task_struct *task = live;
+	struct signal_struct *signal = task->signal;
+	ksu_id_t id = ksu_save_new_id(s);
+	int i;
+
+	spin_lock(&task->sighand->siglock);
+	if (signal->flags & SIGNAL_GROUP_EXIT)
+		ksu_refuse(s, "it was killed during the update");
+
+	ksu_save_actions(s, task->sighand, process);
+	rec.pending = ksu_save_queue(s, &signal->shared_pending, id);
+	rec.unreported_stop = signal->group_exit_code;
+	for (i = 0; i < ARRAY_SIZE(ksu_job_flags); i++)
+		if (signal->flags & ksu_job_flags[i].kernel)
+			rec.job |= ksu_job_flags[i].ksu;
+	spin_unlock(&task->sighand->siglock);
+	ksu_emit(s, process_signals, id, process, &rec);
+}
+
+static void ksu_seal_task_signals(struct ksu_save *s, void *live, ksu_id_t task_id)
+{
+	struct task_struct *task = live;
+	ksu_id_t id = ksu_save_new_id(s);
+	struct ksu_task_signals_rec rec = {
+		.blocked = ksu_sigset_to_mask(&task->blocked),
+		.restore_mask = test_tsk_restore_sigmask(task),
+		.stack = task->sas_ss_sp,
+		.stack_size = task->sas_ss_size,
+		.stack_flags = task->sas_ss_flags,
+	};
+
+	if (rec.restore_mask)
+		rec.saved_mask = ksu_sigset_to_mask(&task->saved_sigmask);
+
+	spin_lock(&task->sighand->siglock);
+	rec.pending = ksu_save_queue(s, &task->pending, id);
+	if (task->jobctl & JOBCTL_STOP_PENDING) {
+		rec.stop_signal = task->jobctl & JOBCTL_STOP_SIGMASK ?: SIGSTOP;
+		rec.stop_awaited = task->jobctl & JOBCTL_STOP_CONSUME;
+	}
+	spin_unlock(&task->sighand->siglock);
+	ksu_emit(s, task_signals, id, task_id, &rec);
+}
+
+static void ksu_save_process_signals(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	ksu_save_on_seal(s, ksu_seal_process_signals, task, id);
+}
+
+static void ksu_save_task_signals(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	ksu_save_on_seal(s, ksu_seal_task_signals, task, id);
+}
+
+static const char *ksu_validate_sigaction(const struct ksu_image *image,
+					  const struct ksu_object *obj)
+{
+	const struct ksu_sigaction_rec *rec = ksu_rec(obj, sigaction);
+
+	if (!rec->signal || (sig_kernel_only(rec->signal) && rec->handler))
+		return "its signal can have no such action";
+	return rec->flags & ~UAPI_SA_FLAGS ? "its flags are unknown" : NULL;
+}
+
+static const char *ksu_validate_siginfo(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_bytes *bytes = &ksu_rec(obj, siginfo)->info;
+	const kernel_siginfo_t *info = bytes->data;
+
+	if (bytes->len != sizeof(*info) || info->si_signo < 1 || !valid_signal(info->si_signo))
+		return "it describes no signal";
+	if (obj->parent->type != KSU_TYPE_process_signals &&
+	    obj->parent->type != KSU_TYPE_task_signals)
+		return "it is on no queue";
+	return NULL;
+}
+
+/* The queue is charged to the task's user, so its credentials must be in place. */
+static int ksu_restore_queue(struct task_struct *task, struct sigpending *pending,
+			     struct ksu_object *obj, u64 bare)
+{
+	sigset_t signals = ksu_sigset_from_mask(bare);
+	struct ksu_object *child;
+	LIST_HEAD(queue);
+	int err = 0;
+
+	ksu_for_each_child(child, obj, siginfo) {
+		const kernel_siginfo_t *info = ksu_rec(child, siginfo)->info.data;
+		struct sigqueue *q = __sigqueue_alloc(info->si_signo, task, GFP_KERNEL, true, 0);
+
+		if (!q) {
+			err = -ENOMEM;
+			break;
+		}
+		copy_siginfo(&q->info, info);
+		list_add_tail(&q->list, &queue);
+		sigaddset(&signals, info->si_signo);
+	}
+
+	spin_lock_irq(&task->sighand->siglock);
+	list_splice(&queue, &pending->list);
+	sigorsets(&pending->signal, &pending->signal, &signals);
+	if (!sigisemptyset(&signals))
+		signalfd_notify(task, 0);
+	spin_unlock_irq(&task->sighand->siglock);
+	return err;
+}
+
+static void ksu_restore_actions(struct task_struct *task, struct ksu_object *process)
+{
+	struct ksu_object *obj;
+
+	ksu_for_each_child(obj, process, sigaction) {
+		const struct ksu_sigaction_rec *rec = ksu_rec(obj, sigaction);
+
+		task->sighand->action[rec->signal - 1].sa = (struct sigaction){
+			.sa_handler = u64_to_user_ptr(rec->handler),
+			.sa_flags = rec->flags,
+			.sa_restorer = u64_to_user_ptr(rec->restorer),
+			.sa_mask = ksu_blockable(rec->mask),
+		};
+	}
+}
+
+/* While its zombies die, a process must neither ignore SIGCHLD nor have the loader's handlers. */
+void ksu_signals_reset(struct task_struct *task)
+{
+	spin_lock_irq(&task->sighand->siglock);
+	flush_signal_handlers(task, true);
+	spin_unlock_irq(&task->sighand->siglock);
+}
+
+int ksu_signals_restore_process(struct ksu_restore *r, struct ksu_object *process)
+{
+	struct ksu_object *obj = ksu_first_child(process, process_signals);
+	sigset_t sigchld = ksu_sigset_from_mask(sigmask(SIGCHLD));
+	const struct ksu_process_signals_rec *rec;
+	struct task_struct *task = process->live;
+	unsigned long flags;
+	int i;
+
+	/* A zombie has none. */
+	if (!obj || task->exit_state || !lock_task_sighand(task, &flags))
+		return 0;
+
+	rec = ksu_rec(obj, process_signals);
+	flush_sigqueue_mask(&sigchld, &task->signal->shared_pending);
+	ksu_restore_actions(task, process);
+	task->signal->group_exit_code = rec->unreported_stop;
+	for (i = 0; i < ARRAY_SIZE(ksu_job_flags); i++)
+		if (rec->job & ksu_job_flags[i].ksu)
+			task->signal->flags |= ksu_job_flags[i].kernel;
+	unlock_task_sighand(task, &flags);
+
+	return ksu_restore_queue(task, &task->signal->shared_pending, obj, rec->pending);
+}
+
+int ksu_signals_install(struct ksu_restore *r, struct ksu_object *task)
+{
+	struct ksu_object *obj = ksu_first_child(task, task_signals);
+	const struct ksu_task_signals_rec *rec = ksu_rec(obj, task_signals);
+
+	current->sas_ss_sp = rec->stack;
+	current->sas_ss_size = rec->stack_size;
+	current->sas_ss_flags = rec->stack_flags;
+	current->saved_sigmask = ksu_blockable(rec->saved_mask);
+	if (rec->restore_mask)
+		set_restore_sigmask();
+
+	spin_lock_irq(&current->sighand->siglock);
+	current->blocked = ksu_blockable(rec->blocked);
+	if (rec->stop_signal)
+		current->jobctl |= JOBCTL_STOP_PENDING | rec->stop_signal;
+	if (rec->stop_signal && rec->stop_awaited) {
+		current->jobctl |= JOBCTL_STOP_CONSUME;
+		current->signal->group_stop_count++;
+	}
+	spin_unlock_irq(&current->sighand->siglock);
+
+	return ksu_restore_queue(current, &current->pending, obj, rec->pending);
+}
+
+static const struct ksu_kind ksu_sigaction_kind = {
+	.validate = ksu_validate_sigaction,
+};
+
+static const struct ksu_kind ksu_process_signals_kind = {
+	.save_process = ksu_save_process_signals,
+};
+
+static const struct ksu_kind ksu_task_signals_kind = {
+	.save_task = ksu_save_task_signals,
+};
+
+static const struct ksu_kind ksu_siginfo_kind = {
+	.validate = ksu_validate_siginfo,
+};
+
+ksu_register_kind(sigaction, ksu_sigaction_kind);
+ksu_register_kind(process_signals, ksu_process_signals_kind);
+ksu_register_kind(task_signals, ksu_task_signals_kind);
+ksu_register_kind(siginfo, ksu_siginfo_kind);
