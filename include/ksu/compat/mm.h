@@ -12,6 +12,7 @@
 #include <linux/rmap.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
+#include <linux/shmem_fs.h>
 #include <asm/pgalloc.h>
 
 #include "../../../mm/internal.h"
@@ -88,6 +89,40 @@ static inline int ksu_enable_merging(struct mm_struct *mm)
 static inline unsigned long ksu_merged_pages(struct mm_struct *mm) { return 0; }
 static inline int ksu_enable_merging(struct mm_struct *mm) { return 0; }
 #endif
+
+#ifdef CONFIG_MEMCG
+/* Whether the cgroup of @mm has room for @nr more pages, without swapping others out. */
+static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr)
+{
+	struct mem_cgroup *leaf = get_mem_cgroup_from_mm(mm), *memcg;
+
+	if (leaf)
+		mem_cgroup_flush_stats(leaf);
+	for (memcg = leaf; memcg; memcg = parent_mem_cgroup(memcg)) {
+		if (memcg_page_state(memcg, NR_ANON_MAPPED) + memcg_page_state(memcg, NR_SHMEM) +
+		    nr > READ_ONCE(memcg->memory.max))
+			break;
+	}
+	mem_cgroup_put(leaf);
+	return !memcg;
+}
+#else
+static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr) { return true; }
+#endif
+
+static inline bool ksu_shmem_has_policy(struct inode *inode)
+{
+#ifdef CONFIG_NUMA
+	return !RB_EMPTY_ROOT(&SHMEM_I(inode)->policy.root);
+#else
+	return false;
+#endif
+}
+
+static inline bool ksu_shmem_has_xattrs(struct inode *inode)
+{
+	return !RB_EMPTY_ROOT(&SHMEM_I(inode)->xattrs.rb_root);
+}
 
 /* Makes a folio that is not mapped yet one that all of the family of @vma may map. */
 static inline void ksu_folio_set_shared_anon(struct folio *folio, struct vm_area_struct *vma,

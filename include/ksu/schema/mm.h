@@ -102,4 +102,73 @@ KSU_RECORD(x86_mm, 132, mm)
 	KSU_BOOL(4, lam_locked)
 KSU_END
 
+/*
+ * A regular file that lives in memory: on the tmpfs @mount, or else a memfd or
+ * other shared memory, which shows in /proc as @label. @pages holds struct
+ * ksu_extent. @seals are F_SEAL_*. @allocated_end counts pages.
+ */
+KSU_RECORD(shmem, 136, none)
+	KSU_OPT_REF(1, mount, mount)
+	KSU_STRING(2, label, 255)
+	KSU_S64(3, size)
+	KSU_BLOB(4, pages)
+	KSU_U64(5, allocated_end)
+	KSU_FLAGS(6, seals, 0x3f)
+	KSU_BOOL(7, reserved)
+	KSU_BOOL(8, kernel_private)
+	KSU_FLAGS(9, mode, 07777)
+	KSU_U32(10, uid)
+	KSU_U32(11, gid)
+	KSU_U64(12, ino)
+	KSU_S64(13, atime_sec)
+	KSU_ENUM(14, atime_nsec, 999999999)
+	KSU_S64(15, mtime_sec)
+	KSU_ENUM(16, mtime_nsec, 999999999)
+	KSU_S64(17, ctime_sec)
+	KSU_ENUM(18, ctime_nsec, 999999999)
+	KSU_S64(19, btime_sec)
+	KSU_ENUM(20, btime_nsec, 999999999)
+KSU_END
+
+/* A name on tmpfs. One that is @deleted only shows in /proc. */
+KSU_RECORD(shmem_name, 137, none)
+	KSU_REF(1, inode, shmem)
+	KSU_REF(2, dir, path)
+	KSU_STRING(3, name, 255)
+	KSU_BOOL(4, deleted)
+KSU_END
+
+/* The @first file of a memfd was never opened, so it does not keep execve() out. */
+KSU_RECORD(shmem_file, 138, none)
+	KSU_REF(1, inode, shmem)
+	KSU_OPT_REF(2, name, shmem_name)
+	KSU_BOOL(3, first)
+KSU_END
+
+/* As in struct shmid64_ds. If @locked, it counts against the limit of @lock_uid. */
+KSU_RECORD(shm_segment, 140, none)
+	KSU_REF(1, memory, shmem)
+	KSU_ENUM(2, id, 0x7fffffff)
+	KSU_S32(3, key)
+	KSU_FLAGS(4, mode, 0777)
+	KSU_U32(5, uid)
+	KSU_U32(6, gid)
+	KSU_U32(7, cuid)
+	KSU_U32(8, cgid)
+	KSU_S64(9, atime)
+	KSU_S64(10, dtime)
+	KSU_S64(11, ctime)
+	KSU_OPT_REF(12, cpid, pid)
+	KSU_OPT_REF(13, lpid, pid)
+	KSU_OPT_REF(14, creator, task)
+	KSU_BOOL(15, removed)
+	KSU_BOOL(16, locked)
+	KSU_U32(17, lock_uid)
+KSU_END
+
+/* The file that one shmat() made. */
+KSU_RECORD(shm_attachment, 141, none)
+	KSU_REF(1, segment, shm_segment)
+KSU_END
+
 #endif /* _KSU_SCHEMA_MM_H */

@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += adopt.o anon.o extent.o resident.o space.o vma.o
+obj-y += space.o vma.o anon.o resident.o swap.o extent.o adopt.o
+obj-y += shmem.o shmem_name.o shmem_pages.o

@@ -34,7 +34,7 @@ static bool join_frames(struct page *head)
  * ksu_adopt() - claim kept frames as a folio
  * @pfn: The first frame.
  * @huge: Whether to take enough for a huge page, rather than one.
- * @mm: Whose cgroup pays.
+ * @mm: Whose cgroup pays, or NULL for the active one.
  *
  * Does not sleep. The caller gives the folio its mapping, and takes its own
  * references.
@@ -56,8 +56,8 @@ struct folio *ksu_adopt(unsigned long pfn, bool huge, struct mm_struct *mm)
 	return folio;
 }
 
-/* Hands all adopted folios to reclaim. Their owners may be running. */
-void ksu_adopt_finish(void)
+/* A &ksu_kind.tidy. The first call hands all adopted folios to reclaim. */
+void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct folio *folio, *next;
 

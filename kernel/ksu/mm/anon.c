@@ -18,6 +18,7 @@
 /* Stops a walk at a page that needs a fault before it can be kept. */
 #define NEEDS_FAULT 1
 
+/* Without a struct ksu_save in @out, a walk only makes the faults. */
 struct anon_walk {
 	struct ksu_extent_writer out;
 	struct vm_area_struct *vma;
@@ -28,14 +29,15 @@ struct anon_walk {
 
 static int refuse_page(struct anon_walk *w, const char *what)
 {
-	ksu_refuse(w->out.s, "the page at %#lx is %s", w->addr, what);
+	if (w->out.s)
+		ksu_refuse(w->out.s, "the page at %#lx is %s", w->addr, what);
 	return -EBUSY;
 }
 
 static int ask_for_fault(struct anon_walk *w, unsigned int flags)
 {
 	w->fault_flags = flags | FAULT_FLAG_REMOTE;
-	return w->out.s->dry_run ? 0 : NEEDS_FAULT;
+	return w->out.s && w->out.s->dry_run ? 0 : NEEDS_FAULT;
 }
 
 static int save_page(struct anon_walk *w, struct page *page, bool dirty, u32 flags)
@@ -46,6 +48,8 @@ static int save_page(struct anon_walk *w, struct page *page, bool dirty, u32 fla
 		return 0;
 	if (folio_test_ksm(folio))
 		return ask_for_fault(w, FAULT_FLAG_UNSHARE);
+	if (!w->out.s)
+		return 0;
 	if (folio_is_zone_device(folio))
 		return refuse_page(w, "in the memory of a device");
 	if (PageHWPoison(page))
@@ -107,7 +111,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 
 	cond_resched();
 	w->addr = addr;
-	ret = ksu_extent_reserve(&w->out, PTRS_PER_PTE);
+	ret = w->out.s ? ksu_extent_reserve(&w->out, PTRS_PER_PTE) : 0;
 	if (ret)
 		return ret;
 
@@ -134,22 +138,30 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 
 static const struct mm_walk_ops save_ops = { .pmd_entry = save_pmd };
 
-static void save_pages(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_blob *blob)
+static void walk_pages(struct anon_walk *w, unsigned long from, unsigned long end)
 {
-	struct anon_walk w = { .out = { s, blob }, .vma = vma, .addr = vma->vm_start };
-	unsigned long from = w.addr;
 	unsigned int faults = 0;
 
-	while (walk_page_range_vma(vma, from, vma->vm_end, &save_ops, &w) == NEEDS_FAULT) {
-		faults = w.addr == from ? faults + 1 : 0;
-		from = w.addr;
+	/* What is droppable may go at any time, and the state of getrandom() has to. */
+	if (w->vma->vm_flags & VM_DROPPABLE)
+		return;
+	while (walk_page_range_vma(w->vma, from, end, &save_ops, w) == NEEDS_FAULT) {
+		faults = w->addr == from ? faults + 1 : 0;
+		from = w->addr;
 		if (faults > MAX_FAULTS ||
-		    handle_mm_fault(vma, from, w.fault_flags, NULL) & VM_FAULT_ERROR) {
-			refuse_page(&w, "swapped out or merged, and cannot be brought back");
+		    handle_mm_fault(w->vma, from, w->fault_flags, NULL) & VM_FAULT_ERROR) {
+			refuse_page(w, "swapped out or merged, and cannot be brought back");
 			break;
 		}
 	}
-	ksu_extent_flush(&w.out);
+}
+
+/* Brings back what is swapped out or merged, as far as it can. */
+void ksu_anon_settle(struct vm_area_struct *vma, unsigned long start, unsigned long end)
+{
+	struct anon_walk w = { .vma = vma };
+
+	walk_pages(&w, start, end);
 }
 
 static ksu_id_t save_anon_set(struct ksu_save *s, struct anon_vma *anon_vma)
@@ -167,17 +179,21 @@ static ksu_id_t save_anon_set(struct ksu_save *s, struct anon_vma *anon_vma)
 
 void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vma_rec *rec)
 {
-	/* What is droppable may go at any time, and the state of getrandom() has to. */
-	if (!vma->anon_vma || (vma->vm_flags & (VM_MAYSHARE | VM_DROPPABLE)))
+	struct anon_walk w = { .out = { s, &rec->pages }, .vma = vma };
+
+	if (!vma->anon_vma || (vma->vm_flags & VM_MAYSHARE))
 		return;
 	rec->anon_set = save_anon_set(s, vma->anon_vma);
-	save_pages(s, vma, &rec->pages);
+	walk_pages(&w, vma->vm_start, vma->vm_end);
+	ksu_extent_flush(&w.out);
 }
 
 const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 {
-	if (rec->anon_set && (rec->flags & (KSU_VMA_SHARED | KSU_VMA_DROPPABLE)))
-		return "a shared or droppable mapping has anonymous pages";
+	if (rec->anon_set && (rec->flags & KSU_VMA_SHARED))
+		return "a shared mapping has anonymous pages";
+	if (rec->pages.len && (rec->flags & KSU_VMA_DROPPABLE))
+		return "a droppable mapping has pages";
 	if (rec->pages.len && !rec->anon_set)
 		return "anonymous pages belong to no family";
 	return ksu_extents_validate(&rec->pages, PHYS_PFN(rec->start),

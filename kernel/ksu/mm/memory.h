@@ -27,10 +27,26 @@ void ksu_vmas_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id);
 int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj);
 
 /* anon.c. The caller holds the mmap lock, to restore for writing. */
+void ksu_anon_settle(struct vm_area_struct *vma, unsigned long start, unsigned long end);
 void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vma_rec *rec);
 const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec);
+
+/* swap.c */
+bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr);
+void ksu_swap_prepare(struct ksu_save *s);
+
+/* shmem_name.c */
+ksu_id_t ksu_shmem_name_save(struct ksu_save *s, const struct path *path, ksu_id_t inode_id);
+void ksu_shmem_links_save(struct ksu_save *s, struct file *file, ksu_id_t inode_id);
+
+/* shmem_pages.c */
+void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end);
+void ksu_shmem_pages_save(struct ksu_save *s, struct inode *inode, struct ksu_blob *blob);
+const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec);
+int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
+			    const struct ksu_blob *blob);
 
 /* resident.c */
 void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_blob *blob);
@@ -40,6 +56,6 @@ void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj);
 /* adopt.c */
 bool ksu_frame_is_free(struct page *page);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct mm_struct *mm);
-void ksu_adopt_finish(void);
+void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj);
 
 #endif /* _KSU_MM_MEMORY_H */

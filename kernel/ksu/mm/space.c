@@ -140,7 +140,8 @@ ksu_id_t ksu_mm_save(struct ksu_save *s, struct task_struct *task)
 		return id;
 	check_sharers(s, task);
 	check_mm(s, mm);
-	ksu_vmas_save(s, mm, id);
+	if (ksu_swap_check(s, mm, get_mm_counter(mm, MM_SWAPENTS)))
+		ksu_vmas_save(s, mm, id);
 	ksu_vdso_save(s, mm, id);
 	ksu_arch_mm_save(s, mm, id);
 
@@ -273,11 +274,6 @@ void ksu_mm_restore_dumpable(struct ksu_restore *r, ksu_id_t id)
 		set_dumpable(obj->live, ksu_rec(obj, mm)->dumpable);
 }
 
-static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
-{
-	ksu_adopt_finish();
-}
-
 static void mm_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (obj->live)
@@ -285,8 +281,9 @@ static void mm_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind mm_kind = {
+	.prepare = ksu_swap_prepare,
 	.validate = mm_validate,
-	.tidy = mm_tidy,
+	.tidy = ksu_adopt_finish,
 	.put = mm_put,
 };
 ksu_register_kind(mm, mm_kind);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Files that live in memory: on tmpfs, memfds, and what lies behind shared memory. */
+#ifndef _KSU_SHMEM_H
+#define _KSU_SHMEM_H
+
+#include <ksu/schema.h>
+
+struct file;
+struct folio;
+struct inode;
+struct ksu_save;
+
+/*
+ * Saves the inode of @file once, with its pages and all its names.
+ * ksu_restore_get() gives a struct file for it, which nobody else has.
+ */
+ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file);
+/* Refuses an inode that a kept process holds, if one that is not kept shares it. */
+void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
+
+/* In mm/shmem.c, for an inode that nobody can reach yet. */
+int ksu_shmem_account(struct inode *inode, long nr_pages);
+int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index);
+
+#endif /* _KSU_SHMEM_H */

@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Compiled as the tail of ipc/shm.c: System V shared memory.
+ *
+ * A segment outlives its users, and any process may know its id. So all are
+ * carried, except those that only processes which are not kept have used.
+ */
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/mm.h>
+#include <ksu/shmem.h>
+#include <ksu/task.h>
+
+/* The image, from the time it is read until its ids can be reserved. */
+static struct ksu_image *ksu_shm_image;
+
+static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_rec *rec)
+{
+	struct kern_ipc_perm *perm = &shp->shm_perm;
+
+	*rec = (struct ksu_shm_segment_rec){
+		.id = perm->id,
+		.key = perm->key,
+		.mode = perm->mode & S_IRWXUGO,
+		.uid = from_kuid(&init_user_ns, perm->uid),
+		.gid = from_kgid(&init_user_ns, perm->gid),
+		.cuid = from_kuid(&init_user_ns, perm->cuid),
+		.cgid = from_kgid(&init_user_ns, perm->cgid),
+		.atime = shp->shm_atim,
+		.dtime = shp->shm_dtim,
+		.ctime = shp->shm_ctim,
+		.removed = perm->mode & SHM_DEST,
+		.locked = perm->mode & SHM_LOCKED,
+	};
+	if (rec->locked)
+		rec->lock_uid = from_kuid(&init_user_ns, shp->mlock_ucounts->uid);
+}
+
+/* The caller keeps @shp from being destroyed. */
+static ksu_id_t ksu_shm_save_segment(struct ksu_save *s, struct shmid_kernel *shp)
+{
+	struct ksu_shm_segment_rec rec;
+	struct task_struct *creator;
+	struct pid *last;
+	ksu_id_t id;
+
+	if (!ksu_save_once(s, shm_segment, shp, &id))
+		return id;
+	if (is_file_hugepages(shp->shm_file)) {
+		ksu_refuse(s, "System V segment %d is hugetlb memory, which cannot be carried",
+			   shp->shm_perm.id);
+		return id;
+	}
+
+	shm_lock_by_ptr(shp);
+	ksu_shm_describe(shp, &rec);
+	last = get_pid(shp->shm_lprid);
+	creator = list_empty(&shp->shm_clist) ? NULL : shp->shm_creator;
+	creator = creator && ksu_task_is_kept(creator) ? creator : NULL;
+	shm_unlock(shp);
+
+	if (rec.removed)
+		ksu_shmem_refuse_shared(s, file_inode(shp->shm_file));
+	rec.memory = ksu_shmem_save(s, shp->shm_file);
+	rec.creator = creator ? ksu_task_id(s, creator) : 0;
+	rec.cpid = ksu_pid_save(s, shp->shm_cprid);
+	rec.lpid = ksu_pid_save(s, last);
+	put_pid(last);
+	return ksu_emit(s, shm_segment, id, 0, &rec);
+}
+
+/* 1 if @pid is a kept process, -1 if it is another, 0 if it is gone. */
+static int ksu_shm_user(struct pid *pid)
+{
+	struct task_struct *task = pid_task(pid, PIDTYPE_TGID);
+
+	if (!task)
+		return 0;
+	return ksu_task_is_kept(task) ? 1 : -1;
+}
+
+static bool ksu_shm_is_wanted(struct shmid_kernel *shp)
+{
+	int first, last;
+
+	shm_lock_by_ptr(shp);
+	first = ksu_shm_user(shp->shm_cprid);
+	last = ksu_shm_user(shp->shm_lprid);
+	shm_unlock(shp);
+	return !(shp->shm_perm.mode & SHM_DEST) && first + last >= 0;
+}
+
+/* Finds the segments that no kept process has attached. */
+static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
+	struct kern_ipc_perm *perm;
+	int idx;
+
+	guard(rwsem_read)(&ids->rwsem);
+	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
+		struct shmid_kernel *shp = container_of(perm, struct shmid_kernel, shm_perm);
+
+		if (ksu_shm_is_wanted(shp))
+			ksu_shm_save_segment(s, shp);
+	}
+}
+
+static const char *ksu_shm_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
+	const struct ksu_shmem_rec *memory = ksu_rec(ksu_image_object(image, rec->memory), shmem);
+
+	if (!memory->kernel_private || memory->size < SHMMIN)
+		return "a System V segment has the wrong memory";
+	if (rec->removed && rec->key != IPC_PRIVATE)
+		return "a removed System V segment has a key";
+	return NULL;
+}
+
+static int ksu_shm_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_shm_image = &r->image;
+	return 0;
+}
+
+/* An empty entry keeps an id from being handed out. One that is missing fails the restore. */
+static int __init ksu_shm_reserve_ids(void)
+{
+	struct ksu_object *obj;
+
+	if (!ksu_shm_image)
+		return 0;
+	ksu_for_each_object(obj, ksu_shm_image, shm_segment) {
+		int idx = ipcid_to_idx(ksu_rec(obj, shm_segment)->id);
+
+		idr_alloc(&shm_ids(&init_ipc_ns).ipcs_idr, NULL, idx, idx + 1, GFP_KERNEL);
+	}
+	return 0;
+}
+core_initcall(ksu_shm_reserve_ids);
+
+static void ksu_shm_release_id(struct ipc_ids *ids, int id)
+{
+	if (!idr_find(&ids->ipcs_idr, ipcid_to_idx(id)))
+		idr_remove(&ids->ipcs_idr, ipcid_to_idx(id));
+}
+
+/* A segment that this boot has made loses its key, as a file would its name. */
+static void ksu_shm_take_key(struct ipc_ids *ids, key_t key)
+{
+	struct kern_ipc_perm *perm;
+	int idx;
+
+	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
+		if (key == IPC_PRIVATE || perm->key != key)
+			continue;
+		guard(spinlock)(&perm->lock);
+		ipc_set_key_private(ids, perm);
+	}
+}
+
+static void ksu_shm_fill(struct shmid_kernel *shp, const struct ksu_shm_segment_rec *rec,
+			 struct file *memory)
+{
+	struct kern_ipc_perm *perm = &shp->shm_perm;
+
+	fput(shp->shm_file);
+	shp->shm_file = get_file(memory);
+	file_inode(memory)->i_ino = perm->id;
+	perm->uid = make_kuid(&init_user_ns, rec->uid);
+	perm->gid = make_kgid(&init_user_ns, rec->gid);
+	perm->cuid = make_kuid(&init_user_ns, rec->cuid);
+	perm->cgid = make_kgid(&init_user_ns, rec->cgid);
+	perm->mode = rec->mode | (rec->removed ? SHM_DEST : 0);
+	/* The restore counts as attached, until the commit. */
+	shp->shm_nattch++;
+	shm_clist_rm(shp);
+}
+
+static struct shmid_kernel *ksu_shm_new(const struct ksu_shm_segment_rec *rec, struct file *memory)
+{
+	struct ipc_params params = { rec->key, SHM_NORESERVE, { i_size_read(file_inode(memory)) } };
+	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
+	struct shmid_kernel *shp;
+	int id;
+
+	guard(rwsem_write)(&ids->rwsem);
+	ksu_shm_release_id(ids, rec->id);
+	ksu_shm_take_key(ids, rec->key);
+	ids->next_id = rec->id;
+	id = newseg(&init_ipc_ns, &params);
+	ids->next_id = -1;
+	if (id < 0)
+		return ERR_PTR(id);
+
+	shp = shm_lock(&init_ipc_ns, id);
+	if (id != rec->id) {
+		shm_destroy(&init_ipc_ns, shp);
+		return ERR_PTR(-EEXIST);
+	}
+	ksu_shm_fill(shp, rec, memory);
+	shm_unlock(shp);
+	return shp;
+}
+
+static void *ksu_shm_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
+	struct file *memory = ksu_restore_get(r, rec->memory);
+	struct shmid_kernel *shp;
+
+	if (IS_ERR(memory))
+		return memory;
+	shp = ksu_shm_new(rec, memory);
+	if (IS_ERR(shp))
+		ksu_restore_fail(r, PTR_ERR(shp), "cannot make System V segment %u again: %pe",
+				 rec->id, shp);
+	return shp;
+}
+
+static int ksu_shm_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
+	struct shmid_kernel *shp = obj->live;
+	struct ucounts *ucounts;
+	int err;
+
+	if (!rec->locked)
+		return 0;
+	ucounts = alloc_ucounts(&init_user_ns, make_kuid(&init_user_ns, rec->lock_uid));
+	if (!ucounts)
+		return -ENOMEM;
+	shm_lock_by_ptr(shp);
+	err = shmem_lock(shp->shm_file, 1, ucounts);
+	if (!err && !(shp->shm_perm.mode & SHM_LOCKED)) {
+		shp->shm_perm.mode |= SHM_LOCKED;
+		shp->mlock_ucounts = ucounts;
+	}
+	shm_unlock(shp);
+	put_ucounts(ucounts);
+	return err ? ksu_restore_fail(r, err, "cannot lock System V segment %u", rec->id) : 0;
+}
+
+/* Ends the restore's attachment. The caller has locked the ids and @shp; this unlocks @shp. */
+static void ksu_shm_let_go(struct shmid_kernel *shp, bool remove)
+{
+	shp->shm_nattch--;
+	if (remove || (shp->shm_perm.mode & SHM_DEST))
+		do_shm_rmid(shp->ns, &shp->shm_perm);
+	else
+		shm_unlock(shp);
+}
+
+/* Undoes what making and attaching the segment have recorded. */
+static void ksu_shm_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
+	struct task_struct *creator = ksu_restore_get(r, rec->creator);
+	struct pid *first = ksu_restore_get(r, rec->cpid);
+	struct pid *last = ksu_restore_get(r, rec->lpid);
+	struct shmid_kernel *shp = obj->live;
+
+	guard(rwsem_write)(&shm_ids(shp->ns).rwsem);
+	shm_lock_by_ptr(shp);
+	shp->shm_atim = rec->atime;
+	shp->shm_dtim = rec->dtime;
+	shp->shm_ctim = rec->ctime;
+	ipc_update_pid(&shp->shm_cprid, first);
+	ipc_update_pid(&shp->shm_lprid, last);
+	if (creator) {
+		task_lock(creator);
+		if (!(creator->flags & PF_EXITING)) {
+			shp->shm_creator = creator;
+			list_add(&shp->shm_clist, &creator->sysvshm.shm_clist);
+		}
+		task_unlock(creator);
+	}
+	ksu_shm_let_go(shp, false);
+}
+
+static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
+
+	ksu_shm_image = NULL;
+	if (r->committed)
+		return;
+	guard(rwsem_write)(&ids->rwsem);
+	ksu_shm_release_id(ids, ksu_rec(obj, shm_segment)->id);
+	if (obj->live) {
+		shm_lock_by_ptr(obj->live);
+		ksu_shm_let_go(obj->live, true);
+	}
+}
+
+static const struct ksu_kind ksu_shm_segment_kind = {
+	.save_process = ksu_shm_save_process,
+	.validate = ksu_shm_validate,
+	.reserve = ksu_shm_reserve,
+	.create = ksu_shm_create,
+	.link = ksu_shm_link,
+	.commit = ksu_shm_commit,
+	.put = ksu_shm_put,
+};
+ksu_register_kind(shm_segment, ksu_shm_segment_kind);
+
+static bool ksu_shm_owns_file(struct file *file)
+{
+	return file->f_op == &shm_file_operations;
+}
+
+static ksu_id_t ksu_shm_save_file(struct ksu_save *s, struct file *file)
+{
+	struct shm_file_data *sfd = shm_file_data(file);
+	struct ksu_shm_attachment_rec rec;
+	struct shmid_kernel *shp;
+
+	if (sfd->ns != &init_ipc_ns) {
+		ksu_refuse(s, "System V memory of another IPC namespace cannot be carried");
+		return 0;
+	}
+	/* The mapping keeps the segment alive. */
+	shp = shm_lock(sfd->ns, sfd->id);
+	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(shp), "find the System V segment"))
+		return 0;
+	shm_unlock(shp);
+	rec.segment = ksu_shm_save_segment(s, shp);
+	return ksu_emit(s, shm_attachment, 0, 0, &rec);
+}
+
+static struct file *ksu_shm_open_file(struct ksu_restore *r, struct ksu_object *obj,
+				      unsigned int flags, const struct cred *cred)
+{
+	struct shmid_kernel *shp = ksu_restore_get(r, ksu_rec(obj, shm_attachment)->segment);
+	struct shm_file_data *sfd __free(kfree) = kzalloc(sizeof(*sfd), GFP_KERNEL);
+	struct file *file;
+
+	if (IS_ERR(shp))
+		return ERR_CAST(shp);
+	if (!sfd)
+		return ERR_PTR(-ENOMEM);
+	file = alloc_file_clone(shp->shm_file, flags & O_ACCMODE, &shm_file_operations);
+	if (IS_ERR(file))
+		return file;
+	sfd->id = shp->shm_perm.id;
+	sfd->ns = get_ipc_ns(shp->ns);
+	sfd->file = get_file(shp->shm_file);
+	file->private_data = no_free_ptr(sfd);
+	return file;
+}
+
+static const struct ksu_kind ksu_shm_attachment_kind = {
+	.owns_file = ksu_shm_owns_file,
+	.save_file = ksu_shm_save_file,
+	.open_file = ksu_shm_open_file,
+};
+ksu_register_kind(shm_attachment, ksu_shm_attachment_kind);
