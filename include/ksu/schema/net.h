@@ -5,4 +5,241 @@
 
 #include <ksu/schema.h>
 
+#ifndef KSU_SCHEMA_TABLES
+
+/* A socket option that is an int, as setsockopt() takes it. */
+struct ksu_option {
+	__le16 level;
+	__le16 name;
+	__le32 value;
+};
+
+#define KSU_MAX_OPTIONS		64
+
+/* Which process, if any, a TCP socket belongs to. */
+enum ksu_tcp_role {
+	KSU_TCP_OPEN		= 0,
+	KSU_TCP_UNACCEPTED	= 1,
+	KSU_TCP_ORPHAN		= 2,
+};
+
+enum ksu_tcp_urgent {
+	KSU_TCP_URGENT_NONE	= 0,
+	KSU_TCP_URGENT_EXPECTED	= 1,
+	KSU_TCP_URGENT_UNREAD	= 2,
+	KSU_TCP_URGENT_READ	= 3,
+};
+
+/* What a handshake agrees on. */
+#define KSU_TCP_TIMESTAMPS	0x01
+#define KSU_TCP_USEC_TIMESTAMPS	0x02
+#define KSU_TCP_SACK		0x04
+#define KSU_TCP_WINDOW_SCALING	0x08
+#define KSU_TCP_ECN		0x10
+#define KSU_TCP_FEATURES	0x1f
+
+#endif /* KSU_SCHEMA_TABLES */
+
+/* What every family has. Times are in nanoseconds, and a timeout of 0 is none. */
+KSU_RECORD(socket, 320, none)
+	KSU_ENUM(1, family, 63)
+	KSU_ENUM(2, type, 10)
+	KSU_ENUM(3, protocol, 65535)
+	KSU_ENUM(4, state, 4)			/* SS_* */
+	KSU_U32(5, uid)
+	KSU_U32(6, gid)
+	KSU_ENUM(7, mode, 07777)
+	KSU_ENUM(8, error, 4095)
+	KSU_ENUM(9, soft_error, 4095)
+	KSU_BOOL(10, read_shut)
+	KSU_BOOL(11, write_shut)
+	KSU_ENUM(12, sndbuf, 0x7fffffff)
+	KSU_ENUM(13, rcvbuf, 0x7fffffff)
+	KSU_FLAGS(14, buffer_locks, 3)		/* as for SO_BUF_LOCK */
+	KSU_ENUM(15, rcvlowat, 0x7fffffff)
+	KSU_U64(16, send_timeout)
+	KSU_U64(17, receive_timeout)
+	KSU_BOOL(18, lingers)
+	KSU_U64(19, linger_timeout)
+	KSU_BOOL(20, reuse_address)
+	KSU_U32(21, priority)
+	KSU_BOOL(22, paced)
+	KSU_U64(23, max_pacing_rate)
+	KSU_U32(24, drops)
+	KSU_BOOL(25, awaits_space)
+	KSU_BOOL(26, stamps)			/* SIOCGSTAMP has been used */
+	KSU_S64(27, stamp)
+	KSU_BYTES(28, options, 8 * KSU_MAX_OPTIONS)	/* struct ksu_option[] */
+KSU_END
+
+KSU_RECORD(interface, 321, none)
+	KSU_STRING(1, name, 15)
+KSU_END
+
+/* The two ends of an IP socket. IPv4 addresses are mapped, and :: is left out. */
+KSU_RECORD(inet, 322, none)
+	KSU_ENUM(1, protocol, 255)
+	KSU_BYTES(2, local, 16)
+	KSU_BYTES(3, remote, 16)
+	KSU_BYTES(4, source, 16)		/* if it is not the local address */
+	KSU_ENUM(5, local_port, 65535)
+	KSU_ENUM(6, remote_port, 65535)
+	KSU_BOOL(7, bound)			/* it holds its local port */
+	KSU_BOOL(8, ownerless)			/* no descriptor leads to it */
+	KSU_BOOL(9, address_chosen)		/* by bind() */
+	KSU_BOOL(10, port_chosen)
+	KSU_BOOL(11, ipv6_only)
+	KSU_U32(12, flow_info)
+	KSU_OPT_REF(13, device, interface)
+	KSU_OPT_REF(14, unicast_device, interface)
+	KSU_OPT_REF(15, unicast6_device, interface)
+KSU_END
+
+KSU_RECORD(tcp, 323, none)
+	KSU_REF(1, socket, socket)
+	KSU_REF(2, inet, inet)
+	KSU_ENUM(3, state, 11)			/* as in struct tcp_info */
+	KSU_ENUM(4, role, KSU_TCP_ORPHAN)
+	KSU_ENUM(5, backlog, 0x7fffffff)
+	KSU_STRING(6, congestion, 15)
+	KSU_BOOL(7, congestion_chosen)
+	KSU_BOOL(8, port_shared)		/* connect() may use it for other peers */
+	KSU_ENUM(9, window_clamp, 0x7fffffff)
+KSU_END
+
+/*
+ * The names are RFC 9293's where it has one. Timestamps count CLOCK_MONOTONIC
+ * plus @ts_offset. Whatever part of a sequence range has no data is SYN or FIN.
+ */
+KSU_RECORD(tcp_stream, 324, tcp)
+	KSU_FLAGS(1, features, KSU_TCP_FEATURES)
+	KSU_U32(2, snd_una)
+	KSU_U32(3, snd_nxt)
+	KSU_U32(4, write_seq)
+	KSU_BLOB(5, send_queue)			/* from @snd_una to @write_seq */
+	KSU_U32(6, snd_up)
+	KSU_U32(7, snd_wl1)
+	KSU_ENUM(8, snd_wnd, 1 << 30)
+	KSU_ENUM(9, max_snd_wnd, 1 << 30)
+	KSU_ENUM(10, snd_wscale, 14)
+	KSU_U32(11, read_seq)
+	KSU_U32(12, rcv_nxt)
+	KSU_BLOB(13, receive_queue)		/* from @read_seq to @rcv_nxt */
+	KSU_BOOL(14, fin_received)
+	KSU_ENUM(15, urgent, KSU_TCP_URGENT_READ)
+	KSU_ENUM(16, urgent_byte, 255)
+	KSU_U32(17, rcv_up)
+	KSU_U32(18, rcv_wnd_seq)		/* where the advertised window starts */
+	KSU_ENUM(19, rcv_wnd, 0x7fffffff)
+	KSU_ENUM(20, rcv_wscale, 14)
+	KSU_ENUM(21, rcv_ssthresh, 0x7fffffff)
+	KSU_ENUM(22, rcv_space, 0x7fffffff)
+	KSU_ENUM(23, rcv_payload_ratio, 255)	/* of 256 bytes of buffer */
+	KSU_ENUM(24, rcv_mss, 65535)
+	KSU_ENUM(25, advertised_mss, 65535)
+	KSU_ENUM(26, peer_mss, 65535)
+	KSU_ENUM(27, path_mtu, 0x7fffffff)
+	KSU_U32(28, ts_offset)
+	KSU_U32(29, ts_recent)
+	KSU_U32(30, ts_recent_seconds)
+	KSU_U32(31, syn_ts)			/* the first SYN's, less @ts_offset */
+	KSU_ENUM(32, syn_retries, 255)
+	KSU_U32(33, srtt_eighths)		/* these four in microseconds */
+	KSU_U32(34, mdev_quarters)
+	KSU_U32(35, rttvar_quarters)
+	KSU_U32(36, min_rtt)
+	KSU_ENUM(37, ssthresh, 0x7fffffff)	/* in segments */
+	KSU_U32(38, reordering)
+	KSU_BOOL(39, owes_ece)
+	KSU_BOOL(40, owes_cwr)
+	KSU_BOOL(41, delays_acks)
+	KSU_U32(42, idle_ms)
+	KSU_U64(43, bytes_acked)
+	KSU_U64(44, bytes_received)
+	KSU_U64(45, bytes_sent)
+	KSU_U32(46, retransmits)
+KSU_END
+
+/* Data that came out of order, in ascending order. */
+KSU_RECORD(tcp_segment, 325, tcp_stream)
+	KSU_U32(1, seq)
+	KSU_BLOB(2, data)
+	KSU_BOOL(3, fin)
+KSU_END
+
+/* A place in the accept queue, oldest first. */
+KSU_RECORD(tcp_unaccepted, 326, tcp)
+	KSU_REF(1, connection, tcp)
+KSU_END
+
+/* A handshake that a listener has answered. */
+KSU_RECORD(tcp_request, 327, tcp)
+	KSU_REF(1, inet, inet)
+	KSU_FLAGS(2, features, KSU_TCP_FEATURES)
+	KSU_U32(3, iss)
+	KSU_U32(4, irs)
+	KSU_ENUM(5, snd_wscale, 14)
+	KSU_ENUM(6, rcv_wscale, 14)
+	KSU_ENUM(7, rcv_wnd, 0x7fffffff)
+	KSU_ENUM(8, window_clamp, 0x7fffffff)
+	KSU_ENUM(9, peer_mss, 65535)
+	KSU_U32(10, ts_offset)
+	KSU_U32(11, ts_recent)
+	KSU_U32(12, mark)
+	KSU_ENUM(13, tos, 255)
+	KSU_BOOL(14, acked)			/* but deferred, or the queue was full */
+KSU_END
+
+KSU_RECORD(tcp_time_wait, 328, none)
+	KSU_REF(1, inet, inet)
+	KSU_BOOL(2, ipv6)
+	KSU_BOOL(3, awaits_fin)			/* it is in FIN_WAIT2 */
+	KSU_ENUM(4, remaining_ms, 3600000)
+	KSU_U32(5, snd_nxt)
+	KSU_U32(6, rcv_nxt)
+	KSU_ENUM(7, rcv_wnd, 0x7fffffff)
+	KSU_ENUM(8, rcv_wscale, 14)
+	KSU_FLAGS(9, features, KSU_TCP_USEC_TIMESTAMPS)
+	KSU_U32(10, ts_offset)
+	KSU_U32(11, ts_recent)
+	KSU_U32(12, ts_recent_seconds)
+	KSU_U32(13, mark)
+	KSU_BOOL(14, reuse_address)
+	KSU_BOOL(15, reuse_port)
+	KSU_BOOL(16, port_shared)
+	KSU_BOOL(17, transparent)
+KSU_END
+
+KSU_RECORD(udp, 329, none)
+	KSU_REF(1, socket, socket)
+	KSU_REF(2, inet, inet)
+	KSU_BOOL(3, connected)
+	KSU_OPT_REF(4, multicast_device, interface)
+	KSU_OPT_REF(5, multicast6_device, interface)
+	KSU_U32(6, multicast_source)
+KSU_END
+
+/* In the order of the queue. */
+KSU_RECORD(udp_datagram, 330, udp)
+	KSU_BLOB(1, data)
+	KSU_BYTES(2, source, 16)
+	KSU_BYTES(3, destination, 16)
+	KSU_ENUM(4, source_port, 65535)
+	KSU_ENUM(5, destination_port, 65535)
+	KSU_ENUM(6, hop_limit, 255)
+	KSU_ENUM(7, traffic_class, 255)
+	KSU_ENUM(8, flow_label, 0xfffff)
+	KSU_ENUM(9, ifindex, 0x7fffffff)
+	KSU_U32(10, reply_address)		/* ipi_spec_dst */
+	KSU_S64(11, stamp)
+	KSU_U32(12, mark)
+	KSU_U32(13, drops)
+	KSU_ENUM(14, segment_size, 65535)	/* for UDP_GRO */
+KSU_END
+
+KSU_RECORD(udp_membership, 331, udp)
+	KSU_BYTES(1, group, 16)
+	KSU_REF(2, device, interface)
+KSU_END
+
 #endif /* _KSU_SCHEMA_NET_H */

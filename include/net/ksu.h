@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Where the network stack meets KSU's gate: see net/ipv4/ksu_gate.c. */
+#ifndef _NET_KSU_H
+#define _NET_KSU_H
+
+#include <linux/jump_label.h>
+#include <linux/types.h>
+
+struct sk_buff;
+struct sock;
+
+DECLARE_STATIC_KEY_FALSE(ksu_gate_in_use);
+
+bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset);
+bool __ksu_gate_drops_ip(const struct sk_buff *skb);
+bool __ksu_gate_drops_ipv6(const struct sk_buff *skb);
+bool __ksu_gate_holds(const struct sock *sk, const struct sk_buff *skb);
+bool ksu_gate_covers(const struct sock *sk);
+bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen);
+
+static __always_inline bool ksu_gate_active(void)
+{
+	return IS_ENABLED(CONFIG_KSU) && static_branch_unlikely(&ksu_gate_in_use);
+}
+
+/* Whether to drop a packet that has just arrived, before the firewall can reject it. */
+static inline bool ksu_gate_drops_ip(const struct sk_buff *skb)
+{
+	return ksu_gate_active() && __ksu_gate_drops_ip(skb);
+}
+
+static inline bool ksu_gate_drops_ipv6(const struct sk_buff *skb)
+{
+	return ksu_gate_active() && __ksu_gate_drops_ipv6(skb);
+}
+
+/* The same at its transport header, once NAT, IPsec and reassembly are done with it. */
+static inline bool ksu_gate_drops(const struct sk_buff *skb, int protocol)
+{
+	return ksu_gate_active() && __ksu_gate_drops(skb, protocol, 0);
+}
+
+/* Whether TCP must hold a segment back. */
+static inline bool ksu_gate_holds(const struct sock *sk, const struct sk_buff *skb)
+{
+	return ksu_gate_active() && __ksu_gate_holds(sk, skb);
+}
+
+/* Whether a segment that does leave must advertise a window of zero. */
+static inline bool ksu_gate_shuts_window(const struct sock *sk)
+{
+	return ksu_gate_active() && ksu_gate_covers(sk);
+}
+
+/* Whether @sk must not bind a port that its owner chose, or that the kernel drew. */
+static inline bool ksu_gate_denies_bind(const struct sock *sk, u16 port)
+{
+	return ksu_gate_active() && __ksu_gate_reserves(sk, port, true);
+}
+
+static inline bool ksu_gate_denies_autobind(const struct sock *sk, u16 port)
+{
+	return ksu_gate_active() && __ksu_gate_reserves(sk, port, false);
+}
+
+void __ksu_tcp6_init(void);
+
+static inline void ksu_tcp6_init(void)
+{
+	if (IS_ENABLED(CONFIG_KSU))
+		__ksu_tcp6_init();
+}
+
+#endif /* _NET_KSU_H */

@@ -1,0 +1,437 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What TCP and UDP share: addresses, ports, IP options, and when the gate moves. */
+#include <net/ip.h>
+#include <net/sock_reuseport.h>
+#include <net/transp_v6.h>
+#include <ksu/inet.h>
+
+/* The default of these follows a sysctl, so they are always saved. */
+#define NO_INITIAL INT_MIN
+
+static const struct ksu_option_type ip_option_types[] = {
+	{ IP_BIND_ADDRESS_NO_PORT },
+	{ IP_CHECKSUM },
+	{ IP_FREEBIND },
+	{ IP_LOCAL_PORT_RANGE },
+	{ IP_MINTTL },
+	{ IP_MTU_DISCOVER, NO_INITIAL },
+	{ IP_MULTICAST_ALL, 1 },
+	{ IP_MULTICAST_LOOP, 1 },
+	{ IP_MULTICAST_TTL, 1 },
+	{ IP_PASSSEC },
+	{ IP_PKTINFO },
+	{ IP_RECVERR },
+	{ IP_RECVERR_RFC4884 },
+	{ IP_RECVFRAGSIZE },
+	{ IP_RECVOPTS },
+	{ IP_RECVORIGDSTADDR },
+	{ IP_RECVTOS },
+	{ IP_RECVTTL },
+	{ IP_RETOPTS },
+	{ IP_TOS },
+	{ IP_TRANSPARENT },
+	{ IP_TTL, -1 },
+};
+
+static int get_ip_option(struct sock *sk, int name, int *value)
+{
+	int len = sizeof(*value);
+
+	if (name == IP_MULTICAST_TTL && sk->sk_type == SOCK_STREAM)
+		return -EINVAL;
+	/* getsockopt() would pin the sysctl's present value. */
+	if (name == IP_TTL) {
+		*value = READ_ONCE(inet_sk(sk)->uc_ttl);
+		return 0;
+	}
+	return do_ip_getsockopt(sk, SOL_IP, name, KERNEL_SOCKPTR(value), KERNEL_SOCKPTR(&len));
+}
+
+const struct ksu_option_set ksu_ip_options = KSU_OPTION_SET(SOL_IP, ip_option_types, get_ip_option);
+
+static const struct ksu_option_type ipv6_option_types[] = {
+	{ IPV6_2292DSTOPTS },
+	{ IPV6_2292HOPLIMIT },
+	{ IPV6_2292HOPOPTS },
+	{ IPV6_2292PKTINFO },
+	{ IPV6_2292RTHDR },
+	{ IPV6_ADDR_PREFERENCES, IPV6_PREFER_SRC_PUBTMP_DEFAULT | IPV6_PREFER_SRC_HOME },
+	{ IPV6_AUTOFLOWLABEL, NO_INITIAL },
+	{ IPV6_DONTFRAG },
+	{ IPV6_FLOWINFO },
+	{ IPV6_FLOWINFO_SEND },
+	{ IPV6_MINHOPCOUNT },
+	{ IPV6_MTU },
+	{ IPV6_MTU_DISCOVER, IPV6_PMTUDISC_WANT },
+	{ IPV6_MULTICAST_ALL, 1 },
+	{ IPV6_MULTICAST_HOPS, IPV6_DEFAULT_MCASTHOPS },
+	{ IPV6_MULTICAST_LOOP, 1 },
+	{ IPV6_RECVDSTOPTS },
+	{ IPV6_RECVERR },
+	{ IPV6_RECVERR_RFC4884 },
+	{ IPV6_RECVFRAGSIZE },
+	{ IPV6_RECVHOPLIMIT },
+	{ IPV6_RECVHOPOPTS },
+	{ IPV6_RECVORIGDSTADDR },
+	{ IPV6_RECVPATHMTU },
+	{ IPV6_RECVPKTINFO },
+	{ IPV6_RECVRTHDR },
+	{ IPV6_RECVTCLASS },
+	{ IPV6_ROUTER_ALERT_ISOLATE },
+	{ IPV6_TCLASS },
+	{ IPV6_UNICAST_HOPS, -1 },
+};
+
+static int get_ipv6_option(struct sock *sk, int name, int *value)
+{
+	int len = sizeof(*value);
+
+	switch (name) {
+	case IPV6_AUTOFLOWLABEL:
+		if (!inet6_test_bit(AUTOFLOWLABEL_SET, sk))
+			return -ENOENT;
+		break;
+	case IPV6_MULTICAST_HOPS:
+		if (sk->sk_type == SOCK_STREAM)
+			return -EINVAL;
+		break;
+	case IPV6_MTU:
+		*value = READ_ONCE(inet6_sk(sk)->frag_size);
+		return 0;
+	case IPV6_UNICAST_HOPS:
+		*value = READ_ONCE(inet6_sk(sk)->hop_limit);
+		return 0;
+	}
+	return ipv6_bpf_stub->ipv6_getsockopt(sk, SOL_IPV6, name, KERNEL_SOCKPTR(value),
+					      KERNEL_SOCKPTR(&len));
+}
+
+const struct ksu_option_set ksu_ipv6_options =
+	KSU_OPTION_SET(SOL_IPV6, ipv6_option_types, get_ipv6_option);
+
+void ksu_inet_save_options(struct ksu_save *s, struct ksu_options *options, struct sock *sk)
+{
+	ksu_options_save(s, options, sk, &ksu_ip_options);
+	if (ksu_sk_is_ipv6(sk))
+		ksu_options_save(s, options, sk, &ksu_ipv6_options);
+}
+
+struct ksu_bytes ksu_address_save(const struct in6_addr *address)
+{
+	return ipv6_addr_any(address) ? (struct ksu_bytes){} : KSU_BYTES_OF(*address);
+}
+
+bool ksu_address_is_valid(struct ksu_bytes bytes)
+{
+	return !bytes.len || bytes.len == sizeof(struct in6_addr);
+}
+
+struct in6_addr ksu_address(struct ksu_bytes bytes)
+{
+	return bytes.len == sizeof(struct in6_addr) ? *(const struct in6_addr *)bytes.data :
+						      (struct in6_addr){};
+}
+
+static struct in6_addr map_ipv4(__be32 address)
+{
+	struct in6_addr mapped = {};
+
+	if (address)
+		ipv6_addr_set_v4mapped(address, &mapped);
+	return mapped;
+}
+
+/* What the IPv4 half of a socket holds for a local address. */
+static __be32 local_ipv4(const struct in6_addr *address)
+{
+	if (ipv6_addr_any(address) || ipv6_addr_v4mapped(address))
+		return address->s6_addr32[3];
+	return LOOPBACK4_IPV6;
+}
+
+struct in6_addr ksu_inet_local(const struct sock *sk)
+{
+	return ksu_sk_is_ipv6(sk) ? *ksu_sk_local6(sk) : map_ipv4(sk->sk_rcv_saddr);
+}
+
+struct in6_addr ksu_inet_remote(const struct sock *sk)
+{
+	return ksu_sk_is_ipv6(sk) ? *ksu_sk_remote6(sk) : map_ipv4(sk->sk_daddr);
+}
+
+static struct in6_addr source_address(const struct sock *sk)
+{
+	return ksu_sk_is_ipv6(sk) ? inet6_sk(sk)->saddr : map_ipv4(inet_sk(sk)->inet_saddr);
+}
+
+static int print_end(char *buf, size_t size, struct in6_addr address, u16 port)
+{
+	if (ipv6_addr_v4mapped(&address))
+		return scnprintf(buf, size, "%pI4:%u", &address.s6_addr32[3], port);
+	return scnprintf(buf, size, "[%pI6c]:%u", &address, port);
+}
+
+/* Writes "local to remote" for any kind of sock. */
+const char *ksu_inet_name(char name[KSU_INET_NAME_LEN], const struct sock *sk)
+{
+	int len = print_end(name, KSU_INET_NAME_LEN, ksu_inet_local(sk), sk->sk_num);
+
+	len += scnprintf(name + len, KSU_INET_NAME_LEN - len, " to ");
+	print_end(name + len, KSU_INET_NAME_LEN - len, ksu_inet_remote(sk), ntohs(sk->sk_dport));
+	return name;
+}
+
+bool ksu_file_is_inet(struct file *file, int type, int protocol)
+{
+	struct sock *sk = ksu_file_sock(file);
+
+	return sk && (sk->sk_family == AF_INET || ksu_sk_is_ipv6(sk)) && sk->sk_type == type &&
+	       sk->sk_protocol == protocol;
+}
+
+static void open_gate(void)
+{
+	bool was_used = ksu_gate_state() != KSU_GATE_OPEN;
+
+	if (was_used)
+		ksu_tcp_wake_all();
+	ksu_gate_clear();
+	if (was_used)
+		ksu_await_start();
+}
+
+static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	open_gate();
+}
+
+/* Lists a port in the gate. That has no effect until the walk is over. */
+void ksu_inet_gate(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port)
+{
+	if (ksu_gate_is_empty() && ksu_save_on_undo(s, undo_gate, NULL, 0))
+		return;
+	ksu_refuse_error(s, ksu_gate_add(protocol, local_port, remote_port), "reserve a port");
+}
+
+/* For a socket that a kept process has. Its state must not be read before the gate closes. */
+void ksu_inet_keep(struct ksu_save *s, struct sock *sk)
+{
+	if (sk->sk_num)
+		ksu_inet_gate(s, sk->sk_protocol, sk->sk_num, 0);
+}
+
+static void close_gate(struct ksu_save *s)
+{
+	if (s->dry_run || ksu_save_blocked(s))
+		return;
+	ksu_tcp_drain(s);
+	if (ksu_gate_is_empty())
+		return;
+	ksu_gate_set(KSU_GATE_CLOSED);
+	/* Packets that have passed the gate get to their sockets. */
+	synchronize_rcu_expedited();
+}
+
+static bool has_reuseport_program(const struct sock *sk)
+{
+	const struct sock_reuseport *group;
+
+	guard(rcu)();
+	group = rcu_dereference(sk->sk_reuseport_cb);
+	return group && rcu_access_pointer(group->prog);
+}
+
+static const char *find_ipv6_obstacle(const struct sock *sk)
+{
+	const struct ipv6_pinfo *np = inet6_sk(sk);
+
+	if (rcu_access_pointer(np->opt))
+		return "IPv6 extension headers";
+	if (np->sticky_pktinfo.ipi6_ifindex || !ipv6_addr_any(&np->sticky_pktinfo.ipi6_addr))
+		return "IPV6_PKTINFO";
+	if (ksu_sk_flow_labels(sk))
+		return "a leased flow label";
+	if (np->ipv6_ac_list)
+		return "an anycast address";
+	if (READ_ONCE(np->rxpmtu))
+		return "an unread path MTU";
+	return NULL;
+}
+
+static const char *find_obstacle(const struct sock *sk)
+{
+	if (rcu_access_pointer(inet_sk(sk)->inet_opt))
+		return "IP_OPTIONS";
+	if (has_reuseport_program(sk))
+		return "a reuseport program";
+	return ksu_sk_is_ipv6(sk) ? find_ipv6_obstacle(sk) : NULL;
+}
+
+static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *rec)
+{
+	const char *obstacle = find_obstacle(sk);
+
+	if (obstacle)
+		ksu_refuse(s, "a socket with %s cannot be carried", obstacle);
+	rec->protocol = sk->sk_protocol;
+	/* getsockname() still shows a port that a closed connection has let go. */
+	rec->local_port = ntohs(inet_sk(sk)->inet_sport);
+	rec->address_chosen = sk->sk_userlocks & SOCK_BINDADDR_LOCK;
+	rec->port_chosen = sk->sk_userlocks & SOCK_BINDPORT_LOCK;
+	rec->unicast_device = ksu_interface_save(s, READ_ONCE(inet_sk(sk)->uc_index));
+	if (ksu_sk_is_ipv6(sk)) {
+		rec->flow_info = ntohl(inet6_sk(sk)->flow_label);
+		rec->unicast6_device = ksu_interface_save(s, READ_ONCE(inet6_sk(sk)->ucast_oif));
+	}
+}
+
+/* @sk is a locked full sock, a request or in TIME_WAIT. */
+ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless)
+{
+	struct in6_addr local = ksu_inet_local(sk), remote = ksu_inet_remote(sk), source;
+	struct ksu_inet_rec rec = {
+		.protocol = IPPROTO_TCP,
+		.local = ksu_address_save(&local),
+		.remote = ksu_address_save(&remote),
+		.local_port = sk->sk_num,
+		.remote_port = ntohs(sk->sk_dport),
+		.bound = sk->sk_num,
+		.ownerless = ownerless,
+		.ipv6_only = sk->sk_state != TCP_NEW_SYN_RECV && sk->sk_ipv6only,
+		.device = ksu_interface_save(s, READ_ONCE(sk->sk_bound_dev_if)),
+	};
+
+	if (sk_fullsock(sk)) {
+		save_full(s, sk, &rec);
+		source = source_address(sk);
+		if (!ipv6_addr_equal(&source, &local))
+			rec.source = KSU_BYTES_OF(source);
+	}
+	return ksu_emit(s, inet, 0, 0, &rec);
+}
+
+static const char *inet_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
+
+	if (rec->protocol != IPPROTO_TCP && rec->protocol != IPPROTO_UDP)
+		return "the protocol is unknown";
+	if (!ksu_address_is_valid(rec->local) || !ksu_address_is_valid(rec->remote) ||
+	    !ksu_address_is_valid(rec->source))
+		return "an address is cut short";
+	if (rec->bound && !rec->local_port)
+		return "it is bound to no port";
+	return NULL;
+}
+
+static bool is_ipv4(struct ksu_bytes bytes)
+{
+	struct in6_addr address = ksu_address(bytes);
+
+	return ipv6_addr_any(&address) || ipv6_addr_v4mapped(&address);
+}
+
+/* What is wrong with @rec as the ends of a socket of @family, or NULL. */
+const char *ksu_inet_validate(const struct ksu_inet_rec *rec, int family, int protocol)
+{
+	if (rec->protocol != protocol)
+		return "its addresses are another protocol's";
+	if (family == AF_INET6)
+		return NULL;
+	if (family != AF_INET || rec->unicast6_device ||
+	    !is_ipv4(rec->local) || !is_ipv4(rec->remote) || !is_ipv4(rec->source))
+		return "its addresses are another family's";
+	return NULL;
+}
+
+const char *ksu_inet_validate_socket(const struct ksu_image *image, ksu_id_t socket,
+				     ksu_id_t inet, int type, int protocol)
+{
+	const struct ksu_socket_rec *rec = ksu_socket_rec(image, socket);
+
+	if (rec->type != type || rec->protocol != protocol)
+		return "its socket is another protocol's";
+	return ksu_inet_validate(ksu_inet_rec(image, inet), rec->family, protocol);
+}
+
+/* What is wrong with @rec as the ends of a TCP connection, or NULL. */
+const char *ksu_inet_validate_connection(const struct ksu_inet_rec *rec)
+{
+	if (!rec->bound || !rec->local.len || !rec->remote.len)
+		return "the connection lacks an end";
+	if (is_ipv4(rec->local) != is_ipv4(rec->remote))
+		return "the connection joins two families";
+	return NULL;
+}
+
+static int inet_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
+
+	if (!rec->bound)
+		return 0;
+	ksu_gate_set(KSU_GATE_CLOSED);
+	return ksu_gate_add(rec->protocol, rec->local_port, rec->ownerless ? rec->remote_port : 0);
+}
+
+/* Sets what every kind of sock has, but for its port and interface. No address need exist. */
+void ksu_inet_restore_ends(struct sock *sk, const struct ksu_inet_rec *rec)
+{
+	struct in6_addr local = ksu_address(rec->local), remote = ksu_address(rec->remote);
+
+	sk_rcv_saddr_set(sk, local_ipv4(&local));
+	sk_daddr_set(sk, ipv6_addr_v4mapped(&remote) ? remote.s6_addr32[3] : 0);
+	sk->sk_dport = htons(rec->remote_port);
+	if (ksu_sk_is_ipv6(sk)) {
+		*ksu_sk_local6(sk) = local;
+		*ksu_sk_remote6(sk) = remote;
+		sk->sk_ipv6only = rec->ipv6_only;
+	}
+}
+
+/* Makes a full sock ready to get its port. */
+int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_inet_rec *rec)
+{
+	struct in6_addr source = ksu_address(rec->source.len ? rec->source : rec->local);
+	struct inet_sock *inet = inet_sk(sk);
+	int err;
+
+	inet->inet_saddr = local_ipv4(&source);
+	inet->inet_sport = htons(rec->local_port);
+	atomic_set(&inet->inet_id, get_random_u16());
+	sk_set_txhash(sk);
+	sk->sk_userlocks |= (rec->address_chosen ? SOCK_BINDADDR_LOCK : 0) |
+			    (rec->port_chosen ? SOCK_BINDPORT_LOCK : 0);
+	ksu_inet_restore_ends(sk, rec);
+	err = ksu_interface_restore(r, rec->device, sk, &sk->sk_bound_dev_if) ?:
+	      ksu_interface_restore(r, rec->unicast_device, sk, &inet->uc_index);
+	if (err || !ksu_sk_is_ipv6(sk))
+		return err;
+	inet6_sk(sk)->saddr = source;
+	inet6_sk(sk)->flow_label = htonl(rec->flow_info) & IPV6_FLOWINFO_MASK;
+	return ksu_interface_restore(r, rec->unicast6_device, sk, &inet6_sk(sk)->ucast_oif);
+}
+
+static void inet_commit_all(struct ksu_restore *r)
+{
+	if (!ksu_gate_is_empty())
+		ksu_announce_addresses();
+	open_gate();
+	ksu_await_start();
+}
+
+/* After a failure, the gate has kept the half-built sockets silent up to here. */
+static void inet_cleanup(struct ksu_restore *r)
+{
+	ksu_await_cancel();
+	ksu_gate_clear();
+}
+
+static const struct ksu_kind inet_kind = {
+	.finish = close_gate,
+	.validate = inet_validate,
+	.reserve = inet_reserve,
+	.commit_all = inet_commit_all,
+	.cleanup = inet_cleanup,
+};
+ksu_register_kind(inet, inet_kind);

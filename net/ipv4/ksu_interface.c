@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Network interfaces that sockets are tied to, and multicast groups on them.
+ *
+ * An interface is known by its name. Its driver may load, and udev may name it,
+ * after the restore. Until then a socket holds an index that no device has.
+ */
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/igmp.h>
+#include <linux/rtnetlink.h>
+#include <ksu/inet.h>
+
+/**
+ * struct tie - what a sock needs of an interface that it is waiting for
+ * @waiter: Its place among the waiters.
+ * @sk: The sock, of any kind.
+ * @name: The interface.
+ * @ifindex: Where @sk holds the index, or NULL if it is to join @group.
+ * @stand_in: What it holds there meanwhile.
+ * @group: A multicast group.
+ */
+struct tie {
+	struct ksu_waiter waiter;
+	struct sock *sk;
+	char name[IFNAMSIZ];
+	int *ifindex;
+	int stand_in;
+	struct in6_addr group;
+};
+
+static atomic_t nr_ties;
+
+#define locked_dereference(p, sk) rcu_dereference_protected(p, lockdep_sock_is_held(sk))
+
+bool ksu_interface_exists(int ifindex)
+{
+	guard(rcu)();
+	return dev_get_by_index_rcu(&init_net, ifindex);
+}
+
+static int find_interface(const char *name)
+{
+	struct net_device *dev;
+
+	guard(rcu)();
+	dev = dev_get_by_name_rcu(&init_net, name);
+	return dev ? dev->ifindex : 0;
+}
+
+/* 0 for the index 0. */
+ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex)
+{
+	struct net_device *dev = ifindex ? dev_get_by_index(&init_net, ifindex) : NULL;
+	ksu_id_t id = 0;
+
+	if (ifindex && !dev)
+		ksu_refuse(s, "a socket that is tied to a missing interface cannot be carried");
+	else if (dev && (netif_is_l3_master(dev) || netif_is_l3_slave(dev)))
+		ksu_refuse(s, "a socket that is tied to the VRF of %s cannot be carried",
+			   dev->name);
+	else if (dev && ksu_save_once(s, interface, dev, &id))
+		ksu_emit(s, interface, id, 0, &(struct ksu_interface_rec){ .name = dev->name });
+	dev_put(dev);
+	return id;
+}
+
+static void interface_finish(struct ksu_save *s)
+{
+	if (atomic_read(&nr_ties))
+		ksu_refuse(s, "a socket still waits for an interface since the last update");
+}
+
+static int join_group(struct socket *sock, const struct in6_addr *group, int ifindex)
+{
+	struct ip_mreqn ipv4 = { .imr_multiaddr = { group->s6_addr32[3] }, .imr_ifindex = ifindex };
+	struct ipv6_mreq ipv6 = { .ipv6mr_multiaddr = *group, .ipv6mr_ifindex = ifindex };
+
+	if (ipv6_addr_v4mapped(group))
+		return sock->ops->setsockopt(sock, SOL_IP, IP_ADD_MEMBERSHIP,
+					     KERNEL_SOCKPTR(&ipv4), sizeof(ipv4));
+	return sock->ops->setsockopt(sock, SOL_IPV6, IPV6_ADD_MEMBERSHIP, KERNEL_SOCKPTR(&ipv6),
+				     sizeof(ipv6));
+}
+
+static void rejoin(struct tie *tie, int ifindex)
+{
+	struct file *file = ksu_sk_get_file(tie->sk);
+	int err;
+
+	if (!file)
+		return;
+	err = join_group(sock_from_file(file), &tie->group, ifindex);
+	if (err && err != -EADDRINUSE)
+		pr_warn("cannot join %pI6c on %s again: %pe\n", &tie->group, tie->name,
+			ERR_PTR(err));
+	fput(file);
+}
+
+static bool tie_poll(struct ksu_waiter *waiter, bool late)
+{
+	struct tie *tie = container_of(waiter, struct tie, waiter);
+	int ifindex = find_interface(tie->name);
+
+	if (!ifindex) {
+		if (late)
+			pr_warn_once("kept sockets still wait for the interface %s\n", tie->name);
+		return sk_fullsock(tie->sk) ? sock_flag(tie->sk, SOCK_DEAD) : late;
+	}
+	/* The program may have chosen another interface since. */
+	if (tie->ifindex)
+		cmpxchg(tie->ifindex, tie->stand_in, ifindex);
+	else
+		rejoin(tie, ifindex);
+	return true;
+}
+
+static void tie_free(struct ksu_waiter *waiter)
+{
+	struct tie *tie = container_of(waiter, struct tie, waiter);
+
+	sock_gen_put(tie->sk);
+	kfree(tie);
+	atomic_dec(&nr_ties);
+}
+
+static const char *interface_name(struct ksu_restore *r, ksu_id_t id)
+{
+	return ksu_rec(ksu_image_object(&r->image, id), interface)->name;
+}
+
+static struct tie *tie_add(struct sock *sk, const char *name)
+{
+	struct tie *tie = kzalloc(sizeof(*tie), GFP_KERNEL);
+
+	if (!tie)
+		return NULL;
+	tie->waiter.poll = tie_poll;
+	tie->waiter.free = tie_free;
+	tie->sk = sk;
+	sock_hold(sk);
+	strscpy(tie->name, name);
+	atomic_inc(&nr_ties);
+	ksu_await(&tie->waiter);
+	return tie;
+}
+
+/* The index of the interface @id, or one that stands in for it. 0 for the id 0. */
+int ksu_interface_index(struct ksu_restore *r, ksu_id_t id)
+{
+	if (!id)
+		return 0;
+	return find_interface(interface_name(r, id)) ?: INT_MAX - id;
+}
+
+/* Sets @ifindex, which lies in @sk, to the interface @id: now, or when that appears. */
+int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, int *ifindex)
+{
+	struct tie *tie;
+
+	*ifindex = ksu_interface_index(r, id);
+	if (*ifindex != INT_MAX - id)
+		return 0;
+	tie = tie_add(sk, interface_name(r, id));
+	if (!tie)
+		return -ENOMEM;
+	tie->ifindex = ifindex;
+	tie->stand_in = *ifindex;
+	return 0;
+}
+
+static const struct ksu_kind interface_kind = {
+	.finish = interface_finish,
+};
+ksu_register_kind(interface, interface_kind);
+
+static void membership_save(struct ksu_save *s, ksu_id_t udp, struct in6_addr group, int ifindex,
+			    bool filters_sources)
+{
+	struct ksu_udp_membership_rec rec = {
+		.group = KSU_BYTES_OF(group),
+		.device = ksu_interface_save(s, ifindex),
+	};
+
+	if (filters_sources)
+		ksu_refuse(s, "a socket with a multicast source filter cannot be carried");
+	ksu_emit(s, udp_membership, 0, udp, &rec);
+}
+
+/* @sk is locked. */
+void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp)
+{
+	const struct ipv6_mc_socklist *mc6;
+	const struct ip_mc_socklist *mc;
+	struct in6_addr group;
+
+	for (mc = locked_dereference(inet_sk(sk)->mc_list, sk); mc;
+	     mc = locked_dereference(mc->next_rcu, sk)) {
+		ipv6_addr_set_v4mapped(mc->multi.imr_multiaddr.s_addr, &group);
+		membership_save(s, udp, group, mc->multi.imr_ifindex,
+				mc->sfmode != MCAST_EXCLUDE || rcu_access_pointer(mc->sflist));
+	}
+	if (!ksu_sk_is_ipv6(sk))
+		return;
+	for (mc6 = locked_dereference(inet6_sk(sk)->ipv6_mc_list, sk); mc6;
+	     mc6 = locked_dereference(mc6->next, sk))
+		membership_save(s, udp, mc6->addr, mc6->ifindex,
+				mc6->sfmode != MCAST_EXCLUDE || rcu_access_pointer(mc6->sflist));
+}
+
+static const char *membership_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	struct in6_addr group = ksu_address(ksu_rec(obj, udp_membership)->group);
+
+	if (ipv6_addr_v4mapped(&group) ? ipv4_is_multicast(group.s6_addr32[3]) :
+					 ipv6_addr_is_multicast(&group))
+		return NULL;
+	return "the group is no multicast address";
+}
+
+/* Joining sends a report, so it waits for the commit even if the interface is there. */
+static int membership_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_udp_membership_rec *rec = ksu_rec(obj, udp_membership);
+	struct socket *sock = obj->parent->live;
+	struct tie *tie = tie_add(sock->sk, interface_name(r, rec->device));
+
+	if (!tie)
+		return -ENOMEM;
+	tie->group = ksu_address(rec->group);
+	obj->live = tie;
+	return 0;
+}
+
+static void membership_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct tie *tie = obj->live;
+
+	if (tie_poll(&tie->waiter, false)) {
+		list_del(&tie->waiter.node);
+		tie_free(&tie->waiter);
+	}
+}
+
+static const struct ksu_kind membership_kind = {
+	.validate = membership_validate,
+	.link = membership_link,
+	.commit = membership_commit,
+};
+ksu_register_kind(udp_membership, membership_kind);

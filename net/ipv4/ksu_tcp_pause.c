@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Putting TCP connections to sleep, and waking them.
+ *
+ * A peer whose data goes unanswered backs off, and nothing that we could send
+ * later would make it retry sooner. So before the gate closes, each peer is shown
+ * a window of zero. It then holds its data until a window update, to which it
+ * responds at once. The real window stays open for what is already on its way.
+ */
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/delay.h>
+#include <net/ksu.h>
+#include <net/neighbour.h>
+#include <ksu/inet.h>
+
+/* The drain ends after two round trips of silence, within these bounds. */
+#define MIN_SILENCE_MS		10
+#define MAX_SILENCE_MS		200
+#define MAX_DRAIN_MS		500
+
+/* Nothing acknowledges a window update, so it is repeated, each time after a longer wait. */
+#define NR_WINDOW_UPDATES	3
+#define WINDOW_UPDATE_MS	100
+
+#define TCPF_RECEIVING (TCPF_ESTABLISHED | TCPF_FIN_WAIT1 | TCPF_FIN_WAIT2)
+
+struct sock_list {
+	struct sock **socks;
+	size_t count, capacity;
+};
+
+static bool collect_bucket(struct sock_list *list, unsigned int bucket)
+{
+	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo();
+	struct hlist_nulls_node *node;
+	struct sock *sk;
+
+	if (hlist_nulls_empty(&hashinfo->ehash[bucket].chain))
+		return true;
+	guard(spinlock_bh)(inet_ehash_lockp(hashinfo, bucket));
+	sk_nulls_for_each(sk, node, &hashinfo->ehash[bucket].chain) {
+		if (list->count == list->capacity)
+			return false;
+		if (net_eq(sock_net(sk), &init_net) && refcount_inc_not_zero(&sk->sk_refcnt))
+			list->socks[list->count++] = sk;
+	}
+	return true;
+}
+
+static bool collect(struct sock_list *list)
+{
+	for (unsigned int bucket = 0; bucket <= ksu_tcp_hashinfo()->ehash_mask; bucket++) {
+		if (!collect_bucket(list, bucket))
+			return false;
+		if (!(bucket % 1024))
+			cond_resched();
+	}
+	return true;
+}
+
+/* Calls @fn, which may sleep, for every connection, request and sock in TIME_WAIT. */
+int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data)
+{
+	struct sock_list list = { .capacity = 1024 };
+	bool complete;
+
+	do {
+		list.count = 0;
+		list.capacity *= 4;
+		list.socks = kvmalloc_array(list.capacity, sizeof(*list.socks), GFP_KERNEL);
+		if (!list.socks)
+			return -ENOMEM;
+		complete = collect(&list);
+		for (size_t i = 0; i < list.count; i++) {
+			if (complete)
+				fn(list.socks[i], data);
+			sock_gen_put(list.socks[i]);
+			cond_resched();
+		}
+		kvfree(list.socks);
+	} while (!complete);
+	return 0;
+}
+
+/* A reference to the sock of any kind that has these ends, or NULL. */
+struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
+			    const struct in6_addr *remote, u16 remote_port, int ifindex)
+{
+	guard(rcu)();
+	if (ipv6_addr_v4mapped(remote))
+		return __inet_lookup_established(&init_net, ksu_tcp_hashinfo(),
+						 remote->s6_addr32[3], htons(remote_port),
+						 local->s6_addr32[3], local_port, ifindex, 0);
+	return ksu_inet6_lookup_established(&init_net, ksu_tcp_hashinfo(), remote,
+					    htons(remote_port), local, local_port, ifindex, 0);
+}
+
+/* Whether a program has closed @sk. Nothing tells which, so all of these are carried. */
+bool ksu_tcp_is_leftover(const struct sock *sk)
+{
+	int ifindex = READ_ONCE(sk->sk_bound_dev_if);
+
+	if (sk->sk_state == TCP_NEW_SYN_RECV || (ifindex && !ksu_interface_exists(ifindex)))
+		return false;
+	return sk->sk_state == TCP_TIME_WAIT || (sock_flag(sk, SOCK_DEAD) && !sk->sk_kern_sock);
+}
+
+struct drain {
+	struct ksu_save *save;
+	u32 max_rtt_us;
+};
+
+static void shut_window(struct sock *sk, void *data)
+{
+	struct drain *drain = data;
+	struct tcp_sock *tp;
+
+	if (ksu_tcp_is_leftover(sk) && sk->sk_num)
+		ksu_inet_gate(drain->save, IPPROTO_TCP, sk->sk_num, ntohs(sk->sk_dport));
+	if (!ksu_gate_is_empty())
+		ksu_gate_set(KSU_GATE_DRAINING);
+	if (!sk_fullsock(sk) || !ksu_gate_covers(sk))
+		return;
+
+	tp = tcp_sk(sk);
+	lock_sock(sk);
+	if (BIT(sk->sk_state) & TCPF_RECEIVING) {
+		tcp_mstamp_refresh(tp);
+		tcp_send_ack(sk);
+		drain->max_rtt_us = max3(drain->max_rtt_us, tp->srtt_us >> 3, 1U);
+	}
+	release_sock(sk);
+}
+
+static void await_silence(u32 rtt_us)
+{
+	unsigned int silence_ms = clamp(2 * rtt_us / USEC_PER_MSEC, MIN_SILENCE_MS, MAX_SILENCE_MS);
+	unsigned long deadline = jiffies + msecs_to_jiffies(MAX_DRAIN_MS);
+
+	do {
+		msleep(MIN_SILENCE_MS);
+	} while (time_is_after_jiffies(deadline) &&
+		 time_is_after_jiffies(ksu_gate_last_arrival() + msecs_to_jiffies(silence_ms)));
+}
+
+void ksu_tcp_drain(struct ksu_save *s)
+{
+	struct drain drain = { .save = s };
+
+	ksu_refuse_error(s, ksu_tcp_for_each(shut_window, &drain), "list the TCP connections");
+	if (drain.max_rtt_us)
+		await_silence(drain.max_rtt_us);
+}
+
+/**
+ * struct sleeper - a connection or request that waits for its path
+ * @waiter: Its place among the waiters.
+ * @sk: The sock.
+ * @snd_nxt: What had been sent before the pause.
+ * @rcv_nxt: What had been received.
+ * @nr_updates: The window updates that it has sent.
+ * @next_update: When the next is due, in jiffies.
+ */
+struct sleeper {
+	struct ksu_waiter waiter;
+	struct sock *sk;
+	u32 snd_nxt, rcv_nxt;
+	unsigned int nr_updates;
+	unsigned long next_update;
+};
+
+/* Routes serve an IPv6 address that is missing or tentative, but replies are dropped. */
+static bool ipv6_address_is_up(const struct sock *sk)
+{
+	struct flowi6 flow = { .daddr = *ksu_sk_local6(sk), .flowi6_oif = sk->sk_bound_dev_if };
+	struct dst_entry *dst = ipv6_stub->ipv6_dst_lookup_flow(&init_net, NULL, &flow, NULL);
+	bool up;
+
+	if (IS_ERR(dst))
+		return false;
+	up = dst_rt6_info(dst)->rt6i_flags & RTF_LOCAL;
+	dst_release(dst);
+	return up;
+}
+
+/* Starts to resolve the next hop. A burst would overflow the queue that waits for that. */
+static bool next_hop_is_up(struct dst_entry *dst, const void *remote)
+{
+	struct neighbour *neigh;
+	bool up;
+
+	guard(rcu)();
+	if (!ksu_device_is_up(dst->dev))
+		return false;
+	neigh = dst_neigh_lookup(dst, remote);
+	if (!neigh)
+		return false;
+	up = !neigh_event_send(neigh, NULL);
+	neigh_release(neigh);
+	return up;
+}
+
+static bool path_is_up(struct sock *sk)
+{
+	struct in6_addr remote = ksu_inet_remote(sk);
+	bool ipv6 = ksu_sk_is_ipv6(sk) && !ipv6_addr_v4mapped(&remote);
+	int soft_error = sk->sk_err_soft;
+
+	if (inet_csk(sk)->icsk_af_ops->rebuild_header(sk)) {
+		WRITE_ONCE(sk->sk_err_soft, soft_error);
+		return false;
+	}
+	if (ipv6 && !inet_test_bit(TRANSPARENT, sk) && !ipv6_address_is_up(sk))
+		return false;
+	return next_hop_is_up(__sk_dst_get(sk), ipv6 ? (void *)&remote : &remote.s6_addr32[3]);
+}
+
+/* The pause lost these segments, not the path: congestion control need not react. */
+static void resend(struct sock *sk)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	u32 ssthresh = tcp_current_ssthresh(sk);
+
+	tp->retrans_stamp = 0;
+	inet_csk(sk)->icsk_retransmits = 0;
+	tcp_enter_loss(sk);
+	tp->frto = false;
+	tp->snd_ssthresh = ssthresh;
+	tcp_snd_cwnd_set(tp, tcp_init_cwnd(tp, __sk_dst_get(sk)));
+	tcp_xmit_retransmit_queue(sk);
+}
+
+static void restart_output(struct sock *sk, u32 old_snd_nxt)
+{
+	struct inet_connection_sock *icsk = inet_csk(sk);
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	ksu_tcp_reset_rto(sk);
+	icsk->icsk_probes_out = 0;
+	icsk->icsk_probes_tstamp = 0;
+	if (icsk->icsk_pending == ICSK_TIME_PROBE0)
+		inet_csk_clear_xmit_timer(sk, ICSK_TIME_PROBE0);
+
+	if (sk->sk_state == TCP_SYN_SENT && tp->packets_out)
+		__tcp_retransmit_skb(sk, tcp_rtx_queue_head(sk), 1);
+	else if (tp->packets_out && (before(tp->snd_una, old_snd_nxt) || icsk->icsk_retransmits))
+		resend(sk);
+	if (tp->packets_out)
+		tcp_rearm_rto(sk);
+	tcp_push_pending_frames(sk);
+
+	/* The peer's window may have opened during the pause. */
+	if (!tp->packets_out && !tp->snd_wnd && tcp_send_head(sk))
+		tcp_write_wakeup(sk, LINUX_MIB_TCPWINPROBE);
+}
+
+static void restart_keepalive(struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 when = keepalive_time_when(tp);
+
+	if (sk->sk_state == TCP_FIN_WAIT2 && sock_flag(sk, SOCK_DEAD))
+		inet_csk_reset_keepalive_timer(sk, min(tcp_fin_time(sk), TCP_TIMEWAIT_LEN));
+	else if (sock_flag(sk, SOCK_KEEPOPEN) && sk->sk_state != TCP_SYN_SENT)
+		inet_csk_reset_keepalive_timer(sk, when - min(when, keepalive_time_elapsed(tp)));
+}
+
+static bool wake_locked(struct sleeper *sleeper, bool late)
+{
+	struct sock *sk = sleeper->sk;
+	struct tcp_sock *tp = tcp_sk(sk);
+	bool heard = tp->rcv_nxt != sleeper->rcv_nxt;
+	bool first = !sleeper->nr_updates;
+
+	if (BIT(sk->sk_state) & (TCPF_CLOSE | TCPF_LISTEN) || (heard && !first))
+		return true;
+	if (first && !heard && !path_is_up(sk)) {
+		if (!late)
+			return false;
+		pr_warn_once("kept TCP connections still have no way to their peers\n");
+	}
+
+	tcp_mstamp_refresh(tp);
+	if (sk->sk_state != TCP_SYN_SENT)
+		tcp_send_ack(sk);
+	if (first) {
+		restart_output(sk, sleeper->snd_nxt);
+		restart_keepalive(sk);
+	}
+	sleeper->next_update = jiffies + msecs_to_jiffies(WINDOW_UPDATE_MS << sleeper->nr_updates);
+	return ++sleeper->nr_updates == NR_WINDOW_UPDATES || !(BIT(sk->sk_state) & TCPF_RECEIVING);
+}
+
+/* A request whose timer is not pending has become a connection, or has been dropped. */
+static bool wake_request(struct request_sock *req, bool late)
+{
+	bool done;
+
+	local_bh_disable();
+	done = !timer_pending(&req->rsk_timer) || req->rsk_listener->sk_state != TCP_LISTEN ||
+	       !inet_rtx_syn_ack(req->rsk_listener, req) || late;
+	if (done)
+		mod_timer_pending(&req->rsk_timer, jiffies + req->timeout);
+	local_bh_enable();
+	return done;
+}
+
+static bool sleeper_poll(struct ksu_waiter *waiter, bool late)
+{
+	struct sleeper *sleeper = container_of(waiter, struct sleeper, waiter);
+	bool done;
+
+	if (!sk_fullsock(sleeper->sk))
+		return wake_request(inet_reqsk(sleeper->sk), late);
+	if (time_is_after_jiffies(sleeper->next_update))
+		return false;
+	lock_sock(sleeper->sk);
+	done = wake_locked(sleeper, late);
+	release_sock(sleeper->sk);
+	return done;
+}
+
+static void sleeper_free(struct ksu_waiter *waiter)
+{
+	struct sleeper *sleeper = container_of(waiter, struct sleeper, waiter);
+
+	sock_gen_put(sleeper->sk);
+	kfree(sleeper);
+}
+
+static void add_sleeper(struct sock *sk, void *unused)
+{
+	struct sleeper *sleeper;
+
+	if (sk->sk_state == TCP_TIME_WAIT || !ksu_gate_covers(sk))
+		return;
+	sleeper = kzalloc(sizeof(*sleeper), GFP_KERNEL | __GFP_NOFAIL);
+	sleeper->waiter.poll = sleeper_poll;
+	sleeper->waiter.free = sleeper_free;
+	sleeper->sk = sk;
+	sock_hold(sk);
+	sleeper->next_update = jiffies;
+	if (sk_fullsock(sk)) {
+		sleeper->snd_nxt = READ_ONCE(tcp_sk(sk)->snd_nxt);
+		sleeper->rcv_nxt = READ_ONCE(tcp_sk(sk)->rcv_nxt);
+	}
+	ksu_await(&sleeper->waiter);
+}
+
+/* Queues a waiter for each connection behind the gate, after a restore or an abort. */
+void ksu_tcp_wake_all(void)
+{
+	/* A restored connection has no timer yet, so none may be missed. */
+	while (ksu_tcp_for_each(add_sleeper, NULL))
+		memalloc_retry_wait(GFP_KERNEL);
+}

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The state of a TCP connection: sequence numbers, windows, what the handshake
+ * agreed on, and what is known about the path.
+ *
+ * The SACK scoreboard and the private state of congestion control are not
+ * carried. They describe packets in flight, and after the pause there are none:
+ * the connection restarts as it would after any idle time.
+ */
+#include <ksu/inet.h>
+
+static void save_features(struct ksu_tcp_stream_rec *rec, const struct tcp_sock *tp)
+{
+	rec->features = (tp->rx_opt.tstamp_ok ? KSU_TCP_TIMESTAMPS : 0) |
+			(tp->tcp_usec_ts ? KSU_TCP_USEC_TIMESTAMPS : 0) |
+			(tp->rx_opt.sack_ok ? KSU_TCP_SACK : 0) |
+			(tp->rx_opt.wscale_ok ? KSU_TCP_WINDOW_SCALING : 0) |
+			(tp->ecn_flags & TCP_ECN_OK ? KSU_TCP_ECN : 0);
+	rec->snd_wscale = tp->rx_opt.snd_wscale;
+	rec->rcv_wscale = tp->rx_opt.rcv_wscale;
+	rec->ts_offset = tp->tsoffset;
+	rec->ts_recent = tp->rx_opt.ts_recent;
+	rec->ts_recent_seconds = tp->rx_opt.ts_recent_stamp;
+	rec->owes_ece = tp->ecn_flags & TCP_ECN_DEMAND_CWR;
+	rec->owes_cwr = tp->ecn_flags & TCP_ECN_QUEUE_CWR;
+}
+
+static void restore_features(struct tcp_sock *tp, const struct ksu_tcp_stream_rec *rec)
+{
+	tp->rx_opt.tstamp_ok = !!(rec->features & KSU_TCP_TIMESTAMPS);
+	tp->tcp_usec_ts = !!(rec->features & KSU_TCP_USEC_TIMESTAMPS);
+	tp->rx_opt.sack_ok = rec->features & KSU_TCP_SACK ? TCP_SACK_SEEN : 0;
+	tp->rx_opt.wscale_ok = !!(rec->features & KSU_TCP_WINDOW_SCALING);
+	tp->rx_opt.snd_wscale = rec->snd_wscale;
+	tp->rx_opt.rcv_wscale = rec->rcv_wscale;
+	tp->tsoffset = rec->ts_offset;
+	tp->rx_opt.ts_recent = rec->ts_recent;
+	tp->rx_opt.ts_recent_stamp = rec->ts_recent_seconds;
+	tp->ecn_flags = (rec->features & KSU_TCP_ECN ? TCP_ECN_OK : 0) |
+			(rec->owes_ece ? TCP_ECN_DEMAND_CWR : 0) |
+			(rec->owes_cwr ? TCP_ECN_QUEUE_CWR : 0);
+	tp->tcp_header_len = sizeof(struct tcphdr) +
+			     (tp->rx_opt.tstamp_ok ? TCPOLEN_TSTAMP_ALIGNED : 0);
+}
+
+static void save_sender(struct ksu_tcp_stream_rec *rec, const struct tcp_sock *tp)
+{
+	rec->snd_una = tp->snd_una;
+	rec->snd_nxt = tp->snd_nxt;
+	rec->write_seq = tp->write_seq;
+	rec->snd_up = tp->snd_up;
+	rec->snd_wl1 = tp->snd_wl1;
+	rec->snd_wnd = tp->snd_wnd;
+	rec->max_snd_wnd = tp->max_window;
+	rec->bytes_acked = tp->bytes_acked;
+	rec->bytes_sent = tp->bytes_sent;
+	rec->retransmits = tp->total_retrans;
+}
+
+static void restore_sender(struct tcp_sock *tp, const struct ksu_tcp_stream_rec *rec)
+{
+	tp->snd_una = rec->snd_una;
+	tp->snd_sml = rec->snd_una;
+	tp->snd_nxt = rec->snd_nxt;
+	tp->write_seq = rec->write_seq;
+	tp->pushed_seq = rec->write_seq;
+	tp->snd_up = rec->snd_up;
+	tp->snd_wl1 = rec->snd_wl1;
+	tp->snd_wnd = rec->snd_wnd;
+	tp->max_window = rec->max_snd_wnd;
+	tp->bytes_acked = rec->bytes_acked;
+	tp->bytes_sent = rec->bytes_sent;
+	tp->total_retrans = rec->retransmits;
+
+	/* These are only ever compared with other sequence numbers, so 0 will not do. */
+	tp->high_seq = rec->snd_una;
+	tp->rtt_seq = rec->snd_nxt;
+	tp->cwnd_usage_seq = rec->snd_una;
+}
+
+static enum ksu_tcp_urgent save_urgent(u16 urg_data)
+{
+	if (urg_data & TCP_URG_VALID)
+		return KSU_TCP_URGENT_UNREAD;
+	if (urg_data == TCP_URG_NOTYET)
+		return KSU_TCP_URGENT_EXPECTED;
+	return urg_data ? KSU_TCP_URGENT_READ : KSU_TCP_URGENT_NONE;
+}
+
+static u16 restore_urgent(const struct ksu_tcp_stream_rec *rec)
+{
+	if (rec->urgent == KSU_TCP_URGENT_UNREAD)
+		return TCP_URG_VALID | rec->urgent_byte;
+	if (rec->urgent == KSU_TCP_URGENT_EXPECTED)
+		return TCP_URG_NOTYET;
+	return rec->urgent ? TCP_URG_READ : 0;
+}
+
+static void save_receiver(struct ksu_tcp_stream_rec *rec, struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	rec->read_seq = tp->copied_seq;
+	rec->rcv_nxt = tp->rcv_nxt;
+	rec->fin_received = sock_flag(sk, SOCK_DONE);
+	rec->urgent = save_urgent(tp->urg_data);
+	rec->urgent_byte = tp->urg_data & 0xff;
+	rec->rcv_up = tp->urg_seq;
+	rec->rcv_wnd_seq = tp->rcv_wup;
+	rec->rcv_wnd = tp->rcv_wnd;
+	rec->rcv_ssthresh = tp->rcv_ssthresh;
+	rec->rcv_space = tp->rcvq_space.space;
+	rec->rcv_payload_ratio = tp->scaling_ratio;
+	rec->rcv_mss = inet_csk(sk)->icsk_ack.rcv_mss;
+	rec->advertised_mss = tp->advmss;
+	rec->delays_acks = inet_csk_in_pingpong_mode(sk);
+	rec->bytes_received = tp->bytes_received;
+}
+
+/* TCP divides by the four that have a floor. */
+static void restore_receiver(struct sock *sk, const struct ksu_tcp_stream_rec *rec)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	tp->copied_seq = rec->read_seq;
+	tp->rcv_nxt = rec->rcv_nxt;
+	sock_valbool_flag(sk, SOCK_DONE, rec->fin_received);
+	tp->urg_data = restore_urgent(rec);
+	tp->urg_seq = rec->rcv_up;
+	tp->rcv_wup = rec->rcv_wnd_seq;
+	tp->rcv_wnd = rec->rcv_wnd;
+	tp->rcv_ssthresh = rec->rcv_ssthresh;
+	tp->rcvq_space.space = max(rec->rcv_space, 1);
+	tp->rcvq_space.seq = rec->read_seq;
+	tp->rcvq_space.time = tp->tcp_mstamp;
+	tp->scaling_ratio = max(rec->rcv_payload_ratio, 1);
+	inet_csk(sk)->icsk_ack.rcv_mss = max(rec->rcv_mss, TCP_MIN_MSS);
+	tp->advmss = max(rec->advertised_mss, 1);
+	if (rec->delays_acks)
+		inet_csk_enter_pingpong_mode(sk);
+	tp->bytes_received = rec->bytes_received;
+}
+
+static void save_path(struct ksu_tcp_stream_rec *rec, const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	rec->peer_mss = tp->rx_opt.mss_clamp;
+	rec->path_mtu = inet_csk(sk)->icsk_pmtu_cookie;
+	rec->srtt_eighths = tp->srtt_us;
+	rec->mdev_quarters = tp->mdev_us;
+	rec->rttvar_quarters = tp->rttvar_us;
+	rec->min_rtt = tcp_min_rtt(tp);
+	rec->ssthresh = min(tcp_current_ssthresh(sk), TCP_INFINITE_SSTHRESH);
+	rec->reordering = tp->reordering;
+	if (sk->sk_state != TCP_SYN_SENT) {
+		rec->idle_ms = jiffies_to_msecs(keepalive_time_elapsed(tp));
+		return;
+	}
+	/* An answer to any earlier SYN must still pass the check of its timestamp. */
+	rec->syn_ts = tp->retrans_stamp;
+	rec->syn_retries = inet_csk(sk)->icsk_retransmits;
+}
+
+static void restore_path(struct sock *sk, const struct ksu_tcp_stream_rec *rec)
+{
+	struct inet_connection_sock *icsk = inet_csk(sk);
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	tp->rx_opt.mss_clamp = rec->peer_mss;
+	tcp_mtup_init(sk);
+	tcp_sync_mss(sk, rec->path_mtu);
+	tp->srtt_us = rec->srtt_eighths;
+	tp->mdev_us = rec->mdev_quarters;
+	tp->rttvar_us = rec->rttvar_quarters;
+	tp->mdev_max_us = rec->rttvar_quarters;
+	minmax_reset(&tp->rtt_min, tcp_jiffies32, rec->min_rtt);
+	ksu_tcp_reset_rto(sk);
+	tp->snd_ssthresh = max(rec->ssthresh, 2);
+	tp->reordering = max(rec->reordering, 1);
+
+	tp->snd_cwnd_stamp = tcp_jiffies32;
+	tp->lsndtime = tcp_jiffies32;
+	tp->rcv_tstamp = tcp_jiffies32 - msecs_to_jiffies(rec->idle_ms);
+	icsk->icsk_ack.lrcvtime = tp->rcv_tstamp;
+	tp->retrans_stamp = rec->syn_ts;
+	icsk->icsk_retransmits = rec->syn_retries;
+}
+
+/* Forgets the backoff. */
+void ksu_tcp_reset_rto(struct sock *sk)
+{
+	struct inet_connection_sock *icsk = inet_csk(sk);
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	icsk->icsk_backoff = 0;
+	icsk->icsk_rto = tp->srtt_us ? max(__tcp_set_rto(tp), tcp_rto_min(sk)) : TCP_TIMEOUT_INIT;
+	tcp_bound_rto(sk);
+}
+
+/* @sk is locked. One that has closed still has its unread data and its counters. */
+void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	struct ksu_tcp_stream_rec rec = {};
+
+	if (sk->sk_state == TCP_CLOSE && !tp->write_seq && !tp->rcv_nxt)
+		return;
+	if (sk->sk_state != TCP_CLOSE) {
+		save_features(&rec, tp);
+		save_path(&rec, sk);
+	}
+	save_sender(&rec, tp);
+	save_receiver(&rec, sk);
+	ksu_tcp_queues_save(s, sk, &rec);
+	ksu_tcp_segments_save(s, sk, ksu_emit(s, tcp_stream, 0, tcp, &rec));
+}
+
+static const char *stream_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	int state = ksu_rec(obj->parent, tcp)->state;
+
+	if (state == TCP_LISTEN || obj != ksu_first_child(obj->parent, tcp_stream))
+		return "its socket has no use for it";
+	return ksu_tcp_queues_validate(obj, state);
+}
+
+/* @sk is locked, and in its state already. Its timers stay off until it is woken. */
+int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
+{
+	const struct ksu_tcp_stream_rec *rec = ksu_rec(stream, tcp_stream);
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	tcp_mstamp_refresh(tp);
+	restore_sender(tp, rec);
+	restore_receiver(sk, rec);
+	if (sk->sk_state == TCP_CLOSE)
+		return ksu_tcp_receive_queues_restore(sk, stream);
+
+	restore_features(tp, rec);
+	restore_path(sk, rec);
+	if (sk->sk_state != TCP_SYN_SENT)
+		tcp_init_congestion_control(sk);
+	return ksu_tcp_send_queue_restore(sk, rec) ?: ksu_tcp_receive_queues_restore(sk, stream);
+}
+
+static const struct ksu_kind stream_kind = {
+	.validate = stream_validate,
+};
+ksu_register_kind(tcp_stream, stream_kind);

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What KSU needs of TCP over IPv6, which may be a module. Compiled as the tail of tcp_ipv6.c. */
+#include <ksu/inet.h>
+
+/* As tcp_v6_connect() does for a mapped address. */
+static void ksu_tcp6_use_ipv4(struct sock *sk)
+{
+	WRITE_ONCE(inet_csk(sk)->icsk_af_ops, &ipv6_mapped);
+	sk->sk_backlog_rcv = tcp_v4_do_rcv;
+	ksu_tcp_set_signing_ops(sk, &tcp_sock_ipv6_mapped_specific);
+}
+
+static const struct ksu_tcp6_ops ksu_tcp6_ops = {
+	.request_ops = &tcp_request_sock_ipv6_ops,
+	.use_ipv4 = ksu_tcp6_use_ipv4,
+};
+
+void __init __ksu_tcp6_init(void)
+{
+	ksu_tcp6 = &ksu_tcp6_ops;
+}
