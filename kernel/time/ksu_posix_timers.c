@@ -345,11 +345,6 @@ static void ksu_signal_queue(struct k_itimer *timer, struct ksu_object *obj)
 	unlock_task_sighand(task, &flags);
 }
 
-static void ksu_signal_commit(struct ksu_restore *r, struct ksu_object *obj)
-{
-	ksu_with_timer(obj->parent, obj, ksu_signal_queue);
-}
-
 /* The timer was created with privilege. Count its signal against the user again. */
 static void ksu_timer_recharge(struct k_itimer *timer, struct task_struct *task)
 {
@@ -401,20 +396,21 @@ static void ksu_timer_arm(struct k_itimer *timer, struct ksu_object *obj)
 	timer->it_overrun_last = rec->overrun;
 }
 
-static void ksu_timer_commit(struct ksu_restore *r, struct ksu_object *obj)
+/* The other signals are in their queues by now. New ones must come after the old. */
+static void ksu_timer_commit_all(struct ksu_restore *r)
 {
-	ksu_with_timer(obj, obj, ksu_timer_arm);
-}
+	struct ksu_object *obj;
 
-static const struct ksu_kind ksu_timer_signal_kind = {
-	.commit = ksu_signal_commit,
-};
-ksu_register_kind(timer_signal, ksu_timer_signal_kind);
+	ksu_for_each_object(obj, &r->image, timer_signal)
+		ksu_with_timer(obj->parent, obj, ksu_signal_queue);
+	ksu_for_each_object(obj, &r->image, posix_timer)
+		ksu_with_timer(obj, obj, ksu_timer_arm);
+}
 
 static const struct ksu_kind ksu_posix_timer_kind = {
 	.save_process = ksu_timer_save_all,
 	.validate = ksu_timer_validate,
 	.link = ksu_timer_link,
-	.commit = ksu_timer_commit,
+	.commit_all = ksu_timer_commit_all,
 };
 ksu_register_kind(posix_timer, ksu_posix_timer_kind);

@@ -55,7 +55,7 @@ KSU_END
 /*
  * The signal that a timer has queued, behind @position others of its number.
  * If it @rearms, the timer goes on when it is delivered. These records come in
- * the order of their queue, and are committed before any timer is armed.
+ * the order of their queue.
  */
 KSU_RECORD(timer_signal, 68, posix_timer)
 	KSU_U32(1, position)

@@ -63,7 +63,7 @@ static void arm_cpu_itimer(struct task_struct *task, unsigned int clock, u64 dea
 		set_process_cpu_timer(task, clock, &deadline, NULL);
 }
 
-static void itimers_commit(struct ksu_restore *r, struct ksu_object *obj)
+static void itimers_arm(struct ksu_object *obj)
 {
 	const struct ksu_itimers_rec *rec = ksu_rec(obj, itimers);
 	struct task_struct *task = obj->live;
@@ -85,10 +85,19 @@ static void itimers_commit(struct ksu_restore *r, struct ksu_object *obj)
 	unlock_task_sighand(task, &flags);
 }
 
+/* Not before the old signals are in their queues, where a new one may merge with them. */
+static void itimers_commit_all(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+
+	ksu_for_each_object(obj, &r->image, itimers)
+		itimers_arm(obj);
+}
+
 static const struct ksu_kind itimers_kind = {
 	.save_process = itimers_save,
 	.validate = itimers_validate,
 	.link = itimers_link,
-	.commit = itimers_commit,
+	.commit_all = itimers_commit_all,
 };
 ksu_register_kind(itimers, itimers_kind);
