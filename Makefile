@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0
+# Everything is built in a cache outside the checkout: see Documentation/ksu/building.rst.
+
+# The words of T and F reach the recipes as they are, unread by make or the shell.
+override T := $(value T)
+override F := $(value F)
+export T F SERIES
+KSU_MAKE := set -f; exec tools/ksu/ksu-make
+
+.PHONY: help demo test lint patch objects kernels tree python
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo             replace the kernel under a live memcached, in QEMU'
+	@echo 'make test [T=a,b]     run all tests in QEMU, or these areas, programs and jobs'
+	@echo 'make lint [F="a b"]   check all files, or these files and directories'
+	@echo 'make patch            write one patch for a pristine kernel tree'
+	@echo 'make objects [F=...]  only compile the kernel, or these files and directories'
+	@echo 'make kernels          build the two kernels of the guest'
+	@echo 'make tree             print where the kernel tree with KSU is'
+
+demo patch kernels tree: python
+	@$(KSU_MAKE) $@
+
+test: python
+	@$(KSU_MAKE) $@ -- $$T
+
+lint objects: python
+	@$(KSU_MAKE) $@ -- $$F
+
+# ksu-make installs everything else that is missing.
+python:
+	@test -x /usr/bin/python3 -a -e /usr/bin/pydoc3 || \
+		$$(test "$$(id -u)" = 0 || echo sudo) env DEBIAN_FRONTEND=noninteractive \
+		sh -c 'apt-get update; apt-get install --yes --no-install-recommends python3'

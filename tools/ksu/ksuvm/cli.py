@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Rehearse kernel updates in a throw-away Debian guest. See Documentation/ksu/ksu-vm.rst."""
+
+import argparse
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import host, image, kernel, overlay, packages, payload, qemu, rehearsal
+
+MIN_MEMORY_MIB = 384
+MAX_CPUS = 16
+SCRATCH_BYTES = 4 << 30
+
+
+def mebibytes(text: str) -> int:
+    match = re.fullmatch(r"([0-9]+)(?:([MG])(?:iB)?)?", text, re.IGNORECASE)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 768M or 2G")
+    size = int(match[1]) * (1024 if match[2] in ("G", "g") else 1)
+    if size < MIN_MEMORY_MIB:
+        raise argparse.ArgumentTypeError(f"the guest needs at least {MIN_MEMORY_MIB}M")
+    return size
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def cpu_count(text: str) -> int:
+    if positive(text) > MAX_CPUS:
+        raise argparse.ArgumentTypeError(f"the guest's kernel supports {MAX_CPUS} CPUs at most")
+    return int(text)
+
+
+def package_names(text: str) -> list[str]:
+    for name in text.split(","):
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name):
+            raise argparse.ArgumentTypeError(f"{name!r} is not the name of a Debian package")
+    return text.split(",")
+
+
+def job_directory(text: str) -> Path:
+    job = Path(text)
+    if not job.is_dir():
+        raise argparse.ArgumentTypeError(f"{job} is not a directory")
+    if not (job / "run").exists():
+        raise argparse.ArgumentTypeError(f"{job} has no program named run")
+    for program in (job / "run", job / "peer"):
+        if program.exists() and not (program.is_file() and program.stat().st_mode & 0o100):
+            raise argparse.ArgumentTypeError(f"{program} is not an executable file")
+    for parent, _, names in os.walk(job, followlinks=True):
+        for path in (Path(parent, name) for name in names):
+            if not (path.is_file() and os.access(path, os.R_OK)):
+                raise argparse.ArgumentTypeError(f"{path} is not a readable file")
+    return job.resolve()
+
+
+def parser() -> argparse.ArgumentParser:
+    guest = argparse.ArgumentParser(add_help=False)
+    add = guest.add_argument
+    add("--from", dest="old", metavar="SERIES", help="the kernel to boot (default: the newest)")
+    add("--to", dest="new", metavar="SERIES", help="the kernel to update to (default: the same)")
+    add("--memory", type=mebibytes, default="1G", metavar="SIZE", help="default: %(default)s")
+    add("--cpus", type=cpu_count, default=2, metavar="N", help="default: %(default)s")
+    add(
+        "--install",
+        type=package_names,
+        action="extend",
+        default=[],
+        metavar="PKG,...",
+        help="further Debian packages for the guest",
+    )
+    add("--append", default="", metavar="TEXT", help="further kernel parameters")
+
+    top = argparse.ArgumentParser(description=__doc__)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    job = commands.add_parser("run", parents=[guest], help="run DIR/run after every boot")
+    job.set_defaults(command=run)
+    add = job.add_argument
+    add("--timeout", type=positive, default=900, metavar="SECONDS", help="default: %(default)s")
+    add("--console", type=Path, metavar="FILE", help="where to write the guest's console")
+    add("job", type=job_directory, metavar="DIR", help="holds run, and perhaps peer")
+    interactive = commands.add_parser("shell", parents=[guest], help="a root shell in a guest")
+    interactive.set_defaults(command=shell, job=None)
+    return top
+
+
+@contextmanager
+def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
+    """Build whatever is missing."""
+    old_series = overlay.check_series(args.old or overlay.supported()[-1])
+    new_series = overlay.check_series(args.new or old_series)
+    packages.need(f"linux-source-{old_series}", *packages.BUILD, *packages.IMAGE, *packages.RUN)
+    root = image.disk(args.install)
+    old, new = kernel.pair(old_series, new_series)
+    with tempfile.TemporaryDirectory(prefix="ksu-vm-") as scratch:
+        archive = payload.write(Path(scratch), old, new, args.job)
+        blank = Path(scratch, "blank.img")
+        with open(blank, "wb") as file:
+            file.truncate(SCRATCH_BYTES)
+        yield qemu.Machine(old, args.append, root, archive, blank, args.memory, args.cpus)
+
+
+def run(args: argparse.Namespace) -> int:
+    console = args.console or host.cache("consoles") / f"{host.CHECKOUT.name}.log"
+    with prepared(args) as machine:
+        return rehearsal.rehearse(machine, args.job, console, args.timeout)
+
+
+def shell(args: argparse.Namespace) -> int:
+    with prepared(args) as machine:
+        return subprocess.run([*machine.command(), "-serial", "mon:stdio"], check=False).returncode
+
+
+def main() -> int:
+    args = parser().parse_args()
+    return int(args.command(args))

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The guest's root file system: Debian 12, made once and never written to."""
+
+import os
+import shlex
+from pathlib import Path
+
+from . import host, packages
+
+SUITE = "bookworm"
+SIZE = "16G"
+BASE = """
+    dbus e2fsprogs iproute2 kexec-tools less memcached procps python3 strace systemd systemd-sysv
+    util-linux xfsprogs
+""".split()
+
+# The payload of each run replaces this script with a link to systemd.
+INIT = "/etc/ksu-vm/init"
+UNPACK = "#!/bin/sh\ntar -xf /dev/vdb -C / --keep-directory-symlink && sync && exec /sbin/init\n"
+
+SETUP = f"""
+    useradd --create-home --shell /bin/bash user
+    systemctl --quiet disable memcached.service
+    echo ksu >/etc/hostname
+    echo '127.0.0.1 localhost ksu' >/etc/hosts
+    echo '::1 localhost' >>/etc/hosts
+    : >/etc/resolv.conf
+    install -D /dev/null {INIT}
+    printf %s {shlex.quote(UNPACK)} >{INIT}
+"""
+
+
+def apt_sources() -> list[str]:
+    """Where this machine gets Debian from. With none, mmdebstrap has a default."""
+    line = "deb $(REPO_URI) $(CODENAME) main"
+    targets = host.output("apt-get", "indextargets", "--format", line, "Origin: Debian")
+    suites = (SUITE, f"{SUITE}-updates", f"{SUITE}-security")
+    return sorted({line for line in targets.splitlines() if line.split()[2] in suites})
+
+
+def bootstrap(tarball: Path, *options: str) -> None:
+    packages.need(*packages.IMAGE)
+    proxies = host.output("apt-config", "dump", "--no-empty", "Acquire").splitlines()
+    host.run(
+        "mmdebstrap",
+        "--architectures=amd64",
+        "--skip=output/dev",
+        "--dpkgopt=path-exclude=/usr/share/doc/*",
+        "--dpkgopt=path-exclude=/usr/share/locale/*",
+        *(f"--aptopt={line}" for line in proxies if "::proxy" in line.lower()),
+        *options,
+        SUITE,
+        tarball,
+        *apt_sources(),
+    )
+
+
+def format_disk(tarball: Path, disk: Path) -> None:
+    # Without root, fakeroot keeps the files' owners from tar to mke2fs.
+    script = """
+        mkdir -p -m 755 "$2.tree" "$2.tree/dev" &&
+        tar -xpf "$1" -C "$2.tree" --numeric-owner &&
+        mke2fs -q -t ext4 -E lazy_itable_init=0 -N 262144 -J size=32 -d "$2.tree" "$2" "$3" &&
+        rm -rf "$2.tree"
+    """
+    fakeroot = ["fakeroot"] if os.geteuid() else []
+    host.run(*fakeroot, "sh", "-c", script, "sh", tarball, disk, SIZE)
+
+
+def make_base(stage: Path) -> None:
+    host.say("making the guest's Debian system (the first time only: about two minutes)")
+    bootstrap(
+        stage / "root.tar",
+        "--variant=apt",
+        f"--include={','.join(BASE)}",
+        f'--customize-hook=chroot "$1" sh -ec {shlex.quote(SETUP)}',
+    )
+    format_disk(stage / "root.tar", stage / "root.img")
+
+
+def disk(extra: list[str]) -> Path:
+    """The root disk with these further packages, which are installed on top of the base."""
+    store = host.cache("images")
+    base = host.cached(store / host.digest(SUITE, SIZE, BASE, SETUP), make_base)
+    extra = sorted(set(extra) - set(BASE))
+    if not extra:
+        return base / "root.img"
+
+    def make_variant(stage: Path) -> None:
+        host.say(f"adding {', '.join(extra)} to the guest's system (the first time only)")
+        host.prune(store, keep=4, hours=24 * 7)
+        bootstrap(
+            stage / "root.tar",
+            "--variant=custom",
+            f"--setup-hook=tar-in {shlex.quote(str(base / 'root.tar'))} /",
+            f"--customize-hook=chroot \"$1\" apt-get install --yes {shlex.join(extra)}",
+        )
+        format_disk(stage / "root.tar", stage / "root.img")
+        (stage / "root.tar").unlink()
+
+    return host.cached(store / host.digest(base.name, extra), make_variant) / "root.img"

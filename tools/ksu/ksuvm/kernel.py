@@ -1,0 +1,234 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Graft KSU onto a kernel tree in the cache, and build it.
+
+Each checkout has a tree of its own. Its objects lie in a subdirectory of its
+source, where kbuild records relative paths only, so a copy of a tree is as up
+to date as the original. That is how a new checkout gets its first one.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from . import host, overlay
+
+CONFIGS = host.TOOLS / "config"
+PROGRESS_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Kernel:
+    release: str
+    image: Path
+    initrd: Path
+
+
+def requested_options(flavour: str) -> list[str]:
+    """The guest's options, and on top those of the fragment that KSU_CONFIG names."""
+    options = {}
+    for name in ("guest", flavour):
+        path = CONFIGS / f"{name}.config"
+        if path not in CONFIGS.iterdir():
+            raise host.Error(f"KSU_CONFIG: there is no {path}", host.EXIT_USAGE)
+        for line in path.read_text().splitlines():
+            if line.startswith("CONFIG_"):
+                options[line.partition("=")[0]] = line
+    return list(options.values())
+
+
+def kbuild_environment() -> dict[str, str]:
+    # Not ccache's depend mode: it overlooks .incbin, and would pack a stale kernel.
+    return host.environment(
+        CCACHE_DIR=str(host.cache("ccache")),
+        # Linking a new tree touches every header's ctime, and the lock keeps editors out.
+        CCACHE_SLOPPINESS="include_file_ctime,include_file_mtime",
+        KBUILD_BUILD_HOST="ksu",
+        KBUILD_BUILD_TIMESTAMP="Thu Jan  1 00:00:00 UTC 1970",
+        KBUILD_BUILD_USER="ksu",
+        KBUILD_BUILD_VERSION="1",
+    )
+
+
+class Tree:
+    """This checkout's kernel tree for one series and one configuration."""
+
+    def __init__(self, series: str):
+        flavour = os.environ.get("KSU_CONFIG") or "guest"
+        self.series = overlay.check_series(series)
+        self.options = requested_options(flavour)
+        self.pristine = overlay.pristine(series)
+        self.files = overlay.files(series, self.pristine)
+        self.family = f"{self.pristine.name}-{flavour}"
+        self.top = host.cache("trees") / f"{self.family}-{host.digest(str(host.CHECKOUT))}"
+        self.source = self.top / "linux"
+        self.objects = self.source / "build"
+
+    @contextmanager
+    def grafted(self) -> Iterator[None]:
+        """Lock the tree and bring its source up to date with the checkout."""
+        with host.locked(self.top):
+            if not self.top.exists():
+                self._create()
+            os.utime(self.top)
+            self._graft()
+            yield
+
+    def _create(self) -> None:
+        with host.staged(self.top) as stage:
+            seeds = [
+                path
+                for path in host.entries(self.top.parent)
+                if path.name.rpartition("-")[0] == self.family and (path / "built").exists()
+            ]
+            if not self._seed(stage, seeds):
+                host.run("cp", "--archive", "--link", self.pristine, stage / "linux")
+        host.prune(self.top.parent, keep=4, hours=24)
+
+    def _seed(self, stage: Path, seeds: list[Path]) -> bool:
+        """Copy the last used tree that is idle, or else wait for one."""
+        for seed, wait in [(seed, False) for seed in seeds] + [(seed, True) for seed in seeds]:
+            with host.locked(seed, wait) as held:
+                if held and seed.exists():
+                    self._copy(seed, stage)
+                    return True
+        return False
+
+    def _copy(self, seed: Path, stage: Path) -> None:
+        host.say("copying the kernel tree of another checkout")
+        (stage / "linux").mkdir()
+        sources = [seed / "linux" / path.name for path in self.pristine.iterdir()]
+        host.run("cp", "--archive", "--link", *sources, stage / "linux")
+        host.run("cp", "--archive", seed / "linux/build", stage / "linux")
+        host.run("cp", *(path for path in seed.iterdir() if path.is_file()), stage)
+        # objtool's build does record absolute paths, and every object depends on objtool.
+        for path in (stage / "linux/build/tools").rglob(".*"):
+            if path.suffix in (".cmd", ".d"):
+                path.write_bytes(path.read_bytes().replace(bytes(seed), bytes(self.top)))
+
+    def _recall(self, name: str) -> str:
+        path = self.top / name
+        return path.read_text() if path.exists() else ""
+
+    def _graft(self) -> None:
+        """Write only the files that differ, so that kbuild rebuilds no more than it must."""
+        before = set(json.loads(self._recall("grafted") or "[]"))
+        # An interrupted graft must leave no file that the next one does not know of.
+        (self.top / "grafted").write_text(json.dumps(sorted(before | set(self.files))))
+        wanted = dict(self.files)
+        for name in before - set(self.files):
+            if (self.pristine / name).exists():
+                wanted[name] = overlay.File.read(self.pristine / name)
+            else:
+                (self.source / name).unlink(missing_ok=True)
+        for name, file in wanted.items():
+            path = self.source / name
+            if not path.exists() or overlay.File.read(path) != file:
+                file.write(path)
+        (self.top / "grafted").write_text(json.dumps(sorted(self.files)))
+
+    def target(self, name: str) -> str:
+        """What to ask kbuild for, to have this file or directory compiled."""
+        name = os.path.normpath(name)
+        if (self.source / name).is_dir():
+            return f"{name}/"
+        hosts = {tail: owner for owner, tail in overlay.appends(self.series)}
+        return re.sub(r"\.[cS]$", ".o", hosts.get(name, name))
+
+    def command(self, *arguments: str, objects: Path | None = None) -> list[host.Arg]:
+        return [
+            "make",
+            f"--directory={self.source}",
+            "--no-print-directory",
+            f"--jobs={host.JOBS}",
+            f"O={objects or self.objects}",
+            "CC=ccache gcc",
+            f"LOCALVERSION=-ksu-{self._recall('variant') or 'a'}",
+            *arguments,
+        ]
+
+    def make(self, *arguments: str, objects: Path | None = None) -> None:
+        """Run kbuild, showing its diagnostics and now and then how far it is."""
+        command = self.command(*arguments, objects=objects)
+        start = shown = time.monotonic()
+        with host.child(*command, env=kbuild_environment(), stdout=subprocess.PIPE) as make:
+            assert make.stdout
+            for steps, line in enumerate(make.stdout, 1):
+                if time.monotonic() - shown >= PROGRESS_SECONDS:
+                    shown = time.monotonic()
+                    step = " ".join(line.decode(errors="replace").split())
+                    host.say(f"  {shown - start:4.0f} s, step {steps}: {step}")
+            if make.wait():
+                raise host.Error(f"the kernel's build failed in {self.source}")
+
+    def write_config(self, options: list[str], objects: Path) -> None:
+        """Start from allnoconfig, and insist on every option: Kconfig drops them silently."""
+        objects.mkdir(exist_ok=True)
+        fragment = objects / "requested.config"
+        fragment.write_text("\n".join(options) + "\n")
+        self.make(f"KCONFIG_ALLCONFIG={fragment}", "allnoconfig", objects=objects)
+        lines = (objects / ".config").read_text().splitlines()
+        values = dict(line.split("=", 1) for line in lines if line.startswith("CONFIG_"))
+        for option in options:
+            name, _, value = option.partition("=")
+            if values.get(name, "n") != value:
+                raise host.Error(f"Linux {self.series} did not take {option}")
+
+    def configure(self) -> None:
+        kconfigs = {name: file for name, file in self.files.items() if "Kconfig" in name}
+        state = host.digest(self.options, kconfigs)
+        if self._recall("configured") != state:
+            (self.top / "configured").unlink(missing_ok=True)
+            self.write_config(self.options, self.objects)
+            (self.top / "configured").write_text(state)
+
+    def _link(self, variant: str, stage: Path) -> None:
+        self.configure()
+        first = "" if self._recall("built") else " (the first time: about 2,100 steps)"
+        host.say(f"building Linux {self.series}, kernel {variant}{first}")
+        (self.top / "variant").write_text(variant)
+        self.make("bzImage")
+        (self.top / "built").write_text("yes")
+        release = (self.objects / "include/config/kernel.release").read_text().strip()
+        (stage / "release").write_text(release)
+        shutil.copy(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")
+        shutil.copy(self.objects / "System.map", stage)
+        # The drivers are built in. Given an initrd with no /init, the kernel mounts the root.
+        with open(stage / "initrd", "wb") as initrd:
+            listing = b"file /release release 644 0 0\n"
+            cpio = self.objects / "usr/gen_init_cpio"
+            host.run(cpio, "-", input=listing, cwd=stage, stdout=initrd)
+
+    def kernels(self, variants: list[str]) -> dict[str, Kernel]:
+        """Builds that differ in their release string. Checkouts that agree share them."""
+        unbuilt = ("Documentation/", "tools/")
+        inputs = {name: file for name, file in self.files.items() if not name.startswith(unbuilt)}
+        state = host.digest(self.pristine.name, self.options, inputs)
+        store = host.cache("kernels")
+        host.prune(store, keep=8, hours=1)
+        kernels = {}
+        # Starting with the variant that was built last saves rebuilding what holds the string.
+        for variant in sorted(variants, key=lambda name: name != self._recall("variant")):
+            entry = host.cached(store / f"{state}-{variant}", partial(self._link, variant))
+            release = (entry / "release").read_text()
+            kernels[variant] = Kernel(release, entry / "vmlinuz", entry / "initrd")
+        return kernels
+
+
+def pair(old: str, new: str) -> tuple[Kernel, Kernel]:
+    """The kernel that a guest boots, and the one that it updates to."""
+    second = "a" if os.environ.get("KSU_QUICK", "0") not in ("", "0") else "b"
+    wanted = [(old, "a"), (new, second)]
+    built = {}
+    for series in dict.fromkeys((old, new)):
+        tree = Tree(series)
+        with tree.grafted():
+            built[series] = tree.kernels([variant for s, variant in wanted if s == series])
+    return built[old]["a"], built[new][second]

@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Static checks. Each takes the files to check and returns what it has against them."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import host, kernel, overlay, packages
+
+PACKAGES = ["perl", "python3-docutils", "python3-venv", "shellcheck", "sparse"]
+# Debian 12 has no ruff, and a mypy from before Python 3.11's library.
+PYTHON_TOOLS = ["mypy==2.4.1", "ruff==0.17.5"]
+
+# Advice to use what only the kernel has.
+NOT_FOR_USER_SPACE = "PREFER_DEFINED_ATTRIBUTE_MACRO,SSCANF_TO_KSTRTO,VOLATILE"
+# A hook is part of one big patch, not a commit of its own.
+NOT_FOR_HOOKS = "COMMIT_MESSAGE,FILE_PATH_CHANGES,MISSING_SIGN_OFF"
+SPHINX_ONLY = re.compile(r'Unknown (directive type "(toctree|kernel-doc)"|.* role "(doc|ref)")')
+
+
+def complaints(*command: host.Arg, env: dict[str, str] | None = None) -> tuple[int, list[str]]:
+    result = subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        env=env,
+        check=False,
+    )
+    return result.returncode, result.stdout.splitlines()
+
+
+def on_failure(*command: host.Arg) -> list[str]:
+    status, lines = complaints(*command)
+    return (lines or [f"{command[0]}: status {status}"]) if status else []
+
+
+def language(name: str) -> str:
+    """A file's suffix, or for a script without one the suffix that it would have."""
+    with open(name, errors="replace") as file:
+        head = file.read(200)
+    if re.match(r"#!.*python", head):
+        return ".py"
+    if re.match(r"#!.*\b(ba|da)?sh\b", head) or "\n# shellcheck shell=" in head:
+        return ".sh"
+    return Path(name).suffix
+
+
+def checkpatch(series: str, names: list[str]) -> list[str]:
+    script = overlay.pristine(series) / "scripts/checkpatch.pl"
+
+    def check(name: str) -> list[str]:
+        options = ["--no-tree", "--terse", "--quiet", "--no-summary", "--show-types"]
+        if name.endswith(".patch"):
+            return on_failure(script, *options, f"--ignore={NOT_FOR_HOOKS}", name)
+        if name.startswith("tools/"):
+            options.append(f"--ignore={NOT_FOR_USER_SPACE}")
+        return on_failure(script, *options, "--file", name)
+
+    with ThreadPoolExecutor(host.JOBS) as pool:
+        return [line for lines in pool.map(check, names) for line in lines]
+
+
+def compile_strictly(tree: kernel.Tree, names: list[str]) -> tuple[int, list[str]]:
+    targets = sorted({tree.target(name) for name in names})
+    if not targets:
+        return 0, []
+    # The compiler warns only when it runs.
+    for target in targets:
+        (tree.objects / target).unlink(missing_ok=True)
+    command = tree.command("--silent", "--keep-going", "--output-sync", "W=1", "C=2", *targets)
+    status, lines = complaints(*command, env=kernel.kbuild_environment())
+    return status, [re.sub(r"^\.\./\S*", lambda m: os.path.normpath(m[0][3:]), x) for x in lines]
+
+
+def sparse_and_warnings(series: str, names: list[str]) -> list[str]:
+    """Of a kernel file with a tail of KSU's, only what concerns KSU's files counts."""
+    tree = kernel.Tree(series)
+    names = [name for name in names if not name.startswith("tools/")]
+    ours = tuple(f"{name}:" for name in overlay.sources())
+    whole = [name for name in names if tree.target(name) == name.removesuffix(".c") + ".o"]
+    with tree.grafted():
+        tree.configure()
+        tree.make("prepare")
+        _, found = compile_strictly(tree, whole)
+        status, lines = compile_strictly(tree, [name for name in names if name not in whole])
+    return found + [line for line in lines if status or line.startswith(ours)]
+
+
+def shellcheck(_: str, names: list[str]) -> list[str]:
+    return on_failure("shellcheck", "--format=gcc", "--external-sources", *names)
+
+
+def python_tool(name: str) -> list[host.Arg]:
+    def install(stage: Path) -> None:
+        host.say(f"installing {' and '.join(PYTHON_TOOLS)} in the cache")
+        host.run(sys.executable, "-m", "venv", stage)
+        host.run(stage / "bin/python", "-m", "pip", "install", "--quiet", *PYTHON_TOOLS)
+
+    venv = host.cached(host.cache("python") / host.digest(sys.version, PYTHON_TOOLS), install)
+    return [venv / "bin/python", "-m", name]
+
+
+def ruff(_: str, names: list[str]) -> list[str]:
+    options = ["--quiet", "--no-cache", "--output-format=concise"]
+    return on_failure(*python_tool("ruff"), "check", *options, *names)
+
+
+def mypy(_: str, names: list[str]) -> list[str]:
+    names = [name for name in names if not re.search(r"/test(s|ing)/", name)]
+    options = [f"--cache-dir={host.cache('mypy')}", "--scripts-are-modules"]
+    return on_failure(*python_tool("mypy"), *options, *names) if names else []
+
+
+def docutils(_: str, names: list[str]) -> list[str]:
+    found = []
+    for name in names:
+        status, lines = complaints("/usr/bin/rst2pseudoxml", "--report=2", name, os.devnull)
+        found += [x for x in lines if status or (x.startswith(name) and not SPHINX_ONLY.search(x))]
+    return found
+
+
+CHECKS: list[tuple[Callable[[str, list[str]], list[str]], tuple[str, ...]]] = [
+    (checkpatch, (".c", ".h", ".S", ".patch")),
+    (sparse_and_warnings, (".c",)),
+    (shellcheck, (".sh",)),
+    (ruff, (".py",)),
+    (mypy, (".py",)),
+    (docutils, (".rst",)),
+]
+
+
+def expand(words: list[str]) -> list[str]:
+    """The files that these words name, or that lie under them."""
+    names = set()
+    for word in words:
+        path = Path(word).resolve()
+        if not path.exists() or not path.is_relative_to(host.CHECKOUT):
+            raise host.Error(f"{word} is not in this checkout", host.EXIT_USAGE)
+        for file in [path, *path.rglob("*")]:
+            name = str(file.relative_to(host.CHECKOUT))
+            ignored = re.match(r"\.git/|ksu-.*\.patch$", name) or overlay.LITTER.search(name)
+            if file.is_file() and not file.is_symlink() and not ignored:
+                names.add(name)
+    return sorted(names)
+
+
+def run(series: str, words: list[str]) -> int:
+    languages = {name: language(name) for name in expand(words or ["."])}
+    packages.need(*PACKAGES)
+    failed = False
+    for check, suffixes in CHECKS:
+        if names := [name for name, suffix in languages.items() if suffix in suffixes]:
+            found = check(series, names)
+            title = check.__name__.replace("_", " ")
+            print(*found, f"{title}: {'FAILED' if found else 'clean'}", sep="\n", flush=True)
+            failed |= bool(found)
+    return int(failed)

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Install what this machine lacks."""
+
+import os
+import shutil
+import subprocess
+
+from . import host
+
+BUILD = "bc bison ccache flex gcc libc6-dev libelf-dev lz4 make patch xz-utils".split()
+IMAGE = "debian-archive-keyring e2fsprogs fakeroot mmdebstrap uidmap".split()
+RUN = "iproute2 qemu-system-x86 util-linux".split()
+
+
+def missing(packages: list[str]) -> list[str]:
+    if not shutil.which("dpkg-query"):
+        raise host.Error("this needs Debian 12: there is no dpkg-query")
+    query = ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *packages]
+    known = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
+    return [name for name in packages if f"{name} installed" not in known]
+
+
+def apt_get(*arguments: str) -> None:
+    command = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes"]
+    command += ["--option=DPkg::Lock::Timeout=600", *arguments]
+    host.run(*(["sudo"] if os.geteuid() else []), *command)
+
+
+def need(*packages: str) -> None:
+    names = missing(list(packages))
+    if not names:
+        return
+    if os.geteuid() and not shutil.which("sudo"):
+        raise host.Error(f"there is no sudo; as root, run: apt-get install {' '.join(names)}")
+    host.say(f"installing {' '.join(names)}")
+    try:
+        apt_get("update")
+    except host.Error:
+        # The broken source may well be one that none of these packages comes from.
+        host.say("some package lists are out of date; trying with those at hand")
+    apt_get("install", "--no-install-recommends", *names)

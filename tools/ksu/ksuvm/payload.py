@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What one run adds to the guest: a tar file, unpacked before systemd first starts."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import host, image, network, packages
+from .kernel import Kernel
+
+GLUE = host.TOOLS / "guest"
+UNITS = "/etc/systemd/system"
+
+# Booting is part of every test and every pause, and these do nothing for this guest.
+MASKED_UNITS = """
+    apt-daily-upgrade.timer apt-daily.timer dev-hugepages.mount dpkg-db-backup.timer
+    e2scrub_all.timer e2scrub_reap.service fstrim.timer getty-static.service getty.target
+    kexec-load.service kexec.service ldconfig.service modprobe@.service
+    systemd-ask-password-console.path systemd-ask-password-wall.path systemd-firstboot.service
+    systemd-journal-catalog-update.service systemd-journal-flush.service
+    systemd-machine-id-commit.service systemd-modules-load.service systemd-pstore.service
+    systemd-random-seed.service systemd-remount-fs.service systemd-sysusers.service
+    systemd-tmpfiles-clean.timer systemd-tmpfiles-setup-dev.service systemd-update-done.service
+    systemd-update-utmp-runlevel.service systemd-update-utmp.service
+    systemd-user-sessions.service
+""".split()
+MASKED_GENERATORS = """
+    cryptsetup debug getty gpt-auto hibernate-resume integritysetup rc-local run system-update
+    veritysetup
+""".split()
+# These start on demand instead.
+UNWANTED = ["dbus.service", "systemd-logind.service"]
+
+
+@contextmanager
+def workspace(name: str) -> Iterator[Path]:
+    """A build directory for this checkout's programs, locked."""
+    path = host.cache("programs", f"{name}-{host.digest(str(host.CHECKOUT))}")
+    with host.locked(path):
+        os.utime(path)
+        host.prune(path.parent, keep=8, hours=24)
+        yield path
+
+
+def make(directory: Path, *arguments: str) -> None:
+    command = ["make", "--silent", f"--jobs={host.JOBS}", f"--directory={directory}"]
+    host.run(*command, *arguments, env=host.environment())
+
+
+def install_ksu(root: Path) -> None:
+    root.mkdir()
+    packages.need("libjson-c-dev")
+    with workspace("update") as objects:
+        make(host.TOOLS / "update", f"O={objects}", f"DESTDIR={root}", "install")
+
+
+def normalise(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Everything is root's, and readable by all whatever the umask was."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+    member.mtime = int(member.mtime)
+    return member
+
+
+class Payload(tarfile.TarFile):
+    def copy(self, name: str, path: Path, follow_links: bool = True) -> None:
+        self.dereference = follow_links
+        self.add(path, name, filter=normalise)
+
+    def text(self, name: str, text: str) -> None:
+        member = tarfile.TarInfo(name.lstrip("/"))
+        member.size = len(text.encode())
+        member.mtime = 1
+        self.addfile(member, io.BytesIO(text.encode()))
+
+    def symlink(self, name: str, target: str) -> None:
+        member = tarfile.TarInfo(name.lstrip("/"))
+        member.type = tarfile.SYMTYPE
+        member.linkname = target
+        member.mtime = 1
+        self.addfile(member)
+
+    def trim_boot(self) -> None:
+        for unit in MASKED_UNITS:
+            self.symlink(f"{UNITS}/{unit}", os.devnull)
+        for unit in UNWANTED:
+            self.symlink(f"{UNITS}/multi-user.target.wants/{unit}", os.devnull)
+        for name in MASKED_GENERATORS:
+            self.symlink(f"{UNITS}-generators/systemd-{name}-generator", os.devnull)
+
+    def add_glue(self) -> None:
+        self.symlink(image.INIT, "/sbin/init")
+        for name in ("environment", "job", "shell"):
+            self.copy(f"/etc/ksu-vm/{name}", GLUE / name)
+        for unit in ("ksu-vm.service", "ksu-vm-network.service"):
+            self.copy(f"{UNITS}/{unit}", GLUE / unit)
+            self.symlink(f"{UNITS}/multi-user.target.wants/{unit}", f"../{unit}")
+        self.text("/etc/ksu-vm/network", network.GUEST_SETUP)
+        addresses = "".join(f"{name}={value}\n" for name, value in network.ADDRESSES.items())
+        self.text("/etc/ksu-vm/addresses", addresses)
+
+    def add_kernels(self, old: Kernel, new: Kernel) -> None:
+        self.text("/etc/ksu-vm/releases", f"{old.release} {new.release}\n")
+        for kernel in {old, new}:
+            self.copy(f"/boot/vmlinuz-{kernel.release}", kernel.image)
+            self.copy(f"/boot/initrd.img-{kernel.release}", kernel.initrd)
+
+
+def write(scratch: Path, old: Kernel, new: Kernel, job: Path | None) -> Path:
+    """Pack the kernels, KSU's tools, and the job or else the interactive shell."""
+    install_ksu(scratch / "root")
+    with Payload(scratch / "payload.tar", "w") as payload:
+        payload.trim_boot()
+        payload.add_glue()
+        payload.add_kernels(old, new)
+        for path in (scratch / "root").iterdir():
+            payload.copy(path.name, path, follow_links=False)
+        if job:
+            payload.copy("/srv/job", job)
+        else:
+            payload.copy(f"{UNITS}/ksu-vm.service.d/shell.conf", GLUE / "shell.conf")
+    return scratch / "payload.tar"

@@ -1,0 +1,218 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Watch one job through all its boots, and judge it.
+
+Four sockets lead to QEMU: the console, its monitor, the job's output and a
+control port. The guest's side of the last is tools/ksu/guest/job:
+
+    guest: boot SIZE            the output file holds SIZE bytes
+    host:  NUMBER OFFSET        this boot's number; send the output from OFFSET on
+    guest: exit STATUS SIZE     ./run has ended, with SIZE bytes written by then
+"""
+
+import os
+import re
+import select
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from . import host, network, qemu
+
+KERNEL_FAULT = re.compile(
+    rb"WARNING: (CPU:|possible|suspicious|inconsistent|bad|held|lock|kernel stack)"
+    rb"|\[ cut here \]|\bBUG[: ]|\bOops\b|Kernel panic|PANIC: early|general protection fault,"
+    rb"|\b(UBSAN|KASAN):|INFO: task .* blocked for|rcu: INFO: .* stall"
+)
+CONSOLE_LINES = 60
+TICK_SECONDS = 0.2
+# How long the rest of a trace, or the job's last words, may take after a failure.
+GRACE_SECONDS = 3
+PEER_REMINDER_SECONDS = 30
+
+
+class Lines:
+    """Hands on whole lines, so that two streams never mix within one."""
+
+    def __init__(self, sink: Callable[[bytes], None]):
+        self.sink = sink
+        self.rest = b""
+
+    def feed(self, data: bytes) -> None:
+        *lines, self.rest = (self.rest + data).split(b"\n")
+        for line in lines:
+            self.sink(line + b"\n")
+
+    def flush(self) -> None:
+        if self.rest:
+            self.feed(b"\n")
+
+
+def show(line: bytes) -> None:
+    sys.stdout.buffer.write(line)
+    sys.stdout.buffer.flush()
+
+
+class Rehearsal:
+    def __init__(self, job: Path, log: BinaryIO, stack: ExitStack):
+        self.job = job
+        self.log = log
+        self.stack = stack
+        self.readers: dict[int, Callable[[bytes], None]] = {}
+        self.console = Lines(self._on_console)
+        self.output = Lines(show)
+        self.peer_output = Lines(show)
+        self.last_lines: deque[bytes] = deque(maxlen=CONSOLE_LINES)
+        self.peer: subprocess.Popen[bytes] | None = None
+        self.boots = 0
+        self.received = 0
+        self.verdict: tuple[int, int] | None = None
+        self.fault: bytes | None = None
+
+    def _channel(self, reader: Callable[[bytes], None]) -> tuple[socket.socket, socket.socket]:
+        ours, theirs = map(self.stack.enter_context, socket.socketpair())
+        self.readers[ours.fileno()] = reader
+        return ours, theirs
+
+    def start(self, machine: qemu.Machine) -> None:
+        ends = {}
+        _, ends["console"] = self._channel(self.console.feed)
+        _, ends["output"] = self._channel(self._on_output)
+        self.control, ends["control"] = self._channel(Lines(self._on_control).feed)
+        monitor, ends["monitor"] = self._channel(Lines(self._on_monitor).feed)
+        monitor.sendall(b'{"execute": "qmp_capabilities"}\n')
+        command = machine.command()
+        for name, end in ends.items():
+            command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
+        command += ["-serial", "chardev:console", "-mon", "monitor,mode=control"]
+        command += ["-device", "virtio-serial-pci,max_ports=3"]
+        command += ["-device", "virtserialport,nr=1,chardev=control"]
+        command += ["-device", "virtserialport,nr=2,chardev=output"]
+        fds = [end.fileno() for end in ends.values()]
+        self.qemu = self.stack.enter_context(
+            host.child("setpriv", "--pdeathsig=KILL", *command, pass_fds=fds, stdout=sys.stderr)
+        )
+        # Asked more politely, QEMU would announce its end.
+        self.stack.callback(self.qemu.kill)
+
+    def _start_peer(self) -> None:
+        command = [*network.enter(self.qemu.pid), "setpriv", "--pdeathsig=KILL", "./peer"]
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.peer = self.stack.enter_context(
+            host.child(*command, cwd=self.job, env=os.environ | network.ADDRESSES, **streams)
+        )
+        assert self.peer.stdout
+        self.readers[self.peer.stdout.fileno()] = self.peer_output.feed
+
+    def _on_console(self, line: bytes) -> None:
+        line = line.replace(b"\r", b"")
+        self.log.write(line)
+        self.last_lines.append(line)
+        if not self.fault and KERNEL_FAULT.search(line):
+            self.fault = line
+
+    def _on_output(self, data: bytes) -> None:
+        self.received += len(data)
+        self.output.feed(data)
+
+    def _on_monitor(self, line: bytes) -> None:
+        if b'"RESET"' in line:
+            self.console.sink(b"ksu-vm: the machine was reset\n")
+            host.say("the guest was reset")
+
+    def _on_control(self, line: bytes) -> None:
+        match line.split():
+            case [b"boot", size] if size.isdigit():
+                self.boots += 1
+                # A reset may have cost the file some of what it had already sent.
+                self.received = min(self.received, int(size))
+                self.control.sendall(f"{self.boots} {self.received}\n".encode())
+                if self.boots == 1 and (self.job / "peer").exists():
+                    self._start_peer()
+            case [b"exit", status, size] if status.isdigit() and size.isdigit():
+                self.verdict = int(status), int(size)
+            case _:
+                raise host.Error(f"the guest's control port said {line!r}")
+
+    def _read(self, timeout: float) -> bool:
+        ready = select.select(list(self.readers), [], [], timeout)[0]
+        for fd in ready:
+            if data := os.read(fd, 1 << 20):
+                self.readers[fd](data)
+            else:
+                del self.readers[fd]
+        return bool(ready)
+
+    def _drain(self, quiet: float) -> None:
+        """Read until all has been quiet for that long, but not for ever."""
+        end = time.monotonic() + GRACE_SECONDS
+        while self._read(quiet) and time.monotonic() < end:
+            pass
+        for stream in (self.output, self.peer_output, self.console):
+            stream.flush()
+
+    def _fail(self, reason: str, status: int = host.EXIT_BROKEN) -> host.Error:
+        self._drain(quiet=1)
+        if self.last_lines:
+            host.say(f"the console's last lines (all are in {self.log.name}):")
+            sys.stderr.buffer.writelines(self.last_lines)
+        return host.Error(reason, status)
+
+    def _check(self) -> None:
+        if self.fault:
+            raise self._fail("the guest's kernel reported a warning, an oops or a panic")
+        if self.qemu.poll() is not None:
+            raise self._fail(f"the guest stopped with no verdict (QEMU: {self.qemu.returncode})")
+        if self.peer and (status := self.peer.poll()):
+            status = status if status > 0 else 128 - status
+            raise self._fail(f"the peer failed with status {status}", status)
+
+    def _wait(self, done: Callable[[], bool], deadline: float) -> bool:
+        while not done():
+            if time.monotonic() > deadline:
+                return False
+            self._read(TICK_SECONDS)
+            self._check()
+        return True
+
+    def _finish_peer(self, deadline: float) -> None:
+        """The end of its input tells the peer that ./run has passed. The guest stays up."""
+        peer = self.peer
+        if not peer or not peer.stdin:
+            return
+        peer.stdin.close()
+        reminder = min(deadline, time.monotonic() + PEER_REMINDER_SECONDS)
+        if not self._wait(lambda: peer.poll() is not None, reminder):
+            host.say("./run has ended; waiting for the peer")
+        if not self._wait(lambda: peer.poll() is not None, deadline):
+            raise self._fail("timed out: the peer did not end", host.EXIT_TIMEOUT)
+
+    def _has_ended(self) -> bool:
+        return self.verdict is not None and self.received >= self.verdict[1]
+
+    def judge(self, timeout: float) -> int:
+        deadline = time.monotonic() + timeout
+        if not self._wait(self._has_ended, deadline):
+            where = f"after ./run started in boot {self.boots}" if self.boots else "before ./run"
+            raise self._fail(f"timed out at {timeout:g} s, {where}", host.EXIT_TIMEOUT)
+        assert self.verdict
+        status = self.verdict[0]
+        if not status:
+            self._finish_peer(deadline)
+        self._drain(quiet=TICK_SECONDS if status else 0)
+        if not status or self.fault:
+            self._check()
+        return status
+
+
+def rehearse(machine: qemu.Machine, job: Path, console: Path, timeout: float) -> int:
+    """Run a job, and return the status that its last ./run ended with."""
+    with open(console, "wb", buffering=0) as log, ExitStack() as stack:
+        rehearsal = Rehearsal(job, log, stack)
+        rehearsal.start(machine)
+        return rehearsal.judge(timeout)

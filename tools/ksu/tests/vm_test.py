@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0
+"""ksu-vm, as its users see it. None of this needs KSU to work."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from ksuvm import host, kernel, overlay
+
+KSU_VM = host.TOOLS / "ksu-vm"
+
+
+class JobTest(unittest.TestCase):
+    def setUp(self):
+        self.job = Path(self.enterContext(tempfile.TemporaryDirectory(" a,'$job")))
+
+    def script(self, name, text, interpreter="/bin/sh -e"):
+        (self.job / name).write_text(f"#!{interpreter}\n{text}\n")
+        (self.job / name).chmod(0o755)
+
+    def rehearse(self, status, *options, says=""):
+        command = [KSU_VM, "run", *options, self.job]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertEqual(result.returncode, status, result.stdout[-2000:] + result.stderr)
+        self.assertIn(says, result.stderr)
+        self.assertNotIn("Traceback", result.stderr)
+        return result
+
+
+class BadInput(JobTest):
+    def test_options(self):
+        self.script("run", "true")
+        for option, says in [
+            ("--from=2.6", "no port to Linux 2.6"),
+            ("--to=../6.12", "no port to Linux ../6.12"),
+            ("--memory=lots", "not a size"),
+            ("--memory=64M", "at least"),
+            ("--cpus=0", "not a positive"),
+            ("--cpus=17", "16 CPUs at most"),
+            ("--timeout=-1", "not a positive"),
+            ("--install=a;b", "not the name of a Debian package"),
+            ("--install=nginx,", "not the name of a Debian package"),
+        ]:
+            with self.subTest(option):
+                self.rehearse(2, option, says=says)
+
+    def test_directory(self):
+        self.rehearse(2, says="has no program named run")
+        (self.job / "run").touch()
+        self.rehearse(2, says="run is not an executable file")
+        self.script("run", "true")
+        (self.job / "link").symlink_to("nowhere")
+        self.rehearse(2, says="link is not a readable file")
+        (self.job / "peer").touch()
+        self.rehearse(2, says="peer is not an executable file")
+        self.job /= "absent"
+        self.rehearse(2, says="is not a directory")
+
+
+class Guest(JobTest):
+    def test_output_and_status_come_through_kexec_and_reboots(self):
+        self.script(
+            "run",
+            """
+            echo "$KSU_BOOT $(uname -r) $KSU_NEXT"
+            seq 20000 >&2
+            case $KSU_BOOT in
+            1)  kexec -s -l "$KSU_NEXT" --initrd="/boot/initrd.img-${KSU_NEXT#*-}" --reuse-cmdline
+                kexec -e ;;
+            2)  systemctl start --no-block --job-mode=replace-irreversibly reboot.target ;;
+            3)  printf unfinished
+                exit 7 ;;
+            esac
+            """,
+        )
+        series = overlay.supported()[-1]
+        old, new = (built.release for built in kernel.pair(series, series))
+        numbers = "".join(f"{number}\n" for number in range(1, 20001))
+        boots = [(1, old, new), (2, new, old), (3, old, new)]
+        expected = "".join(f"{n} {now} /boot/vmlinuz-{then}\n{numbers}" for n, now, then in boots)
+        self.assertTrue(self.rehearse(7).stdout == expected + "unfinished\n")
+
+    def test_machine_and_peer(self):
+        self.script(
+            "run",
+            """
+            nproc
+            awk '/MemTotal/ { print int($2 / 256 / 1024) }' /proc/meminfo
+            findmnt -no FSTYPE -T /srv/job
+            readlink /proc/self/fd/0
+            ls /proc/self/fd | xargs
+            cat /sys/devices/system/clocksource/*/available_clocksource | grep -ow tsc
+            systemctl is-system-running --wait
+            setpriv --reuid=user cat "data/a file"
+            hello
+            setsid -f memcached -u user -l "$KSU_GUEST"
+            until ss -Hltn sport 11211 | grep -q .; do sleep 0.1; done
+            """,
+        )
+        self.script(
+            "peer",
+            "import os, socket, sys\n"
+            "sys.stdin.read()\n"
+            "link = socket.create_connection((os.environ['KSU_GUEST'], 11211))\n"
+            "link.sendall(b'version\\r\\n')\n"
+            "print(link.recv(7).decode(), *(name for _, name in socket.if_nameindex()))",
+            "/usr/bin/python3",
+        )
+        (self.job / "text").write_text("linked\n")
+        (self.job / "text").chmod(0o600)
+        (self.job / "data").mkdir(0o700)
+        (self.job / "data/a file").symlink_to("../text")
+        result = self.rehearse(0, "--cpus=1", "--memory=700M", "--install=hello")
+        *guest, peer = result.stdout.splitlines()
+        expected = ["1", "2", "ext4", "/dev/null", "0 1 2 3", "tsc", "running", "linked"]
+        self.assertEqual(guest, [*expected, "Hello, world!"])
+        self.assertRegex(peer, r"^VERSION lo .*tap0$")
+
+    def test_peer_fails_after_run_has_passed(self):
+        self.script("run", "true")
+        self.script("peer", "cat; echo judged; exit 3")
+        self.assertEqual(self.rehearse(3, says="the peer failed").stdout, "judged\n")
+
+    def test_time_out(self):
+        self.script("run", "sleep infinity")
+        self.rehearse(124, "--timeout=1", says="timed out")
+
+    def test_warning(self):
+        self.script("run", "echo '<4>WARNING: CPU: 0 PID: 1 at rehearsed.c:1' >/dev/kmsg")
+        self.rehearse(125, says="at rehearsed.c:1")
+
+    def test_panic(self):
+        self.script("run", "echo c >/proc/sysrq-trigger")
+        self.rehearse(125, says="Kernel panic")
+
+    def test_silence_is_failure(self):
+        self.script("run", "echo o >/proc/sysrq-trigger; sleep infinity")
+        self.rehearse(125, says="no verdict")
+
+    def test_signal_ends_guest_and_peer(self):
+        self.script("run", "sleep infinity")
+        self.script("peer", "echo $$; exec sleep infinity")
+        with host.child(KSU_VM, "run", self.job, stdout=subprocess.PIPE) as tool:
+            peer = tool.stdout.readline().decode().strip()
+            children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
+            tool.terminate()
+            self.assertEqual(tool.wait(), 128 + signal.SIGTERM)
+        self.assertIn(peer, children)
+        self.assertEqual([pid for pid in children if os.path.exists(f"/proc/{pid}")], [])
+
+    def test_shell(self):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with host.child("timeout", "900", KSU_VM, "shell", **streams) as tool:
+            self.assertTrue(any(b"leave with exit" in line for line in tool.stdout))
+            output, _ = tool.communicate(b'test -e "$KSU_NEXT" && echo $((6 * 7))found; exit\n')
+            self.assertEqual(tool.returncode, 0)
+        self.assertIn(b"42found", output)
