@@ -139,6 +139,8 @@ class Tree:
         name = os.path.normpath(name)
         if (self.source / name).is_dir():
             return f"{name}/"
+        if not name.endswith(".o") and not (self.source / name).exists():
+            raise host.Error(f"the kernel tree has no {name}", host.EXIT_USAGE)
         hosts = {tail: owner for owner, tail in overlay.appends(self.series)}
         return re.sub(r"\.[cS]$", ".o", hosts.get(name, name))
 

@@ -32,7 +32,7 @@ def objects(series: str, names: list[str]) -> int:
     tree = kernel.Tree(series)
     with tree.grafted():
         tree.configure()
-        tree.make(*([tree.target(name) for name in names] or ["vmlinux.a"]))
+        tree.make(*([tree.target(name) for name in names] or ["."]))
     return 0
 
 
