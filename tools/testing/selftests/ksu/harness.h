@@ -163,7 +163,7 @@ void ksu_update(void);
 #define ksu_assert_refused(pid, kind, where, text) \
 	ksu_assert_refused_at(__FILE__, __LINE__, pid, kind, (uintptr_t)(where), text)
 
-/* KSU_SAVE_CHECK, tried again while another call runs. Returns what it does. */
+/* KSU_SAVE_CHECK. */
 long ksu_check(const pid_t *pids, size_t nr_pids, struct ksu_blocker *blockers, size_t max);
 
 /* Loads $KSU_NEXT with the running command line, and @parameters unless NULL. */

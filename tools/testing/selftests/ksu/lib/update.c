@@ -37,13 +37,8 @@ long ksu_check(const pid_t *pids, size_t nr_pids, struct ksu_blocker *blockers, 
 		.nr_blockers = max,
 		.blocker_size = sizeof(*blockers),
 	};
-	struct ksu_wait wait = {};
-	long count;
 
-	do {
-		count = enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK);
-	} while (count < 0 && errno == EBUSY && ksu_wait_more(&wait));
-	return count;
+	return enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK);
 }
 
 char *ksu_describe_blocker(const struct ksu_blocker *blocker)
