@@ -58,7 +58,8 @@ def checkpatch(series: str, names: list[str]) -> list[str]:
     def check(name: str) -> list[str]:
         options = ["--no-tree", "--terse", "--quiet", "--no-summary", "--show-types"]
         if name.endswith(".patch"):
-            return on_failure(script, *options, f"--ignore={NOT_FOR_HOOKS}", name)
+            # By the name that git knows it by, it would be taken for a source file.
+            return on_failure(script, *options, f"--ignore={NOT_FOR_HOOKS}", f"./{name}")
         if name.startswith("tools/"):
             options.append(f"--ignore={NOT_FOR_USER_SPACE}")
         return on_failure(script, *options, "--file", name)

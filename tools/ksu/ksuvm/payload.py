@@ -91,6 +91,10 @@ class Payload(tarfile.TarFile):
             self.symlink(f"{UNITS}/multi-user.target.wants/{unit}", os.devnull)
         for name in MASKED_GENERATORS:
             self.symlink(f"{UNITS}-generators/systemd-{name}-generator", os.devnull)
+        # It is systemd-user-sessions.service that would lift this ban.
+        self.symlink("/etc/tmpfiles.d/systemd-nologin.conf", os.devnull)
+        # The kernel has no BPF firewall, and systemd would say so on the console.
+        self.text(f"{UNITS}/systemd-journald.service.d/ksu-vm.conf", "[Service]\nIPAddressDeny=\n")
 
     def add_glue(self) -> None:
         self.symlink(image.INIT, "/sbin/init")
