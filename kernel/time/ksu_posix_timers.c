@@ -119,12 +119,15 @@ static void ksu_timer_seal_queue(struct ksu_save *s, struct signal_struct *sig,
 static void ksu_timer_seal_signals(struct ksu_save *s, void *live, ksu_id_t process)
 {
 	struct task_struct *thread, *task = live;
+	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 
-	guard(rcu)();
-	guard(spinlock)(&task->sighand->siglock);
+	rcu_read_lock();
+	spin_lock(&sighand->siglock);
 	ksu_timer_seal_queue(s, task->signal, &task->signal->shared_pending);
 	for_each_thread(task, thread)
 		ksu_timer_seal_queue(s, task->signal, &thread->pending);
+	spin_unlock(&sighand->siglock);
+	rcu_read_unlock();
 }
 
 static void ksu_timer_save_all(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
@@ -253,6 +256,18 @@ static struct k_itimer *ksu_timer_alloc(void)
 	return timer;
 }
 
+static void ksu_timer_publish(struct k_itimer *timer)
+{
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
+
+	spin_lock_irq(&timer->it_lock);
+	spin_lock(&sighand->siglock);
+	WRITE_ONCE(timer->it_signal, current->signal);
+	hlist_add_head(&timer->list, &current->signal->posix_timers);
+	spin_unlock(&sighand->siglock);
+	spin_unlock_irq(&timer->it_lock);
+}
+
 /* Runs in the process, whose exit frees the timer if the restore fails. */
 static int ksu_timer_create(struct ksu_restore *r, struct ksu_object *obj)
 {
@@ -278,10 +293,7 @@ static int ksu_timer_create(struct ksu_restore *r, struct ksu_object *obj)
 		return err;
 	}
 
-	guard(spinlock_irq)(&timer->it_lock);
-	guard(spinlock)(&current->sighand->siglock);
-	WRITE_ONCE(timer->it_signal, current->signal);
-	hlist_add_head(&timer->list, &current->signal->posix_timers);
+	ksu_timer_publish(timer);
 	obj->live = current;
 	return 0;
 }

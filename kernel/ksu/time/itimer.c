@@ -12,9 +12,10 @@ static void itimers_seal(struct ksu_save *s, void *live, ksu_id_t process)
 {
 	struct task_struct *task = live;
 	struct signal_struct *sig = task->signal;
+	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 	struct ksu_itimers_rec rec;
 
-	spin_lock(&task->sighand->siglock);
+	spin_lock(&sighand->siglock);
 	rec = (struct ksu_itimers_rec) {
 		.real_armed = hrtimer_is_queued(&sig->real_timer),
 		.real_deadline = hrtimer_get_expires(&sig->real_timer),
@@ -25,7 +26,7 @@ static void itimers_seal(struct ksu_save *s, void *live, ksu_id_t process)
 		.prof_interval = sig->it[CPUCLOCK_PROF].incr,
 		.next_id = sig->next_posix_timer_id,
 	};
-	spin_unlock(&task->sighand->siglock);
+	spin_unlock(&sighand->siglock);
 	ksu_emit(s, itimers, 0, process, &rec);
 }
 
@@ -68,9 +69,11 @@ static void itimers_arm(struct ksu_object *obj)
 	const struct ksu_itimers_rec *rec = ksu_rec(obj, itimers);
 	struct task_struct *task = obj->live;
 	struct signal_struct *sig = task->signal;
+	struct sighand_struct *sighand;
 	unsigned long flags;
 
-	if (!lock_task_sighand(task, &flags))
+	sighand = lock_task_sighand(task, &flags);
+	if (!sighand)
 		return;
 	/* If it has been killed, its exit may be past cancelling the timers. */
 	if (!(sig->flags & SIGNAL_GROUP_EXIT)) {
@@ -82,7 +85,7 @@ static void itimers_arm(struct ksu_object *obj)
 		arm_cpu_itimer(task, CPUCLOCK_VIRT, rec->virtual_deadline, rec->virtual_interval);
 		arm_cpu_itimer(task, CPUCLOCK_PROF, rec->prof_deadline, rec->prof_interval);
 	}
-	unlock_task_sighand(task, &flags);
+	spin_unlock_irqrestore(&sighand->siglock, flags);
 }
 
 /* Not before the old signals are in their queues, where a new one may merge with them. */
