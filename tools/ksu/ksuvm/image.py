@@ -29,6 +29,9 @@ SETUP = f"""
     printf %s {shlex.quote(UNPACK)} >{INIT}
 """
 
+# Inside, there is no name resolution.
+APT_FROM_OUTSIDE = 'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get --yes -oDPkg::Chroot-Directory="$1"'
+
 
 def apt_sources() -> list[str]:
     """Where this machine gets Debian from. With none, mmdebstrap has a default."""
@@ -93,7 +96,7 @@ def disk(extra: list[str]) -> Path:
             stage / "root.tar",
             "--variant=custom",
             f"--setup-hook=tar-in {shlex.quote(str(base / 'root.tar'))} /",
-            f"--customize-hook=chroot \"$1\" apt-get install --yes {shlex.join(extra)}",
+            f"--customize-hook={APT_FROM_OUTSIDE} install -- {shlex.join(extra)}",
         )
         format_disk(stage / "root.tar", stage / "root.img")
         (stage / "root.tar").unlink()

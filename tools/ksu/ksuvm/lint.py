@@ -18,7 +18,7 @@ PYTHON_TOOLS = ["mypy==2.4.1", "ruff==0.17.5"]
 # Advice to use what only the kernel has.
 NOT_FOR_USER_SPACE = "PREFER_DEFINED_ATTRIBUTE_MACRO,SSCANF_TO_KSTRTO,VOLATILE"
 # A hook is part of one big patch, not a commit of its own.
-NOT_FOR_HOOKS = "COMMIT_MESSAGE,FILE_PATH_CHANGES,MISSING_SIGN_OFF"
+NOT_FOR_HOOKS = "COMMIT_LOG_LONG_LINE,COMMIT_MESSAGE,DIFF_IN_COMMIT_MSG,MISSING_SIGN_OFF"
 SPHINX_ONLY = re.compile(r'Unknown (directive type "(toctree|kernel-doc)"|.* role "(doc|ref)")')
 
 
