@@ -17,8 +17,8 @@ struct task_struct;
  * struct ksu_kind - how one type of record is saved and restored
  *
  * Every operation is optional. They are listed in the order in which they run,
- * and never run at the same time as one another. Kinds take their turns in the
- * order of their type numbers, objects in the order of their ids.
+ * and never run at the same time as one another. Those that take an object run
+ * in the order of the objects' ids; the others in that of the type numbers.
  *
  * @prepare: Slow work that can be done while the kept tasks still run. Not
  *	called in a dry run.

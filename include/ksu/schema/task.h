@@ -108,6 +108,7 @@ KSU_RECORD(rlimit, 22, process)
 	KSU_U64(3, hard)
 KSU_END
 
+/* It has been told of the reported times, and must never see less. */
 KSU_RECORD(task_usage, 23, task)
 	KSU_U64(1, user_time)
 	KSU_U64(2, system_time)
@@ -117,12 +118,11 @@ KSU_RECORD(task_usage, 23, task)
 	KSU_U64(6, major_faults)
 	KSU_U64(7, voluntary_switches)
 	KSU_U64(8, involuntary_switches)
+	KSU_U64(9, reported_user_time)
+	KSU_U64(10, reported_system_time)
 KSU_END
 
-/*
- * Of its dead threads or, with @children, of those that it has waited for. The
- * process has been told of the reported times, and must never see less.
- */
+/* Of its dead threads or, with @children, of those that it has waited for. */
 KSU_RECORD(process_usage, 24, process)
 	KSU_BOOL(1, children)
 	KSU_U64(2, user_time)

@@ -17,7 +17,8 @@ void ksu_usage_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t 
 		.involuntary_switches = task->nivcsw,
 	};
 
-	task_cputime_adjusted(task, &rec.user_time, &rec.system_time);
+	task_cputime(task, &rec.user_time, &rec.system_time);
+	task_cputime_adjusted(task, &rec.reported_user_time, &rec.reported_system_time);
 	ksu_emit(s, task_usage, 0, id, &rec);
 }
 
@@ -37,7 +38,7 @@ int ksu_usage_restore_task(struct ksu_restore *r, struct ksu_object *obj)
 	task->stime = rec->system_time;
 	task->gtime = rec->guest_time;
 	task->se.sum_exec_runtime = rec->run_time;
-	restore_reported(&task->prev_cputime, rec->user_time, rec->system_time);
+	restore_reported(&task->prev_cputime, rec->reported_user_time, rec->reported_system_time);
 	task->min_flt = rec->minor_faults;
 	task->maj_flt = rec->major_faults;
 	task->nvcsw = rec->voluntary_switches;
