@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What became of an update whose worker is gone. */
+#include <errno.h>
+
 #include "update.h"
 
 static void record_kernel_phases(struct record *rec, const struct ksu_state_info *info)
@@ -75,7 +77,8 @@ int outcome_settle(struct record *rec)
 		return 0;
 
 	/* A kernel without KSU has no image either. */
-	ksu_state(&info);
+	if (ksu_state(&info) < 0 && errno != ENOSYS)
+		return -1;
 	if (record_has_this_boot(rec, "/from"))
 		record_conclude(rec, OUTCOME_FAILED,
 				"the worker vanished in the %s phase: see journalctl -u " WORKER_UNIT,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The other half of an update, which ksu-restore.service runs at every boot. */
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <mntent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,6 +25,42 @@ static int spare_tmp(void)
 			*s = 'd';
 	mkdir("/run/tmpfiles.d", 0755);
 	return replace_file("/run/tmpfiles.d/tmp.conf", rules);
+}
+
+/*
+ * During an update the kernel gives deleted files a name in this directory. A
+ * reset leaves them there.
+ */
+static void remove_orphans_of(const char *mount_point)
+{
+	char *path __autofree = format("%s/.ksu-orphans", mount_point);
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct dirent *entry;
+	struct stat st;
+	DIR *dir;
+
+	if (fd < 0)
+		return;
+	dir = must(fdopendir(fd));
+	if (!fstat(fd, &st) && !st.st_uid && !(st.st_mode & 0077)) {
+		while ((entry = readdir(dir)))
+			unlinkat(fd, entry->d_name, 0);
+		rmdir(path);
+	}
+	closedir(dir);
+}
+
+static void remove_orphans(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mntent *mount;
+
+	if (!mounts)
+		return;
+	while ((mount = getmntent(mounts)))
+		if (!strncmp(mount->mnt_fsname, "/dev/", 5) && hasmntopt(mount, MNTOPT_RW))
+			remove_orphans_of(mount->mnt_dir);
+	endmntent(mounts);
 }
 
 /* An update that was made with the system calls alone gets a record too. */
@@ -67,7 +106,8 @@ int restore_at_boot(void)
 		print_line(stderr, "cannot restore the kept processes: %m");
 		ret = -1;
 	}
-	ksu_state(&info);
+	if (ksu_state(&info) <= 0)
+		remove_orphans();
 	ret |= record_result(&info);
 	close(lock);
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;

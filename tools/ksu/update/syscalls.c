@@ -118,7 +118,7 @@ static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
 {
 	struct ksu_blocker *blockers __autofree = NULL;
-	int count = USUAL_BLOCKERS / 2, listed = 0;
+	int count = USUAL_BLOCKERS / 2;
 
 	attr->blocker_size = sizeof(*blockers);
 	do {
@@ -129,10 +129,8 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 		count = enable_save_state(attr, flags);
 	} while (count > (int)attr->nr_blockers);
 
-	for (; listed < count && *blockers[listed].reason; listed++)
-		add_blocker(rec, &blockers[listed]);
-	if (listed < count)
-		record_warn(rec, "the kernel counted %d more blockers", count - listed);
+	for (int i = 0; i < count; i++)
+		add_blocker(rec, &blockers[i]);
 	return count;
 }
 
@@ -144,6 +142,7 @@ int ksu_check(struct record *rec, int kernel_fd, int initrd_fd)
 		.nr_pids = nr_pids(rec),
 		.kernel_fd = kernel_fd,
 		.initrd_fd = initrd_fd,
+		.cmdline = (uintptr_t)get_text(rec->json, "/to/command_line"),
 	};
 
 	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET);

@@ -76,8 +76,11 @@ static int check_with_kernel(struct record *rec)
 
 static void check_tools(struct record *rec)
 {
+	char *disabled __autofree = read_file("/proc/sys/kernel/kexec_load_disabled");
 	char *output __autofree = NULL;
 
+	if (disabled && atoi(disabled))
+		record_blocker(rec, "system", "kernel.kexec_load_disabled is set");
 	if (run(&output, "kexec", "--version"))
 		record_blocker(rec, "system", "kexec cannot be run: install kexec-tools");
 	if (!cgroup_is_unified())
