@@ -70,8 +70,11 @@ ksu_id_t __ksu_emit(struct ksu_save *s, unsigned int type, ksu_id_t id, ksu_id_t
  * id: a new one if @id is 0. Records may come in any order; the children of
  * one parent are read back in the order of their ids. Usable in any context.
  */
-#define ksu_emit(s, name, id, parent, rec) \
-	__ksu_emit(s, KSU_TYPE_##name, id, parent, _Generic(*(rec), struct ksu_##name##_rec: (rec)))
+#define ksu_emit(s, name, id, parent, rec) ({				\
+	const struct ksu_##name##_rec *__rec = (rec);			\
+									\
+	__ksu_emit(s, KSU_TYPE_##name, id, parent, __rec);		\
+})
 
 /*
  * Adds bytes to a blob that starts out zeroed. Only the newest blob can grow.
