@@ -6,10 +6,28 @@
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
+#include <ksu/task.h>
 
 static bool ksu_epoll_owns_file(struct file *file)
 {
 	return is_file_epoll(file);
+}
+
+/* A signalfd puts the item on a wait queue of the process that added it. */
+static ksu_id_t ksu_epoll_signal_source(struct ksu_save *s, struct epitem *epi)
+{
+	struct task_struct *task, *found = NULL;
+
+	if (!epi->pwqlist || strcmp(epi->ffd.file->f_path.dentry->d_name.name, "[signalfd]"))
+		return 0;
+
+	rcu_read_lock();
+	for_each_process(task)
+		if (ksu_task_is_kept(task) && (!task->exit_state || !thread_group_empty(task)) &&
+		    &rcu_dereference(task->sighand)->signalfd_wqh == READ_ONCE(epi->pwqlist->whead))
+			found = task;
+	rcu_read_unlock();
+	return found ? ksu_process_id(s, found) : 0;
 }
 
 static void ksu_epoll_save_item(struct ksu_save *s, struct epitem *epi, ksu_id_t id)
@@ -19,6 +37,7 @@ static void ksu_epoll_save_item(struct ksu_save *s, struct epitem *epi, ksu_id_t
 		.fd = epi->ffd.fd,
 		.events = (__force u32)epi->event.events,
 		.data = epi->event.data,
+		.process = ksu_epoll_signal_source(s, epi),
 	};
 
 	/* A file without references is about to take its item with it. */
@@ -96,7 +115,7 @@ static const char *ksu_epoll_item_validate(const struct ksu_image *image,
 }
 
 /* As EPOLL_CTL_ADD, but without a descriptor, and a spent EPOLLONESHOT stays spent. */
-static int ksu_epoll_item_link(struct ksu_restore *r, struct ksu_object *obj)
+static int ksu_epoll_add_item(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_epoll_item_rec *rec = ksu_rec(obj, epoll_item);
 	struct epoll_event event = { (__force __poll_t)rec->events, rec->data };
@@ -123,6 +142,15 @@ static int ksu_epoll_item_link(struct ksu_restore *r, struct ksu_object *obj)
 	return err;
 }
 
+static int ksu_epoll_item_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_id_t process = ksu_rec(obj, epoll_item)->process;
+
+	if (process)
+		return ksu_restore_in_task(r, process, ksu_epoll_add_item, obj);
+	return ksu_epoll_add_item(r, obj);
+}
+
 /*
  * Other kinds fill their files without waking anyone, so every item is a
  * candidate. epoll_wait() polls each before it reports it.
@@ -137,9 +165,10 @@ static void ksu_epoll_commit(struct ksu_restore *r, struct ksu_object *obj)
 	for (struct rb_node *node = rb_first_cached(&ep->rbr); node; node = rb_next(node)) {
 		struct epitem *epi = rb_entry(node, struct epitem, rbn);
 
-		guard(spinlock_irq)(&ep->lock);
+		spin_lock_irq(&ep->lock);
 		if (!ep_is_linked(epi) && epi->event.events & ~EP_PRIVATE_BITS)
 			list_add_tail(&epi->rdllink, &ep->rdllist);
+		spin_unlock_irq(&ep->lock);
 	}
 }
 

@@ -13,6 +13,7 @@
 #include <linux/namei.h>
 #include <uapi/linux/mount.h>
 #include <ksu/file.h>
+#include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
@@ -30,8 +31,6 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	case TMPFS_MAGIC:
 		return KSU_STORAGE_MEMORY;
 	case PROC_SUPER_MAGIC:
-	case SYSFS_MAGIC:
-	case CGROUP2_SUPER_MAGIC:
 		return KSU_STORAGE_KERNEL;
 	}
 	if (sb->s_bdev && sb->s_uuid_len && sb->s_op->freeze_fs &&
@@ -60,6 +59,25 @@ static int ksu_mount_depth(struct vfsmount *mnt)
 	path_put(&at);
 	path_put(&root);
 	return depth;
+}
+
+struct vfsmount *ksu_mount_of(struct super_block *sb)
+{
+	struct vfsmount *found = NULL;
+	struct mount *mnt;
+	struct path root;
+
+	ksu_get_root(&root);
+	read_seqlock_excl(&mount_lock);
+	list_for_each_entry(mnt, &sb->s_mounts, mnt_instance) {
+		if (mnt->mnt_ns == real_mount(root.mnt)->mnt_ns && mnt->mnt.mnt_root == sb->s_root) {
+			found = mntget(&mnt->mnt);
+			break;
+		}
+	}
+	read_sequnlock_excl(&mount_lock);
+	path_put(&root);
+	return found;
 }
 
 /* Whether the device, or what it holds, goes with the old kernel. */
@@ -238,8 +256,7 @@ static bool ksu_is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *
 		return false;
 	if (ksu_storage_of(sb) != KSU_STORAGE_DISK)
 		return ksu_storage_of(sb) != KSU_STORAGE_OTHER;
-	return sb->s_uuid_len == rec->uuid.len &&
-	       !memcmp(&sb->s_uuid, rec->uuid.data, rec->uuid.len);
+	return ksu_has_uuid(sb, &rec->uuid);
 }
 
 static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)

@@ -217,6 +217,7 @@ static void *ksu_pipe_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(file))
 		return file;
+	file->f_mode |= FMODE_NONOTIFY;
 	err = ksu_pipe_fill(r, file, obj);
 	if (err) {
 		fput(file);

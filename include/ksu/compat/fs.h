@@ -24,14 +24,14 @@ static inline struct file *ksu_next_file(struct task_struct *task, unsigned int 
 #ifdef CONFIG_FS_POSIX_ACL
 #define ksu_has_cached_acl(inode) ((inode)->i_acl || (inode)->i_default_acl)
 #else
-#define ksu_has_cached_acl(inode) false
+#define ksu_has_cached_acl(inode) ((void)(inode), false)
 #endif
 
 #ifdef CONFIG_NET_RX_BUSY_POLL
 #define ksu_epoll_busy_polls(ep) \
 	((ep)->busy_poll_usecs || (ep)->busy_poll_budget || (ep)->prefer_busy_poll)
 #else
-#define ksu_epoll_busy_polls(ep) false
+#define ksu_epoll_busy_polls(ep) ((void)(ep), false)
 #endif
 
 #endif /* _KSU_COMPAT_FS_H */

@@ -41,6 +41,21 @@ KSU_RECORD(file_owner, 196, file)
 	KSU_S32(6, fd)
 KSU_END
 
+/*
+ * A POSIX lock has an @owner; an OFD lock has none. @end is inclusive. @uuid and
+ * @ino tell the file before anything is mounted, if it is on a disk.
+ */
+KSU_RECORD(file_lock, 197, file)
+	KSU_BOOL(1, is_flock)
+	KSU_OPT_REF(2, owner, fd_table)
+	KSU_BOOL(3, exclusive)
+	KSU_S64(4, start)
+	KSU_S64(5, end)
+	KSU_ENUM(6, pid, INT_MAX)
+	KSU_BYTES(7, uuid, 16)
+	KSU_U64(8, ino)
+KSU_END
+
 /* The root mount has no @point. @flags are MS_*. Only disks have a @uuid. */
 KSU_RECORD(mount, 200, none)
 	KSU_OPT_REF(1, point, path)
@@ -69,6 +84,26 @@ KSU_RECORD(path_node, 202, path)
 	KSU_U32(3, gid)
 KSU_END
 
+/*
+ * Makes its path, a directory, lead on to something that was deleted from it.
+ * Without an @orphan that had no content, and the other fields describe it.
+ */
+KSU_RECORD(deleted, 203, path)
+	KSU_STRING(1, name, NAME_MAX)
+	KSU_OPT_REF(2, orphan, orphan)
+	KSU_FLAGS(3, mode, 0177777)
+	KSU_U32(4, uid)
+	KSU_U32(5, gid)
+KSU_END
+
+/* A deleted file, linked into the stash of its file system. linkat() may name it if @linkable. */
+KSU_RECORD(orphan, 204, none)
+	KSU_REF(1, mount, mount)
+	KSU_U64(2, ino)
+	KSU_U32(3, generation)
+	KSU_BOOL(4, linkable)
+KSU_END
+
 /* A file that is opened again by its name. If @is_code, it must not have changed. */
 KSU_RECORD(named_file, 205, none)
 	KSU_REF(1, path, path)
@@ -76,6 +111,14 @@ KSU_RECORD(named_file, 205, none)
 	KSU_S64(3, size)
 	KSU_S64(4, mtime_sec)
 	KSU_U32(5, mtime_nsec)
+KSU_END
+
+/* A file in /proc. The next read returns what is @unread, then goes on from @index. */
+KSU_RECORD(proc_file, 206, none)
+	KSU_REF(1, path, path)
+	KSU_S64(2, index)
+	KSU_S64(3, read_pos)
+	KSU_BLOB(4, unread)
 KSU_END
 
 /* A pipe or, with a @path, a FIFO. @user pays for the @slots. */
@@ -108,15 +151,117 @@ KSU_RECORD(eventfd, 215, none)
 	KSU_BOOL(2, semaphore)
 KSU_END
 
+KSU_RECORD(signalfd, 216, none)
+	KSU_U64(1, signals)
+KSU_END
+
+/* It has no @pid once the process has been reaped. */
+KSU_RECORD(pidfd, 217, none)
+	KSU_OPT_REF(1, pid, pid)
+KSU_END
+
 KSU_RECORD(epoll, 220, none)
 KSU_END
 
-/* @fd is the number that @file was added under, and may since have been closed. */
+/*
+ * @fd is the number that @file was added under, and may since have been closed.
+ * A signalfd wakes the epoll for the signals of one @process.
+ */
 KSU_RECORD(epoll_item, 221, epoll)
 	KSU_REF(1, file, file)
 	KSU_ENUM(2, fd, INT_MAX)
 	KSU_U32(3, events)
 	KSU_U64(4, data)
+	KSU_OPT_REF(5, process, process)
+KSU_END
+
+KSU_RECORD(inotify, 225, none)
+	KSU_ENUM(1, next_wd, INT_MAX)
+	KSU_U32(2, max_events)
+KSU_END
+
+KSU_RECORD(inotify_watch, 226, inotify)
+	KSU_REF(1, path, path)
+	KSU_ENUM(2, wd, INT_MAX)
+	KSU_U32(3, mask)
+KSU_END
+
+KSU_RECORD(inotify_event, 227, inotify)
+	KSU_S32(1, wd)
+	KSU_U32(2, mask)
+	KSU_U32(3, cookie)
+	KSU_STRING(4, name, NAME_MAX)
+KSU_END
+
+/* The identity and permissions of a semaphore set or a message queue. */
+KSU_RECORD(ipc_perm, 240, any)
+	KSU_ENUM(1, id, INT_MAX)
+	KSU_S32(2, key)
+	KSU_U32(3, uid)
+	KSU_U32(4, gid)
+	KSU_U32(5, cuid)
+	KSU_U32(6, cgid)
+	KSU_FLAGS(7, mode, 0777)
+KSU_END
+
+/* In a POSIX queue, @type is the priority. */
+KSU_RECORD(ipc_message, 241, any)
+	KSU_S64(1, type)
+	KSU_BLOB(2, data)
+KSU_END
+
+KSU_RECORD(sem_set, 245, none)
+	KSU_ENUM(1, size, INT_MAX)
+	KSU_S64(2, otime)
+	KSU_S64(3, ctime)
+KSU_END
+
+/* Left out if it has never been used. */
+KSU_RECORD(sem, 246, sem_set)
+	KSU_U32(1, index)
+	KSU_ENUM(2, value, 32767)
+	KSU_OPT_REF(3, pid, pid)
+KSU_END
+
+KSU_RECORD(sem_undo_list, 247, none)
+KSU_END
+
+KSU_RECORD(sem_undo_user, 248, task)
+	KSU_REF(1, list, sem_undo_list)
+KSU_END
+
+KSU_RECORD(sem_undo, 249, sem_set)
+	KSU_REF(1, list, sem_undo_list)
+	KSU_U32(2, index)
+	KSU_S32(3, adjustment)
+KSU_END
+
+KSU_RECORD(msg_queue, 252, none)
+	KSU_U64(1, max_bytes)
+	KSU_S64(2, stime)
+	KSU_S64(3, rtime)
+	KSU_S64(4, ctime)
+	KSU_OPT_REF(5, sender, pid)
+	KSU_OPT_REF(6, receiver, pid)
+KSU_END
+
+/* A POSIX message queue. @user pays for it. */
+KSU_RECORD(mqueue, 255, none)
+	KSU_STRING(1, name, NAME_MAX)
+	KSU_BOOL(2, unlinked)
+	KSU_FLAGS(3, mode, 07777)
+	KSU_U32(4, uid)
+	KSU_U32(5, gid)
+	KSU_U32(6, user)
+	KSU_U32(7, max_messages)
+	KSU_U32(8, message_size)
+KSU_END
+
+/* What mq_notify() has asked for. No @signal stands for SIGEV_NONE. */
+KSU_RECORD(mqueue_notify, 256, mqueue)
+	KSU_REF(1, process, process)
+	KSU_U32(2, signal)
+	KSU_U64(3, value)
 KSU_END
 
 #endif /* _KSU_SCHEMA_FS_H */

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += context.o file.o named.o outsider.o path.o
+obj-y += context.o file.o lock.o named.o outsider.o path.o pidfd.o

@@ -59,9 +59,12 @@ static void *context_create(struct ksu_restore *r, struct ksu_object *obj)
 /* Returns whether that was the last user. */
 static bool add_users(struct fs_struct *fs, int nr)
 {
-	guard(spinlock)(&fs->lock);
-	fs->users += nr;
-	return !fs->users;
+	int users;
+
+	spin_lock(&fs->lock);
+	users = fs->users += nr;
+	spin_unlock(&fs->lock);
+	return !users;
 }
 
 static void put_context(struct fs_struct *fs)

@@ -3,10 +3,8 @@
 
 #include <linux/cred.h>
 #include <linux/file.h>
-#include <linux/filelock.h>
 #include <linux/major.h>
 #include <linux/net.h>
-#include <linux/pagemap.h>
 #include <linux/pipe_fs_i.h>
 #include <linux/signal.h>
 #include <ksu/compat/fs.h>
@@ -15,6 +13,8 @@
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
 #include <ksu/task.h>
+
+#include "lock.h"
 
 static const enum pid_type owner_types[] = {
 	[F_OWNER_TID]	= PIDTYPE_PID,
@@ -105,38 +105,22 @@ static void save_owner(struct ksu_save *s, struct file *file, ksu_id_t id)
 	if (!owner && !(file->f_flags & FASYNC))
 		return;
 	if (owner) {
-		guard(read_lock_irq)(&owner->lock);
-		pid = get_pid(owner->pid);
+		read_lock_irq(&owner->lock);
+		/* The number of an owner that is gone may be another's by now. */
+		if (owner->pid && pid_has_task(owner->pid, owner->pid_type))
+			pid = get_pid(owner->pid);
 		for (unsigned int i = 0; i < ARRAY_SIZE(owner_types); i++)
 			if (owner_types[i] == owner->pid_type)
 				rec.type = i;
 		rec.uid = from_kuid(&init_user_ns, owner->uid);
 		rec.euid = from_kuid(&init_user_ns, owner->euid);
 		rec.signal = owner->signum;
+		read_unlock_irq(&owner->lock);
 	}
 	rec.fd = async_fd(s, file);
 	rec.pid = ksu_pid_save(s, pid);
 	put_pid(pid);
 	ksu_emit(s, file_owner, 0, id, &rec);
-}
-
-static void refuse_locks(struct ksu_save *s, struct file *file)
-{
-	struct file_lock_context *ctx = locks_inode_context(file_inode(file));
-	struct file_lock_core *lock;
-
-	if (!ctx)
-		return;
-	guard(spinlock)(&ctx->flc_lock);
-	list_for_each_entry(lock, &ctx->flc_flock, flc_list)
-		if (lock->flc_file == file)
-			ksu_refuse(s, "a file lock cannot be carried");
-	list_for_each_entry(lock, &ctx->flc_posix, flc_list)
-		if (lock->flc_file == file)
-			ksu_refuse(s, "a file lock cannot be carried");
-	list_for_each_entry(lock, &ctx->flc_lease, flc_list)
-		if (lock->flc_file == file)
-			ksu_refuse(s, "a lease cannot be carried");
 }
 
 ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
@@ -162,7 +146,7 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.cred = ksu_cred_save(s, file->f_cred);
 	rec.random_access = !!(file->f_mode & FMODE_RANDOM);
 	save_owner(s, file, id);
-	refuse_locks(s, file);
+	ksu_locks_save(s, file, id);
 	return ksu_emit(s, file, id, 0, &rec);
 }
 
@@ -268,10 +252,11 @@ static void owner_commit(struct ksu_restore *r, struct ksu_object *obj)
 	struct fown_struct *owner = file_f_owner(file);
 
 	__f_setown(file, ksu_restore_get(r, rec->pid), owner_types[rec->type], true);
-	guard(write_lock_irq)(&owner->lock);
+	write_lock_irq(&owner->lock);
 	owner->uid = make_kuid(&init_user_ns, rec->uid);
 	owner->euid = make_kuid(&init_user_ns, rec->euid);
 	owner->signum = rec->signal;
+	write_unlock_irq(&owner->lock);
 }
 
 static const struct ksu_kind owner_kind = {

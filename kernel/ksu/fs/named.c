@@ -67,9 +67,8 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	struct inode *inode = file_inode(file);
 
 	if (S_ISDIR(inode->i_mode) && file->f_pos &&
-	    ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
-		ksu_refuse_path(s, "directory", &file->f_path,
-				"is being read, and is not on a disk");
+	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY)
+		ksu_refuse_path(s, "directory", &file->f_path, "is on tmpfs and is being read");
 
 	if (S_ISREG(inode->i_mode) && file->f_mode & FMODE_WRITE)
 		ksu_save_on_seal(s, check_write_errors, file, 0);

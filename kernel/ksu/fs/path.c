@@ -13,6 +13,7 @@
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
@@ -87,7 +88,7 @@ static void save_node(struct ksu_save *s, const struct path *path, ksu_id_t id)
 	ksu_emit(s, path_node, 0, id, &rec);
 }
 
-/* Follows @name as the restore will. Returns whether it leads to @path. */
+/* Saves each component of @name on tmpfs. Returns whether they lead to @path. */
 static bool save_steps(struct ksu_save *s, const struct path *path, const char *name, ksu_id_t id)
 {
 	struct path at = { .mnt = path->mnt, .dentry = dget(path->mnt->mnt_root) };
@@ -100,7 +101,7 @@ static bool save_steps(struct ksu_save *s, const struct path *path, const char *
 			break;
 		dput(at.dentry);
 		at.dentry = next;
-		if (d_is_positive(next) && ksu_storage_of(next->d_sb) == KSU_STORAGE_MEMORY)
+		if (d_is_positive(next))
 			save_node(s, &at, id);
 	}
 	arrived = d_inode(at.dentry) == d_inode(path->dentry);
@@ -108,45 +109,94 @@ static bool save_steps(struct ksu_save *s, const struct path *path, const char *
 	return arrived;
 }
 
-static ksu_id_t save_name(struct ksu_save *s, const struct path *path, const char *name,
-			  ksu_id_t mount)
+static void save_name(struct ksu_save *s, const struct path *path, const char *name,
+		      ksu_id_t id, ksu_id_t mount)
 {
 	struct inode *inode = d_inode(path->dentry);
 	struct ksu_path_rec rec = { .mount = mount, .name = name, .type = inode->i_mode & S_IFMT };
-	ksu_id_t id = ksu_save_new_id(s);
+	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
 	struct handle handle;
 
-	if (d_unlinked(path->dentry))
-		ksu_refuse_path(s, noun(inode), path, "cannot be carried");
-	else if (!save_steps(s, path, name, id))
+	/* What is on a disk may be known by its handle alone. */
+	if (storage == KSU_STORAGE_KERNEL)
+		ksu_proc_check_name(s, path, name);
+	else if (storage == KSU_STORAGE_MEMORY ? !save_steps(s, path, name, id) : !inode->i_nlink)
 		ksu_refuse_path(s, noun(inode), path, "cannot be reached by its name");
 
 	if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
 		rec.major = imajor(inode);
 		rec.minor = iminor(inode);
 	}
-	if (ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK &&
+	if (storage == KSU_STORAGE_DISK &&
 	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
 		rec.handle_type = handle.type;
 		rec.handle = (struct ksu_bytes){ handle.words, handle.len };
 	}
-	return ksu_emit(s, path, id, 0, &rec);
+	ksu_emit(s, path, id, 0, &rec);
+}
+
+static void save_living(struct ksu_save *s, const struct path *path, ksu_id_t id, ksu_id_t mount)
+{
+	char *buf __free(kfree) = kmalloc(PATH_MAX, GFP_KERNEL);
+	const char *name = buf ? dentry_path_raw(path->dentry, buf, PATH_MAX) : ERR_PTR(-ENOMEM);
+
+	if (!ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
+		save_name(s, path, name + 1, id, mount);
+}
+
+/* @dentry, or the nearest directory above it that has not been deleted. */
+static struct dentry *get_living(struct dentry *dentry)
+{
+	dget(dentry);
+	/* /proc unhashes names that are alive and well. */
+	while (d_unlinked(dentry) && ksu_storage_of(dentry->d_sb) != KSU_STORAGE_KERNEL) {
+		struct dentry *parent = dget_parent(dentry);
+
+		dput(dentry);
+		dentry = parent;
+	}
+	return dentry;
 }
 
 ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 {
-	ksu_id_t mount = ksu_mount_save(s, path->mnt);
-	char *buf __free(kfree) = NULL;
-	const char *name;
+	ksu_id_t id, mount = ksu_mount_save(s, path->mnt);
+	struct path living = { .mnt = path->mnt };
 
 	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER)
 		return 0;
 
-	buf = kmalloc(PATH_MAX, GFP_KERNEL);
-	name = buf ? dentry_path_raw(path->dentry, buf, PATH_MAX) : ERR_PTR(-ENOMEM);
-	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
-		return 0;
-	return save_name(s, path, name + 1, mount);
+	id = ksu_save_new_id(s);
+	living.dentry = get_living(path->dentry);
+	save_living(s, &living, id, mount);
+	if (living.dentry != path->dentry)
+		ksu_deleted_save(s, path, id);
+	dput(living.dentry);
+	return id;
+}
+
+/* An inode on a disk stays cached after its names have been forgotten. */
+static struct dentry *get_any_name(struct inode *inode)
+{
+	struct dentry *dentry = d_find_alias(inode);
+
+	if (dentry || !inode->i_nlink || ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
+		return dentry;
+	dentry = d_obtain_alias(igrab(inode));
+	return IS_ERR(dentry) ? NULL : dentry;
+}
+
+ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode)
+{
+	struct path path = { .mnt = ksu_mount_of(inode->i_sb), .dentry = get_any_name(inode) };
+	ksu_id_t id = 0;
+
+	if (path.mnt && path.dentry)
+		id = ksu_path_save(s, &path);
+	else
+		ksu_refuse(s, "inode %lu on %s has no name", inode->i_ino, inode->i_sb->s_id);
+	path_put(&path);
+	return id;
 }
 
 static const char *path_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -160,7 +210,7 @@ static const char *path_validate(const struct ksu_image *image, const struct ksu
 	return NULL;
 }
 
-static int make_node(struct dentry *dentry, umode_t type, dev_t dev)
+int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev)
 {
 	struct inode *dir = d_inode(dentry->d_parent);
 
@@ -171,14 +221,14 @@ static int make_node(struct dentry *dentry, umode_t type, dev_t dev)
 	return -ENOENT;
 }
 
-static int set_attributes(struct dentry *dentry, const struct ksu_path_node_rec *rec)
+int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid)
 {
 	struct inode *inode = d_inode(dentry);
 	struct iattr attr = {
 		.ia_valid = ATTR_MODE | ATTR_UID | ATTR_GID,
-		.ia_mode = (inode->i_mode & S_IFMT) | rec->mode,
-		.ia_uid = make_kuid(&init_user_ns, rec->uid),
-		.ia_gid = make_kgid(&init_user_ns, rec->gid),
+		.ia_mode = (inode->i_mode & S_IFMT) | (mode & S_IALLUGO),
+		.ia_uid = make_kuid(&init_user_ns, uid),
+		.ia_gid = make_kgid(&init_user_ns, gid),
 	};
 
 	if (inode->i_mode == attr.ia_mode && uid_eq(inode->i_uid, attr.ia_uid) &&
@@ -190,7 +240,7 @@ static int set_attributes(struct dentry *dentry, const struct ksu_path_node_rec 
 
 /* Makes a component on tmpfs as it was, unless the boot has. */
 static int restore_node(struct vfsmount *mnt, struct dentry *dir, struct dentry *dentry,
-			const struct ksu_object *node, umode_t type, dev_t dev)
+			const struct ksu_path_node_rec *rec, umode_t type, dev_t dev)
 {
 	int err = mnt_want_write(mnt);
 
@@ -201,13 +251,13 @@ static int restore_node(struct vfsmount *mnt, struct dentry *dir, struct dentry 
 	if (d_unhashed(dentry) || dentry->d_parent != dir)
 		err = -ESTALE;
 	else if (d_is_negative(dentry))
-		err = make_node(dentry, type, dev);
+		err = ksu_make_node(dentry, type, dev);
 	else if (inode_wrong_type(d_inode(dentry), type))
 		err = -EEXIST;
 	inode_unlock(d_inode(dir));
 
 	if (!err)
-		err = set_attributes(dentry, ksu_rec(node, path_node));
+		err = ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid);
 	mnt_drop_write(mnt);
 	return err;
 }
@@ -226,7 +276,8 @@ static struct dentry *follow_name(struct vfsmount *mnt, const struct ksu_object 
 
 		at = step(dir, &name);
 		if (!IS_ERR(at) && node) {
-			err = restore_node(mnt, dir, at, node, *name ? S_IFDIR : rec->type,
+			err = restore_node(mnt, dir, at, ksu_rec(node, path_node),
+					   *name ? S_IFDIR : rec->type,
 					   MKDEV(rec->major, rec->minor));
 			node = ksu_next_of_type(node->sibling, KSU_TYPE_path_node);
 		}
@@ -278,31 +329,43 @@ static struct dentry *verified(struct dentry *dentry, const struct ksu_path_rec 
 	return ERR_PTR(-ESTALE);
 }
 
-static void *path_create(struct ksu_restore *r, struct ksu_object *obj)
+static struct dentry *find_living(struct ksu_restore *r, struct vfsmount *mnt,
+				  const struct ksu_object *obj)
 {
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
-	struct vfsmount *mnt = ksu_restore_get(r, rec->mount);
-	struct dentry *dentry;
-	struct path *path;
+	struct dentry *dentry = verified(follow_name(mnt, obj), rec);
+
+	if (IS_ERR(dentry) && rec->handle.len)
+		dentry = verified(follow_handle(mnt, rec), rec);
+	if (IS_ERR(dentry))
+		ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe",
+				 rec->name, mnt->mnt_sb->s_id, dentry);
+	return dentry;
+}
+
+static void *path_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct vfsmount *mnt = ksu_restore_get(r, ksu_rec(obj, path)->mount);
+	struct ksu_object *deleted = ksu_first_child(obj, deleted);
+	struct path *path __free(kfree) = kmalloc(sizeof(*path), GFP_KERNEL);
 
 	if (IS_ERR(mnt))
 		return mnt;
-	dentry = verified(follow_name(mnt, obj), rec);
-	if (IS_ERR(dentry) && rec->handle.len)
-		dentry = verified(follow_handle(mnt, rec), rec);
-	if (IS_ERR(dentry)) {
-		ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe",
-				 rec->name, mnt->mnt_sb->s_id, dentry);
-		return dentry;
-	}
-
-	path = kmalloc(sizeof(*path), GFP_KERNEL);
-	if (!path) {
-		dput(dentry);
+	if (!path)
 		return ERR_PTR(-ENOMEM);
+
+	path->mnt = mnt;
+	path->dentry = find_living(r, mnt, obj);
+	if (deleted && !IS_ERR(path->dentry)) {
+		struct path dir = *path;
+
+		path->dentry = ksu_deleted_restore(r, &dir, deleted);
+		dput(dir.dentry);
 	}
-	*path = (struct path){ .mnt = mntget(mnt), .dentry = dentry };
-	return path;
+	if (IS_ERR(path->dentry))
+		return path->dentry;
+	mntget(mnt);
+	return_ptr(path);
 }
 
 static void path_release(struct ksu_restore *r, struct ksu_object *obj)

@@ -1,0 +1,438 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Files that have been deleted but are still in use, such as the libraries
+ * that a package upgrade has replaced.
+ *
+ * The next mount, or fsck, would free them. So for the length of the update
+ * each gets a name again, in a stash at the root of its file system. That is
+ * how linkat() names an O_TMPFILE file, and needs nothing of the file system.
+ */
+
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/fs.h>
+#include <linux/mount.h>
+#include <linux/namei.h>
+#include <linux/slab.h>
+#include <ksu/file.h>
+#include <ksu/path.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/fs.h>
+
+#define STASH_NAME	".ksu-orphans"
+#define STASH_MODE	(S_IFDIR | 0700)
+
+/* Looks up @name in @dir, and leaves @dir locked unless that fails. */
+static struct dentry *lock_child(struct dentry *dir, const char *name)
+{
+	struct dentry *child;
+
+	inode_lock_nested(d_inode(dir), I_MUTEX_PARENT);
+	child = lookup_one_len(name, dir, strlen(name));
+	if (IS_ERR(child))
+		inode_unlock(d_inode(dir));
+	return child;
+}
+
+static void unlock_child(struct dentry *dir, struct dentry *child)
+{
+	inode_unlock(d_inode(dir));
+	dput(child);
+}
+
+/* The name is the inode number, which the link keeps from being used again. */
+static struct dentry *lock_entry(struct dentry *stash, u64 ino)
+{
+	char name[24];
+
+	snprintf(name, sizeof(name), "%llu", ino);
+	return lock_child(stash, name);
+}
+
+static int remove_locked(struct dentry *dir, struct dentry *child)
+{
+	if (d_is_dir(child))
+		return vfs_rmdir(&nop_mnt_idmap, d_inode(dir), child);
+	return vfs_unlink(&nop_mnt_idmap, d_inode(dir), child, NULL);
+}
+
+/* Anyone may own a name in a root such as that of /tmp. */
+static bool is_private(const struct inode *inode)
+{
+	return S_ISDIR(inode->i_mode) && !(inode->i_mode & 0077) &&
+	       uid_eq(inode->i_uid, GLOBAL_ROOT_UID);
+}
+
+static struct dentry *get_stash(struct super_block *sb, bool create)
+{
+	struct dentry *stash = lock_child(sb->s_root, STASH_NAME);
+	int err = 0;
+
+	if (IS_ERR(stash))
+		return stash;
+	if (d_is_negative(stash) && create)
+		err = vfs_mkdir(&nop_mnt_idmap, d_inode(sb->s_root), stash, STASH_MODE);
+	inode_unlock(d_inode(sb->s_root));
+
+	if (!err && d_is_negative(stash))
+		err = -ENOENT;
+	if (!err && !is_private(d_inode(stash)))
+		err = -EEXIST;
+	if (!err)
+		return stash;
+	dput(stash);
+	return ERR_PTR(err);
+}
+
+static void set_linkable(struct inode *inode, bool linkable)
+{
+	spin_lock(&inode->i_lock);
+	if (linkable && !inode->i_nlink)
+		inode->i_state |= I_LINKABLE;
+	else
+		inode->i_state &= ~I_LINKABLE;
+	spin_unlock(&inode->i_lock);
+}
+
+static int link_entry(struct dentry *stash, struct dentry *orphan)
+{
+	struct inode *inode = d_inode(orphan);
+	struct dentry *entry = lock_entry(stash, inode->i_ino);
+	int err = 0;
+
+	if (IS_ERR(entry))
+		return PTR_ERR(entry);
+	if (d_inode(entry) != inode) {
+		set_linkable(inode, true);
+		err = vfs_link(orphan, &nop_mnt_idmap, d_inode(stash), entry, NULL);
+	}
+	unlock_child(stash, entry);
+	return err;
+}
+
+static int add_to_stash(const struct path *path)
+{
+	struct dentry *stash;
+	int err = mnt_want_write(path->mnt);
+
+	if (err)
+		return err;
+	stash = get_stash(path->dentry->d_sb, true);
+	err = PTR_ERR_OR_ZERO(stash);
+	if (!err) {
+		err = link_entry(stash, path->dentry);
+		dput(stash);
+	}
+	mnt_drop_write(path->mnt);
+	return err;
+}
+
+static int remove_child(struct dentry *dir, struct dentry *child)
+{
+	int err;
+
+	if (IS_ERR(child))
+		return PTR_ERR(child);
+	err = remove_locked(dir, child);
+	unlock_child(dir, child);
+	return err;
+}
+
+/* The stash goes with its last entry. The caller has write access. */
+static void remove_from_stash(struct super_block *sb, u64 ino)
+{
+	struct dentry *stash = get_stash(sb, false);
+	int err;
+
+	if (IS_ERR(stash))
+		return;
+	err = remove_child(stash, lock_entry(stash, ino));
+	if (err && err != -ENOENT)
+		pr_warn("cannot remove /%s/%llu on %s: %pe\n", STASH_NAME, ino, sb->s_id,
+			ERR_PTR(err));
+	dput(stash);
+	remove_child(sb->s_root, lock_child(sb->s_root, STASH_NAME));
+}
+
+/* Makes the file as deleted as it was. */
+static void unstash(const struct path *path, bool linkable)
+{
+	struct inode *inode = d_inode(path->dentry);
+
+	if (!mnt_want_write(path->mnt)) {
+		remove_from_stash(inode->i_sb, inode->i_ino);
+		mnt_drop_write(path->mnt);
+	}
+	set_linkable(inode, linkable);
+}
+
+struct orphan {
+	struct path path;
+	bool linkable;
+	bool stashed;
+};
+
+static void orphan_undo(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct orphan *orphan = live;
+
+	if (orphan->stashed)
+		unstash(&orphan->path, orphan->linkable);
+	path_put(&orphan->path);
+}
+
+static void orphan_stash(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct orphan *orphan = live;
+	char why[64];
+	int err;
+
+	if (s->dry_run || ksu_save_blocked(s))
+		return;
+	orphan->stashed = true;
+	err = add_to_stash(&orphan->path);
+	if (err) {
+		snprintf(why, sizeof(why), "cannot be linked into /%s: %pe", STASH_NAME,
+			 ERR_PTR(err));
+		ksu_refuse_path(s, "file", &orphan->path, why);
+	}
+}
+
+/* What a dry run can tell of whether the link will succeed. */
+static void orphan_check(struct ksu_save *s, const struct path *path)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct dentry *stash = get_stash(inode->i_sb, false);
+
+	if (!IS_ERR(stash))
+		dput(stash);
+	else if (PTR_ERR(stash) != -ENOENT)
+		ksu_refuse_path(s, "file", path, "needs a " STASH_NAME " that is root's alone");
+
+	if (__mnt_is_readonly(path->mnt) || inode->i_sb->s_writers.frozen != SB_UNFROZEN)
+		ksu_refuse_path(s, "file", path, "is on a read-only or frozen file system");
+	else if (IS_APPEND(inode) || IS_IMMUTABLE(inode) || IS_ENCRYPTED(inode))
+		ksu_refuse_path(s, "file", path, "is append-only, immutable or encrypted");
+}
+
+static ksu_id_t orphan_save(struct ksu_save *s, const struct path *path)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct ksu_orphan_rec rec = {
+		.mount = ksu_mount_save(s, path->mnt),
+		.ino = inode->i_ino,
+		.generation = inode->i_generation,
+		.linkable = inode->i_state & I_LINKABLE,
+	};
+	struct orphan *orphan;
+	ksu_id_t id;
+
+	if (!ksu_save_once(s, orphan, inode, &id))
+		return id;
+	orphan_check(s, path);
+
+	orphan = ksu_save_alloc(s, sizeof(*orphan));
+	if (!orphan)
+		return id;
+	orphan->path = *path;
+	orphan->linkable = rec.linkable;
+	path_get(path);
+	if (!ksu_save_on_undo(s, orphan_undo, orphan, id))
+		ksu_save_last(s, orphan_stash, orphan, id);
+	return ksu_emit(s, orphan, id, 0, &rec);
+}
+
+static bool has_no_content(umode_t mode)
+{
+	return S_ISDIR(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
+}
+
+void ksu_deleted_save(struct ksu_save *s, const struct path *path, ksu_id_t id)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct ksu_deleted_rec rec = { .name = path->dentry->d_name.name };
+
+	if (ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK && !S_ISDIR(inode->i_mode)) {
+		rec.orphan = orphan_save(s, path);
+	} else if (has_no_content(inode->i_mode) && !inode->i_nlink && !__mnt_is_readonly(path->mnt)) {
+		rec.mode = inode->i_mode;
+		rec.uid = i_uid_read(inode);
+		rec.gid = i_gid_read(inode);
+	} else {
+		ksu_refuse_path(s, "the name", path, "cannot be carried");
+	}
+	ksu_emit(s, deleted, 0, id, &rec);
+}
+
+static struct dentry *find_in_stash(struct super_block *sb, const struct ksu_orphan_rec *rec)
+{
+	struct dentry *entry, *stash = get_stash(sb, false);
+
+	if (IS_ERR(stash))
+		return stash;
+	entry = lock_entry(stash, rec->ino);
+	if (!IS_ERR(entry)) {
+		struct inode *inode = d_inode(entry);
+
+		inode_unlock(d_inode(stash));
+		if (!inode || S_ISDIR(inode->i_mode) || inode->i_ino != rec->ino ||
+		    inode->i_generation != rec->generation) {
+			dput(entry);
+			entry = ERR_PTR(-ESTALE);
+		}
+	}
+	dput(stash);
+	return entry;
+}
+
+/* The live object is the entry in the stash. */
+static void *orphan_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
+	struct vfsmount *mnt = ksu_restore_get(r, rec->mount);
+	struct dentry *entry;
+
+	if (IS_ERR(mnt))
+		return mnt;
+	entry = find_in_stash(mnt->mnt_sb, rec);
+	if (IS_ERR(entry))
+		ksu_restore_fail(r, PTR_ERR(entry), "/%s/%llu on %s is gone or replaced: %pe",
+				 STASH_NAME, rec->ino, mnt->mnt_sb->s_id, entry);
+	return entry;
+}
+
+static void orphan_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
+	struct path path = { .mnt = ksu_restore_get(r, rec->mount), .dentry = obj->live };
+
+	unstash(&path, rec->linkable);
+}
+
+struct abandoned {
+	const struct ksu_bytes *uuid;
+	u64 ino;
+};
+
+static void remove_abandoned(struct super_block *sb, void *data)
+{
+	const struct abandoned *file = data;
+
+	if (ksu_storage_of(sb) != KSU_STORAGE_DISK || !ksu_has_uuid(sb, file->uuid) ||
+	    sb_rdonly(sb) || !sb_start_write_trylock(sb))
+		return;
+	remove_from_stash(sb, file->ino);
+	sb_end_write(sb);
+}
+
+/* A discarded image has looked up no mount, so this goes by the UUID. */
+static void orphan_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
+	struct abandoned file = {
+		.uuid = &ksu_rec(ksu_image_object(&r->image, rec->mount), mount)->uuid,
+		.ino = rec->ino,
+	};
+
+	dput(obj->live);
+	if (!r->committed)
+		iterate_supers(remove_abandoned, &file);
+}
+
+static const struct ksu_kind orphan_kind = {
+	.create	= orphan_create,
+	.commit	= orphan_commit,
+	.put	= orphan_put,
+};
+
+ksu_register_kind(orphan, orphan_kind);
+
+/* A dentry that is never hashed shows as "@name (deleted)", and leaves @dir as it is. */
+static struct dentry *name_orphan(struct dentry *dir, const char *name, struct dentry *entry)
+{
+	struct dentry *dentry;
+
+	if (IS_ERR(entry))
+		return entry;
+	if (entry->d_sb != dir->d_sb)
+		return ERR_PTR(-EXDEV);
+	dentry = d_alloc_name(dir, name);
+	if (!dentry)
+		return ERR_PTR(-ENOMEM);
+	d_instantiate(dentry, igrab(d_inode(entry)));
+	return dentry;
+}
+
+static struct dentry *make_and_delete(struct dentry *dir, const char *name,
+				      const struct ksu_deleted_rec *rec)
+{
+	struct dentry *dentry = lock_child(dir, name);
+	int err;
+
+	if (IS_ERR(dentry))
+		return dentry;
+	err = ksu_make_node(dentry, rec->mode & S_IFMT, 0);
+	if (!err) {
+		/* With one reference, deleting would turn it negative. */
+		dget(dentry);
+		err = remove_locked(dir, dentry);
+		dput(dentry);
+	}
+	inode_unlock(d_inode(dir));
+
+	err = err ?: ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid);
+	if (!err)
+		return dentry;
+	dput(dentry);
+	return ERR_PTR(err);
+}
+
+static struct dentry *remake_deleted(const struct path *dir, const struct ksu_deleted_rec *rec)
+{
+	int err = mnt_want_write(dir->mnt);
+	struct dentry *dentry;
+
+	if (err)
+		return ERR_PTR(err);
+	dentry = make_and_delete(dir->dentry, rec->name, rec);
+	if (dentry == ERR_PTR(-EEXIST))
+		dentry = make_and_delete(dir->dentry, ".ksu-deleted", rec);
+	mnt_drop_write(dir->mnt);
+	return dentry;
+}
+
+struct dentry *ksu_deleted_restore(struct ksu_restore *r, const struct path *dir,
+				   const struct ksu_object *obj)
+{
+	const struct ksu_deleted_rec *rec = ksu_rec(obj, deleted);
+	struct dentry *dentry;
+
+	if (rec->orphan)
+		dentry = name_orphan(dir->dentry, rec->name, ksu_restore_get(r, rec->orphan));
+	else
+		dentry = remake_deleted(dir, rec);
+	if (IS_ERR(dentry))
+		ksu_restore_fail(r, PTR_ERR(dentry), "cannot bring back %pd4/%s (deleted): %pe",
+				 dir->dentry, rec->name, dentry);
+	return dentry;
+}
+
+static const char *deleted_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_deleted_rec *rec = ksu_rec(obj, deleted);
+
+	if (!S_ISDIR(ksu_rec(obj->parent, path)->type))
+		return "not deleted from a directory";
+	if (!*rec->name || strchr(rec->name, '/'))
+		return "bad name";
+	if (!rec->orphan && !has_no_content(rec->mode))
+		return "its content is missing";
+	return NULL;
+}
+
+static const struct ksu_kind deleted_kind = {
+	.validate = deleted_validate,
+};
+
+ksu_register_kind(deleted, deleted_kind);

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* More about paths than most kinds need. See ksu/file.h first. */
+#ifndef _KSU_PATH_H
+#define _KSU_PATH_H
+
+#include <linux/fs.h>
+#include <ksu/kind.h>
+
+/* As ksu_path_save(), under any name of @inode. */
+ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
+
+/* A mount of all of @sb in the machine's own namespace, with a reference, or NULL. */
+struct vfsmount *ksu_mount_of(struct super_block *sb);
+
+static inline bool ksu_has_uuid(const struct super_block *sb, const struct ksu_bytes *uuid)
+{
+	return sb->s_uuid_len == uuid->len && !memcmp(&sb->s_uuid, uuid->data, uuid->len);
+}
+
+/* Adds to the record @id, of a directory, the way on to the deleted @path. */
+void ksu_deleted_save(struct ksu_save *s, const struct path *path, ksu_id_t id);
+struct dentry *ksu_deleted_restore(struct ksu_restore *r, const struct path *dir,
+				   const struct ksu_object *obj);
+
+/* Refuses @name in /proc unless the next kernel will have it. */
+void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char *name);
+
+/* Makes anything that has no content, with no permissions. Its directory is locked. */
+int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev);
+int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid);
+
+#endif /* _KSU_PATH_H */

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/* System V semaphores, and their undo lists. Compiled as the tail of sem.c. */
+
+#include <ksu/ipc.h>
+#include <ksu/task.h>
+
+/* The image, from when it is read until it is used up. */
+static const struct ksu_image *ksu_sem_image;
+
+/* An empty list counts too: the threads that share it will share what is added. */
+static void ksu_sem_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	struct ksu_sem_undo_list_rec list = {};
+	struct ksu_sem_undo_user_rec rec;
+
+	if (!task->sysvsem.undo_list)
+		return;
+	if (ksu_save_once(s, sem_undo_list, task->sysvsem.undo_list, &rec.list))
+		ksu_emit(s, sem_undo_list, rec.list, 0, &list);
+	ksu_emit(s, sem_undo_user, 0, id, &rec);
+}
+
+/* Returns the value of the semaphore once the processes that are not kept have ended. */
+static int ksu_sem_save_undos(struct ksu_save *s, struct sem_array *sma, int index, ksu_id_t id)
+{
+	int value = sma->sems[index].semval;
+	struct sem_undo *undo;
+
+	list_for_each_entry(undo, &sma->list_id, list_id) {
+		struct ksu_sem_undo_rec rec = {
+			.list = ksu_save_find(s, sem_undo_list, undo->ulp),
+			.index = index,
+			.adjustment = undo->semadj[index],
+		};
+
+		if (!rec.list)
+			value = clamp(value + rec.adjustment, 0, SEMVMX);
+		else if (rec.adjustment)
+			ksu_emit(s, sem_undo, 0, id, &rec);
+	}
+	return value;
+}
+
+static void ksu_sem_save_one(struct ksu_save *s, struct sem_array *sma, int index, ksu_id_t id)
+{
+	struct ksu_sem_rec rec = { .index = index };
+	struct pid *pid;
+
+	sem_lock(sma, NULL, -1);
+	rec.value = ksu_sem_save_undos(s, sma, index, id);
+	pid = get_pid(sma->sems[index].sempid);
+	sem_unlock(sma, -1);
+
+	rec.pid = ksu_pid_save(s, pid);
+	put_pid(pid);
+	if (rec.value || rec.pid)
+		ksu_emit(s, sem, 0, id, &rec);
+}
+
+static ksu_id_t ksu_sem_save(struct ksu_save *s, struct kern_ipc_perm *perm)
+{
+	struct sem_array *sma = container_of(perm, struct sem_array, sem_perm);
+	struct ksu_sem_set_rec rec = {
+		.size = sma->sem_nsems,
+		.otime = get_semotime(sma),
+		.ctime = sma->sem_ctime,
+	};
+	ksu_id_t id = ksu_emit(s, sem_set, 0, 0, &rec);
+
+	for (int index = 0; index < sma->sem_nsems; index++)
+		ksu_sem_save_one(s, sma, index, id);
+	return id;
+}
+
+static void ksu_sem_finish(struct ksu_save *s)
+{
+	ksu_ipc_save_all(s, &sem_ids(&init_ipc_ns), ksu_sem_save);
+}
+
+static const char *ksu_sem_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	u32 size = ksu_rec(obj, sem_set)->size;
+	struct ksu_object *child;
+
+	ksu_for_each_child(child, obj, sem)
+		if (ksu_rec(child, sem)->index >= size)
+			return "a semaphore lies outside its set";
+	ksu_for_each_child(child, obj, sem_undo) {
+		const struct ksu_sem_undo_rec *rec = ksu_rec(child, sem_undo);
+
+		if (rec->index >= size || rec->adjustment != (short)rec->adjustment)
+			return "bad undo entry";
+	}
+	return size && ksu_ipc_perm(obj) ? NULL : "no size or id";
+}
+
+static int ksu_sem_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_sem_image = &r->image;
+	return 0;
+}
+
+/* The boot has not yet raised the limits that the old kernel had. */
+static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
+{
+	struct ipc_params params = { .key = key, .u.nsems = ksu_rec(obj, sem_set)->size };
+	struct ipc_namespace *ns = &init_ipc_ns;
+	int max_sets = xchg(&ns->sc_semmni, INT_MAX);
+	int max_sems = xchg(&ns->sc_semmns, INT_MAX);
+	int id = newary(ns, &params);
+
+	ns->sc_semmns = max_sems;
+	ns->sc_semmni = max_sets;
+	return id;
+}
+
+static void __init ksu_sem_fill(struct sem_array *sma, const struct ksu_object *obj)
+{
+	struct ksu_object *child;
+
+	sma->sem_ctime = ksu_rec(obj, sem_set)->ctime;
+	sma->sems[0].sem_otime = ksu_rec(obj, sem_set)->otime;
+	ksu_for_each_child(child, obj, sem)
+		sma->sems[ksu_rec(child, sem)->index].semval = ksu_rec(child, sem)->value;
+}
+
+static int __init ksu_sem_make_all(void)
+{
+	struct ksu_object *obj;
+
+	if (!ksu_sem_image)
+		return 0;
+	ksu_for_each_object(obj, ksu_sem_image, sem_set) {
+		struct kern_ipc_perm *perm = ksu_ipc_make(&sem_ids(&init_ipc_ns), obj, ksu_sem_new);
+
+		if (perm) {
+			obj->live = container_of(perm, struct sem_array, sem_perm);
+			ksu_sem_fill(obj->live, obj);
+		}
+	}
+	return 0;
+}
+late_initcall(ksu_sem_make_all);
+
+static int ksu_sem_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct sem_array *sma = obj->live;
+	struct ksu_object *child;
+
+	if (!sma)
+		return ksu_restore_fail(r, -ENOSPC, "cannot make semaphore set %u again",
+					ksu_ipc_perm(obj)->id);
+
+	ksu_for_each_child(child, obj, sem) {
+		struct pid *pid = ksu_restore_get(r, ksu_rec(child, sem)->pid);
+		struct sem *sem = &sma->sems[ksu_rec(child, sem)->index];
+
+		sem_lock(sma, NULL, -1);
+		if (ipc_valid_object(&sma->sem_perm) && !sem->sempid)
+			ipc_update_pid(&sem->sempid, pid);
+		sem_unlock(sma, -1);
+	}
+	return 0;
+}
+
+static void ksu_sem_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct sem_array *sma = obj->live;
+
+	ksu_sem_image = NULL;
+	if (!sma)
+		return;
+
+	guard(rwsem_write)(&sem_ids(&init_ipc_ns).rwsem);
+	if (!r->committed && ipc_valid_object(&sma->sem_perm)) {
+		rcu_read_lock();
+		sem_lock(sma, NULL, -1);
+		freeary(&init_ipc_ns, &sma->sem_perm);
+		__release(RCU);
+	}
+	ipc_rcu_putref(&sma->sem_perm, sem_rcu_free);
+}
+
+static const struct ksu_kind ksu_sem_kind = {
+	.save_task	= ksu_sem_save_task,
+	.finish		= ksu_sem_finish,
+	.validate	= ksu_sem_validate,
+	.reserve	= ksu_sem_reserve,
+	.link		= ksu_sem_link,
+	.put		= ksu_sem_put,
+};
+
+ksu_register_kind(sem_set, ksu_sem_kind);
+
+static struct ksu_object *ksu_sem_list_of(struct ksu_restore *r, const struct ksu_object *user)
+{
+	return ksu_image_object(&r->image, ksu_rec(user, sem_undo_user)->list);
+}
+
+/* The live object of a list is its first user's record. */
+static int ksu_sem_join_list(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ksu_object *list = ksu_sem_list_of(r, obj), *first = list->live;
+	struct sem_undo_list *ulp;
+	int err;
+
+	exit_sem(current);
+	if (first) {
+		ulp = first->live;
+		refcount_inc(&ulp->refcnt);
+		current->sysvsem.undo_list = ulp;
+		return 0;
+	}
+	err = get_undo_list(&ulp);
+	if (!err) {
+		obj->live = ulp;
+		list->live = obj;
+	}
+	return err;
+}
+
+static const char *ksu_sem_user_validate(const struct ksu_image *image,
+					 const struct ksu_object *obj)
+{
+	return ksu_first_child(obj->parent, sem_undo_user) == obj ? NULL : "a second undo list";
+}
+
+static int ksu_sem_user_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return ksu_restore_in_task(r, obj->parent->id, ksu_sem_join_list, obj);
+}
+
+static const struct ksu_kind ksu_sem_user_kind = {
+	.validate	= ksu_sem_user_validate,
+	.link		= ksu_sem_user_link,
+};
+
+ksu_register_kind(sem_undo_user, ksu_sem_user_kind);
+
+static int ksu_sem_add_undo(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_sem_undo_rec *rec = ksu_rec(obj, sem_undo);
+	struct sem_array *sma = obj->parent->live;
+	struct sem_undo *undo;
+
+	guard(rwsem_read)(&sem_ids(&init_ipc_ns).rwsem);
+	if (!sma || !ipc_valid_object(&sma->sem_perm))
+		return 0;
+	undo = find_alloc_undo(&init_ipc_ns, sma->sem_perm.id);
+	if (IS_ERR(undo))
+		return PTR_ERR(undo);
+	__acquire(RCU);
+	undo->semadj[rec->index] = rec->adjustment;
+	rcu_read_unlock();
+	return 0;
+}
+
+static int ksu_sem_undo_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ksu_object *user = ksu_image_object(&r->image, ksu_rec(obj, sem_undo)->list)->live;
+
+	if (!user)
+		return ksu_restore_fail(r, -EINVAL, "an undo list has no user");
+	return ksu_restore_in_task(r, user->parent->id, ksu_sem_add_undo, obj);
+}
+
+static const struct ksu_kind ksu_sem_undo_kind = {
+	.link = ksu_sem_undo_link,
+};
+
+ksu_register_kind(sem_undo, ksu_sem_undo_kind);

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Ids, keys and permissions of System V objects. Compiled as the tail of util.c.
+ *
+ * Nothing tells which process remembers which id, so every semaphore set and
+ * message queue is carried. They are made again before the first process of the
+ * new boot runs, and so keep their ids and keys.
+ */
+
+#include <ksu/ipc.h>
+
+static void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id)
+{
+	struct ksu_ipc_perm_rec rec = {
+		.id = perm->id,
+		.key = perm->key,
+		.uid = from_kuid(&init_user_ns, perm->uid),
+		.gid = from_kgid(&init_user_ns, perm->gid),
+		.cuid = from_kuid(&init_user_ns, perm->cuid),
+		.cgid = from_kgid(&init_user_ns, perm->cgid),
+		.mode = perm->mode & 0777,
+	};
+
+	ksu_emit(s, ipc_perm, 0, id, &rec);
+}
+
+void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
+		      ksu_id_t (*save)(struct ksu_save *s, struct kern_ipc_perm *perm))
+{
+	struct kern_ipc_perm *perm;
+	int idx;
+
+	guard(rwsem_read)(&ids->rwsem);
+	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
+		ksu_ipc_save_perm(s, perm, save(s, perm));
+		cond_resched();
+	}
+}
+
+struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object *obj,
+				   int (*new)(key_t key, const struct ksu_object *obj))
+{
+	const struct ksu_ipc_perm_rec *rec = ksu_ipc_perm(obj);
+	struct kern_ipc_perm *perm;
+	int id;
+
+	guard(rwsem_write)(&ids->rwsem);
+	if (idr_find(&ids->ipcs_idr, ipcid_to_idx(rec->id)) ||
+	    rhashtable_lookup_fast(&ids->key_ht, &rec->key, ipc_kht_params))
+		return NULL;
+
+	ids->next_id = rec->id;
+	id = new(rec->key, obj);
+	ids->next_id = -1;
+	if (id != rec->id)
+		return NULL;
+
+	perm = idr_find(&ids->ipcs_idr, ipcid_to_idx(id));
+	perm->uid = make_kuid(&init_user_ns, rec->uid);
+	perm->gid = make_kgid(&init_user_ns, rec->gid);
+	perm->cuid = make_kuid(&init_user_ns, rec->cuid);
+	perm->cgid = make_kgid(&init_user_ns, rec->cgid);
+	perm->mode = rec->mode;
+	refcount_inc(&perm->refcount);
+	return perm;
+}
