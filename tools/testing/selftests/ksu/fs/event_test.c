@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0
+/* eventfd, epoll, signalfd, pidfd and inotify. */
+
+#include <limits.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+
+#include "fs.h"
+
+static uint64_t take(int fd)
+{
+	eventfd_t value;
+
+	ASSERT_OK(eventfd_read(fd, &value));
+	return value;
+}
+
+TEST_CARRY(eventfd_counts)
+{
+	int plain = eventfd(0, EFD_NONBLOCK), semaphore = eventfd(2, EFD_SEMAPHORE);
+	eventfd_t value;
+
+	ASSERT_OK(eventfd_write(plain, UINT64_MAX - 1));
+	ksu_update();
+	ASSERT_EQ(take(plain), UINT64_MAX - 1);
+	ASSERT_ERRNO(eventfd_read(plain, &value), EAGAIN);
+	ASSERT_EQ(take(semaphore), 1);
+	ASSERT_EQ(take(semaphore), 1);
+	ASSERT_EQ(ready(semaphore), POLLOUT);
+}
+
+static int control(int epoll, int op, int fd, uint32_t events, uint64_t data)
+{
+	struct epoll_event event = { .events = events, .data.u64 = data };
+
+	ASSERT_OK(epoll_ctl(epoll, op, fd, &event));
+	return fd;
+}
+
+#define watch(epoll, fd, events, data) control(epoll, EPOLL_CTL_ADD, fd, events, data)
+
+/* The data of all that is reported, ORed together. */
+static uint64_t reported(int epoll, int timeout)
+{
+	struct epoll_event events[16];
+	int count = ASSERT_OK(epoll_wait(epoll, events, ARRAY_SIZE(events), timeout));
+	uint64_t all = 0;
+
+	while (count--)
+		all |= events[count].data.u64;
+	return all;
+}
+
+TEST_CARRY(epoll_levels_and_edges)
+{
+	const uint64_t level = 1ULL << 63, edge = 2, quiet = 4;
+	int epoll = epoll_create1(0), fd;
+
+	watch(epoll, eventfd(1, 0), EPOLLIN, level);
+	watch(epoll, eventfd(1, 0), EPOLLIN | EPOLLET, edge);
+	fd = watch(epoll, eventfd(0, 0), EPOLLIN | EPOLLET | EPOLLEXCLUSIVE, quiet);
+	ksu_update();
+	ASSERT_EQ(reported(epoll, 0), level | edge);
+	ASSERT_EQ(reported(epoll, 0), level);
+	ASSERT_OK(eventfd_write(fd, 1));
+	ASSERT_EQ(reported(epoll, 0), level | quiet);
+}
+
+TEST_CARRY(epoll_a_spent_oneshot_stays_spent)
+{
+	int epoll = epoll_create1(0), fds[2];
+
+	ASSERT_OK(pipe(fds));
+	close(fds[1]);
+	watch(epoll, fds[0], EPOLLIN | EPOLLONESHOT, 1);
+	ASSERT_EQ(reported(epoll, 0), 1);
+	ksu_update();
+	ASSERT_EQ(reported(epoll, 0), 0);
+	control(epoll, EPOLL_CTL_MOD, fds[0], EPOLLIN | EPOLLONESHOT, 2);
+	ASSERT_EQ(reported(epoll, 0), 2);
+}
+
+TEST_CARRY(epoll_of_a_closed_descriptor)
+{
+	int epoll = epoll_create1(0), fd = watch(epoll, eventfd(0, 0), EPOLLIN, 1);
+	int copy = ASSERT_OK(dup(fd));
+
+	close(fd);
+	ksu_update();
+	ASSERT_OK(eventfd_write(copy, 1));
+	ASSERT_EQ(reported(epoll, 0), 1);
+	ASSERT_ERRNO(epoll_ctl(epoll, EPOLL_CTL_DEL, copy, NULL), ENOENT);
+	close(copy);
+	ASSERT_EQ(reported(epoll, 0), 0);
+}
+
+TEST_CARRY(epoll_within_epoll_wakes_a_waiter)
+{
+	int outer = epoll_create1(0), inner = watch(outer, epoll_create1(0), EPOLLIN, 1);
+	int fd = watch(inner, eventfd(0, 0), EPOLLIN, 2);
+	pid_t child = CHILD(ASSERT_EQ(reported(outer, -1), 1); ASSERT_EQ(reported(inner, 0), 2));
+
+	ksu_wait_blocked(child, SYS_epoll_wait);
+	ksu_update();
+	ASSERT_EQ(reported(outer, 0), 0);
+	ksu_wait_blocked(child, SYS_epoll_wait);
+	ASSERT_OK(eventfd_write(fd, 1));
+	ksu_join(child);
+}
+
+static int signal_fd(int signal)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, signal);
+	ASSERT_OK(sigprocmask(SIG_BLOCK, &set, NULL));
+	return ASSERT_OK(signalfd(-1, &set, SFD_NONBLOCK));
+}
+
+TEST_CARRY(signalfd_takes_only_its_signals)
+{
+	int fd = signal_fd(SIGRTMAX), other = signal_fd(SIGHUP);
+	struct signalfd_siginfo info;
+
+	ASSERT_OK(sigqueue(getpid(), SIGRTMAX, (union sigval){ .sival_int = 7 }));
+	ksu_update();
+	ASSERT_ERRNO(read(other, &info, sizeof(info)), EAGAIN);
+	ASSERT_EQ(read(fd, &info, sizeof(info)), sizeof(info));
+	ASSERT_EQ(info.ssi_signo, SIGRTMAX);
+	ASSERT_EQ(info.ssi_int, 7);
+}
+
+TEST_CARRY(signalfd_wakes_the_epoll_of_its_own_process)
+{
+	int epoll = epoll_create1(0);
+	pid_t child = CHILD(watch(epoll, signal_fd(SIGUSR1), EPOLLIN, 1);
+			    ASSERT_EQ(reported(epoll, -1), 1));
+
+	ksu_wait_blocked(child, SYS_epoll_wait);
+	ksu_update();
+	ksu_wait_blocked(child, SYS_epoll_wait);
+	ASSERT_OK(kill(child, SIGUSR1));
+	ksu_join(child);
+}
+
+static int open_pid(pid_t pid)
+{
+	return ASSERT_OK(syscall(SYS_pidfd_open, pid, 0));
+}
+
+static int signal_pid(int fd, int signal)
+{
+	return syscall(SYS_pidfd_send_signal, fd, signal, NULL, 0);
+}
+
+TEST_CARRY(pidfd_of_a_kept_process)
+{
+	pid_t child = CHILD(ksu_idle());
+	int fd = open_pid(child);
+	siginfo_t info;
+
+	ksu_update();
+	ASSERT_EQ(ready(fd), 0);
+	ASSERT_OK(signal_pid(fd, SIGKILL));
+	ASSERT_OK(waitid(P_PIDFD, fd, &info, WEXITED));
+	ASSERT_EQ(info.si_pid, child);
+}
+
+TEST_CARRY(pidfd_of_a_process_that_is_gone)
+{
+	pid_t child = CHILD(ksu_idle());
+	int reaped = open_pid(child);
+	int outsider = open_pid(atoi(ksu_field(ksu_read_file("/proc/%d/status", getppid()), "PPid")));
+	int init = open_pid(1);
+
+	ksu_kill(child);
+	ksu_update();
+	ASSERT_ERRNO(signal_pid(reaped, 0), ESRCH);
+	ASSERT_TRUE(ready(reaped) & POLLIN);
+	ASSERT_ERRNO(signal_pid(outsider, 0), ESRCH);
+	ASSERT_OK(signal_pid(init, 0));
+}
+
+struct change {
+	struct inotify_event event;
+	char name[NAME_MAX + 1];
+};
+
+/* Reads one event, whose name is at most 15 bytes long. Returns its cookie. */
+static uint32_t expect(int fd, int wd, uint32_t mask, const char *name)
+{
+	size_t size = sizeof(struct inotify_event) * (*name ? 2 : 1);
+	struct change change = {};
+
+	ASSERT_EQ(read(fd, &change, size), size);
+	ASSERT_EQ(change.event.wd, wd);
+	ASSERT_EQ(change.event.mask, mask);
+	ASSERT_STREQ(change.name, name);
+	return change.event.cookie;
+}
+
+TEST_CARRY(inotify_keeps_its_queue_and_numbers)
+{
+	int fd = inotify_init1(IN_NONBLOCK), gone, dir, last;
+	uint32_t cookie;
+
+	ASSERT_OK(mkdir("dir", 0700));
+	ksu_write_file("dir/a", "text");
+	gone = inotify_add_watch(fd, "/", IN_DELETE_SELF);
+	dir = inotify_add_watch(fd, "dir", IN_MOVE | IN_DELETE);
+	last = inotify_add_watch(fd, "/etc", IN_DELETE_SELF);
+	ASSERT_OK(inotify_rm_watch(fd, gone));
+	ASSERT_OK(inotify_rm_watch(fd, last));
+	ASSERT_OK(rename("dir/a", "dir/b"));
+	ksu_update();
+	expect(fd, gone, IN_IGNORED, "");
+	expect(fd, last, IN_IGNORED, "");
+	cookie = expect(fd, dir, IN_MOVED_FROM, "a");
+	ASSERT_EQ(expect(fd, dir, IN_MOVED_TO, "b"), cookie);
+	expect(fd, -1, IN_Q_OVERFLOW, "");
+	ASSERT_EQ(ready(fd), 0);
+	ASSERT_OK(unlink("dir/b"));
+	expect(fd, dir, IN_DELETE, "b");
+	ASSERT_EQ(inotify_add_watch(fd, "dir", IN_DELETE), dir);
+	ASSERT_EQ(inotify_add_watch(fd, ".", IN_DELETE), last + 1);
+}
+
+TEST_CARRY(inotify_sees_nothing_of_the_rebuild)
+{
+	int fd = inotify_init1(IN_NONBLOCK), file = open_with("data", "text", O_RDWR), wd;
+
+	ASSERT_OK(mkfifo("fifo", 0600));
+	ASSERT_OK(open("fifo", O_RDWR));
+	ASSERT_OK(inotify_add_watch(fd, "fifo", IN_ALL_EVENTS));
+	wd = inotify_add_watch(fd, "data", IN_ALL_EVENTS | IN_ONESHOT);
+	ksu_update();
+	expect(fd, -1, IN_Q_OVERFLOW, "");
+	ASSERT_EQ(ready(fd), 0);
+	put(file, "more");
+	expect(fd, wd, IN_MODIFY, "");
+	expect(fd, wd, IN_IGNORED, "");
+}
+
+TEST_CARRY(inotify_of_a_file_whose_name_is_not_cached)
+{
+	int fd = inotify_init1(IN_NONBLOCK), wd;
+
+	ksu_write_file("data", "text");
+	wd = inotify_add_watch(fd, "data", IN_MODIFY);
+	ksu_write_file("/proc/sys/vm/drop_caches", "2");
+	ksu_update();
+	ksu_update();
+	expect(fd, -1, IN_Q_OVERFLOW, "");
+	put(ASSERT_OK(open("data", O_WRONLY)), "more");
+	expect(fd, wd, IN_MODIFY, "");
+}

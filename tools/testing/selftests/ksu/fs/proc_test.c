@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Open files in /proc. */
+
+#include "fs.h"
+
+TEST_CARRY(a_half_read_file_is_not_torn)
+{
+	int fd = ASSERT_OK(open("/proc/self/comm", O_RDONLY));
+
+	ksu_write_file("/proc/self/comm", "first-name");
+	ASSERT_STREQ(get(fd, 3), "fir");
+	ksu_write_file("/proc/self/comm", "a-longer-name");
+	ksu_update();
+	ASSERT_STREQ(get(fd, 99), "st-name\n");
+	ASSERT_STREQ(get(fd, 99), "");
+	ASSERT_OK(lseek(fd, 0, SEEK_SET));
+	ASSERT_STREQ(get(fd, 99), "a-longer-name\n");
+}
+
+TEST_CARRY(global_files_show_the_new_kernel)
+{
+	static const char *const names[] = { "version", "sys/kernel/random/boot_id", "cmdline" };
+	int fds[ARRAY_SIZE(names)], net = ASSERT_OK(open("/proc/net/dev", O_RDONLY));
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		fds[i] = ASSERT_OK(open(ksu_format("/proc/%s", names[i]), O_RDONLY));
+	ksu_read_file("/proc/net/dev");
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		ASSERT_STREQ(get(fds[i], 4000), ksu_read_file("/proc/%s", names[i]));
+	ASSERT_CONTAINS(get(net, 4000), "lo:");
+}
+
+TEST_CARRY(the_memory_of_another_process)
+{
+	static char secret[8];
+	pid_t child = HOLDER(memcpy(secret, "child", 5));
+	int mem = ASSERT_OK(open(ksu_format("/proc/%d/mem", child), O_RDONLY));
+	int maps = ASSERT_OK(open(ksu_format("/proc/%d/task/%d/maps", child, child), O_RDONLY));
+	int dir = ASSERT_OK(open(ksu_format("/proc/%d", child), O_RDONLY));
+
+	ASSERT_OK(lseek(mem, (off_t)secret, SEEK_SET));
+	ksu_update();
+	ASSERT_STREQ(get(mem, sizeof(secret)), "child");
+	ASSERT_CONTAINS(get(maps, 4000), link_of("/proc/self/exe"));
+	ASSERT_EQ(atoi(get(ASSERT_OK(openat(dir, "stat", O_RDONLY)), 20)), child);
+}
