@@ -208,11 +208,14 @@ class Tree:
             cpio = self.objects / "usr/gen_init_cpio"
             host.run(cpio, "-", input=listing, cwd=stage, stdout=initrd)
 
+    def inputs(self) -> dict[str, overlay.File]:
+        """The grafted files that go into a kernel."""
+        unbuilt = ("Documentation/", "tools/")
+        return {name: file for name, file in self.files.items() if not name.startswith(unbuilt)}
+
     def kernels(self, variants: list[str]) -> dict[str, Kernel]:
         """Builds that differ in their release string. Checkouts that agree share them."""
-        unbuilt = ("Documentation/", "tools/")
-        inputs = {name: file for name, file in self.files.items() if not name.startswith(unbuilt)}
-        state = host.digest(self.pristine.name, self.options, inputs)
+        state = host.digest(self.pristine.name, self.options, self.inputs())
         store = host.cache("kernels")
         host.prune(store, keep=8, hours=1)
         kernels = {}

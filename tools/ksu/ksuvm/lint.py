@@ -15,10 +15,19 @@ PACKAGES = ["perl", "python3-docutils", "python3-venv", "shellcheck", "sparse"]
 # Debian 12 has no ruff, and a mypy from before Python 3.11's library.
 PYTHON_TOOLS = ["mypy==2.4.1", "ruff==0.17.5"]
 
-# Advice to use what only the kernel has.
-NOT_FOR_USER_SPACE = "PREFER_DEFINED_ATTRIBUTE_MACRO,SSCANF_TO_KSTRTO,VOLATILE"
-# A hook is part of one big patch, not a commit of its own.
-NOT_FOR_HOOKS = "COMMIT_LOG_LONG_LINE,COMMIT_MESSAGE,DIFF_IN_COMMIT_MSG,MISSING_SIGN_OFF"
+# Which of checkpatch's rules cannot hold for which files.
+EXEMPTIONS = {
+    # User space lacks what these advise.
+    r"tools/.*": "PREFER_DEFINED_ATTRIBUTE_MACRO SSCANF_TO_KSTRTO VOLATILE",
+    # A hook is part of one big patch, not a commit of its own.
+    r"patches/.*": "COMMIT_LOG_LONG_LINE COMMIT_MESSAGE DIFF_IN_COMMIT_MSG MISSING_SIGN_OFF",
+    # The schema's macros expand to declarations and initialisers, each using some arguments.
+    r"include/ksu/schema\.h|kernel/ksu/schema\.c": """
+        COMPLEX_MACRO MACRO_ARG_UNUSED MULTISTATEMENT_MACRO_USE_DO_WHILE TRAILING_SEMICOLON
+    """,
+    # The stubs for CONFIG_KSU=n drop their arguments.
+    r"include/linux/ksu.*\.h": "MACRO_ARG_UNUSED",
+}
 SPHINX_ONLY = re.compile(r'Unknown (directive type "(toctree|kernel-doc)"|.* role "(doc|ref)")')
 
 
@@ -52,46 +61,67 @@ def language(name: str) -> str:
     return Path(name).suffix
 
 
+def clean_mark(name: str, *context: object) -> Path:
+    """Exists once a slow check has passed this very text, in any checkout."""
+    return host.cache("lint") / host.digest(name, Path(name).read_bytes(), context)
+
+
 def checkpatch(series: str, names: list[str]) -> list[str]:
     script = overlay.pristine(series) / "scripts/checkpatch.pl"
 
     def check(name: str) -> list[str]:
-        options = ["--no-tree", "--terse", "--quiet", "--no-summary", "--show-types"]
-        if name.endswith(".patch"):
-            # By the name that git knows it by, it would be taken for a source file.
-            return on_failure(script, *options, f"--ignore={NOT_FOR_HOOKS}", f"./{name}")
-        if name.startswith("tools/"):
-            options.append(f"--ignore={NOT_FOR_USER_SPACE}")
-        return on_failure(script, *options, "--file", name)
+        command = [str(script), "--no-tree", "--terse", "--quiet", "--no-summary", "--show-types"]
+        for pattern, rules in EXEMPTIONS.items():
+            if re.fullmatch(pattern, name):
+                command.append(f"--ignore={','.join(rules.split())}")
+        # By the name that git knows it by, a patch would be taken for a source file.
+        command += [f"./{name}"] if name.endswith(".patch") else ["--file", name]
+        mark = clean_mark(name, command)
+        found = [] if mark.exists() else on_failure(*command)
+        if not found:
+            mark.touch()
+        return found
 
     with ThreadPoolExecutor(host.JOBS) as pool:
         return [line for lines in pool.map(check, names) for line in lines]
 
 
-def compile_strictly(tree: kernel.Tree, names: list[str]) -> tuple[int, list[str]]:
+def compile_strictly(tree: kernel.Tree, names: list[str], only: tuple[str, ...]) -> list[str]:
+    """The diagnostics that start with one of these prefixes, or all if the build fails."""
     targets = sorted({tree.target(name) for name in names})
     if not targets:
-        return 0, []
+        return []
     # The compiler warns only when it runs.
     for target in targets:
         (tree.objects / target).unlink(missing_ok=True)
     command = tree.command("--silent", "--keep-going", "--output-sync", "W=1", "C=2", *targets)
     status, lines = complaints(*command, env=kernel.kbuild_environment())
-    return status, [re.sub(r"^\.\./\S*", lambda m: os.path.normpath(m[0][3:]), x) for x in lines]
+    lines = [re.sub(r"^\.\./\S*", lambda path: os.path.normpath(path[0][3:]), x) for x in lines]
+    return [line for line in lines if status or line.startswith(only)]
 
 
 def sparse_and_warnings(series: str, names: list[str]) -> list[str]:
     """Of a kernel file with a tail of KSU's, only what concerns KSU's files counts."""
     tree = kernel.Tree(series)
-    names = [name for name in names if not name.startswith("tools/")]
+    headers = {name: file for name, file in tree.inputs().items() if name.endswith(".h")}
+    context = host.digest(tree.family, tree.options, headers)
+    marks = {name: clean_mark(name, context) for name in names if name in tree.inputs()}
+    names = [name for name, mark in marks.items() if not mark.exists()]
+    if not names:
+        return []
+    tails = {tail for _, tail in overlay.appends(series)}
     ours = tuple(f"{name}:" for name in overlay.sources())
-    whole = [name for name in names if tree.target(name) == name.removesuffix(".c") + ".o"]
     with tree.grafted():
         tree.configure()
         tree.make("prepare")
-        _, found = compile_strictly(tree, whole)
-        status, lines = compile_strictly(tree, [name for name in names if name not in whole])
-    return found + [line for line in lines if status or line.startswith(ours)]
+        found = compile_strictly(tree, [name for name in names if name not in tails], ("",))
+        found += compile_strictly(tree, [name for name in names if name in tails], ours)
+    # A complaint about a header, or from make, could be due to any of the files.
+    blamed = {line.partition(":")[0] for line in found if not line.startswith(" ")}
+    if blamed <= set(names):
+        for name in set(names) - blamed:
+            marks[name].touch()
+    return found
 
 
 def shellcheck(_: str, names: list[str]) -> list[str]:

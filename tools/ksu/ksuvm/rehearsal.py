@@ -29,6 +29,7 @@ KERNEL_FAULT = re.compile(
     rb"|\[ cut here \]|\bBUG[: ]|\bOops\b|Kernel panic|PANIC: early|general protection fault,"
     rb"|\b(UBSAN|KASAN):|INFO: task .* blocked for|rcu: INFO: .* stall"
 )
+RESET_NOTE = b"ksu-vm: the guest was reset\n"
 CONSOLE_LINES = 60
 TICK_SECONDS = 0.2
 # How long the rest of a trace, or the job's last words, may take after a failure.
@@ -121,8 +122,9 @@ class Rehearsal:
         self.output.feed(data)
 
     def _on_monitor(self, line: bytes) -> None:
-        if b'"RESET"' in line:
-            self.console.sink(b"ksu-vm: the machine was reset\n")
+        # The firmware answers one reset with more of its own.
+        if b'"RESET"' in line and RESET_NOTE not in list(self.last_lines)[-1:]:
+            self.console.sink(RESET_NOTE)
             host.say("the guest was reset")
 
     def _on_control(self, line: bytes) -> None:

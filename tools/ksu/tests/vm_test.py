@@ -24,7 +24,7 @@ class JobTest(unittest.TestCase):
     def rehearse(self, status, *options, says=""):
         command = [KSU_VM, "run", *options, self.job]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
-        self.assertEqual(result.returncode, status, result.stdout[-2000:] + result.stderr)
+        self.assertEqual(result.returncode, status, result.stdout[-300:] + result.stderr)
         self.assertIn(says, result.stderr)
         self.assertNotIn("Traceback", result.stderr)
         return result
