@@ -97,7 +97,7 @@ def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
     """Build whatever is missing."""
     old_series = overlay.check_series(args.old or overlay.supported()[-1])
     new_series = overlay.check_series(args.new or old_series)
-    packages.need(f"linux-source-{old_series}", *packages.BUILD, *packages.IMAGE, *packages.RUN)
+    packages.need_for_guests(old_series, new_series)
     root = image.disk(args.install)
     old, new = kernel.pair(old_series, new_series)
     with tempfile.TemporaryDirectory(prefix="ksu-vm-") as scratch:

@@ -5,7 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
-from . import host, packages
+from . import host
 
 SUITE = "bookworm"
 SIZE = "16G"
@@ -42,7 +42,6 @@ def apt_sources() -> list[str]:
 
 
 def bootstrap(tarball: Path, *options: str) -> None:
-    packages.need(*packages.IMAGE)
     proxies = host.output("apt-config", "dump", "--no-empty", "Acquire").splitlines()
     host.run(
         "mmdebstrap",

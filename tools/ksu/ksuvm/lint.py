@@ -23,7 +23,8 @@ EXEMPTIONS = {
     r"patches/.*": "COMMIT_LOG_LONG_LINE COMMIT_MESSAGE DIFF_IN_COMMIT_MSG MISSING_SIGN_OFF",
     # The schema's macros expand to declarations and initialisers, each using some arguments.
     r"include/ksu/schema\.h|kernel/ksu/schema\.c": """
-        COMPLEX_MACRO MACRO_ARG_UNUSED MULTISTATEMENT_MACRO_USE_DO_WHILE TRAILING_SEMICOLON
+        COMPLEX_MACRO MACRO_ARG_UNUSED MACRO_WITH_FLOW_CONTROL MULTISTATEMENT_MACRO_USE_DO_WHILE
+        TRAILING_SEMICOLON
     """,
     # The stubs for CONFIG_KSU=n drop their arguments.
     r"include/linux/ksu.*\.h": "MACRO_ARG_UNUSED",

@@ -8,8 +8,10 @@ import subprocess
 from . import host
 
 BUILD = "bc bison ccache flex gcc libc6-dev libelf-dev lz4 make patch xz-utils".split()
-IMAGE = "debian-archive-keyring e2fsprogs fakeroot mmdebstrap uidmap".split()
-RUN = "iproute2 qemu-system-x86 util-linux".split()
+GUEST = """
+    debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev mmdebstrap qemu-system-x86
+    uidmap util-linux
+""".split()
 
 
 def missing(packages: list[str]) -> list[str]:
@@ -39,3 +41,8 @@ def need(*packages: str) -> None:
         # The broken source may well be one that none of these packages comes from.
         host.say("some package lists are out of date; trying with those at hand")
     apt_get("install", "--no-install-recommends", *names)
+
+
+def need_for_guests(*series: str) -> None:
+    """All at once, so that sudo asks before the long builds and not amid them."""
+    need(*(f"linux-source-{name}" for name in set(series)), *BUILD, *GUEST)

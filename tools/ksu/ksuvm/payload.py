@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import host, image, network, packages
+from . import host, image, network
 from .kernel import Kernel
 
 GLUE = host.TOOLS / "guest"
@@ -52,7 +52,6 @@ def make(directory: Path, *arguments: str) -> None:
 
 def install_ksu(root: Path) -> None:
     root.mkdir()
-    packages.need("libjson-c-dev")
     with workspace("update") as objects:
         make(host.TOOLS / "update", f"O={objects}", f"DESTDIR={root}", "install")
 

@@ -167,7 +167,8 @@ class Rehearsal:
 
     def _check(self) -> None:
         if self.fault:
-            raise self._fail("the guest's kernel reported a warning, an oops or a panic")
+            report = self.fault.decode(errors="replace").strip()
+            raise self._fail(f"the guest's kernel warned, oopsed or panicked: {report}")
         if self.qemu.poll() is not None:
             raise self._fail(f"the guest stopped with no verdict (QEMU: {self.qemu.returncode})")
         if self.peer and (status := self.peer.poll()):

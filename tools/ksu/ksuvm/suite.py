@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import host, kernel, ktap, overlay, payload
+from . import host, kernel, ktap, overlay, packages, payload
 
 SELFTESTS = host.CHECKOUT / "tools/testing/selftests/ksu"
 TOOL_TESTS = "tools"
@@ -58,6 +58,8 @@ def collect(tally: ktap.Tally, series: str, words: list[str]) -> None:
     chosen = [word.removeprefix("jobs/") for word in ",".join(words).split(",") if word]
     programs = [word for word in chosen if word not in (*jobs, TOOL_TESTS)]
 
+    packages.need_for_guests(*overlay.supported())
+    packages.need("git")
     # Were the kernel's build left to the jobs, each would fail on the same error.
     kernel.pair(series, series)
     if programs or not chosen:

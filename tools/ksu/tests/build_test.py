@@ -71,6 +71,8 @@ class Patch(unittest.TestCase):
             hooked = overlay.hooked(series, tree.pristine)
             targets = [x[:-1] + "o" for x in hooked if x[-2:] in (".c", ".S") and "/boot/" not in x]
             with tree.grafted():
+                with self.assertRaisesRegex(host.Error, "did not take CONFIG_NO_SUCH=y"):
+                    tree.write_config([*options, "CONFIG_NO_SUCH=y"], objects)
                 tree.write_config([*options, "CONFIG_KSU=n"], objects)
                 tree.make("KCFLAGS=-Werror", *targets, objects=objects)
                 symbols = host.output("nm", *targets, cwd=objects)
