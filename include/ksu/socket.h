@@ -68,8 +68,8 @@ struct sock *ksu_file_sock(struct file *file);
 
 /*
  * Writes the socket record: @options, those of SOL_SOCKET, the owner, buffers,
- * errors and shutdown state. Refuses whatever else the socket layer has. The
- * caller may hold the socket lock.
+ * filter, errors and shutdown state. Refuses whatever else the socket layer
+ * has. The caller may hold the socket lock.
  */
 ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options *options);
 /* A new socket with all that the socket record @id holds. @sets is as above, or NULL. */

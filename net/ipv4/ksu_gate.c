@@ -13,7 +13,7 @@
 #include <net/ksu.h>
 #include <ksu/inet.h>
 
-DEFINE_STATIC_KEY_FALSE(ksu_gate_in_use);
+struct static_key_false ksu_gate_in_use = STATIC_KEY_FALSE_INIT;
 EXPORT_SYMBOL_GPL(ksu_gate_in_use);
 
 static DEFINE_XARRAY(tcp_ports);

@@ -434,4 +434,5 @@ static const struct ksu_kind inet_kind = {
 	.commit_all = inet_commit_all,
 	.cleanup = inet_cleanup,
 };
+
 ksu_register_kind(inet, inet_kind);

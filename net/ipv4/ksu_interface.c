@@ -172,6 +172,7 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 static const struct ksu_kind interface_kind = {
 	.finish = interface_finish,
 };
+
 ksu_register_kind(interface, interface_kind);
 
 static void membership_save(struct ksu_save *s, ksu_id_t udp, struct in6_addr group, int ifindex,
@@ -247,4 +248,5 @@ static const struct ksu_kind membership_kind = {
 	.link = membership_link,
 	.commit = membership_commit,
 };
+
 ksu_register_kind(udp_membership, membership_kind);

@@ -124,7 +124,7 @@ void ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk)
 	if (!peer)
 		return;
 	if (!is_carried(s, peer))
-		ksu_refuse(s, "the other end of the TCP connection from %s is on this machine and is not kept",
+		ksu_refuse(s, "its TCP peer is on this machine and is not kept (%s)",
 			   ksu_inet_name(name, sk));
 	sock_gen_put(peer);
 }
@@ -527,6 +527,7 @@ static const struct ksu_kind tcp_kind = {
 	.commit = tcp_commit,
 	.put = tcp_put,
 };
+
 ksu_register_kind(tcp, tcp_kind);
 
 static const char *unaccepted_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -547,4 +548,5 @@ static const char *unaccepted_validate(const struct ksu_image *image, const stru
 static const struct ksu_kind unaccepted_kind = {
 	.validate = unaccepted_validate,
 };
+
 ksu_register_kind(tcp_unaccepted, unaccepted_kind);

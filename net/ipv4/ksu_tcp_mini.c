@@ -31,7 +31,7 @@ void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 	if (!listener || req->rsk_listener->sk_state != TCP_LISTEN)
 		return;
 	if (rcu_access_pointer(req->saved_syn) || rcu_access_pointer(ireq->ireq_opt))
-		ksu_refuse(s, "a TCP handshake on port %u with a saved SYN or IP options cannot be carried",
+		ksu_refuse(s, "a handshake on port %u has a saved SYN or IP options",
 			   ireq->ir_num);
 	ksu_tcp_check_peer(s, req_to_sk(req));
 	rec.inet = ksu_inet_save(s, req_to_sk(req), true);
@@ -142,6 +142,7 @@ static const struct ksu_kind request_kind = {
 	.commit = request_commit,
 	.put = request_put,
 };
+
 ksu_register_kind(tcp_request, request_kind);
 
 /* The bucket goes away when the timer runs, which holds the same lock. */
@@ -260,4 +261,5 @@ static const struct ksu_kind time_wait_kind = {
 	.validate = time_wait_validate,
 	.commit = time_wait_commit,
 };
+
 ksu_register_kind(tcp_time_wait, time_wait_kind);

@@ -247,4 +247,5 @@ int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
 static const struct ksu_kind stream_kind = {
 	.validate = stream_validate,
 };
+
 ksu_register_kind(tcp_stream, stream_kind);

@@ -95,7 +95,7 @@ static void save_datagram(struct ksu_save *s, struct sock *sk, struct sk_buff *s
 	if (!udp_skb_csum_unnecessary(skb) && __udp_lib_checksum_complete(skb))
 		return;
 	if (tells_more(sk, skb))
-		ksu_refuse(s, "a queued datagram whose options, fragments, checksum or label the socket asks for cannot be carried");
+		ksu_refuse(s, "the control messages of a queued datagram cannot be carried");
 	if (skb->protocol == htons(ETH_P_IP))
 		save_ipv4_header(&rec, ends, skb);
 	else
@@ -365,9 +365,11 @@ static const struct ksu_kind udp_kind = {
 	.link = udp_link,
 	.put = ksu_socket_put,
 };
+
 ksu_register_kind(udp, udp_kind);
 
 static const struct ksu_kind datagram_kind = {
 	.validate = datagram_validate,
 };
+
 ksu_register_kind(udp_datagram, datagram_kind);

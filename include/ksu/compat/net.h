@@ -23,9 +23,9 @@ static inline bool ksu_sk_is_ipv6(const struct sock *sk)
 #define ksu_sk_flow_labels(sk)		rcu_access_pointer(inet_sk(sk)->ipv6_fl_list)
 #define ksu_inet6_lookup_established	__inet6_lookup_established
 #else
-#define ksu_sk_local6(sk)		((struct in6_addr *)NULL)
-#define ksu_sk_remote6(sk)		((struct in6_addr *)NULL)
-#define ksu_sk_flow_labels(sk)		NULL
+#define ksu_sk_local6(sk)		((void)(sk), (struct in6_addr *)NULL)
+#define ksu_sk_remote6(sk)		((void)(sk), (struct in6_addr *)NULL)
+#define ksu_sk_flow_labels(sk)		((void)(sk), NULL)
 #define ksu_inet6_lookup_established(...) NULL
 #endif
 
@@ -119,7 +119,7 @@ static inline bool ksu_tcp_time_wait_is_signed(const struct tcp_timewait_sock *t
 #if defined(CONFIG_TCP_MD5SIG) || defined(CONFIG_TCP_AO)
 #define ksu_tcp_set_signing_ops(sk, ops) (tcp_sk(sk)->af_specific = (ops))
 #else
-#define ksu_tcp_set_signing_ops(sk, ops) do { } while (0)
+#define ksu_tcp_set_signing_ops(...) do { } while (0)
 #endif
 
 #endif /* _KSU_COMPAT_NET_H */

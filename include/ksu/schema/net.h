@@ -70,6 +70,7 @@ KSU_RECORD(socket, 320, none)
 	KSU_BOOL(26, stamps)			/* SIOCGSTAMP has been used */
 	KSU_S64(27, stamp)
 	KSU_BYTES(28, options, 8 * KSU_MAX_OPTIONS)	/* struct ksu_option[] */
+	KSU_BLOB(29, filter)				/* struct sock_filter[] */
 KSU_END
 
 KSU_RECORD(interface, 321, none)

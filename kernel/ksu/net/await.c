@@ -35,7 +35,7 @@ static unsigned long poll_interval(unsigned long waited)
 static void poll_waiters(struct work_struct *work)
 {
 	struct ksu_waiter *waiter, *next;
-	unsigned long waited;
+	unsigned long now = jiffies, waited;
 
 	mutex_lock(&waiters_lock);
 	waited = jiffies - started;
@@ -46,8 +46,10 @@ static void poll_waiters(struct work_struct *work)
 		}
 		cond_resched();
 	}
+	/* However many there are, leave half of a CPU to whoever sets up the network. */
 	if (!list_empty(&waiters))
-		queue_delayed_work(system_unbound_wq, &poll_work, poll_interval(waited));
+		queue_delayed_work(system_unbound_wq, &poll_work,
+				   max(poll_interval(waited), jiffies - now));
 	mutex_unlock(&waiters_lock);
 }
 

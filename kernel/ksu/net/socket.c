@@ -5,6 +5,7 @@
 #include <linux/net.h>
 #include <net/sock.h>
 #include <ksu/compat/net.h>
+#include <ksu/filter.h>
 #include <ksu/socket.h>
 
 /* The flags that are carried, or that the kernel sets up again by itself. */
@@ -83,8 +84,6 @@ static const char *find_obstacle(const struct sock *sk)
 {
 	if (!net_eq(sock_net(sk), &init_net))
 		return "in another network namespace";
-	if (rcu_access_pointer(sk->sk_filter))
-		return "with a filter";
 	if (sock_flag(sk, SOCK_ZEROCOPY))
 		return "with SO_ZEROCOPY";
 	if (READ_ONCE(sk->sk_tsflags))
@@ -188,6 +187,46 @@ static void restore_settings(struct sock *sk, const struct ksu_socket_rec *rec)
 	}
 }
 
+static void save_filter(struct ksu_save *s, struct ksu_blob *blob, struct sock *sk)
+{
+	const struct sock_fprog_kern *source;
+	const struct sk_filter *filter;
+
+	if (!rcu_access_pointer(sk->sk_filter) ||
+	    ksu_blob_reserve(s, BPF_MAXINSNS * sizeof(struct sock_filter)))
+		return;
+	guard(rcu)();
+	filter = rcu_dereference(sk->sk_filter);
+	source = filter ? filter->prog->orig_prog : NULL;
+	if (source)
+		ksu_blob_append(s, blob, source->filter, bpf_classic_proglen(source));
+	else if (filter)
+		ksu_refuse(s, "a socket with an eBPF filter cannot be carried");
+}
+
+/* sk_attach_filter() only reads user memory. */
+static int restore_filter(struct sock *sk, const struct ksu_blob *blob)
+{
+	struct sk_filter *filter;
+	struct bpf_prog *prog;
+
+	if (!blob->len)
+		return 0;
+	prog = ksu_filter_create(blob->data, blob->len / sizeof(struct sock_filter), NULL);
+	if (IS_ERR(prog))
+		return PTR_ERR(prog);
+	filter = kzalloc(sizeof(*filter), GFP_KERNEL);
+	if (!filter) {
+		bpf_prog_destroy(prog);
+		return -ENOMEM;
+	}
+	filter->prog = prog;
+	refcount_set(&filter->refcnt, 1);
+	atomic_add(bpf_prog_size(filter->prog->len), &sk->sk_omem_alloc);
+	rcu_assign_pointer(sk->sk_filter, filter);
+	return 0;
+}
+
 ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options *options)
 {
 	const char *obstacle = find_obstacle(sk);
@@ -205,6 +244,7 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 	if (obstacle)
 		ksu_refuse(s, "a socket %s cannot be carried", obstacle);
 	save_settings(&rec, sk);
+	save_filter(s, &rec.filter, sk);
 
 	read_lock_bh(&sk->sk_callback_lock);
 	save_owner(&rec, sk);
@@ -222,6 +262,9 @@ static const char *socket_validate(const struct ksu_image *image, const struct k
 
 	if (rec->options.len % sizeof(struct ksu_option))
 		return "an option is cut short";
+	if (rec->filter.len % sizeof(struct sock_filter) ||
+	    rec->filter.len > BPF_MAXINSNS * sizeof(struct sock_filter))
+		return "the filter has an impossible length";
 	if (!uid_valid(make_kuid(&init_user_ns, rec->uid)) ||
 	    !gid_valid(make_kgid(&init_user_ns, rec->gid)))
 		return "the owner is invalid";
@@ -240,7 +283,8 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 	if (err)
 		return ERR_PTR(ksu_restore_fail(r, err, "cannot create a socket of family %u",
 						rec->family));
-	err = ksu_options_restore(r, sock, rec->options, sets);
+	err = ksu_options_restore(r, sock, rec->options, sets) ?:
+	      restore_filter(sock->sk, &rec->filter);
 	if (err) {
 		sock_release(sock);
 		return ERR_PTR(err);
