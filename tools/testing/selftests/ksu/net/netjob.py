@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ENABLE_SAVE_STATE, IS_STATE_PRESENT, LOAD_SAVED_STATE, WAS_STATE_RESTORED = range(600, 604)
-KSU_SAVE_UNMARK, KSU_SAVE_REFUSAL, KSU_LOAD_DISCARD = 1, 8, 1
+KSU_SAVE_REFUSAL, KSU_LOAD_DISCARD = 8, 1
 LINUX_REBOOT_CMD_KEXEC = 0x45584543
 BLOCKER = struct.Struct("32x16x256s")
 WAIT_SECONDS = 300
@@ -48,7 +48,7 @@ def enable_save_state(flags, pids=()):
     count = 8 if flags == KSU_SAVE_REFUSAL else 0
     blockers = ctypes.create_string_buffer(count * BLOCKER.size)
     attr = struct.pack(
-        "QIIQI12x",
+        "QIIQI20x",
         ctypes.addressof(array) if pids else 0,
         len(pids),
         count,
@@ -79,7 +79,9 @@ def run(command):
 
 def update():
     """Carry the keeper into the next kernel, or return why that was refused."""
-    subprocess.run(["kexec", "-s", "-l", os.environ["KSU_NEXT"], "--reuse-cmdline"], check=True)
+    kernel = os.environ["KSU_NEXT"]
+    initrd = kernel.replace("vmlinuz-", "initrd.img-")
+    subprocess.check_call(["kexec", "-s", "-l", kernel, f"--initrd={initrd}", "--reuse-cmdline"])
     enable_save_state(0, [int(Path("pid").read_text())])
     libc.reboot(LINUX_REBOOT_CMD_KEXEC)
     return enable_save_state(KSU_SAVE_REFUSAL)

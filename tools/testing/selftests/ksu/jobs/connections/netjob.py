@@ -1,0 +1,1 @@
+../../net/netjob.py
