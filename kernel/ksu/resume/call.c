@@ -14,7 +14,9 @@
  */
 #include <linux/audit.h>
 #include <linux/compat.h>
+#include <linux/freezer.h>
 #include <linux/hrtimer.h>
+#include <linux/ksu.h>
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
 #include <ksu/compat/resume.h>
@@ -22,6 +24,7 @@
 #include <ksu/save.h>
 #include <ksu/schema/resume.h>
 
+#include "../update.h"
 #include "call.h"
 
 #define KSU_RESUME_DUE (KSU_RESUME_UNFINISHED | KSU_RESUME_PAUSED)
@@ -59,8 +62,13 @@ ksu_resume_t ksu_resume_of_current(void)
  */
 void ksu_resume_mark(unsigned long flags)
 {
-	if (ksu_resume_of_current())
-		current->ksu.resume.flags |= flags | KSU_RESUME_UNFINISHED;
+	if (!ksu_resume_of_current())
+		return;
+
+	/* Those that are not kept are frozen instead, and live on if the update is aborted. */
+	if (freezing(current) && mutex_is_locked(&ksu_lock))
+		flags |= KSU_RESUME_PAUSED;
+	current->ksu.resume.flags |= flags | KSU_RESUME_UNFINISHED;
 }
 
 void ksu_resume_mark_timed(unsigned long flags, long left)
@@ -85,9 +93,14 @@ void __ksu_resume_note(void)
 	ksu_resume_mark(0);
 }
 
+/* TIF_NOTIFY_SIGNAL is how the alarm below ends a wait. */
 bool ksu_resume_expected(void)
 {
-	return current->ksu.resume.flags & KSU_RESUME_UNFINISHED;
+	unsigned long flags = current->ksu.resume.flags;
+
+	return flags & KSU_RESUME_UNFINISHED &&
+	       (flags & KSU_RESUME_PAUSED || READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK ||
+		test_thread_flag(TIF_NOTIFY_SIGNAL));
 }
 
 ktime_t ksu_resume_timeout(ktime_t timeout)
@@ -184,7 +197,8 @@ static long ksu_run(ksu_resume_t resume, struct ksu_call *call, const struct ksu
 
 	/* It got nowhere, perhaps not even as far as its hook: the old note holds. */
 	if (ksu_is_interruption(ret) && signal_pending(current))
-		state->flags = (old->flags & ~KSU_RESUME_PAUSED) | (state->flags & KSU_RESUME_LOSS);
+		state->flags = (old->flags & ~KSU_RESUME_PAUSED) |
+			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_LOSS));
 	return ret;
 }
 

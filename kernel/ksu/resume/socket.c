@@ -231,7 +231,7 @@ long ksu_resume_recvfrom(struct ksu_call *call)
 	return ksu_resume_buffer(call, ITER_DEST);
 }
 
-/* The address has been dealt with by the first part. On success, free *@iov. */
+/* The first part has dealt with the address. @iov is as for import_iovec(). */
 static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr __user *umsg,
 			  struct iovec **iov)
 {
@@ -244,8 +244,7 @@ static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr 
 		.msg_control_user	= header.msg_control,
 		.msg_control_is_user	= true,
 	};
-	*iov = NULL;
-	return min(import_iovec(direction, header.msg_iov, header.msg_iovlen, 0, iov,
+	return min(import_iovec(direction, header.msg_iov, header.msg_iovlen, UIO_FASTIOV, iov,
 				&msg->msg_iter), 0);
 }
 
@@ -253,7 +252,7 @@ static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr 
 static long ksu_sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags, size_t done,
 			     bool *whole)
 {
-	struct iovec *iov;
+	struct iovec fast[UIO_FASTIOV], *iov = fast;
 	struct msghdr msg;
 	size_t len;
 	long ret;
@@ -284,7 +283,7 @@ long ksu_resume_recvmsg(struct ksu_call *call)
 {
 	struct user_msghdr __user *umsg = (void __user *)call->args[1];
 	int flags = call->args[2];
-	struct iovec *iov;
+	struct iovec fast[UIO_FASTIOV], *iov = fast;
 	struct msghdr msg;
 	long ret;
 

@@ -69,14 +69,15 @@ static long ksu_resume_buffer(struct ksu_call *call, int direction)
 
 static long ksu_resume_vector(struct ksu_call *call, int direction)
 {
-	struct iovec *iov = NULL;
+	struct iovec fast[UIO_FASTIOV], *iov = fast;
 	struct iov_iter iter;
 	long ret;
 
 	if (!call->done)
 		return ksu_resume_repeat(call);
 
-	ret = import_iovec(direction, (void __user *)call->args[1], call->args[2], 0, &iov, &iter);
+	ret = import_iovec(direction, (void __user *)call->args[1], call->args[2],
+			   ARRAY_SIZE(fast), &iov, &iter);
 	if (ret < 0)
 		return ret;
 	ret = ksu_resume_io(call, &iter);
