@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Each blocking call, through pauses and through an update. The rows are in calls.h. */
+#include <sys/stat.h>
+
+#include "calls.h"
+
+#define NEVER		(24 * 3600 * NSEC_PER_SEC)
+#define PAUSE_TIMEOUT	(2 * NSEC_PER_SEC)
+#define UPDATE_TIMEOUT	(15 * NSEC_PER_SEC)
+
+#define for_each_call(call, table) for (const struct call *call = (table); call->name; call++)
+
+static const struct call *const tables[] = { wait_calls, transfer_calls };
+static volatile sig_atomic_t handled;
+static bool calls_are_kept;
+
+static void set_up(const struct call *call, int64_t timeout)
+{
+	call_timeout = timeout;
+	if (call->set_up)
+		call->set_up();
+}
+
+static void handler(int signal)
+{
+	handled++;
+}
+
+static void expect_result(const struct call *call)
+{
+	ASSERT_EQ(call->block(), call->result);
+}
+
+static bool is_partial(const struct call *call, long ret)
+{
+	return call->flags & CALL_PARTIAL && ret > 0 && ret < call->result;
+}
+
+static void expect_interruption(const struct call *call)
+{
+	long ret;
+
+	ASSERT_OK(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL));
+	ret = call->block();
+	if (call->flags & CALL_PARTIAL)
+		ASSERT_TRUE(is_partial(call, ret));
+	else
+		ASSERT_ERRNO(ret, EINTR);
+	ASSERT_EQ(handled, 1);
+}
+
+/* Sockets and terminals count in ticks, from the last one. */
+static void expect_expiry(const struct call *call)
+{
+	int64_t start = ksu_now(CLOCK_MONOTONIC_COARSE);
+	long ret = call->block();
+
+	if (!is_partial(call, ret) && (call->expiry ? ret != -1 || errno != call->expiry : ret))
+		FAIL("%s returned %ld", call->name, ret);
+	if (ksu_now(CLOCK_MONOTONIC) - start < call_timeout)
+		FAIL("%s returned early", call->name);
+}
+
+/* The call ends as it would have: by its release, or else by a signal. */
+static pid_t start(const struct call *call)
+{
+	pid_t child;
+
+	set_up(call, NEVER);
+	child = CHILD(call->release ? expect_result(call) : expect_interruption(call));
+	ksu_wait_blocked(child, call->nr);
+	return child;
+}
+
+static void finish(const struct call *call, pid_t child)
+{
+	if (call->release)
+		call->release(child);
+	else
+		ASSERT_OK(kill(child, SIGUSR1));
+	ksu_join(child);
+}
+
+static void goes_on_after_pauses(void)
+{
+	const struct call *call = ksu_row;
+	pid_t child = start(call);
+
+	pause_in(child, call->nr, 2);
+	finish(call, child);
+}
+
+static void handler_interrupts(void)
+{
+	const struct call *call = ksu_row;
+	pid_t child;
+
+	set_up(call, NEVER);
+	child = CHILD(expect_interruption(call));
+	pause_in(child, call->nr, 1);
+	ASSERT_OK(kill(child, SIGUSR1));
+	ksu_join(child);
+}
+
+static void goes_on_after_updates(void)
+{
+	const struct call *call = ksu_row;
+	pid_t child = start(call);
+
+	ksu_update();
+	ksu_wait_blocked(child, call->nr);
+	ksu_update();
+	ksu_wait_blocked(child, call->nr);
+	finish(call, child);
+}
+
+static void join_all(void)
+{
+	int status;
+
+	while (wait(&status) > 0)
+		ASSERT_EQ(status, 0);
+}
+
+static void live_through_abort(const struct call *call)
+{
+	pid_t child;
+
+	ASSERT_OK(mkdir(call->name, 0700));
+	ASSERT_OK(chdir(call->name));
+	child = start(call);
+	ksu_post(call->name);
+	ksu_await("aborted");
+	/* The freezer leaves a restart block to the kernel. */
+	WAIT_FOR(ksu_blocked_in(child) == call->nr ||
+		 (!calls_are_kept && ksu_blocked_in(child) == SYS_restart_syscall));
+	finish(call, child);
+}
+
+static void start_all(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		for_each_call(call, tables[i]) {
+			CHILD(live_through_abort(call));
+			WAIT_FOR(ksu_posted(call->name));
+		}
+	}
+	ksu_post("started");
+	join_all();
+}
+
+/* The walk refuses a sleep on the clock of an outsider, when all else is frozen. */
+static pid_t start_blocker(void)
+{
+	struct timespec never = timespec_of(NEVER);
+	clockid_t clock;
+	pid_t child;
+
+	ASSERT_EQ(clock_getcpuclockid(getpid(), &clock), 0);
+	child = CHILD(clock_nanosleep(clock, 0, &never, NULL));
+	ksu_wait_blocked(child, SYS_clock_nanosleep);
+	return child;
+}
+
+static void abort_update(void)
+{
+	pid_t pids[] = { start_blocker(), CHILD(start_all()) };
+	struct ksu_save_attr attr = { .pids = (uintptr_t)pids, .nr_pids = 1 + calls_are_kept };
+
+	ksu_await("started");
+	ksu_load_next(NULL);
+	ASSERT_OK(enable_save_state(&attr, sizeof(attr), 0));
+	ASSERT_ERRNO(ksu_reboot(), EBUSY);
+	ASSERT_OK(enable_save_state(&attr, sizeof(attr), KSU_SAVE_UNMARK));
+	ksu_post("aborted");
+	ksu_kill(pids[0]);
+	ksu_join(pids[1]);
+}
+
+TEST_ALONE(kept_calls_go_on_after_abort)
+{
+	calls_are_kept = true;
+	abort_update();
+}
+
+TEST_ALONE(other_calls_go_on_after_abort)
+{
+	abort_update();
+}
+
+static bool has_exited(pid_t pid)
+{
+	return ksu_task_state(pid) == 'Z';
+}
+
+/* A timeout that started over at each pause would never expire. */
+static void pause_until_exit(pid_t child)
+{
+	WAIT_FOR((pause_tree(child), has_exited(child)));
+	ksu_join(child);
+}
+
+static void expire_all(const struct call *table)
+{
+	for_each_call(call, table) {
+		if (call->flags & CALL_TIMED)
+			CHILD(set_up(call, PAUSE_TIMEOUT); expect_expiry(call));
+	}
+	join_all();
+}
+
+/* Alone, so that the pauses follow one another quickly. */
+TEST_ALONE(deadlines_of_waits_hold_through_pauses)
+{
+	pause_until_exit(CHILD(expire_all(wait_calls)));
+}
+
+TEST_ALONE(deadlines_of_transfers_hold_through_pauses)
+{
+	pause_until_exit(CHILD(expire_all(transfer_calls)));
+}
+
+/* The one that an update comes upon ends before a new timeout would. */
+static void expire_until_updated(const struct call *call)
+{
+	long updates = was_state_restored(0);
+	struct ksu_state_info info;
+
+	do {
+		expect_expiry(call);
+	} while (was_state_restored(0) == updates);
+
+	ASSERT_OK(is_state_present(&info, sizeof(info), 0));
+	ASSERT_LT(ksu_now(CLOCK_MONOTONIC), info.commit_ns + call_timeout);
+}
+
+static void deadline_holds_through_update(void)
+{
+	const struct call *call = ksu_row;
+	pid_t child;
+
+	set_up(call, UPDATE_TIMEOUT);
+	child = CHILD(expire_until_updated(call));
+	ksu_wait_blocked(child, call->nr);
+	ksu_update();
+	ksu_join(child);
+}
+
+static void add(const struct call *call, const char *what, enum ksu_case_kind kind,
+		void (*fn)(void))
+{
+	ksu_add_case(ksu_format("%s_%s", call->name, what), kind, fn, call);
+}
+
+static void add_call(const struct call *call)
+{
+	add(call, "goes_on_after_pauses", KSU_CASE_PLAIN, goes_on_after_pauses);
+	if (call->release)
+		add(call, "yields_to_handler", KSU_CASE_PLAIN, handler_interrupts);
+	if (call->flags & CALL_NO_UPDATE)
+		return;
+
+	add(call, "goes_on_after_updates", KSU_CASE_CARRY, goes_on_after_updates);
+	if (call->flags & CALL_TIMED)
+		add(call, "keeps_deadline", KSU_CASE_CARRY, deadline_holds_through_update);
+}
+
+static void __attribute__((constructor)) add_calls(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		for_each_call(call, tables[i])
+			add_call(call);
+	}
+}
