@@ -398,8 +398,8 @@ const struct call wait_calls[] = {
 	{ "io_getevents", SYS_io_getevents, make_pipe, in_io_getevents, write_byte, 2,
 	  CALL_TIMED | CALL_PARTIAL | CALL_NO_UPDATE },
 	{ "open_fifo", SYS_openat, make_fifo, in_open_fifo, open_fifo, 0 },
-	{ "flock", SYS_flock, make_lock, in_flock, unlock, 0, CALL_NO_UPDATE },
-	{ "lockf", SYS_fcntl, make_lock, in_lockf, unlock, 0, CALL_NO_UPDATE },
+	{ "flock", SYS_flock, make_lock, in_flock, unlock, 0 },
+	{ "lockf", SYS_fcntl, make_lock, in_lockf, unlock, 0 },
 
 	{ "sigwaitinfo", SYS_rt_sigtimedwait, block_signal, in_sigwaitinfo, send_signal,
 	  RELEASE_SIGNAL },
@@ -409,10 +409,10 @@ const struct call wait_calls[] = {
 	{ "pause", SYS_pause, NULL, in_pause },
 	{ "wait", SYS_wait4, make_pipe, in_wait, write_byte, 0 },
 
-	{ "semop", SYS_semop, make_semaphore, in_semop, post_semaphore, 0, CALL_NO_UPDATE },
+	{ "semop", SYS_semop, make_semaphore, in_semop, post_semaphore, 0 },
 	{ "semtimedop", SYS_semtimedop, make_semaphore, in_semtimedop, post_semaphore, 0,
-	  CALL_TIMED | CALL_NO_UPDATE, EAGAIN },
-	{ "msgrcv", SYS_msgrcv, make_msg_queue, in_msgrcv, send_msg, 1, CALL_NO_UPDATE },
+	  CALL_TIMED, EAGAIN },
+	{ "msgrcv", SYS_msgrcv, make_msg_queue, in_msgrcv, send_msg, 1 },
 	{ "mq_receive", SYS_mq_timedreceive, make_mqueue, in_mq_receive, send_mq, 1,
 	  CALL_TIMED | CALL_NO_UPDATE, ETIMEDOUT },
 	{}
