@@ -10,6 +10,7 @@
 #define pr_fmt(fmt) "ksu: " fmt
 
 #include <linux/delay.h>
+#include <linux/list_sort.h>
 #include <net/ksu.h>
 #include <net/neighbour.h>
 #include <ksu/inet.h>
@@ -159,13 +160,14 @@ void ksu_tcp_drain(struct ksu_save *s)
  * @sk: The sock.
  * @snd_nxt: What had been sent before the pause.
  * @rcv_nxt: What had been received.
+ * @idle: How long its peer had been silent, in jiffies.
  * @nr_updates: The window updates that it has sent.
  * @next_update: When the next is due, in jiffies.
  */
 struct sleeper {
 	struct ksu_waiter waiter;
 	struct sock *sk;
-	u32 snd_nxt, rcv_nxt;
+	u32 snd_nxt, rcv_nxt, idle;
 	unsigned int nr_updates;
 	unsigned long next_update;
 };
@@ -329,7 +331,7 @@ static void sleeper_free(struct ksu_waiter *waiter)
 	kfree(sleeper);
 }
 
-static void add_sleeper(struct sock *sk, void *unused)
+static void add_sleeper(struct sock *sk, void *sleepers)
 {
 	struct sleeper *sleeper;
 
@@ -344,14 +346,28 @@ static void add_sleeper(struct sock *sk, void *unused)
 	if (sk_fullsock(sk)) {
 		sleeper->snd_nxt = READ_ONCE(tcp_sk(sk)->snd_nxt);
 		sleeper->rcv_nxt = READ_ONCE(tcp_sk(sk)->rcv_nxt);
+		sleeper->idle = keepalive_time_elapsed(tcp_sk(sk));
 	}
-	ksu_await(&sleeper->waiter);
+	list_add_tail(&sleeper->waiter.node, sleepers);
+}
+
+static int compare_idle(void *unused, const struct list_head *a, const struct list_head *b)
+{
+	return list_entry(a, struct sleeper, waiter.node)->idle >
+	       list_entry(b, struct sleeper, waiter.node)->idle;
 }
 
 /* Queues a waiter for each connection behind the gate, after a restore or an abort. */
 void ksu_tcp_wake_all(void)
 {
+	struct ksu_waiter *waiter, *next;
+	LIST_HEAD(sleepers);
+
 	/* A restored connection has no timer yet, so none may be missed. */
-	while (ksu_tcp_for_each(add_sleeper, NULL))
+	while (ksu_tcp_for_each(add_sleeper, &sleepers))
 		memalloc_retry_wait(GFP_KERNEL);
+	/* The busy connections need not wait behind thousands of idle ones. */
+	list_sort(NULL, &sleepers, compare_idle);
+	list_for_each_entry_safe(waiter, next, &sleepers, node)
+		ksu_await(waiter);
 }
