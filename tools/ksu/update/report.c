@@ -98,8 +98,9 @@ void report_details(FILE *out, struct record *rec)
 	if (!get(rec->json, "/started"))
 		return;
 	fputc('\n', out);
-	print_field(out, "Update:", rec, "/id");
-	print_field(out, "Started:", rec, "/started");
+	if (!record_is_dry_run(rec))
+		print_line(out, ROW "%s, started %s", "Update:", get_text(rec->json, "/id"),
+			   get_text(rec->json, "/started"));
 	print_field(out, "From:", rec, "/from/release");
 	print_field(out, "To:", rec, "/to/release");
 	print_field(out, "Kernel:", rec, "/to/kernel");
@@ -108,5 +109,6 @@ void report_details(FILE *out, struct record *rec)
 	print_processes(out, rec);
 	print_units(out, rec, "stop", "Stop:");
 	print_units(out, rec, "leave", "Leave:");
-	print_phases(out, rec);
+	if (!record_is_dry_run(rec))
+		print_phases(out, rec);
 }

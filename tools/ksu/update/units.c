@@ -61,15 +61,43 @@ static json_object *parse_units(char *text)
 	return units;
 }
 
-static int load_units(struct record *rec, json_object **units)
+/* @names is an array of at least one. */
+static int load_units(struct record *rec, json_object *names, json_object **units)
 {
+	const char **argv __autofree = NULL;
 	char *output __autofree = NULL;
+	const char *const start[] = { "systemctl", "show", "--property=" PROPERTIES, "--" };
+	size_t argc = ARRAY_SIZE(start);
+	json_object *name;
 
-	if (run(&output, "systemctl", "show", "--property=" PROPERTIES, "*.service", "*.scope",
-		"*.socket", "*.timer", "*.path", "*.target", "*.mount", "*.swap"))
-		return fail(rec, "cannot list the units: %s", output);
+	argv = must(calloc(argc + json_object_array_length(names) + 1, sizeof(*argv)));
+	memcpy(argv, start, sizeof(start));
+	for_each_item(name, names)
+		argv[argc++] = json_object_get_string(name);
+	if (run_program(&output, argv))
+		return fail(rec, "cannot read the units: %s", output);
 	*units = parse_units(output);
 	return 0;
+}
+
+/* Those that run or wait to. A pattern would fetch all others too, and that is slow. */
+static int load_running_units(struct record *rec, json_object **units)
+{
+	char *output __autofree = NULL;
+	json_object *names;
+	int ret;
+
+	if (run(&output, "systemctl", "list-units", "--plain", "--no-legend", "--full",
+		"--type=service,scope,socket,timer,path,target,mount,swap"))
+		return fail(rec, "cannot list the units: %s", output);
+	names = must(json_object_new_array());
+	for (char *line = strtok(output, "\n"); line; line = strtok(NULL, "\n"))
+		set_text(names, "/-", strsep(&line, " "));
+	for (size_t i = 0; i < ARRAY_SIZE(foundations); i++)
+		set_text(names, "/-", foundations[i].target);
+	ret = load_units(rec, names, units);
+	json_object_put(names);
+	return ret;
 }
 
 static const char *name_of(json_object *unit)
@@ -230,7 +258,7 @@ int units_plan(struct record *rec)
 {
 	json_object *units = NULL, *unit;
 
-	if (load_units(rec, &units))
+	if (load_running_units(rec, &units))
 		return -1;
 	json_object_array_sort(units, by_name);
 	find_needed(rec, units);
@@ -306,34 +334,32 @@ static void cancel_stop(struct record *rec)
 		run(&output, "systemctl", "stop", name);
 }
 
-/* Calls @visit with each unit to stop, which is NULL if systemd has forgotten it. */
-static void revisit(struct record *rec,
-		    void (*visit)(struct record *rec, const char *name, json_object *unit))
+/* Calls @visit with the present state of each unit to stop. */
+static void revisit(struct record *rec, void (*visit)(struct record *rec, json_object *unit))
 {
-	json_object *entries = get(rec->json, "/units"), *entry, *units = NULL;
+	json_object *entries = get(rec->json, "/units"), *units = NULL, *item;
+	json_object *names = must(json_object_new_array());
 
-	if (load_units(rec, &units)) {
+	for_each_item(item, entries)
+		if (is_to_stop(item))
+			set_text(names, "/-", get_text(item, "/name"));
+	if (json_object_array_length(names) && load_units(rec, names, &units))
 		record_warn(rec, "%s", get_text(rec->json, "/message"));
-		return;
-	}
-	for_each_item(entry, entries) {
-		const char *name = get_text(entry, "/name");
-
-		if (is_to_stop(entry))
-			visit(rec, name, find(units, name));
-	}
+	for (size_t i = 0; units && i < json_object_array_length(units); i++)
+		visit(rec, json_object_array_get_idx(units, i));
 	json_object_put(units);
+	json_object_put(names);
 }
 
-static void block_if_stopping(struct record *rec, const char *name, json_object *unit)
+static void block_if_stopping(struct record *rec, json_object *unit)
 {
-	char *message __autofree = format("%s: did not stop in time", name);
+	char *message __autofree = format("%s: did not stop in time", name_of(unit));
 	json_object *blocker;
 
-	if (!unit || !has(unit, "/ActiveState", "deactivating"))
+	if (!has(unit, "/ActiveState", "deactivating"))
 		return;
 	blocker = record_blocker(rec, "unit", "did not stop in time");
-	set_text(blocker, "/unit", name);
+	set_text(blocker, "/unit", name_of(unit));
 	set_text(blocker, "/message", message);
 }
 
@@ -342,10 +368,10 @@ void units_name_stragglers(struct record *rec)
 	revisit(rec, block_if_stopping);
 }
 
-static void warn_if_down(struct record *rec, const char *name, json_object *unit)
+static void warn_if_down(struct record *rec, json_object *unit)
 {
-	if (!unit || !has(unit, "/ActiveState", "active"))
-		record_warn(rec, "%s was stopped and is not running again", name);
+	if (!has(unit, "/ActiveState", "active"))
+		record_warn(rec, "%s was stopped and is not running again", name_of(unit));
 }
 
 void units_restart(struct record *rec)

@@ -101,7 +101,7 @@ static int check(struct record *rec)
 		return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed",
 				       count, count == 1 ? "" : "s");
 	if (record_is_dry_run(rec))
-		return record_conclude(rec, OUTCOME_READY, "nothing stands in the way");
+		return record_conclude(rec, OUTCOME_READY, "ready: nothing stands in the way");
 	return 0;
 }
 
@@ -131,12 +131,10 @@ static void unload_kernel(struct record *rec)
 	run_or_warn(rec, "kexec", "-s", "-u");
 }
 
-static int stop(struct record *rec)
+static int plan(struct record *rec)
 {
 	list_processes(rec);
-	if (units_plan(rec))
-		return -1;
-	return record_save(rec) ? fail(rec, "cannot write %s: %m", rec->path) : units_stop(rec);
+	return units_plan(rec);
 }
 
 /* What is written now need not be written during the pause. */
@@ -176,7 +174,8 @@ static const struct phase {
 	{ "check",	check,			NULL },
 	{ "move",	cgroup_move_out,	cgroup_move_back },
 	{ "load",	load_kernel,		unload_kernel },
-	{ "stop",	stop,			units_restart },
+	{ "plan",	plan,			NULL },
+	{ "stop",	units_stop,		units_restart },
 	{ "sync",	flush,			reopen_journal },
 	{ "quiesce",	jump,			ksu_unmark },
 };
