@@ -165,10 +165,17 @@ static void case_finish(struct test_case *test)
 	}
 }
 
+/* A case may end before this boot's runner starts, and its pid go to a stranger. */
 static bool case_is_gone(const struct test_case *test)
 {
-	waitpid(test->pid, NULL, WNOHANG);
-	return kill(test->pid, 0);
+	char link[32], cwd[sizeof(STATE_DIR) + 32] = "";
+	size_t length = strlen(test->dir);
+
+	if (boot == 1)
+		return waitpid(test->pid, NULL, WNOHANG);
+	snprintf(link, sizeof(link), "/proc/%d/cwd", test->pid);
+	return readlink(link, cwd, sizeof(cwd) - 1) < 0 || strncmp(cwd, test->dir, length) ||
+	       strcmp(cwd + length, "/" CASE_WORK);
 }
 
 /* The supervisor ends the rest of the tree once the case itself is dead. */
@@ -178,9 +185,8 @@ static void case_abort(struct test_case *test, const char *why)
 
 	if (why)
 		case_fail(test, why);
-	do {
+	while (!case_is_gone(test) && ksu_wait_more(&wait))
 		ksu_kill_children(test->pid);
-	} while (!case_is_gone(test) && ksu_wait_more(&wait));
 	case_finish(test);
 }
 
