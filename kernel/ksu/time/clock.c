@@ -59,9 +59,12 @@ static s64 read_rtc(void)
 	return timespec64_valid_settod(&ts) ? timespec64_to_ns(&ts) : 0;
 }
 
-static long read_times(void)
+/* What times() makes of @monotonic. The tick may be late, and the coarse clock with it. */
+static long times_at(s64 monotonic)
 {
-	return jiffies_64_to_clock_t(get_jiffies_64()) + times_offset;
+	long at_tick = jiffies_64_to_clock_t(get_jiffies_64()) + times_offset;
+
+	return at_tick + (monotonic - ktime_get_coarse()) / (NSEC_PER_SEC / USER_HZ);
 }
 
 static void ntp_save(struct ksu_ntp_sample *ntp)
@@ -96,7 +99,6 @@ void ksu_clock_save(struct ksu_clock_sample *sample)
 		.rtc = cpu_to_le64(read_rtc()),
 		.real_offset = cpu_to_le64(ktime_mono_to_real(0)),
 		.boot_offset = cpu_to_le64(ktime_mono_to_any(0, TK_OFFS_BOOT)),
-		.times = cpu_to_le64(read_times()),
 		.tz_minuteswest = cpu_to_le32(sys_tz.tz_minuteswest),
 		.tz_dsttime = cpu_to_le32(sys_tz.tz_dsttime),
 		.flags = cpu_to_le32(persistent_clock_is_local ? KSU_CLOCK_RTC_LOCAL : 0),
@@ -107,6 +109,7 @@ void ksu_clock_save(struct ksu_clock_sample *sample)
 	arch_ksu_clock_save(sample);
 	sample->monotonic = cpu_to_le64(ktime_get_ns());
 	sample->raw = cpu_to_le64(ktime_get_raw_ns());
+	sample->times = cpu_to_le64(times_at(le64_to_cpu(sample->monotonic)));
 }
 
 static bool __init sample_is_valid(const struct ksu_clock_sample *sample)
@@ -238,10 +241,9 @@ static int __init ksu_clock_finish(void)
 	if (!carried)
 		return 0;
 
+	times_offset = le64_to_cpu(saved.times) - times_at(le64_to_cpu(saved.monotonic));
 	ksu_clock_catch_up();
 	ntp_restore(&saved.ntp);
-	times_offset = le64_to_cpu(saved.times) - read_times() +
-		       nsec_to_clock_t(ktime_get_ns() - le64_to_cpu(saved.monotonic));
 
 	sys_tz.tz_minuteswest = le32_to_cpu(saved.tz_minuteswest);
 	sys_tz.tz_dsttime = le32_to_cpu(saved.tz_dsttime);
