@@ -3,6 +3,7 @@
 
 #include <sys/timerfd.h>
 #include <sys/timex.h>
+#include <x86intrin.h>
 
 #include "harness.h"
 
@@ -21,7 +22,6 @@ static void step_clock(long seconds)
 	ASSERT_OK(adjtimex(&(struct timex){ .modes = ADJ_SETOFFSET, .time.tv_sec = seconds }));
 }
 
-/* Not synchronized, or the kernel would set the hardware clock, which is the witness. */
 static void discipline(void)
 {
 	ASSERT_OK(adjtimex(&(struct timex) {
@@ -53,16 +53,12 @@ static void assert_disciplined(void)
 	ASSERT_LE(slew.offset, SLEW);
 }
 
-/* How far CLOCK_REALTIME is ahead of the hardware clock, in whole seconds. */
-static long ahead_of_rtc(void)
-{
-	long now, rtc;
+/* The TSC is the witness. It runs on even where the kernel does not trust it. */
+static double cycles_per_ns;
 
-	do {
-		now = time(NULL);
-		rtc = atol(ksu_read_file("/sys/class/rtc/rtc0/since_epoch"));
-	} while (now != time(NULL));
-	return now - rtc;
+static int64_t ahead_of_tsc(void)
+{
+	return ksu_now(CLOCK_REALTIME) - (int64_t)(__rdtsc() / cycles_per_ns);
 }
 
 static void leave_boot(int boot)
@@ -75,14 +71,14 @@ static void leave_boot(int boot)
 static void update(int boot)
 {
 	int64_t monotonic = ksu_now(CLOCK_MONOTONIC), raw = ksu_now(CLOCK_MONOTONIC_RAW);
-	long ahead = ahead_of_rtc();
+	int64_t ahead = ahead_of_tsc();
 
 	leave_boot(boot);
 
 	ASSERT_GT(ksu_now(CLOCK_MONOTONIC), monotonic);
 	ASSERT_GT(ksu_now(CLOCK_MONOTONIC_RAW), raw);
-	/* This measure is good to a second, and so is the kernel's without a TSC. */
-	ASSERT_LE(labs(ahead_of_rtc() - ahead), 2);
+	/* Each of the kernel's two readings of the hardware clock may be a second off. */
+	ASSERT_LE(llabs(ahead_of_tsc() - ahead), 2 * NSEC_PER_SEC);
 	assert_disciplined();
 }
 
@@ -147,7 +143,11 @@ static void check_sync_over_update(int boot)
 
 int main(void)
 {
+	int64_t start = ksu_now(CLOCK_MONOTONIC_RAW);
+	uint64_t start_cycles = __rdtsc();
+
 	check_sync_over_update(1);
+	cycles_per_ns = (double)(__rdtsc() - start_cycles) / (ksu_now(CLOCK_MONOTONIC_RAW) - start);
 
 	step_clock(10 * DAY);
 	discipline();
