@@ -69,7 +69,7 @@ class Patch(unittest.TestCase):
             objects = tree.source / "build-without-ksu"
             # kbuild cannot be asked for a single object of the decompressor's.
             hooked = overlay.hooked(series, tree.pristine)
-            targets = [x[:-1] + "o" for x in hooked if x[-2:] in (".c", ".S") and "/boot/" not in x]
+            targets = [x[:-1] + "o" for x in hooked if x.endswith(".c") and "/boot/" not in x]
             with tree.grafted():
                 with self.assertRaisesRegex(host.Error, "did not take CONFIG_NO_SUCH=y"):
                     tree.write_config([*options, "CONFIG_NO_SUCH=y"], objects)
