@@ -66,6 +66,8 @@ class Patch(unittest.TestCase):
         for series in overlay.supported():
             tree = kernel.Tree(series)
             options = [option for option in tree.options if "_KSU" not in option]
+            # This has a hook, and is no part of the guest's kernel.
+            options.append("CONFIG_MEMTEST=y")
             objects = tree.source / "build-without-ksu"
             # kbuild cannot be asked for a single object of the decompressor's.
             hooked = overlay.hooked(series, tree.pristine)
