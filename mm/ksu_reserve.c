@@ -180,6 +180,14 @@ bool ksu_frames_adopted(void)
 	return kept.adopted;
 }
 
+/* Steps down over whole words of kept frames. */
+static unsigned long __init_memblock skip_kept_below(unsigned long pfn)
+{
+	while (IS_ALIGNED(pfn, BITS_PER_LONG) && pfn && kept_bitmap()[BIT_WORD(pfn - 1)] == ~0UL)
+		pfn -= BITS_PER_LONG;
+	return pfn;
+}
+
 /**
  * ksu_frames_avoid() - keep memblock off kept frames
  * @found: Where memblock has found room.
@@ -204,7 +212,7 @@ bool __init_memblock ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_
 	if (memblock_bottom_up())
 		*start = min(*end, PFN_PHYS(find_next_zero_bit(kept_bitmap(), kept.nr_bits, pfn)));
 	else
-		*end = max(*start, PFN_PHYS(pfn));
+		*end = max(*start, PFN_PHYS(skip_kept_below(pfn)));
 	return true;
 }
 

@@ -19,13 +19,14 @@
 static const char *const settings[] = {
 	"cgroup.max.depth", "cgroup.max.descendants",
 	"cpu.idle", "cpu.max", "cpu.max.burst", "cpu.uclamp.max", "cpu.uclamp.min", "cpu.weight",
-	"cpuset.cpus", "cpuset.mems",
-	"hugetlb.1GB.max", "hugetlb.2MB.max",
+	"cpuset.cpus", "cpuset.cpus.exclusive", "cpuset.cpus.partition", "cpuset.mems",
+	"hugetlb.1GB.max", "hugetlb.1GB.rsvd.max", "hugetlb.2MB.max", "hugetlb.2MB.rsvd.max",
 	"io.bfq.weight", "io.prio.class", "io.weight",
 	"memory.high", "memory.low", "memory.max", "memory.min", "memory.oom.group",
 	"memory.swap.high", "memory.swap.max", "memory.zswap.max", "memory.zswap.writeback",
 	"misc.max",
 	"pids.max",
+	"rdma.max",
 };
 
 /* These name devices by numbers that the next boot may give to others. */

@@ -28,7 +28,8 @@ static bool is_saved(struct task_struct *leader)
 	if (!ksu_task_is_kept(leader) || !ksu_process_is_held(leader))
 		return false;
 	/* All that is left of a zombie is its parent's. */
-	return first_live_thread(leader) || ksu_task_is_kept(leader->real_parent);
+	return first_live_thread(leader) ||
+	       (ksu_task_is_kept(leader->real_parent) && ksu_process_is_held(leader->real_parent));
 }
 
 /* Lists the tasks, if there is room. Returns how many there are. */
