@@ -6,4 +6,4 @@
 obj-y += blockers.o disks.o header.o kinds.o mark.o park.o reader.o restore.o
 obj-y += schema.o syscalls.o update.o walk.o writer.o
 
-obj-y += task/ time/ resume/ mm/ fs/ net/ unix/
+obj-y += task/ time/ resume/ mm/ fs/ net/

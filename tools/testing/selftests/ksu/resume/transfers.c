@@ -455,8 +455,7 @@ static void make_pty_with_byte_timer(void)
 
 #define TIMED		CALL_TIMED
 #define PARTIAL		CALL_PARTIAL
-/* Take these out of a row once KSU carries its channel. */
-#define UNIX		CALL_NO_UPDATE
+/* Take this out of the rows once KSU carries terminals. */
 #define PTY		CALL_NO_UPDATE
 
 const struct call transfer_calls[] = {
@@ -464,7 +463,7 @@ const struct call transfer_calls[] = {
 	{ "connect_tcp", SYS_connect, make_full_tcp_listener, in_connect, make_room, 0,
 	  TIMED | CALL_NO_UPDATE, EINPROGRESS },
 	{ "connect_unix", SYS_connect, make_full_unix_listener, in_connect, make_room, 0,
-	  TIMED | UNIX, EAGAIN },
+	  TIMED, EAGAIN },
 
 	{ "write_pipe", SYS_write, make_pipe, in_write, drain, BULK, PARTIAL },
 	{ "writev_pipe", SYS_writev, make_pipe, in_writev, drain, BULK, PARTIAL },
@@ -476,22 +475,22 @@ const struct call transfer_calls[] = {
 	{ "sendmmsg_tcp", SYS_sendmmsg, make_tcp, in_sendmmsg, drain, BULK, PARTIAL },
 	{ "sendfile_tcp", SYS_sendfile, make_tcp, in_sendfile, drain, BULK, PARTIAL },
 	{ "splice_to_tcp", SYS_splice, make_tcp, in_splice, drain, BULK, PARTIAL },
-	{ "send_unix", SYS_sendto, make_timed_unix, in_send, drain, BULK, PARTIAL | TIMED | UNIX,
+	{ "send_unix", SYS_sendto, make_timed_unix, in_send, drain, BULK, PARTIAL | TIMED,
 	  EAGAIN },
-	{ "send_fd", SYS_sendmsg, make_unix, in_send_fd, drain_one_fd, BULK, PARTIAL | UNIX },
+	{ "send_fd", SYS_sendmsg, make_unix, in_send_fd, drain_one_fd, BULK, PARTIAL },
 
 	{ "read_tcp", SYS_read, make_timed_tcp, in_read, give_all, SMALL, TIMED, EAGAIN },
 	{ "recv_tcp", SYS_recvfrom, make_timed_tcp, in_recv, give_all, SMALL, TIMED, EAGAIN },
 	{ "recv_udp", SYS_recvfrom, make_timed_udp, in_recv, give_all, SMALL, TIMED, EAGAIN },
-	{ "recv_unix", SYS_recvfrom, make_timed_unix, in_recv, give_all, SMALL, TIMED | UNIX,
+	{ "recv_unix", SYS_recvfrom, make_timed_unix, in_recv, give_all, SMALL, TIMED,
 	  EAGAIN },
 	{ "splice_from_tcp", SYS_splice, make_timed_tcp, in_splice_from, give_all, SMALL, TIMED,
 	  EAGAIN },
 	{ "waitall_tcp", SYS_recvfrom, make_timed_tcp, in_waitall, give_rest, SMALL,
 	  PARTIAL | TIMED, EAGAIN },
 	{ "peek_tcp", SYS_recvfrom, make_tcp, in_peek, give_rest, SMALL, PARTIAL },
-	{ "lowat_unix", SYS_readv, make_unix, in_readv_lowat, give_rest, SMALL, PARTIAL | UNIX },
-	{ "recv_fd", SYS_recvmsg, make_unix, in_recv_fd, give_rest_with_fd, SMALL, PARTIAL | UNIX },
+	{ "lowat_unix", SYS_readv, make_unix, in_readv_lowat, give_rest, SMALL, PARTIAL },
+	{ "recv_fd", SYS_recvmsg, make_unix, in_recv_fd, give_rest_with_fd, SMALL, PARTIAL },
 	{ "recvmmsg", SYS_recvmmsg, make_udp, in_recvmmsg, give_rest, SMALL, PARTIAL },
 	{ "timed_recvmmsg", SYS_recvmmsg, make_timed_udp, in_recvmmsg, give_rest, SMALL,
 	  PARTIAL | TIMED, EAGAIN },

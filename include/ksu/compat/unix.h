@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KSU_COMPAT_UNIX_H
+#define _KSU_COMPAT_UNIX_H
+
+#include <net/af_unix.h>
+
+/* Where a socket notes its urgent byte, or NULL if this kernel has none. */
+static inline struct sk_buff **ksu_unix_urgent(struct sock *sk)
+{
+#if IS_ENABLED(CONFIG_AF_UNIX_OOB)
+	return &unix_sk(sk)->oob_skb;
+#else
+	return NULL;
+#endif
+}
+
+#endif /* _KSU_COMPAT_UNIX_H */

@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Unix sockets: their names and their peers. Compiled as part of af_unix.c. */
+
+#include "ksu_unix.h"
+
+/* Saves what others see of @sk. The caller keeps it from being freed during the walk. */
+static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk)
+{
+	/* Pairs with __unix_set_addr_hash(). */
+	const struct unix_address *addr = smp_load_acquire(&unix_sk(sk)->addr);
+	struct ksu_unix_socket_rec rec = { .type = sk->sk_type };
+	ksu_id_t id;
+
+	if (!ksu_save_once(s, unix_socket, sk, &id))
+		return id;
+	if (addr)
+		rec.name = (struct ksu_bytes){ addr->name, addr->len };
+	return ksu_emit(s, unix_socket, id, 0, &rec);
+}
+
+static bool ksu_unix_is_bound(struct sock *sk)
+{
+	return !hlist_unhashed_lockless(&sk->sk_bind_node) || sk->sk_hash > UNIX_HASH_MOD;
+}
+
+/* Such as /dev/log: the next boot will have another under the same name. */
+static bool ksu_unix_is_replaceable(struct sock *peer)
+{
+	return peer->sk_type == SOCK_DGRAM && !unix_peer(peer) && ksu_unix_is_bound(peer) &&
+	       unix_sk(peer)->addr->name->sun_path[0] == '/';
+}
+
+static void ksu_unix_refuse_peer(struct ksu_save *s, struct sock *peer)
+{
+	const struct ksu_outsider *outsider;
+	struct file *file;
+
+	unix_state_lock(peer);
+	file = peer->sk_socket ? peer->sk_socket->file : NULL;
+	unix_state_unlock(peer);
+
+	outsider = file ? ksu_outsider_of(s, file) : NULL;
+	if (outsider)
+		ksu_refuse(s, "the other end of the Unix socket belongs to pid %d (%s), which is not kept",
+			   outsider->pid, outsider->comm);
+	else
+		ksu_refuse(s, "the other end of the Unix socket is not kept");
+}
+
+static void ksu_unix_drop(struct ksu_save *s, void *sk, ksu_id_t id)
+{
+	sock_put(sk);
+}
+
+static void ksu_unix_save_peer(struct ksu_save *s, struct sock *sk,
+			       struct ksu_unix_endpoint_rec *rec)
+{
+	struct sock *peer = unix_peer_get(sk);
+
+	if (!peer || ksu_save_on_undo(s, ksu_unix_drop, peer, 0))
+		return;
+
+	rec->peer = ksu_unix_mention(s, peer);
+	if (sock_flag(peer, SOCK_DEAD) || ksu_save_find(s, unix_endpoint, peer))
+		return;
+	rec->reconnect = ksu_unix_is_replaceable(peer);
+	if (!rec->reconnect)
+		ksu_unix_refuse_peer(s, peer);
+}
+
+static void ksu_unix_save_peer_identity(struct ksu_save *s, struct sock *sk,
+					struct ksu_unix_endpoint_rec *rec)
+{
+	const struct cred *cred;
+	struct pid *pid;
+
+	spin_lock(&sk->sk_peer_lock);
+	pid = get_pid(sk->sk_peer_pid);
+	cred = get_cred(sk->sk_peer_cred);
+	spin_unlock(&sk->sk_peer_lock);
+
+	rec->peer_pid = ksu_pid_save(s, pid);
+	rec->peer_cred = ksu_cred_save(s, cred);
+	put_pid(pid);
+	put_cred(cred);
+}
+
+/* A socket on its way into the image. */
+struct ksu_unix_endpoint {
+	struct sock *sk;
+	struct ksu_unix_endpoint_rec rec;
+};
+
+/* Whether the peer is kept is known only once every queue has given up its files. */
+static void ksu_unix_finish_endpoint(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct ksu_unix_endpoint *end = live;
+
+	ksu_unix_save_peer(s, end->sk, &end->rec);
+	ksu_emit(s, unix_endpoint, id, ksu_unix_mention(s, end->sk), &end->rec);
+}
+
+static void ksu_unix_save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t id)
+{
+	struct ksu_unix_endpoint *end = ksu_save_alloc(s, sizeof(*end));
+	struct ksu_options options = {};
+
+	if (!end)
+		return;
+
+	end->sk = sk;
+	end->rec.socket = ksu_socket_save(s, sk, &options);
+	end->rec.state = READ_ONCE(sk->sk_state);
+	end->rec.backlog = READ_ONCE(sk->sk_max_ack_backlog);
+	end->rec.bound = ksu_unix_is_bound(sk);
+	if (end->rec.bound && unix_sk(sk)->path.dentry)
+		end->rec.path = ksu_path_save(s, &unix_sk(sk)->path);
+	ksu_unix_save_peer_identity(s, sk, &end->rec);
+
+	ksu_save_later(s, ksu_unix_save_queue, sk, id);
+	ksu_save_last(s, ksu_unix_finish_endpoint, end, id);
+}
+
+static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk)
+{
+	ksu_id_t socket = ksu_unix_mention(s, sk), id;
+
+	if (ksu_save_once(s, unix_endpoint, sk, &id))
+		ksu_unix_save_endpoint(s, sk, id);
+	return socket;
+}
+
+static bool ksu_unix_owns_file(struct file *file)
+{
+	return unix_get_socket(file);
+}
+
+static ksu_id_t ksu_unix_save_file(struct ksu_save *s, struct file *file)
+{
+	struct sock *sk = ksu_file_sock(file);
+
+	/* Its other holder, as likely as not systemd, would bind the name again. */
+	if (ksu_unix_is_bound(sk))
+		ksu_refuse_shared(s, file, "the named Unix socket");
+	return ksu_unix_keep(s, sk);
+}
+
+static const char *ksu_unix_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_unix_socket_rec *rec = ksu_rec(obj, unix_socket);
+	const struct ksu_object *end = ksu_first_child(obj, unix_endpoint);
+	const struct sockaddr_un *name = rec->name.data;
+
+	if (rec->type != SOCK_STREAM && rec->type != SOCK_DGRAM && rec->type != SOCK_SEQPACKET)
+		return "its type is unknown";
+	if (rec->name.len && (rec->name.len <= sizeof(sa_family_t) || name->sun_family != AF_UNIX))
+		return "its name is invalid";
+	return end && end->sibling ? "it has two endpoints" : NULL;
+}
+
+static const char *ksu_unix_validate_endpoint(const struct ksu_image *image,
+					      const struct ksu_object *obj)
+{
+	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
+	const struct ksu_unix_socket_rec *own = ksu_rec(obj->parent, unix_socket);
+	const struct ksu_socket_rec *socket = ksu_socket_rec(image, rec->socket);
+	const struct ksu_object *peer = ksu_image_object(image, rec->peer);
+	const struct sockaddr_un *name = own->name.data;
+	bool connects = own->type != SOCK_DGRAM;
+
+	if (socket->family != AF_UNIX || socket->type != own->type)
+		return "it is not a Unix socket of its type";
+	if (rec->state != TCP_CLOSE && rec->state != TCP_ESTABLISHED &&
+	    !(rec->state == TCP_LISTEN && connects && rec->bound))
+		return "its state is impossible";
+	if (rec->bound && (!own->name.len || !name->sun_path[0] != !rec->path))
+		return "it is bound to no name";
+	if ((connects && !peer != (rec->state != TCP_ESTABLISHED)) ||
+	    (peer && ksu_rec(peer, unix_socket)->type != own->type) ||
+	    (rec->reconnect && (connects || !peer)))
+		return "its peer does not suit it";
+	return NULL;
+}
+
+static int ksu_unix_bind_path(struct sock *sk, struct unix_address *addr, const struct path *path)
+{
+	unsigned int old_hash = sk->sk_hash, hash;
+	struct sock *other;
+
+	if (IS_ERR(path))
+		return PTR_ERR(path);
+	if (!S_ISSOCK(d_backing_inode(path->dentry)->i_mode))
+		return -ENOTSOCK;
+	other = unix_find_socket_byinode(d_backing_inode(path->dentry));
+	if (other) {
+		sock_put(other);
+		return -EADDRINUSE;
+	}
+
+	path_get(path);
+	hash = unix_bsd_hash(d_backing_inode(path->dentry));
+	unix_table_double_lock(&init_net, old_hash, hash);
+	unix_sk(sk)->path = *path;
+	__unix_set_addr_hash(&init_net, sk, addr, hash);
+	unix_table_double_unlock(&init_net, old_hash, hash);
+	unix_insert_bsd_socket(sk);
+	return 0;
+}
+
+static int ksu_unix_restore_name(struct ksu_restore *r, struct sock *sk, struct ksu_bytes name,
+				 const struct ksu_unix_endpoint_rec *end)
+{
+	struct sockaddr_un *sunaddr = (void *)name.data;
+	struct unix_address *addr;
+	int err = 0;
+
+	if (!name.len)
+		return 0;
+	if (end && end->bound && !end->path)
+		return unix_bind_abstract(sk, sunaddr, name.len);
+
+	addr = unix_create_addr(sunaddr, name.len);
+	if (!addr)
+		return -ENOMEM;
+	if (end && end->bound)
+		err = ksu_unix_bind_path(sk, addr, ksu_restore_get(r, end->path));
+	else
+		unix_sk(sk)->addr = addr;
+	if (err)
+		unix_release_addr(addr);
+	return err;
+}
+
+static void *ksu_unix_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_unix_socket_rec *rec = ksu_rec(obj, unix_socket);
+	const struct ksu_object *child = ksu_first_child(obj, unix_endpoint);
+	const struct ksu_unix_endpoint_rec *end = child ? ksu_rec(child, unix_endpoint) : NULL;
+	struct socket *sock;
+	int err;
+
+	if (end) {
+		sock = ksu_socket_create(r, end->socket, NULL);
+		err = PTR_ERR_OR_ZERO(sock);
+	} else {
+		err = __sock_create(&init_net, AF_UNIX, rec->type, 0, &sock, false);
+	}
+	if (err)
+		return ERR_PTR(err);
+
+	err = ksu_unix_restore_name(r, sock->sk, rec->name, end);
+	if (!err)
+		return sock;
+
+	sock_release(sock);
+	return ERR_PTR(ksu_restore_fail(r, err, "cannot bind the Unix socket %*pE: %pe",
+					(int)(rec->name.len - sizeof(sa_family_t)),
+					rec->name.data + sizeof(sa_family_t), ERR_PTR(err)));
+}
+
+/* One that has no endpoint is closed before any task can look. */
+static void ksu_unix_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct socket *sock = obj->live;
+
+	if (!ksu_first_child(obj, unix_endpoint) && !sock->file) {
+		sock_release(sock);
+		obj->live = NULL;
+	}
+}
+
+static const struct ksu_kind ksu_unix_kind = {
+	.owns_file = ksu_unix_owns_file,
+	.save_file = ksu_unix_save_file,
+	.validate = ksu_unix_validate,
+	.create = ksu_unix_create,
+	.open_file = ksu_socket_open_file,
+	.commit = ksu_unix_commit,
+	.put = ksu_socket_put,
+};
+
+ksu_register_kind(unix_socket, ksu_unix_kind);
+
+/* For &ksu_kind.link. A connection on a listener's queue has left its struct socket. */
+static struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id)
+{
+	struct ksu_object *obj = ksu_image_object(&r->image, id);
+	struct ksu_object *end = ksu_first_child(obj, unix_endpoint);
+
+	return end ? end->live : ((struct socket *)obj->live)->sk;
+}
+
+static void *ksu_unix_create_endpoint(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
+	const struct cred *cred = ksu_restore_get(r, rec->peer_cred);
+	struct socket *sock = ksu_restore_get(r, obj->parent->id);
+	struct sock *sk;
+
+	if (IS_ERR(cred) || IS_ERR(sock))
+		return IS_ERR(cred) ? ERR_CAST(cred) : sock;
+
+	sk = sock->sk;
+	sk->sk_peer_pid = get_pid(ksu_restore_get(r, rec->peer_pid));
+	sk->sk_peer_cred = get_cred(cred);
+	sk->sk_max_ack_backlog = rec->backlog;
+	sock_hold(sk);
+	return sk;
+}
+
+/* If nothing is there yet, it finds its peer closed, as when that is restarted. */
+static bool ksu_unix_reconnect(struct ksu_restore *r, struct sock *sk, ksu_id_t peer)
+{
+	struct ksu_bytes name = ksu_rec(ksu_image_object(&r->image, peer), unix_socket)->name;
+	struct sockaddr_un addr = {};
+	int err;
+
+	memcpy(&addr, name.data, min(name.len, sizeof(addr)));
+	err = kernel_connect(sk->sk_socket, (void *)&addr, min(name.len, sizeof(addr)), 0);
+	if (err)
+		pr_notice("ksu: cannot connect a kept socket to %*pE again: %pe\n",
+			  (int)strnlen(addr.sun_path, UNIX_PATH_MAX), addr.sun_path, ERR_PTR(err));
+	return !err;
+}
+
+static int ksu_unix_link_endpoint(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
+	struct sock *peer = rec->peer ? ksu_unix_sock(r, rec->peer) : NULL;
+	struct sock *sk = obj->live;
+
+	if (rec->reconnect && ksu_unix_reconnect(r, sk, rec->peer))
+		return 0;
+
+	if (peer)
+		sock_hold(peer);
+	unix_state_lock(sk);
+	unix_peer(sk) = peer;
+	WRITE_ONCE(sk->sk_state, rec->state);
+	unix_state_unlock(sk);
+	/* An epoll may have looked already. */
+	sk->sk_state_change(sk);
+	return 0;
+}
+
+static void ksu_unix_put_endpoint(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (obj->live)
+		sock_put(obj->live);
+}
+
+static const struct ksu_kind ksu_unix_endpoint_kind = {
+	.validate = ksu_unix_validate_endpoint,
+	.create = ksu_unix_create_endpoint,
+	.link = ksu_unix_link_endpoint,
+	.put = ksu_unix_put_endpoint,
+};
+
+ksu_register_kind(unix_endpoint, ksu_unix_endpoint_kind);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Between ksu_unix.c and ksu_unix_queue.c, which are both compiled as part of af_unix.c. */
+#ifndef _KSU_UNIX_H
+#define _KSU_UNIX_H
+
+#include <ksu/compat/unix.h>
+#include <ksu/file.h>
+#include <ksu/schema/unix.h>
+#include <ksu/socket.h>
+#include <ksu/task.h>
+
+static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk);
+static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk);
+static struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id);
+static void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id);
+
+#endif /* _KSU_UNIX_H */

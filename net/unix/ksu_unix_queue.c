@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What waits on a Unix socket: messages with their senders and the files that
+ * they carry, or connections. Compiled as part of af_unix.c.
+ */
+
+#include "ksu_unix.h"
+
+static void ksu_unix_drop_file(struct ksu_save *s, void *file, ksu_id_t id)
+{
+	fput(file);
+}
+
+static void ksu_unix_save_files(struct ksu_save *s, const struct scm_fp_list *files, ksu_id_t id)
+{
+	struct ksu_unix_passed_file_rec rec;
+	int i;
+
+	for (i = 0; i < files->count; i++) {
+		if (ksu_save_on_undo(s, ksu_unix_drop_file, get_file(files->fp[i]), 0))
+			return;
+		rec.file = ksu_file_save(s, files->fp[i]);
+		ksu_emit(s, unix_passed_file, 0, id, &rec);
+	}
+}
+
+static void ksu_unix_save_message(struct ksu_save *s, struct sock *sk, struct sk_buff *skb,
+				  ksu_id_t endpoint)
+{
+	const struct unix_skb_parms *parms = &UNIXCB(skb);
+	struct sk_buff **urgent = ksu_unix_urgent(sk);
+	struct ksu_unix_message_rec rec = {
+		.sender = ksu_unix_mention(s, skb->sk),
+		.pid = ksu_pid_save(s, parms->pid),
+		.uid = from_kuid(&init_user_ns, parms->uid),
+		.gid = from_kgid(&init_user_ns, parms->gid),
+		.stamp = ktime_to_ns(skb->tstamp),
+		.urgent = urgent && *urgent == skb,
+		.spent = skb->len && !unix_skb_len(skb),
+		.passer = parms->fp ? from_kuid(&init_user_ns, parms->fp->user->uid) : 0,
+	};
+	ksu_id_t id;
+
+	ksu_skb_save(s, &rec.data, skb, rec.spent ? 0 : parms->consumed);
+	id = ksu_emit(s, unix_message, 0, endpoint, &rec);
+	if (parms->fp)
+		ksu_unix_save_files(s, parms->fp, id);
+}
+
+static void ksu_unix_save_connection(struct ksu_save *s, struct sk_buff *skb, ksu_id_t listener)
+{
+	struct ksu_unix_message_rec rec = { .sender = ksu_unix_keep(s, skb->sk) };
+
+	ksu_emit(s, unix_message, 0, listener, &rec);
+}
+
+static void ksu_unix_drop_message(struct ksu_save *s, void *skb, ksu_id_t id)
+{
+	consume_skb(skb);
+}
+
+/* The reference lasts for the walk, and with it the sender, which may be closed. */
+static struct sk_buff *ksu_unix_next_message(struct ksu_save *s, struct sk_buff_head *queue,
+					     struct sk_buff *skb)
+{
+	spin_lock(&queue->lock);
+	skb = skb ? skb_peek_next(skb, queue) : skb_peek(queue);
+	if (skb)
+		skb_get(skb);
+	spin_unlock(&queue->lock);
+
+	return skb && !ksu_save_on_undo(s, ksu_unix_drop_message, skb, 0) ? skb : NULL;
+}
+
+static void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct sk_buff *skb = NULL;
+	struct sock *sk = live;
+
+	mutex_lock(&unix_sk(sk)->iolock);
+	while ((skb = ksu_unix_next_message(s, &sk->sk_receive_queue, skb))) {
+		if (sk->sk_state == TCP_LISTEN)
+			ksu_unix_save_connection(s, skb, id);
+		else
+			ksu_unix_save_message(s, sk, skb, id);
+	}
+	mutex_unlock(&unix_sk(sk)->iolock);
+}
+
+static bool ksu_unix_is_connection(const struct ksu_object *message)
+{
+	return ksu_rec(message->parent, unix_endpoint)->state == TCP_LISTEN;
+}
+
+static const char *ksu_unix_validate_message(const struct ksu_image *image,
+					     const struct ksu_object *obj)
+{
+	const struct ksu_unix_message_rec *rec = ksu_rec(obj, unix_message);
+	const struct ksu_object *sender = ksu_image_object(image, rec->sender), *child;
+	u32 type = ksu_rec(obj->parent->parent, unix_socket)->type;
+	unsigned int nr_files = 0;
+
+	ksu_for_each_child(child, obj, unix_passed_file)
+		nr_files++;
+	if (nr_files > SCM_MAX_FD || rec->data.len > KMALLOC_MAX_SIZE)
+		return "it is too large";
+	/* Until the endpoint has been linked, its socket does not know that it listens. */
+	if (ksu_rec(sender, unix_socket)->type != type || obj->id < obj->parent->id)
+		return "it does not suit its socket";
+	if ((rec->urgent || rec->spent) && (type != SOCK_STREAM || rec->data.len != 1))
+		return "it is no urgent byte";
+	if (!ksu_unix_is_connection(obj))
+		return NULL;
+
+	child = ksu_first_child(sender, unix_endpoint);
+	if (nr_files || !child || ksu_rec(child, unix_endpoint)->state != TCP_ESTABLISHED)
+		return "it is no connection";
+	return NULL;
+}
+
+static struct sk_buff *ksu_unix_alloc_message(const struct ksu_blob *data)
+{
+	struct sk_buff *skb;
+
+	if (data->len <= MAX_SKB_FRAGS * PAGE_SIZE)
+		return ksu_skb_create(0, data->data, data->len);
+
+	skb = alloc_skb(data->len, GFP_KERNEL | __GFP_NOWARN);
+	if (!skb)
+		return ERR_PTR(-ENOMEM);
+	skb_put_data(skb, data->data, data->len);
+	return skb;
+}
+
+/* Once this has given @skb a list, freeing @skb frees that. */
+static int ksu_unix_restore_files(struct ksu_restore *r, struct ksu_object *obj,
+				  struct sk_buff *skb)
+{
+	struct scm_fp_list *files;
+	struct ksu_object *child;
+
+	if (!ksu_first_child(obj, unix_passed_file))
+		return 0;
+
+	files = kzalloc(sizeof(*files), GFP_KERNEL);
+	if (!files)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&files->vertices);
+	files->max = SCM_MAX_FD;
+	files->user = alloc_uid(make_kuid(&init_user_ns, ksu_rec(obj, unix_message)->passer));
+	UNIXCB(skb).fp = files;
+
+	ksu_for_each_child(child, obj, unix_passed_file) {
+		struct file *file = ksu_restore_get(r, ksu_rec(child, unix_passed_file)->file);
+
+		files->count_unix += !!unix_get_socket(file);
+		files->fp[files->count++] = get_file(file);
+	}
+	return files->user ? unix_prepare_fpl(files) : -ENOMEM;
+}
+
+static int ksu_unix_fill_message(struct ksu_restore *r, struct ksu_object *obj, struct sk_buff *skb)
+{
+	const struct ksu_unix_message_rec *rec = ksu_rec(obj, unix_message);
+
+	skb->destructor = unix_wfree;
+	skb->tstamp = ns_to_ktime(rec->stamp);
+	UNIXCB(skb).pid = get_pid(ksu_restore_get(r, rec->pid));
+	UNIXCB(skb).uid = make_kuid(&init_user_ns, rec->uid);
+	UNIXCB(skb).gid = make_kgid(&init_user_ns, rec->gid);
+	UNIXCB(skb).consumed = rec->spent;
+	return ksu_unix_restore_files(r, obj, skb);
+}
+
+/* Takes a connection from its struct socket. The listener's queue owns it from now on. */
+static int ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
+{
+	struct socket *sock = sk->sk_socket;
+
+	if (!sock || sock->file || !skb_queue_empty(&sk->sk_receive_queue))
+		return -EINVAL;
+
+	sock->sk = NULL;
+	sk_set_socket(sk, NULL);
+	RCU_INIT_POINTER(sk->sk_wq, &unix_sk(sk)->peer_wq);
+	unix_sk(sk)->listener = listener;
+	return 0;
+}
+
+static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_unix_message_rec *rec = ksu_rec(obj, unix_message);
+	struct sock *sender = ksu_unix_sock(r, rec->sender), *sk = obj->parent->live;
+	struct sk_buff *skb;
+	int err;
+
+	if (rec->urgent && !ksu_unix_urgent(sk))
+		return -EOPNOTSUPP;
+	skb = ksu_unix_alloc_message(&rec->data);
+	if (IS_ERR(skb))
+		return PTR_ERR(skb);
+
+	skb_set_owner_w(skb, sender);
+	err = ksu_unix_is_connection(obj) ? ksu_unix_make_unaccepted(sender, sk) :
+					    ksu_unix_fill_message(r, obj, skb);
+	if (err) {
+		kfree_skb(skb);
+		return err;
+	}
+
+	unix_state_lock(sk);
+	scm_stat_add(sk, skb);
+	if (rec->urgent)
+		*ksu_unix_urgent(sk) = skb;
+	skb_queue_tail(&sk->sk_receive_queue, skb);
+	unix_state_unlock(sk);
+	sk->sk_data_ready(sk);
+	return 0;
+}
+
+static const struct ksu_kind ksu_unix_message_kind = {
+	.validate = ksu_unix_validate_message,
+	.link = ksu_unix_link_message,
+};
+
+ksu_register_kind(unix_message, ksu_unix_message_kind);
