@@ -14,6 +14,13 @@
 /* The image, from the time it is read until its ids can be reserved. */
 static struct ksu_image *ksu_shm_image;
 
+/* For a segment that cannot go away. */
+static struct shmid_kernel *ksu_shm_find(int id)
+{
+	guard(rcu)();
+	return shm_obtain_object(&init_ipc_ns, id);
+}
+
 static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_rec *rec)
 {
 	struct kern_ipc_perm *perm = &shp->shm_perm;
@@ -21,7 +28,7 @@ static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_re
 	*rec = (struct ksu_shm_segment_rec){
 		.id = perm->id,
 		.key = perm->key,
-		.mode = perm->mode & S_IRWXUGO,
+		.mode = perm->mode & 0777,
 		.uid = from_kuid(&init_user_ns, perm->uid),
 		.gid = from_kgid(&init_user_ns, perm->gid),
 		.cuid = from_kuid(&init_user_ns, perm->cuid),
@@ -155,9 +162,18 @@ static void ksu_shm_take_key(struct ipc_ids *ids, key_t key)
 	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
 		if (key == IPC_PRIVATE || perm->key != key)
 			continue;
-		guard(spinlock)(&perm->lock);
+		ipc_lock_object(perm);
 		ipc_set_key_private(ids, perm);
+		ipc_unlock_object(perm);
 	}
+}
+
+/* As IPC_RMID. It drops the two locks of shm_lock_by_ptr(), out of sparse's sight. */
+static inline void ksu_shm_remove(struct shmid_kernel *shp)
+{
+	do_shm_rmid(shp->ns, &shp->shm_perm);
+	__release(&shp->shm_perm.lock);
+	__release(RCU);
 }
 
 static void ksu_shm_fill(struct shmid_kernel *shp, const struct ksu_shm_segment_rec *rec,
@@ -194,9 +210,10 @@ static struct shmid_kernel *ksu_shm_new(const struct ksu_shm_segment_rec *rec, s
 	if (id < 0)
 		return ERR_PTR(id);
 
-	shp = shm_lock(&init_ipc_ns, id);
+	shp = ksu_shm_find(id);
+	shm_lock_by_ptr(shp);
 	if (id != rec->id) {
-		shm_destroy(&init_ipc_ns, shp);
+		ksu_shm_remove(shp);
 		return ERR_PTR(-EEXIST);
 	}
 	ksu_shm_fill(shp, rec, memory);
@@ -242,12 +259,13 @@ static int ksu_shm_link(struct ksu_restore *r, struct ksu_object *obj)
 	return err ? ksu_restore_fail(r, err, "cannot lock System V segment %u", rec->id) : 0;
 }
 
-/* Ends the restore's attachment. The caller has locked the ids and @shp; this unlocks @shp. */
+/* Ends the restore's attachment. The caller has locked the ids. */
 static void ksu_shm_let_go(struct shmid_kernel *shp, bool remove)
 {
+	shm_lock_by_ptr(shp);
 	shp->shm_nattch--;
 	if (remove || (shp->shm_perm.mode & SHM_DEST))
-		do_shm_rmid(shp->ns, &shp->shm_perm);
+		ksu_shm_remove(shp);
 	else
 		shm_unlock(shp);
 }
@@ -276,6 +294,7 @@ static void ksu_shm_commit(struct ksu_restore *r, struct ksu_object *obj)
 		}
 		task_unlock(creator);
 	}
+	shm_unlock(shp);
 	ksu_shm_let_go(shp, false);
 }
 
@@ -288,10 +307,8 @@ static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
 		return;
 	guard(rwsem_write)(&ids->rwsem);
 	ksu_shm_release_id(ids, ksu_rec(obj, shm_segment)->id);
-	if (obj->live) {
-		shm_lock_by_ptr(obj->live);
+	if (obj->live)
 		ksu_shm_let_go(obj->live, true);
-	}
 }
 
 static const struct ksu_kind ksu_shm_segment_kind = {
@@ -320,11 +337,9 @@ static ksu_id_t ksu_shm_save_file(struct ksu_save *s, struct file *file)
 		ksu_refuse(s, "System V memory of another IPC namespace cannot be carried");
 		return 0;
 	}
-	/* The mapping keeps the segment alive. */
-	shp = shm_lock(sfd->ns, sfd->id);
+	shp = ksu_shm_find(sfd->id);
 	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(shp), "find the System V segment"))
 		return 0;
-	shm_unlock(shp);
 	rec.segment = ksu_shm_save_segment(s, shp);
 	return ksu_emit(s, shm_attachment, 0, 0, &rec);
 }

@@ -32,7 +32,7 @@ static inline void ksu_set_membarrier_state(struct mm_struct *mm, int state)
 #else
 static inline int ksu_membarrier_state(struct mm_struct *mm) { return 0; }
 static inline void ksu_set_membarrier_state(struct mm_struct *mm, int state) { }
-#define KSU_MEMBARRIER_STATE(name) 0
+#define KSU_MEMBARRIER_STATE(...) 0
 #endif
 
 /*
@@ -57,6 +57,13 @@ static inline void ksu_switch_mm(struct mm_struct *mm)
 	lru_gen_use_mm(mm);
 	mm_update_next_owner(old);
 	mmput(old);
+}
+
+/* pte_offset_map_lock() enters an RCU section that sparse does not see. */
+static inline void ksu_unlock_ptes(pte_t *pte, spinlock_t *ptl)
+{
+	__acquire(RCU);
+	pte_unmap_unlock(pte, ptl);
 }
 
 #ifdef CONFIG_ANON_VMA_NAME

@@ -132,7 +132,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 		if (ret)
 			break;
 	}
-	pte_unmap_unlock(first, ptl);
+	ksu_unlock_ptes(first, ptl);
 	return ret;
 }
 
@@ -315,7 +315,7 @@ static int map_table(struct anon_cursor *c, pmd_t *pmd)
 		mapped++;
 		err = cursor_advance(c, 1);
 	} while (!err && c->run.nr && (cursor_addr(c) & PMD_MASK) == base);
-	pte_unmap_unlock(table, ptl);
+	ksu_unlock_ptes(table, ptl);
 	add_mm_counter(mm, MM_ANONPAGES, mapped);
 	return err;
 }

@@ -45,7 +45,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 		if (!pte_none(ptep_get(pte)))
 			note_resident(walk, addr, addr + PAGE_SIZE);
 	}
-	pte_unmap_unlock(first, ptl);
+	ksu_unlock_ptes(first, ptl);
 	return 0;
 }
 

@@ -144,13 +144,13 @@ static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *
 static bool ino_is_taken(struct super_block *sb, u64 ino)
 {
 	struct inode *inode;
+	bool taken = false;
 
-	guard(spinlock)(&sb->s_inode_list_lock);
-	list_for_each_entry(inode, &sb->s_inodes, i_sb_list) {
-		if (inode->i_ino == ino)
-			return true;
-	}
-	return false;
+	spin_lock(&sb->s_inode_list_lock);
+	list_for_each_entry(inode, &sb->s_inodes, i_sb_list)
+		taken |= inode->i_ino == ino;
+	spin_unlock(&sb->s_inode_list_lock);
+	return taken;
 }
 
 /* A file on tmpfs keeps its number, unless this boot has given that to another. */
@@ -162,11 +162,11 @@ static void restore_ino(struct file *file, u64 ino)
 	if (is_on_tmpfs(file)) {
 		bool handed_out;
 
-		scoped_guard(raw_spinlock, &sbinfo->stat_lock) {
-			handed_out = ino < sbinfo->next_ino;
-			if (!handed_out)
-				sbinfo->next_ino = ino + 1;
-		}
+		raw_spin_lock(&sbinfo->stat_lock);
+		handed_out = ino < sbinfo->next_ino;
+		if (!handed_out)
+			sbinfo->next_ino = ino + 1;
+		raw_spin_unlock(&sbinfo->stat_lock);
 		if (!ino || (handed_out && ino_is_taken(inode->i_sb, ino)))
 			return;
 	}

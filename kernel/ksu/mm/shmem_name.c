@@ -43,15 +43,19 @@ ksu_id_t ksu_shmem_name_save(struct ksu_save *s, const struct path *path, ksu_id
 /* tmpfs keeps a dentry for every name. Returns one that is not saved yet, with a reference. */
 static struct dentry *next_link(struct ksu_save *s, struct inode *inode)
 {
-	struct dentry *alias;
+	struct dentry *alias, *link = NULL;
 
-	guard(spinlock)(&inode->i_lock);
+	spin_lock(&inode->i_lock);
 	hlist_for_each_entry(alias, &inode->i_dentry, d_u.d_alias) {
-		guard(spinlock)(&alias->d_lock);
+		spin_lock(&alias->d_lock);
 		if (!d_unhashed(alias) && !ksu_save_find(s, shmem_name, alias))
-			return dget_dlock(alias);
+			link = dget_dlock(alias);
+		spin_unlock(&alias->d_lock);
+		if (link)
+			break;
 	}
-	return NULL;
+	spin_unlock(&inode->i_lock);
+	return link;
 }
 
 void ksu_shmem_links_save(struct ksu_save *s, struct file *file, ksu_id_t inode_id)

@@ -56,17 +56,17 @@ static uint64_t read_entry(const char *path, uint64_t index)
 	return entry;
 }
 
-uint64_t pagemap(const void *addr)
+static uint64_t page_entry(const void *addr)
 {
 	return read_entry("/proc/self/pagemap", (uintptr_t)addr / PAGE);
 }
 
-uint64_t frame_of(const void *addr)
+static uint64_t frame_of(const void *addr)
 {
 	uint64_t entry;
 
 	/* A page is absent while compaction looks at it. */
-	WAIT_FOR((entry = pagemap(addr)) & PAGE_PRESENT);
+	WAIT_FOR((entry = page_entry(addr)) & PAGE_PRESENT);
 	return entry & ((1ULL << 55) - 1);
 }
 
@@ -80,7 +80,7 @@ size_t count_pages(const char *addr, size_t size, uint64_t bit)
 	size_t count = 0;
 
 	for (size_t offset = 0; offset < size; offset += PAGE)
-		count += !!(pagemap(addr + offset) & bit);
+		count += !!(page_entry(addr + offset) & bit);
 	return count;
 }
 
@@ -92,7 +92,8 @@ char *smaps_of(const void *addr)
 		unsigned long first, last;
 
 		end = strchr(end, '\n');
-		ASSERT_EQ(sscanf(entry, "%lx-%lx", &first, &last), 2);
+		if (sscanf(entry, "%lx-%lx", &first, &last) != 2)
+			FAIL("no range in %s", entry);
 		if (first <= (uintptr_t)addr && (uintptr_t)addr < last) {
 			entry = strndup(entry, end + 1 - entry);
 			free(smaps);
@@ -114,7 +115,8 @@ char *describe_mapping(const void *addr)
 	int name;
 
 	/* Leaves out the device and the inode, which are the kernel's to choose. */
-	ASSERT_EQ(sscanf(entry, "%39s %7s %19s %*s %*s%n", range, prot, offset, &name), 3);
+	if (sscanf(entry, "%39s %7s %19s %*s %*s%n", range, prot, offset, &name) != 3)
+		FAIL("no mapping in %s", entry);
 	name += strspn(entry + name, " ");
 	soft_dirty = strstr(flags, "sd ");
 	if (soft_dirty)

@@ -29,9 +29,6 @@ char *map_file(int fd, size_t size, int prot, int flags);
 /* Creates @path with @size bytes from @seed, and returns it open for reading and writing. */
 int make_file(const char *path, size_t size, uint64_t seed);
 
-uint64_t pagemap(const void *addr);
-/* The frame of a page that must be present. */
-uint64_t frame_of(const void *addr);
 /* The /proc/kpageflags of a page that must be present. */
 uint64_t frame_flags(const void *addr);
 /* How many pages of a range have the pagemap bit @bit. */

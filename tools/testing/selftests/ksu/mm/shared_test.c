@@ -113,7 +113,7 @@ TEST_CARRY(memfd_keeps_data_holes_and_offsets)
 	ASSERT_ERRNO(write(reader, "x", 1), EBADF);
 	ASSERT_EQ(lseek(fd, PAGE, SEEK_DATA), 9 * PAGE);
 	ASSERT_EQ(pread(fd, text, 8, 8 * PAGE), 8);
-	ASSERT_MEMEQ(text, (char [8]){}, 8);
+	ASSERT_MEMEQ(text, "\0\0\0\0\0\0\0", 8);
 	ASSERT_EQ(fcntl(fd, F_GET_SEALS), F_SEAL_SEAL);
 }
 
