@@ -260,6 +260,12 @@ bool ksu_frames_intact(void)
 	return !atomic_long_read(&kept.missing);
 }
 
+void ksu_frames_put(struct folio *folio)
+{
+	bitmap_clear(kept_bitmap(), folio_pfn(folio), folio_nr_pages(folio));
+	folio_put(folio);
+}
+
 static void put_kept_folios(void)
 {
 	unsigned long pfn = 0;

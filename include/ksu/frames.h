@@ -15,6 +15,8 @@ struct folio;
 
 /* Whether all of these frames were kept, and hold no part of the image. Takes any values. */
 bool ksu_frames_kept(u64 pfn, u64 nr);
+/* Drops the boot reference of @folio ahead of time. Its frames no longer count as kept. */
+void ksu_frames_put(struct folio *folio);
 
 /* The rest is for the core. */
 

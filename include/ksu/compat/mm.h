@@ -16,6 +16,9 @@
 #include <asm/pgalloc.h>
 
 #include "../../../mm/internal.h"
+#ifdef CONFIG_MEMCG
+#include "../../../mm/memcontrol-v1.h"
+#endif
 
 #ifdef CONFIG_MEMBARRIER
 static inline int ksu_membarrier_state(struct mm_struct *mm)
@@ -113,7 +116,14 @@ static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr)
 	mem_cgroup_put(leaf);
 	return !memcg;
 }
+
+/* For memory that is in use already. An atomic charge may exceed the limit, and never fails. */
+static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int nr)
+{
+	try_charge(memcg, GFP_ATOMIC, nr);
+}
 #else
+static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int nr) { }
 static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr) { return true; }
 #endif
 

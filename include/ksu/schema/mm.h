@@ -105,7 +105,8 @@ KSU_END
 /*
  * A regular file that lives in memory: on the tmpfs @mount, or else a memfd or
  * other shared memory, which shows in /proc as @label. @pages holds struct
- * ksu_extent. @seals are F_SEAL_*. @allocated_end counts pages.
+ * ksu_extent. @seals are F_SEAL_*. @allocated_end counts pages. A file
+ * from O_TMPFILE is @linkable.
  */
 KSU_RECORD(shmem, 136, none)
 	KSU_OPT_REF(1, mount, mount)
@@ -128,6 +129,7 @@ KSU_RECORD(shmem, 136, none)
 	KSU_ENUM(18, ctime_nsec, 999999999)
 	KSU_S64(19, btime_sec)
 	KSU_ENUM(20, btime_nsec, 999999999)
+	KSU_BOOL(21, linkable)
 KSU_END
 
 /* A name on tmpfs. One that is @deleted only shows in /proc. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Turns the frames that came through the jump into ordinary folios. */
 #include <linux/swap.h>
+#include <ksu/frames.h>
 
 #include "memory.h"
 
@@ -30,33 +31,66 @@ static bool join_frames(struct page *head)
 	return true;
 }
 
+/* The current task's cgroup pays, whether or not it has its own address space yet. */
+void ksu_payer_begin(struct ksu_payer *payer)
+{
+	*payer = (struct ksu_payer){ .memcg = get_mem_cgroup_from_current() };
+}
+
+void ksu_payer_end(struct ksu_payer *payer)
+{
+	if (payer->credit)
+		mem_cgroup_cancel_charge(payer->memcg, payer->credit);
+	mem_cgroup_put(payer->memcg);
+}
+
+static void charge(struct ksu_payer *payer, struct folio *folio)
+{
+	if (!payer->memcg)
+		return;
+	if (payer->credit < folio_nr_pages(folio)) {
+		ksu_memcg_force_charge(payer->memcg, KSU_HUGE_NR);
+		payer->credit += KSU_HUGE_NR;
+	}
+	payer->credit -= folio_nr_pages(folio);
+	mem_cgroup_commit_charge(folio, payer->memcg);
+}
+
 /**
  * ksu_adopt() - claim kept frames as a folio
  * @pfn: The first frame.
  * @huge: Whether to take enough for a huge page, rather than one.
- * @mm: Whose cgroup pays, or NULL for the active one.
+ * @payer: Who is charged.
  *
- * Does not sleep. The caller gives the folio its mapping, and takes its own
- * references.
+ * Does not sleep. The caller gives the folio its mapping, takes its own
+ * references, and has the adoption finished now or later.
  *
  * Return: The folio, or NULL if a frame has been claimed before.
  */
-struct folio *ksu_adopt(unsigned long pfn, bool huge, struct mm_struct *mm)
+struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer)
 {
 	struct page *page = pfn_to_page(pfn);
-	struct folio *folio;
 
 	if (huge ? !join_frames(page) : !ksu_frame_is_free(page))
 		return NULL;
-	folio = page_folio(page);
-	/* The memory is in use already, so this is a charge that may exceed the limit. */
-	if (folio_memcg(folio) || mem_cgroup_charge(folio, mm, GFP_ATOMIC))
-		return NULL;
-	list_add_tail(&folio->lru, &adopted);
-	return folio;
+	charge(payer, page_folio(page));
+	return page_folio(page);
 }
 
-/* A &ksu_kind.tidy. The first call hands all adopted folios to reclaim. */
+/* From here on the folio can be reclaimed, moved and freed, and claimed no more. */
+void ksu_adopt_finish_now(struct folio *folio)
+{
+	folio_add_lru(folio);
+	ksu_frames_put(folio);
+}
+
+/* Leaves that until the tasks run. Others of its family may claim it meanwhile. */
+void ksu_adopt_finish_later(struct folio *folio)
+{
+	list_add_tail(&folio->lru, &adopted);
+}
+
+/* A &ksu_kind.tidy. The first call does all that was left for later. */
 void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct folio *folio, *next;
@@ -64,7 +98,7 @@ void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj)
 	if (list_empty(&adopted))
 		return;
 	list_for_each_entry_safe(folio, next, &adopted, lru) {
-		folio_add_lru(folio);
+		ksu_adopt_finish_now(folio);
 		cond_resched();
 	}
 	INIT_LIST_HEAD(&adopted);

@@ -208,6 +208,7 @@ struct anon_cursor {
 	const struct ksu_blob *blob;
 	size_t next;
 	struct ksu_run run;
+	struct ksu_payer payer;
 };
 
 static unsigned long cursor_addr(const struct anon_cursor *c)
@@ -228,10 +229,11 @@ static int cursor_advance(struct anon_cursor *c, unsigned int nr)
 
 static struct folio *claim_exclusive(struct anon_cursor *c, bool huge)
 {
-	struct folio *folio = ksu_adopt(c->run.pfn, huge, c->vma->vm_mm);
+	struct folio *folio = ksu_adopt(c->run.pfn, huge, &c->payer);
 
 	if (!folio)
 		return NULL;
+	ksu_adopt_finish_later(folio);
 	__folio_mark_uptodate(folio);
 	folio_add_new_anon_rmap(folio, c->vma, cursor_addr(c), RMAP_EXCLUSIVE);
 	if (c->run.flags & KSU_EXTENT_LAZY_FREE)
@@ -248,11 +250,12 @@ static void adopt_shared(struct anon_cursor *c, pgoff_t index)
 
 	if ((c->run.flags & (KSU_EXTENT_HUGE | KSU_EXTENT_IN_HUGE)) && ksu_has_huge_pages() &&
 	    ksu_frames_kept(head, KSU_HUGE_NR))
-		folio = ksu_adopt(head, true, c->vma->vm_mm);
+		folio = ksu_adopt(head, true, &c->payer);
 	if (!folio)
-		folio = ksu_adopt(pfn, false, c->vma->vm_mm);
+		folio = ksu_adopt(pfn, false, &c->payer);
 	if (!folio)
 		return;
+	ksu_adopt_finish_later(folio);
 	__folio_mark_uptodate(folio);
 	ksu_folio_set_shared_anon(folio, c->vma, index - (pfn - folio_pfn(folio)));
 }
@@ -412,7 +415,9 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 
 	if (!rec->anon_set)
 		return 0;
+	ksu_payer_begin(&c.payer);
 	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set)) ?: map_pages(&c);
+	ksu_payer_end(&c.payer);
 	if (err == -ENXIO || err == -EEXIST)
 		return ksu_restore_fail(r, -EINVAL, "frame %#llx, for the page at %#lx, %s",
 					c.run.pfn, cursor_addr(&c),

@@ -38,6 +38,7 @@ bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr);
 void ksu_swap_prepare(struct ksu_save *s);
 
 /* shmem_name.c */
+void ksu_shmem_allow_link(struct inode *inode);
 ksu_id_t ksu_shmem_name_save(struct ksu_save *s, const struct path *path, ksu_id_t inode_id);
 void ksu_shmem_links_save(struct ksu_save *s, struct file *file, ksu_id_t inode_id);
 
@@ -54,8 +55,18 @@ void ksu_resident_lock(const struct ksu_vma_rec *rec);
 void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj);
 
 /* adopt.c */
+struct ksu_payer {
+	struct mem_cgroup *memcg;
+	/* Pages that are charged, but belong to no folio yet. */
+	unsigned int credit;
+};
+
+void ksu_payer_begin(struct ksu_payer *payer);
+void ksu_payer_end(struct ksu_payer *payer);
 bool ksu_frame_is_free(struct page *page);
-struct folio *ksu_adopt(unsigned long pfn, bool huge, struct mm_struct *mm);
+struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
+void ksu_adopt_finish_now(struct folio *folio);
+void ksu_adopt_finish_later(struct folio *folio);
 void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj);
 
 #endif /* _KSU_MM_MEMORY_H */

@@ -79,6 +79,7 @@ static void describe_inode(struct inode *inode, struct ksu_shmem_rec *rec)
 		.seals = info->seals,
 		.reserved = !(info->flags & VM_NORESERVE),
 		.kernel_private = IS_PRIVATE(inode),
+		.linkable = READ_ONCE(inode->i_state) & I_LINKABLE,
 		.mode = inode->i_mode & S_IALLUGO,
 		.uid = from_kuid(&init_user_ns, inode->i_uid),
 		.gid = from_kgid(&init_user_ns, inode->i_gid),
@@ -211,6 +212,8 @@ static int shmem_link(struct ksu_restore *r, struct ksu_object *obj)
 	if ((rec->seals & F_SEAL_WRITE) && mapping_deny_writable(inode->i_mapping))
 		return ksu_restore_fail(r, -EINVAL, "sealed memory is mapped for writing");
 	SHMEM_I(inode)->seals = rec->seals;
+	if (rec->linkable)
+		ksu_shmem_allow_link(inode);
 	SHMEM_I(inode)->i_crtime = (struct timespec64){ rec->btime_sec, rec->btime_nsec };
 	inode_set_atime(inode, rec->atime_sec, rec->atime_nsec);
 	inode_set_mtime(inode, rec->mtime_sec, rec->mtime_nsec);
@@ -228,7 +231,6 @@ static const struct ksu_kind shmem_kind = {
 	.validate = shmem_validate,
 	.create = shmem_create,
 	.link = shmem_link,
-	.tidy = ksu_adopt_finish,
 	.put = shmem_put,
 };
 ksu_register_kind(shmem, shmem_kind);

@@ -105,14 +105,20 @@ static struct dentry *vacate(struct dentry *dir, const char *name)
 	return err ? ERR_PTR(err) : lookup_one_len(name, dir, strlen(name));
 }
 
+/* Lets an inode without a name be given one. */
+void ksu_shmem_allow_link(struct inode *inode)
+{
+	spin_lock(&inode->i_lock);
+	inode->i_state |= I_LINKABLE;
+	spin_unlock(&inode->i_lock);
+}
+
 static struct dentry *make_link(struct dentry *dir, const char *name, struct file *base)
 {
-	struct inode *inode = file_inode(base);
 	struct dentry *dentry;
 	int err;
 
-	scoped_guard(spinlock, &inode->i_lock)
-		inode->i_state |= I_LINKABLE;
+	ksu_shmem_allow_link(file_inode(base));
 	inode_lock_nested(d_inode(dir), I_MUTEX_PARENT);
 	dentry = vacate(dir, name);
 	if (!IS_ERR(dentry)) {

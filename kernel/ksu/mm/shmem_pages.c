@@ -34,13 +34,13 @@ static struct folio *next_folio(struct ksu_save *s, struct inode *inode, unsigne
 	for (; IS_ERR(folio); index++) {
 		if (!xa_find(&mapping->i_pages, &index, ULONG_MAX, XA_PRESENT))
 			return NULL;
-		if (!s->dry_run) {
-			/* This also reaches past the end of the file, and clears nothing. */
+		folio = filemap_lock_folio(mapping, index);
+		if (IS_ERR(folio) && !s->dry_run) {
+			/* It is in swap. Unlike a read, this reaches past the end of the file. */
 			int err = shmem_get_folio(inode, index, 0, &folio, SGP_FALLOC);
 
 			return err ? ERR_PTR(err) : folio;
 		}
-		folio = filemap_lock_folio(mapping, index);
 		cond_resched();
 	}
 	return folio;
@@ -98,15 +98,17 @@ const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec)
 				    KSU_EXTENT_HUGE | KSU_EXTENT_UNWRITTEN);
 }
 
-static int restore_run(struct ksu_restore *r, struct inode *inode, const struct ksu_run *run)
+static int restore_run(struct ksu_restore *r, struct inode *inode, const struct ksu_run *run,
+		       struct ksu_payer *payer)
 {
 	bool huge = (run->flags & KSU_EXTENT_HUGE) && ksu_has_huge_pages();
 	int err;
 
 	if (!ksu_frames_kept(run->pfn, run->nr))
-		return ksu_restore_fail(r, -EINVAL, "frame %#llx was not kept", run->pfn);
+		return ksu_restore_fail(r, -EINVAL, "frame %#llx was not kept, or is claimed twice",
+					run->pfn);
 	for (u64 i = 0; i < run->nr; i += huge ? KSU_HUGE_NR : 1) {
-		struct folio *folio = ksu_adopt(run->pfn + i, huge, NULL);
+		struct folio *folio = ksu_adopt(run->pfn + i, huge, payer);
 
 		if (!folio)
 			return ksu_restore_fail(r, -EINVAL, "frame %#llx is claimed twice",
@@ -116,16 +118,17 @@ static int restore_run(struct ksu_restore *r, struct inode *inode, const struct 
 		err = ksu_shmem_add_folio(inode, folio, run->index + i);
 		if (err)
 			return err;
+		/* Not later: a spare reference would look like a pin, and make sealing fail. */
+		ksu_adopt_finish_now(folio);
 		cond_resched();
 	}
 	return 0;
 }
 
-/* The current task's cgroup pays, whether or not it has its own address space yet. */
 int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 			    const struct ksu_blob *blob)
 {
-	struct mem_cgroup *memcg, *old;
+	struct ksu_payer payer;
 	struct ksu_run run;
 	long nr_pages = 0;
 	int err;
@@ -136,14 +139,12 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 	if (err)
 		return ksu_restore_fail(r, err, "no room on tmpfs for %ld KiB", K(nr_pages));
 
-	memcg = get_mem_cgroup_from_current();
-	old = set_active_memcg(memcg);
+	ksu_payer_begin(&payer);
 	ksu_for_each_extent(&run, blob) {
-		err = restore_run(r, inode, &run);
+		err = restore_run(r, inode, &run, &payer);
 		if (err)
 			break;
 	}
-	set_active_memcg(old);
-	mem_cgroup_put(memcg);
+	ksu_payer_end(&payer);
 	return err;
 }

@@ -4,6 +4,8 @@
 
 #include "memory.h"
 
+#define PAGEMAP_PRESENT (1ULL << 63)
+
 static char *map_aligned(size_t size, size_t align)
 {
 	size_t room = size + align + 2 * PAGE;
@@ -66,22 +68,13 @@ static uint64_t frame_of(const void *addr)
 	uint64_t entry;
 
 	/* A page is absent while compaction looks at it. */
-	WAIT_FOR((entry = page_entry(addr)) & PAGE_PRESENT);
+	WAIT_FOR((entry = page_entry(addr)) & PAGEMAP_PRESENT);
 	return entry & ((1ULL << 55) - 1);
 }
 
 uint64_t frame_flags(const void *addr)
 {
 	return read_entry("/proc/kpageflags", frame_of(addr));
-}
-
-size_t count_pages(const char *addr, size_t size, uint64_t bit)
-{
-	size_t count = 0;
-
-	for (size_t offset = 0; offset < size; offset += PAGE)
-		count += !!(page_entry(addr + offset) & bit);
-	return count;
 }
 
 char *smaps_of(const void *addr)

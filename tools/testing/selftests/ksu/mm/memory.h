@@ -17,10 +17,6 @@
 #define HUGE	(2 * MIB)
 #define RW	(PROT_READ | PROT_WRITE)
 
-/* Bits of /proc/self/pagemap. */
-#define PAGE_SWAPPED	(1ULL << 62)
-#define PAGE_PRESENT	(1ULL << 63)
-
 /* Private anonymous memory between two holes, so that it is a mapping of its own. */
 char *map_private(size_t size);
 /* The same, aligned, advised to be huge, filled from @seed, and known to be huge. */
@@ -31,8 +27,6 @@ int make_file(const char *path, size_t size, uint64_t seed);
 
 /* The /proc/kpageflags of a page that must be present. */
 uint64_t frame_flags(const void *addr);
-/* How many pages of a range have the pagemap bit @bit. */
-size_t count_pages(const char *addr, size_t size, uint64_t bit);
 
 /* The entry of /proc/self/smaps for the mapping that holds @addr. */
 char *smaps_of(const void *addr);

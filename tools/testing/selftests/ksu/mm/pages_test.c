@@ -95,12 +95,6 @@ TEST_CARRY(part_of_a_huge_page)
 	ksu_verify_at(data + HUGE / 2, HUGE / 2, 1, HUGE / 2);
 }
 
-static bool is_reclaimed(char *addr, size_t size)
-{
-	ASSERT_OK(madvise(addr, size, MADV_PAGEOUT));
-	return !count_pages(addr, size, PAGE_PRESENT | PAGE_SWAPPED);
-}
-
 static bool is_lazily_freed(char *addr)
 {
 	ASSERT_OK(madvise(addr, SIZE, MADV_FREE));
@@ -120,7 +114,8 @@ TEST_CARRY(lazily_freed_pages_stay_free_unless_written)
 	ksu_fill(data, PAGE, 2);
 	ksu_update();
 	ksu_fill(data + PAGE, PAGE, 3);
-	WAIT_FOR(is_reclaimed(data + 2 * PAGE, SIZE - 2 * PAGE));
+	ASSERT_EQ(smaps_size(data, "LazyFree"), SIZE - 2 * PAGE);
+	WAIT_FOR(frame_has(data, KPF_LRU) && frame_has(data + PAGE, KPF_LRU));
 	ASSERT_OK(madvise(data, SIZE, MADV_PAGEOUT));
 	ksu_verify(data, PAGE, 2);
 	ksu_verify(data + PAGE, PAGE, 3);

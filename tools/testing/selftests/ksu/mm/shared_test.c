@@ -136,6 +136,7 @@ TEST_CARRY(memfd_keeps_its_seals)
 	ASSERT_OK(fcntl(future, F_ADD_SEALS, F_SEAL_FUTURE_WRITE));
 	readable = map_file(sealed, SIZE, PROT_READ, MAP_SHARED);
 	ksu_update();
+	ASSERT_OK(fcntl(open, F_ADD_SEALS, F_SEAL_WRITE));
 	ASSERT_EQ(fcntl(sealed, F_GET_SEALS), all);
 	ASSERT_ERRNO(write(sealed, "x", 1), EPERM);
 	ASSERT_ERRNO(ftruncate(sealed, 0), EPERM);
@@ -144,7 +145,6 @@ TEST_CARRY(memfd_keeps_its_seals)
 
 	writable[0] = 'y';
 	ASSERT_ERRNO(mmap(NULL, SIZE, RW, MAP_SHARED, future, 0), EPERM);
-	ASSERT_OK(fcntl(open, F_ADD_SEALS, F_SEAL_WRITE));
 }
 
 TEST_CARRY(program_runs_from_a_memfd)
@@ -154,7 +154,7 @@ TEST_CARRY(program_runs_from_a_memfd)
 	pid_t child;
 
 	ASSERT_EQ(sendfile(fd, program, NULL, 16 * MIB), stat_of(program).st_size);
-	child = CHILD(fexecve(fd, (char *[]){ "sleep", "infinity", NULL }, environ));
+	child = CHILD(fexecve(fd, (char *[]){ "sleep", "1d", NULL }, environ));
 	ksu_wait_blocked(child, SYS_clock_nanosleep);
 	ksu_update();
 	ksu_wait_blocked(child, SYS_clock_nanosleep);

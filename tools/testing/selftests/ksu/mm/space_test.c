@@ -42,7 +42,7 @@ TEST_CARRY(running_program_cannot_be_written)
 	pid_t child;
 
 	ASSERT_EQ(system("cp /bin/sleep sleep"), 0);
-	child = CHILD(execl("./sleep", "sleep", "infinity", NULL));
+	child = CHILD(execl("./sleep", "sleep", "1d", NULL));
 	ksu_wait_blocked(child, SYS_clock_nanosleep);
 	exe = ksu_format("/proc/%d/exe", child);
 	ASSERT_OK(readlink(exe, before, PAGE - 1));
