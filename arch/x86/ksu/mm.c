@@ -13,12 +13,12 @@ void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id)
 	struct ksu_x86_mm_rec rec = {
 		.no_vsyscall = !(flags & BIT(MM_CONTEXT_HAS_VSYSCALL)),
 		.lam_locked = flags & BIT(MM_CONTEXT_LOCK_LAM),
-		.pkeys = ksu_mm_pkeys(mm),
-		.execute_only_pkey = ksu_mm_execute_only_pkey(mm),
 	};
 
 	if (ksu_mm_has_ldt(mm))
 		ksu_refuse(s, "a local descriptor table cannot be carried");
+	if (ksu_mm_has_pkeys(mm))
+		ksu_refuse(s, "protection keys cannot be carried");
 	flags &= ~(BIT(MM_CONTEXT_HAS_VSYSCALL) | BIT(MM_CONTEXT_LOCK_LAM));
 	if (mm_lam_cr3_mask(mm) || (flags & BIT(MM_CONTEXT_FORCE_TAGGED_SVA)))
 		ksu_refuse(s, "tagged addresses cannot be carried");
@@ -37,7 +37,5 @@ int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm
 	rec = ksu_rec(child, x86_mm);
 	assign_bit(MM_CONTEXT_HAS_VSYSCALL, &mm->context.flags, !rec->no_vsyscall);
 	assign_bit(MM_CONTEXT_LOCK_LAM, &mm->context.flags, rec->lam_locked);
-	if (rec->pkeys && !ksu_mm_set_pkeys(mm, rec->pkeys, rec->execute_only_pkey))
-		return ksu_restore_fail(r, -EOPNOTSUPP, "this kernel has no protection keys");
 	return 0;
 }

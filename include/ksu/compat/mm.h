@@ -69,22 +69,6 @@ static inline void ksu_unlock_ptes(pte_t *pte, spinlock_t *ptl)
 	pte_unmap_unlock(pte, ptl);
 }
 
-#ifdef CONFIG_ANON_VMA_NAME
-static inline const char *ksu_vma_name(struct vm_area_struct *vma)
-{
-	return vma->anon_name ? vma->anon_name->name : "";
-}
-
-static inline int ksu_vma_set_name(struct vm_area_struct *vma, const char *name)
-{
-	vma->anon_name = anon_vma_name_alloc(name);
-	return vma->anon_name ? 0 : -ENOMEM;
-}
-#else
-static inline const char *ksu_vma_name(struct vm_area_struct *vma) { return ""; }
-static inline int ksu_vma_set_name(struct vm_area_struct *vma, const char *name) { return 0; }
-#endif
-
 #ifdef CONFIG_KSM
 static inline unsigned long ksu_merged_pages(struct mm_struct *mm)
 {

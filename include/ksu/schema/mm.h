@@ -90,16 +90,11 @@ KSU_RECORD(vma, 131, mm)
 	KSU_OPT_REF(6, anon_set, anon_set)
 	KSU_BLOB(7, pages)
 	KSU_BLOB(8, resident)
-	KSU_ENUM(9, pkey, 31)
-	KSU_STRING(10, name, 79)
 KSU_END
 
-/* @pkeys has a bit for each key in use, other than 0. */
 KSU_RECORD(x86_mm, 132, mm)
 	KSU_BOOL(1, no_vsyscall)
-	KSU_FLAGS(2, pkeys, 0xfffe)
-	KSU_ENUM(3, execute_only_pkey, 15)
-	KSU_BOOL(4, lam_locked)
+	KSU_BOOL(2, lam_locked)
 KSU_END
 
 /*

@@ -42,7 +42,7 @@ const struct ksu_flag ksu_vma_flags[] = {
 };
 
 /* These follow from the rest of the record. */
-#define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY | ARCH_VM_PKEY_FLAGS)
+#define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY)
 
 /* Whether f_op->mmap() alone makes the mapping again, with nothing but pages behind it. */
 static bool is_mappable(struct file *file)
@@ -72,6 +72,10 @@ static const char *vma_obstacle(struct vm_area_struct *vma)
 		return "a DAX mapping";
 	if (vma_policy(vma))
 		return "a NUMA policy";
+	if (vma_pkey(vma))
+		return "a protection key";
+	if (anon_vma_name(vma))
+		return "the name of a mapping";
 	if (file && !strcmp(file_inode(file)->i_sb->s_type->name, "aio"))
 		return "an AIO context";
 	if (!file && !vma_is_anonymous(vma))
@@ -101,17 +105,13 @@ static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm
 {
 	struct mm_struct *mm = vma->vm_mm;
 	struct file *file = vma->vm_file;
-	char name[80];
 	struct ksu_vma_rec rec = {
 		.start = vma->vm_start,
 		.end = vma->vm_end,
 		.flags = ksu_flags_save(ksu_vma_flags, vma->vm_flags),
 		.pgoff = vma->vm_pgoff,
-		.pkey = vma_pkey(vma),
-		.name = name,
 	};
 
-	strscpy(name, ksu_vma_name(vma), sizeof(name));
 	ksu_anon_save(s, vma, &rec);
 	ksu_resident_save(s, vma, &rec.resident);
 	if (file) {
@@ -211,15 +211,12 @@ static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct f
 	if (!vma)
 		return ERR_PTR(-ENOMEM);
 	vma_set_range(vma, rec->start, rec->end, rec->pgoff);
-	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY |
-			   calc_vm_prot_bits(0, rec->pkey));
+	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY);
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
 	if (file)
 		err = attach_file(vma, file);
 	else
 		vma_set_anonymous(vma);
-	if (!err && *rec->name)
-		err = ksu_vma_set_name(vma, rec->name);
 	err = err ?: vma_link(current->mm, vma);
 	if (err) {
 		remove_vma(vma, false);
@@ -262,9 +259,6 @@ int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	if (rec->pkey >= arch_max_pkey())
-		return ksu_restore_fail(r, -EOPNOTSUPP, "this kernel has no protection key %u",
-					rec->pkey);
 
 	mmap_write_lock(current->mm);
 	err = build_vma(r, rec, file);

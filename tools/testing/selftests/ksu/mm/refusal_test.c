@@ -32,6 +32,20 @@ TEST(hugetlb)
 		       map_at_address(HUGE, MAP_PRIVATE | MAP_HUGETLB | MAP_NORESERVE));
 }
 
+static void map_secret(void)
+{
+	int fd = ASSERT_OK(syscall(SYS_memfd_secret, 0));
+
+	ASSERT_OK(ftruncate(fd, PAGE));
+	ASSERT_OK(mmap(ADDRESS, PAGE, RW, MAP_SHARED | MAP_FIXED, fd, 0));
+	close(fd);
+}
+
+TEST(secret_memory)
+{
+	ASSERT_REFUSED(KSU_BLOCKER_MAPPING, ADDRESS, "secret memory", map_secret());
+}
+
 static void register_with_userfaultfd(void)
 {
 	int fd = ASSERT_OK(syscall(SYS_userfaultfd, 0));
