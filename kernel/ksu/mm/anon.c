@@ -117,6 +117,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 
 	ptl = pmd_trans_huge_lock(pmd, w->vma);
 	if (ptl) {
+		__acquire(ptl);
 		ret = save_huge_pmd(w, *pmd);
 		spin_unlock(ptl);
 		return ret;

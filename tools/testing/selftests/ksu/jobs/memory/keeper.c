@@ -48,7 +48,7 @@ static void leave_fragments(void)
 
 int main(void)
 {
-	char *areas[] = {
+	void *areas[] = {
 		map(SIZE, MAP_PRIVATE | MAP_ANONYMOUS, -1),
 		map_huge(),
 		map(SIZE, MAP_SHARED | MAP_ANONYMOUS, -1),
