@@ -201,8 +201,10 @@ static struct request_sock *next_unaccepted(struct sock *sk, struct request_sock
 {
 	struct request_sock_queue *queue = &inet_csk(sk)->icsk_accept_queue;
 
-	guard(spinlock_bh)(&queue->rskq_lock);
-	return req ? req->dl_next : queue->rskq_accept_head;
+	spin_lock_bh(&queue->rskq_lock);
+	req = req ? req->dl_next : queue->rskq_accept_head;
+	spin_unlock_bh(&queue->rskq_lock);
+	return req;
 }
 
 /* With the listener locked, its queue can only grow. */

@@ -150,9 +150,12 @@ static bool port_is_shared(const struct inet_timewait_sock *tw)
 {
 	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo();
 	u32 hash = inet_bhashfn(&init_net, tw->tw_num, hashinfo->bhash_size);
+	bool shared;
 
-	guard(spinlock_bh)(&hashinfo->bhash[hash].lock);
-	return tw->tw_tb && tw->tw_tb->fastreuse < 0;
+	spin_lock_bh(&hashinfo->bhash[hash].lock);
+	shared = tw->tw_tb && tw->tw_tb->fastreuse < 0;
+	spin_unlock_bh(&hashinfo->bhash[hash].lock);
+	return shared;
 }
 
 void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw)

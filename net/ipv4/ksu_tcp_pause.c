@@ -31,28 +31,28 @@ struct sock_list {
 	size_t count, capacity;
 };
 
-static bool collect_bucket(struct sock_list *list, unsigned int bucket)
+static void collect_bucket(struct sock_list *list, unsigned int bucket)
 {
 	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo();
 	struct hlist_nulls_node *node;
 	struct sock *sk;
 
 	if (hlist_nulls_empty(&hashinfo->ehash[bucket].chain))
-		return true;
-	guard(spinlock_bh)(inet_ehash_lockp(hashinfo, bucket));
-	sk_nulls_for_each(sk, node, &hashinfo->ehash[bucket].chain) {
-		if (list->count == list->capacity)
-			return false;
-		if (net_eq(sock_net(sk), &init_net) && refcount_inc_not_zero(&sk->sk_refcnt))
+		return;
+	spin_lock_bh(inet_ehash_lockp(hashinfo, bucket));
+	sk_nulls_for_each(sk, node, &hashinfo->ehash[bucket].chain)
+		if (list->count < list->capacity && net_eq(sock_net(sk), &init_net) &&
+		    refcount_inc_not_zero(&sk->sk_refcnt))
 			list->socks[list->count++] = sk;
-	}
-	return true;
+	spin_unlock_bh(inet_ehash_lockp(hashinfo, bucket));
 }
 
+/* False if the list has filled up, and so may lack some. */
 static bool collect(struct sock_list *list)
 {
 	for (unsigned int bucket = 0; bucket <= ksu_tcp_hashinfo()->ehash_mask; bucket++) {
-		if (!collect_bucket(list, bucket))
+		collect_bucket(list, bucket);
+		if (list->count == list->capacity)
 			return false;
 		if (!(bucket % 1024))
 			cond_resched();

@@ -113,12 +113,14 @@ static unsigned int peek_all(struct sock *sk, struct sk_buff **skbs, unsigned in
 	unsigned int count = 0;
 	struct sk_buff *skb;
 
-	guard(spinlock_bh)(&queues[0]->lock);
-	guard(spinlock)(&queues[1]->lock);
+	spin_lock_bh(&queues[0]->lock);
+	spin_lock(&queues[1]->lock);
 	for (unsigned int i = 0; i < ARRAY_SIZE(queues); i++)
 		skb_queue_walk(queues[i], skb)
 			if (count < max)
 				skbs[count++] = skb_get(skb);
+	spin_unlock(&queues[1]->lock);
+	spin_unlock_bh(&queues[0]->lock);
 	return count;
 }
 
