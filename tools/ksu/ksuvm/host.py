@@ -21,7 +21,6 @@ TOOLS = CHECKOUT / "tools/ksu"
 JOBS = len(os.sched_getaffinity(0))
 
 EXIT_USAGE = 2
-EXIT_QEMU_CRASHED = 122
 EXIT_TIMEOUT = 124
 EXIT_BROKEN = 125
 

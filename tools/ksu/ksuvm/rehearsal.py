@@ -12,7 +12,6 @@ control port. The guest's side of the last is tools/ksu/guest/job:
 import os
 import re
 import select
-import signal
 import socket
 import subprocess
 import sys
@@ -170,9 +169,7 @@ class Rehearsal:
         if self.fault:
             report = self.fault.decode(errors="replace").strip()
             raise self._fail(f"the guest's kernel warned, oopsed or panicked: {report}")
-        if self.qemu.poll() == -signal.SIGSEGV:
-            raise self._fail("QEMU itself crashed; run the job again", host.EXIT_QEMU_CRASHED)
-        if self.qemu.returncode is not None:
+        if self.qemu.poll() is not None:
             raise self._fail(f"the guest stopped with no verdict (QEMU: {self.qemu.returncode})")
         if self.peer and (status := self.peer.poll()):
             status = status if status > 0 else 128 - status

@@ -23,10 +23,7 @@ class JobTest(unittest.TestCase):
 
     def rehearse(self, status, *options, says=""):
         command = [KSU_VM, "run", *options, self.job]
-        for _ in range(2):
-            result = subprocess.run(command, capture_output=True, text=True, check=False)
-            if result.returncode == status or result.returncode != host.EXIT_QEMU_CRASHED:
-                break
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
         self.assertEqual(result.returncode, status, result.stdout[-300:] + result.stderr)
         self.assertIn(says, result.stderr)
         self.assertNotIn("Traceback", result.stderr)
@@ -121,11 +118,6 @@ class Guest(JobTest):
         expected = ["1", "2", "ext4", "/dev/null", "0 1 2 3", "tsc", "running", "linked"]
         self.assertEqual(guest, [*expected, "Hello, world!"])
         self.assertRegex(peer, r"^VERSION lo .*tap0$")
-
-    def test_crash_of_the_emulator_is_told_apart(self):
-        self.script("run", "sleep 600")
-        self.script("peer", 'pkill -SEGV -P "$PPID" qemu-system; cat')
-        self.rehearse(122, says="QEMU itself crashed")
 
     def test_peer_fails_after_run_has_passed(self):
         self.script("run", "true")
