@@ -57,11 +57,12 @@ static unsigned int sleep_state(void)
  */
 void ksu_park(void)
 {
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
 	unsigned int state;
 
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&sighand->siglock);
 	current->jobctl &= ~JOBCTL_KSU_PARK;
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&sighand->siglock);
 
 	ksu_resume_park();
 
@@ -77,18 +78,17 @@ void ksu_park(void)
 
 static void ask_to_park(struct task_struct *task)
 {
-	unsigned long flags;
+	/* The lock on the task list keeps it from changing. */
+	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 
-	if (!lock_task_sighand(task, &flags))
-		return;
-
+	spin_lock_irq(&sighand->siglock);
 	task->ksu.park = KSU_PARK_ASKED;
 	task->jobctl |= JOBCTL_KSU_PARK;
 	/* It stops again afterwards. Without STOP_CONSUME, its parent hears nothing. */
 	if (task_is_stopped(task))
 		task->jobctl = (task->jobctl & ~JOBCTL_STOPPED) | JOBCTL_STOP_PENDING;
 	signal_wake_up_state(task, __TASK_STOPPED);
-	unlock_task_sighand(task, &flags);
+	spin_unlock_irq(&sighand->siglock);
 }
 
 /* The caller is at rest for a dry run's purposes, and a dead leader for anyone's. */
@@ -128,7 +128,7 @@ static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
 	if (task->ptrace)
 		ksu_refuse(s, "a traced process cannot be carried (its tracer is pid %d)",
-			   task->parent->tgid);
+			   unrcu_pointer(task->parent)->tgid);
 	else if (task->vfork_done)
 		ksu_refuse(s, "it did not pause within %d s: it is a vfork child that has yet to exec or exit",
 			   KSU_PARK_TIMEOUT);

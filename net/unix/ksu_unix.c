@@ -41,7 +41,8 @@ static void ksu_unix_refuse_peer(struct ksu_save *s, struct sock *peer)
 
 	outsider = file ? ksu_outsider_of(s, file) : NULL;
 	if (outsider)
-		ksu_refuse(s, "the other end of the Unix socket belongs to pid %d (%s), which is not kept",
+		ksu_refuse(s,
+			   "the other end of the Unix socket belongs to pid %d (%s), which is not kept",
 			   outsider->pid, outsider->comm);
 	else
 		ksu_refuse(s, "the other end of the Unix socket is not kept");
@@ -166,16 +167,17 @@ static const char *ksu_unix_validate_endpoint(const struct ksu_image *image,
 	const struct ksu_socket_rec *socket = ksu_socket_rec(image, rec->socket);
 	const struct ksu_object *peer = ksu_image_object(image, rec->peer);
 	const struct sockaddr_un *name = own->name.data;
+	bool established = rec->state == TCP_ESTABLISHED;
 	bool connects = own->type != SOCK_DGRAM;
 
 	if (socket->family != AF_UNIX || socket->type != own->type)
 		return "it is not a Unix socket of its type";
-	if (rec->state != TCP_CLOSE && rec->state != TCP_ESTABLISHED &&
+	if (rec->state != TCP_CLOSE && !established &&
 	    !(rec->state == TCP_LISTEN && connects && rec->bound))
 		return "its state is impossible";
 	if (rec->bound && (!own->name.len || !name->sun_path[0] != !rec->path))
 		return "it is bound to no name";
-	if ((connects && !peer != (rec->state != TCP_ESTABLISHED)) ||
+	if ((connects && established != !!peer) ||
 	    (peer && ksu_rec(peer, unix_socket)->type != own->type) ||
 	    (rec->reconnect && (connects || !peer)))
 		return "its peer does not suit it";

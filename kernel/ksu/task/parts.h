@@ -6,6 +6,7 @@
 #ifndef _KSU_TASK_PARTS_H
 #define _KSU_TASK_PARTS_H
 
+#include <linux/sched/signal.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/task.h>
@@ -19,6 +20,12 @@ typedef int (*ksu_step_t)(struct ksu_restore *r, struct ksu_object *obj);
 static inline struct task_struct *ksu_owner(const struct ksu_object *obj)
 {
 	return obj->parent->live;
+}
+
+/* Of a task that cannot exit or exec meanwhile. */
+static inline struct sighand_struct *ksu_sighand(const struct task_struct *task)
+{
+	return unrcu_pointer(task->sighand);
 }
 
 /* puppet.c */

@@ -20,16 +20,16 @@ static void check_process(struct ksu_save *s, struct task_struct *live)
 	struct tty_struct *tty;
 	bool shares_handlers;
 
-	spin_lock_irq(&live->sighand->siglock);
+	spin_lock_irq(&ksu_sighand(live)->siglock);
 	tty = tty_kref_get(live->signal->tty);
-	spin_unlock_irq(&live->sighand->siglock);
+	spin_unlock_irq(&ksu_sighand(live)->siglock);
 	if (tty)
 		ksu_refuse(s, "its controlling terminal %s cannot be carried; start it with setsid",
 			   tty_name(tty));
 	tty_kref_put(tty);
 
 	read_lock(&tasklist_lock);
-	shares_handlers = refcount_read(&live->sighand->count) > get_nr_threads(live);
+	shares_handlers = refcount_read(&ksu_sighand(live)->count) > get_nr_threads(live);
 	read_unlock(&tasklist_lock);
 	if (shares_handlers)
 		ksu_refuse(s, "signal handlers shared with another process cannot be carried");
@@ -49,11 +49,14 @@ static void save_rlimits(struct ksu_save *s, struct task_struct *live, ksu_id_t 
 static void save_parent(struct ksu_save *s, struct task_struct *leader,
 			struct ksu_process_rec *rec)
 {
+	struct task_struct *parent;
+
 	read_lock(&tasklist_lock);
-	rec->parent = ksu_task_id(s, leader->real_parent);
+	parent = unrcu_pointer(leader->real_parent);
+	rec->parent = ksu_task_id(s, parent);
 	/* An orphan always tells PID 1 with SIGCHLD. */
 	rec->exit_signal = rec->parent ? leader->exit_signal : SIGCHLD;
-	rec->parent_has_execed = leader->parent_exec_id != leader->real_parent->self_exec_id;
+	rec->parent_has_execed = leader->parent_exec_id != parent->self_exec_id;
 	read_unlock(&tasklist_lock);
 }
 

@@ -61,9 +61,9 @@ static void obey(struct callback_head *work)
 	if (dies)
 		die(status);
 
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&ksu_sighand(current)->siglock);
 	recalc_sigpending();
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&ksu_sighand(current)->siglock);
 }
 
 /* Registers cannot be restored yet: the return from here zeroes one. */

@@ -129,14 +129,14 @@ int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct seccomp_filter *newest = ksu_use_filter(r, ksu_rec(obj, seccomp)->filter), *filter;
 
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&ksu_sighand(current)->siglock);
 	current->seccomp.filter = newest;
 	for (filter = newest; filter; filter = filter->prev)
 		atomic_inc(&current->seccomp.filter_count);
 	/* The speculation controls that it implies have been restored as they were. */
 	seccomp_assign_mode(current, newest ? SECCOMP_MODE_FILTER : SECCOMP_MODE_STRICT,
 			    SECCOMP_FILTER_FLAG_SPEC_ALLOW);
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&ksu_sighand(current)->siglock);
 	return 0;
 }
 

@@ -76,17 +76,17 @@ static void ksu_seal_process_signals(struct ksu_save *s, void *live, ksu_id_t pr
 	ksu_id_t id = ksu_save_new_id(s);
 	int i;
 
-	spin_lock(&task->sighand->siglock);
+	spin_lock(&ksu_sighand(task)->siglock);
 	if (signal->flags & SIGNAL_GROUP_EXIT)
 		ksu_refuse(s, "it was killed during the update");
 
-	ksu_save_actions(s, task->sighand, process);
+	ksu_save_actions(s, ksu_sighand(task), process);
 	rec.pending = ksu_save_queue(s, &signal->shared_pending, id);
 	rec.unreported_stop = signal->group_exit_code;
 	for (i = 0; i < ARRAY_SIZE(ksu_job_flags); i++)
 		if (signal->flags & ksu_job_flags[i].kernel)
 			rec.job |= ksu_job_flags[i].ksu;
-	spin_unlock(&task->sighand->siglock);
+	spin_unlock(&ksu_sighand(task)->siglock);
 	ksu_emit(s, process_signals, id, process, &rec);
 }
 
@@ -105,13 +105,13 @@ static void ksu_seal_task_signals(struct ksu_save *s, void *live, ksu_id_t task_
 	if (rec.restore_mask)
 		rec.saved_mask = ksu_sigset_to_mask(&task->saved_sigmask);
 
-	spin_lock(&task->sighand->siglock);
+	spin_lock(&ksu_sighand(task)->siglock);
 	rec.pending = ksu_save_queue(s, &task->pending, id);
 	if (task->jobctl & JOBCTL_STOP_PENDING) {
 		rec.stop_signal = task->jobctl & JOBCTL_STOP_SIGMASK ?: SIGSTOP;
 		rec.stop_awaited = task->jobctl & JOBCTL_STOP_CONSUME;
 	}
-	spin_unlock(&task->sighand->siglock);
+	spin_unlock(&ksu_sighand(task)->siglock);
 	ksu_emit(s, task_signals, id, task_id, &rec);
 }
 
@@ -170,12 +170,12 @@ static int ksu_restore_queue(struct task_struct *task, struct sigpending *pendin
 		sigaddset(&signals, info->si_signo);
 	}
 
-	spin_lock_irq(&task->sighand->siglock);
+	spin_lock_irq(&ksu_sighand(task)->siglock);
 	list_splice(&queue, &pending->list);
 	sigorsets(&pending->signal, &pending->signal, &signals);
 	if (!sigisemptyset(&signals))
 		signalfd_notify(task, 0);
-	spin_unlock_irq(&task->sighand->siglock);
+	spin_unlock_irq(&ksu_sighand(task)->siglock);
 	return err;
 }
 
@@ -186,7 +186,7 @@ static void ksu_restore_actions(struct task_struct *task, struct ksu_object *pro
 	ksu_for_each_child(obj, process, sigaction) {
 		const struct ksu_sigaction_rec *rec = ksu_rec(obj, sigaction);
 
-		task->sighand->action[rec->signal - 1].sa = (struct sigaction){
+		ksu_sighand(task)->action[rec->signal - 1].sa = (struct sigaction){
 			.sa_handler = u64_to_user_ptr(rec->handler),
 			.sa_flags = rec->flags,
 			.sa_restorer = u64_to_user_ptr(rec->restorer),
@@ -198,9 +198,9 @@ static void ksu_restore_actions(struct task_struct *task, struct ksu_object *pro
 /* While its zombies die, a process must neither ignore SIGCHLD nor have the loader's handlers. */
 void ksu_signals_reset(struct task_struct *task)
 {
-	spin_lock_irq(&task->sighand->siglock);
+	spin_lock_irq(&ksu_sighand(task)->siglock);
 	flush_signal_handlers(task, true);
-	spin_unlock_irq(&task->sighand->siglock);
+	spin_unlock_irq(&ksu_sighand(task)->siglock);
 }
 
 int ksu_signals_restore_process(struct ksu_restore *r, struct ksu_object *process)
@@ -209,21 +209,21 @@ int ksu_signals_restore_process(struct ksu_restore *r, struct ksu_object *proces
 	sigset_t sigchld = ksu_sigset_from_mask(sigmask(SIGCHLD));
 	const struct ksu_process_signals_rec *rec;
 	struct task_struct *task = process->live;
-	unsigned long flags;
 	int i;
 
 	/* A zombie has none. */
-	if (!obj || task->exit_state || !lock_task_sighand(task, &flags))
+	if (!obj || task->exit_state)
 		return 0;
 
 	rec = ksu_rec(obj, process_signals);
+	spin_lock_irq(&ksu_sighand(task)->siglock);
 	flush_sigqueue_mask(&sigchld, &task->signal->shared_pending);
 	ksu_restore_actions(task, process);
 	task->signal->group_exit_code = rec->unreported_stop;
 	for (i = 0; i < ARRAY_SIZE(ksu_job_flags); i++)
 		if (rec->job & ksu_job_flags[i].ksu)
 			task->signal->flags |= ksu_job_flags[i].kernel;
-	unlock_task_sighand(task, &flags);
+	spin_unlock_irq(&ksu_sighand(task)->siglock);
 
 	return ksu_restore_queue(task, &task->signal->shared_pending, obj, rec->pending);
 }
@@ -240,7 +240,7 @@ int ksu_signals_install(struct ksu_restore *r, struct ksu_object *task)
 	if (rec->restore_mask)
 		set_restore_sigmask();
 
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&ksu_sighand(current)->siglock);
 	current->blocked = ksu_blockable(rec->blocked);
 	if (rec->stop_signal)
 		current->jobctl |= JOBCTL_STOP_PENDING | rec->stop_signal;
@@ -248,7 +248,7 @@ int ksu_signals_install(struct ksu_restore *r, struct ksu_object *task)
 		current->jobctl |= JOBCTL_STOP_CONSUME;
 		current->signal->group_stop_count++;
 	}
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&ksu_sighand(current)->siglock);
 
 	return ksu_restore_queue(current, &current->pending, obj, rec->pending);
 }

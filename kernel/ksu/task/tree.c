@@ -24,12 +24,13 @@ static struct task_struct *first_live_thread(struct task_struct *leader)
 
 static bool is_saved(struct task_struct *leader)
 {
+	struct task_struct *parent = unrcu_pointer(leader->real_parent);
+
 	/* One that is not held has been refused already. */
 	if (!ksu_task_is_kept(leader) || !ksu_process_is_held(leader))
 		return false;
 	/* All that is left of a zombie is its parent's. */
-	return first_live_thread(leader) ||
-	       (ksu_task_is_kept(leader->real_parent) && ksu_process_is_held(leader->real_parent));
+	return first_live_thread(leader) || (ksu_task_is_kept(parent) && ksu_process_is_held(parent));
 }
 
 /* Lists the tasks, if there is room. Returns how many there are. */
@@ -104,7 +105,7 @@ bool ksu_tree_can_spawn(void)
 	       !task_no_new_privs(current) && !current->ptrace && !current_chrooted();
 }
 
-static int for_each_of_type(struct ksu_restore *r, unsigned int type, ksu_step_t step)
+static int run_step(struct ksu_restore *r, unsigned int type, ksu_step_t step)
 {
 	struct ksu_object *obj = NULL;
 	int err = 0;
@@ -143,11 +144,11 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 /* Every task comes to exist, with its ids and its place in the tree. */
 int ksu_tree_spawn(struct ksu_restore *r)
 {
-	return for_each_of_type(r, KSU_TYPE_process, spawn_process) ?:
-	       for_each_of_type(r, KSU_TYPE_process, ksu_process_place) ?:
-	       for_each_of_type(r, KSU_TYPE_task, ksu_task_identify) ?:
-	       for_each_of_type(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
-	       for_each_of_type(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
+	return run_step(r, KSU_TYPE_process, spawn_process) ?:
+	       run_step(r, KSU_TYPE_process, ksu_process_place) ?:
+	       run_step(r, KSU_TYPE_task, ksu_task_identify) ?:
+	       run_step(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
+	       run_step(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
 }
 
 static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
@@ -160,7 +161,7 @@ static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
 /* Each takes up its own memory and files, so that its cgroup is charged for them. */
 int ksu_tree_furnish(struct ksu_restore *r)
 {
-	return for_each_of_type(r, KSU_TYPE_task, furnish_task);
+	return run_step(r, KSU_TYPE_task, furnish_task);
 }
 
 static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
@@ -214,10 +215,10 @@ static int finish_task(struct ksu_restore *r, struct ksu_object *task)
 /* Zombies die before signals are restored, so that their parents hear nothing new. */
 int ksu_tree_finish(struct ksu_restore *r)
 {
-	return for_each_of_type(r, KSU_TYPE_task, confine_task) ?:
-	       for_each_of_type(r, KSU_TYPE_task, bury_task) ?:
-	       for_each_of_type(r, KSU_TYPE_process, finish_process) ?:
-	       for_each_of_type(r, KSU_TYPE_task, finish_task);
+	return run_step(r, KSU_TYPE_task, confine_task) ?:
+	       run_step(r, KSU_TYPE_task, bury_task) ?:
+	       run_step(r, KSU_TYPE_process, finish_process) ?:
+	       run_step(r, KSU_TYPE_task, finish_task);
 }
 
 void ksu_tree_release(struct ksu_restore *r)

@@ -18,7 +18,11 @@ PYTHON_TOOLS = ["mypy==2.4.1", "ruff==0.17.5"]
 # Which of checkpatch's rules cannot hold for which files.
 EXEMPTIONS = {
     # User space lacks what these advise.
-    r"tools/.*": "PREFER_DEFINED_ATTRIBUTE_MACRO SSCANF_TO_KSTRTO VOLATILE",
+    r"tools/.*": "ENOSYS PREFER_DEFINED_ATTRIBUTE_MACRO SSCANF_TO_KSTRTO STRCPY VOLATILE",
+    # It does not see the ASSERT_EQ() around a sscanf(), and takes words for function names.
+    r"tools/testing/.*": "EMBEDDED_FUNCTION_NAME NAKED_SSCANF",
+    # It takes the & after a pasted token for a binary operator.
+    r"include/ksu/kind\.h": "SPACING",
     # A hook is part of one big patch, not a commit of its own.
     r"patches/.*": "COMMIT_LOG_LONG_LINE COMMIT_MESSAGE DIFF_IN_COMMIT_MSG MISSING_SIGN_OFF",
     # The schema's macros expand to declarations and initialisers, each using some arguments.
