@@ -176,6 +176,7 @@ static void ksu_sem_put(struct ksu_restore *r, struct ksu_object *obj)
 		rcu_read_lock();
 		sem_lock(sma, NULL, -1);
 		freeary(&init_ipc_ns, &sma->sem_perm);
+		__release(&sma->sem_perm.lock);
 		__release(RCU);
 	}
 	ipc_rcu_putref(&sma->sem_perm, sem_rcu_free);
