@@ -76,8 +76,8 @@ int outcome_settle(struct record *rec)
 	if (record_outcome(rec) != OUTCOME_RUNNING)
 		return 0;
 
-	/* A kernel without KSU has no image either. */
-	if (ksu_state(&info) < 0 && errno != ENOSYS)
+	/* A kernel without KSU has no image either, but one that will not say may have. */
+	if (ksu_state(&info) < 0 && errno == EPERM)
 		return -1;
 	if (record_has_this_boot(rec, "/from"))
 		record_conclude(rec, OUTCOME_FAILED,
