@@ -135,6 +135,7 @@ def dead_worker_is_rolled_back() -> None:
     gate, pid = Gate(), sleeper()
     home = cgroup(pid)
     command = gate.hold("--pid", pid)
+    wait_for(lambda: show("passing.service", "ActiveState") == "inactive")
     os.kill(int(show(WORKER, "MainPID")), signal.SIGKILL)
     gate.open()
     record = rolled_back(command, "the worker died (status KILL) in the stop phase")

@@ -70,7 +70,8 @@ def sh(*args: Arg) -> str:
 def ksu_update(code: int, *args: Arg, **how: Any) -> subprocess.CompletedProcess[str]:
     """Run the command. Its output must be UTF-8, or it cannot be decoded."""
     command = words(("/usr/sbin/ksu-update", *args))
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **how)
+    how |= {"capture_output": True, "text": True, "timeout": PATIENCE}
+    result = subprocess.run(command, check=False, **how)
     assert result.returncode == code, f"wanted exit code {code}: {result}"
     return result
 

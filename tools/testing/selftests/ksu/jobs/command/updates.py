@@ -35,6 +35,7 @@ from support import (
 
 APPEND = 'ksu_test.text="a  b" console=ttyS0,115200 -- ksu_test.init'
 LAST_WORDS = JOB / "last-words"
+CHILD_PID = JOB / "child.pid"
 SCRAP = Path("/tmp/scrap")
 SHELL_LOG = JOB / "shell.log"
 RESTORE = "ksu-restore.service"
@@ -63,7 +64,7 @@ def journal_was_replayed() -> bool:
 
 
 def update_from_transient_unit() -> None:
-    """The process to keep is a unit's main one. The caller's unit is stopped midway."""
+    """Keep one unit's main process, and a child of the caller's unit, which stops midway."""
     server = asleep(start_transient("server.service", "-pTasksMax=10", "sleep", "infinity"))
     remember_kernel()
     remember(server=server, server_start=start_time(server))
@@ -71,8 +72,13 @@ def update_from_transient_unit() -> None:
     start_unit("writer.service", f"[Service]\nExecStart=sleep infinity\n{farewell}\n")
     SCRAP.write_text("scrap")
     gate = Gate()
-    command = ("ksu-update", "--pid", server, "--append", APPEND, NEXT)
-    caller = start_transient("caller.service", *command)
+    script = JOB / "caller"
+    script.write_text(f"""
+        sleep infinity &
+        echo $! >{CHILD_PID}
+        exec ksu-update --pid $! --pid {server} --append {shlex.quote(APPEND)} {NEXT}
+    """)
+    caller = start_transient("caller.service", "sh", script)
     wait_for(lambda: gate.REACHED.exists() or not Path(f"/proc/{caller}").exists())
     sh("systemctl", "stop", "caller.service")
     assert not Path(f"/proc/{caller}").exists()
@@ -80,8 +86,9 @@ def update_from_transient_unit() -> None:
     ksu_update(0, "--status", "--wait")
 
 
-def worker_outlives_its_caller() -> None:
+def worker_and_child_outlive_the_caller() -> None:
     expect_server_alive()
+    assert cgroup(asleep(int(read(CHILD_PID)))).endswith("/caller.service")
 
 
 def status_tells_of_the_update() -> None:
@@ -90,8 +97,9 @@ def status_tells_of_the_update() -> None:
     expect(record["from"], {"release": facts["release"], "boot_id": facts["boot_id"]})
     expect((record["to"]["release"], record["to"]["boot_id"]), (os.uname().release, boot_id()))
     server = {"pid": facts["server"], "comm": "sleep", "unit": "server.service"}
-    expect(record["processes"], [server])
-    expect((record["kept"]["processes"], record["kept"]["threads"]), (1, 1))
+    child = {"pid": int(read(CHILD_PID)), "comm": "sleep", "unit": "caller.service"}
+    expect(sorted(record["processes"], key=lambda process: process["unit"]), [child, server])
+    expect((record["kept"]["processes"], record["kept"]["threads"]), (2, 2))
     assert record["kept"]["memory_bytes"] > 0
 
     phases = {phase["name"]: phase["duration_us"] for phase in record["phases"]}
@@ -214,7 +222,7 @@ def disabled_kexec_blocks() -> None:
 
 
 AFTER_TRANSIENT_UNIT: list[Case] = [
-    worker_outlives_its_caller,
+    worker_and_child_outlive_the_caller,
     status_tells_of_the_update,
     restoring_again_changes_nothing,
     process_outlives_a_unit_of_the_same_name,
