@@ -13,9 +13,8 @@ struct vfsmount;
  * name. 0 for NULL. Its flags, offset, credentials, owner and locks are looked
  * after here.
  *
- * ksu_restore_get() gives the struct file. The restore lets go of it before the
- * tasks run, so that close() takes effect: &ksu_kind.tidy and &ksu_kind.put
- * need a reference of their own.
+ * ksu_restore_get() gives the struct file. The restore lets go of it in
+ * &ksu_kind.commit_all, so a &ksu_kind.put needs a reference of its own.
  */
 ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file);
 

@@ -44,10 +44,11 @@ struct task_struct;
  *	memory and files, and are still privileged.
  * @commit: Arms the object, just before the tasks run. Cannot fail.
  * @commit_all: Runs once, after every @commit.
- * @tidy: Work that can wait until the tasks run again.
  * @put: Drops what @reserve and @create hold; &ksu_object.live may be NULL.
- *	Runs for every object, last id first, whatever became of the image.
+ *	Runs for every object, last id first, whatever became of the image. The
+ *	tasks do not run yet, so what they close or leave takes effect at once.
  * @cleanup: Runs once, after every @put.
+ * @tidy: Work that can wait until the tasks run again.
  */
 struct ksu_kind {
 	void (*prepare)(struct ksu_save *s);
@@ -65,9 +66,9 @@ struct ksu_kind {
 	int (*link)(struct ksu_restore *r, struct ksu_object *obj);
 	void (*commit)(struct ksu_restore *r, struct ksu_object *obj);
 	void (*commit_all)(struct ksu_restore *r);
-	void (*tidy)(struct ksu_restore *r, struct ksu_object *obj);
 	void (*put)(struct ksu_restore *r, struct ksu_object *obj);
 	void (*cleanup)(struct ksu_restore *r);
+	void (*tidy)(struct ksu_restore *r, struct ksu_object *obj);
 };
 
 struct ksu_kind_entry {

@@ -6,6 +6,7 @@
 #include <linux/io.h>
 #include <linux/ksu.h>
 #include <linux/sched/signal.h>
+#include <linux/task_work.h>
 #include <ksu/arch.h>
 #include <ksu/frames.h>
 #include <ksu/restore.h>
@@ -66,8 +67,7 @@ void *ksu_restore_get(struct ksu_restore *r, ksu_id_t id)
 	return live;
 }
 
-/* Drops all that was held for the image, and the image itself. */
-static void release(struct ksu_restore *r)
+static void put_objects(struct ksu_restore *r)
 {
 	const struct ksu_kind *kind;
 	ksu_id_t id;
@@ -82,11 +82,20 @@ static void release(struct ksu_restore *r)
 	ksu_for_each_kind(kind)
 		if (kind->cleanup)
 			kind->cleanup(r);
+}
 
+static void free_image(struct ksu_restore *r)
+{
 	ksu_image_free(&r->image);
 	ksu_header_wipe(&source);
 	ksu_header_close(&source);
 	ksu_frames_release();
+}
+
+static void discard(struct ksu_restore *r)
+{
+	put_objects(r);
+	free_image(r);
 }
 
 static void report_loss(struct ksu_restore *r)
@@ -185,7 +194,7 @@ static int __init check_frames(void)
 	if (ksu_restore_is_waiting() && !ksu_frames_intact())
 		reject_image("some of its memory is missing, or has been put to other use");
 	if (status.state == KSU_STATE_FAILED && ksu_frames_adopted())
-		release(&restore);
+		discard(&restore);
 	return 0;
 }
 late_initcall(check_frames);
@@ -241,6 +250,10 @@ static void commit(struct ksu_restore *r)
 		if (kind->commit_all)
 			kind->commit_all(r);
 
+	put_objects(r);
+	/* The last fput() of a file is deferred. */
+	task_work_run();
+
 	status.state = KSU_STATE_RESTORED;
 	status.commit_ns = ktime_get_ns();
 	ksu_tree_release(r);
@@ -277,11 +290,12 @@ int ksu_restore_load(void)
 		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
 		report_loss(r);
 		ksu_tree_kill(r);
+		discard(r);
 	} else {
 		commit(r);
 		tidy(r);
+		free_image(r);
 	}
-	release(r);
 
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return err ? -ENOTRECOVERABLE : 0;
@@ -291,7 +305,7 @@ void ksu_restore_discard(void)
 {
 	status.state = KSU_STATE_DISCARDED;
 	pr_notice("discarded %u processes\n", status.nr_processes);
-	release(&restore);
+	discard(&restore);
 }
 
 bool ksu_restore_is_waiting(void)

@@ -90,8 +90,8 @@ void ksu_adopt_finish_later(struct folio *folio)
 	list_add_tail(&folio->lru, &adopted);
 }
 
-/* A &ksu_kind.tidy. The first call does all that was left for later. */
-void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj)
+/* The first call does all that was left for later. */
+void ksu_adopt_finish(void)
 {
 	struct folio *folio, *next;
 

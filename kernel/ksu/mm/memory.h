@@ -67,6 +67,6 @@ bool ksu_frame_is_free(struct page *page);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
 void ksu_adopt_finish_now(struct folio *folio);
 void ksu_adopt_finish_later(struct folio *folio);
-void ksu_adopt_finish(struct ksu_restore *r, struct ksu_object *obj);
+void ksu_adopt_finish(void);
 
 #endif /* _KSU_MM_MEMORY_H */

@@ -103,7 +103,7 @@ static void read_ahead(struct file *file, pgoff_t index, unsigned long nr)
 	}
 }
 
-/* The task is running, and may have unmapped it. */
+/* The task is running, and may have unmapped it. If it has exited, @mm is empty. */
 static struct file *get_mapped_file(struct mm_struct *mm, unsigned long addr)
 {
 	struct vm_area_struct *vma;
@@ -125,7 +125,7 @@ void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj)
 	struct ksu_run run;
 	struct file *file;
 
-	if (!mm || !rec->resident.len || (rec->flags & KSU_VMA_LOCKED))
+	if (!rec->resident.len || (rec->flags & KSU_VMA_LOCKED))
 		return;
 	file = get_mapped_file(mm, rec->start);
 	if (!file)

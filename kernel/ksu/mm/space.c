@@ -274,16 +274,32 @@ void ksu_mm_restore_dumpable(struct ksu_restore *r, ksu_id_t id)
 		set_dumpable(obj->live, ksu_rec(obj, mm)->dumpable);
 }
 
+/* mm_tidy() keeps only the structure, so that the mappings go with their last task. */
 static void mm_put(struct ksu_restore *r, struct ksu_object *obj)
 {
-	if (obj->live)
-		mmput(obj->live);
+	if (!obj->live)
+		return;
+	if (r->committed)
+		mmgrab(obj->live);
+	mmput(obj->live);
+}
+
+static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ksu_object *vma;
+
+	ksu_adopt_finish();
+	if (!obj->live)
+		return;
+	ksu_for_each_child(vma, obj, vma)
+		ksu_resident_read_ahead(r, vma);
+	mmdrop(obj->live);
 }
 
 static const struct ksu_kind mm_kind = {
 	.prepare = ksu_swap_prepare,
 	.validate = mm_validate,
-	.tidy = ksu_adopt_finish,
 	.put = mm_put,
+	.tidy = mm_tidy,
 };
 ksu_register_kind(mm, mm_kind);

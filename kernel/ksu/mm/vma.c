@@ -271,6 +271,5 @@ int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj)
 
 static const struct ksu_kind vma_kind = {
 	.validate = vma_validate,
-	.tidy = ksu_resident_read_ahead,
 };
 ksu_register_kind(vma, vma_kind);

@@ -113,7 +113,8 @@ TEST_CARRY(task_limit_binds)
 TEST_CARRY(delegation)
 {
 	char *group = make_group(make_top(), "delegated");
-	char *paths[] = { ksu_format(ROOT "%s", group), ksu_format(ROOT "%s/cgroup.procs", group) };
+	char *dir = ksu_format(ROOT "%s", group), *procs = ksu_format("%s/cgroup.procs", dir);
+	const char *const paths[] = { dir, procs };
 	struct stat st;
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
