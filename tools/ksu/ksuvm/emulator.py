@@ -6,6 +6,7 @@ or runs code that the guest's kernel has just patched. So emulation uses the
 QEMU of Debian's backports, unpacked in the cache and not installed.
 """
 
+import json
 import os
 import re
 import subprocess
@@ -16,6 +17,7 @@ from . import host, image
 QEMU = "qemu-system-x86_64"
 BACKPORTS = f"{image.SUITE}-backports"
 PACKAGES = ["qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"]
+INTERRUPT_FLAG = 0x200
 
 # Emulated, "rep movsb" moves a byte at a time: do not advertise it as fast.
 EMULATED_CPU = ["-cpu", "max,erms=off,fsrm=off,la57=off"]
@@ -70,3 +72,29 @@ def command() -> list[host.Arg]:
         return [QEMU, "-accel", "tcg,thread=single", *EMULATED_CPU]
     firmware: list[host.Arg] = ["-L", usr / "share/qemu", "-L", usr / "share/seabios"]
     return [usr / "bin" / QEMU, *firmware, "-accel", "tcg,thread=multi", *EMULATED_CPU]
+
+
+def cpu_queries(cpus: int) -> bytes:
+    """Monitor commands that stop the guest and ask what has_deaf_cpu() needs."""
+    commands: list[object] = [{"execute": "stop"}]
+    for cpu in range(cpus):
+        for line in ("info registers", "info lapic"):
+            arguments = {"command-line": line, "cpu-index": cpu}
+            commands.append({"execute": "human-monitor-command", "arguments": arguments, "id": cpu})
+    return "".join(f"{json.dumps(command)}\n" for command in commands).encode()
+
+
+def has_deaf_cpu(replies: list[bytes]) -> bool:
+    """Whether a CPU idles with an interrupt still in service, which blocks all later ones.
+
+    Linux acknowledges each before it returns, so only the emulator leaves a CPU like that.
+    """
+    states: dict[int, str] = {}
+    for reply in (json.loads(line) for line in replies if b'"id":' in line):
+        if "id" in reply:
+            states[reply["id"]] = states.get(reply["id"], "") + reply.get("return", "")
+    for state in states.values():
+        halted = re.search(r"RFL=([0-9a-f]+) .* HLT=1", state)
+        if halted and int(halted[1], 16) & INTERRUPT_FLAG and re.search(r"\nISR\s+\d", state):
+            return True
+    return False

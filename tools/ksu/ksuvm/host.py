@@ -21,6 +21,7 @@ TOOLS = CHECKOUT / "tools/ksu"
 JOBS = len(os.sched_getaffinity(0))
 
 EXIT_USAGE = 2
+EXIT_QEMU_FAULT = 122
 EXIT_TIMEOUT = 124
 EXIT_BROKEN = 125
 

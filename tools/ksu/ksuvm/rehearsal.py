@@ -12,6 +12,7 @@ control port. The guest's side of the last is tools/ksu/guest/job:
 import os
 import re
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from . import host, network, qemu
+from . import emulator, host, network, qemu
 
 KERNEL_FAULT = re.compile(
     rb"WARNING: (CPU:|possible|suspicious|inconsistent|bad|held|lock|kernel stack)"
@@ -74,6 +75,7 @@ class Rehearsal:
         self.received = 0
         self.verdict: tuple[int, int] | None = None
         self.fault: bytes | None = None
+        self.replies: list[bytes] = []
 
     def _channel(self, reader: Callable[[bytes], None]) -> tuple[socket.socket, socket.socket]:
         ours, theirs = map(self.stack.enter_context, socket.socketpair())
@@ -85,8 +87,9 @@ class Rehearsal:
         _, ends["console"] = self._channel(self.console.feed)
         _, ends["output"] = self._channel(self._on_output)
         self.control, ends["control"] = self._channel(Lines(self._on_control).feed)
-        monitor, ends["monitor"] = self._channel(Lines(self._on_monitor).feed)
-        monitor.sendall(b'{"execute": "qmp_capabilities"}\n')
+        self.cpus = machine.cpus
+        self.monitor, ends["monitor"] = self._channel(Lines(self._on_monitor).feed)
+        self.monitor.sendall(b'{"execute": "qmp_capabilities"}\n')
         command = machine.command()
         for name, end in ends.items():
             command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
@@ -122,6 +125,7 @@ class Rehearsal:
         self.output.feed(data)
 
     def _on_monitor(self, line: bytes) -> None:
+        self.replies.append(line)
         # The firmware answers one reset with more of its own.
         if b'"RESET"' in line and RESET_NOTE not in list(self.last_lines)[-1:]:
             self.console.sink(RESET_NOTE)
@@ -158,8 +162,20 @@ class Rehearsal:
         for stream in (self.output, self.peer_output, self.console):
             stream.flush()
 
+    def _lost_an_interrupt(self) -> bool:
+        self.replies.clear()
+        try:
+            self.monitor.sendall(emulator.cpu_queries(self.cpus))
+        except OSError:
+            return False
+        self._drain(quiet=1)
+        return emulator.has_deaf_cpu(self.replies)
+
     def _fail(self, reason: str, status: int = host.EXIT_BROKEN) -> host.Error:
         self._drain(quiet=1)
+        if self._lost_an_interrupt():
+            reason = f"QEMU lost an interrupt; run the job again ({reason})"
+            status = host.EXIT_QEMU_FAULT
         if self.last_lines:
             host.say(f"the console's last lines (all are in {self.log.name}):")
             sys.stderr.buffer.writelines(self.last_lines)
@@ -169,7 +185,9 @@ class Rehearsal:
         if self.fault:
             report = self.fault.decode(errors="replace").strip()
             raise self._fail(f"the guest's kernel warned, oopsed or panicked: {report}")
-        if self.qemu.poll() is not None:
+        if self.qemu.poll() == -signal.SIGSEGV:
+            raise self._fail("QEMU itself crashed; run the job again", host.EXIT_QEMU_FAULT)
+        if self.qemu.returncode is not None:
             raise self._fail(f"the guest stopped with no verdict (QEMU: {self.qemu.returncode})")
         if self.peer and (status := self.peer.poll()):
             status = status if status > 0 else 128 - status

@@ -23,7 +23,7 @@ def rehearsal(series: str, job: Path) -> list[host.Arg]:
     return [host.TOOLS / "ksu-vm", "run", f"--from={series}", *options, job]
 
 
-def watch(tally: ktap.Tally, name: str, command: list[host.Arg]) -> None:
+def attempt(name: str, command: list[host.Arg]) -> tuple[list[str], int]:
     print(f"# job {name}", flush=True)
     start = time.monotonic()
     lines = []
@@ -35,6 +35,14 @@ def watch(tally: ktap.Tally, name: str, command: list[host.Arg]) -> None:
             lines.append(line.decode(errors="replace").rstrip())
         status = process.wait()
     print(f"# job {name}: status {status} after {time.monotonic() - start:.0f} s", flush=True)
+    return lines, status
+
+
+def watch(tally: ktap.Tally, name: str, command: list[host.Arg]) -> None:
+    lines, status = attempt(name, command)
+    # Only the emulator's own fault earns a second try: it says nothing of the guest.
+    if status == host.EXIT_QEMU_FAULT and not any(line.startswith("not ok") for line in lines):
+        lines, status = attempt(name, command)
     tally.add(name, lines, status)
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """ksu-vm, as its users see it. None of this needs KSU to work."""
 
+import json
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from ksuvm import host, kernel, overlay
+from ksuvm import emulator, host, kernel, overlay
 
 KSU_VM = host.TOOLS / "ksu-vm"
 
@@ -23,7 +24,10 @@ class JobTest(unittest.TestCase):
 
     def rehearse(self, status, *options, says=""):
         command = [KSU_VM, "run", *options, self.job]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        for _ in range(2):
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            if result.returncode == status or result.returncode != host.EXIT_QEMU_FAULT:
+                break
         self.assertEqual(result.returncode, status, result.stdout[-300:] + result.stderr)
         self.assertIn(says, result.stderr)
         self.assertNotIn("Traceback", result.stderr)
@@ -58,6 +62,22 @@ class BadInput(JobTest):
         self.rehearse(2, says="peer is not an executable file")
         self.job /= "absent"
         self.rehearse(2, says="is not a directory")
+
+
+class Emulator(unittest.TestCase):
+    def test_only_an_idle_cpu_with_an_interrupt_in_service_is_deaf(self):
+        for flags, halted, in_service, deaf in [
+            ("00000202", 1, "236", True),
+            ("00000202", 1, "(none)", False),
+            ("00000202", 0, "236", False),
+            ("00000002", 1, "236", False),
+        ]:
+            texts = [
+                f"RIP=ffffffffa442c73b RFL={flags} [-------] CPL=0 II=0 A20=1 HLT={halted}\r\n",
+                f"ESR\t 0x00000000\r\nISR\t {in_service} \r\nIRR\t 33 39 236 \r\n",
+            ]
+            replies = [json.dumps({"return": text, "id": 0}).encode() for text in texts]
+            self.assertEqual(emulator.has_deaf_cpu(replies), deaf, texts)
 
 
 class Guest(JobTest):
@@ -118,6 +138,11 @@ class Guest(JobTest):
         expected = ["1", "2", "ext4", "/dev/null", "0 1 2 3", "tsc", "running", "linked"]
         self.assertEqual(guest, [*expected, "Hello, world!"])
         self.assertRegex(peer, r"^VERSION lo .*tap0$")
+
+    def test_crash_of_the_emulator_is_told_apart(self):
+        self.script("run", "sleep 600")
+        self.script("peer", 'pkill -SEGV -P "$PPID" qemu-system; cat')
+        self.rehearse(122, says="QEMU itself crashed")
 
     def test_peer_fails_after_run_has_passed(self):
         self.script("run", "true")
