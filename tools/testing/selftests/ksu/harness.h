@@ -209,6 +209,8 @@ static inline long was_state_restored(__u32 flags)
 #define ksu_join(pid) ksu_join_at(__FILE__, __LINE__, pid)
 /* Kills and reaps the child @pid, which was still alive. */
 void ksu_kill(pid_t pid);
+/* Forks a child with the id @pid, which exits at once. Returns as fork() does. */
+long ksu_fork_as(pid_t pid);
 /* Sleeps until killed. */
 __noreturn void ksu_idle(void);
 

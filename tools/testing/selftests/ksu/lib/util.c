@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Files, time, events, children and threads. */
 #include <limits.h>
+#include <linux/sched.h>
 #include <semaphore.h>
 #include <stdarg.h>
 #include <sys/stat.h>
@@ -254,6 +255,20 @@ void ksu_kill(pid_t pid)
 	ASSERT_EQ(TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)), pid);
 	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
 		FAIL("child %d %s before it was killed", pid, ksu_describe_status(status));
+}
+
+long ksu_fork_as(pid_t pid)
+{
+	struct clone_args args = {
+		.exit_signal = SIGCHLD,
+		.set_tid = (uintptr_t)&pid,
+		.set_tid_size = 1,
+	};
+	long child = syscall(SYS_clone3, &args, sizeof(args));
+
+	if (!child)
+		_exit(0);
+	return child;
 }
 
 void ksu_idle(void)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ids, kinship, sessions and groups; zombies and stopped tasks. */
-#include <linux/sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -95,20 +94,6 @@ TEST_CARRY(deep_tree)
 	ksu_join(child);
 }
 
-static long fork_as(pid_t pid)
-{
-	struct clone_args args = {
-		.exit_signal = SIGCHLD,
-		.set_tid = (uintptr_t)&pid,
-		.set_tid_size = 1,
-	};
-	long child = syscall(SYS_clone3, &args, sizeof(args));
-
-	if (!child)
-		_exit(0);
-	return child;
-}
-
 TEST_CARRY(dead_session_leader)
 {
 	pid_t leader;
@@ -123,7 +108,7 @@ TEST_CARRY(dead_session_leader)
 
 	ASSERT_ERRNO(kill(leader, 0), ESRCH);
 	ASSERT_OK(kill(-leader, 0));
-	ASSERT_ERRNO(fork_as(leader), EEXIST);
+	ASSERT_ERRNO(ksu_fork_as(leader), EEXIST);
 	ksu_post("updated");
 	ASSERT_OK(waitpid(-leader, &status, 0));
 	ASSERT_EQ(status, 0);

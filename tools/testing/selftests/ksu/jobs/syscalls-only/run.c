@@ -150,27 +150,13 @@ static struct ksu_state_info assert_state(enum ksu_state state)
 	return info;
 }
 
-static long fork_as(pid_t pid)
-{
-	struct clone_args args = {
-		.exit_signal = SIGCHLD,
-		.set_tid = (uintptr_t)&pid,
-		.set_tid_size = 1,
-	};
-	long child = syscall(SYS_clone3, &args, sizeof(args));
-
-	if (!child)
-		_exit(0);
-	return child;
-}
-
 /* Each round starts the kernel's count just below a kept id. */
 static void assert_ids_reserved(void)
 {
 	for (int i = 0; i <= NR_THREADS; i++) {
 		pid_t child;
 
-		ASSERT_ERRNO(fork_as(ids[i]), EEXIST);
+		ASSERT_ERRNO(ksu_fork_as(ids[i]), EEXIST);
 		ASSERT_ERRNO(kill(ids[i], 0), ESRCH);
 		ksu_write_file(LAST_PID, "%d", ids[i] - 1);
 		child = CHILD();
@@ -256,7 +242,7 @@ static void discard_releases_everything(void)
 	assert_state(KSU_STATE_DISCARDED);
 	ASSERT_ERRNO(load_saved_state(NULL, 0, 0), ENOENT);
 	for (int i = 0; i <= NR_THREADS; i++)
-		ksu_join(ASSERT_OK(fork_as(ids[i])));
+		ksu_join(ASSERT_OK(ksu_fork_as(ids[i])));
 	/* This binds the port again. */
 	start_and_mark();
 }
