@@ -159,8 +159,12 @@ class Tree:
     def make(self, *arguments: str, objects: Path | None = None) -> None:
         """Run kbuild, showing its diagnostics and now and then how far it is."""
         command = self.command(*arguments, objects=objects)
+        environment = kbuild_environment()
+        # In a first build ccache could only miss, and a miss costs a quarter more.
+        if not self._recall("built"):
+            environment["CCACHE_DISABLE"] = "1"
         start = shown = time.monotonic()
-        with host.child(*command, env=kbuild_environment(), stdout=subprocess.PIPE) as make:
+        with host.child(*command, env=environment, stdout=subprocess.PIPE) as make:
             assert make.stdout
             for steps, line in enumerate(make.stdout, 1):
                 if time.monotonic() - shown >= PROGRESS_SECONDS:
