@@ -19,9 +19,10 @@
 
 struct folio;
 
-/* What the walk is looking at, and so what a refusal names. */
+/* What the walk is looking at, and so what a refusal names. @flags are a blocker's. */
 struct ksu_where {
 	enum ksu_blocker_kind kind;
+	unsigned int flags;
 	struct task_struct *task;
 	int fd;
 	unsigned long start, end;

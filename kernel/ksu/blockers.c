@@ -18,6 +18,7 @@ struct entry {
 static void describe(struct ksu_blocker *blocker, const struct ksu_where *where)
 {
 	blocker->kind = where->kind;
+	blocker->flags = where->flags;
 	blocker->fd = where->kind == KSU_BLOCKER_FD ? where->fd : -1;
 	if (where->kind == KSU_BLOCKER_MAPPING) {
 		blocker->start = where->start;
@@ -56,7 +57,8 @@ static int put_blocker(const struct ksu_save_attr *attr, size_t index,
 
 	if (index >= attr->nr_blockers)
 		return 0;
-	if (clear_user(to, attr->blocker_size) || copy_to_user(to, blocker, sizeof(*blocker)))
+	if (clear_user(to, attr->blocker_size) ||
+	    copy_to_user(to, blocker, min_t(size_t, attr->blocker_size, sizeof(*blocker))))
 		return -EFAULT;
 	return 0;
 }

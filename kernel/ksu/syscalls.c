@@ -51,7 +51,7 @@ static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, si
 
 	if (err)
 		return err;
-	if (attr->reserved)
+	if (attr->reserved || attr->nr_disconnects)
 		return -EINVAL;
 	if (attr->nr_pids > KSU_MAX_PIDS)
 		return -E2BIG;

@@ -46,6 +46,8 @@ enum ksu_blocker_kind {
  * @end: The address after the last, for %KSU_BLOCKER_MAPPING.
  * @comm: The name of the process. The process chooses these bytes.
  * @reason: A sentence without its full stop. It may quote paths.
+ * @flags: %KSU_BLOCKER_DISCONNECTABLE if a &struct ksu_disconnect that names
+ *	@pid and @fd would lift it.
  */
 struct ksu_blocker {
 	__u32 kind;
@@ -56,6 +58,25 @@ struct ksu_blocker {
 	__aligned_u64 end;
 	char comm[KSU_COMM_LEN];
 	char reason[KSU_REASON_LEN];
+	__aligned_u64 flags;
+};
+
+#define KSU_BLOCKER_DISCONNECTABLE	(1U << 0)
+
+/**
+ * struct ksu_disconnect - connections that an update may close
+ * @pid: A kept process.
+ * @fd: Its descriptor of a socket or a pipe; or -1 for every socket, but no
+ *	pipe, that it or a descendant has at the time of the update.
+ *
+ * A connection whose other end is on this machine and is not kept blocks an
+ * update. If it is named here, it comes back as if that end had been closed.
+ * A socket stands also for those in its queue, unaccepted or in flight. Nothing
+ * is done to the connection before the jump.
+ */
+struct ksu_disconnect {
+	__s32 pid;
+	__s32 fd;
 };
 
 /**
@@ -69,6 +90,9 @@ struct ksu_blocker {
  * @initrd_fd: Its initrd or -1, with %KSU_SAVE_TARGET.
  * @reserved: Must be 0.
  * @cmdline: The address of its command line, or 0 to leave that unchecked.
+ * @disconnects: The address of an array of &struct ksu_disconnect.
+ * @nr_disconnects: Its length.
+ * @disconnect_size: sizeof(struct ksu_disconnect).
  */
 struct ksu_save_attr {
 	__aligned_u64 pids;
@@ -80,6 +104,9 @@ struct ksu_save_attr {
 	__s32 initrd_fd;
 	__u32 reserved;
 	__aligned_u64 cmdline;
+	__aligned_u64 disconnects;
+	__u32 nr_disconnects;
+	__u32 disconnect_size;
 };
 
 /**
@@ -90,7 +117,8 @@ struct ksu_save_attr {
  * Without flags, marks each process in @pids, with its threads and its present
  * and future descendants. reboot(LINUX_REBOOT_CMD_KEXEC) then carries the
  * marked processes into the next kernel, or fails with %EBUSY and leaves them
- * running. Marks do not outlast an update.
+ * running. Marks do not outlast an update. Each of @disconnects names a process
+ * that this call or an earlier one marks, and lasts as long as that mark.
  *
  * %KSU_SAVE_UNMARK
  *     Removes the marks from @pids and their descendants; from every process
@@ -98,7 +126,7 @@ struct ksu_save_attr {
  * %KSU_SAVE_CHECK
  *     Marks nothing. Pauses @pids and whatever is marked, goes through the
  *     motions of saving them, lets them go on, and returns the number of
- *     blockers.
+ *     blockers. @disconnects count for this call only.
  * %KSU_SAVE_TARGET
  *     With %KSU_SAVE_CHECK, also checks @kernel_fd and @initrd_fd as
  *     kexec_file_load() would load them. Whatever is loaded stays loaded.
@@ -108,7 +136,10 @@ struct ksu_save_attr {
  * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
  * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1;
  * %EBUSY while an image waits or a kernel is being loaded; %EBADF; %EINTR;
- * %E2BIG; %EFAULT; %ENOMEM. Calls take turns: one waits while another runs.
+ * %E2BIG; %EFAULT; %ENOMEM. For @disconnects: %ECHILD if the process is not
+ * kept; %EBADF if the descriptor is not open; %ENOTSOCK if it is neither socket
+ * nor pipe; %EINVAL with %KSU_SAVE_UNMARK or %KSU_SAVE_REFUSAL. A call that
+ * fails changes nothing. Calls take turns: one waits while another runs.
  */
 #define KSU_SAVE_UNMARK		(1U << 0)
 #define KSU_SAVE_CHECK		(1U << 1)

@@ -13,6 +13,10 @@
 #define POISON		0x5a
 #define SAVE_FLAGS	(KSU_SAVE_UNMARK | KSU_SAVE_CHECK | KSU_SAVE_TARGET | KSU_SAVE_REFUSAL)
 
+/* The sizes that the first callers were built with. */
+#define SAVE_ATTR_SIZE_VER1	offsetof(struct ksu_save_attr, disconnects)
+#define BLOCKER_SIZE_VER1	offsetof(struct ksu_blocker, flags)
+
 #define save(flags, ...) \
 	enable_save_state(&(struct ksu_save_attr){ __VA_ARGS__ }, sizeof(struct ksu_save_attr), flags)
 
@@ -50,7 +54,8 @@ TEST(save_sizes)
 	struct ksu_save_attr *attr = calloc(2, getpagesize());
 
 	ASSERT_ERRNO(enable_save_state(attr, 0, KSU_SAVE_UNMARK), EINVAL);
-	ASSERT_ERRNO(enable_save_state(attr, sizeof(*attr) - 1, KSU_SAVE_UNMARK), EINVAL);
+	ASSERT_ERRNO(enable_save_state(attr, SAVE_ATTR_SIZE_VER1 - 1, KSU_SAVE_UNMARK), EINVAL);
+	ASSERT_EQ(enable_save_state(attr, SAVE_ATTR_SIZE_VER1, KSU_SAVE_UNMARK), 0);
 	ASSERT_EQ(enable_save_state(attr, sizeof(*attr) + 8, KSU_SAVE_UNMARK), 0);
 	ASSERT_ERRNO(enable_save_state(attr, getpagesize() + 1, KSU_SAVE_UNMARK), E2BIG);
 	((char *)attr)[sizeof(*attr) + 7] = 1;
@@ -88,7 +93,7 @@ TEST(blocker_sizes)
 	};
 
 	ASSERT_ERRNO(enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK), EINVAL);
-	attr.blocker_size = sizeof(struct ksu_blocker) - 1;
+	attr.blocker_size = BLOCKER_SIZE_VER1 - 1;
 	ASSERT_ERRNO(enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK), EINVAL);
 
 	memset(blockers, POISON, sizeof(blockers));
@@ -99,6 +104,13 @@ TEST(blocker_sizes)
 		ASSERT_EQ(blockers[i].future, 0);
 	}
 	ASSERT_EQ(*(char *)&blockers[2], POISON);
+
+	memset(blockers, POISON, sizeof(blockers));
+	attr.blocker_size = BLOCKER_SIZE_VER1;
+	attr.nr_blockers = 1;
+	ASSERT_EQ(enable_save_state(&attr, SAVE_ATTR_SIZE_VER1, KSU_SAVE_CHECK), 3);
+	ASSERT_EQ(blockers[0].known.fd, BLOCKING_FD);
+	ASSERT_EQ(((char *)blockers)[BLOCKER_SIZE_VER1], POISON);
 }
 
 TEST(pids_that_are_no_user_process)
