@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import host, image, kernel, overlay, packages, payload, qemu, rehearsal
+from . import host, image, kernel, packages, payload, qemu, rehearsal
 
 MIN_MEMORY_MIB = 384
 MAX_CPUS = 16
@@ -65,8 +65,8 @@ def job_directory(text: str) -> Path:
 def parser() -> argparse.ArgumentParser:
     guest = argparse.ArgumentParser(add_help=False)
     add = guest.add_argument
-    add("--from", dest="old", metavar="SERIES", help="the kernel to boot (default: the newest)")
-    add("--to", dest="new", metavar="SERIES", help="the kernel to update to (default: the same)")
+    add("--from", dest="old", metavar="KERNEL", help="as 6.1 or 6.12-debug (default: the newest)")
+    add("--to", dest="new", metavar="KERNEL", help="the kernel to update to (default: the same)")
     add("--memory", type=mebibytes, default="1G", metavar="SIZE", help="default: %(default)s")
     add("--cpus", type=cpu_count, default=2, metavar="N", help="default: %(default)s")
     add(
@@ -95,11 +95,10 @@ def parser() -> argparse.ArgumentParser:
 @contextmanager
 def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
     """Build whatever is missing."""
-    old_series = overlay.check_series(args.old or overlay.supported()[-1])
-    new_series = overlay.check_series(args.new or old_series)
-    packages.need_for_guests(old_series, new_series)
+    route = kernel.Route.parse(args.old, args.new)
+    packages.need_for_guests(route.old.series, route.new.series)
     root = image.disk(args.install)
-    old, new = kernel.pair(old_series, new_series)
+    old, new = kernel.pair(route)
     with tempfile.TemporaryDirectory(prefix="ksu-vm-") as scratch:
         archive = payload.write(Path(scratch), old, new, args.job)
         blank = Path(scratch, "blank.img")

@@ -17,10 +17,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from . import host, overlay
 
 CONFIGS = host.TOOLS / "config"
+PLAIN = "guest"
 PROGRESS_SECONDS = 15
 
 
@@ -31,17 +33,57 @@ class Kernel:
     initrd: Path
 
 
-def requested_options(flavour: str) -> list[str]:
-    """The guest's options, and on top those of the fragment that KSU_CONFIG names."""
-    options = {}
-    for name in ("guest", flavour):
-        path = CONFIGS / f"{name}.config"
-        if path not in CONFIGS.iterdir():
-            raise host.Error(f"KSU_CONFIG: there is no {path}", host.EXIT_USAGE)
-        for line in path.read_text().splitlines():
-            if line.startswith("CONFIG_"):
-                options[line.partition("=")[0]] = line
-    return list(options.values())
+class Build(NamedTuple):
+    """A series and a configuration, written as 6.12 or 6.12-debug."""
+
+    series: str
+    flavour: str = PLAIN
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Build":
+        """With no text, the newest series."""
+        series, dash, flavour = (text or overlay.supported()[-1]).partition("-")
+        overlay.check_series(series)
+        if not dash:
+            flavour = os.environ.get("KSU_CONFIG") or PLAIN
+        known = sorted(path.stem for path in CONFIGS.glob("*.config"))
+        if flavour not in known:
+            message = f"there is no configuration {flavour!r}; there are: {', '.join(known)}"
+            raise host.Error(message, host.EXIT_USAGE)
+        return cls(series, flavour)
+
+    @property
+    def suffix(self) -> str:
+        return "" if self.flavour == PLAIN else f"-{self.flavour}"
+
+    def __str__(self) -> str:
+        return self.series + self.suffix
+
+    def options(self) -> list[str]:
+        """The guest's options, and on top those of this configuration."""
+        options = {}
+        for name in (PLAIN, self.flavour):
+            for line in (CONFIGS / f"{name}.config").read_text().splitlines():
+                if line.startswith("CONFIG_"):
+                    options[line.partition("=")[0]] = line
+        return list(options.values())
+
+
+class Route(NamedTuple):
+    """The kernel that a guest boots, and the one that it updates to."""
+
+    old: Build
+    new: Build
+
+    @classmethod
+    def parse(cls, old: str | None, new: str | None) -> "Route":
+        return cls(Build.parse(old), Build.parse(new or old))
+
+    def reversed(self) -> "Route":
+        return Route(self.new, self.old)
+
+    def __str__(self) -> str:
+        return f"{self.old} to {self.new}"
 
 
 def kbuild_environment() -> dict[str, str]:
@@ -60,13 +102,13 @@ def kbuild_environment() -> dict[str, str]:
 class Tree:
     """This checkout's kernel tree for one series and one configuration."""
 
-    def __init__(self, series: str):
-        flavour = os.environ.get("KSU_CONFIG") or "guest"
-        self.series = overlay.check_series(series)
-        self.options = requested_options(flavour)
-        self.pristine = overlay.pristine(series)
-        self.files = overlay.files(series, self.pristine)
-        self.family = f"{self.pristine.name}-{flavour}"
+    def __init__(self, build: Build):
+        self.build = build
+        self.series = build.series
+        self.options = build.options()
+        self.pristine = overlay.pristine(self.series)
+        self.files = overlay.files(self.series, self.pristine)
+        self.family = f"{self.pristine.name}-{build.flavour}"
         self.top = host.cache("trees") / f"{self.family}-{host.digest(str(host.CHECKOUT))}"
         self.source = self.top / "linux"
         self.objects = self.source / "build"
@@ -90,7 +132,7 @@ class Tree:
             ]
             if not self._seed(stage, seeds):
                 host.run("cp", "--archive", "--link", self.pristine, stage / "linux")
-        host.prune(self.top.parent, keep=4, hours=24)
+        host.prune(self.top.parent, keep=6, hours=24)
 
     def _seed(self, stage: Path, seeds: list[Path]) -> bool:
         """Copy the last used tree that is idle, or else wait for one."""
@@ -152,7 +194,7 @@ class Tree:
             f"--jobs={host.JOBS}",
             f"O={objects or self.objects}",
             "CC=ccache gcc",
-            f"LOCALVERSION=-ksu-{self._recall('variant') or 'a'}",
+            f"LOCALVERSION=-ksu{self.build.suffix}-{self._recall('variant') or 'a'}",
             *arguments,
         ]
 
@@ -185,7 +227,7 @@ class Tree:
         for option in options:
             name, _, value = option.partition("=")
             if values.get(name, "n") != value:
-                raise host.Error(f"Linux {self.series} did not take {option}")
+                raise host.Error(f"Linux {self.build} did not take {option}")
 
     def configure(self) -> None:
         kconfigs = {name: file for name, file in self.files.items() if "Kconfig" in name}
@@ -198,7 +240,7 @@ class Tree:
     def _link(self, variant: str, stage: Path) -> None:
         self.configure()
         first = "" if self._recall("built") else " (the first time: about 2,100 steps)"
-        host.say(f"building Linux {self.series}, kernel {variant}{first}")
+        host.say(f"building Linux {self.build}, kernel {variant}{first}")
         (self.top / "variant").write_text(variant)
         self.make("bzImage")
         (self.top / "built").write_text("yes")
@@ -231,13 +273,14 @@ class Tree:
         return kernels
 
 
-def pair(old: str, new: str) -> tuple[Kernel, Kernel]:
-    """The kernel that a guest boots, and the one that it updates to."""
-    second = "a" if os.environ.get("KSU_QUICK", "0") not in ("", "0") else "b"
-    wanted = [(old, "a"), (new, second)]
+def pair(route: Route) -> tuple[Kernel, Kernel]:
+    """The route's two kernels. Where they are of one build, that is linked twice."""
+    quick = os.environ.get("KSU_QUICK", "0") not in ("", "0")
+    second = "b" if route.old == route.new and not quick else "a"
+    wanted = [(route.old, "a"), (route.new, second)]
     built = {}
-    for series in dict.fromkeys((old, new)):
-        tree = Tree(series)
+    for build in dict.fromkeys(route):
+        tree = Tree(build)
         with tree.grafted():
-            built[series] = tree.kernels([variant for s, variant in wanted if s == series])
-    return built[old]["a"], built[new][second]
+            built[build] = tree.kernels([variant for b, variant in wanted if b == build])
+    return built[route.old]["a"], built[route.new][second]

@@ -29,6 +29,19 @@ class Machine:
     memory_mib: int
     cpus: int
 
+    def nodes(self) -> list[str]:
+        """Two NUMA nodes, for the kernels that know of such things."""
+        if self.cpus < 2:
+            return []
+        half = self.memory_mib // 2
+        options = []
+        for node, (size, cpus) in enumerate(
+            [(half, "0"), (self.memory_mib - half, f"1-{self.cpus - 1}")]
+        ):
+            options += ["-object", f"memory-backend-ram,id=node{node},size={size}M"]
+            options += ["-numa", f"node,memdev=node{node},cpus={cpus}"]
+        return options
+
     def command(self) -> list[host.Arg]:
         """QEMU in its network namespace, still without a console."""
         return [
@@ -36,7 +49,7 @@ class Machine:
             *(*emulator.command(), "-nodefaults", "-no-user-config", "-display", "none"),
             # The default machine works out its interrupt routes in AML, for seconds if emulated.
             *("-machine", "q35,sata=off,smbus=off,smm=off"),
-            *("-m", f"{self.memory_mib}M", "-smp", str(self.cpus)),
+            *("-m", f"{self.memory_mib}M", "-smp", f"sockets={self.cpus}", *self.nodes()),
             *("-kernel", self.kernel.image, "-initrd", self.kernel.initrd),
             *("-append", f"{CMDLINE} {self.append}".strip()),
             *drive(self.root, "snapshot=on"),

@@ -8,19 +8,70 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 from . import host, kernel, ktap, overlay, packages, payload
 
 SELFTESTS = host.CHECKOUT / "tools/testing/selftests/ksu"
+PROGRAMS = "selftests"
 TOOL_TESTS = "tools"
 
 
-def rehearsal(series: str, job: Path) -> list[host.Arg]:
+class Step(NamedTuple):
+    """A job, the tools' tests, or the selftests: all of them or these areas and programs."""
+
+    name: str
+    route: kernel.Route
+    programs: str = ""
+
+    def __str__(self) -> str:
+        return self.name if self.name == TOOL_TESTS else f"{self.name} ({self.route})"
+
+
+def jobs() -> list[str]:
+    return sorted(path.name for path in SELFTESTS.glob("jobs/*") if path.is_dir())
+
+
+def chosen_plan(route: kernel.Route, words: list[str]) -> list[Step]:
+    """Each word names a job, the tools' tests, or an area or a program of the selftests."""
+    chosen = [word.removeprefix("jobs/") for word in ",".join(words).split(",") if word]
+    names = [*jobs(), TOOL_TESTS]
+    programs = [word for word in chosen if word not in (PROGRAMS, *names)]
+    steps = [Step(name, route) for name in names if name in chosen or not chosen]
+    if PROGRAMS in chosen or not chosen:
+        return [Step(PROGRAMS, route), *steps]
+    return [Step(PROGRAMS, route, ",".join(programs)), *steps] if programs else steps
+
+
+def upgrade() -> kernel.Route:
+    return kernel.Route.parse(overlay.supported()[0], overlay.supported()[-1])
+
+
+def usual_plan() -> list[Step]:
+    """The selftests run both ways. The jobs take turns: most update there and back."""
+    routes = [upgrade(), upgrade().reversed()]
+    steps = [Step(PROGRAMS, route) for route in routes]
+    return steps + list(map(Step, [*jobs(), TOOL_TESTS], cycle(routes)))
+
+
+def full_plan() -> list[Step]:
+    plain = [kernel.Build(series) for series in overlay.supported()]
+    debug = kernel.Build(plain[-1].series, "debug")
+    everything = [kernel.Route(old, new) for old in plain for new in plain if old != new]
+    everything.append(kernel.Route(debug, debug))
+    selftests = [kernel.Route(build, build) for build in plain]
+    selftests += [kernel.Route(plain[-1], debug), kernel.Route(debug, plain[-1])]
+    steps = [Step(name, route) for route in everything for name in (PROGRAMS, *jobs())]
+    return [*steps, *(Step(PROGRAMS, route) for route in selftests), Step(TOOL_TESTS, upgrade())]
+
+
+def rehearsal(route: kernel.Route, job: Path) -> list[host.Arg]:
     """The ksu-vm command for a job, with the arguments in its file of options."""
     path = job / "options"
     options = shlex.split(path.read_text(), comments=True) if path.exists() else []
-    return [host.TOOLS / "ksu-vm", "run", f"--from={series}", *options, job]
+    return [host.TOOLS / "ksu-vm", "run", f"--from={route.old}", f"--to={route.new}", *options, job]
 
 
 def attempt(name: str, command: list[host.Arg]) -> tuple[list[str], int]:
@@ -46,44 +97,43 @@ def watch(tally: ktap.Tally, name: str, command: list[host.Arg]) -> None:
     tally.add(name, lines, status)
 
 
-def run_job(tally: ktap.Tally, series: str, name: str, built: str, *goal: str) -> None:
+def run_job(tally: ktap.Tally, step: Step) -> None:
     """Have the selftests' Makefile make a job, and run a copy of it."""
+    if step.name == PROGRAMS:
+        built, goal = "job", [f"T={step.programs}", "job"]
+    else:
+        built, goal = f"jobs/{step.name}", [f"job-{step.name}"]
+    source = overlay.pristine(overlay.supported()[-1])
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
         try:
             with payload.workspace("selftests") as objects:
-                payload.make(SELFTESTS, f"O={objects}", f"KDIR={overlay.pristine(series)}", *goal)
-                job = shutil.copytree(objects / built, Path(scratch, name))
+                payload.make(SELFTESTS, f"O={objects}", f"KDIR={source}", *goal)
+                job = shutil.copytree(objects / built, Path(scratch, step.name))
         except host.Error as error:
             host.say(str(error))
-            tally.failures.append(f"{name}: could not be built")
+            tally.failures.append(f"{step}: could not be built")
             return
-        watch(tally, name, rehearsal(series, job))
+        watch(tally, str(step), rehearsal(step.route, job))
 
 
-def collect(tally: ktap.Tally, series: str, words: list[str]) -> None:
-    """Each word names a job, the tools' tests, or an area or a program of the selftests."""
-    jobs = sorted(path.name for path in SELFTESTS.glob("jobs/*") if path.is_dir())
-    chosen = [word.removeprefix("jobs/") for word in ",".join(words).split(",") if word]
-    programs = [word for word in chosen if word not in (*jobs, TOOL_TESTS)]
-
+def collect(tally: ktap.Tally, plan: list[Step]) -> None:
     packages.need_for_guests(*overlay.supported())
     packages.need("git")
-    # Were the kernel's build left to the jobs, each would fail on the same error.
-    kernel.pair(series, series)
-    if programs or not chosen:
-        run_job(tally, series, "selftests", "job", f"T={','.join(programs)}", "job")
-    for name in jobs:
-        if name in chosen or not chosen:
-            run_job(tally, series, name, f"jobs/{name}", f"job-{name}")
-    if TOOL_TESTS in chosen or not chosen:
-        watch(tally, TOOL_TESTS, [host.TOOLS / "tests/run"])
+    # Were the kernels' builds left to the jobs, each would fail on the same error.
+    for route in dict.fromkeys(step.route for step in plan):
+        kernel.pair(route)
+    for step in plan:
+        if step.name == TOOL_TESTS:
+            watch(tally, TOOL_TESTS, [host.TOOLS / "tests/run"])
+        else:
+            run_job(tally, step)
 
 
-def run(series: str, words: list[str], failures: Iterable[str] = ()) -> int:
+def run(plan: list[Step], failures: Iterable[str] = ()) -> int:
     """Whatever goes wrong, the last line is the count."""
     tally = ktap.Tally(failures=list(failures))
     try:
-        collect(tally, series, words)
+        collect(tally, plan)
     except host.Error as error:
         tally.failures.append(str(error))
     for failure in tally.failures:

@@ -7,43 +7,70 @@ import os
 from . import host, kernel, lint, overlay, suite
 
 
-def demo(series: str, _: list[str]) -> int:
-    command = suite.rehearsal(series, host.TOOLS / "demo")
+def asked_route() -> kernel.Route | None:
+    old, new = os.environ.get("FROM") or os.environ.get("SERIES"), os.environ.get("TO")
+    return kernel.Route.parse(old, new) if old or new else None
+
+
+def route() -> kernel.Route:
+    return asked_route() or kernel.Route.parse(None, None)
+
+
+def build() -> kernel.Build:
+    return kernel.Build.parse(os.environ.get("SERIES"))
+
+
+def demo(_: list[str]) -> int:
+    command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / "demo")
     os.execv(command[0], tuple(command))
 
 
-def check(series: str, _: list[str]) -> int:
+def test(words: list[str]) -> int:
+    usual = not words and not asked_route()
+    return suite.run(suite.usual_plan() if usual else suite.chosen_plan(route(), words))
+
+
+def test_all(_: list[str]) -> int:
+    return suite.run(suite.full_plan())
+
+
+def run_lint(names: list[str]) -> int:
+    return lint.run(build(), names)
+
+
+def check(_: list[str]) -> int:
     """Lint and test, with one count for both."""
     try:
-        failures = ["lint"] if lint.run(series, []) else []
+        failures = ["lint"] if run_lint([]) else []
     except host.Error as error:
         failures = [f"lint: {error}"]
-    return suite.run(series, [], failures)
+    return suite.run(suite.usual_plan(), failures)
 
 
-def patch(series: str, _: list[str]) -> int:
+def patch(_: list[str]) -> int:
+    series = build().series
     path = host.CHECKOUT / f"ksu-{series}.patch"
     path.write_bytes(overlay.diff(series))
     print(path.name)
     return 0
 
 
-def objects(series: str, names: list[str]) -> int:
-    tree = kernel.Tree(series)
+def objects(names: list[str]) -> int:
+    tree = kernel.Tree(build())
     with tree.grafted():
         tree.configure()
         tree.make(*([tree.target(name) for name in names] or ["."]))
     return 0
 
 
-def kernels(series: str, _: list[str]) -> int:
-    for built in dict.fromkeys(kernel.pair(series, series)):
+def kernels(_: list[str]) -> int:
+    for built in dict.fromkeys(kernel.pair(route())):
         print(built.release, built.image)
     return 0
 
 
-def tree(series: str, _: list[str]) -> int:
-    tree = kernel.Tree(series)
+def tree(_: list[str]) -> int:
+    tree = kernel.Tree(build())
     with tree.grafted():
         print(tree.source)
     return 0
@@ -53,10 +80,11 @@ TARGETS = {
     "check": check,
     "demo": demo,
     "kernels": kernels,
-    "lint": lint.run,
+    "lint": run_lint,
     "objects": objects,
     "patch": patch,
-    "test": suite.run,
+    "test": test,
+    "test-all": test_all,
     "tree": tree,
 }
 
@@ -67,5 +95,4 @@ def main() -> int:
     parser.add_argument("words", nargs="*")
     args = parser.parse_args()
     os.chdir(host.CHECKOUT)
-    series = overlay.check_series(os.environ.get("SERIES") or overlay.supported()[-1])
-    return TARGETS[args.target](series, args.words)
+    return TARGETS[args.target](args.words)

@@ -15,7 +15,7 @@ def scratch(test):
 
 class Graft(unittest.TestCase):
     def test_only_changes_are_written_and_removals_undone(self):
-        tree = kernel.Tree(overlay.supported()[-1])
+        tree = kernel.Tree(kernel.Build.parse(None))
         tree.top = scratch(self) / "tree"
         tree.source = tree.top / "linux"
         tree.source.mkdir(parents=True)
@@ -40,7 +40,7 @@ class Graft(unittest.TestCase):
 class Patch(unittest.TestCase):
     def test_makes_the_tree_that_is_tested(self):
         for series in overlay.supported():
-            tree = kernel.Tree(series)
+            tree = kernel.Tree(kernel.Build(series))
             patched = scratch(self) / "linux"
             host.run("cp", "--archive", "--link", tree.pristine, patched)
             host.run("patch", "-sp1", "--fuzz=0", cwd=patched, input=overlay.diff(series))
@@ -64,7 +64,7 @@ class Patch(unittest.TestCase):
 
     def test_hooks_compile_to_nothing_without_ksu(self):
         for series in overlay.supported():
-            tree = kernel.Tree(series)
+            tree = kernel.Tree(kernel.Build(series))
             options = [option for option in tree.options if "_KSU" not in option]
             # This has a hook, and is no part of the guest's kernel.
             options.append("CONFIG_MEMTEST=y")

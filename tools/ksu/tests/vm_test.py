@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from ksuvm import emulator, host, kernel, overlay
+from ksuvm import emulator, host, kernel
 
 KSU_VM = host.TOOLS / "ksu-vm"
 
@@ -38,6 +38,7 @@ class BadInput(JobTest):
     def test_options(self):
         self.script("run", "true")
         for option, says in [
+            ("--from=6.12-../guest", "no configuration '../guest'"),
             ("--from=2.6", "no port to Linux 2.6"),
             ("--to=../6.12", "no port to Linux ../6.12"),
             ("--memory=lots", "not a size"),
@@ -96,8 +97,7 @@ class Guest(JobTest):
             esac
             """,
         )
-        series = overlay.supported()[-1]
-        old, new = (built.release for built in kernel.pair(series, series))
+        old, new = (built.release for built in kernel.pair(kernel.Route.parse(None, None)))
         numbers = "".join(f"{number}\n" for number in range(1, 20001))
         boots = [(1, old, new), (2, new, old), (3, old, new)]
         expected = "".join(f"{n} {now} /boot/vmlinuz-{then}\n{numbers}" for n, now, then in boots)
