@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Timer descriptors. Compiled as the tail of timerfd.c. */
 
+#include <ksu/compat/time.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/time.h>
@@ -108,7 +109,7 @@ static struct file *ksu_timerfd_open(struct ksu_restore *r, struct ksu_object *o
 		kfree(ctx);
 		return file;
 	}
-	file->f_mode |= FMODE_NOWAIT;
+	file->f_mode |= KSU_TIMERFD_FMODE;
 	obj->live = get_file(file);
 	return file;
 }

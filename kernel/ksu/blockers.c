@@ -29,8 +29,9 @@ static void describe(struct ksu_blocker *blocker, const struct ksu_where *where)
 		blocker->tid = where->task->pid;
 		/* Without get_task_comm(), since the caller may hold the task's lock. */
 		rcu_read_lock();
-		strscpy(blocker->comm, pid_alive(where->task) ? where->task->group_leader->comm :
-								where->task->comm);
+		strscpy(blocker->comm,
+			pid_alive(where->task) ? where->task->group_leader->comm : where->task->comm,
+			sizeof(blocker->comm));
 		rcu_read_unlock();
 	}
 }

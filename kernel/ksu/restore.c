@@ -122,7 +122,7 @@ static void __init note_header(const struct ksu_header *header)
 	status.quiesce_ns = le64_to_cpu(header->quiesce_ns);
 	status.save_ns = le64_to_cpu(header->save_ns);
 	status.jump_ns = le64_to_cpu(header->jump_ns);
-	strscpy(status.release, header->release);
+	strscpy(status.release, header->release, sizeof(status.release));
 }
 
 void __init ksu_boot_adopt(const struct ksu_handover *handover)
@@ -320,5 +320,5 @@ void ksu_restore_info(struct ksu_state_info *info)
 	if (status.jump_ns)
 		info->boot_ns = ksu_clock_boot_ns();
 	if (status.state == KSU_STATE_FAILED)
-		strscpy(info->error, restore.error);
+		strscpy(info->error, restore.error, sizeof(info->error));
 }

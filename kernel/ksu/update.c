@@ -109,7 +109,7 @@ static void describe_image(struct update *u)
 	header->nr_processes = cpu_to_le32(u->tree.nr_processes);
 	header->nr_threads = cpu_to_le32(u->tree.nr_tasks);
 	header->nr_files = cpu_to_le32(u->walk.save.nr_files);
-	strscpy(header->release, init_utsname()->release);
+	strscpy(header->release, init_utsname()->release, sizeof(header->release));
 }
 
 /* Reads the image as the next kernel will, while a fault in it still costs nothing. */

@@ -6,6 +6,7 @@
 
 #include <linux/signalfd.h>
 #include <linux/user_namespace.h>
+#include <ksu/compat/time.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/all.h>
@@ -29,6 +30,16 @@ static ktime_t ksu_timer_deadline(struct k_itimer *timer)
 	return max(timer->kclock->timer_remaining(timer, 0), 0);
 }
 
+/* Not every series sets it_active for a CPU timer, or queues one that sends no signal. */
+static bool ksu_timer_is_armed(struct k_itimer *timer)
+{
+	if (!ksu_is_cpu_clock(timer->it_clock))
+		return timer->it_active;
+	if (timer->it_sigev_notify == SIGEV_NONE)
+		return cpu_timer_getexpires(&timer->it.cpu);
+	return cpu_timer_queued(&timer->it.cpu);
+}
+
 static void ksu_timer_seal(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	const struct ksu_timer *found = live;
@@ -44,7 +55,7 @@ static void ksu_timer_seal(struct ksu_save *s, void *live, ksu_id_t id)
 		.value = (unsigned long)timer->sigq->info.si_ptr,
 		.thread = found->thread,
 		.cpu_clock_of = found->cpu_clock_of,
-		.armed = timer->it_active,
+		.armed = ksu_timer_is_armed(timer),
 		.awaits_delivery = timer->it_requeue_pending & REQUEUE_PENDING,
 		.relative = timer->it_clock == CLOCK_REALTIME && timer->kclock == &clock_monotonic,
 		.deadline = ksu_timer_deadline(timer),
@@ -135,9 +146,9 @@ static void ksu_timer_save_all(struct ksu_save *s, struct task_struct *task, ksu
 	struct k_itimer *timer;
 
 	/* Only the process itself changes the list, and it is parked. */
-	if (hlist_empty(&task->signal->posix_timers))
+	if (!ksu_has_posix_timers(task->signal))
 		return;
-	hlist_for_each_entry(timer, &task->signal->posix_timers, list)
+	ksu_for_each_posix_timer(timer, task->signal)
 		ksu_timer_save(s, timer, id);
 	ksu_save_on_seal(s, ksu_timer_seal_signals, task, id);
 }
@@ -263,7 +274,7 @@ static void ksu_timer_publish(struct k_itimer *timer)
 	spin_lock_irq(&timer->it_lock);
 	spin_lock(&sighand->siglock);
 	WRITE_ONCE(timer->it_signal, current->signal);
-	hlist_add_head(&timer->list, &current->signal->posix_timers);
+	ksu_add_posix_timer(timer, current->signal);
 	spin_unlock(&sighand->siglock);
 	spin_unlock_irq(&timer->it_lock);
 }

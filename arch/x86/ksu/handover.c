@@ -8,10 +8,10 @@
 #include <linux/io.h>
 #include <linux/kexec.h>
 #include <linux/sizes.h>
-#include <linux/unaligned.h>
 #include <asm/ksu.h>
 #include <asm/setup.h>
 #include <ksu/arch.h>
+#include <ksu/compat/core.h>
 #include <ksu/frames.h>
 
 struct ksu_setup_data {

@@ -7,7 +7,11 @@
 #include <linux/cred.h>
 #include <linux/io_uring_types.h>
 #include <linux/sched.h>
+#include <uapi/linux/rseq.h>
 #include <uapi/linux/sched/types.h>
+#include <ksu/compat/core.h>
+
+#if KSU_LINUX_6_12
 
 static inline u64 ksu_caps_to_mask(kernel_cap_t caps)
 {
@@ -18,6 +22,55 @@ static inline kernel_cap_t ksu_caps_from_mask(u64 mask)
 {
 	return (kernel_cap_t){ mask & CAP_VALID_MASK };
 }
+
+static inline u32 ksu_task_rseq_len(const struct task_struct *task)
+{
+	return task->rseq_len;
+}
+
+static inline bool ksu_task_set_rseq_len(struct task_struct *task, u32 len)
+{
+	task->rseq_len = len;
+	return len >= offsetof(struct rseq, end);
+}
+
+/* The time slice that @task has asked for, or 0. */
+static inline u64 ksu_task_slice(const struct task_struct *task)
+{
+	return task->se.custom_slice ? task->se.slice : 0;
+}
+
+#else /* 6.1 */
+
+/* A set of capabilities is two words. */
+static inline u64 ksu_caps_to_mask(kernel_cap_t caps)
+{
+	return (u64)caps.cap[1] << 32 | caps.cap[0];
+}
+
+static inline kernel_cap_t ksu_caps_from_mask(u64 mask)
+{
+	return (kernel_cap_t){{ lower_32_bits(mask), upper_32_bits(mask) & CAP_LAST_U32_VALID_MASK }};
+}
+
+/* An rseq area has one size. */
+static inline u32 ksu_task_rseq_len(const struct task_struct *task)
+{
+	return task->rseq ? sizeof(struct rseq) : 0;
+}
+
+static inline bool ksu_task_set_rseq_len(struct task_struct *task, u32 len)
+{
+	return len == sizeof(struct rseq);
+}
+
+/* A task cannot choose its time slice. */
+static inline u64 ksu_task_slice(const struct task_struct *task)
+{
+	return 0;
+}
+
+#endif
 
 static inline bool ksu_task_is_kernel_worker(const struct task_struct *task)
 {
@@ -66,8 +119,7 @@ static inline void ksu_task_set_login(struct task_struct *task, kuid_t uid, unsi
 /* Adds what only some kernels let a task choose. */
 static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sched_attr *attr)
 {
-	if (task->policy != SCHED_DEADLINE && task->se.custom_slice)
-		attr->sched_runtime = task->se.slice;
+	attr->sched_runtime = ksu_task_slice(task);
 #ifdef CONFIG_UCLAMP_TASK
 	if (task->uclamp_req[UCLAMP_MIN].user_defined) {
 		attr->sched_flags |= SCHED_FLAG_UTIL_CLAMP_MIN;

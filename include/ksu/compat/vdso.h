@@ -8,6 +8,7 @@
 #include <vdso/datapage.h>
 #include <asm/vdso.h>
 #include <asm/vvar.h>
+#include <ksu/compat/core.h>
 
 /* The first of the pages that lie before the text. */
 static inline void *ksu_vvar_page(void)
@@ -32,12 +33,14 @@ static inline void *ksu_vvar_in_copy(void *copy, const void *live)
 	return copy + offset_in_page(live);
 }
 
-/* Sends the getrandom() that reads @copy to the system call. */
+/* Sends the getrandom() that reads @copy to the system call. 6.1 has none. */
 static inline void ksu_vvar_stop_rng(void *copy)
 {
+#if KSU_LINUX_6_12
 	struct vdso_rng_data *rng = ksu_vvar_in_copy(copy, &_vdso_rng_data);
 
 	rng->is_ready = false;
+#endif
 }
 
 #endif /* _KSU_COMPAT_VDSO_H */

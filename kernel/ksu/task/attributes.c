@@ -74,7 +74,7 @@ static void attributes_save(struct ksu_save *s, struct task_struct *task, ksu_id
 		.clear_child_tid = (unsigned long)task->clear_child_tid,
 		.robust_list = (unsigned long)task->robust_list,
 		.rseq = (unsigned long)task->rseq,
-		.rseq_len = task->rseq_len,
+		.rseq_len = ksu_task_rseq_len(task),
 		.rseq_signature = task->rseq_sig,
 		.spec_store_bypass = speculation_choice(task, PR_SPEC_STORE_BYPASS),
 		.spec_indirect_branch = speculation_choice(task, PR_SPEC_INDIRECT_BRANCH),
@@ -95,12 +95,11 @@ static int install_rseq(const struct ksu_attributes_rec *rec)
 
 	if (!rseq)
 		return 0;
-	if (!IS_ALIGNED(rec->rseq, __alignof__(*rseq)) ||
-	    rec->rseq_len < offsetof(struct rseq, end) || !access_ok(rseq, rec->rseq_len))
+	if (!IS_ALIGNED(rec->rseq, __alignof__(*rseq)) || !access_ok(rseq, rec->rseq_len) ||
+	    !ksu_task_set_rseq_len(current, rec->rseq_len))
 		return -EINVAL;
 
 	current->rseq = rseq;
-	current->rseq_len = rec->rseq_len;
 	current->rseq_sig = rec->rseq_signature;
 	/* The pause counts as a preemption, and aborts a critical section. */
 	preempt_disable();
