@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What one kernel leaves for the next, byte for byte. The boot decompressor and
- * assembly code include this too. Documentation/ksu/internals.rst has the layout.
+ * assembly code include this too. Documentation/ksu/format.rst has the layout.
  */
 #ifndef _KSU_FORMAT_H
 #define _KSU_FORMAT_H
@@ -29,6 +29,8 @@ enum ksu_image_state {
 	KSU_IMAGE_EMPTY		= 0,
 	KSU_IMAGE_SEALED	= 1,
 	KSU_IMAGE_CLAIMED	= 2,
+	/* A copy in a file. No kernel takes it. */
+	KSU_IMAGE_DUMPED	= 3,
 };
 
 /* A part of the image. @offset counts from the start of the region. */
@@ -50,7 +52,7 @@ struct ksu_section {
  * @frames: One bit for each page frame, set if it is kept.
  * @records: The records, one after the other.
  * @bulk_pages: The frame numbers of the bulk data, each a __le64, last first.
- * @bulk: The bytes that blobs refer to. Its offset is 0.
+ * @bulk: The bytes that blobs refer to. Its offset is 0, except in a dump.
  * @nr_processes: See &struct ksu_state_info, as for the following fields.
  * @nr_threads: Likewise.
  * @nr_files: Likewise.

@@ -20,22 +20,25 @@ struct ksu_header *ksu_header(void)
 	return phys_to_virt(ksu_region.base);
 }
 
-static __le32 header_crc(void)
+static __le32 header_crc(const struct ksu_header *header)
 {
 	size_t start = offsetofend(struct ksu_header, crc);
 
-	return cpu_to_le32(crc32(~0, (void *)ksu_header() + start, KSU_HEADER_ROOM - start));
+	return cpu_to_le32(crc32(~0, (const void *)header + start, KSU_HEADER_ROOM - start));
+}
+
+static void stamp(struct ksu_header *header, u64 nonce, enum ksu_image_state state)
+{
+	header->version = cpu_to_le32(KSU_FORMAT_VERSION);
+	header->crc = header_crc(header);
+	header->magic = cpu_to_le64(KSU_MAGIC);
+	header->nonce = cpu_to_le64(nonce);
+	header->state = cpu_to_le32(state);
 }
 
 void ksu_header_seal(u64 nonce)
 {
-	struct ksu_header *header = ksu_header();
-
-	header->version = cpu_to_le32(KSU_FORMAT_VERSION);
-	header->crc = header_crc();
-	header->magic = cpu_to_le64(KSU_MAGIC);
-	header->nonce = cpu_to_le64(nonce);
-	header->state = cpu_to_le32(KSU_IMAGE_SEALED);
+	stamp(ksu_header(), nonce, KSU_IMAGE_SEALED);
 }
 
 static struct ksu_bytes section_bytes(const struct ksu_section *section)
@@ -72,7 +75,7 @@ const char *__init ksu_header_check(void)
 	u32 version = le32_to_cpu(header->version);
 	u64 end = KSU_HEADER_ROOM;
 
-	if (header->crc != header_crc())
+	if (header->crc != header_crc(header))
 		return "its header fails its checksum";
 	if (version < KSU_FORMAT_OLDEST || version > KSU_FORMAT_VERSION)
 		return "its format is unknown to this kernel";
@@ -108,8 +111,7 @@ static void *map_bulk(struct ksu_bytes list)
 	return addr;
 }
 
-/* Call ksu_header_close() afterwards, whatever this returns. */
-const char *ksu_header_open(struct ksu_source *source)
+static const char *open_source(struct ksu_source *source)
 {
 	const struct ksu_header *header = ksu_header();
 	struct ksu_bytes list = section_bytes(&header->bulk_pages);
@@ -131,6 +133,38 @@ const char *ksu_header_open(struct ksu_source *source)
 		source->bulk.len = bulk_size;
 	}
 	return crc_matches(&header->bulk, source->bulk) ? NULL : "its bulk data fails its checksum";
+}
+
+/* Reads and validates the image. Call ksu_header_close() afterwards, whatever this returns. */
+const char *ksu_header_read(struct ksu_source *source, struct ksu_image *image,
+			    char why[KSU_REASON_LEN])
+{
+	return open_source(source) ?: ksu_image_read(image, source, why) ? why : NULL;
+}
+
+/* The image in one piece, as a file holds it, or NULL. Free it with kvfree_sensitive(). */
+void *ksu_header_dump(const struct ksu_source *source, size_t *size)
+{
+	const struct ksu_header *header = ksu_header();
+	struct ksu_bytes list = section_bytes(&header->bulk_pages);
+	size_t list_at = le64_to_cpu(header->records.offset) + source->records.len;
+	size_t bulk_at = list_at + list.len;
+	struct ksu_header *copy;
+	void *dump;
+
+	*size = bulk_at + source->bulk.len;
+	dump = __vmalloc(*size, GFP_KERNEL | __GFP_NOWARN);
+	if (!dump)
+		return NULL;
+
+	copy = memcpy(dump, header, list_at);
+	memcpy(dump + list_at, list.data, list.len);
+	if (source->bulk.len)
+		memcpy(dump + bulk_at, source->bulk.data, source->bulk.len);
+	copy->bulk_pages.offset = cpu_to_le64(list_at);
+	copy->bulk.offset = cpu_to_le64(bulk_at);
+	stamp(copy, 0, KSU_IMAGE_DUMPED);
+	return dump;
 }
 
 void ksu_header_close(struct ksu_source *source)

@@ -5,6 +5,7 @@
 #include <linux/sizes.h>
 #include <ksu/format.h>
 
+struct ksu_image;
 struct ksu_source;
 
 #define KSU_HEADER_ROOM	SZ_4K
@@ -12,7 +13,9 @@ struct ksu_source;
 struct ksu_header *ksu_header(void);
 void ksu_header_seal(u64 nonce);
 const char *ksu_header_check(void);
-const char *ksu_header_open(struct ksu_source *source);
+const char *ksu_header_read(struct ksu_source *source, struct ksu_image *image,
+			    char why[KSU_REASON_LEN]);
+void *ksu_header_dump(const struct ksu_source *source, size_t *size);
 void ksu_header_close(struct ksu_source *source);
 void ksu_header_wipe(struct ksu_source *source);
 

@@ -176,10 +176,7 @@ void __init ksu_restore_reserve(void)
 	if (!ksu_restore_is_waiting())
 		return;
 
-	problem = ksu_header_open(&source);
-	if (!problem && ksu_image_read(&restore.image, &source, why))
-		problem = why;
-
+	problem = ksu_header_read(&source, &restore.image, why);
 	if (problem)
 		reject_image(problem);
 	else if (reserve_objects(&restore))

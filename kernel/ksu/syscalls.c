@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 #include <linux/syscalls.h>
 
+#include "dump.h"
 #include "limits.h"
 #include "mark.h"
 #include "restore.h"
@@ -41,7 +42,7 @@ static int lock(void)
 static bool save_flags_are_valid(u32 flags)
 {
 	return !flags || flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
-	       (flags & ~KSU_SAVE_TARGET) == KSU_SAVE_CHECK;
+	       (flags & ~(KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK;
 }
 
 static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, size_t size)
@@ -51,7 +52,7 @@ static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, si
 
 	if (err)
 		return err;
-	if (attr->reserved || attr->nr_disconnects)
+	if (attr->nr_disconnects)
 		return -EINVAL;
 	if (attr->nr_pids > KSU_MAX_PIDS)
 		return -E2BIG;
@@ -61,13 +62,16 @@ static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, si
 static long check(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags)
 {
 	struct ksu_blockers blockers = KSU_BLOCKERS_INIT(blockers);
+	struct ksu_dump dump = {};
 	long ret;
 
-	ret = ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
-	      ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL);
+	ret = flags & KSU_SAVE_DUMP ? ksu_dump_open(&dump, attr->dump_fd) : 0;
+	ret = ret ?: ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
+	      ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL, &dump);
 	ksu_unmark_all(KSU_MARK_CHECK);
 
-	ret = ret ?: ksu_blockers_to_user(&blockers, attr);
+	ret = ret ?: ksu_blockers_to_user(&blockers, attr) ?: ksu_dump_write(&dump);
+	ksu_dump_close(&dump);
 	ksu_blockers_clear(&blockers);
 	return ret;
 }
@@ -105,6 +109,8 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	ret = get_save_attr(&attr, user_attr, size);
 	if (ret)
 		return ret;
+	if (attr.dump_fd && !(flags & KSU_SAVE_DUMP))
+		return -EINVAL;
 
 	pids = vmemdup_array_user(u64_to_user_ptr(attr.pids), attr.nr_pids, sizeof(*pids));
 	if (IS_ERR(pids))

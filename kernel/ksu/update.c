@@ -12,6 +12,7 @@
 #include <ksu/frames.h>
 
 #include "disks.h"
+#include "dump.h"
 #include "header.h"
 #include "mark.h"
 #include "park.h"
@@ -27,6 +28,7 @@ struct ksu_blockers ksu_last_refusal = KSU_BLOCKERS_INIT(ksu_last_refusal);
 struct update {
 	struct ksu_walk walk;
 	struct ksu_tree tree;
+	struct ksu_dump *dump;
 	bool others_frozen;
 };
 
@@ -117,18 +119,16 @@ static void verify(struct update *u)
 {
 	char why[KSU_REASON_LEN];
 	struct ksu_source source;
-	struct ksu_image image;
+	struct ksu_image image = {};
 	const char *problem;
 
 	describe_image(u);
-	problem = ksu_header_open(&source);
-	if (!problem && ksu_image_read(&image, &source, why))
-		problem = why;
-
+	problem = ksu_header_read(&source, &image, why);
 	if (problem)
 		ksu_refuse(&u->walk.save, "the image could not be restored: %s", problem);
-	else
-		ksu_image_free(&image);
+	else if (u->dump)
+		ksu_dump_take(u->dump, &source);
+	ksu_image_free(&image);
 	ksu_header_close(&source);
 }
 
@@ -213,9 +213,10 @@ int ksu_update(struct kimage *image)
 }
 
 /* The same walk, carried on past every blocker, with only the kept tasks paused. */
-int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target)
+int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target,
+		struct ksu_dump *dump)
 {
-	struct update u = {};
+	struct update u = { .dump = dump };
 	struct ksu_save *s = &u.walk.save;
 	int err;
 

@@ -6,12 +6,15 @@
 
 #include "blockers.h"
 
+struct ksu_dump;
+
 /* Held for the whole of a system call or an update. */
 extern struct mutex ksu_lock;
 
 /* Why the last update was refused. */
 extern struct ksu_blockers ksu_last_refusal;
 
-int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target);
+int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target,
+		struct ksu_dump *dump);
 
 #endif /* _KSU_UPDATE_H */

@@ -88,7 +88,7 @@ struct ksu_disconnect {
  * @blocker_size: sizeof(struct ksu_blocker).
  * @kernel_fd: The next kernel, with %KSU_SAVE_TARGET.
  * @initrd_fd: Its initrd or -1, with %KSU_SAVE_TARGET.
- * @reserved: Must be 0.
+ * @dump_fd: The file for the image, with %KSU_SAVE_DUMP; otherwise 0.
  * @cmdline: The address of its command line, or 0 to leave that unchecked.
  * @disconnects: The address of an array of &struct ksu_disconnect.
  * @nr_disconnects: Its length.
@@ -102,7 +102,7 @@ struct ksu_save_attr {
 	__u32 blocker_size;
 	__s32 kernel_fd;
 	__s32 initrd_fd;
-	__u32 reserved;
+	__s32 dump_fd;
 	__aligned_u64 cmdline;
 	__aligned_u64 disconnects;
 	__u32 nr_disconnects;
@@ -132,6 +132,12 @@ struct ksu_save_attr {
  *     kexec_file_load() would load them. Whatever is loaded stays loaded.
  * %KSU_SAVE_REFUSAL
  *     Returns the blockers of the last reboot() that was refused.
+ * %KSU_SAVE_DUMP
+ *     With %KSU_SAVE_CHECK, writes the image to @dump_fd if there is no blocker.
+ *     It holds the secrets of the processes, and is for inspection: no kernel
+ *     restores it. The file must be regular and empty (%EINVAL), and closed to
+ *     its group and to others (%EACCES). Fails with %EPERM under lockdown, and
+ *     with the errors of write().
  *
  * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
  * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1;
@@ -145,6 +151,7 @@ struct ksu_save_attr {
 #define KSU_SAVE_CHECK		(1U << 1)
 #define KSU_SAVE_TARGET		(1U << 2)
 #define KSU_SAVE_REFUSAL	(1U << 3)
+#define KSU_SAVE_DUMP		(1U << 4)
 
 /**
  * enum ksu_state - what has become of the image in this boot

@@ -11,7 +11,8 @@
 #define NOBODY		65534
 #define KTHREADD	2
 #define POISON		0x5a
-#define SAVE_FLAGS	(KSU_SAVE_UNMARK | KSU_SAVE_CHECK | KSU_SAVE_TARGET | KSU_SAVE_REFUSAL)
+#define SAVE_FLAGS	(KSU_SAVE_UNMARK | KSU_SAVE_CHECK | KSU_SAVE_TARGET | KSU_SAVE_REFUSAL | \
+			 KSU_SAVE_DUMP)
 
 /* The sizes that the first callers were built with. */
 #define SAVE_ATTR_SIZE_VER1	offsetof(struct ksu_save_attr, disconnects)
@@ -42,7 +43,7 @@ TEST(flags_that_conflict)
 {
 	for (__u32 flags = 1; flags <= SAVE_FLAGS; flags++) {
 		if (flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
-		    (flags & ~KSU_SAVE_TARGET) == KSU_SAVE_CHECK)
+		    (flags & ~(KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK)
 			continue;
 		ksu_log("flags %#x", flags);
 		ASSERT_ERRNO(save_one(0, flags), EINVAL);
@@ -60,7 +61,7 @@ TEST(save_sizes)
 	ASSERT_ERRNO(enable_save_state(attr, getpagesize() + 1, KSU_SAVE_UNMARK), E2BIG);
 	((char *)attr)[sizeof(*attr) + 7] = 1;
 	ASSERT_ERRNO(enable_save_state(attr, sizeof(*attr) + 8, KSU_SAVE_UNMARK), E2BIG);
-	ASSERT_ERRNO(save(KSU_SAVE_UNMARK, .reserved = 1), EINVAL);
+	ASSERT_ERRNO(save(KSU_SAVE_UNMARK, .dump_fd = 1), EINVAL);
 }
 
 TEST(save_pointers)
