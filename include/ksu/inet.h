@@ -3,7 +3,7 @@
 #ifndef _KSU_INET_H
 #define _KSU_INET_H
 
-#include <ksu/compat/net.h>
+#include <ksu/compat/inet.h>
 #include <ksu/socket.h>
 
 /* ksu_gate.c */

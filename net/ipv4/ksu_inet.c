@@ -99,7 +99,7 @@ static int get_ipv6_option(struct sock *sk, int name, int *value)
 		*value = READ_ONCE(inet6_sk(sk)->frag_size);
 		return 0;
 	case IPV6_UNICAST_HOPS:
-		*value = READ_ONCE(inet6_sk(sk)->hop_limit);
+		*value = inet6_sk(sk)->hop_limit;
 		return 0;
 	}
 	return ipv6_bpf_stub->ipv6_getsockopt(sk, SOL_IPV6, name, KERNEL_SOCKPTR(value),

@@ -139,7 +139,7 @@ static struct tie *tie_add(struct sock *sk, const char *name)
 	tie->waiter.free = tie_free;
 	tie->sk = sk;
 	sock_hold(sk);
-	strscpy(tie->name, name);
+	strscpy(tie->name, name, sizeof(tie->name));
 	atomic_inc(&nr_ties);
 	ksu_await(&tie->waiter);
 	return tie;

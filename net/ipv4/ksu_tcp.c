@@ -94,7 +94,7 @@ static const char *find_obstacle(struct sock *sk)
 		return "in the middle of a Fast Open handshake";
 	if (sk->sk_state == TCP_SYN_RECV)
 		return "in the middle of a simultaneous open";
-	if (!xa_empty(&sk->sk_user_frags))
+	if (ksu_tcp_has_device_memory(sk))
 		return "that holds device memory";
 	return NULL;
 }

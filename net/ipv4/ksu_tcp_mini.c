@@ -10,7 +10,7 @@ void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 	const struct tcp_request_sock *treq = tcp_rsk(req);
 	struct ksu_tcp_request_rec rec = {
 		.features = (ireq->tstamp_ok ? KSU_TCP_TIMESTAMPS : 0) |
-			    (treq->req_usec_ts ? KSU_TCP_USEC_TIMESTAMPS : 0) |
+			    (ksu_usec_ts(treq->req_usec_ts) ? KSU_TCP_USEC_TIMESTAMPS : 0) |
 			    (ireq->sack_ok ? KSU_TCP_SACK : 0) |
 			    (ireq->wscale_ok ? KSU_TCP_WINDOW_SCALING : 0) |
 			    (ireq->ecn_ok ? KSU_TCP_ECN : 0),
@@ -63,6 +63,7 @@ struct request_sock *ksu_tcp_request_alloc(struct sock *listener, bool ipv6, boo
 	tcp_rsk(req)->txhash = net_tx_rndhash();
 	inet_rsk(req)->smc_ok = false;
 	inet_rsk(req)->no_srccheck = inet_test_bit(TRANSPARENT, listener);
+	req->syncookie = false;
 	req->secid = 0;
 	req->peer_secid = 0;
 	sk_rx_queue_clear(req_to_sk(req));
@@ -75,7 +76,7 @@ static void request_restore(struct request_sock *req, const struct ksu_tcp_reque
 	struct tcp_request_sock *treq = tcp_rsk(req);
 
 	ireq->tstamp_ok = !!(rec->features & KSU_TCP_TIMESTAMPS);
-	treq->req_usec_ts = rec->features & KSU_TCP_USEC_TIMESTAMPS;
+	ksu_set_usec_ts(treq->req_usec_ts, rec->features & KSU_TCP_USEC_TIMESTAMPS);
 	ireq->sack_ok = !!(rec->features & KSU_TCP_SACK);
 	ireq->wscale_ok = !!(rec->features & KSU_TCP_WINDOW_SCALING);
 	ireq->ecn_ok = !!(rec->features & KSU_TCP_ECN);
@@ -170,7 +171,7 @@ void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw)
 		.rcv_nxt = READ_ONCE(tcptw->tw_rcv_nxt),
 		.rcv_wnd = tcptw->tw_rcv_wnd,
 		.rcv_wscale = tw->tw_rcv_wscale,
-		.features = tw->tw_usec_ts ? KSU_TCP_USEC_TIMESTAMPS : 0,
+		.features = ksu_usec_ts(tw->tw_usec_ts) ? KSU_TCP_USEC_TIMESTAMPS : 0,
 		.ts_offset = tcptw->tw_ts_offset,
 		.ts_recent = READ_ONCE(tcptw->tw_ts_recent),
 		.ts_recent_seconds = READ_ONCE(tcptw->tw_ts_recent_stamp),
@@ -207,7 +208,7 @@ static void time_wait_restore(struct sock *sk, const struct ksu_tcp_time_wait_re
 	tp->rcv_wup = rec->rcv_nxt;
 	tp->rcv_wnd = rec->rcv_wnd;
 	tp->rx_opt.rcv_wscale = rec->rcv_wscale;
-	tp->tcp_usec_ts = !!rec->features;
+	ksu_set_usec_ts(tp->tcp_usec_ts, rec->features);
 	tp->tsoffset = rec->ts_offset;
 	tp->rx_opt.ts_recent = rec->ts_recent;
 	tp->rx_opt.ts_recent_stamp = rec->ts_recent_seconds;

@@ -130,7 +130,7 @@ static int fill_frags(struct sk_buff *skb, const void *data, size_t len)
 static struct sk_buff *create_outgoing(struct sock *sk, u32 seq, const void *data, size_t len,
 				       u8 flags)
 {
-	struct sk_buff *skb = tcp_stream_alloc_skb(sk, GFP_KERNEL, true);
+	struct sk_buff *skb = ksu_tcp_alloc_skb(sk);
 	u32 mss = tcp_sk(sk)->mss_cache;
 
 	if (!skb)

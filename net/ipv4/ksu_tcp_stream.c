@@ -12,7 +12,7 @@
 static void save_features(struct ksu_tcp_stream_rec *rec, const struct tcp_sock *tp)
 {
 	rec->features = (tp->rx_opt.tstamp_ok ? KSU_TCP_TIMESTAMPS : 0) |
-			(tp->tcp_usec_ts ? KSU_TCP_USEC_TIMESTAMPS : 0) |
+			(ksu_usec_ts(tp->tcp_usec_ts) ? KSU_TCP_USEC_TIMESTAMPS : 0) |
 			(tp->rx_opt.sack_ok ? KSU_TCP_SACK : 0) |
 			(tp->rx_opt.wscale_ok ? KSU_TCP_WINDOW_SCALING : 0) |
 			(tp->ecn_flags & TCP_ECN_OK ? KSU_TCP_ECN : 0);
@@ -28,7 +28,7 @@ static void save_features(struct ksu_tcp_stream_rec *rec, const struct tcp_sock 
 static void restore_features(struct tcp_sock *tp, const struct ksu_tcp_stream_rec *rec)
 {
 	tp->rx_opt.tstamp_ok = !!(rec->features & KSU_TCP_TIMESTAMPS);
-	tp->tcp_usec_ts = !!(rec->features & KSU_TCP_USEC_TIMESTAMPS);
+	ksu_set_usec_ts(tp->tcp_usec_ts, rec->features & KSU_TCP_USEC_TIMESTAMPS);
 	tp->rx_opt.sack_ok = rec->features & KSU_TCP_SACK ? TCP_SACK_SEEN : 0;
 	tp->rx_opt.wscale_ok = !!(rec->features & KSU_TCP_WINDOW_SCALING);
 	tp->rx_opt.snd_wscale = rec->snd_wscale;
@@ -96,6 +96,27 @@ static u16 restore_urgent(const struct ksu_tcp_stream_rec *rec)
 	return rec->urgent ? TCP_URG_READ : 0;
 }
 
+/* How many of 256 bytes of receive buffer count as window. */
+static u32 payload_ratio(const struct sock *sk)
+{
+	return clamp(tcp_win_from_space(sk, 256), 1, 255);
+}
+
+/*
+ * A kernel that cannot take the ratio may count less as window. A buffer that
+ * has tuned itself then grows to match, since it only does so when the rate rises.
+ */
+static void restore_payload_ratio(struct sock *sk, u32 ratio)
+{
+	int limit = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	u64 needed;
+
+	ksu_tcp_set_payload_ratio(sk, ratio);
+	needed = div_u64((u64)sk->sk_rcvbuf * ratio, payload_ratio(sk));
+	if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK))
+		sk->sk_rcvbuf = max_t(int, sk->sk_rcvbuf, min_t(u64, needed, limit));
+}
+
 static void save_receiver(struct ksu_tcp_stream_rec *rec, struct sock *sk)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -110,7 +131,7 @@ static void save_receiver(struct ksu_tcp_stream_rec *rec, struct sock *sk)
 	rec->rcv_wnd = tp->rcv_wnd;
 	rec->rcv_ssthresh = tp->rcv_ssthresh;
 	rec->rcv_space = tp->rcvq_space.space;
-	rec->rcv_payload_ratio = tp->scaling_ratio;
+	rec->rcv_payload_ratio = payload_ratio(sk);
 	rec->rcv_mss = inet_csk(sk)->icsk_ack.rcv_mss;
 	rec->advertised_mss = tp->advmss;
 	rec->delays_acks = inet_csk_in_pingpong_mode(sk);
@@ -133,7 +154,7 @@ static void restore_receiver(struct sock *sk, const struct ksu_tcp_stream_rec *r
 	tp->rcvq_space.space = max(rec->rcv_space, 1);
 	tp->rcvq_space.seq = rec->read_seq;
 	tp->rcvq_space.time = tp->tcp_mstamp;
-	tp->scaling_ratio = max(rec->rcv_payload_ratio, 1);
+	restore_payload_ratio(sk, max(rec->rcv_payload_ratio, 1));
 	inet_csk(sk)->icsk_ack.rcv_mss = max(rec->rcv_mss, TCP_MIN_MSS);
 	tp->advmss = max(rec->advertised_mss, 1);
 	if (rec->delays_acks)

@@ -298,7 +298,7 @@ static int restore_queue(struct sock *sk, struct ksu_object *obj)
 	ksu_for_each_child(datagram, obj, udp_datagram)
 		err = err ?: restore_datagram(sk, ksu_rec(datagram, udp_datagram));
 	sk->sk_rcvbuf = rcvbuf;
-	udp_sk(sk)->forward_threshold = rcvbuf >> 2;
+	ksu_udp_rcvbuf_changed(sk);
 	return err;
 }
 

@@ -2,6 +2,7 @@
 /* The state that the socket layer keeps for every family. */
 #include <linux/cred.h>
 #include <linux/file.h>
+#include <linux/filter.h>
 #include <linux/net.h>
 #include <net/sock.h>
 #include <ksu/compat/net.h>
@@ -353,7 +354,7 @@ void ksu_skb_save(struct ksu_save *s, struct ksu_blob *blob, const struct sk_buf
 
 struct sk_buff *ksu_skb_create(unsigned int headroom, const void *data, size_t len)
 {
-	size_t paged = round_down(len, PAGE_SIZE);
+	size_t paged = min_t(size_t, round_down(len, PAGE_SIZE), MAX_SKB_FRAGS * PAGE_SIZE);
 	struct sk_buff *skb;
 	int err = -ENOMEM;
 

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What TCP and UDP need that depends on the kernel's series or configuration. */
+#ifndef _KSU_COMPAT_INET_H
+#define _KSU_COMPAT_INET_H
+
+#include <linux/memcontrol.h>
+#include <linux/version.h>
+#include <net/inet6_hashtables.h>
+#include <net/ip6_fib.h>
+#include <net/ipv6.h>
+#include <net/ipv6_stubs.h>
+#include <net/tcp.h>
+#include <net/udp.h>
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+
+#define ksu_flow_label_owner			inet_sk
+#define ksu_get_open_file			get_file_active
+#define ksu_tcp_alloc_skb(sk)			tcp_stream_alloc_skb(sk, GFP_KERNEL, true)
+#define ksu_tcp_has_device_memory(sk)		(!xa_empty(&(sk)->sk_user_frags))
+#define ksu_tcp_set_payload_ratio(sk, ratio)	(tcp_sk(sk)->scaling_ratio = (ratio))
+#define ksu_udp_rcvbuf_changed(sk)		(udp_sk(sk)->forward_threshold = (sk)->sk_rcvbuf >> 2)
+
+/* @field says whether timestamps count microseconds. */
+#define ksu_usec_ts(field)			(field)
+#define ksu_set_usec_ts(field, on)		((field) = !!(on))
+
+#else
+
+/* The list of leased flow labels is with the other IPv6 state. */
+#define ksu_flow_label_owner			inet6_sk
+
+/* A closed file is not used again for another before its socket has let go of it. */
+static inline struct file *ksu_get_open_file(struct file **place)
+{
+	struct file *file = READ_ONCE(*place);
+
+	return file && get_file_rcu(file) ? file : NULL;
+}
+
+/* A buffer can be given room for data in its head. */
+#define ksu_tcp_alloc_skb(sk)			tcp_stream_alloc_skb(sk, 0, GFP_KERNEL, true)
+
+/* No payload lies in a device. */
+#define ksu_tcp_has_device_memory(sk)		false
+
+/* The share of a receive buffer that counts as window is tcp_adv_win_scale's, for all. */
+#define ksu_tcp_set_payload_ratio(sk, ratio)	do { } while (0)
+
+/* UDP derives nothing from the size of its buffer ahead of time. */
+#define ksu_udp_rcvbuf_changed(sk)		do { } while (0)
+
+/* Timestamps always count milliseconds. */
+#define ksu_usec_ts(field)			false
+#define ksu_set_usec_ts(field, on)		do { } while (0)
+
+/* The flags of an IP socket are bit fields, and a word for its control messages. */
+#define KSU_INET_DEFER_CONNECT(inet)		((inet)->defer_connect)
+#define KSU_INET_TRANSPARENT(inet)		((inet)->transparent)
+#define KSU_INET_RECVFRAGSIZE(inet)		((inet)->cmsg_flags & IP_CMSG_RECVFRAGSIZE)
+#define KSU_INET_RECVOPTS(inet)			((inet)->cmsg_flags & IP_CMSG_RECVOPTS)
+#define KSU_INET_RETOPTS(inet)			((inet)->cmsg_flags & IP_CMSG_RETOPTS)
+#define KSU_INET6_AUTOFLOWLABEL_SET(np)		((np)->autoflowlabel_set)
+#define inet_cmsg_flags(inet)			((inet)->cmsg_flags)
+#define inet_test_bit(name, sk)			(!!KSU_INET_##name(inet_sk(sk)))
+#define inet_assign_bit(name, sk, on)		(KSU_INET_##name(inet_sk(sk)) = (on))
+#define inet6_test_bit(name, sk)		(!!KSU_INET6_##name(inet6_sk(sk)))
+
+/* skb_set_delivery_time() takes a bool. */
+#define SKB_CLOCK_MONOTONIC			true
+
+#define tcp_orphan_count_inc()			this_cpu_inc(tcp_orphan_count)
+
+#endif
+
+static inline bool ksu_sk_is_ipv6(const struct sock *sk)
+{
+	return IS_ENABLED(CONFIG_IPV6) && sk->sk_family == AF_INET6;
+}
+
+/* The IPv6 addresses of any kind of sock. Use them only if ksu_sk_is_ipv6(). */
+#if IS_ENABLED(CONFIG_IPV6)
+#define ksu_sk_local6(sk)		(&(sk)->sk_v6_rcv_saddr)
+#define ksu_sk_remote6(sk)		(&(sk)->sk_v6_daddr)
+#define ksu_sk_flow_labels(sk)		rcu_access_pointer(ksu_flow_label_owner(sk)->ipv6_fl_list)
+#define ksu_inet6_lookup_established	__inet6_lookup_established
+#else
+#define ksu_sk_local6(sk)		((void)(sk), (struct in6_addr *)NULL)
+#define ksu_sk_remote6(sk)		((void)(sk), (struct in6_addr *)NULL)
+#define ksu_sk_flow_labels(sk)		((void)(sk), NULL)
+#define ksu_inet6_lookup_established(...) NULL
+#endif
+
+/* Stops charging a new, empty sock to the cgroup of the task that made it. */
+static inline void ksu_sk_leave_memcg(struct sock *sk)
+{
+	mem_cgroup_sk_free(sk);
+	sk->sk_memcg = NULL;
+}
+
+/* A reference to the file of @sk, or NULL if that has been closed. */
+static inline struct file *ksu_sk_get_file(struct sock *sk)
+{
+	struct file *file = NULL;
+
+	read_lock_bh(&sk->sk_callback_lock);
+	if (sk->sk_socket)
+		file = ksu_get_open_file(&sk->sk_socket->file);
+	read_unlock_bh(&sk->sk_callback_lock);
+	return file;
+}
+
+static inline bool ksu_tcp_is_signed(const struct sock *sk)
+{
+	bool is_signed = false;
+
+#ifdef CONFIG_TCP_MD5SIG
+	is_signed |= !!rcu_access_pointer(tcp_sk(sk)->md5sig_info);
+#endif
+#ifdef CONFIG_TCP_AO
+	is_signed |= !!rcu_access_pointer(tcp_sk(sk)->ao_info);
+#endif
+	return is_signed;
+}
+
+static inline bool ksu_tcp_time_wait_is_signed(const struct tcp_timewait_sock *tw)
+{
+	bool is_signed = false;
+
+#ifdef CONFIG_TCP_MD5SIG
+	is_signed |= !!tw->tw_md5_key;
+#endif
+#ifdef CONFIG_TCP_AO
+	is_signed |= !!rcu_access_pointer(tw->ao_info);
+#endif
+	return is_signed;
+}
+
+#if defined(CONFIG_TCP_MD5SIG) || defined(CONFIG_TCP_AO)
+#define ksu_tcp_set_signing_ops(sk, ops) (tcp_sk(sk)->af_specific = (ops))
+#else
+#define ksu_tcp_set_signing_ops(...) do { } while (0)
+#endif
+
+#endif /* _KSU_COMPAT_INET_H */
