@@ -16,7 +16,7 @@ static void ksu_fd_save(struct ksu_save *s, struct files_struct *files, unsigned
 	s->where.fd = fd;
 	rec.file = ksu_file_save(s, file);
 	scoped_guard(rcu)
-		rec.cloexec = close_on_exec(fd, files);
+		rec.cloexec = ksu_close_on_exec(fd, files);
 	ksu_emit(s, fd, 0, table, &rec);
 }
 

@@ -12,6 +12,7 @@
 #include <linux/major.h>
 #include <linux/namei.h>
 #include <uapi/linux/mount.h>
+#include <ksu/compat/fs.h>
 #include <ksu/file.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
@@ -33,7 +34,7 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	case PROC_SUPER_MAGIC:
 		return KSU_STORAGE_KERNEL;
 	}
-	if (sb->s_bdev && sb->s_uuid_len && sb->s_op->freeze_fs &&
+	if (sb->s_bdev && !uuid_is_null(&sb->s_uuid) && sb->s_op->freeze_fs &&
 	    exportfs_can_decode_fh(sb->s_export_op))
 		return KSU_STORAGE_DISK;
 	return KSU_STORAGE_OTHER;
@@ -178,7 +179,7 @@ ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 		return id;
 
 	if (ksu_storage_of(sb) == KSU_STORAGE_DISK)
-		rec.uuid = (struct ksu_bytes){ &sb->s_uuid, sb->s_uuid_len };
+		rec.uuid = ksu_uuid_of(sb);
 	if (depth) {
 		rec.point = ksu_mount_point_save(s, mnt);
 		rec.source = real_mount(mnt)->mnt_devname;

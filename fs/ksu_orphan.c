@@ -14,6 +14,7 @@
 #include <linux/mount.h>
 #include <linux/namei.h>
 #include <linux/slab.h>
+#include <ksu/compat/fs.h>
 #include <ksu/file.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>

@@ -93,7 +93,7 @@ static ksu_id_t ksu_pipe_save_file(struct ksu_save *s, struct file *file)
 	struct pipe_inode_info *pipe = file->private_data;
 	struct ksu_pipe_end_rec rec = {
 		.awaits_writer = ksu_pipe_version(file) == pipe->w_counter,
-		.nowait = !!(file->f_mode & FMODE_NOWAIT),
+		.nowait = KSU_PIPE_NOWAIT ? !!(file->f_mode & FMODE_NOWAIT) : !ksu_is_fifo(file),
 	};
 	unsigned long found = 1;
 
@@ -141,8 +141,8 @@ static struct file *ksu_pipe_open_anonymous(const struct ksu_pipe_rec *rec)
 	i_gid_write(inode, rec->gid);
 
 	file = dentry_open(&ends[0]->f_path, O_RDWR, current_cred());
-	__fput_sync(ends[1]);
-	__fput_sync(ends[0]);
+	ksu_fput_sync(ends[1]);
+	ksu_fput_sync(ends[0]);
 	return file;
 }
 
@@ -235,7 +235,7 @@ static struct file *ksu_pipe_open_file(struct ksu_restore *r, struct ksu_object 
 	if (IS_ERR(both))
 		return both;
 	file = dentry_open(&both->f_path, flags & O_ACCMODE, cred);
-	if (!IS_ERR(file) && rec->nowait)
+	if (!IS_ERR(file) && rec->nowait && KSU_PIPE_NOWAIT)
 		file->f_mode |= FMODE_NOWAIT;
 	obj->live = file;
 	return file;
@@ -244,7 +244,7 @@ static struct file *ksu_pipe_open_file(struct ksu_restore *r, struct ksu_object 
 /* Every end is open by now. */
 static int ksu_pipe_link(struct ksu_restore *r, struct ksu_object *obj)
 {
-	__fput_sync(obj->live);
+	ksu_fput_sync(obj->live);
 	obj->live = NULL;
 	return 0;
 }

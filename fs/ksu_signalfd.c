@@ -39,7 +39,7 @@ static struct file *ksu_signalfd_open_file(struct ksu_restore *r, struct ksu_obj
 	file = anon_inode_getfile("[signalfd]", &signalfd_fops, ctx, O_RDWR);
 	if (IS_ERR(file))
 		kfree(ctx);
-	else
+	else if (signalfd_fops.read_iter)
 		file->f_mode |= FMODE_NOWAIT;
 	return file;
 }

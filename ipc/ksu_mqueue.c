@@ -6,6 +6,7 @@
  * carried.
  */
 
+#include <ksu/compat/fs.h>
 #include <ksu/ipc.h>
 #include <ksu/task.h>
 

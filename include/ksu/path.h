@@ -12,9 +12,14 @@ ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
 /* A mount of all of @sb in the machine's own namespace, with a reference, or NULL. */
 struct vfsmount *ksu_mount_of(struct super_block *sb);
 
+static inline struct ksu_bytes ksu_uuid_of(const struct super_block *sb)
+{
+	return (struct ksu_bytes){ &sb->s_uuid, UUID_SIZE };
+}
+
 static inline bool ksu_has_uuid(const struct super_block *sb, const struct ksu_bytes *uuid)
 {
-	return sb->s_uuid_len == uuid->len && !memcmp(&sb->s_uuid, uuid->data, uuid->len);
+	return uuid->len == UUID_SIZE && !memcmp(&sb->s_uuid, uuid->data, UUID_SIZE);
 }
 
 /* Adds to the record @id, of a directory, the way on to the deleted @path. */

@@ -3,8 +3,104 @@
 #ifndef _KSU_COMPAT_FS_H
 #define _KSU_COMPAT_FS_H
 
+#include <linux/anon_inodes.h>
 #include <linux/fdtable.h>
+#include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/pipe_fs_i.h>
+#include <linux/task_work.h>
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+
+#include <linux/filelock.h>
+#include <linux/pidfs.h>
+
+/* A field that locks and leases have in common. */
+#define ksu_flc(lock, field) ((lock)->c.flc_##field)
+
+/* The writer count that a reader of a FIFO has last seen. */
+#define ksu_pipe_version(file) ((file)->f_pipe)
+
+/* Whether pipes honour RWF_NOWAIT. */
+#define KSU_PIPE_NOWAIT true
+
+#define ksu_close_on_exec(fd, files) close_on_exec(fd, files)
+#define ksu_fput_sync(file) __fput_sync(file)
+
+#else /* 6.1 */
+
+#define ksu_flc(lock, field) ((lock)->fl_##field)
+#define ksu_pipe_version(file) ((file)->f_version)
+#define KSU_PIPE_NOWAIT false
+#define ksu_close_on_exec(fd, files) close_on_exec(fd, files_fdtable(files))
+
+/* __fput_sync() is for kernel threads only. This runs the work that fput() has queued. */
+static inline void ksu_fput_sync(struct file *file)
+{
+	struct callback_head *work = &file->f_rcuhead;
+
+	fput(file);
+	if (task_work_cancel(current, work))
+		work->func(work);
+}
+
+/* The lookup takes no reference. */
+static inline struct file *task_lookup_next_fdget_rcu(struct task_struct *task, unsigned int *fd)
+{
+	struct file *file;
+
+	do {
+		file = task_lookup_next_fd_rcu(task, fd);
+	} while (file && !get_file_rcu(file));
+	return file;
+}
+
+/* Every file has room for an owner. */
+#define file_f_owner(file) (&(file)->f_owner)
+#define file_f_owner_allocate(file) 0
+
+/* A lease is a lock. */
+#define file_lease file_lock
+#define for_each_file_lock(lock, head) list_for_each_entry(lock, head, fl_list)
+
+/* A user namespace stands for the idmap of a mount. */
+#define nop_mnt_idmap init_user_ns
+
+/* Other names, and helpers that came later. */
+#define epnested_mutex epmutex
+#define inode_get_mtime_sec(inode) ((inode)->i_mtime.tv_sec)
+#define inode_get_mtime_nsec(inode) ((inode)->i_mtime.tv_nsec)
+#define exportfs_can_decode_fh(ops) ((ops) && (ops)->fh_to_dentry)
+#define pipe_buf(pipe, slot) (&(pipe)->bufs[(slot) & ((pipe)->ring_size - 1)])
+#ifndef MAX_PAGE_ORDER
+#define MAX_PAGE_ORDER (MAX_ORDER - 1)
+#endif
+
+/* The children of a dentry are on a circular list. */
+static inline struct dentry *d_first_child(struct dentry *dentry)
+{
+	return list_first_entry_or_null(&dentry->d_subdirs, struct dentry, d_child);
+}
+
+static inline struct dentry *d_next_sibling(struct dentry *dentry)
+{
+	if (list_is_last(&dentry->d_child, &dentry->d_parent->d_subdirs))
+		return NULL;
+	return list_entry(dentry->d_child.next, struct dentry, d_child);
+}
+
+/* A pidfd is an anonymous file. */
+static inline struct file *pidfs_alloc_file(struct pid *pid, unsigned int flags)
+{
+	struct file *file = anon_inode_getfile("[pidfd]", &pidfd_fops, pid, flags);
+
+	if (!IS_ERR(file))
+		get_pid(pid);
+	return file;
+}
+
+#endif /* 6.1 */
 
 /* The file at the first descriptor from *@fd on, with a reference, or NULL. */
 static inline struct file *ksu_next_file(struct task_struct *task, unsigned int *fd)
@@ -17,9 +113,6 @@ static inline struct file *ksu_next_file(struct task_struct *task, unsigned int 
 	return file;
 }
 
-/* The writer count that a reader of a FIFO has last seen. */
-#define ksu_pipe_version(file) ((file)->f_pipe)
-
 /* For tmpfs, where the cache is all there is. */
 #ifdef CONFIG_FS_POSIX_ACL
 #define ksu_has_cached_acl(inode) ((inode)->i_acl || (inode)->i_default_acl)
@@ -27,7 +120,7 @@ static inline struct file *ksu_next_file(struct task_struct *task, unsigned int 
 #define ksu_has_cached_acl(inode) ((void)(inode), false)
 #endif
 
-#ifdef CONFIG_NET_RX_BUSY_POLL
+#if defined(CONFIG_NET_RX_BUSY_POLL) && LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
 #define ksu_epoll_busy_polls(ep) \
 	((ep)->busy_poll_usecs || (ep)->busy_poll_budget || (ep)->prefer_busy_poll)
 #else

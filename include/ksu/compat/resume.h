@@ -3,7 +3,27 @@
 #ifndef _KSU_COMPAT_RESUME_H
 #define _KSU_COMPAT_RESUME_H
 
+#include <linux/net.h>
 #include <linux/seccomp.h>
+#include <linux/uio.h>
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+
+#define ksu_passes_pidfd(sock) test_bit(SOCK_PASSPIDFD, &(sock)->flags)
+
+#else /* 6.1 */
+
+#define ksu_passes_pidfd(sock) false
+
+/* All futexes have this size. */
+#define FLAGS_SIZE_32 0
+
+/* Not every driver copes with ITER_UBUF. The vector lasts as long as the caller's block. */
+#define import_ubuf(direction, buf, len, iter) \
+	import_single_range(direction, buf, len, &(struct iovec){}, iter)
+
+#endif /* 6.1 */
 
 /* Asks the current task's filters about the system call in its registers. */
 static inline bool ksu_seccomp_allows(void)

@@ -96,13 +96,18 @@ static int async_fd(struct ksu_save *s, struct file *file)
 	return s->where.fd;
 }
 
+static bool is_set(const struct fown_struct *owner)
+{
+	return owner && (owner->pid || owner->pid_type != PIDTYPE_PID || owner->signum);
+}
+
 static void save_owner(struct ksu_save *s, struct file *file, ksu_id_t id)
 {
 	struct fown_struct *owner = file_f_owner(file);
 	struct ksu_file_owner_rec rec = {};
 	struct pid *pid = NULL;
 
-	if (!owner && !(file->f_flags & FASYNC))
+	if (!is_set(owner) && !(file->f_flags & FASYNC))
 		return;
 	if (owner) {
 		read_lock_irq(&owner->lock);

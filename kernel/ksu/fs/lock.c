@@ -6,10 +6,10 @@
  * them again, the image itself answers for them.
  */
 
-#include <linux/filelock.h>
 #include <linux/fs.h>
 #include <linux/ksu_locks.h>
 #include <linux/wait.h>
+#include <ksu/compat/fs.h>
 #include <ksu/file.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
@@ -25,23 +25,23 @@ static DECLARE_WAIT_QUEUE_HEAD(holder_wait);
 
 static void save_lock(struct ksu_save *s, const struct file_lock *lock, ksu_id_t id)
 {
-	const struct inode *inode = file_inode(lock->c.flc_file);
+	const struct inode *inode = file_inode(ksu_flc(lock, file));
 	struct ksu_file_lock_rec rec = {
-		.is_flock = lock->c.flc_flags & FL_FLOCK,
-		.exclusive = lock->c.flc_type == F_WRLCK,
+		.is_flock = ksu_flc(lock, flags) & FL_FLOCK,
+		.exclusive = ksu_flc(lock, type) == F_WRLCK,
 		.start = lock->fl_start,
 		.end = lock->fl_end,
-		.pid = max_t(pid_t, lock->c.flc_pid, 0),
+		.pid = max_t(pid_t, ksu_flc(lock, pid), 0),
 	};
 
-	if (!(lock->c.flc_flags & (FL_FLOCK | FL_OFDLCK))) {
-		rec.owner = ksu_save_find(s, fd_table, lock->c.flc_owner);
+	if (!(ksu_flc(lock, flags) & (FL_FLOCK | FL_OFDLCK))) {
+		rec.owner = ksu_save_find(s, fd_table, ksu_flc(lock, owner));
 		/* It ends with its owner, which merely shares the file. */
 		if (!rec.owner)
 			return;
 	}
 	if (ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK) {
-		rec.uuid = (struct ksu_bytes){ &inode->i_sb->s_uuid, inode->i_sb->s_uuid_len };
+		rec.uuid = ksu_uuid_of(inode->i_sb);
 		rec.ino = inode->i_ino;
 	}
 	ksu_emit(s, file_lock, 0, id, &rec);
@@ -52,7 +52,7 @@ static void save_list(struct ksu_save *s, struct list_head *list, struct file *f
 	struct file_lock *lock;
 
 	for_each_file_lock(lock, list)
-		if (lock->c.flc_file == file)
+		if (ksu_flc(lock, file) == file)
 			save_lock(s, lock, id);
 }
 
@@ -67,7 +67,7 @@ static void save_locks(struct ksu_save *s, void *live, ksu_id_t id)
 	save_list(s, &ctx->flc_flock, file, id);
 	save_list(s, &ctx->flc_posix, file, id);
 	for_each_file_lock(lease, &ctx->flc_lease)
-		if (lease->c.flc_file == file)
+		if (ksu_flc(lease, file) == file)
 			ksu_refuse_path(s, "a lease on", &file->f_path, "cannot be carried");
 	spin_unlock(&ctx->flc_lock);
 }
@@ -99,11 +99,11 @@ static int lock_reserve(struct ksu_restore *r, struct ksu_object *obj)
 
 static bool conflicts(const struct ksu_file_lock_rec *rec, const struct file_lock *request)
 {
-	const struct inode *inode = file_inode(request->c.flc_file);
+	const struct inode *inode = file_inode(ksu_flc(request, file));
 
 	return rec->uuid.len && rec->ino == inode->i_ino && ksu_has_uuid(inode->i_sb, &rec->uuid) &&
-	       rec->is_flock == !!(request->c.flc_flags & FL_FLOCK) &&
-	       (rec->exclusive || request->c.flc_type == F_WRLCK) &&
+	       rec->is_flock == !!(ksu_flc(request, flags) & FL_FLOCK) &&
+	       (rec->exclusive || ksu_flc(request, type) == F_WRLCK) &&
 	       rec->start <= request->fl_end && request->fl_start <= rec->end;
 }
 
@@ -129,7 +129,8 @@ static bool image_holds(const struct file_lock *request)
  */
 int ksu_lock_wait(const struct file_lock *request, bool can_sleep)
 {
-	if (likely(!READ_ONCE(holder)) || request->c.flc_type == F_UNLCK || !image_holds(request))
+	if (likely(!READ_ONCE(holder)) || ksu_flc(request, type) == F_UNLCK ||
+	    !image_holds(request))
 		return 0;
 	if (!can_sleep)
 		return -EAGAIN;
@@ -144,11 +145,11 @@ static int lock_link(struct ksu_restore *r, struct ksu_object *obj)
 	int err;
 
 	locks_init_lock(&lock);
-	lock.c.flc_file = file;
-	lock.c.flc_owner = ksu_restore_get(r, rec->owner) ?: file;
-	lock.c.flc_flags = rec->is_flock ? FL_FLOCK : FL_POSIX | (rec->owner ? 0 : FL_OFDLCK);
-	lock.c.flc_type = rec->exclusive ? F_WRLCK : F_RDLCK;
-	lock.c.flc_pid = rec->pid;
+	ksu_flc(&lock, file) = file;
+	ksu_flc(&lock, owner) = ksu_restore_get(r, rec->owner) ?: file;
+	ksu_flc(&lock, flags) = rec->is_flock ? FL_FLOCK : FL_POSIX | (rec->owner ? 0 : FL_OFDLCK);
+	ksu_flc(&lock, type) = rec->exclusive ? F_WRLCK : F_RDLCK;
+	ksu_flc(&lock, pid) = rec->pid;
 	lock.fl_start = rec->start;
 	lock.fl_end = rec->end;
 

@@ -5,6 +5,7 @@
 #include <linux/major.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
+#include <ksu/compat/fs.h>
 #include <ksu/file.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>

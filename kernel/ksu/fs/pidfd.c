@@ -3,7 +3,7 @@
 
 #include <linux/fs.h>
 #include <linux/pid_namespace.h>
-#include <linux/pidfs.h>
+#include <ksu/compat/fs.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>

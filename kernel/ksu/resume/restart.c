@@ -11,6 +11,7 @@
 #include <linux/posix-timers.h>
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
+#include <ksu/compat/resume.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/resume.h>

@@ -9,6 +9,7 @@
 #include <linux/uaccess.h>
 #include <linux/uio.h>
 #include <net/sock.h>
+#include <ksu/compat/resume.h>
 
 #include "call.h"
 
@@ -110,7 +111,7 @@ static enum ksu_resume_loss ksu_recv_loss(struct socket *sock)
 	if (ksu_resume_of_current() == ksu_resume_recvmmsg)
 		return KSU_LOSS_RECV_BATCH;
 	if (sock->sk->sk_family == AF_UNIX &&
-	    (test_bit(SOCK_PASSCRED, &sock->flags) || test_bit(SOCK_PASSPIDFD, &sock->flags)))
+	    (test_bit(SOCK_PASSCRED, &sock->flags) || ksu_passes_pidfd(sock)))
 		return KSU_LOSS_RECV_CREDS;
 	return KSU_LOSS_NONE;
 }

@@ -9,6 +9,7 @@
 #include <linux/net.h>
 #include <linux/splice.h>
 #include <linux/uio.h>
+#include <ksu/compat/resume.h>
 
 #include "call.h"
 
