@@ -4,6 +4,7 @@
  * It is all done through their files, whose text is the same in every kernel.
  */
 
+#include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
