@@ -2,6 +2,7 @@
 /* The books of one save: ids, blockers, deferred work. Implements <ksu/save.h>. */
 
 #include <linux/rhashtable.h>
+#include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <ksu/frames.h>
