@@ -18,9 +18,8 @@
 #include <linux/mm.h>
 #include <linux/sizes.h>
 #include <linux/xarray.h>
+#include <ksu/compat/folio.h>
 #include <ksu/frames.h>
-
-#include "internal.h"
 
 #define REGION_ALIGN	SZ_2M
 
@@ -220,7 +219,7 @@ bool __init_memblock ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_
  * Kept frames count as managed memory, allocated from the start. Left reserved,
  * they would shrink every limit that is sized at boot.
  */
-static void __meminit hold_back_block(struct page *page, unsigned long nr)
+static void hold_back_block(struct page *page, unsigned long nr)
 {
 	unsigned long i;
 
@@ -235,9 +234,12 @@ static void __meminit hold_back_block(struct page *page, unsigned long nr)
  * @page: The start of a block that is being freed for the first time.
  * @order: Its order.
  *
+ * Runs on many CPUs at once where the initialisation of struct pages is
+ * deferred. It is __ref because it calls back only what has called it.
+ *
  * Return: true if the block has been dealt with, and its other pages freed.
  */
-bool __meminit ksu_frames_hold_back(struct page *page, unsigned int order)
+bool __ref ksu_frames_hold_back(struct page *page, unsigned int order)
 {
 	unsigned long pfn = page_to_pfn(page), nr = 1UL << order;
 	bool in_region = region_overlaps(pfn, nr);
@@ -248,8 +250,8 @@ bool __meminit ksu_frames_hold_back(struct page *page, unsigned int order)
 	if (!in_region && all_kept(pfn, nr)) {
 		hold_back_block(page, nr);
 	} else if (order) {
-		__free_pages_core(page, order - 1, MEMINIT_EARLY);
-		__free_pages_core(page + nr / 2, order - 1, MEMINIT_EARLY);
+		ksu_free_boot_pages(page, order - 1);
+		ksu_free_boot_pages(page + nr / 2, order - 1);
 	}
 	return true;
 }

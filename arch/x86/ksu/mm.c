@@ -11,18 +11,18 @@ void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id)
 {
 	unsigned long flags = mm->context.flags;
 	struct ksu_x86_mm_rec rec = {
-		.no_vsyscall = !(flags & BIT(MM_CONTEXT_HAS_VSYSCALL)),
-		.lam_locked = flags & BIT(MM_CONTEXT_LOCK_LAM),
+		.no_vsyscall = !(flags & KSU_CONTEXT_VSYSCALL),
+		.lam_locked = flags & KSU_CONTEXT_LOCK_LAM,
 	};
 
 	if (ksu_mm_has_ldt(mm))
 		ksu_refuse(s, "a local descriptor table cannot be carried");
 	if (ksu_mm_has_pkeys(mm))
 		ksu_refuse(s, "protection keys cannot be carried");
-	flags &= ~(BIT(MM_CONTEXT_HAS_VSYSCALL) | BIT(MM_CONTEXT_LOCK_LAM));
-	if (mm_lam_cr3_mask(mm) || (flags & BIT(MM_CONTEXT_FORCE_TAGGED_SVA)))
+	flags &= ~(KSU_CONTEXT_VSYSCALL | KSU_CONTEXT_LOCK_LAM);
+	if (mm_lam_cr3_mask(mm) || (flags & KSU_CONTEXT_TAGGED_SVA))
 		ksu_refuse(s, "tagged addresses cannot be carried");
-	else if (flags & ~BIT(MM_CONTEXT_UPROBE_IA32))
+	else if (flags & ~KSU_CONTEXT_UPROBE_IA32)
 		ksu_refuse(s, "the x86 address space flags %#lx cannot be carried", flags);
 	ksu_emit(s, x86_mm, 0, id, &rec);
 }
@@ -35,7 +35,7 @@ int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm
 	if (!child)
 		return ksu_restore_fail(r, -EINVAL, "an address space is not one of x86");
 	rec = ksu_rec(child, x86_mm);
-	assign_bit(MM_CONTEXT_HAS_VSYSCALL, &mm->context.flags, !rec->no_vsyscall);
-	assign_bit(MM_CONTEXT_LOCK_LAM, &mm->context.flags, rec->lam_locked);
+	mm->context.flags = (rec->no_vsyscall ? 0 : KSU_CONTEXT_VSYSCALL) |
+			    (rec->lam_locked ? KSU_CONTEXT_LOCK_LAM : 0);
 	return 0;
 }

@@ -1,24 +1,116 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What kernel/ksu/mm/ needs that depends on the series or the configuration. */
+/* Address spaces and mappings: what depends on the series or the configuration. */
 #ifndef _KSU_COMPAT_MM_H
 #define _KSU_COMPAT_MM_H
 
 #include <linux/mm.h>
+#include <linux/file.h>
 #include <linux/khugepaged.h>
 #include <linux/ksm.h>
-#include <linux/memcontrol.h>
 #include <linux/mm_inline.h>
 #include <linux/mmu_context.h>
-#include <linux/rmap.h>
+#include <linux/sched/coredump.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
-#include <linux/shmem_fs.h>
-#include <asm/pgalloc.h>
+#include <ksu/compat/core.h>
 
 #include "../../../mm/internal.h"
-#ifdef CONFIG_MEMCG
-#include "../../../mm/memcontrol-v1.h"
-#endif
+
+#if KSU_LINUX_6_12
+
+/* Bits of mm->flags, as masks, so that a series without one can say 0. */
+#define KSU_MMF_MDWE		BIT(MMF_HAS_MDWE)
+#define KSU_MMF_MDWE_NO_INHERIT	BIT(MMF_HAS_MDWE_NO_INHERIT)
+#define KSU_MMF_MERGE_ANY	BIT(MMF_VM_MERGE_ANY)
+#define KSU_MMF_TOPDOWN		BIT(MMF_TOPDOWN)
+
+static inline bool ksu_mm_is_bottom_up(struct mm_struct *mm)
+{
+	return !test_bit(MMF_TOPDOWN, &mm->flags);
+}
+
+static inline void ksu_mm_set_bottom_up(struct mm_struct *mm, bool bottom_up)
+{
+	assign_bit(MMF_TOPDOWN, &mm->flags, !bottom_up);
+}
+
+/* Bracket a change of the current task's address space. */
+static inline void ksu_before_mm_switch(void)
+{
+	sched_mm_cid_before_execve(current);
+}
+
+static inline void ksu_after_mm_switch(void)
+{
+	sched_mm_cid_after_execve(current);
+}
+
+#else /* 6.1 */
+
+#define KSU_MMF_MDWE		0UL
+#define KSU_MMF_MDWE_NO_INHERIT	0UL
+#define KSU_MMF_MERGE_ANY	0UL
+#define KSU_MMF_TOPDOWN		0UL
+#define VM_SHADOW_STACK		VM_NONE
+
+/*
+ * Droppable memory need not ever be dropped, and has flags of their own for all
+ * else that it promises. A bit that 6.1 ignores marks it for the next kernel.
+ */
+#define VM_DROPPABLE		BIT(40)
+
+/* The layout is a function pointer. */
+static inline bool ksu_mm_is_bottom_up(struct mm_struct *mm)
+{
+	return mm->get_unmapped_area == arch_get_unmapped_area;
+}
+
+static inline void ksu_mm_set_bottom_up(struct mm_struct *mm, bool bottom_up)
+{
+	mm->get_unmapped_area = bottom_up ? arch_get_unmapped_area : arch_get_unmapped_area_topdown;
+}
+
+/* A task caches changes to the page counts of its address space. */
+static inline void ksu_before_mm_switch(void)
+{
+	sync_mm_rss(current->mm);
+}
+
+static inline void ksu_after_mm_switch(void) { }
+
+static inline void vma_set_range(struct vm_area_struct *vma, unsigned long start,
+				 unsigned long end, pgoff_t pgoff)
+{
+	vma->vm_start = start;
+	vma->vm_end = end;
+	vma->vm_pgoff = pgoff;
+}
+
+/* These two are static. insert_vm_struct() would also account and renumber the pages. */
+static inline int vma_link(struct mm_struct *mm, struct vm_area_struct *vma)
+{
+	unsigned long account = vma->vm_flags & VM_ACCOUNT;
+	pgoff_t pgoff = vma->vm_pgoff;
+	int err;
+
+	vma->vm_flags &= ~VM_ACCOUNT;
+	err = insert_vm_struct(mm, vma);
+	vma->vm_flags |= account;
+	vma->vm_pgoff = pgoff;
+	return err;
+}
+
+static inline void remove_vma(struct vm_area_struct *vma, bool unreachable)
+{
+	vma_close(vma);
+	if (vma->vm_file)
+		fput(vma->vm_file);
+	vm_area_free(vma);
+}
+
+#define K(pages) ((pages) << (PAGE_SHIFT - 10))
+
+#endif /* 6.1 */
 
 #ifdef CONFIG_MEMBARRIER
 static inline int ksu_membarrier_state(struct mm_struct *mm)
@@ -47,7 +139,7 @@ static inline void ksu_switch_mm(struct mm_struct *mm)
 	struct mm_struct *old = current->mm;
 
 	mmget(mm);
-	sched_mm_cid_before_execve(current);
+	ksu_before_mm_switch();
 	task_lock(current);
 	local_irq_disable();
 	current->active_mm = mm;
@@ -56,17 +148,10 @@ static inline void ksu_switch_mm(struct mm_struct *mm)
 	switch_mm_irqs_off(old, mm, current);
 	local_irq_enable();
 	task_unlock(current);
-	sched_mm_cid_after_execve(current);
+	ksu_after_mm_switch();
 	lru_gen_use_mm(mm);
 	mm_update_next_owner(old);
 	mmput(old);
-}
-
-/* pte_offset_map_lock() enters an RCU section that sparse does not see. */
-static inline void ksu_unlock_ptes(pte_t *pte, spinlock_t *ptl)
-{
-	__acquire(RCU);
-	pte_unmap_unlock(pte, ptl);
 }
 
 #ifdef CONFIG_KSM
@@ -82,99 +167,6 @@ static inline int ksu_enable_merging(struct mm_struct *mm)
 #else
 static inline unsigned long ksu_merged_pages(struct mm_struct *mm) { return 0; }
 static inline int ksu_enable_merging(struct mm_struct *mm) { return 0; }
-#endif
-
-#ifdef CONFIG_MEMCG
-/* Whether the cgroup of @mm has room for @nr more pages, without swapping others out. */
-static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr)
-{
-	struct mem_cgroup *leaf = get_mem_cgroup_from_mm(mm), *memcg;
-
-	if (leaf)
-		mem_cgroup_flush_stats(leaf);
-	for (memcg = leaf; memcg; memcg = parent_mem_cgroup(memcg)) {
-		if (memcg_page_state(memcg, NR_ANON_MAPPED) + memcg_page_state(memcg, NR_SHMEM) +
-		    nr > READ_ONCE(memcg->memory.max))
-			break;
-	}
-	mem_cgroup_put(leaf);
-	return !memcg;
-}
-
-/* For memory that is in use already. An atomic charge may exceed the limit, and never fails. */
-static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int nr)
-{
-	try_charge(memcg, GFP_ATOMIC, nr);
-}
-#else
-static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int nr) { }
-static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr) { return true; }
-#endif
-
-static inline bool ksu_shmem_has_policy(struct inode *inode)
-{
-#ifdef CONFIG_NUMA
-	return !RB_EMPTY_ROOT(&SHMEM_I(inode)->policy.root);
-#else
-	return false;
-#endif
-}
-
-static inline bool ksu_shmem_has_xattrs(struct inode *inode)
-{
-	return !RB_EMPTY_ROOT(&SHMEM_I(inode)->xattrs.rb_root);
-}
-
-/* Makes a folio that is not mapped yet one that all of the family of @vma may map. */
-static inline void ksu_folio_set_shared_anon(struct folio *folio, struct vm_area_struct *vma,
-					     pgoff_t index)
-{
-	__folio_set_swapbacked(folio);
-	folio->index = index;
-	WRITE_ONCE(folio->mapping, (void *)vma->anon_vma->root + PAGE_MAPPING_ANON);
-	mod_mthp_stat(folio_order(folio), MTHP_STAT_NR_ANON, 1);
-}
-
-#ifdef CONFIG_TRANSPARENT_HUGEPAGE
-static inline bool ksu_has_huge_pages(void)
-{
-	return has_transparent_hugepage();
-}
-
-/* The page that a huge entry maps, or NULL for the huge zero page. */
-static inline struct page *ksu_huge_page(struct vm_area_struct *vma, unsigned long addr, pmd_t pmd)
-{
-	return vm_normal_page_pmd(vma, addr, pmd);
-}
-
-/* Fills the empty, locked @pmd, and keeps @table for when it is split. */
-static inline void ksu_set_huge_pmd(struct vm_area_struct *vma, unsigned long addr, pmd_t *pmd,
-				    struct folio *folio, pgtable_t table)
-{
-	pmd_t entry = mk_huge_pmd(&folio->page, vma->vm_page_prot);
-
-	if (folio_test_swapbacked(folio))
-		entry = pmd_mkdirty(entry);
-	if (PageAnonExclusive(&folio->page))
-		entry = maybe_pmd_mkwrite(entry, vma);
-	pgtable_trans_huge_deposit(vma->vm_mm, pmd, table);
-	set_pmd_at(vma->vm_mm, addr, pmd, entry);
-	update_mmu_cache_pmd(vma, addr, pmd);
-	mm_inc_nr_ptes(vma->vm_mm);
-	deferred_split_folio(folio, false);
-}
-#else
-static inline bool ksu_has_huge_pages(void) { return false; }
-
-static inline struct page *ksu_huge_page(struct vm_area_struct *vma, unsigned long addr, pmd_t pmd)
-{
-	return NULL;
-}
-
-static inline void ksu_set_huge_pmd(struct vm_area_struct *vma, unsigned long addr, pmd_t *pmd,
-				    struct folio *folio, pgtable_t table)
-{
-}
 #endif
 
 #endif /* _KSU_COMPAT_MM_H */

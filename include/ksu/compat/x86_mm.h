@@ -5,6 +5,22 @@
 
 #include <linux/mmu_context.h>
 #include <linux/pkeys.h>
+#include <ksu/compat/core.h>
+
+/* The flags of mm->context, as masks. */
+#if KSU_LINUX_6_12
+#define KSU_CONTEXT_UPROBE_IA32	BIT(MM_CONTEXT_UPROBE_IA32)
+#define KSU_CONTEXT_VSYSCALL	BIT(MM_CONTEXT_HAS_VSYSCALL)
+#define KSU_CONTEXT_LOCK_LAM	BIT(MM_CONTEXT_LOCK_LAM)
+#define KSU_CONTEXT_TAGGED_SVA	BIT(MM_CONTEXT_FORCE_TAGGED_SVA)
+#else
+#define KSU_CONTEXT_UPROBE_IA32	MM_CONTEXT_UPROBE_IA32
+#define KSU_CONTEXT_VSYSCALL	MM_CONTEXT_HAS_VSYSCALL
+/* No linear address masking. A bit that 6.1 ignores keeps its lock for the next kernel. */
+#define KSU_CONTEXT_LOCK_LAM	BIT(2)
+#define KSU_CONTEXT_TAGGED_SVA	0
+#define mm_lam_cr3_mask(mm)	0
+#endif
 
 #ifdef CONFIG_MODIFY_LDT_SYSCALL
 static inline bool ksu_mm_has_ldt(struct mm_struct *mm)

@@ -35,18 +35,20 @@ static bool join_frames(struct page *head)
 void ksu_payer_begin(struct ksu_payer *payer)
 {
 	*payer = (struct ksu_payer){ .memcg = get_mem_cgroup_from_current() };
+	payer->outer = set_active_memcg(payer->memcg);
 }
 
 void ksu_payer_end(struct ksu_payer *payer)
 {
 	if (payer->credit)
 		mem_cgroup_cancel_charge(payer->memcg, payer->credit);
+	set_active_memcg(payer->outer);
 	mem_cgroup_put(payer->memcg);
 }
 
 static void charge(struct ksu_payer *payer, struct folio *folio)
 {
-	if (!payer->memcg)
+	if (!payer || !payer->memcg)
 		return;
 	if (payer->credit < folio_nr_pages(folio)) {
 		ksu_memcg_force_charge(payer->memcg, KSU_HUGE_NR);
@@ -60,7 +62,7 @@ static void charge(struct ksu_payer *payer, struct folio *folio)
  * ksu_adopt() - claim kept frames as a folio
  * @pfn: The first frame.
  * @huge: Whether to take enough for a huge page, rather than one.
- * @payer: Who is charged.
+ * @payer: Who is charged, or NULL if the caller sees to that.
  *
  * Does not sleep. The caller gives the folio its mapping, takes its own
  * references, and has the adoption finished now or later.

@@ -89,7 +89,7 @@ static int save_pte(struct anon_walk *w, pte_t pte)
 	if (page)
 		return save_page(w, page, pte_dirty(pte), 0);
 	/* Over a file, where KSM may have put it, the zero page differs from a hole. */
-	return vma_is_anonymous(w->vma) ? 0 : ask_for_fault(w, FAULT_FLAG_UNSHARE);
+	return vma_is_anonymous(w->vma) ? 0 : ask_for_fault(w, FAULT_FLAG_WRITE);
 }
 
 static int save_huge_pmd(struct anon_walk *w, pmd_t pmd)
@@ -123,7 +123,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 		return ret;
 	}
 
-	first = pte_offset_map_lock(walk->mm, pmd, addr, &ptl);
+	first = ksu_lock_ptes(walk->mm, pmd, addr, &ptl);
 	if (!first) {
 		walk->action = ACTION_AGAIN;
 		return 0;
@@ -236,10 +236,10 @@ static struct folio *claim_exclusive(struct anon_cursor *c, bool huge)
 		return NULL;
 	ksu_adopt_finish_later(folio);
 	__folio_mark_uptodate(folio);
-	folio_add_new_anon_rmap(folio, c->vma, cursor_addr(c), RMAP_EXCLUSIVE);
+	ksu_add_exclusive_rmap(folio, c->vma, cursor_addr(c));
 	if (c->run.flags & KSU_EXTENT_LAZY_FREE)
 		folio_clear_swapbacked(folio);
-	mlock_vma_folio(folio, c->vma);
+	ksu_mlock_folio(folio, c->vma);
 	return folio;
 }
 
@@ -258,7 +258,10 @@ static void adopt_shared(struct anon_cursor *c, pgoff_t index)
 		return;
 	ksu_adopt_finish_later(folio);
 	__folio_mark_uptodate(folio);
-	ksu_folio_set_shared_anon(folio, c->vma, index - (pfn - folio_pfn(folio)));
+	__folio_set_swapbacked(folio);
+	folio->index = index - (pfn - folio_pfn(folio));
+	WRITE_ONCE(folio->mapping, (void *)c->vma->anon_vma->root + PAGE_MAPPING_ANON);
+	ksu_count_anon_folio(folio);
 }
 
 /* The folio of the cursor's page, if this mapping may share it. */
@@ -292,7 +295,7 @@ static int map_page(struct anon_cursor *c, pte_t *pte)
 	if (folio_test_swapbacked(folio))
 		entry = pte_mkdirty(entry);
 	if (shared)
-		folio_add_anon_rmap_pte(folio, page, vma, cursor_addr(c), RMAP_NONE);
+		ksu_add_shared_rmap_pte(folio, page, vma, cursor_addr(c));
 	else
 		entry = maybe_mkwrite(entry, vma);
 	set_pte_at(vma->vm_mm, cursor_addr(c), pte, entry);
@@ -333,8 +336,8 @@ static struct folio *claim_huge(struct anon_cursor *c)
 	folio = find_shared(c);
 	if (!folio || !folio_test_large(folio))
 		return NULL;
-	folio_add_anon_rmap_pmd(folio, &folio->page, c->vma, cursor_addr(c), RMAP_NONE);
-	mlock_vma_folio(folio, c->vma);
+	ksu_add_shared_rmap_pmd(folio, c->vma, cursor_addr(c));
+	ksu_mlock_folio(folio, c->vma);
 	return folio;
 }
 

@@ -2,7 +2,10 @@
 #ifndef _KSU_MM_MEMORY_H
 #define _KSU_MM_MEMORY_H
 
+#include <ksu/compat/folio.h>
+#include <ksu/compat/memcg.h>
 #include <ksu/compat/mm.h>
+#include <ksu/compat/shmem.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/mm.h>
@@ -56,7 +59,7 @@ void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj);
 
 /* adopt.c */
 struct ksu_payer {
-	struct mem_cgroup *memcg;
+	struct mem_cgroup *memcg, *outer;
 	/* Pages that are charged, but belong to no folio yet. */
 	unsigned int credit;
 };

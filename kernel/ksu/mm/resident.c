@@ -35,7 +35,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 	err = ksu_extent_reserve(walk->private, PTRS_PER_PTE);
 	if (err)
 		return err;
-	first = pte_offset_map_lock(walk->mm, pmd, addr, &ptl);
+	first = ksu_lock_ptes(walk->mm, pmd, addr, &ptl);
 	if (!first) {
 		/* A huge page. */
 		note_resident(walk, addr, end);

@@ -16,7 +16,7 @@ void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end)
 	void *entry;
 
 	xa_for_each_range(&inode->i_mapping->i_pages, at, entry, index, end - 1) {
-		if (xa_is_value(entry) && !shmem_get_folio(inode, at, 0, &folio, SGP_READ) &&
+		if (xa_is_value(entry) && !ksu_shmem_get_folio(inode, at, &folio, SGP_READ) &&
 		    folio) {
 			folio_unlock(folio);
 			folio_put(folio);
@@ -29,15 +29,15 @@ void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end)
 static struct folio *next_folio(struct ksu_save *s, struct inode *inode, unsigned long index)
 {
 	struct address_space *mapping = inode->i_mapping;
-	struct folio *folio = filemap_lock_folio(mapping, index);
+	struct folio *folio = ksu_lock_folio_at(mapping, index);
 
-	for (; IS_ERR(folio); index++) {
+	for (; !folio; index++) {
 		if (!xa_find(&mapping->i_pages, &index, ULONG_MAX, XA_PRESENT))
 			return NULL;
-		folio = filemap_lock_folio(mapping, index);
-		if (IS_ERR(folio) && !s->dry_run) {
+		folio = ksu_lock_folio_at(mapping, index);
+		if (!folio && !s->dry_run) {
 			/* It is in swap. Unlike a read, this reaches past the end of the file. */
-			int err = shmem_get_folio(inode, index, 0, &folio, SGP_FALLOC);
+			int err = ksu_shmem_get_folio(inode, index, &folio, SGP_FALLOC);
 
 			return err ? ERR_PTR(err) : folio;
 		}
@@ -141,7 +141,7 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 
 	ksu_payer_begin(&payer);
 	ksu_for_each_extent(&run, blob) {
-		err = restore_run(r, inode, &run, &payer);
+		err = restore_run(r, inode, &run, KSU_SHMEM_INSERT_CHARGES ? NULL : &payer);
 		if (err)
 			break;
 	}

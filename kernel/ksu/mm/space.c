@@ -15,15 +15,15 @@
 
 static const struct ksu_flag mm_flags[] = {
 	{ KSU_MM_NO_THP,		BIT(MMF_DISABLE_THP) },
-	{ KSU_MM_MDWE,			BIT(MMF_HAS_MDWE) },
-	{ KSU_MM_MDWE_NO_INHERIT,	BIT(MMF_HAS_MDWE_NO_INHERIT) },
-	{ KSU_MM_MERGE_ANY,		IS_ENABLED(CONFIG_KSM) ? BIT(MMF_VM_MERGE_ANY) : 0 },
+	{ KSU_MM_MDWE,			KSU_MMF_MDWE },
+	{ KSU_MM_MDWE_NO_INHERIT,	KSU_MMF_MDWE_NO_INHERIT },
+	{ KSU_MM_MERGE_ANY,		IS_ENABLED(CONFIG_KSM) ? KSU_MMF_MERGE_ANY : 0 },
 	{}
 };
 
 /* These have fields of their own, or are the kernel's notes to itself. */
 #define OTHER_FLAGS								\
-	(MMF_DUMPABLE_MASK | MMF_DUMP_FILTER_MASK | BIT(MMF_TOPDOWN) |		\
+	(MMF_DUMPABLE_MASK | MMF_DUMP_FILTER_MASK | KSU_MMF_TOPDOWN |		\
 	 BIT(MMF_VM_MERGEABLE) | BIT(MMF_VM_HUGEPAGE) | BIT(MMF_HUGE_ZERO_PAGE) |	\
 	 BIT(MMF_MULTIPROCESS) | BIT(MMF_HAS_PINNED) | BIT(MMF_RECALC_UPROBES))
 
@@ -119,7 +119,7 @@ static void describe_mm(struct mm_struct *mm, struct ksu_mm_rec *rec)
 	FOR_EACH_ADDRESS(SAVE_ADDRESS);
 	rec->auxv = (struct ksu_bytes){ mm->saved_auxv, auxv_size(mm) };
 	rec->flags = ksu_flags_save(mm_flags, mm->flags);
-	if (!test_bit(MMF_TOPDOWN, &mm->flags))
+	if (ksu_mm_is_bottom_up(mm))
 		rec->flags |= KSU_MM_BOTTOM_UP;
 	rec->vma_defaults = ksu_flags_save(ksu_vma_flags, mm->def_flags);
 	rec->dumpable = get_dumpable(mm);
@@ -182,7 +182,7 @@ static struct mm_struct *alloc_mm(const struct ksu_mm_rec *rec)
 	mm->def_flags = 0;
 	mm->task_size = TASK_SIZE_MAX;
 	arch_pick_mmap_layout(mm, &stack);
-	assign_bit(MMF_TOPDOWN, &mm->flags, !(rec->flags & KSU_MM_BOTTOM_UP));
+	ksu_mm_set_bottom_up(mm, rec->flags & KSU_MM_BOTTOM_UP);
 	FOR_EACH_ADDRESS(RESTORE_ADDRESS);
 	if (rec->auxv.len)
 		memcpy(mm->saved_auxv, rec->auxv.data, rec->auxv.len);
