@@ -5,8 +5,7 @@
  * A segment outlives its users, and any process may know its id. So all are
  * carried, except those that only processes which are not kept have used.
  */
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/ipc.h>
 #include <ksu/schema/mm.h>
 #include <ksu/shmem.h>
 #include <ksu/task.h>
@@ -26,13 +25,6 @@ static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_re
 	struct kern_ipc_perm *perm = &shp->shm_perm;
 
 	*rec = (struct ksu_shm_segment_rec){
-		.id = perm->id,
-		.key = perm->key,
-		.mode = perm->mode & 0777,
-		.uid = from_kuid(&init_user_ns, perm->uid),
-		.gid = from_kgid(&init_user_ns, perm->gid),
-		.cuid = from_kuid(&init_user_ns, perm->cuid),
-		.cgid = from_kgid(&init_user_ns, perm->cgid),
 		.atime = shp->shm_atim,
 		.dtime = shp->shm_dtim,
 		.ctime = shp->shm_ctim,
@@ -61,6 +53,7 @@ static ksu_id_t ksu_shm_save_segment(struct ksu_save *s, struct shmid_kernel *sh
 
 	shm_lock_by_ptr(shp);
 	ksu_shm_describe(shp, &rec);
+	ksu_ipc_save_perm(s, &shp->shm_perm, id);
 	last = get_pid(shp->shm_lprid);
 	creator = list_empty(&shp->shm_clist) ? NULL : shp->shm_creator;
 	creator = creator && ksu_task_is_kept(creator) ? creator : NULL;
@@ -118,9 +111,11 @@ static const char *ksu_shm_validate(const struct ksu_image *image, const struct 
 	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
 	const struct ksu_shmem_rec *memory = ksu_rec(ksu_image_object(image, rec->memory), shmem);
 
+	if (!ksu_ipc_perm(obj))
+		return "a System V segment has no id";
 	if (!memory->kernel_private || memory->size < SHMMIN)
 		return "a System V segment has the wrong memory";
-	if (rec->removed && rec->key != IPC_PRIVATE)
+	if (rec->removed && ksu_ipc_perm(obj)->key != IPC_PRIVATE)
 		return "a removed System V segment has a key";
 	return NULL;
 }
@@ -139,7 +134,7 @@ static int __init ksu_shm_reserve_ids(void)
 	if (!ksu_shm_image)
 		return 0;
 	ksu_for_each_object(obj, ksu_shm_image, shm_segment) {
-		int idx = ipcid_to_idx(ksu_rec(obj, shm_segment)->id);
+		int idx = ipcid_to_idx(ksu_ipc_perm(obj)->id);
 
 		idr_alloc(&shm_ids(&init_ipc_ns).ipcs_idr, NULL, idx, idx + 1, GFP_KERNEL);
 	}
@@ -176,26 +171,24 @@ static inline void ksu_shm_remove(struct shmid_kernel *shp)
 	__release(RCU);
 }
 
-static void ksu_shm_fill(struct shmid_kernel *shp, const struct ksu_shm_segment_rec *rec,
-			 struct file *memory)
+static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struct file *memory)
 {
 	struct kern_ipc_perm *perm = &shp->shm_perm;
 
 	fput(shp->shm_file);
 	shp->shm_file = get_file(memory);
 	file_inode(memory)->i_ino = perm->id;
-	perm->uid = make_kuid(&init_user_ns, rec->uid);
-	perm->gid = make_kgid(&init_user_ns, rec->gid);
-	perm->cuid = make_kuid(&init_user_ns, rec->cuid);
-	perm->cgid = make_kgid(&init_user_ns, rec->cgid);
-	perm->mode = rec->mode | (rec->removed ? SHM_DEST : 0);
+	ksu_ipc_restore_perm(perm, ksu_ipc_perm(obj));
+	if (ksu_rec(obj, shm_segment)->removed)
+		perm->mode |= SHM_DEST;
 	/* The restore counts as attached, until the commit. */
 	shp->shm_nattch++;
 	shm_clist_rm(shp);
 }
 
-static struct shmid_kernel *ksu_shm_new(const struct ksu_shm_segment_rec *rec, struct file *memory)
+static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *memory)
 {
+	const struct ksu_ipc_perm_rec *rec = ksu_ipc_perm(obj);
 	struct ipc_params params = { rec->key, SHM_NORESERVE, { i_size_read(file_inode(memory)) } };
 	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
 	struct shmid_kernel *shp;
@@ -216,7 +209,7 @@ static struct shmid_kernel *ksu_shm_new(const struct ksu_shm_segment_rec *rec, s
 		ksu_shm_remove(shp);
 		return ERR_PTR(-EEXIST);
 	}
-	ksu_shm_fill(shp, rec, memory);
+	ksu_shm_fill(shp, obj, memory);
 	shm_unlock(shp);
 	return shp;
 }
@@ -229,10 +222,10 @@ static void *ksu_shm_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(memory))
 		return memory;
-	shp = ksu_shm_new(rec, memory);
+	shp = ksu_shm_new(obj, memory);
 	if (IS_ERR(shp))
 		ksu_restore_fail(r, PTR_ERR(shp), "cannot make System V segment %u again: %pe",
-				 rec->id, shp);
+				 ksu_ipc_perm(obj)->id, shp);
 	return shp;
 }
 
@@ -256,7 +249,9 @@ static int ksu_shm_link(struct ksu_restore *r, struct ksu_object *obj)
 	}
 	shm_unlock(shp);
 	put_ucounts(ucounts);
-	return err ? ksu_restore_fail(r, err, "cannot lock System V segment %u", rec->id) : 0;
+	if (err)
+		ksu_restore_fail(r, err, "cannot lock System V segment %d", shp->shm_perm.id);
+	return err;
 }
 
 /* Ends the restore's attachment. The caller has locked the ids. */
@@ -306,7 +301,7 @@ static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
 	if (r->committed)
 		return;
 	guard(rwsem_write)(&ids->rwsem);
-	ksu_shm_release_id(ids, ksu_rec(obj, shm_segment)->id);
+	ksu_shm_release_id(ids, ksu_ipc_perm(obj)->id);
 	if (obj->live)
 		ksu_shm_let_go(obj->live, true);
 }

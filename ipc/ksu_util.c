@@ -9,7 +9,7 @@
 
 #include <ksu/ipc.h>
 
-static void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id)
+void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id)
 {
 	struct ksu_ipc_perm_rec rec = {
 		.id = perm->id,
@@ -22,6 +22,15 @@ static void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *pe
 	};
 
 	ksu_emit(s, ipc_perm, 0, id, &rec);
+}
+
+void ksu_ipc_restore_perm(struct kern_ipc_perm *perm, const struct ksu_ipc_perm_rec *rec)
+{
+	perm->uid = make_kuid(&init_user_ns, rec->uid);
+	perm->gid = make_kgid(&init_user_ns, rec->gid);
+	perm->cuid = make_kuid(&init_user_ns, rec->cuid);
+	perm->cgid = make_kgid(&init_user_ns, rec->cgid);
+	perm->mode = rec->mode;
 }
 
 void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
@@ -56,11 +65,7 @@ struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object 
 		return NULL;
 
 	perm = idr_find(&ids->ipcs_idr, ipcid_to_idx(id));
-	perm->uid = make_kuid(&init_user_ns, rec->uid);
-	perm->gid = make_kgid(&init_user_ns, rec->gid);
-	perm->cuid = make_kuid(&init_user_ns, rec->cuid);
-	perm->cgid = make_kgid(&init_user_ns, rec->cgid);
-	perm->mode = rec->mode;
+	ksu_ipc_restore_perm(perm, rec);
 	refcount_inc(&perm->refcount);
 	return perm;
 }

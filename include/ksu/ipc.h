@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What semaphore sets and the two kinds of message queue have in common. */
+/* What System V objects, and the two kinds of message queue, have in common. */
 #ifndef _KSU_IPC_H
 #define _KSU_IPC_H
 
@@ -10,6 +10,11 @@
 struct ipc_ids;
 struct kern_ipc_perm;
 struct msg_msg;
+
+/* Adds the ipc_perm of the object @id. */
+void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id);
+/* Gives an object that has its id and key the owners and the mode of @rec. */
+void ksu_ipc_restore_perm(struct kern_ipc_perm *perm, const struct ksu_ipc_perm_rec *rec);
 
 /* Calls @save for every object in @ids, which stays meanwhile, and adds its ipc_perm. */
 void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,

@@ -193,7 +193,7 @@ KSU_RECORD(inotify_event, 227, inotify)
 	KSU_STRING(4, name, NAME_MAX)
 KSU_END
 
-/* The identity and permissions of a semaphore set or a message queue. */
+/* The identity and permissions of a System V object. */
 KSU_RECORD(ipc_perm, 240, any)
 	KSU_ENUM(1, id, INT_MAX)
 	KSU_S32(2, key)

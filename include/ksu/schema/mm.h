@@ -142,25 +142,21 @@ KSU_RECORD(shmem_file, 138, none)
 	KSU_BOOL(3, first)
 KSU_END
 
-/* As in struct shmid64_ds. If @locked, it counts against the limit of @lock_uid. */
+/*
+ * A System V segment, as in struct shmid64_ds, with an ipc_perm as its child.
+ * If @locked, it counts against the limit of @lock_uid.
+ */
 KSU_RECORD(shm_segment, 140, none)
 	KSU_REF(1, memory, shmem)
-	KSU_ENUM(2, id, 0x7fffffff)
-	KSU_S32(3, key)
-	KSU_FLAGS(4, mode, 0777)
-	KSU_U32(5, uid)
-	KSU_U32(6, gid)
-	KSU_U32(7, cuid)
-	KSU_U32(8, cgid)
-	KSU_S64(9, atime)
-	KSU_S64(10, dtime)
-	KSU_S64(11, ctime)
-	KSU_OPT_REF(12, cpid, pid)
-	KSU_OPT_REF(13, lpid, pid)
-	KSU_OPT_REF(14, creator, task)
-	KSU_BOOL(15, removed)
-	KSU_BOOL(16, locked)
-	KSU_U32(17, lock_uid)
+	KSU_S64(2, atime)
+	KSU_S64(3, dtime)
+	KSU_S64(4, ctime)
+	KSU_OPT_REF(5, cpid, pid)
+	KSU_OPT_REF(6, lpid, pid)
+	KSU_OPT_REF(7, creator, task)
+	KSU_BOOL(8, removed)
+	KSU_BOOL(9, locked)
+	KSU_U32(10, lock_uid)
 KSU_END
 
 /* The file that one shmat() made. */
