@@ -15,6 +15,7 @@
 #include <linux/slab.h>
 #include <linux/task_work.h>
 #include <linux/xarray.h>
+#include <ksu/compat/task.h>
 
 #include "parts.h"
 
@@ -150,11 +151,21 @@ int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id, ksu_step_t step,
 	return puppet->result;
 }
 
+static bool is_asleep(struct task_struct *task)
+{
+	/* Not by its state: it may have been preempted on its way to sleep. */
+	if (task_is_runnable(task))
+		return false;
+	/* It leaves the run queue before it leaves the CPU. */
+	smp_rmb();
+	/* Pairs with finish_task(). */
+	return !smp_load_acquire(&task->on_cpu);
+}
+
 /* Until it is off the CPU, a context switch may still overwrite its saved state. */
 void ksu_puppet_wait_asleep(struct task_struct *task)
 {
-	/* Pairs with finish_task(). */
-	while (task_is_running(task) || smp_load_acquire(&task->on_cpu))
+	while (!is_asleep(task))
 		usleep_range(10, 100);
 }
 
