@@ -6,6 +6,7 @@
 #include <ksu/format.h>
 
 struct kimage;
+struct ksu_object;
 
 /* What a kernel image says of itself. Both formats are 0 if it has no KSU. */
 struct ksu_target_info {
@@ -19,6 +20,10 @@ bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info 
 
 /* Whether a thread's registers include the set with this ELF note type. */
 bool ksu_arch_carries_regset(unsigned int note);
+/* Clears what not every kernel has from such a set, before it is saved. */
+void ksu_arch_trim_regset(unsigned int note, void *data);
+/* Makes up for that, once the sleeping task of the record @obj has its register sets. */
+void ksu_arch_finish_registers(struct ksu_object *obj);
 
 /* Fills in what the arch must pass to @image. False if there is nothing to pass. */
 bool ksu_target_handover(const struct kimage *image, struct ksu_handover *handover);

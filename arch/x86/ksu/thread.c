@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <asm/fpu/xstate.h>
+#include <asm/pkru.h>
 #include <asm/prctl.h>
 #include <asm/proto.h>
 #include <ksu/arch.h>
@@ -48,8 +49,11 @@ static void thread_save(struct ksu_save *s, struct task_struct *task, ksu_id_t i
 		.error_code = task->thread.error_code,
 		.no_tsc = test_tsk_thread_flag(task, TIF_NOTSC),
 		.no_cpuid = test_tsk_thread_flag(task, TIF_NOCPUID),
+		.has_pkru = cpu_feature_enabled(X86_FEATURE_OSPKE),
 	};
 
+	if (rec.has_pkru)
+		rec.pkru = task == current ? read_pkru() : task->thread.pkru;
 	if (feature)
 		ksu_refuse(s, "%s cannot be carried", feature);
 	ksu_emit(s, x86_thread, 0, id, &rec);
@@ -75,6 +79,16 @@ static int thread_link(struct ksu_restore *r, struct ksu_object *obj)
 	if (!rec->no_tsc && !rec->no_cpuid)
 		return 0;
 	return ksu_restore_in_task(r, obj->parent->id, forbid_instructions, obj);
+}
+
+void ksu_arch_finish_registers(struct ksu_object *obj)
+{
+	const struct ksu_object *thread = ksu_first_child(obj, x86_thread);
+	const struct ksu_x86_thread_rec *rec = thread ? ksu_rec(thread, x86_thread) : NULL;
+	struct task_struct *task = obj->live;
+
+	if (cpu_feature_enabled(X86_FEATURE_OSPKE))
+		task->thread.pkru = rec && rec->has_pkru ? rec->pkru : pkru_get_init_value();
 }
 
 static const struct ksu_kind thread_kind = {

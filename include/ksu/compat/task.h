@@ -64,6 +64,12 @@ static inline bool ksu_task_set_rseq_len(struct task_struct *task, u32 len)
 	return len == sizeof(struct rseq);
 }
 
+/* A task leaves its run queue as soon as it sleeps. */
+static inline bool task_is_runnable(struct task_struct *task)
+{
+	return READ_ONCE(task->on_rq);
+}
+
 /* A task cannot choose its time slice. */
 static inline u64 ksu_task_slice(const struct task_struct *task)
 {
@@ -131,6 +137,28 @@ static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sc
 	}
 #endif
 }
+
+/* These copy the counters that this kernel keeps, between two structures that name them alike. */
+#ifdef CONFIG_TASK_XACCT
+#define ksu_copy_syscall_io(to, from) do {				\
+	(to)->rchar = (from)->rchar;					\
+	(to)->wchar = (from)->wchar;					\
+	(to)->syscr = (from)->syscr;					\
+	(to)->syscw = (from)->syscw;					\
+} while (0)
+#else
+#define ksu_copy_syscall_io(to, from) ((void)(to), (void)(from))
+#endif
+
+#ifdef CONFIG_TASK_IO_ACCOUNTING
+#define ksu_copy_storage_io(to, from) do {				\
+	(to)->read_bytes = (from)->read_bytes;				\
+	(to)->write_bytes = (from)->write_bytes;			\
+	(to)->cancelled_write_bytes = (from)->cancelled_write_bytes;	\
+} while (0)
+#else
+#define ksu_copy_storage_io(to, from) ((void)(to), (void)(from))
+#endif
 
 static inline bool ksu_cgroup_has_bpf(struct cgroup *cgroup)
 {

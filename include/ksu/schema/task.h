@@ -146,13 +146,18 @@ KSU_RECORD(regset, 25, task)
 	KSU_BLOB(2, data)
 KSU_END
 
-/* The last fault, which a signal that is still pending reports. */
+/*
+ * The last fault, which a signal that is still pending reports. @pkru is in no
+ * regset; a thread from a kernel without protection keys gets the default.
+ */
 KSU_RECORD(x86_thread, 26, task)
 	KSU_U64(1, fault_address)
 	KSU_U64(2, trap_number)
 	KSU_U64(3, error_code)
 	KSU_BOOL(4, no_tsc)
 	KSU_BOOL(5, no_cpuid)
+	KSU_BOOL(6, has_pkru)
+	KSU_U32(7, pkru)
 KSU_END
 
 /* A signal without one has the default action. */
@@ -253,6 +258,17 @@ KSU_RECORD(keyrings, 37, cred)
 	KSU_OPT_REF(2, process, key)
 	KSU_OPT_REF(3, thread, key)
 	KSU_ENUM(4, default_keyring, 7)
+KSU_END
+
+/* As in /proc/PID/io: of a task, or of a process's dead threads and reaped children. */
+KSU_RECORD(io_usage, 38, any)
+	KSU_U64(1, rchar)
+	KSU_U64(2, wchar)
+	KSU_U64(3, syscr)
+	KSU_U64(4, syscw)
+	KSU_U64(5, read_bytes)
+	KSU_U64(6, write_bytes)
+	KSU_U64(7, cancelled_write_bytes)
 KSU_END
 
 #endif /* _KSU_SCHEMA_TASK_H */

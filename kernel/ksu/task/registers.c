@@ -21,6 +21,7 @@ static void save_regset(struct ksu_save *s, struct task_struct *task, ksu_id_t i
 	if (ksu_refuse_error(s, len, "read its registers") < 0)
 		return;
 
+	ksu_arch_trim_regset(rec.note, data);
 	/* Most threads never touch the widest registers, which come last. */
 	while (len && !((u8 *)data)[len - 1])
 		len--;
@@ -83,6 +84,7 @@ int ksu_registers_restore(struct ksu_restore *r, struct ksu_object *obj)
 						task->pid, ksu_rec(regset, regset)->note,
 						ERR_PTR(err));
 	}
+	ksu_arch_finish_registers(obj);
 	return 0;
 }
 

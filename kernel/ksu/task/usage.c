@@ -1,10 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CPU times and the other figures of getrusage(), for zombies too. */
+/* CPU times and the other figures of getrusage() and /proc/PID/io, for zombies too. */
 
 #include <linux/sched/cputime.h>
 #include <linux/sched/signal.h>
+#include <ksu/compat/task.h>
 
 #include "parts.h"
+
+static void save_io(struct ksu_save *s, const struct task_io_accounting *io, ksu_id_t id)
+{
+	struct ksu_io_usage_rec rec = {};
+
+	ksu_copy_syscall_io(&rec, io);
+	ksu_copy_storage_io(&rec, io);
+	if (memchr_inv(&rec, 0, sizeof(rec)))
+		ksu_emit(s, io_usage, 0, id, &rec);
+}
 
 void ksu_usage_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
@@ -20,6 +31,7 @@ void ksu_usage_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t 
 	task_cputime(task, &rec.user_time, &rec.system_time);
 	task_cputime_adjusted(task, &rec.reported_user_time, &rec.reported_system_time);
 	ksu_emit(s, task_usage, 0, id, &rec);
+	save_io(s, &task->ioac, id);
 }
 
 static void restore_reported(struct prev_cputime *reported, u64 user_time, u64 system_time)
@@ -79,6 +91,7 @@ void ksu_usage_save_process(struct ksu_save *s, struct task_struct *leader, ksu_
 	thread_group_cputime_adjusted(leader, &own.reported_user_time, &own.reported_system_time);
 	ksu_emit(s, process_usage, 0, id, &own);
 	ksu_emit(s, process_usage, 0, id, &children);
+	save_io(s, &sig->ioac, id);
 }
 
 static void restore_own(struct signal_struct *sig, const struct ksu_process_usage_rec *rec)
@@ -124,3 +137,29 @@ int ksu_usage_restore_process(struct ksu_restore *r, struct ksu_object *obj)
 	write_sequnlock_irq(&sig->stats_lock);
 	return 0;
 }
+
+static const char *io_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	if (obj->parent->type != KSU_TYPE_task && obj->parent->type != KSU_TYPE_process)
+		return "it belongs to no task or process";
+	return NULL;
+}
+
+/* Only now, so that what the restore itself has read does not count. */
+static void io_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_io_usage_rec *rec = ksu_rec(obj, io_usage);
+	struct task_struct *task = ksu_owner(obj);
+	struct task_io_accounting *io;
+
+	io = obj->parent->type == KSU_TYPE_task ? &task->ioac : &task->signal->ioac;
+	ksu_copy_syscall_io(io, rec);
+	ksu_copy_storage_io(io, rec);
+}
+
+static const struct ksu_kind io_kind = {
+	.validate = io_validate,
+	.commit = io_commit,
+};
+
+ksu_register_kind(io_usage, io_kind);

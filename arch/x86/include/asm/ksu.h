@@ -26,6 +26,7 @@
 
 #include <linux/types.h>
 
+struct _fpx_sw_bytes;
 struct boot_params;
 struct kimage;
 
@@ -40,6 +41,9 @@ void ksu_reserve_region(void);
 /* In the decompressor. */
 bool ksu_boot_is_update(void);
 
+/* True if the previous kernel wrote the xsave state at @buf, and it now suits this one. */
+bool ksu_adopt_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw);
+
 #else /* CONFIG_KSU */
 
 #define KSU_SETUP_DATA_SIZE	0
@@ -49,6 +53,11 @@ static inline void ksu_add_setup_data(const struct kimage *image, struct boot_pa
 static inline void ksu_parse_setup_data(void) { }
 static inline void ksu_reserve_region(void) { }
 static inline bool ksu_boot_is_update(void) { return false; }
+
+static inline bool ksu_adopt_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw)
+{
+	return false;
+}
 
 #endif /* CONFIG_KSU */
 #endif /* __ASSEMBLY__ */
