@@ -4,6 +4,7 @@
 #define _KSU_ARCH_H
 
 #include <ksu/format.h>
+#include <ksu/schema.h>
 
 struct kimage;
 struct ksu_object;
@@ -13,6 +14,8 @@ struct ksu_target_info {
 	u32 oldest_format;
 	u32 newest_format;
 	size_t unpacked_size;
+	struct ksu_bytes manifest;
+	char release[KSU_RELEASE_LEN];
 };
 
 /* Reads image->kernel_buf, which has passed kexec's probe. False if it is cut short. */

@@ -3,6 +3,7 @@
 #define _KSU_KIND_H
 
 #include <linux/init.h>
+#include <ksu/manifest.h>
 #include <ksu/schema.h>
 
 struct cred;
@@ -76,8 +77,10 @@ struct ksu_kind_entry {
 	const struct ksu_kind *kind;
 };
 
-/* Makes @ops the operations of the record type @name. */
+/* Makes @ops the operations of the record type @name, and says so in the manifest. */
 #define ksu_register_kind(name, ops)					\
+	static const struct ksu_manifest_entry ksu_kind_offer_##name	\
+	__ksu_manifest = KSU_MANIFEST_ENTRY(KIND, KSU_TYPE_##name, 1, #name); \
 	static const struct ksu_kind_entry ksu_kind_entry_##name	\
 	__used __section(".ksu_kinds") __aligned(sizeof(long)) = { KSU_TYPE_##name, &(ops) }
 

@@ -9,6 +9,8 @@
 #define KSU_MAX_PIDS		PID_MAX_LIMIT
 /* Blockers that are kept on record. */
 #define KSU_MAX_BLOCKERS	16384
+/* Entries in a manifest. */
+#define KSU_MAX_MANIFEST	65536
 /* Seconds that the kept tasks get to reach a point where they can be saved. */
 #define KSU_PARK_TIMEOUT	10
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads the schema three times: for its structs, its fields, and its records. */
+/* Reads the schema four times: for its structs, its fields, its records and the manifest. */
 
 #include <linux/limits.h>
 #include <linux/stddef.h>
+#include <ksu/manifest.h>
 #include <ksu/schema/all.h>
 
 #include "schema.h"
@@ -63,6 +64,16 @@
 #define KSU_END
 
 static const struct ksu_schema schemas[KSU_NR_TYPES] = {
+#include <ksu/schema/all.h>
+};
+
+#undef KSU_RECORD
+#undef FIELD
+
+#define KSU_RECORD(name, number, parent) KSU_MANIFEST_ENTRY(RECORD, number, 1, #name),
+#define FIELD(tag, name, type, limit) KSU_MANIFEST_ENTRY(FIELD, tag, limit, #name),
+
+static const struct ksu_manifest_entry manifest[] __ksu_manifest = {
 #include <ksu/schema/all.h>
 };
 

@@ -4,7 +4,7 @@
  *
  * Nobody knows at load time whether anything will be marked. So a kernel that
  * could take an update is loaded into the region, any other as it always was,
- * and image->ksu_refusal says what an update to that one would be refused for.
+ * and image->ksu says what an update to that one would be refused for.
  */
 
 #include <linux/file.h>
@@ -15,7 +15,15 @@
 #include <ksu/save.h>
 
 #include "limits.h"
+#include "manifest.h"
+#include "need.h"
 #include "target.h"
+
+/* Either what the kernel can restore, or why no processes can be carried into it. */
+struct ksu_target {
+	struct ksu_manifest *manifest;
+	char refusal[KSU_REASON_LEN];
+};
 
 /* A boot ends in one update at the most, so it needs but one. */
 u64 ksu_target_nonce(void)
@@ -28,7 +36,7 @@ u64 ksu_target_nonce(void)
 
 static bool ksu_target_is_usable(const struct kimage *image)
 {
-	return image->file_mode && image->type == KEXEC_TYPE_DEFAULT && !image->ksu_refusal[0];
+	return image->ksu && image->ksu->manifest;
 }
 
 /* The next parameter of @cmdline that hides memory, or NULL. Sets its length. */
@@ -56,13 +64,27 @@ static bool ksu_same_memory_options(const char *ours, const char *theirs)
 	return !ours && !theirs;
 }
 
-/* Called once the files are read and verified, before any segment is placed. */
-void ksu_target_inspect(struct kimage *image)
+static void ksu_target_read_manifest(struct ksu_target *target, const struct ksu_target_info *info,
+				     const char *cmdline)
+{
+	struct ksu_manifest *manifest = ksu_manifest_read(info->manifest, info->release, cmdline);
+
+	if (!IS_ERR(manifest))
+		target->manifest = manifest;
+	else if (manifest == ERR_PTR(-EBADMSG))
+		strscpy(target->refusal, "the kernel's manifest is damaged", KSU_REASON_LEN);
+	else
+		snprintf(target->refusal, KSU_REASON_LEN, "cannot read the kernel's manifest: %pe",
+			 manifest);
+}
+
+static void ksu_target_judge(struct ksu_target *target, const struct kimage *image)
 {
 	size_t room = ksu_region.size - ksu_region_image_size();
-	size_t need, len = sizeof(image->ksu_refusal);
+	const char *cmdline = image->cmdline_buf ?: "";
+	size_t need, len = sizeof(target->refusal);
 	struct ksu_target_info info = {};
-	char *why = image->ksu_refusal;
+	char *why = target->refusal;
 
 	if (!ksu_arch_inspect_target(image, &info)) {
 		strscpy(why, "the kernel image is truncated", len);
@@ -75,12 +97,33 @@ void ksu_target_inspect(struct kimage *image)
 	else if (info.oldest_format > KSU_FORMAT_VERSION || info.newest_format < KSU_FORMAT_VERSION)
 		snprintf(why, len, "the kernel reads image formats %u to %u, and this one writes %u",
 			 info.oldest_format, info.newest_format, KSU_FORMAT_VERSION);
+	else if (!info.manifest.len)
+		strscpy(why, "the kernel has no manifest of what it can restore", len);
 	else if (need > room)
 		snprintf(why, len, "the kernel with its initrd does not fit: it needs %zu MiB, and the reserved region has %zu MiB for it (ksu_region=)",
 			 DIV_ROUND_UP(need, SZ_1M), room / SZ_1M);
-	else if (image->cmdline_buf &&
-		 !ksu_same_memory_options(saved_command_line, image->cmdline_buf))
+	else if (image->cmdline_buf && !ksu_same_memory_options(saved_command_line, cmdline))
 		strscpy(why, "mem= and memmap= cannot change in an update", len);
+	else
+		ksu_target_read_manifest(target, &info, cmdline);
+}
+
+/* Called once the files are read and verified, before any segment is placed. */
+void ksu_target_inspect(struct kimage *image)
+{
+	if (image->type != KEXEC_TYPE_DEFAULT)
+		return;
+
+	image->ksu = kzalloc(sizeof(*image->ksu), GFP_KERNEL);
+	if (image->ksu)
+		ksu_target_judge(image->ksu, image);
+}
+
+void ksu_target_free(struct kimage *image)
+{
+	if (image->ksu)
+		kvfree(image->ksu->manifest);
+	kfree(image->ksu);
 }
 
 void ksu_target_confine(struct kexec_buf *kbuf)
@@ -119,10 +162,14 @@ void ksu_target_check(struct ksu_save *s, const struct kimage *image)
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
 	if (!image->file_mode)
 		ksu_refuse(s, "the kernel was loaded with kexec_load(); an update needs kexec_file_load() (kexec -s)");
+	else if (!image->ksu)
+		ksu_refuse_error(s, -ENOMEM, "inspect the kernel");
 	else if (!ksu_target_is_usable(image))
-		ksu_refuse(s, "%s", image->ksu_refusal);
+		ksu_refuse(s, "%s", image->ksu->refusal);
 	else if (!ksu_target_is_confined(image))
 		ksu_refuse(s, "the kernel was loaded outside the reserved region");
+	else
+		ksu_needs_aim(s, image->ksu->manifest);
 	s->where = (struct ksu_where){};
 }
 
@@ -149,8 +196,12 @@ static int ksu_target_load(struct kimage **image, const struct ksu_save_attr *at
 				      attr->initrd_fd == -1 ? KEXEC_FILE_NO_INITRAMFS : 0);
 }
 
-/* Loads a kernel far enough to check it, and leaves kexec_image alone. */
-int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr)
+/*
+ * Loads a kernel far enough to check it, and leaves kexec_image alone. Free
+ * @manifest after the walk.
+ */
+int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
+		   struct ksu_manifest **manifest)
 {
 	struct kimage *image;
 	int err;
@@ -161,6 +212,8 @@ int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr)
 	err = ksu_target_load(&image, attr);
 	if (!err) {
 		ksu_target_check(s, image);
+		if (image->ksu)
+			swap(*manifest, image->ksu->manifest);
 		kimage_free(image);
 	} else if (err != -EBADF && err != -EFAULT) {
 		ksu_target_refuse_load(s, err);

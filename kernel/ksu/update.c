@@ -6,6 +6,7 @@
 #include <linux/freezer.h>
 #include <linux/ksu.h>
 #include <linux/rhashtable.h>
+#include <linux/slab.h>
 #include <linux/stop_machine.h>
 #include <linux/syscalls.h>
 #include <linux/utsname.h>
@@ -218,12 +219,13 @@ int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *targe
 {
 	struct update u = { .dump = dump };
 	struct ksu_save *s = &u.walk.save;
+	struct ksu_manifest *manifest = NULL;
 	int err;
 
 	if (!ksu_walk_begin(&u.walk, blockers, true))
 		return 0;
 
-	err = target ? ksu_target_try(s, target) : 0;
+	err = target ? ksu_target_try(s, target, &manifest) : 0;
 	err = err ?: ksu_park_all(s);
 	if (!err) {
 		save(&u);
@@ -232,5 +234,6 @@ int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *targe
 			verify(&u);
 	}
 	roll_back(&u);
+	kvfree(manifest);
 	return err;
 }

@@ -8,6 +8,7 @@
 #include <ksu/frames.h>
 
 #include "blockers.h"
+#include "need.h"
 #include "walk.h"
 
 struct block {
@@ -42,17 +43,12 @@ static const struct rhashtable_params id_params = {
 	.nelem_hint = 4096,
 };
 
-static struct ksu_walk *walk_of(const struct ksu_save *s)
-{
-	return container_of(s, struct ksu_walk, save);
-}
-
 void ksu_refuse(struct ksu_save *s, const char *fmt, ...)
 {
 	va_list args;
 
 	va_start(args, fmt);
-	ksu_blockers_add(walk_of(s)->blockers, &s->where, fmt, args);
+	ksu_blockers_add(ksu_walk_of(s)->blockers, &s->where, fmt, args);
 	va_end(args);
 }
 
@@ -65,12 +61,12 @@ int ksu_refuse_error(struct ksu_save *s, int err, const char *action)
 
 bool ksu_save_blocked(const struct ksu_save *s)
 {
-	return walk_of(s)->blockers->count;
+	return ksu_walk_of(s)->blockers->count;
 }
 
 void *ksu_save_alloc(struct ksu_save *s, size_t size)
 {
-	struct list_head *memory = &walk_of(s)->memory;
+	struct list_head *memory = &ksu_walk_of(s)->memory;
 	struct block *block = list_first_entry_or_null(memory, struct block, node);
 
 	size = ALIGN(size, sizeof(u64));
@@ -91,13 +87,13 @@ void *ksu_save_alloc(struct ksu_save *s, size_t size)
 
 ksu_id_t ksu_save_new_id(struct ksu_save *s)
 {
-	return ++walk_of(s)->last_id;
+	return ++ksu_walk_of(s)->last_id;
 }
 
 ksu_id_t __ksu_save_find(struct ksu_save *s, unsigned int type, const void *live)
 {
 	struct id_key key = { live, type };
-	struct id_entry *entry = rhashtable_lookup_fast(&walk_of(s)->ids, &key, id_params);
+	struct id_entry *entry = rhashtable_lookup_fast(&ksu_walk_of(s)->ids, &key, id_params);
 
 	return entry ? entry->id : 0;
 }
@@ -116,7 +112,7 @@ bool __ksu_save_once(struct ksu_save *s, unsigned int type, const void *live, ks
 		return false;
 	entry->key = (struct id_key){ live, type };
 	entry->id = ksu_save_new_id(s);
-	err = rhashtable_insert_fast(&walk_of(s)->ids, &entry->node, id_params);
+	err = rhashtable_insert_fast(&ksu_walk_of(s)->ids, &entry->node, id_params);
 	if (ksu_refuse_error(s, err, "keep track of it"))
 		return false;
 
@@ -147,8 +143,9 @@ static int check_write(struct ksu_walk *walk, int err)
 ksu_id_t __ksu_emit(struct ksu_save *s, unsigned int type, ksu_id_t id, ksu_id_t parent,
 		    const void *rec)
 {
-	struct ksu_walk *walk = walk_of(s);
+	struct ksu_walk *walk = ksu_walk_of(s);
 
+	ksu_need_record(s, type, rec);
 	id = id ?: ksu_save_new_id(s);
 	if (!walk->writer_failed)
 		check_write(walk, ksu_writer_add_record(&walk->writer, type, id, parent, rec));
@@ -157,14 +154,14 @@ ksu_id_t __ksu_emit(struct ksu_save *s, unsigned int type, ksu_id_t id, ksu_id_t
 
 int ksu_blob_reserve(struct ksu_save *s, size_t len)
 {
-	struct ksu_walk *walk = walk_of(s);
+	struct ksu_walk *walk = ksu_walk_of(s);
 
 	return check_write(walk, ksu_writer_reserve_bulk(&walk->writer, len));
 }
 
 void ksu_blob_append(struct ksu_save *s, struct ksu_blob *blob, const void *data, size_t len)
 {
-	struct ksu_walk *walk = walk_of(s);
+	struct ksu_walk *walk = ksu_walk_of(s);
 
 	if (!walk->writer_failed)
 		check_write(walk, ksu_writer_add_bulk(&walk->writer, blob, data, len));
@@ -180,7 +177,7 @@ static int enqueue(struct ksu_save *s, enum ksu_queue queue, ksu_action_t fn, vo
 		   ksu_id_t id)
 {
 	struct action *action = ksu_save_alloc(s, sizeof(*action));
-	struct list_head *list = &walk_of(s)->queues[queue];
+	struct list_head *list = &ksu_walk_of(s)->queues[queue];
 
 	if (!action)
 		return -ENOMEM;
@@ -263,6 +260,10 @@ bool ksu_walk_begin(struct ksu_walk *walk, struct ksu_blockers *blockers, bool d
 		return false;
 	if (check_write(walk, ksu_writer_begin(&walk->writer))) {
 		rhashtable_destroy(&walk->ids);
+		return false;
+	}
+	if (!ksu_needs_begin(s)) {
+		ksu_walk_discard(walk);
 		return false;
 	}
 	return true;

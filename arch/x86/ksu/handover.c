@@ -5,6 +5,7 @@
  * line even under lockdown, but has no say in these.
  */
 
+#include <linux/ctype.h>
 #include <linux/io.h>
 #include <linux/kexec.h>
 #include <linux/sizes.h>
@@ -36,14 +37,28 @@ static void read_kernel_info(const u8 *start, size_t len, struct ksu_target_info
 
 	len = min_t(size_t, len, get_unaligned_le32(start + 8));
 	for (pos = get_unaligned_le32(start + 4); pos + 16 <= len; pos += size) {
+		size = get_unaligned_le32(start + pos + 4);
 		if (!memcmp(start + pos, KSU_KERNEL_INFO_MAGIC, 4)) {
 			info->oldest_format = get_unaligned_le32(start + pos + 8);
 			info->newest_format = get_unaligned_le32(start + pos + 12);
+			if (size >= 16 && size <= len - pos)
+				info->manifest = (struct ksu_bytes){ start + pos + 16, size - 16 };
 			return;
 		}
-		size = get_unaligned_le32(start + pos + 4);
 		if (!size)
 			return;
+	}
+}
+
+/* The first word of the version string, which is in the setup code. */
+static void read_release(const char *setup, size_t len, size_t pos, struct ksu_target_info *info)
+{
+	size_t i;
+
+	for (i = 0; i < sizeof(info->release) - 1 && pos + i < len; i++) {
+		if (!isascii(setup[pos + i]) || !isgraph(setup[pos + i]))
+			break;
+		info->release[i] = setup[pos + i];
 	}
 }
 
@@ -58,6 +73,9 @@ bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info 
 		return false;
 
 	info->unpacked_size = (size_t)hdr->init_size + hdr->kernel_alignment;
+	if (hdr->kernel_version)
+		read_release(image->kernel_buf, min(setup_size, image->kernel_buf_len),
+			     512 + hdr->kernel_version, info);
 	if (hdr->version >= BOOT_PROTOCOL_KERNEL_INFO && offset < image->kernel_buf_len)
 		read_kernel_info(image->kernel_buf + offset, image->kernel_buf_len - offset, info);
 	return true;

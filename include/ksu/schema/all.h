@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The whole schema. No include guard: kernel/ksu/schema.c reads it repeatedly. */
 
+#include <ksu/schema/core.h>
 #include <ksu/schema/task.h>
 #include <ksu/schema/time.h>
 #include <ksu/schema/resume.h>

@@ -6,7 +6,7 @@
 /* A setup_data type, far from upstream's. Its data is a struct ksu_handover. */
 #define SETUP_KSU		0x4b5355
 
-/* A chunk of kernel_info: this, its size, the oldest format and the newest. */
+/* A chunk of kernel_info: this, its size, the oldest format, the newest, and the manifest. */
 #define KSU_KERNEL_INFO_MAGIC	"KSU!"
 
 #ifdef __ASSEMBLY__
@@ -15,10 +15,12 @@
 
 .macro KSU_KERNEL_INFO
 #ifdef CONFIG_KSU
-	.ascii	KSU_KERNEL_INFO_MAGIC
-	.long	16
+0:	.ascii	KSU_KERNEL_INFO_MAGIC
+	.long	1f - 0b
 	.long	KSU_FORMAT_OLDEST
 	.long	KSU_FORMAT_VERSION
+	.incbin	"arch/x86/boot/compressed/ksu_manifest.bin"
+1:
 #endif
 .endm
 

@@ -57,11 +57,14 @@ job-%: jobs/% $$(call job_programs,$$*)
 clean:
 	$(Q)rm -rf $(obj) $(out)/job $(out)/jobs
 
-# A copy, so that the rest of a kernel's include/uapi stays off the search path.
+# Copies, so that the rest of a kernel's headers stay off the search path.
 $(obj)/include/linux/ksu.h: $(top)/include/uapi/linux/ksu.h
 	$(Q)install -D -m 644 $< $@
 
-$(obj)/%.o: %.c Makefile | $(obj)/include/linux/ksu.h
+$(obj)/include/ksu/manifest.h: $(top)/include/ksu/manifest.h
+	$(Q)install -D -m 644 $< $@
+
+$(obj)/%.o: %.c Makefile | $(obj)/include/linux/ksu.h $(obj)/include/ksu/manifest.h
 	@echo '  CC      $<'
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@

@@ -141,6 +141,25 @@ extern const void *ksu_row;
 /* Adds a line to the log, which is shown if the case fails. */
 __printf(1, 2) void ksu_log(const char *format, ...);
 
+/*
+ * Features, by their names in <ksu/compat/features.h>. A system call goes by
+ * the name of its entry point, such as "sys_futex_wait".
+ */
+
+/*
+ * What the case holds at its updates needs @feature. If the running kernel
+ * lacks it, the case is skipped. If the next one does, the update must be
+ * refused for that and nothing else, and the case passes in ksu_update(),
+ * which does not return.
+ */
+void ksu_require(const char *feature);
+/* Whether the running kernel has it. */
+bool ksu_has(const char *feature);
+/* Whether both kernels of the run do: for one part of a case that is useful without. */
+bool ksu_both_have(const char *feature);
+/* Ends the case as skipped. Like ksu_require(), it is for the case's first process. */
+__noreturn void ksu_skip(const char *reason);
+
 /* Updates */
 
 /*

@@ -69,6 +69,13 @@ static void enter_work_dir(void)
 	ASSERT_OK(chdir(CASE_WORK));
 }
 
+static bool ended_well(const char *dir, int status)
+{
+	if (ksu_flag_test(dir, CASE_SPARED))
+		return true;
+	return !status && (ksu_flag_test(dir, CASE_RETURNED) || ksu_flag_test(dir, CASE_SKIPPED));
+}
+
 /*
  * The runner does not outlast an update, so it cannot be the parent that learns
  * how the case ended. As a subreaper, this one also holds the tree together.
@@ -78,11 +85,12 @@ static int supervise(const struct test_case *test, const char *dir)
 	int status;
 
 	ksu_case_dir = dir;
+	ksu_note_first_kernel();
 	enter_work_dir();
 	ASSERT_OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
 	status = wait_for_case(CHILD(run_case(test)));
 	kill_descendants();
-	if (!ksu_flag_test(dir, CASE_FAILED) && (status || !ksu_flag_test(dir, CASE_RETURNED))) {
+	if (!ksu_flag_test(dir, CASE_FAILED) && !ended_well(dir, status)) {
 		ksu_log("the case %s before its end", ksu_describe_status(status));
 		ksu_flag_set(dir, CASE_FAILED);
 	}

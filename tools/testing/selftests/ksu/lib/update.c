@@ -5,19 +5,31 @@
 #define BOOT_ID		"/proc/sys/kernel/random/boot_id"
 #define UPDATE_POLL_MS	1000
 
+/* Shows that the case still runs, and waits for the runner to end it. */
+static __noreturn void survive_refusal(void)
+{
+	ksu_flag_set(ksu_case_dir, CASE_SPARED);
+	ksu_idle();
+}
+
 void ksu_update(void)
 {
 	pid_t pid = getpid(), tid = gettid();
 	char *old_boot, *new_boot;
+	bool may_be_refused;
 	long updates;
 
 	if (ksu_control)
 		return;
 	old_boot = ksu_read_file(BOOT_ID);
 	updates = ASSERT_OK(was_state_restored(0));
+	may_be_refused = ksu_flag_test(ksu_case_dir, CASE_NEEDS);
 	ksu_flag_set(ksu_case_dir, CASE_READY);
-	while (was_state_restored(0) == updates)
+	while (was_state_restored(0) == updates) {
+		if (may_be_refused && ksu_flag_test(ksu_case_dir, CASE_REFUSED))
+			survive_refusal();
 		ksu_sleep_ms(UPDATE_POLL_MS);
+	}
 
 	new_boot = ksu_read_file(BOOT_ID);
 	ASSERT_NE(strcmp(new_boot, old_boot), 0);
@@ -28,7 +40,8 @@ void ksu_update(void)
 	free(old_boot);
 }
 
-long ksu_check(const pid_t *pids, size_t nr_pids, struct ksu_blocker *blockers, size_t max)
+long ksu_check_against(const char *kernel, const char *cmdline, const pid_t *pids, size_t nr_pids,
+		       struct ksu_blocker *blockers, size_t max)
 {
 	struct ksu_save_attr attr = {
 		.pids = (uintptr_t)pids,
@@ -36,9 +49,23 @@ long ksu_check(const pid_t *pids, size_t nr_pids, struct ksu_blocker *blockers, 
 		.blockers = (uintptr_t)blockers,
 		.nr_blockers = max,
 		.blocker_size = sizeof(*blockers),
+		.initrd_fd = -1,
+		.cmdline = (uintptr_t)cmdline,
 	};
+	long count;
 
-	return enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK);
+	if (!kernel)
+		return enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK);
+
+	attr.kernel_fd = ASSERT_OK(open(kernel, O_RDONLY | O_CLOEXEC));
+	count = enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK | KSU_SAVE_TARGET);
+	close(attr.kernel_fd);
+	return count;
+}
+
+long ksu_check(const pid_t *pids, size_t nr_pids, struct ksu_blocker *blockers, size_t max)
+{
+	return ksu_check_against(NULL, NULL, pids, nr_pids, blockers, max);
 }
 
 char *ksu_describe_blocker(const struct ksu_blocker *blocker)

@@ -149,6 +149,12 @@ static void print_log(const struct test_case *test)
 	free(log);
 }
 
+static bool case_was_cut_short(const struct test_case *test)
+{
+	return ksu_flag_test(test->dir, CASE_FAILED) || ksu_flag_test(test->dir, CASE_SKIPPED) ||
+	       ksu_flag_test(test->dir, CASE_SPARED);
+}
+
 /* A failure is shown at once too, since the next kernel may never get to the report. */
 static void case_finish(struct test_case *test)
 {
@@ -157,7 +163,7 @@ static void case_finish(struct test_case *test)
 	test->busy = false;
 	if (!ksu_flag_test(test->dir, CASE_DONE))
 		case_fail(test, "the case has vanished");
-	else if (case_carries(test) && boot == 1 && !ksu_flag_test(test->dir, CASE_FAILED))
+	else if (case_carries(test) && boot == 1 && !case_was_cut_short(test))
 		case_fail(test, "the case has ended without an update");
 	if (ksu_flag_test(test->dir, CASE_FAILED)) {
 		ksft_print_msg("%s has failed in boot %d:\n", test->title, boot);
@@ -288,29 +294,84 @@ static void abort_waiting_cases(const char *why)
 			case_abort(test, why);
 }
 
-static void case_check(struct test_case *test)
+/* Logs the blockers, and returns how many it has stored. */
+static long case_check(struct test_case *test, struct ksu_blocker *blockers)
 {
-	struct ksu_blocker blockers[MAX_BLOCKERS];
-	long count = ksu_check(&test->pid, 1, blockers, MAX_BLOCKERS);
+	long count = ksu_check_against(getenv("KSU_NEXT"), NULL, &test->pid, 1, blockers,
+				       MAX_BLOCKERS);
 
 	if (count < 0)
-		case_abort(test, ksu_format("the check has failed: %m"));
+		case_log(test, ksu_format("the check has failed: %m"));
 	for (long i = 0; i < count && i < MAX_BLOCKERS; i++)
 		case_log(test, ksu_format("blocker: %s", ksu_describe_blocker(&blockers[i])));
-	if (count > 0)
-		case_abort(test, "the case cannot be carried");
+	return count < MAX_BLOCKERS ? count : MAX_BLOCKERS;
 }
 
-/* One check of them all is enough, unless it finds something. */
+/* A feature that the case requires and the next kernel lacks, if @reason names it or is NULL. */
+static char *case_lacks(const struct test_case *test, const char *reason)
+{
+	char *needs = ksu_try_read(case_path(test, CASE_NEEDS));
+
+	for (char *name = needs ? strtok(needs, "\n") : NULL; name; name = strtok(NULL, "\n"))
+		if ((!reason || strstr(reason, ksu_format("\"%s\"", name))) &&
+		    !ksu_kernel_has(getenv("KSU_NEXT"), name))
+			return name;
+	return NULL;
+}
+
+static bool case_is_refused_by_name(struct test_case *test)
+{
+	struct ksu_blocker blockers[MAX_BLOCKERS];
+	long count = case_check(test, blockers);
+
+	for (long i = 0; i < count; i++)
+		if (!blockers[i].pid || !case_lacks(test, blockers[i].reason))
+			return false;
+	if (count > 0)
+		ksft_print_msg("%s is refused, as it must be: %s\n", test->title,
+			       ksu_describe_blocker(&blockers[0]));
+	return count > 0;
+}
+
+static void case_expect_refusal(struct test_case *test)
+{
+	struct ksu_wait wait = {};
+
+	if (!case_is_refused_by_name(test)) {
+		case_abort(test, ksu_format("the case must be refused for %s, and for nothing else",
+					    case_lacks(test, NULL)));
+		return;
+	}
+	ksu_flag_set(test->dir, CASE_REFUSED);
+	while (!ksu_flag_test(test->dir, CASE_SPARED) && ksu_wait_more(&wait))
+		;
+	case_abort(test, ksu_flag_test(test->dir, CASE_SPARED) ? NULL : "the refusal has harmed it");
+}
+
+/* Each check loads the next kernel, so look for the culprits by halves. */
+static void drop_culprits(const pid_t *pids, size_t nr)
+{
+	struct ksu_blocker blockers[MAX_BLOCKERS];
+
+	if (nr == 1) {
+		for_each_case(test)
+			if (test->pid == *pids && case_check(test, blockers))
+				case_abort(test, "the case cannot be carried");
+	} else if (nr && ksu_check_against(getenv("KSU_NEXT"), NULL, pids, nr, NULL, 0)) {
+		drop_culprits(pids, nr / 2);
+		drop_culprits(pids + nr / 2, nr - nr / 2);
+	}
+}
+
 static void drop_blocked_cases(void)
 {
 	struct ksu_save_attr attr;
 
-	if (!waiting_cases(&attr) || !ksu_check((pid_t *)(uintptr_t)attr.pids, attr.nr_pids, NULL, 0))
-		return;
 	for_each_case(test)
-		if (test->pid)
-			case_check(test);
+		if (test->pid && case_lacks(test, NULL))
+			case_expect_refusal(test);
+	waiting_cases(&attr);
+	drop_culprits((pid_t *)(uintptr_t)attr.pids, attr.nr_pids);
 }
 
 static void print_refusal(void)
@@ -384,10 +445,14 @@ static __noreturn void report(void)
 	for_each_case(test) {
 		bool passed = ksu_flag_test(test->dir, CASE_DONE) &&
 			      !ksu_flag_test(test->dir, CASE_FAILED);
+		char *skip = ksu_try_read(case_path(test, CASE_SKIPPED));
 
 		if (!passed)
 			print_log(test);
-		ksft_test_result(passed, "%s\n", test->title);
+		if (passed && skip)
+			ksft_test_result_skip("%s: %s\n", test->title, skip);
+		else
+			ksft_test_result(passed, "%s\n", test->title);
 	}
 	ksft_finished();
 }

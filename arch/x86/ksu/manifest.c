@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The system calls in this kernel's manifest. */
+
+#include <ksu/manifest.h>
+
+#define __SYSCALL(nr, call) \
+	KSU_MANIFEST_ENTRY(SYSCALL, nr, !!__builtin_strcmp(#call, "sys_ni_syscall"), #call),
+#define __SYSCALL_NORETURN __SYSCALL
+
+static const struct ksu_manifest_entry syscalls[] __ksu_manifest = {
+#include <asm/syscalls_64.h>
+};
