@@ -5,9 +5,6 @@
 
 #include "memory.h"
 
-/* Folios that are on no LRU list yet. The boot reference keeps them alive and whole. */
-static LIST_HEAD(adopted);
-
 /* Whether nobody has claimed a frame that is known to be kept. */
 bool ksu_frame_is_free(struct page *page)
 {
@@ -65,7 +62,8 @@ static void charge(struct ksu_payer *payer, struct folio *folio)
  * @payer: Who is charged, or NULL if the caller sees to that.
  *
  * Does not sleep. The caller gives the folio its mapping, takes its own
- * references, and has the adoption finished now or later.
+ * references, and keeps it on a list for ksu_adopt_finish(), which must not come
+ * before the commit. Until then the boot reference keeps it whole and in place.
  *
  * Return: The folio, or NULL if a frame has been claimed before.
  */
@@ -79,30 +77,15 @@ struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer)
 	return page_folio(page);
 }
 
-/* From here on the folio can be reclaimed, moved and freed, and claimed no more. */
-void ksu_adopt_finish_now(struct folio *folio)
-{
-	folio_add_lru(folio);
-	ksu_frames_put(folio);
-}
-
-/* Leaves that until the tasks run. Others of its family may claim it meanwhile. */
-void ksu_adopt_finish_later(struct folio *folio)
-{
-	list_add_tail(&folio->lru, &adopted);
-}
-
-/* The first call does all that was left for later. */
-void ksu_adopt_finish(void)
+/* From here on the folios can be reclaimed, moved and freed, and claimed no more. */
+void ksu_adopt_finish(struct list_head *adopted)
 {
 	struct folio *folio, *next;
 
-	if (list_empty(&adopted))
-		return;
-	list_for_each_entry_safe(folio, next, &adopted, lru) {
-		ksu_adopt_finish_now(folio);
+	list_for_each_entry_safe(folio, next, adopted, lru) {
+		folio_add_lru(folio);
+		ksu_frames_put(folio);
 		cond_resched();
 	}
-	INIT_LIST_HEAD(&adopted);
-	lru_add_drain_all();
+	INIT_LIST_HEAD(adopted);
 }

@@ -203,6 +203,9 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 				    KSU_EXTENT_LAZY_FREE);
 }
 
+/* Folios that are on no LRU list yet. Others of a family may still claim them. */
+static LIST_HEAD(adopted);
+
 /* Goes through the pages of a mapping. @run is what is left of extent @next - 1. */
 struct anon_cursor {
 	struct vm_area_struct *vma;
@@ -234,7 +237,7 @@ static struct folio *claim_exclusive(struct anon_cursor *c, bool huge)
 
 	if (!folio)
 		return NULL;
-	ksu_adopt_finish_later(folio);
+	list_add_tail(&folio->lru, &adopted);
 	__folio_mark_uptodate(folio);
 	ksu_add_exclusive_rmap(folio, c->vma, cursor_addr(c));
 	if (c->run.flags & KSU_EXTENT_LAZY_FREE)
@@ -256,7 +259,7 @@ static void adopt_shared(struct anon_cursor *c, pgoff_t index)
 		folio = ksu_adopt(pfn, false, &c->payer);
 	if (!folio)
 		return;
-	ksu_adopt_finish_later(folio);
+	list_add_tail(&folio->lru, &adopted);
 	__folio_mark_uptodate(folio);
 	__folio_set_swapbacked(folio);
 	folio->index = index - (pfn - folio_pfn(folio));
@@ -427,4 +430,13 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 					c.run.pfn, cursor_addr(&c),
 					err == -ENXIO ? "was not kept" : "is claimed twice");
 	return err;
+}
+
+/* Hands the pages of all address spaces to reclaim, the first time that it is called. */
+void ksu_anon_tidy(void)
+{
+	if (list_empty(&adopted))
+		return;
+	ksu_adopt_finish(&adopted);
+	lru_add_drain_all();
 }

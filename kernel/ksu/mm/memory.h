@@ -35,6 +35,7 @@ void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vm
 const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec);
+void ksu_anon_tidy(void);
 
 /* swap.c */
 bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr);
@@ -51,6 +52,7 @@ void ksu_shmem_pages_save(struct ksu_save *s, struct inode *inode, struct ksu_bl
 const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec);
 int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 			    const struct ksu_blob *blob);
+void ksu_shmem_pages_commit(struct ksu_restore *r);
 
 /* resident.c */
 void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_blob *blob);
@@ -68,8 +70,6 @@ void ksu_payer_begin(struct ksu_payer *payer);
 void ksu_payer_end(struct ksu_payer *payer);
 bool ksu_frame_is_free(struct page *page);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
-void ksu_adopt_finish_now(struct folio *folio);
-void ksu_adopt_finish_later(struct folio *folio);
-void ksu_adopt_finish(void);
+void ksu_adopt_finish(struct list_head *adopted);
 
 #endif /* _KSU_MM_MEMORY_H */

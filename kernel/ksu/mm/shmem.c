@@ -231,6 +231,7 @@ static const struct ksu_kind shmem_kind = {
 	.validate = shmem_validate,
 	.create = shmem_create,
 	.link = shmem_link,
+	.commit_all = ksu_shmem_pages_commit,
 	.put = shmem_put,
 };
 ksu_register_kind(shmem, shmem_kind);

@@ -98,6 +98,9 @@ const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec)
 				    KSU_EXTENT_HUGE | KSU_EXTENT_UNWRITTEN);
 }
 
+/* Folios that are on no LRU list yet. */
+static LIST_HEAD(adopted);
+
 static int restore_run(struct ksu_restore *r, struct inode *inode, const struct ksu_run *run,
 		       struct ksu_payer *payer)
 {
@@ -105,8 +108,7 @@ static int restore_run(struct ksu_restore *r, struct inode *inode, const struct 
 	int err;
 
 	if (!ksu_frames_kept(run->pfn, run->nr))
-		return ksu_restore_fail(r, -EINVAL, "frame %#llx was not kept, or is claimed twice",
-					run->pfn);
+		return ksu_restore_fail(r, -EINVAL, "frame %#llx was not kept", run->pfn);
 	for (u64 i = 0; i < run->nr; i += huge ? KSU_HUGE_NR : 1) {
 		struct folio *folio = ksu_adopt(run->pfn + i, huge, payer);
 
@@ -118,8 +120,7 @@ static int restore_run(struct ksu_restore *r, struct inode *inode, const struct 
 		err = ksu_shmem_add_folio(inode, folio, run->index + i);
 		if (err)
 			return err;
-		/* Not later: a spare reference would look like a pin, and make sealing fail. */
-		ksu_adopt_finish_now(folio);
+		list_add_tail(&folio->lru, &adopted);
 		cond_resched();
 	}
 	return 0;
@@ -147,4 +148,10 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 	}
 	ksu_payer_end(&payer);
 	return err;
+}
+
+/* Not later: a spare reference would look like a pin, and keep a task from adding seals. */
+void ksu_shmem_pages_commit(struct ksu_restore *r)
+{
+	ksu_adopt_finish(&adopted);
 }

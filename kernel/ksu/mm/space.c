@@ -288,7 +288,7 @@ static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *vma;
 
-	ksu_adopt_finish();
+	ksu_anon_tidy();
 	if (!obj->live)
 		return;
 	ksu_for_each_child(vma, obj, vma)
