@@ -70,6 +70,9 @@ static inline bool task_is_runnable(struct task_struct *task)
 	return READ_ONCE(task->on_rq);
 }
 
+/* No task has this policy. */
+#define SCHED_EXT	7
+
 /* A task cannot choose its time slice. */
 static inline u64 ksu_task_slice(const struct task_struct *task)
 {

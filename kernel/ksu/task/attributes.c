@@ -7,8 +7,11 @@
 #include <linux/rseq.h>
 #include <linux/uaccess.h>
 #include <ksu/compat/task.h>
+#include <ksu/feature.h>
 
 #include "parts.h"
+
+#define ORIGINAL_RSEQ_LEN	32
 
 static const struct {
 	u32 ksu, kernel;
@@ -82,7 +85,10 @@ static void attributes_save(struct ksu_save *s, struct task_struct *task, ksu_id
 		.has_login = audit_loginuid_set(task),
 	};
 
+	if (rec.rseq && rec.rseq_len != ORIGINAL_RSEQ_LEN)
+		ksu_need(s, "rseq_size");
 	if (rec.has_login) {
+		ksu_need(s, "login_uid");
 		rec.login_uid = from_kuid(&init_user_ns, audit_get_loginuid(task));
 		rec.login_session = audit_get_sessionid(task);
 	}

@@ -11,23 +11,48 @@
 #include <linux/namei.h>
 #include <linux/slab.h>
 #include <ksu/compat/task.h>
+#include <ksu/feature.h>
 
 #include "parts.h"
 
 #define CGROUP_MOUNT	"/sys/fs/cgroup"
 #define MAX_DEPTH	32
 
-static const char *const settings[] = {
-	"cgroup.max.depth", "cgroup.max.descendants",
-	"cpu.idle", "cpu.max", "cpu.max.burst", "cpu.uclamp.max", "cpu.uclamp.min", "cpu.weight",
-	"cpuset.cpus", "cpuset.cpus.exclusive", "cpuset.cpus.partition", "cpuset.mems",
-	"hugetlb.1GB.max", "hugetlb.1GB.rsvd.max", "hugetlb.2MB.max", "hugetlb.2MB.rsvd.max",
-	"io.bfq.weight", "io.prio.class", "io.weight",
-	"memory.high", "memory.low", "memory.max", "memory.min", "memory.oom.group",
-	"memory.swap.high", "memory.swap.max", "memory.zswap.max", "memory.zswap.writeback",
-	"misc.max",
-	"pids.max",
-	"rdma.max",
+/* A file matters, and needs its @feature of the next kernel, once it is no longer @initial. */
+static const struct setting {
+	const char *file, *initial, *feature;
+} settings[] = {
+	{ "cgroup.max.depth", "max" },
+	{ "cgroup.max.descendants", "max" },
+	{ "cpu.idle", "0", "cgroup:cpu_weight" },
+	{ "cpu.max", "max 100000", "cgroup:cpu_max" },
+	{ "cpu.max.burst", "0", "cgroup:cpu_max" },
+	{ "cpu.uclamp.max", "max", "cgroup:cpu_uclamp" },
+	{ "cpu.uclamp.min", "0.00", "cgroup:cpu_uclamp" },
+	{ "cpu.weight", "100", "cgroup:cpu_weight" },
+	{ "cpuset.cpus", "", "cgroup:cpuset" },
+	{ "cpuset.cpus.exclusive", "", "cgroup:cpuset_exclusive" },
+	{ "cpuset.cpus.partition", "member", "cgroup:cpuset" },
+	{ "cpuset.mems", "", "cgroup:cpuset" },
+	{ "hugetlb.1GB.max", "max", "cgroup:hugetlb" },
+	{ "hugetlb.1GB.rsvd.max", "max", "cgroup:hugetlb" },
+	{ "hugetlb.2MB.max", "max", "cgroup:hugetlb" },
+	{ "hugetlb.2MB.rsvd.max", "max", "cgroup:hugetlb" },
+	{ "io.bfq.weight", "default 100", "cgroup:io_bfq" },
+	{ "io.prio.class", "no-change", "cgroup:io_prio" },
+	{ "io.weight", "default 100", "cgroup:io_weight" },
+	{ "memory.high", "max", "cgroup:memory" },
+	{ "memory.low", "0", "cgroup:memory" },
+	{ "memory.max", "max", "cgroup:memory" },
+	{ "memory.min", "0", "cgroup:memory" },
+	{ "memory.oom.group", "0", "cgroup:memory" },
+	{ "memory.swap.high", "max", "cgroup:swap" },
+	{ "memory.swap.max", "max", "cgroup:swap" },
+	{ "memory.zswap.max", "max", "cgroup:zswap" },
+	{ "memory.zswap.writeback", "1", "cgroup:zswap_writeback" },
+	{ "misc.max", "", "cgroup:misc" },
+	{ "pids.max", "max", "cgroup:pids" },
+	{ "rdma.max", "", "cgroup:rdma" },
 };
 
 /* These name devices by numbers that the next boot may give to others. */
@@ -93,17 +118,25 @@ static int write_file(const struct path *dir, const char *name, const char *text
 	return min_t(ssize_t, ret, 0);
 }
 
+static void save_setting(struct ksu_save *s, const struct path *dir, ksu_id_t id,
+			 const struct setting *setting, char *text)
+{
+	struct ksu_cgroup_setting_rec rec = { .file = setting->file, .value = text };
+
+	ksu_refuse_error(s, read_file(dir, setting->file, text), "read its cgroup");
+	if (!*text || !strcmp(text, setting->initial))
+		return;
+	if (setting->feature)
+		ksu_need(s, setting->feature);
+	ksu_emit(s, cgroup_setting, 0, id, &rec);
+}
+
 static void save_settings(struct ksu_save *s, const struct path *dir, ksu_id_t id, char *text)
 {
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(settings); i++) {
-		struct ksu_cgroup_setting_rec rec = { .file = settings[i], .value = text };
-
-		ksu_refuse_error(s, read_file(dir, settings[i], text), "read its cgroup");
-		if (*text)
-			ksu_emit(s, cgroup_setting, 0, id, &rec);
-	}
+	for (i = 0; i < ARRAY_SIZE(settings); i++)
+		save_setting(s, dir, id, &settings[i], text);
 	for (i = 0; i < ARRAY_SIZE(device_settings); i++)
 		if (!read_file(dir, device_settings[i], text) && *text)
 			ksu_refuse(s, "%s of cgroup %pd cannot be carried", device_settings[i],
@@ -275,6 +308,9 @@ static int enable_controllers(const struct path *dir, const char *names)
 		len = strcspn(names, " ");
 		snprintf(order, sizeof(order), "+%.*s", (int)len, names);
 		err = write_file(dir, "cgroup.subtree_control", order, strlen(order));
+		/* This kernel lacks the controller. Had it set a limit, there would be no update. */
+		if (err == -EINVAL)
+			err = 0;
 	}
 	return err;
 }
@@ -333,9 +369,12 @@ ksu_register_kind(cgroup, cgroup_kind);
 
 static const char *setting_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
-	int i = match_string(settings, ARRAY_SIZE(settings), ksu_rec(obj, cgroup_setting)->file);
+	int i;
 
-	return i < 0 ? "its file is unknown" : NULL;
+	for (i = 0; i < ARRAY_SIZE(settings); i++)
+		if (!strcmp(settings[i].file, ksu_rec(obj, cgroup_setting)->file))
+			return NULL;
+	return "its file is unknown";
 }
 
 /* The kernel takes one line at a time, and some files reject the value that they have. */

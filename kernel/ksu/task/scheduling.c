@@ -4,9 +4,11 @@
 #define pr_fmt(fmt) "ksu: " fmt
 
 #include <linux/cpumask.h>
+#include <linux/cpuset.h>
 #include <linux/iocontext.h>
 #include <linux/ioprio.h>
 #include <ksu/compat/task.h>
+#include <ksu/feature.h>
 
 #include "parts.h"
 
@@ -33,19 +35,40 @@ static void save_policy(struct task_struct *task, struct ksu_scheduling_rec *rec
 	}
 }
 
+static void need_policy(struct ksu_save *s, const struct ksu_scheduling_rec *rec)
+{
+	if (rec->policy == SCHED_EXT)
+		ksu_need(s, "sched_ext");
+	if (rec->policy != SCHED_DEADLINE && rec->runtime)
+		ksu_need(s, "sched_slice");
+	if (rec->flags & SCHED_FLAG_UTIL_CLAMP)
+		ksu_need(s, "sched_uclamp");
+}
+
+/* The CPUs that @task has asked for, if any. Its cpuset may give it fewer for a while. */
+static bool get_binding(struct task_struct *task, struct cpumask *cpus)
+{
+	cpuset_cpus_allowed(task, cpus);
+
+	guard(raw_spinlock_irq)(&task->pi_lock);
+	if (!task->user_cpus_ptr && cpumask_subset(cpus, &task->cpus_mask))
+		return false;
+	cpumask_copy(cpus, task->user_cpus_ptr ?: &task->cpus_mask);
+	return !cpumask_subset(cpu_active_mask, cpus);
+}
+
 static struct ksu_bytes save_cpus(struct ksu_save *s, struct task_struct *task)
 {
 	size_t size = BITS_TO_U64(nr_cpu_ids) * sizeof(__le64);
+	struct cpumask *cpus = ksu_save_alloc(s, cpumask_size());
 	unsigned int cpu;
 	void *mask;
 
-	if (cpumask_subset(cpu_active_mask, &task->cpus_mask))
-		return (struct ksu_bytes){};
-
-	mask = ksu_save_alloc(s, size);
+	mask = cpus && get_binding(task, cpus) ? ksu_save_alloc(s, size) : NULL;
 	if (!mask)
 		return (struct ksu_bytes){};
-	for_each_cpu(cpu, &task->cpus_mask)
+
+	for_each_cpu(cpu, cpus)
 		__set_bit_le(cpu, mask);
 	return (struct ksu_bytes){ mask, size };
 }
@@ -59,6 +82,7 @@ static void scheduling_save(struct ksu_save *s, struct task_struct *task, ksu_id
 	};
 
 	save_policy(task, &rec);
+	need_policy(s, &rec);
 	task_lock(task);
 	rec.io_priority = task->io_context ? task->io_context->ioprio : IOPRIO_DEFAULT;
 	task_unlock(task);

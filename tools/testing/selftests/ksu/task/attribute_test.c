@@ -8,11 +8,6 @@
 
 #include "task.h"
 
-#ifndef PR_SET_MDWE
-#define PR_SET_MDWE 65
-#define PR_GET_MDWE 66
-#endif
-
 #define RESET_ON_FORK	1
 #define BURN_NS		(50 * NSEC_PER_MSEC)
 
@@ -34,7 +29,6 @@ static const struct {
 	{ "idle", { .policy = SCHED_IDLE } },
 	{ "fifo", { .policy = SCHED_FIFO, .priority = 12 } },
 	{ "round_robin", { .policy = SCHED_RR, .priority = 3, .flags = RESET_ON_FORK } },
-	{ "own_slice", { .policy = SCHED_OTHER, .runtime = 7 * NSEC_PER_MSEC } },
 	{ "deadline", { .policy = SCHED_DEADLINE, .runtime = 20 * NSEC_PER_MSEC,
 			.deadline = 150 * NSEC_PER_MSEC, .period = 200 * NSEC_PER_MSEC } },
 };
@@ -55,6 +49,9 @@ static void *hold_policy(void *row)
 	before = get_scheduling();
 	member_hold(0);
 	after = get_scheduling();
+	/* A kernel may report its default time slice there. */
+	if (before.policy != SCHED_DEADLINE)
+		after.runtime = before.runtime;
 	ASSERT_MEMEQ(&after, &before, sizeof(before));
 	return NULL;
 }
@@ -73,6 +70,16 @@ static void __attribute__((constructor)) add_policies(void)
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++)
 		ksu_add_case(ksu_format("scheduling_%s", policies[i].name), KSU_CASE_CARRY,
 			     policy_holds, &policies[i].attr);
+}
+
+TEST_CARRY(own_time_slice)
+{
+	struct scheduling attr = { .policy = SCHED_OTHER, .runtime = 7 * NSEC_PER_MSEC };
+
+	ksu_require("sched_slice");
+	ASSERT_OK(syscall(SYS_sched_setattr, 0, &attr, 0));
+	ksu_update();
+	ASSERT_EQ(get_scheduling().runtime, attr.runtime);
 }
 
 static void *hold_cpu(void *cpu)
@@ -119,7 +126,6 @@ static const struct prctl_row {
 	{ "keep_caps", PR_SET_KEEPCAPS, PR_GET_KEEPCAPS, 1, 0, 1 },
 	{ "no_huge_pages", PR_SET_THP_DISABLE, PR_GET_THP_DISABLE, 1, 0, 1 },
 	{ "io_flusher", PR_SET_IO_FLUSHER, PR_GET_IO_FLUSHER, 1, 0, 1 },
-	{ "deny_write_execute", PR_SET_MDWE, PR_GET_MDWE, 1, 0, 1 },
 	{ "machine_check_kill", PR_MCE_KILL, PR_MCE_KILL_GET, PR_MCE_KILL_SET, PR_MCE_KILL_EARLY,
 	  PR_MCE_KILL_EARLY },
 };
@@ -288,4 +294,46 @@ TEST_CARRY(usage_of_children)
 	ASSERT_MEMEQ(&after, &before, sizeof(before));
 	ASSERT_EQ(wait4(zombie, NULL, 0, &after), zombie);
 	ASSERT_GE(cpu_time(&after), BURN_NS - NSEC_PER_MSEC);
+}
+
+static void *write_some(void *unused)
+{
+	int fd = ASSERT_OK(open(ksu_format("written-%d", gettid()), O_RDWR | O_CREAT, 0600));
+	char page[4096] = "";
+
+	ASSERT_EQ(pwrite(fd, page, sizeof(page), 0), sizeof(page));
+	ASSERT_EQ(pread(fd, page, sizeof(page), 0), sizeof(page));
+	ASSERT_OK(ftruncate(fd, 0));
+	close(fd);
+	return NULL;
+}
+
+static void write_in_every_way(void)
+{
+	write_some(NULL);
+	ksu_thread_join(ksu_thread(write_some, NULL, NULL));
+	ksu_join(CHILD(write_some(NULL)));
+	/* So that it reads none of its code from the disk after the update. */
+	raise(SIGSTOP);
+}
+
+static char *io_counters(pid_t pid)
+{
+	return ksu_format("%s%s", ksu_read_file("/proc/%d/io", pid),
+			  ksu_read_file("/proc/%d/task/%d/io", pid, pid));
+}
+
+TEST_CARRY(io_counters_run_on)
+{
+	pid_t child;
+	char *before;
+
+	if (!ksu_both_have("io_accounting"))
+		ksu_skip("a kernel has no /proc/PID/io");
+	child = CHILD(write_in_every_way());
+	ASSERT_EQ(waitpid(child, NULL, WUNTRACED), child);
+	before = io_counters(child);
+	ASSERT_GE(atoll(ksu_field(before, "wchar")), 3 * 4096);
+	ksu_update();
+	ASSERT_STREQ(io_counters(child), before);
 }

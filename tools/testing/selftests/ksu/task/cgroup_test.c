@@ -96,6 +96,44 @@ TEST_CARRY(limits_of_the_group_and_its_ancestors)
 	}
 }
 
+static char *make_cpuset(void)
+{
+	char *top = make_top();
+
+	set("", "cgroup.subtree_control", "+cpuset");
+	set(top, "cgroup.subtree_control", "+cpuset");
+	return make_group(top, "set");
+}
+
+TEST_CARRY(cpuset_binds)
+{
+	char *group;
+
+	ksu_require("cgroup:cpuset");
+	group = make_cpuset();
+	set(group, "cpuset.cpus", "1");
+	move(getpid(), group);
+	ksu_update();
+
+	ASSERT_STREQ(get(group, "cpuset.cpus"), "1");
+	ASSERT_STREQ(status_field(getpid(), "Cpus_allowed_list"), "1");
+	/* It has not become the process's own choice. */
+	set(group, "cpuset.cpus", "0-1");
+	ASSERT_STREQ(status_field(getpid(), "Cpus_allowed_list"), "0-1");
+}
+
+TEST_CARRY(controller_that_limits_nothing_is_not_needed)
+{
+	char *group;
+
+	if (!ksu_has("cgroup:cpuset"))
+		ksu_skip("the kernel has no cpusets");
+	group = make_cpuset();
+	move(getpid(), group);
+	ksu_update();
+	assert_in(getpid(), group);
+}
+
 TEST_CARRY(task_limit_binds)
 {
 	char *group = make_group(make_top(), "full");

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/rseq.h>
+#include <sys/sysinfo.h>
 
 #include "task.h"
 
@@ -81,6 +82,43 @@ TEST_CARRY(rseq_follows_the_cpu)
 
 	update_with(1);
 	ksu_thread_join(thread);
+}
+
+/* With the fields that Linux 6.3 added. */
+struct rseq_area {
+	uint32_t cpu_id_start, cpu_id;
+	uint64_t rseq_cs;
+	uint32_t flags, node_id, mm_cid;
+};
+
+/* Nothing tells the kernel whether a program relies on them, so every series fills them in. */
+TEST_CARRY(rseq_gives_node_and_concurrency_id)
+{
+	volatile struct rseq_area *area = __builtin_thread_pointer() + __rseq_offset;
+	unsigned int node;
+
+	move_to_cpu(1);
+	ksu_update();
+	for (int cpu = 0; cpu < 2; cpu++) {
+		area->node_id = UINT32_MAX;
+		area->mm_cid = UINT32_MAX;
+		move_to_cpu(cpu);
+		ASSERT_OK(syscall(SYS_getcpu, NULL, &node, NULL));
+		ASSERT_EQ(area->node_id, node);
+		ASSERT_LT(area->mm_cid, get_nprocs_conf());
+	}
+}
+
+TEST_CARRY(rseq_area_of_another_size)
+{
+	static char area[2 * RSEQ_AREA_SIZE] __attribute__((aligned(RSEQ_AREA_SIZE)));
+
+	ksu_require("rseq_size");
+	ASSERT_OK(syscall(SYS_rseq, __builtin_thread_pointer() + __rseq_offset, RSEQ_AREA_SIZE,
+			  RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
+	ASSERT_OK(syscall(SYS_rseq, area, sizeof(area), 0, RSEQ_SIG));
+	ksu_update();
+	ASSERT_ERRNO(syscall(SYS_rseq, area, sizeof(area), 0, RSEQ_SIG), EBUSY);
 }
 
 TEST_CARRY(membarrier_registration)

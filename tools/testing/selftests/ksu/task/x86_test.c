@@ -12,6 +12,8 @@
 #define USER_DS		0x2b
 #define FLAGS_DF	(1 << 10)
 
+#define DEFAULT_PKRU	0x55555554
+
 #define CPUID_XSTATE	0xd
 #define XSTATE_SIZE	4096
 #define XSTATE_X87_SSE	0x03
@@ -183,6 +185,60 @@ TEST_CARRY(vector_registers_and_rounding)
 	ASSERT_EQ(fegetround(), FE_TOWARDZERO);
 	ksu_thread_join(down);
 	ksu_thread_join(up);
+}
+
+static void await_release(int signo)
+{
+	ksu_post("handling");
+	while (!__atomic_load_n(&released, __ATOMIC_SEQ_CST))
+		syscall(SYS_futex, &released, FUTEX_WAIT, 0, NULL);
+}
+
+/* One kernel writes the frame and the next reads it, whose xsave state may have other parts. */
+TEST_CARRY(vector_registers_in_a_signal_frame)
+{
+	pthread_t thread = ksu_thread(hold_vectors, (void *)3, NULL);
+
+	signal(SIGUSR1, await_release);
+	WAIT_FOR(__atomic_load_n(&holding, __ATOMIC_SEQ_CST));
+	ASSERT_EQ(pthread_kill(thread, SIGUSR1), 0);
+	ksu_await("handling");
+	update_while_holding(1);
+	ksu_thread_join(thread);
+}
+
+static bool has_protection_keys(void)
+{
+	uint32_t eax, ebx, ecx, edx;
+
+	return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && ecx & bit_OSPKE;
+}
+
+static __attribute__((target("pku"))) void *hold_key_rights(void *member)
+{
+	uint32_t rights = DEFAULT_PKRU;
+
+	if (has_protection_keys()) {
+		rights = (long)member * 0x12345670;
+		__builtin_ia32_wrpkru(rights);
+	}
+	member_hold((long)member);
+	if (!has_protection_keys())
+		return NULL;
+	ASSERT_EQ(__builtin_ia32_rdpkru(), rights);
+	return member;
+}
+
+/* A thread from a kernel without keys has the rights of a new program. */
+TEST_CARRY(protection_key_rights)
+{
+	pthread_t open = ksu_thread(hold_key_rights, (void *)0, NULL);
+	pthread_t mixed = ksu_thread(hold_key_rights, (void *)1, NULL);
+
+	update_with(2);
+	ksu_thread_join(open);
+	if (!ksu_thread_join(mixed))
+		ksu_skip("the next kernel has no protection keys");
 }
 
 static void *hold_bases(void *member)

@@ -138,6 +138,21 @@ static void counts_cpu_time(void)
 }
 CASE_PER_CLOCK(counts_cpu_time, cpu_clocks)
 
+static void silent_timer_runs_out(void)
+{
+	clockid_t clock = row_clock();
+	int id = create_for(clock, SIGEV_NONE, 0, 0);
+	int64_t deadline = ksu_now(clock) + 20 * PERIOD;
+
+	set(id, TIMER_ABSTIME, deadline, 0);
+	ksu_update();
+	while (time_left(id) && ksu_now(clock) < deadline + KSU_WAIT_SECONDS * NSEC_PER_SEC)
+		;
+	ASSERT_EQ(time_left(id), 0);
+	ASSERT_GE(ksu_now(clock), deadline);
+}
+CASE_PER_CLOCK(silent_timer_runs_out, cpu_clocks)
+
 static void goes_on_after_pending_signal(void)
 {
 	set(create(row_clock()), 0, PERIOD, PERIOD);

@@ -2,8 +2,9 @@
 /*
  * The vDSO that a program found at its start works for good.
  *
- * The two test kernels may well have the same vDSO. A case makes sure that they
- * do not by changing a spare byte of its own copy.
+ * The guest goes back and forth between two kernels. If they are of one series
+ * they may well have the same vDSO, and a case makes sure that they do not by
+ * changing a spare byte of its own copy.
  */
 
 #include <dlfcn.h>
@@ -17,6 +18,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
+#include <sys/utsname.h>
 #include <ucontext.h>
 
 #include "harness.h"
@@ -28,11 +30,10 @@ struct range {
 	uintptr_t start, end;
 };
 
-/* The mapping of the running kernel's vDSO. */
-static struct range own_vdso(void)
+static struct range mapping_with(const char *text)
 {
 	char *maps = ksu_read_file("/proc/self/maps");
-	char *line = strstr(maps, "[vdso]");
+	char *line = strstr(maps, text);
 	struct range range;
 
 	ASSERT_NE(line, NULL);
@@ -41,6 +42,23 @@ static struct range own_vdso(void)
 	range.start = strtoul(line, &line, 16);
 	range.end = strtoul(line + 1, NULL, 16);
 	return range;
+}
+
+/* The running kernel's vDSO. */
+static struct range own_vdso(void)
+{
+	return mapping_with("[vdso]");
+}
+
+/* The one that the C library calls. */
+static struct range original_vdso(void)
+{
+	return mapping_with(ksu_format("%lx-", getauxval(AT_SYSINFO_EHDR)));
+}
+
+static bool contains(struct range range, uintptr_t addr)
+{
+	return addr >= range.start && addr < range.end;
 }
 
 static int count_forwarders(void)
@@ -137,11 +155,32 @@ static void assert_works(void)
 	ksu_join(CHILD(call_under_seccomp()));
 }
 
-TEST_CARRY(untouched_vdso_works)
+static char *series(void)
 {
-	ksu_update();
-	assert_works();
-	ASSERT_MEMEQ((void *)getauxval(AT_SYSINFO_EHDR), ELFMAG, SELFMAG);
+	struct utsname name;
+
+	ASSERT_OK(uname(&name));
+	return strndup(name.release, strchr(strchr(name.release, '.') + 1, '.') - name.release);
+}
+
+TEST_CARRY(untouched_vdso_works_there_and_back)
+{
+	struct range original = own_vdso();
+	char *first = series();
+
+	for (int i = 0; i < 2; i++) {
+		ksu_update();
+		assert_works();
+		ASSERT_MEMEQ((void *)original.start, ELFMAG, SELFMAG);
+		if (strcmp(series(), first))
+			ASSERT_NE(own_vdso().start, original.start);
+		ASSERT_LE(count_forwarders(), 1);
+
+		ksu_update();
+		assert_works();
+		ASSERT_EQ(own_vdso().start, original.start);
+		ASSERT_LE(count_forwarders(), 1);
+	}
 }
 
 TEST_CARRY(forwarders_work_and_do_not_pile_up)
@@ -177,21 +216,27 @@ TEST_CARRY(forwarded_getrandom_stays_random)
 	void *state;
 
 	get = vdso_symbol("__vdso_getrandom");
+	if (!get && !strcmp(series(), "6.1"))
+		ksu_skip("this series has no getrandom() in its vDSO");
 	ASSERT_NE(get, NULL);
 	ASSERT_EQ(get(NULL, 0, 0, &params, ~0UL), 0);
 	state = ASSERT_OK(mmap(NULL, PAGE_SIZE, params.prot, params.flags, -1, 0));
 	ASSERT_EQ(get(before, sizeof(before), 0, state, params.size), sizeof(before));
 
-	update_to_another_vdso();
-	ASSERT_EQ(get(after, sizeof(after), 0, state, params.size), sizeof(after));
-	ASSERT_NE(memcmp(before, after, sizeof(after)), 0);
+	/* The next kernel may lack the function, and the one after it has it again. */
+	for (int i = 0; i < 2; i++) {
+		update_to_another_vdso();
+		ASSERT_EQ(get(after, sizeof(after), 0, state, params.size), sizeof(after));
+		ASSERT_NE(memcmp(before, after, sizeof(after)), 0);
+		memcpy(before, after, sizeof(after));
+	}
 }
 
 /* Threads step into the vDSO, and each waits in a signal handler at another instruction. */
 
 #define MAX_STEPS 96
 
-static struct range stepped;
+static struct range stepped_own, stepped_original;
 static clockid_t stepped_clock;
 static sem_t arrived, go;
 static int nr_stopped;
@@ -202,7 +247,7 @@ static void on_step(int signo, siginfo_t *info, void *context)
 	greg_t *regs = ((ucontext_t *)context)->uc_mcontext.gregs;
 	uintptr_t ip = regs[REG_RIP];
 
-	if (ip < stepped.start || ip >= stepped.end || steps_left--)
+	if (!(contains(stepped_own, ip) || contains(stepped_original, ip)) || steps_left--)
 		return;
 	regs[REG_EFL] &= ~X86_EFLAGS_TF;
 	__atomic_add_fetch(&nr_stopped, 1, __ATOMIC_RELAXED);
@@ -238,7 +283,8 @@ static void stop_everywhere(clockid_t clock, int nr_threads, void (*update)(void
 	struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
 	pthread_t threads[MAX_STEPS];
 
-	stepped = own_vdso();
+	stepped_own = own_vdso();
+	stepped_original = original_vdso();
 	stepped_clock = clock;
 	ksu_now(clock);
 	ASSERT_OK(sem_init(&arrived, 0, 0));
@@ -257,7 +303,7 @@ static void stop_everywhere(clockid_t clock, int nr_threads, void (*update)(void
 		ksu_thread_join(threads[i]);
 }
 
-TEST_CARRY(call_under_signal_frame_ends_in_same_vdso)
+TEST_CARRY(call_under_signal_frame_ends_in_untouched_vdso)
 {
 	stop_everywhere(CLOCK_MONOTONIC, MAX_STEPS, ksu_update);
 }
@@ -270,6 +316,24 @@ TEST_CARRY(call_under_signal_frame_ends_in_forwarder)
 TEST_CARRY(coarse_call_under_signal_frame_ends_in_forwarder)
 {
 	stop_everywhere(CLOCK_MONOTONIC_COARSE, MAX_STEPS / 2, update_to_another_vdso);
+}
+
+static void update_there_and_back(void)
+{
+	ksu_update();
+	ksu_update();
+}
+
+TEST_CARRY(call_under_signal_frame_outlasts_another_kernel)
+{
+	stop_everywhere(CLOCK_MONOTONIC, MAX_STEPS / 2, update_there_and_back);
+}
+
+/* Across series, the first threads stop in a jump that the next update takes out again. */
+TEST_CARRY(forwarded_call_under_signal_frame_comes_back)
+{
+	ksu_update();
+	stop_everywhere(CLOCK_MONOTONIC, MAX_STEPS / 2, ksu_update);
 }
 
 static void outlast_the_grace(void)
