@@ -42,6 +42,22 @@ struct ksu_section {
 };
 
 /**
+ * struct ksu_fallback - the way back to the previous kernel
+ * @entry: The address of a kept page of code that starts it, or 0 for no way back.
+ * @page_table: Of a kept page table for that code, which maps memory onto itself.
+ * @failure: Of a kept page of zeroes, for the new kernel's &struct ksu_failure.
+ * @deadline: As in &struct ksu_save_attr.
+ * @nr_pages: How many of the kept frames serve all this.
+ */
+struct ksu_fallback {
+	__le64 entry;
+	__le64 page_table;
+	__le64 failure;
+	__le32 deadline;
+	__le32 nr_pages;
+};
+
+/**
  * struct ksu_header - the start of the region
  * @magic: KSU_MAGIC.
  * @nonce: Matches the handover's, since RAM outlasts a reset.
@@ -62,6 +78,7 @@ struct ksu_section {
  * @jump_ns: Likewise.
  * @release: Likewise.
  * @clock: The time of the seal.
+ * @fallback: What to do if the image cannot be restored.
  */
 struct ksu_header {
 	__le64 magic;
@@ -83,6 +100,7 @@ struct ksu_header {
 	__le64 jump_ns;
 	char release[KSU_RELEASE_LEN];
 	struct ksu_clock_sample clock;
+	struct ksu_fallback fallback;
 };
 
 /* Whether @header is an image that was sealed for the boot that got @handover. */

@@ -26,6 +26,7 @@ void ksu_target_free(struct kimage *image);
 int ksu_update(struct kimage *image);
 
 void ksu_restore_reserve(void);
+void ksu_panic(const char *reason);
 
 bool ksu_frames_adopted(void);
 bool ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_addr_t *start, phys_addr_t *end);
@@ -47,6 +48,7 @@ static inline void ksu_target_free(struct kimage *image) { }
 static inline int ksu_update(struct kimage *image) { return 0; }
 
 static inline void ksu_restore_reserve(void) { }
+static inline void ksu_panic(const char *reason) { }
 
 static inline bool ksu_frames_adopted(void) { return false; }
 static inline bool ksu_frames_hold_back(struct page *page, unsigned int order) { return false; }

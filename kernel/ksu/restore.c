@@ -8,6 +8,7 @@
 #include <linux/sched/signal.h>
 #include <linux/task_work.h>
 #include <ksu/arch.h>
+#include <ksu/fallback.h>
 #include <ksu/frames.h>
 #include <ksu/restore.h>
 
@@ -94,12 +95,15 @@ static void free_image(struct ksu_restore *r)
 
 static void discard(struct ksu_restore *r)
 {
+	ksu_fallback_disarm();
 	put_objects(r);
 	free_image(r);
 }
 
-static void report_loss(struct ksu_restore *r)
+/* Returns only if the previous kernel cannot be given the image instead. */
+static void give_up(struct ksu_restore *r)
 {
+	ksu_fall_back(r->error);
 	status.state = KSU_STATE_FAILED;
 	pr_err("the kept processes are lost: %*pE\n", (int)strlen(r->error), r->error);
 }
@@ -107,7 +111,7 @@ static void report_loss(struct ksu_restore *r)
 static void __init reject_image(const char *problem)
 {
 	ksu_restore_fail(&restore, 0, "the image is damaged: %s", problem);
-	report_loss(&restore);
+	give_up(&restore);
 }
 
 static void __init note_header(const struct ksu_header *header)
@@ -116,8 +120,8 @@ static void __init note_header(const struct ksu_header *header)
 	status.nr_processes = le32_to_cpu(header->nr_processes);
 	status.nr_threads = le32_to_cpu(header->nr_threads);
 	status.nr_files = le32_to_cpu(header->nr_files);
-	status.kept_bytes = PFN_PHYS(ksu_frames_count()) -
-			    le64_to_cpu(header->bulk_pages.size) / sizeof(__le64) * PAGE_SIZE;
+	status.kept_bytes = PFN_PHYS(ksu_frames_count() - le32_to_cpu(header->fallback.nr_pages) -
+				     le64_to_cpu(header->bulk_pages.size) / sizeof(__le64));
 	status.image_bytes = le64_to_cpu(header->records.size) + le64_to_cpu(header->bulk.size);
 	status.quiesce_ns = le64_to_cpu(header->quiesce_ns);
 	status.save_ns = le64_to_cpu(header->save_ns);
@@ -147,6 +151,7 @@ void __init ksu_boot_adopt(const struct ksu_handover *handover)
 
 	ksu_frames_adopt(base + le64_to_cpu(header->frames.offset),
 			 le64_to_cpu(header->frames.size) * BITS_PER_BYTE);
+	ksu_fallback_adopt(&header->fallback);
 	ksu_clock_adopt(&header->clock);
 	note_header(header);
 }
@@ -176,11 +181,12 @@ void __init ksu_restore_reserve(void)
 	if (!ksu_restore_is_waiting())
 		return;
 
+	ksu_fallback_start_deadline();
 	problem = ksu_header_read(&source, &restore.image, why);
 	if (problem)
 		reject_image(problem);
 	else if (reserve_objects(&restore))
-		report_loss(&restore);
+		give_up(&restore);
 	else
 		pr_info("%u processes from %s wait\n", status.nr_processes, status.release);
 }
@@ -188,8 +194,11 @@ void __init ksu_restore_reserve(void)
 /* Only now has the page allocator been offered every frame, and can take any back. */
 static int __init check_frames(void)
 {
-	if (ksu_restore_is_waiting() && !ksu_frames_intact())
+	if (ksu_restore_is_waiting() && !ksu_frames_intact()) {
+		/* The fallback could not tell that such a frame has been overwritten. */
+		ksu_fallback_disarm();
 		reject_image("some of its memory is missing, or has been put to other use");
+	}
 	if (status.state == KSU_STATE_FAILED && ksu_frames_adopted())
 		discard(&restore);
 	return 0;
@@ -239,6 +248,7 @@ static void commit(struct ksu_restore *r)
 	const struct ksu_kind *kind;
 	struct ksu_object *obj;
 
+	ksu_fallback_disarm();
 	r->committed = true;
 	ksu_for_each_object(obj, &r->image, any)
 		if (ksu_kind_of(obj->type)->commit)
@@ -285,7 +295,7 @@ int ksu_restore_load(void)
 
 	if (err) {
 		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
-		report_loss(r);
+		give_up(r);
 		ksu_tree_kill(r);
 		discard(r);
 	} else {

@@ -5,6 +5,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 #include <linux/syscalls.h>
+#include <ksu/fallback.h>
 
 #include "dump.h"
 #include "limits.h"
@@ -42,6 +43,7 @@ static int lock(void)
 static bool save_flags_are_valid(u32 flags)
 {
 	return !flags || flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
+	       flags == KSU_SAVE_FALLBACK ||
 	       (flags & ~(KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK;
 }
 
@@ -53,6 +55,8 @@ static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, si
 	if (err)
 		return err;
 	if (attr->nr_disconnects)
+		return -EINVAL;
+	if (attr->reserved || attr->deadline > KSU_MAX_DEADLINE)
 		return -EINVAL;
 	if (attr->nr_pids > KSU_MAX_PIDS)
 		return -E2BIG;
@@ -90,6 +94,8 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 	/* There is one region, and it holds one image. */
 	if (ksu_restore_is_waiting())
 		return -EBUSY;
+	if (flags == KSU_SAVE_FALLBACK)
+		return attr->nr_pids ? -EINVAL : ksu_fallback_load(attr);
 	if (flags & KSU_SAVE_CHECK)
 		return check(attr, pids, flags);
 	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
@@ -109,7 +115,8 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	ret = get_save_attr(&attr, user_attr, size);
 	if (ret)
 		return ret;
-	if (attr.dump_fd && !(flags & KSU_SAVE_DUMP))
+	if ((attr.dump_fd && !(flags & KSU_SAVE_DUMP)) ||
+	    (attr.deadline && flags != KSU_SAVE_FALLBACK))
 		return -EINVAL;
 
 	pids = vmemdup_array_user(u64_to_user_ptr(attr.pids), attr.nr_pids, sizeof(*pids));
@@ -125,6 +132,21 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	return ret;
 }
 
+static int struct_to_user(void __user *to, size_t size, const void *from, size_t len)
+{
+	return clear_user(to, size) || copy_to_user(to, from, min(size, len)) ? -EFAULT : 0;
+}
+
+static int get_failure(void __user *to, size_t size)
+{
+	const struct ksu_failure *failure = ksu_fallback_cause();
+	int err = check_size(size, sizeof(*failure));
+
+	if (err || !failure)
+		return err;
+	return struct_to_user(to, size, failure, sizeof(*failure)) ?: 1;
+}
+
 SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, size_t, size,
 		__u32, flags)
 {
@@ -133,6 +155,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 
 	if (!is_privileged())
 		return -EPERM;
+	if (flags == KSU_STATE_FAILURE)
+		return get_failure(user_info, size);
 	if (flags)
 		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
 
@@ -143,8 +167,7 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 	ksu_restore_info(&info);
 	mutex_unlock(&ksu_lock);
 
-	if (user_info && (clear_user(user_info, size) ||
-			  copy_to_user(user_info, &info, min(size, sizeof(info)))))
+	if (user_info && struct_to_user(user_info, size, &info, sizeof(info)))
 		return -EFAULT;
 	return info.state == KSU_STATE_WAITING;
 }

@@ -10,6 +10,7 @@
 #include <linux/stop_machine.h>
 #include <linux/syscalls.h>
 #include <linux/utsname.h>
+#include <ksu/fallback.h>
 #include <ksu/frames.h>
 
 #include "disks.h"
@@ -83,6 +84,11 @@ static void save(struct update *u)
 	ksu_walk_run(&u->walk, KSU_QUEUE_LAST);
 }
 
+static void keep_fallback(struct update *u)
+{
+	ksu_fallback_save(&u->walk.save, &ksu_header()->fallback);
+}
+
 static void clean_disks(struct update *u)
 {
 	ksu_disks_freeze(&u->walk.save);
@@ -147,6 +153,7 @@ static void (*const phases[])(struct update *u) = {
 	prepare,
 	quiesce,
 	save,
+	keep_fallback,
 	clean_disks,
 	seal,
 	verify,

@@ -19,6 +19,8 @@
 #define KSU_COMM_LEN	16
 #define KSU_RELEASE_LEN	72
 #define KSU_REASON_LEN	256
+#define KSU_LOG_LEN	3768
+#define KSU_MAX_DEADLINE 86400
 
 /**
  * enum ksu_blocker_kind - what stands in the way of an update
@@ -86,13 +88,16 @@ struct ksu_disconnect {
  * @nr_blockers: The length of @blockers. Further blockers are only counted.
  * @blockers: The address of an array of &struct ksu_blocker to fill.
  * @blocker_size: sizeof(struct ksu_blocker).
- * @kernel_fd: The next kernel, with %KSU_SAVE_TARGET.
- * @initrd_fd: Its initrd or -1, with %KSU_SAVE_TARGET.
+ * @kernel_fd: The next kernel, with %KSU_SAVE_TARGET; or the fallback.
+ * @initrd_fd: Its initrd or -1.
  * @dump_fd: The file for the image, with %KSU_SAVE_DUMP; otherwise 0.
  * @cmdline: The address of its command line, or 0 to leave that unchecked.
  * @disconnects: The address of an array of &struct ksu_disconnect.
  * @nr_disconnects: Its length.
  * @disconnect_size: sizeof(struct ksu_disconnect).
+ * @deadline: With %KSU_SAVE_FALLBACK, the seconds from the new kernel's start by
+ *	which the processes must run again. At most %KSU_MAX_DEADLINE; 0 is never.
+ * @reserved: Must be 0.
  */
 struct ksu_save_attr {
 	__aligned_u64 pids;
@@ -107,6 +112,8 @@ struct ksu_save_attr {
 	__aligned_u64 disconnects;
 	__u32 nr_disconnects;
 	__u32 disconnect_size;
+	__u32 deadline;
+	__u32 reserved;
 };
 
 /**
@@ -132,6 +139,13 @@ struct ksu_save_attr {
  *     kexec_file_load() would load them. Whatever is loaded stays loaded.
  * %KSU_SAVE_REFUSAL
  *     Returns the blockers of the last reboot() that was refused.
+ * %KSU_SAVE_FALLBACK
+ *     Loads @kernel_fd, @initrd_fd and @cmdline as the fallback, in place of any
+ *     earlier one; a @kernel_fd of -1 only unloads that. They should be what the
+ *     running kernel was booted from. If the new kernel panics, oopses, misses
+ *     @deadline or fails the restore, it starts the fallback, which finds the
+ *     image waiting. Fails with %ENOEXEC if the kernel has no KSU or does not fit
+ *     in the region, and as kexec_file_load() does.
  * %KSU_SAVE_DUMP
  *     With %KSU_SAVE_CHECK, writes the image to @dump_fd if there is no blocker.
  *     It holds the secrets of the processes, and is for inspection: no kernel
@@ -152,6 +166,7 @@ struct ksu_save_attr {
 #define KSU_SAVE_TARGET		(1U << 2)
 #define KSU_SAVE_REFUSAL	(1U << 3)
 #define KSU_SAVE_DUMP		(1U << 4)
+#define KSU_SAVE_FALLBACK	(1U << 5)
 
 /**
  * enum ksu_state - what has become of the image in this boot
@@ -207,6 +222,18 @@ struct ksu_state_info {
 };
 
 /**
+ * struct ksu_failure - why an update has fallen back
+ * @release: The release of the kernel that failed.
+ * @reason: The message of its panic, or why it could not restore the image.
+ * @log: The end of its log.
+ */
+struct ksu_failure {
+	char release[KSU_RELEASE_LEN];
+	char reason[KSU_REASON_LEN];
+	char log[KSU_LOG_LEN];
+};
+
+/**
  * DOC: is_state_present
  *
  * long is_state_present(struct ksu_state_info *info, size_t size, __u32 flags)
@@ -215,10 +242,14 @@ struct ksu_state_info {
  *
  * %KSU_STATE_ABI_VERSION
  *     Returns the version of this interface instead, which starts at 1.
+ * %KSU_STATE_FAILURE
+ *     Returns 1 if the running kernel is an update's fallback, and fills @info,
+ *     which is then a &struct ksu_failure. Otherwise returns 0.
  *
  * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT.
  */
 #define KSU_STATE_ABI_VERSION	(1U << 0)
+#define KSU_STATE_FAILURE	(1U << 1)
 
 /**
  * DOC: load_saved_state
@@ -227,7 +258,8 @@ struct ksu_state_info {
  *
  * Restores every process in the image, and lets them all run, or none. One
  * whose parent was not kept becomes a child of PID 1. @attr has no fields yet.
- * Succeed or fail, the image is used up.
+ * Succeed or fail, the image is used up. But where there is a fallback, a
+ * failure starts that, and the call does not return.
  *
  * %KSU_LOAD_DISCARD
  *     Restores nothing, and releases the image's frames, pids and ports.
