@@ -39,7 +39,7 @@ struct ksu_manifest_entry {
 /* For an entry, or an array of them, of this kernel's manifest. */
 #define __ksu_manifest __used __section(".ksu_manifest") __aligned(8)
 
-/* The second NUL makes the build fail for a name that leaves no room for the first. */
+/* The NUL makes the compiler complain of a name that leaves no room for one. */
 #define KSU_MANIFEST_ENTRY(what, number, value, name)				\
 	{ (__force __le32)KSU_MANIFEST_##what, (__force __le32)(number),	\
 	  (__force __le64)(value), name "\0" }
