@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The features in this kernel's manifest. */
 
+#include <linux/mm_types.h>
 #include <linux/threads.h>
 #include <linux/version.h>
 #include <ksu/manifest.h>

@@ -2,6 +2,7 @@
 /* What x86 keeps in an address space, apart from the vDSO. */
 #include <linux/mm.h>
 #include <ksu/compat/x86_mm.h>
+#include <ksu/feature.h>
 #include <ksu/mm.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
@@ -13,12 +14,14 @@ void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id)
 	struct ksu_x86_mm_rec rec = {
 		.no_vsyscall = !(flags & KSU_CONTEXT_VSYSCALL),
 		.lam_locked = flags & KSU_CONTEXT_LOCK_LAM,
+		.pkeys = ksu_mm_pkeys(mm),
+		.execute_only_pkey = ksu_mm_execute_only_pkey(mm),
 	};
 
 	if (ksu_mm_has_ldt(mm))
 		ksu_refuse(s, "a local descriptor table cannot be carried");
-	if (ksu_mm_has_pkeys(mm))
-		ksu_refuse(s, "protection keys cannot be carried");
+	if (rec.pkeys)
+		ksu_need(s, "pkeys");
 	flags &= ~(KSU_CONTEXT_VSYSCALL | KSU_CONTEXT_LOCK_LAM);
 	if (mm_lam_cr3_mask(mm) || (flags & KSU_CONTEXT_TAGGED_SVA))
 		ksu_refuse(s, "tagged addresses cannot be carried");
@@ -37,5 +40,10 @@ int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm
 	rec = ksu_rec(child, x86_mm);
 	mm->context.flags = (rec->no_vsyscall ? 0 : KSU_CONTEXT_VSYSCALL) |
 			    (rec->lam_locked ? KSU_CONTEXT_LOCK_LAM : 0);
+	if (!rec->pkeys)
+		return 0;
+	if (!arch_pkeys_enabled())
+		return ksu_restore_fail(r, -EOPNOTSUPP, "there are no protection keys");
+	ksu_mm_set_pkeys(mm, rec->pkeys, rec->execute_only_pkey);
 	return 0;
 }

@@ -21,7 +21,7 @@
 /* Bits of mm->flags, as masks, so that a series without one can say 0. */
 #define KSU_MMF_MDWE		BIT(MMF_HAS_MDWE)
 #define KSU_MMF_MDWE_NO_INHERIT	BIT(MMF_HAS_MDWE_NO_INHERIT)
-#define KSU_MMF_MERGE_ANY	BIT(MMF_VM_MERGE_ANY)
+#define KSU_MMF_MERGE_ANY	(IS_ENABLED(CONFIG_KSM) ? BIT(MMF_VM_MERGE_ANY) : 0)
 #define KSU_MMF_TOPDOWN		BIT(MMF_TOPDOWN)
 
 static inline bool ksu_mm_is_bottom_up(struct mm_struct *mm)
@@ -153,6 +153,29 @@ static inline void ksu_switch_mm(struct mm_struct *mm)
 	mm_update_next_owner(old);
 	mmput(old);
 }
+
+#ifdef CONFIG_ANON_VMA_NAME
+static inline const char *ksu_vma_name(struct vm_area_struct *vma)
+{
+	return anon_vma_name(vma) ? anon_vma_name(vma)->name : "";
+}
+
+static inline int ksu_vma_set_name(struct vm_area_struct *vma, const char *name)
+{
+	/* 6.1 keeps the name where a mapping of a file has its place in the file's tree. */
+	if (vma->vm_file && !KSU_LINUX_6_12)
+		return -EOPNOTSUPP;
+	vma->anon_name = anon_vma_name_alloc(name);
+	return vma->anon_name ? 0 : -ENOMEM;
+}
+#else
+static inline const char *ksu_vma_name(struct vm_area_struct *vma) { return ""; }
+
+static inline int ksu_vma_set_name(struct vm_area_struct *vma, const char *name)
+{
+	return -EOPNOTSUPP;
+}
+#endif
 
 #ifdef CONFIG_KSM
 static inline unsigned long ksu_merged_pages(struct mm_struct *mm)

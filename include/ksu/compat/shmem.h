@@ -18,6 +18,9 @@
 
 #else /* 6.1 */
 
+/* No file has this seal. */
+#define F_SEAL_EXEC 0
+
 #define ksu_shmem_get_folio(inode, index, foliop, sgp) shmem_get_folio(inode, index, foliop, sgp)
 #define ksu_shmem_has_xattrs(inode) (!list_empty(&SHMEM_I(inode)->xattrs.head))
 
@@ -36,14 +39,5 @@
 	(shmem_inode_acct_block(inode, nr) ? (inode_add_bytes(inode, PFN_PHYS(nr)), 0) : -ENOSPC)
 
 #endif /* 6.1 */
-
-static inline bool ksu_shmem_has_policy(struct inode *inode)
-{
-#ifdef CONFIG_NUMA
-	return !RB_EMPTY_ROOT(&SHMEM_I(inode)->policy.root);
-#else
-	return false;
-#endif
-}
 
 #endif /* _KSU_COMPAT_SHMEM_H */

@@ -89,10 +89,6 @@ static inline bool ksu_task_is_kernel_worker(const struct task_struct *task)
 /* What @task uses that only some kernels have, and none carries; or NULL. */
 static inline const char *ksu_task_optional_feature(struct task_struct *task)
 {
-#ifdef CONFIG_NUMA
-	if (task->mempolicy)
-		return "a NUMA memory policy";
-#endif
 #ifdef CONFIG_SCHED_CORE
 	if (task->core_cookie)
 		return "core scheduling";

@@ -31,14 +31,27 @@ static inline bool ksu_mm_has_ldt(struct mm_struct *mm)
 static inline bool ksu_mm_has_ldt(struct mm_struct *mm) { return false; }
 #endif
 
+/* Key 0 is left out of the map, and stands for no execute-only key. */
 #ifdef CONFIG_X86_INTEL_MEMORY_PROTECTION_KEYS
-/* Key 0 is always there. */
-static inline bool ksu_mm_has_pkeys(struct mm_struct *mm)
+static inline u16 ksu_mm_pkeys(struct mm_struct *mm)
 {
 	return mm_pkey_allocation_map(mm) & ~1;
 }
+
+static inline int ksu_mm_execute_only_pkey(struct mm_struct *mm)
+{
+	return max_t(int, mm->context.execute_only_pkey, 0);
+}
+
+static inline void ksu_mm_set_pkeys(struct mm_struct *mm, u16 keys, int execute_only)
+{
+	mm_pkey_allocation_map(mm) |= keys;
+	mm->context.execute_only_pkey = execute_only ?: -1;
+}
 #else
-static inline bool ksu_mm_has_pkeys(struct mm_struct *mm) { return false; }
+static inline u16 ksu_mm_pkeys(struct mm_struct *mm) { return 0; }
+static inline int ksu_mm_execute_only_pkey(struct mm_struct *mm) { return 0; }
+static inline void ksu_mm_set_pkeys(struct mm_struct *mm, u16 keys, int execute_only) { }
 #endif
 
 #endif /* _KSU_COMPAT_X86_MM_H */

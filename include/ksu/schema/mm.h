@@ -37,6 +37,11 @@
 #define KSU_VMA_FLAGS		0x3fffff
 #define KSU_VMA_DEFAULTS	(KSU_VMA_LOCKED | KSU_VMA_LOCK_ON_FAULT | KSU_VMA_NO_HUGE)
 
+#define KSU_VMA_NAME_MAX	79
+
+/* MPOL_WEIGHTED_INTERLEAVE, which not every series defines. */
+#define KSU_MPOL_WEIGHTED_INTERLEAVE 6
+
 /*
  * An address space. @dumpable is as in PR_GET_DUMPABLE, @dump_filter as in
  * /proc/PID/coredump_filter, @membarrier as in MEMBARRIER_CMD_GET_REGISTRATIONS.
@@ -80,6 +85,7 @@ KSU_END
  * A mapping; they come in the order of their addresses. @pgoff numbers its first
  * page, in @file or in its family. Both blobs hold struct ksu_extent, indexed
  * from @start: @pages the anonymous pages, @resident the parts of @file in use.
+ * @name is from PR_SET_VMA_ANON_NAME.
  */
 KSU_RECORD(vma, 131, mm)
 	KSU_U64(1, start)
@@ -90,11 +96,32 @@ KSU_RECORD(vma, 131, mm)
 	KSU_OPT_REF(6, anon_set, anon_set)
 	KSU_BLOB(7, pages)
 	KSU_BLOB(8, resident)
+	KSU_ENUM(9, pkey, 15)
+	KSU_STRING(10, name, KSU_VMA_NAME_MAX)
 KSU_END
 
+/* @pkeys has a bit for each protection key in use, other than 0. */
 KSU_RECORD(x86_mm, 132, mm)
 	KSU_BOOL(1, no_vsyscall)
 	KSU_BOOL(2, lam_locked)
+	KSU_FLAGS(3, pkeys, 0xfffe)
+	KSU_ENUM(4, execute_only_pkey, 15)
+KSU_END
+
+/*
+ * The NUMA policy of a task, of a vma, or of the pages from @start to before
+ * @end of a shmem. @mode and @flags are as in set_mempolicy(). @home_node counts
+ * from 1. Node N is bit N % 8 of byte N / 8 of a mask. With any @flags, @basis is
+ * the mask that was asked for; without, it is the nodes that the cpuset allowed.
+ */
+KSU_RECORD(numa_policy, 133, any)
+	KSU_ENUM(1, mode, KSU_MPOL_WEIGHTED_INTERLEAVE)
+	KSU_FLAGS(2, flags, 0xe000)
+	KSU_BYTES(3, nodes, 128)
+	KSU_BYTES(4, basis, 128)
+	KSU_ENUM(5, home_node, 1024)
+	KSU_U64(6, start)
+	KSU_U64(7, end)
 KSU_END
 
 /*

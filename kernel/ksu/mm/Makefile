@@ -2,3 +2,4 @@
 
 obj-y += space.o vma.o anon.o resident.o swap.o extent.o adopt.o
 obj-y += shmem.o shmem_name.o shmem_pages.o
+obj-$(CONFIG_NUMA) += policy.o

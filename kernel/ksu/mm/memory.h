@@ -6,22 +6,25 @@
 #include <ksu/compat/memcg.h>
 #include <ksu/compat/mm.h>
 #include <ksu/compat/shmem.h>
+#include <ksu/feature.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/mm.h>
 
 #include "extent.h"
 
-#define KSU_HUGE_NR (1UL << PMD_ORDER)
+#define KSU_HUGE_NR		(1UL << PMD_ORDER)
+#define KSU_MAX_FILE_PAGES	((MAX_LFS_FILESIZE >> PAGE_SHIFT) + 1)
 
-/* One of KSU's flags, and the bits that stand for it in this kernel. */
+/* One of KSU's flags, the bits that stand for it in this kernel, and any feature that it needs. */
 struct ksu_flag {
 	u64 saved;
 	unsigned long live;
+	const char *feature;
 };
 
 /* Translate through a table that ends with an empty entry. */
-u64 ksu_flags_save(const struct ksu_flag *table, unsigned long live);
+u64 ksu_flags_save(struct ksu_save *s, const struct ksu_flag *table, unsigned long live);
 unsigned long ksu_flags_restore(const struct ksu_flag *table, u64 saved);
 
 /* vma.c */
@@ -36,6 +39,10 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec);
 void ksu_anon_tidy(void);
+
+/* policy.c, only with CONFIG_NUMA. The caller holds the mmap lock for a mapping. */
+void ksu_policy_save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t id);
+void ksu_policy_save_shmem(struct ksu_save *s, struct inode *inode, ksu_id_t id);
 
 /* swap.c */
 bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr);

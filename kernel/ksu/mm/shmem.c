@@ -63,8 +63,6 @@ static void check_inode(struct ksu_save *s, struct file *file)
 		why = "lives in memory and has extended attributes";
 	else if (SHMEM_I(inode)->fsflags)
 		why = "lives in memory and has attributes set by chattr";
-	else if (ksu_shmem_has_policy(inode))
-		why = "has a NUMA policy";
 	if (why)
 		ksu_refuse_path(s, "file", &file->f_path, why);
 }
@@ -105,6 +103,10 @@ ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file)
 		return id;
 	check_inode(s, file);
 	describe_inode(inode, &rec);
+	if (rec.seals & F_SEAL_EXEC)
+		ksu_need(s, "memfd_exec_seal");
+	if (IS_ENABLED(CONFIG_NUMA))
+		ksu_policy_save_shmem(s, inode, id);
 	if (is_on_tmpfs(file)) {
 		rec.mount = ksu_mount_save(s, file->f_path.mnt);
 		ksu_shmem_links_save(s, file, id);
@@ -188,6 +190,8 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
 	restore_ino(file, rec->ino);
+	/* It has the mount's policy. Its own, which may be the same, follow. */
+	mpol_free_shared_policy(&SHMEM_I(inode)->policy);
 	SHMEM_I(inode)->fallocend = rec->allocated_end;
 	if (rec->reserved) {
 		SHMEM_I(inode)->flags &= ~VM_NORESERVE;

@@ -6,8 +6,6 @@
 
 #include "memory.h"
 
-#define MAX_PAGES ((MAX_LFS_FILESIZE >> PAGE_SHIFT) + 1)
-
 /* Brings back what is swapped out, as far as it can. */
 void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end)
 {
@@ -92,9 +90,9 @@ void ksu_shmem_pages_save(struct ksu_save *s, struct inode *inode, struct ksu_bl
 
 const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec)
 {
-	if (rec->size < 0 || rec->allocated_end > MAX_PAGES)
+	if (rec->size < 0 || rec->allocated_end > KSU_MAX_FILE_PAGES)
 		return "shared memory has an impossible size";
-	return ksu_extents_validate(&rec->pages, 0, MAX_PAGES,
+	return ksu_extents_validate(&rec->pages, 0, KSU_MAX_FILE_PAGES,
 				    KSU_EXTENT_HUGE | KSU_EXTENT_UNWRITTEN);
 }
 

@@ -2,6 +2,7 @@
 /* Address spaces. The first task to move into one builds it, and so pays for it. */
 #include <linux/binfmts.h>
 #include <linux/file.h>
+#include <linux/mempolicy.h>
 #include <linux/module.h>
 #include <linux/sched/coredump.h>
 #include <linux/sched/signal.h>
@@ -15,9 +16,9 @@
 
 static const struct ksu_flag mm_flags[] = {
 	{ KSU_MM_NO_THP,		BIT(MMF_DISABLE_THP) },
-	{ KSU_MM_MDWE,			KSU_MMF_MDWE },
+	{ KSU_MM_MDWE,			KSU_MMF_MDWE, "mdwe" },
 	{ KSU_MM_MDWE_NO_INHERIT,	KSU_MMF_MDWE_NO_INHERIT },
-	{ KSU_MM_MERGE_ANY,		IS_ENABLED(CONFIG_KSM) ? KSU_MMF_MERGE_ANY : 0 },
+	{ KSU_MM_MERGE_ANY,		KSU_MMF_MERGE_ANY, "ksm_process" },
 	{}
 };
 
@@ -27,7 +28,8 @@ static const struct ksu_flag mm_flags[] = {
 	 BIT(MMF_VM_MERGEABLE) | BIT(MMF_VM_HUGEPAGE) | BIT(MMF_HUGE_ZERO_PAGE) |	\
 	 BIT(MMF_MULTIPROCESS) | BIT(MMF_HAS_PINNED) | BIT(MMF_RECALC_UPROBES))
 
-#define MEMBARRIER(name) { MEMBARRIER_CMD_REGISTER_##name, KSU_MEMBARRIER_STATE(name) }
+#define MEMBARRIER(name) \
+	{ MEMBARRIER_CMD_REGISTER_##name, KSU_MEMBARRIER_STATE(name), "membarrier" }
 
 static const struct ksu_flag membarrier_flags[] = {
 	MEMBARRIER(GLOBAL_EXPEDITED),
@@ -47,13 +49,16 @@ static const struct ksu_flag membarrier_flags[] = {
 #define RESTORE_ADDRESS(name)	(mm->name = rec->name)
 #define MAX_ADDRESS(name)	(highest = max(highest, rec->name))
 
-u64 ksu_flags_save(const struct ksu_flag *table, unsigned long live)
+u64 ksu_flags_save(struct ksu_save *s, const struct ksu_flag *table, unsigned long live)
 {
 	u64 saved = 0;
 
 	for (; table->saved; table++) {
-		if (table->live && (live & table->live) == table->live)
-			saved |= table->saved;
+		if (!table->live || (live & table->live) != table->live)
+			continue;
+		saved |= table->saved;
+		if (table->feature)
+			ksu_need(s, table->feature);
 	}
 	return saved;
 }
@@ -114,17 +119,18 @@ static size_t auxv_size(struct mm_struct *mm)
 	return words * sizeof(mm->saved_auxv[0]);
 }
 
-static void describe_mm(struct mm_struct *mm, struct ksu_mm_rec *rec)
+static void describe_mm(struct ksu_save *s, struct mm_struct *mm, struct ksu_mm_rec *rec)
 {
 	FOR_EACH_ADDRESS(SAVE_ADDRESS);
 	rec->auxv = (struct ksu_bytes){ mm->saved_auxv, auxv_size(mm) };
-	rec->flags = ksu_flags_save(mm_flags, mm->flags);
+	ksu_need_amount(s, "auxv_entries", rec->auxv.len / (2 * sizeof(long)));
+	rec->flags = ksu_flags_save(s, mm_flags, mm->flags);
 	if (ksu_mm_is_bottom_up(mm))
 		rec->flags |= KSU_MM_BOTTOM_UP;
-	rec->vma_defaults = ksu_flags_save(ksu_vma_flags, mm->def_flags);
+	rec->vma_defaults = ksu_flags_save(s, ksu_vma_flags, mm->def_flags);
 	rec->dumpable = get_dumpable(mm);
 	rec->dump_filter = (mm->flags & MMF_DUMP_FILTER_MASK) >> MMF_DUMP_FILTER_SHIFT;
-	rec->membarrier = ksu_flags_save(membarrier_flags, ksu_membarrier_state(mm));
+	rec->membarrier = ksu_flags_save(s, membarrier_flags, ksu_membarrier_state(mm));
 	rec->peak_rss = get_mm_hiwater_rss(mm);
 	rec->peak_size = get_mm_hiwater_vm(mm);
 }
@@ -145,7 +151,7 @@ ksu_id_t ksu_mm_save(struct ksu_save *s, struct task_struct *task)
 	ksu_vdso_save(s, mm, id);
 	ksu_arch_mm_save(s, mm, id);
 
-	describe_mm(mm, &rec);
+	describe_mm(s, mm, &rec);
 	exe = get_mm_exe_file(mm);
 	if (exe) {
 		rec.exe = ksu_file_save(s, exe);
@@ -248,6 +254,8 @@ int ksu_mm_install(struct ksu_restore *r, ksu_id_t id)
 
 	if (!obj)
 		return ksu_restore_fail(r, -EINVAL, "a live task has no address space");
+	/* The loader's NUMA policy goes with its memory. */
+	numa_default_policy();
 	mm = obj->live;
 	if (mm) {
 		/* At worst this makes a write to oom_score_adj look for other processes. */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Mappings. */
+#include <linux/ctype.h>
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/hugetlb.h>
 #include <linux/major.h>
-#include <linux/mempolicy.h>
 #include <linux/mman.h>
 #include <linux/pkeys.h>
 #include <linux/secretmem.h>
@@ -33,16 +33,16 @@ const struct ksu_flag ksu_vma_flags[] = {
 	{ KSU_VMA_DONT_FORK,		VM_DONTCOPY },
 	{ KSU_VMA_WIPE_ON_FORK,		VM_WIPEONFORK },
 	{ KSU_VMA_DONT_DUMP,		VM_DONTDUMP },
-	{ KSU_VMA_HUGE,			VM_HUGEPAGE },
+	{ KSU_VMA_HUGE,			VM_HUGEPAGE, "thp" },
 	{ KSU_VMA_NO_HUGE,		VM_NOHUGEPAGE },
-	{ KSU_VMA_MERGEABLE,		IS_ENABLED(CONFIG_KSM) ? VM_MERGEABLE : 0 },
+	{ KSU_VMA_MERGEABLE,		IS_ENABLED(CONFIG_KSM) ? VM_MERGEABLE : 0, "ksm" },
 	{ KSU_VMA_DROPPABLE,		VM_DROPPABLE },
-	{ KSU_VMA_SEALED,		VM_SEALED },
+	{ KSU_VMA_SEALED,		VM_SEALED, "mseal" },
 	{}
 };
 
 /* These follow from the rest of the record. */
-#define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY)
+#define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY | ARCH_VM_PKEY_FLAGS)
 
 /* Whether f_op->mmap() alone makes the mapping again, with nothing but pages behind it. */
 static bool is_mappable(struct file *file)
@@ -70,12 +70,6 @@ static const char *vma_obstacle(struct vm_area_struct *vma)
 		return "secret memory";
 	if (vma_is_dax(vma))
 		return "a DAX mapping";
-	if (vma_policy(vma))
-		return "a NUMA policy";
-	if (vma_pkey(vma))
-		return "a protection key";
-	if (anon_vma_name(vma))
-		return "the name of a mapping";
 	if (file && !strcmp(file_inode(file)->i_sb->s_type->name, "aio"))
 		return "an AIO context";
 	if (!file && !vma_is_anonymous(vma))
@@ -105,13 +99,24 @@ static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm
 {
 	struct mm_struct *mm = vma->vm_mm;
 	struct file *file = vma->vm_file;
+	ksu_id_t id = ksu_save_new_id(s);
+	char name[KSU_VMA_NAME_MAX + 1];
 	struct ksu_vma_rec rec = {
 		.start = vma->vm_start,
 		.end = vma->vm_end,
-		.flags = ksu_flags_save(ksu_vma_flags, vma->vm_flags),
+		.flags = ksu_flags_save(s, ksu_vma_flags, vma->vm_flags),
 		.pgoff = vma->vm_pgoff,
+		.pkey = vma_pkey(vma),
+		.name = name,
 	};
 
+	strscpy(name, ksu_vma_name(vma), sizeof(name));
+	if (*name)
+		ksu_need(s, file ? "anon_shmem_name" : "anon_vma_name");
+	if (rec.pkey)
+		ksu_need(s, "pkeys");
+	if (IS_ENABLED(CONFIG_NUMA))
+		ksu_policy_save_vma(s, vma, id);
 	ksu_anon_save(s, vma, &rec);
 	ksu_resident_save(s, vma, &rec.resident);
 	if (file) {
@@ -121,7 +126,7 @@ static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm
 		fput(file);
 		mmap_read_lock(mm);
 	}
-	ksu_emit(s, vma, 0, mm_id, &rec);
+	ksu_emit(s, vma, id, mm_id, &rec);
 }
 
 void ksu_vmas_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id)
@@ -159,6 +164,16 @@ static const char *validate_flags(const struct ksu_vma_rec *rec)
 	return NULL;
 }
 
+/* The rule of prctl(), which keeps /proc/PID/maps easy to parse. */
+static const char *validate_name(const char *name)
+{
+	for (; *name; name++) {
+		if (!isascii(*name) || !isprint(*name) || strchr("\\`$[]", *name))
+			return "a mapping has an impossible name";
+	}
+	return NULL;
+}
+
 static const char *vma_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_object *next = ksu_next_of_type(obj->sibling, KSU_TYPE_vma);
@@ -174,7 +189,7 @@ static const char *vma_validate(const struct ksu_image *image, const struct ksu_
 		return "a mapping has an impossible offset";
 	if (rec->resident.len && !rec->file)
 		return "a mapping has parts of a file, but no file";
-	return validate_flags(rec) ?: ksu_anon_validate(rec) ?:
+	return validate_flags(rec) ?: validate_name(rec->name) ?: ksu_anon_validate(rec) ?:
 	       ksu_extents_validate(&rec->resident, 0, nr, 0);
 }
 
@@ -211,12 +226,15 @@ static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct f
 	if (!vma)
 		return ERR_PTR(-ENOMEM);
 	vma_set_range(vma, rec->start, rec->end, rec->pgoff);
-	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY);
+	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY |
+			   calc_vm_prot_bits(0, rec->pkey));
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
 	if (file)
 		err = attach_file(vma, file);
 	else
 		vma_set_anonymous(vma);
+	if (!err && *rec->name)
+		err = ksu_vma_set_name(vma, rec->name);
 	err = err ?: vma_link(current->mm, vma);
 	if (err) {
 		remove_vma(vma, false);
@@ -259,6 +277,8 @@ int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(file))
 		return PTR_ERR(file);
+	if (rec->pkey >= arch_max_pkey())
+		return ksu_restore_fail(r, -EOPNOTSUPP, "there is no protection key %u", rec->pkey);
 
 	mmap_write_lock(current->mm);
 	err = build_vma(r, rec, file);

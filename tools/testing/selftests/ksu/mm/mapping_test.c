@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Mappings: their bounds, protections, advice and files. */
+#include <sys/prctl.h>
+
 #include "memory.h"
 
 #ifndef SYS_mseal
@@ -67,7 +69,6 @@ TEST_CARRY(mmap_flags_hold)
 	static const int flags[] = {
 		MAP_PRIVATE | MAP_NORESERVE, MAP_PRIVATE | MAP_GROWSDOWN, MAP_PRIVATE | MAP_STACK,
 		MAP_PRIVATE | MAP_LOCKED, MAP_PRIVATE | MAP_32BIT, MAP_SHARED | MAP_NORESERVE,
-		MAP_DROPPABLE,
 	};
 	char *data[ARRAY_SIZE(flags)], *before[ARRAY_SIZE(flags)];
 
@@ -81,17 +82,98 @@ TEST_CARRY(mmap_flags_hold)
 	ksu_update();
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
 		ASSERT_STREQ(describe_mapping(data[i]), before[i]);
-		if (flags[i] == MAP_DROPPABLE)
-			ASSERT_TRUE(is_zero(data[i], SIZE));
-		else
-			ksu_verify(data[i], SIZE, i);
+		ksu_verify(data[i], SIZE, i);
 	}
+}
+
+/* Also by way of a kernel that has no such mappings. */
+TEST_CARRY(droppable_memory_is_dropped)
+{
+	char *data, *before;
+
+	if (!ksu_has("droppable"))
+		ksu_skip("this kernel has no MAP_DROPPABLE");
+	data = ASSERT_OK(mmap(map_private(SIZE), SIZE, RW,
+			      MAP_DROPPABLE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+	before = describe_mapping(data);
+	for (int updates = 0; updates < 2; updates++) {
+		ksu_fill(data, SIZE, 1);
+		ksu_update();
+		ASSERT_TRUE(is_zero(data, SIZE));
+		ksu_fill(data, SIZE, 2);
+		ksu_join(CHILD(ASSERT_TRUE(is_zero(data, SIZE))));
+	}
+	ASSERT_STREQ(describe_mapping(data), before);
+}
+
+static void assert_name_holds(char *data, const char *name, const char *shown)
+{
+	ASSERT_OK(prctl(PR_SET_VMA, PR_SET_VMA_ANON_NAME, data, PAGE, name));
+	ksu_update();
+	ASSERT_CONTAINS(describe_mapping(data), ksu_format(" [%s:%s]:", shown, name));
+	ASSERT_EQ(smaps_size(data, "Size"), PAGE);
+	ASSERT_FALSE(strstr(describe_mapping(data + PAGE), name));
+}
+
+TEST_CARRY(private_memory_keeps_its_name)
+{
+	ksu_require("anon_vma_name");
+	assert_name_holds(map_private(SIZE), ksu_format("%-79s", "as long as can be"), "anon");
+}
+
+TEST_CARRY(shared_memory_keeps_its_name)
+{
+	ksu_require("anon_shmem_name");
+	assert_name_holds(map_file(-1, SIZE, RW, MAP_SHARED | MAP_ANONYMOUS), "arena",
+			  "anon_shmem");
+}
+
+TEST_CARRY(protection_keys_hold)
+{
+	char *data = map_private(SIZE);
+	int freed, key;
+
+	ksu_require("pkeys");
+	freed = ASSERT_OK(pkey_alloc(0, 0));
+	key = ASSERT_OK(pkey_alloc(0, 0));
+	ksu_fill(data, SIZE, 1);
+	ASSERT_OK(pkey_mprotect(data, SIZE, RW, key));
+	ASSERT_OK(pkey_set(key, PKEY_DISABLE_WRITE));
+	ASSERT_OK(pkey_free(freed));
+	ksu_update();
+	ASSERT_EQ(atoi(ksu_field(smaps_of(data), "ProtectionKey")), key);
+	ASSERT_EQ(pkey_get(key), PKEY_DISABLE_WRITE);
+	ksu_verify(data, SIZE, 1);
+	ASSERT_TRUE(write_faults(data));
+	ASSERT_OK(pkey_set(key, 0));
+	ASSERT_FALSE(write_faults(data));
+	ASSERT_EQ(pkey_alloc(0, 0), freed);
+	ASSERT_EQ(pkey_alloc(0, 0), key + 1);
+}
+
+TEST_CARRY(execute_only_memory_stays_unreadable)
+{
+	char *code = map_private(PAGE), *later = map_private(PAGE), *key;
+
+	ksu_require("pkeys");
+	code[0] = 0xc3; /* ret */
+	ASSERT_OK(mprotect(code, PAGE, PROT_EXEC));
+	key = ksu_field(smaps_of(code), "ProtectionKey");
+	ksu_update();
+	((void (*)(void))code)();
+	ASSERT_TRUE(read_faults(code));
+
+	/* The key is still the kernel's own. */
+	ASSERT_ERRNO(pkey_free(atoi(key)), EINVAL);
+	ASSERT_OK(mprotect(later, PAGE, PROT_EXEC));
+	ASSERT_STREQ(ksu_field(smaps_of(later), "ProtectionKey"), key);
 }
 
 TEST_CARRY(sealed_mapping_stays_sealed)
 {
 	char *data = map_private(PAGE);
 
+	ksu_require("mseal");
 	ASSERT_OK(syscall(SYS_mseal, data, PAGE, 0));
 	ksu_update();
 	ASSERT_ERRNO(munmap(data, PAGE), EPERM);

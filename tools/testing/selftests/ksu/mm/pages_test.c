@@ -67,7 +67,7 @@ TEST_CARRY(huge_pages_stay_huge)
 /* Each of two processes has split its mapping of one huge page, and keeps the other whole. */
 TEST_CARRY(huge_pages_stay_huge_for_those_who_had_them)
 {
-	char *data = map_huge(3 * HUGE, 1);
+	char *cgroup = enter_cgroup("split"), *data = map_huge(3 * HUGE, 1);
 	pid_t child = CHILD(
 		ASSERT_OK(munmap(data, PAGE));
 		ksu_post("ready");
@@ -81,9 +81,14 @@ TEST_CARRY(huge_pages_stay_huge_for_those_who_had_them)
 	ksu_update();
 	ASSERT_EQ(smaps_size(data, "AnonHugePages"), 2 * HUGE);
 	ASSERT_EQ(smaps_size(data, "Shared_Dirty"), 3 * HUGE - 2 * PAGE);
+	WAIT_FOR(cgroup_stat(cgroup, "anon_thp") == 3 * HUGE);
+	WAIT_FOR(cgroup_stat(cgroup, "anon") / HUGE == 3);
 	ksu_post("updated");
 	ksu_join(child);
 	ksu_verify(data, 3 * HUGE - PAGE, 1);
+	ASSERT_OK(munmap(data, 3 * HUGE));
+	WAIT_FOR(cgroup_stat(cgroup, "anon") < (long)HUGE);
+	leave_cgroup(cgroup);
 }
 
 TEST_CARRY(part_of_a_huge_page)
@@ -93,6 +98,30 @@ TEST_CARRY(part_of_a_huge_page)
 	ASSERT_OK(munmap(data, HUGE / 2));
 	ksu_update();
 	ksu_verify_at(data + HUGE / 2, HUGE / 2, 1, HUGE / 2);
+}
+
+TEST_CARRY(smaller_huge_pages_keep_their_contents)
+{
+	const char *enabled = "/sys/kernel/mm/transparent_hugepage/hugepages-64kB/enabled";
+	char *data = map_private(SIZE);
+	pid_t child;
+
+	if (access(enabled, F_OK))
+		ksu_skip("this kernel has only one size of huge page");
+	ASSERT_OK(madvise(data, SIZE, MADV_HUGEPAGE));
+	ksu_write_file(enabled, "madvise");
+	ksu_fill(data, SIZE, 1);
+	ksu_write_file(enabled, "never");
+	ASSERT_TRUE(frame_has(data + SIZE / 2, KPF_COMPOUND_HEAD) ||
+		    frame_has(data + SIZE / 2, KPF_COMPOUND_TAIL));
+	child = CHILD(ksu_await("updated"); ksu_verify(data, SIZE, 1));
+	ksu_fill(data + SIZE / 2, PAGE, 2);
+	ksu_update();
+	ksu_verify(data, SIZE / 2, 1);
+	ksu_verify(data + SIZE / 2, PAGE, 2);
+	memset(data, 0, SIZE);
+	ksu_post("updated");
+	ksu_join(child);
 }
 
 static bool is_lazily_freed(char *addr)
@@ -146,7 +175,8 @@ TEST_CARRY(merged_pages_come_apart_and_merge_again)
 		for (size_t at = 0; at < SIZE; at += PAGE)
 			ksu_verify(data + at, PAGE, 1);
 		ksu_write_file("/sys/kernel/mm/ksm/run", "1");
-		WAIT_FOR(smaps_size(data, "KSM") == SIZE);
+		for (size_t at = 0; at < SIZE; at += PAGE)
+			WAIT_FOR(frame_has(data + at, KPF_KSM));
 	}
 	data[0]++;
 	ksu_verify(data + PAGE, PAGE, 1);

@@ -6,6 +6,10 @@
 
 #include "memory.h"
 
+#ifndef F_SEAL_EXEC
+#define F_SEAL_EXEC 0x20
+#endif
+
 #define SIZE (16 * PAGE)
 
 static struct stat stat_of(int fd)
@@ -145,6 +149,18 @@ TEST_CARRY(memfd_keeps_its_seals)
 
 	writable[0] = 'y';
 	ASSERT_ERRNO(mmap(NULL, SIZE, RW, MAP_SHARED, future, 0), EPERM);
+}
+
+TEST_CARRY(memfd_still_cannot_become_executable)
+{
+	int fd = sealable();
+
+	ksu_require("memfd_exec_seal");
+	ASSERT_OK(fchmod(fd, 0600));
+	ASSERT_OK(fcntl(fd, F_ADD_SEALS, F_SEAL_EXEC));
+	ksu_update();
+	ASSERT_EQ(fcntl(fd, F_GET_SEALS), F_SEAL_EXEC);
+	ASSERT_ERRNO(fchmod(fd, 0700), EPERM);
 }
 
 TEST_CARRY(program_runs_from_a_memfd)

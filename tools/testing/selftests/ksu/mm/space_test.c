@@ -2,6 +2,7 @@
 /* What belongs to an address space as a whole. */
 #include <linux/membarrier.h>
 #include <sched.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 
 #include "memory.h"
@@ -10,6 +11,9 @@
 #define PR_SET_MDWE 65
 #define PR_GET_MDWE 66
 #define PR_MDWE_REFUSE_EXEC_GAIN 1
+#endif
+#ifndef PR_SET_MEMORY_MERGE
+#define PR_SET_MEMORY_MERGE 67
 #endif
 
 static size_t read_proc(const char *name, char *buf, size_t size)
@@ -96,20 +100,60 @@ TEST_CARRY(new_mappings_go_where_they_would)
 	ASSERT_LT(labs(after - before), 16 * MIB);
 }
 
+/* The layout is chosen at execve(), so the case below runs this program again. */
+static void __attribute__((constructor)) map_upwards(void)
+{
+	char *before;
+
+	if (!getenv("KSU_MAP_UPWARDS"))
+		return;
+	before = mmap(NULL, 8 * MIB, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	raise(SIGSTOP);
+	_exit(labs((char *)mmap(NULL, 8 * MIB, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) - before -
+		   (long)(8 * MIB)) > (long)HUGE);
+}
+
+TEST_CARRY(legacy_layout_still_grows_upwards)
+{
+	pid_t child = CHILD(
+		ASSERT_OK(personality(ADDR_COMPAT_LAYOUT));
+		ASSERT_OK(setenv("KSU_MAP_UPWARDS", "1", 1));
+		ASSERT_OK(execl("/proc/self/exe", "upwards", NULL)));
+
+	WAIT_FOR(ksu_task_state(child) == 'T');
+	ksu_update();
+	ASSERT_OK(kill(child, SIGCONT));
+	ksu_join(child);
+}
+
 TEST_CARRY(settings_hold)
 {
-	char *data = map_private(PAGE);
-
 	ASSERT_OK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
-	ASSERT_OK(prctl(PR_SET_MDWE, PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0));
 	ksu_write_file("/proc/self/coredump_filter", "0x15");
 	ASSERT_OK(prctl(PR_SET_DUMPABLE, 0));
 	ksu_update();
 	ASSERT_EQ(prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0), 1);
-	ASSERT_EQ(prctl(PR_GET_MDWE, 0, 0, 0, 0), PR_MDWE_REFUSE_EXEC_GAIN);
-	ASSERT_ERRNO(mprotect(data, PAGE, PROT_EXEC), EACCES);
 	ASSERT_CONTAINS(ksu_read_file("/proc/self/coredump_filter"), "00000015");
 	ASSERT_EQ(prctl(PR_GET_DUMPABLE), 0);
+}
+
+TEST_CARRY(memory_still_cannot_become_executable)
+{
+	char *data = map_private(PAGE);
+
+	ksu_require("mdwe");
+	ASSERT_OK(prctl(PR_SET_MDWE, PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0));
+	ksu_update();
+	ASSERT_EQ(prctl(PR_GET_MDWE, 0, 0, 0, 0), PR_MDWE_REFUSE_EXEC_GAIN);
+	ASSERT_ERRNO(mprotect(data, PAGE, PROT_EXEC), EACCES);
+}
+
+TEST_CARRY(new_mappings_are_mergeable)
+{
+	ksu_require("ksm_process");
+	ASSERT_OK(prctl(PR_SET_MEMORY_MERGE, 1, 0, 0, 0));
+	ksu_update();
+	ASSERT_CONTAINS(describe_mapping(map_private(PAGE)), " mg");
 }
 
 TEST_CARRY(defaults_hold)
@@ -117,7 +161,7 @@ TEST_CARRY(defaults_hold)
 	ksu_update();
 	ASSERT_EQ(prctl(PR_GET_DUMPABLE), 1);
 	ASSERT_EQ(prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0), 0);
-	ASSERT_EQ(prctl(PR_GET_MDWE, 0, 0, 0, 0), 0);
+	ASSERT_OK(mprotect(map_private(PAGE), PAGE, RW | PROT_EXEC));
 	ASSERT_ERRNO(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0), EPERM);
 }
 
