@@ -77,7 +77,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="PKG,...",
         help="further Debian packages for the guest",
     )
-    add("--append", default="", metavar="TEXT", help="further kernel parameters")
+    add("--append", action="append", default=[], metavar="TEXT", help="further kernel parameters")
 
     top = argparse.ArgumentParser(description=__doc__)
     commands = top.add_subparsers(required=True, metavar="COMMAND")
@@ -86,6 +86,7 @@ def parser() -> argparse.ArgumentParser:
     add = job.add_argument
     add("--timeout", type=positive, default=900, metavar="SECONDS", help="default: %(default)s")
     add("--console", type=Path, metavar="FILE", help="where to write the guest's console")
+    add("--chroot-peer", action="store_true", help="give the peer the guest's packages")
     add("job", type=job_directory, metavar="DIR", help="holds run, and perhaps peer")
     interactive = commands.add_parser("shell", parents=[guest], help="a root shell in a guest")
     interactive.set_defaults(command=shell, job=None)
@@ -104,13 +105,16 @@ def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
         blank = Path(scratch, "blank.img")
         with open(blank, "wb") as file:
             file.truncate(SCRATCH_BYTES)
-        yield qemu.Machine(old, args.append, root, archive, blank, args.memory, args.cpus)
+        yield qemu.Machine(old, " ".join(args.append), root, archive, blank, args.memory, args.cpus)
 
 
 def run(args: argparse.Namespace) -> int:
     console = args.console or host.cache("consoles") / f"{host.CHECKOUT.name}.log"
     with prepared(args) as machine:
-        return rehearsal.rehearse(machine, args.job, console, args.timeout)
+        peer: list[host.Arg] = ["./peer"]
+        if args.chroot_peer:
+            peer = ["unshare", "--mount", payload.GLUE / "chroot-peer", image.files(machine.root)]
+        return rehearsal.rehearse(machine, args.job, peer, console, args.timeout)
 
 
 def shell(args: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 
 import os
 import shlex
+import subprocess
 from pathlib import Path
 
 from . import host
@@ -101,3 +102,16 @@ def disk(extra: list[str]) -> Path:
         (stage / "root.tar").unlink()
 
     return host.cached(store / host.digest(base.name, extra), make_variant) / "root.img"
+
+
+def files(root: Path) -> Path:
+    """What a root disk holds, as a directory."""
+
+    def unpack(stage: Path) -> None:
+        # It complains of each owner that it may not set, and its status says nothing.
+        command: list[host.Arg] = ["debugfs", "-R", "rdump / .", root]
+        host.run(*command, cwd=stage, stderr=subprocess.DEVNULL)
+        if not (stage / "var/lib/dpkg/status").exists():
+            raise host.Error(f"debugfs could not unpack {root}")
+
+    return host.cached(root.with_name("files"), unpack)

@@ -28,7 +28,7 @@ MASKED_UNITS = """
     systemd-user-sessions.service
 """.split()
 MASKED_GENERATORS = """
-    cryptsetup debug getty gpt-auto hibernate-resume integritysetup rc-local run system-update
+    cryptsetup getty gpt-auto hibernate-resume integritysetup rc-local run system-update
     veritysetup
 """.split()
 # These start on demand instead.

@@ -61,8 +61,9 @@ def show(line: bytes) -> None:
 
 
 class Rehearsal:
-    def __init__(self, job: Path, log: BinaryIO, stack: ExitStack):
+    def __init__(self, job: Path, peer: list[host.Arg], log: BinaryIO, stack: ExitStack):
         self.job = job
+        self.peer_command = peer
         self.log = log
         self.stack = stack
         self.readers: dict[int, Callable[[bytes], None]] = {}
@@ -105,7 +106,7 @@ class Rehearsal:
         self.stack.callback(self.qemu.kill)
 
     def _start_peer(self) -> None:
-        command = [*network.enter(self.qemu.pid), "setpriv", "--pdeathsig=KILL", "./peer"]
+        command = [*network.enter(self.qemu.pid), "setpriv", "--pdeathsig=KILL", *self.peer_command]
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.peer = self.stack.enter_context(
             host.child(*command, cwd=self.job, env=os.environ | network.ADDRESSES, **streams)
@@ -231,9 +232,11 @@ class Rehearsal:
         return status
 
 
-def rehearse(machine: qemu.Machine, job: Path, console: Path, timeout: float) -> int:
+def rehearse(
+    machine: qemu.Machine, job: Path, peer: list[host.Arg], console: Path, timeout: float
+) -> int:
     """Run a job, and return the status that its last ./run ended with."""
     with open(console, "wb", buffering=0) as log, ExitStack() as stack:
-        rehearsal = Rehearsal(job, log, stack)
+        rehearsal = Rehearsal(job, peer, log, stack)
         rehearsal.start(machine)
         return rehearsal.judge(timeout)

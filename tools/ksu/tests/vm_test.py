@@ -124,6 +124,8 @@ class Guest(JobTest):
             "peer",
             "import os, socket, sys\n"
             "sys.stdin.read()\n"
+            "assert os.path.exists('/usr/bin/hello') and os.getcwd() == '/srv/job'\n"
+            "assert os.access('/tmp', os.W_OK) and not os.access('/usr', os.W_OK)\n"
             "link = socket.create_connection((os.environ['KSU_GUEST'], 11211))\n"
             "link.sendall(b'version\\r\\n')\n"
             "print(link.recv(7).decode(), *(name for _, name in socket.if_nameindex()))",
@@ -133,7 +135,7 @@ class Guest(JobTest):
         (self.job / "text").chmod(0o600)
         (self.job / "data").mkdir(0o700)
         (self.job / "data/a file").symlink_to("../text")
-        result = self.rehearse(0, "--cpus=1", "--memory=700M", "--install=hello")
+        result = self.rehearse(0, "--cpus=1", "--memory=700M", "--install=hello", "--chroot-peer")
         *guest, peer = result.stdout.splitlines()
         expected = ["1", "2", "ext4", "/dev/null", "0 1 2 3", "tsc", "running", "linked"]
         self.assertEqual(guest, [*expected, "Hello, world!"])
