@@ -23,6 +23,7 @@ static const char help[] =
 	"  --initrd FILE  use this initrd, not the matching one; /dev/null for none\n"
 	"  --append TEXT  add to the running kernel's command line\n"
 	"  --dry-run      list what stands in the way, and change nothing\n"
+	"  --dump FILE    with --dry-run, write the image to a new FILE for ksu-image\n"
 	"  --status       tell what the last update did\n"
 	"  --wait         with --status, first wait for a running update to end\n"
 	"  --json         print the result as JSON\n"
@@ -37,6 +38,7 @@ struct options {
 	const char *kernel;
 	const char *initrd;
 	char *append;
+	const char *dump;
 	int dry_run;
 	int status;
 	int wait;
@@ -62,6 +64,7 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 		{ "initrd",	required_argument,	NULL,		'i' },
 		{ "append",	required_argument,	NULL,		'a' },
 		{ "dry-run",	no_argument,		&opts->dry_run,	1 },
+		{ "dump",	required_argument,	NULL,		'd' },
 		{ "status",	no_argument,		&opts->status,	1 },
 		{ "wait",	no_argument,		&opts->wait,	1 },
 		{ "json",	no_argument,		&opts->json,	1 },
@@ -78,6 +81,8 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 			opts->initrd = optarg;
 		else if (c == 'a')
 			add_append(opts, optarg);
+		else if (c == 'd')
+			opts->dump = optarg;
 		else if (c == 'h')
 			opts->help = true;
 		else if (c == ':')
@@ -95,6 +100,8 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 
 static int check_usage(struct record *rec, const struct options *opts)
 {
+	if (opts->dump && !opts->dry_run)
+		return usage_error(rec, "--dump goes with --dry-run only");
 	if (opts->status) {
 		if (opts->kernel || opts->nr_pids || opts->initrd || opts->append || opts->dry_run)
 			return usage_error(rec, "--status goes with --wait and --json only");
@@ -139,6 +146,8 @@ static int make_request(struct record *rec, const struct options *opts)
 
 	record_running_kernel(rec, "/from");
 	set_text(rec->json, "/caller_unit", unit);
+	if (opts->dump && request_dump(rec, opts->dump))
+		return -1;
 	for (int i = 0; i < opts->nr_pids; i++)
 		if (request_pid(rec, opts->pids[i]))
 			return -1;

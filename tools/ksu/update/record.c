@@ -16,7 +16,7 @@
 static const char blank_record[] = QUOTE({
 	"schema" : 1, "id" : null, "dry_run" : false,
 	"outcome" : "none", "exit_code" : 0, "message" : null,
-	"started" : null, "finished" : null, "caller_unit" : null,
+	"started" : null, "finished" : null, "caller_unit" : null, "dump" : null,
 	"from" : { "release" : null, "boot_id" : null },
 	"to" : {
 		"release" : null, "boot_id" : null,

@@ -109,6 +109,7 @@ void report_details(FILE *out, struct record *rec)
 	print_processes(out, rec);
 	print_units(out, rec, "stop", "Stop:");
 	print_units(out, rec, "leave", "Leave:");
+	print_field(out, "Dump:", rec, "/dump");
 	if (!record_is_dry_run(rec))
 		print_phases(out, rec);
 }

@@ -143,6 +143,20 @@ static int request_cmdline(struct record *rec, const char *append, size_t limit)
 	return 0;
 }
 
+/* The worker creates the file, and does not run in this directory. */
+int request_dump(struct record *rec, const char *path)
+{
+	char *cwd __autofree = *path == '/' ? NULL : get_current_dir_name();
+	char *whole __autofree = cwd ? format("%s/%s", cwd, path) : format("%s", path);
+
+	if (!*path)
+		return reject(rec, "--dump takes the name of a file");
+	if (*whole != '/')
+		return reject(rec, "--dump %s: the working directory is gone", path);
+	set_text(rec->json, "/dump", whole);
+	return 0;
+}
+
 int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append)
 {
 	struct kernel_image image;

@@ -134,18 +134,20 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 	return count;
 }
 
-int ksu_check(struct record *rec, int kernel_fd, int initrd_fd)
+int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
 {
+	unsigned int dump = dump_fd < 0 ? 0 : KSU_SAVE_DUMP;
 	__s32 *pids __autofree = pid_array(rec);
 	struct ksu_save_attr attr = {
 		.pids = (uintptr_t)pids,
 		.nr_pids = nr_pids(rec),
+		.dump_fd = dump ? dump_fd : 0,
 		.kernel_fd = kernel_fd,
 		.initrd_fd = initrd_fd,
 		.cmdline = (uintptr_t)get_text(rec->json, "/to/command_line"),
 	};
 
-	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET);
+	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | dump);
 }
 
 int ksu_explain_refusal(struct record *rec)

@@ -126,7 +126,7 @@ int outcome_settle(struct record *rec);
 
 /* syscalls.c */
 int ksu_state(struct ksu_state_info *info);
-int ksu_check(struct record *rec, int kernel_fd, int initrd_fd);
+int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd);
 int ksu_explain_refusal(struct record *rec);
 int ksu_mark(struct record *rec);
 void ksu_unmark(struct record *rec);
@@ -166,6 +166,7 @@ char *cmdline_append(const char *line, const char *extra);
 /* request.c */
 int request_pid(struct record *rec, const char *text);
 int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append);
+int request_dump(struct record *rec, const char *path);
 
 /* cgroup.c */
 bool cgroup_is_unified(void);

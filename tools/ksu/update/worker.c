@@ -50,15 +50,42 @@ static int open_target(struct record *rec, const char *field, int *fd)
 	return 0;
 }
 
-static int ask_kernel(struct record *rec, int kernel, int initrd)
+static int ask_kernel(struct record *rec, int kernel, int initrd, int dump)
 {
-	if (ksu_check(rec, kernel, initrd) >= 0)
+	if (ksu_check(rec, kernel, initrd, dump) >= 0)
 		return 0;
 	if (errno == ESRCH)
 		return record_conclude(rec, OUTCOME_INVALID, "a process to keep has exited");
 	if (errno == EBUSY)
 		return record_conclude(rec, OUTCOME_BUSY, "another update is running");
-	return fail(rec, "cannot check the processes: %m");
+	if (dump >= 0 && errno == EPERM)
+		return record_conclude(rec, OUTCOME_INVALID, "a kernel in lockdown writes no dump");
+	if (dump >= 0 && errno == EACCES)
+		return record_conclude(rec, OUTCOME_INVALID, "%s would be open to other users",
+				       get_text(rec->json, "/dump"));
+	return fail(rec, "cannot %s the processes: %m", dump < 0 ? "check" : "dump");
+}
+
+/* An image holds secrets, so its file is new and private. It stays only if it is whole. */
+static int ask_kernel_with_dump(struct record *rec, int kernel, int initrd)
+{
+	char *path __autofree = format("%s", get_text(rec->json, "/dump"));
+	int dump = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	bool whole = false;
+	int ret;
+
+	if (dump < 0) {
+		ret = record_conclude(rec, OUTCOME_INVALID, "cannot create %s: %m", path);
+	} else {
+		ret = ask_kernel(rec, kernel, initrd, dump);
+		whole = !ret && lseek(dump, 0, SEEK_END) > 0;
+		close(dump);
+		if (!whole)
+			unlink(path);
+	}
+	if (!whole)
+		set(rec->json, "/dump", NULL);
+	return ret;
 }
 
 static int check_with_kernel(struct record *rec)
@@ -67,7 +94,11 @@ static int check_with_kernel(struct record *rec)
 
 	if (open_target(rec, "/to/kernel", &kernel))
 		return -1;
-	ret = open_target(rec, "/to/initrd", &initrd) ?: ask_kernel(rec, kernel, initrd);
+	ret = open_target(rec, "/to/initrd", &initrd);
+	if (!ret && get(rec->json, "/dump"))
+		ret = ask_kernel_with_dump(rec, kernel, initrd);
+	else if (!ret)
+		ret = ask_kernel(rec, kernel, initrd, -1);
 	if (initrd >= 0)
 		close(initrd);
 	close(kernel);
