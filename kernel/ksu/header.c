@@ -78,7 +78,7 @@ const char *__init ksu_header_check(void)
 	if (header->crc != header_crc(header))
 		return "its header fails its checksum";
 	if (version < KSU_FORMAT_OLDEST || version > KSU_FORMAT_VERSION)
-		return "its format is unknown to this kernel";
+		return "its format is unknown";
 	if (!section_follows(&header->frames, &end) || !section_follows(&header->records, &end) ||
 	    !section_follows(&header->bulk_pages, &end))
 		return "its sections overlap or lie outside the region";

@@ -19,14 +19,18 @@ struct reader {
 	char *why;
 };
 
-static int reject(struct reader *rd, const char *problem)
+static __printf(2, 3) int reject(struct reader *rd, const char *fmt, ...)
 {
-	if (!rd->obj)
-		strscpy(rd->why, problem, KSU_REASON_LEN);
-	else
-		snprintf(rd->why, KSU_REASON_LEN, "%s record %u%s%s: %s",
-			 ksu_schema_of(rd->obj->type)->name, rd->obj->id,
-			 rd->field ? ", " : "", rd->field ? rd->field->name : "", problem);
+	va_list args;
+	int len = 0;
+
+	if (rd->obj)
+		len = scnprintf(rd->why, KSU_REASON_LEN, "%s record %u%s%s: ",
+				ksu_schema_of(rd->obj->type)->name, rd->obj->id,
+				rd->field ? ", " : "", rd->field ? rd->field->name : "");
+	va_start(args, fmt);
+	vsnprintf(rd->why + len, KSU_REASON_LEN - len, fmt, args);
+	va_end(args);
 	return -EBADMSG;
 }
 
@@ -143,7 +147,7 @@ static int read_fields(struct reader *rd, void *rec, struct ksu_bytes bytes)
 		if (rd->field)
 			err = read_value(rd, rec + rd->field->offset, value);
 		else if (!(le32_to_cpu(wire->tag) & KSU_TAG_OPTIONAL))
-			err = reject(rd, "a field is unknown to this kernel");
+			err = reject(rd, "tag %u is unknown", le32_to_cpu(wire->tag));
 		rd->field = NULL;
 	}
 	return err;
@@ -161,7 +165,7 @@ static int index_record(struct reader *rd, const struct ksu_wire_record *wire)
 	struct ksu_image *image = rd->image;
 
 	if (!ksu_schema_of(type))
-		return reject(rd, "a type of record is unknown to this kernel");
+		return reject(rd, "record type %u is unknown", type);
 	if (!id || id > image->nr_objects || parent > image->nr_objects)
 		return reject(rd, "an id is out of range");
 	if (ksu_image_object(image, id)->type != KSU_TYPE_none)
@@ -277,7 +281,7 @@ static int validate_objects(struct reader *rd)
 
 		rd->obj = obj;
 		if (problem)
-			return reject(rd, problem);
+			return reject(rd, "%s", problem);
 		cond_resched();
 	}
 	return 0;
@@ -289,7 +293,12 @@ int ksu_image_read(struct ksu_image *image, const struct ksu_source *source,
 	struct reader rd = { .image = image, .source = source, .why = why };
 	int err = -ENOMEM;
 
-	*image = (struct ksu_image){ .nr_objects = source->nr_objects };
+	*image = (struct ksu_image){};
+	/* Few ids go unused. This keeps a small image from asking for gigabytes. */
+	if (source->nr_objects > source->records.len)
+		return reject(&rd, "it has far more ids than records");
+
+	image->nr_objects = source->nr_objects;
 	image->objects = kvcalloc(image->nr_objects, sizeof(*image->objects),
 				  GFP_KERNEL | __GFP_NOWARN);
 	if (image->objects)

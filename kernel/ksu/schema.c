@@ -44,8 +44,9 @@
 	{								\
 		struct ksu_##name##_rec *rec __maybe_unused;		\
 		static const struct ksu_field fields[] = {
-#define FIELD(tag, name, type, limit) \
-			{ #name, limit, tag, offsetof(typeof(*rec), name), KSU_FIELD_##type },
+#define FIELD(tag, name, type, limit)						\
+			{ #name, limit, tag, offsetof(typeof(*rec), name), KSU_FIELD_##type,	\
+			  __same_type(rec->name, s32) || __same_type(rec->name, s64) },
 #define KSU_END								\
 			{}						\
 		};							\

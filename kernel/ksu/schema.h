@@ -18,13 +18,17 @@ enum ksu_field_type {
 	KSU_FIELD_BLOB,
 };
 
-/* @limit is the largest U32 or length, the mask of a U64, or a reference's type. */
+/*
+ * @type is an enum ksu_field_type. @limit is the largest U32 or length, the mask
+ * of a U64, or a reference's type. @is_signed is for those who show a number.
+ */
 struct ksu_field {
 	const char *name;
 	u64 limit;
 	u16 tag;
 	u16 offset;
-	enum ksu_field_type type;
+	u8 type;
+	bool is_signed;
 };
 
 struct ksu_schema {
