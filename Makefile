@@ -4,23 +4,25 @@
 # The words of T and F reach the recipes as they are, unread by make or the shell.
 override T := $(value T)
 override F := $(value F)
-export T F SERIES FROM TO
+export T F SERIES FROM TO TIME
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
 
-.PHONY: help demo test test-all lint patch objects kernels tree python
+.PHONY: help demo test test-all test-data fuzz lint patch objects kernels tree python
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo             replace the kernel under a live memcached, in QEMU'
 	@echo 'make test [T=a,b]     run all tests in QEMU, or these areas, programs and jobs'
 	@echo 'make test-all         run them between all series, and on the debug kernel'
+	@echo 'make test-data        add to the images and the list of tags that the tests keep'
+	@echo 'make fuzz [TIME=s]    fuzz the reader of images, by default for 20 minutes'
 	@echo 'make lint [F="a b"]   check all files, or these files and directories'
 	@echo 'make patch            write one patch for a pristine kernel tree'
 	@echo 'make objects [F=...]  only compile the kernel, or these files and directories'
 	@echo 'make kernels          build the two kernels of the guest'
 	@echo 'make tree             print where the kernel tree with KSU is'
 
-demo test-all patch kernels tree: python
+demo test-all test-data fuzz patch kernels tree: python
 	@$(KSU_MAKE) $@
 
 test: python

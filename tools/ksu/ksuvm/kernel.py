@@ -248,6 +248,7 @@ class Tree:
         (stage / "release").write_text(release)
         shutil.copy(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")
         shutil.copy(self.objects / "System.map", stage)
+        shutil.copy(self.objects / "vmlinux.o", stage)
         # The drivers are built in. Given an initrd with no /init, the kernel mounts the root.
         with open(stage / "initrd", "wb") as initrd:
             listing = b"file /release release 644 0 0\n"

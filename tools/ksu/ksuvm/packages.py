@@ -10,7 +10,7 @@ from . import host
 BUILD = "bc bison ccache flex gcc libc6-dev libelf-dev lz4 make patch xz-utils".split()
 GUEST = """
     debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev mmdebstrap qemu-system-x86
-    uidmap util-linux
+    uidmap util-linux zlib1g-dev
 """.split()
 
 

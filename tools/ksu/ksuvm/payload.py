@@ -52,8 +52,9 @@ def make(directory: Path, *arguments: str) -> None:
 
 def install_ksu(root: Path) -> None:
     root.mkdir()
-    with workspace("update") as objects:
-        make(host.TOOLS / "update", f"O={objects}", f"DESTDIR={root}", "install")
+    for tool in ("update", "image"):
+        with workspace(tool) as objects:
+            make(host.TOOLS / tool, f"O={objects}", f"DESTDIR={root}", "install")
 
 
 def normalise(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -4,7 +4,7 @@
 import argparse
 import os
 
-from . import host, kernel, lint, overlay, suite
+from . import dumps, host, kernel, lint, overlay, suite
 
 
 def asked_route() -> kernel.Route | None:
@@ -32,6 +32,15 @@ def test(words: list[str]) -> int:
 
 def test_all(_: list[str]) -> int:
     return suite.run(suite.full_plan())
+
+
+def test_data(_: list[str]) -> int:
+    asked = os.environ.get("SERIES")
+    return dumps.make_test_data([build().series] if asked else dumps.series_without_image())
+
+
+def fuzz(_: list[str]) -> int:
+    return dumps.fuzz(build().series, os.environ.get("TIME") or "1200")
 
 
 def run_lint(names: list[str]) -> int:
@@ -79,12 +88,14 @@ def tree(_: list[str]) -> int:
 TARGETS = {
     "check": check,
     "demo": demo,
+    "fuzz": fuzz,
     "kernels": kernels,
     "lint": run_lint,
     "objects": objects,
     "patch": patch,
     "test": test,
     "test-all": test_all,
+    "test-data": test_data,
     "tree": tree,
 }
 

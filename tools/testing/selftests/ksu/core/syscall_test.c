@@ -192,6 +192,7 @@ static void assert_no_privilege(void)
 
 	ASSERT_ERRNO(save_one(getpid(), 0), EPERM);
 	ASSERT_ERRNO(save_one(getpid(), KSU_SAVE_CHECK), EPERM);
+	ASSERT_ERRNO(save_one(getpid(), KSU_SAVE_CHECK | KSU_SAVE_DUMP), EPERM);
 	ASSERT_ERRNO(save_one(0, KSU_SAVE_UNMARK), EPERM);
 	ASSERT_ERRNO(save_one(0, KSU_SAVE_REFUSAL), EPERM);
 	ASSERT_ERRNO(is_state_present(&info, sizeof(info), 0), EPERM);

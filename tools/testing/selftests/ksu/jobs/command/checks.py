@@ -3,6 +3,7 @@
 
 import ctypes
 import errno
+import json
 import os
 import re
 import shutil
@@ -29,6 +30,7 @@ from support import (
     ksu_update,
     leftovers,
     read,
+    sh,
     show,
     sleeper,
     spawn,
@@ -211,6 +213,32 @@ def large_initrd_blocks() -> None:
     expect_no_trace()
 
 
+def dump_is_private_and_shown() -> None:
+    path = scratch("other", b"").with_name("dump")
+    pid = sleeper("umask 027")
+    result = ksu_update(0, "--dry-run", "--pid", pid, "--dump", path.name, NEXT, cwd=FILES)
+    assert re.search(f"^Dump: +{path}$", result.stdout, re.MULTILINE), result.stdout
+    expect(path.stat().st_mode, 0o100600)
+    image = json.loads(sh("ksu-image", "--json", path))
+    expect(image["header"]["release"], os.uname().release)
+    fields = {record["type"]: record["fields"] for record in image["records"]}
+    expect((fields["task"]["comm"], fields["pid"]["nr"]), ("sleep", pid))
+    expect(fields["fs_context"]["umask"], str(0o027))
+
+
+def dump_replaces_and_leaves_nothing() -> None:
+    precious = scratch("precious", b"precious")
+    (FILES / "link").symlink_to("new")
+    args = ("--pid", sleeper(), NEXT, "--dump")
+    rejected("--dump goes with --dry-run", *args, FILES / "new")
+    rejected("File exists", "--dry-run", *args, precious)
+    rejected("File exists", "--dry-run", *args, FILES / "link")
+    blocked = sleeper(f"exec 7<{UNCARRIED}")
+    expect(ksu_json(3, "--dry-run", "--pid", blocked, *args, FILES / "new")["dump"], None)
+    expect(sorted(os.listdir(FILES)), ["link", "precious"])
+    expect(precious.read_bytes(), b"precious")
+
+
 def blocked_update_changes_nothing() -> None:
     pid = sleeper(f"exec 7<{UNCARRIED}")
     lines = ksu_update(3, "--pid", pid, NEXT).stderr.splitlines()
@@ -235,5 +263,7 @@ CASES: list[Case] = [
     dry_run_lists_every_blocker,
     any_bytes_are_printed_safely,
     large_initrd_blocks,
+    dump_is_private_and_shown,
+    dump_replaces_and_leaves_nothing,
     blocked_update_changes_nothing,
 ]

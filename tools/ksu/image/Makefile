@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+# make [O=<build directory>] [DESTDIR=<root>] [install]
+
+top := ../../..
+O ?= .
+CFLAGS ?= -O2 -g
+override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter
+# The kernel's code is written for these.
+override CFLAGS += -fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks
+override CPPFLAGS += -D_GNU_SOURCE -MMD -MP
+override CPPFLAGS += $(addprefix -idirafter ,$(top)/include/uapi $(top)/include $(O)/empty)
+override LDLIBS += -ljson-c -lz
+
+from_kernel := header reader schema writer
+from_update := text util
+objects = $(patsubst %,$(O)/%.o,$1)
+library := $(call objects,file frames header reader show $(from_update))
+
+all: $(O)/ksu-image
+
+link = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(O)/ksu-image: $(library) $(call objects,command no_kinds schema)
+	$(link)
+
+# shim.h stands in for every header of the kernel's that user space lacks.
+included := $(from_kernel:%=$(top)/kernel/ksu/%.[ch]) $(top)/include/ksu/{,schema/}*.h
+empty := $(addprefix $(O)/empty/,$(sort $(shell \
+	bash -c "sed -n 's/^.include <\(linux\/.*\)>/\1/p' $(included)")))
+
+$(empty):
+	@mkdir -p $(@D)
+	@touch $@
+
+compile = $(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(call objects,$(from_kernel)): $(O)/%.o: $(top)/kernel/ksu/%.c Makefile | $(empty)
+	$(compile) -include shim.h -Wno-sign-compare -Wno-missing-field-initializers
+
+$(call objects,$(from_update)): $(O)/%.o: ../update/%.c Makefile | $(empty)
+	$(compile)
+
+$(O)/%.o: %.c Makefile | $(empty)
+	@mkdir -p $(@D)
+	$(compile)
+
+install: all
+	install -D -t $(DESTDIR)/usr/bin $(O)/ksu-image
+
+clean:
+	rm -rf $(O)/*.[od] $(O)/test/*.[od] $(O)/empty $(O)/ksu-image
+
+.PHONY: all install clean
+
+include test/programs.mk
+-include $(wildcard $(O)/*.d $(O)/test/*.d)
