@@ -3,6 +3,7 @@
 
 #include <linux/xarray.h>
 #include <ksu/compat/fs.h>
+#include <ksu/disconnect.h>
 #include <ksu/file.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
@@ -57,10 +58,13 @@ static void ksu_pipe_check_ends(struct ksu_save *s, void *live, ksu_id_t id)
 	unsigned long found = xa_to_value(xa_erase(&ksu_pipe_ends, id));
 	struct file *file = live;
 	const char *what = ksu_is_fifo(file) ? "the FIFO" : "the pipe";
+	const struct ksu_outsider *outsider = ksu_outsider_of(s, file_inode(file));
 
-	if (!ksu_refuse_shared(s, file_inode(file), what) &&
-	    found != READ_ONCE(file_inode(file)->i_pipe->files))
-		ksu_refuse(s, "%s has an end that no kept process holds", what);
+	if (outsider)
+		ksu_disconnect_or_refuse(s, "%s is shared with pid %d (%s), which is not kept",
+					 what, outsider->pid, outsider->comm);
+	else if (found != READ_ONCE(file_inode(file)->i_pipe->files))
+		ksu_disconnect_or_refuse(s, "%s has an end that no kept process holds", what);
 }
 
 static void ksu_pipe_save(struct ksu_save *s, struct file *file, ksu_id_t id)

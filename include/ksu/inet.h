@@ -75,7 +75,7 @@ static inline struct inet_hashinfo *ksu_tcp_hashinfo(void)
 	return init_net.ipv4.tcp_death_row.hashinfo;
 }
 
-void ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk);
+bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk);
 int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_shared);
 int ksu_tcp_hash(struct sock *sk, int state);
 
@@ -84,6 +84,7 @@ int ksu_tcp_hash(struct sock *sk, int state);
 void ksu_tcp_reset_rto(struct sock *sk);
 void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp);
 int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream);
+void ksu_tcp_hang_up(struct sock *sk);
 
 /* ksu_tcp_queue.c */
 

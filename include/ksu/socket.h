@@ -14,15 +14,18 @@
 #include <ksu/save.h>
 #include <ksu/schema/net.h>
 
+struct ksu_outsider;
 struct net_device;
 struct sk_buff;
+struct sk_buff_head;
 struct sock;
 struct socket;
 
-/* An option, and the value that it has in a new socket. */
+/* An option, the value that it has in a new socket, and the feature that any other needs. */
 struct ksu_option_type {
 	int name;
 	int initial;
+	const char *feature;
 };
 
 /**
@@ -65,6 +68,8 @@ static inline const struct ksu_socket_rec *ksu_socket_rec(const struct ksu_image
 
 /* The sock behind @file, or NULL if it is no socket. */
 struct sock *ksu_file_sock(struct file *file);
+/* A process that is not kept and has a descriptor of the full sock @sk, or NULL. May sleep. */
+const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *sk);
 
 /*
  * Writes the socket record: @options, those of SOL_SOCKET, the owner, buffers,
@@ -80,6 +85,8 @@ struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				  unsigned int flags, const struct cred *cred);
 void ksu_socket_put(struct ksu_restore *r, struct ksu_object *obj);
 
+/* The buffer after @skb, or the first if NULL, with a reference that lasts for the walk. */
+struct sk_buff *ksu_skb_next(struct ksu_save *s, struct sk_buff_head *queue, struct sk_buff *skb);
 /* Appends the data of @skb from @offset on. May sleep. */
 void ksu_skb_save(struct ksu_save *s, struct ksu_blob *blob, const struct sk_buff *skb,
 		  unsigned int offset);

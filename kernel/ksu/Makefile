@@ -4,7 +4,7 @@
 # whose private structures it needs, and says so at its top.
 
 obj-y += blockers.o disks.o dump.o fallback.o features.o header.o kinds.o manifest.o
-obj-y += mark.o need.o park.o reader.o restore.o schema.o syscalls.o update.o
-obj-y += walk.o writer.o
+obj-y += mark.o need.o park.o permit.o reader.o restore.o schema.o syscalls.o
+obj-y += update.o walk.o writer.o
 
 obj-y += task/ time/ resume/ mm/ fs/ net/

@@ -7,6 +7,8 @@
 
 /* Pids in one call of enable_save_state(). */
 #define KSU_MAX_PIDS		PID_MAX_LIMIT
+/* Connections that may be closed, in one such call. */
+#define KSU_MAX_DISCONNECTS	SZ_1M
 /* Blockers that are kept on record. */
 #define KSU_MAX_BLOCKERS	16384
 /* Entries in a manifest. */

@@ -10,6 +10,7 @@
 #include "dump.h"
 #include "limits.h"
 #include "mark.h"
+#include "permit.h"
 #include "restore.h"
 #include "task/tree.h"
 #include "update.h"
@@ -19,6 +20,7 @@
 /* The sizes in version 1, below which no caller can be. */
 #define SAVE_ATTR_SIZE_VER1	offsetofend(struct ksu_save_attr, cmdline)
 #define BLOCKER_SIZE_VER1	offsetofend(struct ksu_blocker, reason)
+#define DISCONNECT_SIZE_VER1	offsetofend(struct ksu_disconnect, fd)
 #define STATE_INFO_SIZE_VER1	offsetofend(struct ksu_state_info, error)
 
 static bool is_privileged(void)
@@ -54,13 +56,30 @@ static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, si
 
 	if (err)
 		return err;
-	if (attr->nr_disconnects)
-		return -EINVAL;
 	if (attr->reserved || attr->deadline > KSU_MAX_DEADLINE)
 		return -EINVAL;
-	if (attr->nr_pids > KSU_MAX_PIDS)
+	if (attr->nr_pids > KSU_MAX_PIDS || attr->nr_disconnects > KSU_MAX_DISCONNECTS)
 		return -E2BIG;
-	return attr->nr_blockers ? check_size(attr->blocker_size, BLOCKER_SIZE_VER1) : 0;
+	if (attr->nr_disconnects)
+		err = check_size(attr->disconnect_size, DISCONNECT_SIZE_VER1);
+	if (attr->nr_blockers)
+		err = err ?: check_size(attr->blocker_size, BLOCKER_SIZE_VER1);
+	return err;
+}
+
+/* Marks and permits for the length of this call. */
+static int propose(const struct ksu_save_attr *attr, const pid_t *pids)
+{
+	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
+	       ksu_permits_propose(attr);
+}
+
+static int keep(const struct ksu_save_attr *attr, const pid_t *pids)
+{
+	int err = propose(attr, pids) ?: ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
+
+	ksu_unmark_all(KSU_MARK_CHECK);
+	return err;
 }
 
 static long check(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags)
@@ -70,7 +89,7 @@ static long check(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags
 	long ret;
 
 	ret = flags & KSU_SAVE_DUMP ? ksu_dump_open(&dump, attr->dump_fd) : 0;
-	ret = ret ?: ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
+	ret = ret ?: propose(attr, pids) ?:
 	      ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL, &dump);
 	ksu_unmark_all(KSU_MARK_CHECK);
 
@@ -96,9 +115,7 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 		return -EBUSY;
 	if (flags == KSU_SAVE_FALLBACK)
 		return attr->nr_pids ? -EINVAL : ksu_fallback_load(attr);
-	if (flags & KSU_SAVE_CHECK)
-		return check(attr, pids, flags);
-	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
+	return flags & KSU_SAVE_CHECK ? check(attr, pids, flags) : keep(attr, pids);
 }
 
 SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_attr, size_t, size,
@@ -118,6 +135,8 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	if ((attr.dump_fd && !(flags & KSU_SAVE_DUMP)) ||
 	    (attr.deadline && flags != KSU_SAVE_FALLBACK))
 		return -EINVAL;
+	if (attr.nr_disconnects && flags && !(flags & KSU_SAVE_CHECK))
+		return -EINVAL;
 
 	pids = vmemdup_array_user(u64_to_user_ptr(attr.pids), attr.nr_pids, sizeof(*pids));
 	if (IS_ERR(pids))
@@ -126,6 +145,7 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	ret = lock();
 	if (!ret) {
 		ret = do_enable_save_state(&attr, pids, flags);
+		ksu_permits_settle(!flags && !ret);
 		mutex_unlock(&ksu_lock);
 	}
 	kvfree(pids);

@@ -18,6 +18,7 @@
 #include "header.h"
 #include "mark.h"
 #include "park.h"
+#include "permit.h"
 #include "reader.h"
 #include "target.h"
 #include "task/tree.h"
@@ -73,6 +74,7 @@ static void save(struct update *u)
 
 	ksu_header()->save_ns = cpu_to_le64(ktime_get_ns());
 	ksu_tree_save(s, &u->tree);
+	ksu_permits_apply(s, &u->tree);
 	ksu_walk_run(&u->walk, KSU_QUEUE_LATER);
 
 	ksu_for_each_kind(kind) {

@@ -7,6 +7,8 @@
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
+#include <ksu/disconnect.h>
+#include <ksu/file.h>
 #include <ksu/inet.h>
 
 const struct ksu_tcp6_ops *ksu_tcp6;
@@ -112,21 +114,35 @@ static bool is_carried(struct ksu_save *s, struct sock *sk)
 	       ksu_gate_has_port(IPPROTO_TCP, sk->sk_num);
 }
 
-/* Refuses a connection whose other end is on this machine and would not come back. */
-void ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk)
+static bool disconnect(struct ksu_save *s, struct sock *sk, struct sock *peer)
+{
+	char name[KSU_INET_NAME_LEN], owner[48] = "";
+	const struct ksu_outsider *outsider;
+
+	outsider = sk_fullsock(peer) ? ksu_socket_outsider(s, peer) : NULL;
+	if (outsider)
+		snprintf(owner, sizeof(owner), ", pid %d (%s),", outsider->pid, outsider->comm);
+	return ksu_disconnect_or_refuse(s, "its TCP peer%s is on this machine and is not kept (%s)",
+					owner, ksu_inet_name(name, sk));
+}
+
+/*
+ * Refuses a connection whose other end is on this machine and would not come
+ * back. True if it is to be disconnected instead.
+ */
+bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk)
 {
 	struct in6_addr local = ksu_inet_local(sk), remote = ksu_inet_remote(sk);
-	char name[KSU_INET_NAME_LEN];
+	bool disconnected;
 	struct sock *peer;
 
 	peer = ksu_tcp_lookup(&remote, ntohs(sk->sk_dport), &local, sk->sk_num,
 			      READ_ONCE(sk->sk_bound_dev_if) ?: LOOPBACK_IFINDEX);
 	if (!peer)
-		return;
-	if (!is_carried(s, peer))
-		ksu_refuse(s, "its TCP peer is on this machine and is not kept (%s)",
-			   ksu_inet_name(name, sk));
+		return false;
+	disconnected = !is_carried(s, peer) && disconnect(s, sk, peer);
 	sock_gen_put(peer);
+	return disconnected;
 }
 
 static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum ksu_tcp_role role,
@@ -149,7 +165,7 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum k
 	if (obstacle)
 		ksu_refuse(s, "a TCP socket %s cannot be carried", obstacle);
 	if (is_connection(sk->sk_state) && role != KSU_TCP_ORPHAN)
-		ksu_tcp_check_peer(s, sk);
+		rec.disconnected = ksu_tcp_check_peer(s, sk) && sk->sk_state != TCP_SYN_SENT;
 	id = ksu_emit(s, tcp, id, 0, &rec);
 	if (sk->sk_state != TCP_LISTEN)
 		ksu_tcp_stream_save(s, sk, id);
@@ -267,10 +283,22 @@ static ksu_id_t tcp_save_file(struct ksu_save *s, struct file *file)
 	return id;
 }
 
+static void save_request(struct ksu_save *s, struct request_sock *req)
+{
+	struct ksu_where where = s->where;
+	const struct listener *listener;
+
+	list_for_each_entry(listener, &listeners, node)
+		if (listener->sk == req->rsk_listener)
+			s->where = listener->where;
+	ksu_tcp_request_save(s, req);
+	s->where = where;
+}
+
 static void save_ownerless(struct sock *sk, void *s)
 {
 	if (sk->sk_state == TCP_NEW_SYN_RECV)
-		ksu_tcp_request_save(s, inet_reqsk(sk));
+		save_request(s, inet_reqsk(sk));
 	else if (ksu_tcp_is_leftover(sk) && sk->sk_state == TCP_TIME_WAIT)
 		ksu_tcp_time_wait_save(s, inet_twsk(sk));
 	else if (ksu_tcp_is_leftover(sk))
@@ -314,6 +342,8 @@ static const char *tcp_validate(const struct ksu_image *image, const struct ksu_
 
 	if (is_connection(rec->state) && !ksu_first_child(obj, tcp_stream))
 		return "the connection has no stream";
+	if (rec->disconnected && (!is_connection(rec->state) || rec->state == TCP_SYN_SENT))
+		return "it has no peer to lose";
 	return ksu_inet_validate_socket(image, rec->socket, rec->inet, SOCK_STREAM, IPPROTO_TCP) ?:
 	       validate_state(rec, ksu_inet_rec(image, rec->inet));
 }
@@ -398,7 +428,11 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 		prepare_output(sk);
 		err = ksu_tcp_hash(sk, rec->state);
 	}
-	return err || !stream ? err : ksu_tcp_stream_restore(sk, stream);
+	if (!err && stream)
+		err = ksu_tcp_stream_restore(sk, stream);
+	if (!err && rec->disconnected)
+		ksu_tcp_hang_up(sk);
+	return err;
 }
 
 static int start_listening(struct socket *sock, int backlog)

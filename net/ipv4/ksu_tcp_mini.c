@@ -33,7 +33,8 @@ void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 	if (rcu_access_pointer(req->saved_syn) || rcu_access_pointer(ireq->ireq_opt))
 		ksu_refuse(s, "a handshake on port %u has a saved SYN or IP options",
 			   ireq->ir_num);
-	ksu_tcp_check_peer(s, req_to_sk(req));
+	if (ksu_tcp_check_peer(s, req_to_sk(req)))
+		return;
 	rec.inet = ksu_inet_save(s, req_to_sk(req), true);
 	ksu_emit(s, tcp_request, 0, listener, &rec);
 }

@@ -284,7 +284,8 @@ static bool wake_locked(struct sleeper *sleeper, bool late)
 	}
 
 	tcp_mstamp_refresh(tp);
-	if (sk->sk_state != TCP_SYN_SENT)
+	/* A peer that has sent its FIN needs no window, and may be gone: it would reset. */
+	if (BIT(sk->sk_state) & TCPF_RECEIVING)
 		tcp_send_ack(sk);
 	if (first) {
 		restart_output(sk, sleeper->snd_nxt);

@@ -265,6 +265,28 @@ int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
 	return ksu_tcp_send_queue_restore(sk, rec) ?: ksu_tcp_receive_queues_restore(sk, stream);
 }
 
+/* Leaves a restored connection as if its peer had taken all that was sent, and had closed. */
+void ksu_tcp_hang_up(struct sock *sk)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	tcp_write_queue_purge(sk);
+	tp->snd_nxt = tp->write_seq;
+	tp->snd_una = tp->write_seq;
+	tp->snd_up = tp->write_seq;
+
+	skb_rbtree_purge(&tp->out_of_order_queue);
+	tcp_sack_reset(&tp->rx_opt);
+	tp->rcv_nxt += !sock_flag(sk, SOCK_DONE);
+	sock_set_flag(sk, SOCK_DONE);
+	sk->sk_shutdown |= RCV_SHUTDOWN;
+
+	if (BIT(sk->sk_state) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT))
+		tcp_set_state(sk, TCP_CLOSE_WAIT);
+	else
+		tcp_done(sk);
+}
+
 static const struct ksu_kind stream_kind = {
 	.validate = stream_validate,
 };

@@ -30,22 +30,31 @@ static bool ksu_unix_is_replaceable(struct sock *peer)
 	       unix_sk(peer)->addr->name->sun_path[0] == '/';
 }
 
-static void ksu_unix_refuse_peer(struct ksu_save *s, struct sock *peer)
+/* A connection that waits for accept() belongs to whoever has its listener. */
+static const struct ksu_outsider *ksu_unix_outsider(struct ksu_save *s, struct sock *sk)
 {
 	const struct ksu_outsider *outsider;
-	struct file *file;
+	struct sock *held;
 
-	unix_state_lock(peer);
-	file = peer->sk_socket ? peer->sk_socket->file : NULL;
-	unix_state_unlock(peer);
+	unix_state_lock(sk);
+	held = sock_flag(sk, SOCK_DEAD) ? sk : unix_sk(sk)->listener ?: sk;
+	sock_hold(held);
+	unix_state_unlock(sk);
 
-	outsider = file ? ksu_outsider_of(s, file) : NULL;
-	if (outsider)
-		ksu_refuse(s,
-			   "the other end of the Unix socket belongs to pid %d (%s), which is not kept",
-			   outsider->pid, outsider->comm);
-	else
-		ksu_refuse(s, "the other end of the Unix socket is not kept");
+	outsider = ksu_socket_outsider(s, held);
+	sock_put(held);
+	return outsider;
+}
+
+static bool ksu_unix_disconnect(struct ksu_save *s, struct sock *peer)
+{
+	const struct ksu_outsider *outsider = ksu_unix_outsider(s, peer);
+
+	if (!outsider)
+		return ksu_disconnect_or_refuse(s, "the other end of the Unix socket is not kept");
+	return ksu_disconnect_or_refuse(s,
+			"the other end of the Unix socket belongs to pid %d (%s), which is not kept",
+			outsider->pid, outsider->comm);
 }
 
 static void ksu_unix_drop(struct ksu_save *s, void *sk, ksu_id_t id)
@@ -65,8 +74,7 @@ static void ksu_unix_save_peer(struct ksu_save *s, struct sock *sk,
 	if (sock_flag(peer, SOCK_DEAD) || ksu_save_find(s, unix_endpoint, peer))
 		return;
 	rec->reconnect = ksu_unix_is_replaceable(peer);
-	if (!rec->reconnect)
-		ksu_unix_refuse_peer(s, peer);
+	rec->disconnected = !rec->reconnect && ksu_unix_disconnect(s, peer);
 }
 
 static void ksu_unix_save_peer_identity(struct ksu_save *s, struct sock *sk,
@@ -179,7 +187,7 @@ static const char *ksu_unix_validate_endpoint(const struct ksu_image *image,
 		return "it is bound to no name";
 	if ((connects && established != !!peer) ||
 	    (peer && ksu_rec(peer, unix_socket)->type != own->type) ||
-	    (rec->reconnect && (connects || !peer)))
+	    (rec->reconnect && (connects || !peer)) || (rec->disconnected && !peer))
 		return "its peer does not suit it";
 	return NULL;
 }
@@ -339,6 +347,8 @@ static int ksu_unix_link_endpoint(struct ksu_restore *r, struct ksu_object *obj)
 	unix_state_lock(sk);
 	unix_peer(sk) = peer;
 	WRITE_ONCE(sk->sk_state, rec->state);
+	if (rec->disconnected && sk->sk_type != SOCK_DGRAM)
+		WRITE_ONCE(sk->sk_shutdown, SHUTDOWN_MASK);
 	unix_state_unlock(sk);
 	/* An epoll may have looked already. */
 	sk->sk_state_change(sk);

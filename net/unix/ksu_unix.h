@@ -4,6 +4,7 @@
 #define _KSU_UNIX_H
 
 #include <ksu/compat/unix.h>
+#include <ksu/disconnect.h>
 #include <ksu/file.h>
 #include <ksu/schema/unix.h>
 #include <ksu/socket.h>

@@ -11,17 +11,19 @@ static void ksu_unix_drop_file(struct ksu_save *s, void *file, ksu_id_t id)
 	fput(file);
 }
 
+static void ksu_unix_save_passed_file(struct ksu_save *s, void *file, ksu_id_t message)
+{
+	struct ksu_unix_passed_file_rec rec = { .file = ksu_file_save(s, file) };
+
+	ksu_emit(s, unix_passed_file, 0, message, &rec);
+}
+
+/* Later, because their locks come before the socket's, as a pipe's does in splice(). */
 static void ksu_unix_save_files(struct ksu_save *s, const struct scm_fp_list *files, ksu_id_t id)
 {
-	struct ksu_unix_passed_file_rec rec;
-	int i;
-
-	for (i = 0; i < files->count; i++) {
-		if (ksu_save_on_undo(s, ksu_unix_drop_file, get_file(files->fp[i]), 0))
-			return;
-		rec.file = ksu_file_save(s, files->fp[i]);
-		ksu_emit(s, unix_passed_file, 0, id, &rec);
-	}
+	for (int i = 0; i < files->count; i++)
+		if (!ksu_save_on_undo(s, ksu_unix_drop_file, get_file(files->fp[i]), 0))
+			ksu_save_later(s, ksu_unix_save_passed_file, files->fp[i], id);
 }
 
 static void ksu_unix_save_message(struct ksu_save *s, struct sock *sk, struct sk_buff *skb,
@@ -41,6 +43,8 @@ static void ksu_unix_save_message(struct ksu_save *s, struct sock *sk, struct sk
 	};
 	ksu_id_t id;
 
+	if (ksu_unix_wants_label(sk, skb))
+		ksu_refuse(s, "the security label of a queued message cannot be carried");
 	ksu_skb_save(s, &rec.data, skb, rec.spent ? 0 : parms->consumed);
 	id = ksu_emit(s, unix_message, 0, endpoint, &rec);
 	if (parms->fp)
@@ -54,37 +58,23 @@ static void ksu_unix_save_connection(struct ksu_save *s, struct sk_buff *skb, ks
 	ksu_emit(s, unix_message, 0, listener, &rec);
 }
 
-static void ksu_unix_drop_message(struct ksu_save *s, void *skb, ksu_id_t id)
-{
-	consume_skb(skb);
-}
-
-/* The reference lasts for the walk, and with it the sender, which may be closed. */
-static struct sk_buff *ksu_unix_next_message(struct ksu_save *s, struct sk_buff_head *queue,
-					     struct sk_buff *skb)
-{
-	spin_lock(&queue->lock);
-	skb = skb ? skb_peek_next(skb, queue) : skb_peek(queue);
-	if (skb)
-		skb_get(skb);
-	spin_unlock(&queue->lock);
-
-	return skb && !ksu_save_on_undo(s, ksu_unix_drop_message, skb, 0) ? skb : NULL;
-}
-
+/* The reference to each message lasts for the walk, and with it the sender, closed or not. */
 static void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct sk_buff *skb = NULL;
 	struct sock *sk = live;
 
-	mutex_lock(&unix_sk(sk)->iolock);
-	while ((skb = ksu_unix_next_message(s, &sk->sk_receive_queue, skb))) {
-		if (sk->sk_state == TCP_LISTEN)
+	while ((skb = ksu_skb_next(s, &sk->sk_receive_queue, skb))) {
+		if (READ_ONCE(sk->sk_state) == TCP_LISTEN) {
 			ksu_unix_save_connection(s, skb, id);
-		else
+			continue;
+		}
+		mutex_lock(&unix_sk(sk)->iolock);
+		/* In a dry run, a process that is not kept may have read it meanwhile. */
+		if (READ_ONCE(skb->next))
 			ksu_unix_save_message(s, sk, skb, id);
+		mutex_unlock(&unix_sk(sk)->iolock);
 	}
-	mutex_unlock(&unix_sk(sk)->iolock);
 }
 
 static bool ksu_unix_is_connection(const struct ksu_object *message)
@@ -116,20 +106,6 @@ static const char *ksu_unix_validate_message(const struct ksu_image *image,
 	if (nr_files || !child || ksu_rec(child, unix_endpoint)->state != TCP_ESTABLISHED)
 		return "it is no connection";
 	return NULL;
-}
-
-static struct sk_buff *ksu_unix_alloc_message(const struct ksu_blob *data)
-{
-	struct sk_buff *skb;
-
-	if (data->len <= MAX_SKB_FRAGS * PAGE_SIZE)
-		return ksu_skb_create(0, data->data, data->len);
-
-	skb = alloc_skb(data->len, GFP_KERNEL | __GFP_NOWARN);
-	if (!skb)
-		return ERR_PTR(-ENOMEM);
-	skb_put_data(skb, data->data, data->len);
-	return skb;
 }
 
 /* Once this has given @skb a list, freeing @skb frees that. */
@@ -196,7 +172,7 @@ static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (rec->urgent && !ksu_unix_urgent(sk))
 		return -EOPNOTSUPP;
-	skb = ksu_unix_alloc_message(&rec->data);
+	skb = ksu_skb_create(0, rec->data.data, rec->data.len);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 

@@ -84,6 +84,8 @@ FEATURE("tcp-cc:westwood", IS_ENABLED(CONFIG_TCP_CONG_WESTWOOD))
 FEATURE("tcp-cc:yeah", IS_ENABLED(CONFIG_TCP_CONG_YEAH))
 
 /* Other sockets */
+FEATURE("SO_BUSY_POLL", IS_ENABLED(CONFIG_NET_RX_BUSY_POLL))
+FEATURE("SO_PASSPIDFD", SINCE(6, 5))
 
 /* File systems, by the names in /proc/filesystems */
 FEATURE("fs:ext4", IS_ENABLED(CONFIG_EXT4_FS))

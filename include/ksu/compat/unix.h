@@ -14,4 +14,14 @@ static inline struct sk_buff **ksu_unix_urgent(struct sock *sk)
 #endif
 }
 
+/* Whether @skb has its sender's security label, and the reader of @sk would get that. */
+static inline bool ksu_unix_wants_label(const struct sock *sk, const struct sk_buff *skb)
+{
+#ifdef CONFIG_SECURITY_NETWORK
+	return UNIXCB(skb).secid && sk->sk_socket && test_bit(SOCK_PASSSEC, &sk->sk_socket->flags);
+#else
+	return false;
+#endif
+}
+
 #endif /* _KSU_COMPAT_UNIX_H */

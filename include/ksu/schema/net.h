@@ -106,6 +106,7 @@ KSU_RECORD(tcp, 323, none)
 	KSU_BOOL(7, congestion_chosen)
 	KSU_BOOL(8, port_shared)		/* connect() may use it for other peers */
 	KSU_ENUM(9, window_clamp, 0x7fffffff)
+	KSU_BOOL(10, disconnected)		/* its peer was not kept, and counts as closed */
 KSU_END
 
 /*

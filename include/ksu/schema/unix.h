@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Unix sockets: types 384 to 447. */
+/* Unix sockets: types 384 to 431. */
 #if !defined(_KSU_SCHEMA_UNIX_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_UNIX_H
 
@@ -17,7 +17,8 @@ KSU_END
 
 /*
  * @state is TCP_*. An accepted socket has its listener's name, and is not
- * @bound. With @reconnect, the peer is looked up by its name.
+ * @bound. With @reconnect, the peer is looked up by its name. With
+ * @disconnected it was not kept, and counts as having closed.
  */
 KSU_RECORD(unix_endpoint, 385, unix_socket)
 	KSU_REF(1, socket, socket)
@@ -29,6 +30,7 @@ KSU_RECORD(unix_endpoint, 385, unix_socket)
 	KSU_BOOL(7, reconnect)
 	KSU_OPT_REF(8, peer_pid, pid)
 	KSU_OPT_REF(9, peer_cred, cred)
+	KSU_BOOL(10, disconnected)
 KSU_END
 
 /*

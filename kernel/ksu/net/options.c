@@ -5,6 +5,7 @@
  */
 #include <linux/net.h>
 #include <net/sock.h>
+#include <ksu/feature.h>
 #include <ksu/socket.h>
 
 static void add_option(struct ksu_save *s, struct ksu_options *options, int level, int name,
@@ -29,7 +30,9 @@ void ksu_options_save(struct ksu_save *s, struct ksu_options *options, struct so
 		const struct ksu_option_type *type = &set->types[i];
 		int value;
 
-		if (!set->get(sk, type->name, &value) && value != type->initial)
+		if (set->get(sk, type->name, &value) || value == type->initial)
+			continue;
+		if (!type->feature || ksu_need(s, type->feature))
 			add_option(s, options, set->level, type->name, value);
 	}
 }

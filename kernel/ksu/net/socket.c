@@ -6,6 +6,7 @@
 #include <linux/net.h>
 #include <net/sock.h>
 #include <ksu/compat/net.h>
+#include <ksu/file.h>
 #include <ksu/filter.h>
 #include <ksu/socket.h>
 
@@ -22,8 +23,8 @@
 
 static const struct ksu_option_type socket_option_types[] = {
 	{ SO_BROADCAST },
-	{ SO_BUSY_POLL },
-	{ SO_BUSY_POLL_BUDGET },
+	{ SO_BUSY_POLL, .feature = "SO_BUSY_POLL" },
+	{ SO_BUSY_POLL_BUDGET, .feature = "SO_BUSY_POLL" },
 	{ SO_DEBUG },
 	{ SO_DONTROUTE },
 	{ SO_INCOMING_CPU, -1 },
@@ -34,10 +35,10 @@ static const struct ksu_option_type socket_option_types[] = {
 	{ SO_NO_CHECK },
 	{ SO_OOBINLINE },
 	{ SO_PASSCRED },
-	{ SO_PASSPIDFD },
+	{ SO_PASSPIDFD, .feature = "SO_PASSPIDFD" },
 	{ SO_PASSSEC },
 	{ SO_PEEK_OFF, -1 },
-	{ SO_PREFER_BUSY_POLL },
+	{ SO_PREFER_BUSY_POLL, .feature = "SO_BUSY_POLL" },
 	{ SO_RCVMARK },
 	{ SO_REUSEPORT },
 	{ SO_RXQ_OVFL },
@@ -81,6 +82,16 @@ struct sock *ksu_file_sock(struct file *file)
 	return sock ? sock->sk : NULL;
 }
 
+const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *sk)
+{
+	struct file *file;
+
+	read_lock_bh(&sk->sk_callback_lock);
+	file = sk->sk_socket ? sk->sk_socket->file : NULL;
+	read_unlock_bh(&sk->sk_callback_lock);
+	return file ? ksu_outsider_of(s, file) : NULL;
+}
+
 static const char *find_obstacle(const struct sock *sk)
 {
 	if (!net_eq(sock_net(sk), &init_net))
@@ -104,17 +115,24 @@ static const char *find_obstacle(const struct sock *sk)
 	return NULL;
 }
 
+/* A timeout that has run out before it starts, since 0 is none. */
+#define TIMEOUT_AT_ONCE 1
+
 static u64 timeout_save(long timeout)
 {
 	if (timeout == MAX_SCHEDULE_TIMEOUT)
 		return 0;
-	/* A timeout that has run out before it starts must not turn into none. */
-	return max(1, jiffies64_to_nsecs(min_t(u64, timeout, U64_MAX / TICK_NSEC / 2)));
+	return jiffies64_to_nsecs(min_t(u64, timeout, U64_MAX / TICK_NSEC / 2)) ?: TIMEOUT_AT_ONCE;
 }
 
+/* Rounds up, as setsockopt() does: the last kernel may have had a shorter tick. */
 static long timeout_restore(u64 ns)
 {
-	return ns ? min_t(u64, nsecs_to_jiffies64(ns), LONG_MAX) : MAX_SCHEDULE_TIMEOUT;
+	u64 timeout = nsecs_to_jiffies64(ns);
+
+	if (ns <= TIMEOUT_AT_ONCE)
+		return ns ? 0 : MAX_SCHEDULE_TIMEOUT;
+	return min_t(u64, timeout + (jiffies64_to_nsecs(timeout) < ns), LONG_MAX);
 }
 
 static void save_owner(struct ksu_socket_rec *rec, const struct sock *sk)
@@ -333,6 +351,22 @@ void ksu_socket_put(struct ksu_restore *r, struct ksu_object *obj)
 		fput(sock->file);
 	else if (sock)
 		sock_release(sock);
+}
+
+static void put_skb(struct ksu_save *s, void *skb, ksu_id_t id)
+{
+	consume_skb(skb);
+}
+
+struct sk_buff *ksu_skb_next(struct ksu_save *s, struct sk_buff_head *queue, struct sk_buff *skb)
+{
+	spin_lock_irq(&queue->lock);
+	skb = skb ? skb_peek_next(skb, queue) : skb_peek(queue);
+	if (skb)
+		skb_get(skb);
+	spin_unlock_irq(&queue->lock);
+
+	return skb && !ksu_save_on_undo(s, put_skb, skb, 0) ? skb : NULL;
 }
 
 void ksu_skb_save(struct ksu_save *s, struct ksu_blob *blob, const struct sk_buff *skb,
