@@ -9,3 +9,4 @@
 #include <ksu/schema/fs.h>
 #include <ksu/schema/net.h>
 #include <ksu/schema/unix.h>
+#include <ksu/schema/netlink.h>

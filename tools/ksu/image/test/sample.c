@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/keyctl.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <mqueue.h>
 #include <netinet/tcp.h>
@@ -194,6 +195,15 @@ static void hold_unix(void)
 	OK(sendmsg(ends[0], &message, 0));
 }
 
+/* The request is empty, and the kernel queues an acknowledgement. */
+static void hold_netlink(void)
+{
+	struct nlmsghdr request = { sizeof(request), NLMSG_MIN_TYPE, NLM_F_REQUEST | NLM_F_ACK };
+	int fd = OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE));
+
+	OK(send(fd, &request, sizeof(request), 0));
+}
+
 static void confine(void)
 {
 	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
@@ -254,6 +264,7 @@ int main(void)
 	hold_tcp();
 	hold_udp();
 	hold_unix();
+	hold_netlink();
 	confine();
 	hold_tasks();
 	printf("%d\n", getpid());

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Netlink sockets: types 432 to 447. */
+#if !defined(_KSU_SCHEMA_NETLINK_H) || defined(KSU_SCHEMA_TABLES)
+#define _KSU_SCHEMA_NETLINK_H
+
+#include <ksu/schema.h>
+
+/* Bit N of @groups is group N + 1. A @port of 0 is a socket that is not bound. */
+KSU_RECORD(netlink, 432, none)
+	KSU_REF(1, socket, socket)
+	KSU_U32(2, port)
+	KSU_FLAGS(3, groups, 0xfffffffffULL)
+	KSU_BOOL(4, connected)
+	KSU_U32(5, peer_port)
+	KSU_ENUM(6, peer_group, 32)
+KSU_END
+
+/* In the order of the queue. The sender's ids are numbers alone, as in netlink itself. */
+KSU_RECORD(netlink_message, 433, netlink)
+	KSU_BLOB(1, data)
+	KSU_U32(2, port)
+	KSU_U32(3, group)
+	KSU_U32(4, pid)
+	KSU_U32(5, uid)
+	KSU_U32(6, gid)
+	KSU_BOOL(7, has_nsid)
+	KSU_S32(8, nsid)
+KSU_END
+
+#endif /* _KSU_SCHEMA_NETLINK_H */

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Netlink sockets for routes and uevents. Compiled as the tail of af_netlink.c.
+ *
+ * These two keep no state for a socket but a dump. Their listeners miss what
+ * happens during the update, and hear of that as of any other loss: by ENOBUFS.
+ */
+
+#include <linux/xarray.h>
+#include <ksu/disconnect.h>
+#include <ksu/schema/netlink.h>
+#include <ksu/socket.h>
+
+static const struct ksu_option_type ksu_netlink_option_types[] = {
+	{ NETLINK_BROADCAST_ERROR },
+	{ NETLINK_CAP_ACK },
+	{ NETLINK_EXT_ACK },
+	{ NETLINK_GET_STRICT_CHK },
+	{ NETLINK_LISTEN_ALL_NSID },
+	{ NETLINK_NO_ENOBUFS },
+	{ NETLINK_PKTINFO },
+};
+
+/* netlink_getsockopt() only writes to user memory. */
+static int ksu_netlink_get_option(struct sock *sk, int name, int *value)
+{
+	static const u8 flags[] = {
+		[NETLINK_BROADCAST_ERROR]	= NETLINK_F_BROADCAST_SEND_ERROR,
+		[NETLINK_CAP_ACK]		= NETLINK_F_CAP_ACK,
+		[NETLINK_EXT_ACK]		= NETLINK_F_EXT_ACK,
+		[NETLINK_GET_STRICT_CHK]	= NETLINK_F_STRICT_CHK,
+		[NETLINK_LISTEN_ALL_NSID]	= NETLINK_F_LISTEN_ALL_NSID,
+		[NETLINK_NO_ENOBUFS]		= NETLINK_F_RECV_NO_ENOBUFS,
+		[NETLINK_PKTINFO]		= NETLINK_F_RECV_PKTINFO,
+	};
+
+	*value = test_bit(flags[name], &nlk_sk(sk)->flags);
+	return 0;
+}
+
+static const struct ksu_option_set ksu_netlink_options =
+	KSU_OPTION_SET(SOL_NETLINK, ksu_netlink_option_types, ksu_netlink_get_option);
+
+static bool ksu_netlink_is_carried(int protocol)
+{
+	return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT;
+}
+
+static void ksu_netlink_refuse_protocol(struct ksu_save *s, int protocol)
+{
+	static const char *const names[MAX_LINKS] = {
+		[NETLINK_AUDIT]		= "AUDIT",
+		[NETLINK_CONNECTOR]	= "CONNECTOR",
+		[NETLINK_CRYPTO]	= "CRYPTO",
+		[NETLINK_FIB_LOOKUP]	= "FIB_LOOKUP",
+		[NETLINK_GENERIC]	= "GENERIC",
+		[NETLINK_ISCSI]		= "ISCSI",
+		[NETLINK_NETFILTER]	= "NETFILTER",
+		[NETLINK_RDMA]		= "RDMA",
+		[NETLINK_SCSITRANSPORT]	= "SCSITRANSPORT",
+		[NETLINK_SELINUX]	= "SELINUX",
+		[NETLINK_SOCK_DIAG]	= "SOCK_DIAG",
+		[NETLINK_USERSOCK]	= "USERSOCK",
+		[NETLINK_XFRM]		= "XFRM",
+	};
+
+	if (names[protocol])
+		ksu_refuse(s, "a NETLINK_%s socket cannot be carried", names[protocol]);
+	else
+		ksu_refuse(s, "a netlink socket of protocol %d cannot be carried", protocol);
+}
+
+static u64 ksu_netlink_groups(struct ksu_save *s, const struct netlink_sock *nlk)
+{
+	unsigned int bit;
+	u64 groups = 0;
+
+	netlink_lock_table();
+	for_each_set_bit(bit, nlk->groups, nlk->ngroups) {
+		if (bit < BITS_PER_TYPE(groups))
+			groups |= BIT_ULL(bit);
+		else
+			ksu_refuse(s, "a netlink socket in group %u cannot be carried", bit + 1);
+	}
+	netlink_unlock_table();
+	return groups;
+}
+
+static void ksu_netlink_save_message(struct ksu_save *s, const struct sk_buff *skb, ksu_id_t id)
+{
+	const struct netlink_skb_parms *parms = &NETLINK_CB(skb);
+	struct ksu_netlink_message_rec rec = {
+		.port = parms->portid,
+		.group = parms->dst_group,
+		.pid = parms->creds.pid,
+		.uid = from_kuid(&init_user_ns, parms->creds.uid),
+		.gid = from_kgid(&init_user_ns, parms->creds.gid),
+		.has_nsid = parms->nsid_is_set,
+		.nsid = parms->nsid_is_set ? parms->nsid : 0,
+	};
+
+	ksu_skb_save(s, &rec.data, skb, 0);
+	ksu_emit(s, netlink_message, 0, id, &rec);
+}
+
+/* A peer that has closed leaves no trace here, so a permit is all that it takes. */
+static void ksu_netlink_check_peer(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct sock *sk = live;
+	u32 port = READ_ONCE(nlk_sk(sk)->dst_portid);
+	struct sock *peer = netlink_lookup(sock_net(sk), sk->sk_protocol, port);
+
+	if (!peer)
+		return;
+	if (!netlink_is_kernel(peer) && !ksu_save_find(s, netlink, peer))
+		ksu_disconnect_or_refuse(s, "its netlink peer, port %u, is not kept", port);
+	sock_put(peer);
+}
+
+static void ksu_netlink_save(struct ksu_save *s, struct sock *sk, ksu_id_t id)
+{
+	const struct netlink_sock *nlk = nlk_sk(sk);
+	struct ksu_netlink_rec rec = {
+		.port = READ_ONCE(nlk->bound) ? READ_ONCE(nlk->portid) : 0,
+		.groups = ksu_netlink_groups(s, nlk),
+		.connected = READ_ONCE(sk->sk_state) == NETLINK_CONNECTED,
+		.peer_port = READ_ONCE(nlk->dst_portid),
+		.peer_group = READ_ONCE(nlk->dst_group),
+	};
+	struct ksu_options options = {};
+	struct sk_buff *skb = NULL;
+
+	ksu_options_save(s, &options, sk, &ksu_netlink_options);
+	rec.socket = ksu_socket_save(s, sk, &options);
+	ksu_emit(s, netlink, id, 0, &rec);
+	while ((skb = ksu_skb_next(s, &sk->sk_receive_queue, skb)))
+		ksu_netlink_save_message(s, skb, id);
+	ksu_save_last(s, ksu_netlink_check_peer, sk, id);
+}
+
+static bool ksu_netlink_owns_file(struct file *file)
+{
+	struct sock *sk = ksu_file_sock(file);
+
+	return sk && sk->sk_family == AF_NETLINK;
+}
+
+static ksu_id_t ksu_netlink_save_file(struct ksu_save *s, struct file *file)
+{
+	struct sock *sk = ksu_file_sock(file);
+	ksu_id_t id = 0;
+
+	if (!ksu_netlink_is_carried(sk->sk_protocol))
+		ksu_netlink_refuse_protocol(s, sk->sk_protocol);
+	else if (READ_ONCE(nlk_sk(sk)->cb_running))
+		ksu_refuse(s, "a netlink socket in the middle of a dump cannot be carried");
+	else if (ksu_save_once(s, netlink, sk, &id))
+		ksu_netlink_save(s, sk, id);
+	return id;
+}
+
+static const char *ksu_netlink_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+	const struct ksu_socket_rec *socket = ksu_socket_rec(image, rec->socket);
+	const struct ksu_object *message;
+
+	if (socket->family != AF_NETLINK || !ksu_netlink_is_carried(socket->protocol))
+		return "it is not a netlink socket for routes or uevents";
+	if (rec->connected ? !rec->port : rec->peer_port || rec->peer_group)
+		return "its peer does not suit it";
+	ksu_for_each_child(message, obj, netlink_message)
+		if (ksu_rec(message, netlink_message)->data.len > KMALLOC_MAX_SIZE)
+			return "a message is too large";
+	return NULL;
+}
+
+/* The ports of the sockets that wait in the image. */
+static DEFINE_XARRAY(ksu_netlink_ports);
+
+static unsigned long ksu_netlink_key(int protocol, u32 port)
+{
+	return (unsigned long)protocol << 32 | port;
+}
+
+/* Only the restore binds a socket that has no file yet. */
+bool __ksu_netlink_denies(const struct sock *sk, u32 portid)
+{
+	return xa_load(&ksu_netlink_ports, ksu_netlink_key(sk->sk_protocol, portid)) &&
+	       net_eq(sock_net(sk), &init_net) && sk->sk_socket->file;
+}
+
+static int ksu_netlink_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+	int protocol = ksu_socket_rec(&r->image, rec->socket)->protocol;
+
+	if (!rec->port)
+		return 0;
+	return xa_insert(&ksu_netlink_ports, ksu_netlink_key(protocol, rec->port), xa_mk_value(0),
+			 GFP_KERNEL);
+}
+
+/* The memory was granted once, so it is charged whatever the limit. */
+static int ksu_netlink_restore_message(struct sock *sk, const struct ksu_netlink_message_rec *rec)
+{
+	struct sk_buff *skb = ksu_skb_create(0, rec->data.data, rec->data.len);
+
+	if (IS_ERR(skb))
+		return PTR_ERR(skb);
+	NETLINK_CB(skb) = (struct netlink_skb_parms){
+		.creds.pid = rec->pid,
+		.creds.uid = make_kuid(&init_user_ns, rec->uid),
+		.creds.gid = make_kgid(&init_user_ns, rec->gid),
+		.portid = rec->port,
+		.dst_group = rec->group,
+		.nsid_is_set = rec->has_nsid,
+		.nsid = rec->nsid,
+	};
+	atomic_add(skb->truesize, &sk->sk_rmem_alloc);
+	netlink_skb_set_owner_r(skb, sk);
+	skb_queue_tail(&sk->sk_receive_queue, skb);
+	return 0;
+}
+
+/* It gets its port last, so that nothing new overtakes its queue. */
+static int ksu_netlink_restore(struct sock *sk, const struct ksu_object *obj)
+{
+	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+	const struct ksu_object *message;
+	int err = 0;
+
+	sk->sk_state = rec->connected ? NETLINK_CONNECTED : NETLINK_UNCONNECTED;
+	nlk_sk(sk)->dst_portid = rec->peer_port;
+	nlk_sk(sk)->dst_group = rec->peer_group;
+	ksu_for_each_child(message, obj, netlink_message)
+		err = err ?: ksu_netlink_restore_message(sk, ksu_rec(message, netlink_message));
+	return err || !rec->port ? err : netlink_insert(sk, rec->port);
+}
+
+static void *ksu_netlink_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	static const struct ksu_option_set *const sets[] = { &ksu_netlink_options, NULL };
+	struct socket *sock = ksu_socket_create(r, ksu_rec(obj, netlink)->socket, sets);
+	int err;
+
+	if (IS_ERR(sock))
+		return sock;
+	err = ksu_netlink_restore(sock->sk, obj);
+	if (!err)
+		return sock;
+	sock_release(sock);
+	return ERR_PTR(err);
+}
+
+/* Not before it has a file, whose credentials a broadcast may look at. */
+static int ksu_netlink_join_groups(struct ksu_restore *r, struct ksu_object *obj)
+{
+	unsigned long groups = ksu_rec(obj, netlink)->groups;
+	struct socket *sock = obj->live;
+	int bit, err = sock->file ? 0 : -EINVAL;
+
+	for_each_set_bit(bit, &groups, BITS_PER_LONG) {
+		int group = bit + 1;
+
+		err = err ?: netlink_setsockopt(sock, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP,
+						KERNEL_SOCKPTR(&group), sizeof(group));
+	}
+	return err;
+}
+
+/* Last of all, when each socket has the owner that its SIGIO goes to. */
+static void ksu_netlink_report_loss(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+
+	ksu_for_each_object(obj, &r->image, netlink) {
+		struct sock *sk = ((struct socket *)obj->live)->sk;
+
+		if (ksu_rec(obj, netlink)->groups && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
+			WRITE_ONCE(sk->sk_err, ENOBUFS);
+			sk_error_report(sk);
+		}
+	}
+}
+
+static void ksu_netlink_release_ports(struct ksu_restore *r)
+{
+	xa_destroy(&ksu_netlink_ports);
+}
+
+static const struct ksu_kind ksu_netlink_kind = {
+	.owns_file = ksu_netlink_owns_file,
+	.save_file = ksu_netlink_save_file,
+	.validate = ksu_netlink_validate,
+	.reserve = ksu_netlink_reserve,
+	.create = ksu_netlink_create,
+	.open_file = ksu_socket_open_file,
+	.link = ksu_netlink_join_groups,
+	.commit_all = ksu_netlink_report_loss,
+	.put = ksu_socket_put,
+	.cleanup = ksu_netlink_release_ports,
+};
+
+ksu_register_kind(netlink, ksu_netlink_kind);
