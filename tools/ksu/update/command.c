@@ -14,12 +14,16 @@
 #include "update.h"
 
 static const char help[] =
-	"Usage: ksu-update --pid PID... [--initrd FILE] [--append TEXT] [--dry-run] [--json] VMLINUZ\n"
+	"Usage: ksu-update --pid PID... [--disconnect PID[:FD]]... [--initrd FILE]\n"
+	"                  [--append TEXT] [--dry-run] [--json] VMLINUZ\n"
 	"       ksu-update --status [--wait] [--json]\n"
 	"\n"
 	"Replace the running kernel with VMLINUZ, and keep processes running.\n"
 	"\n"
 	"  --pid PID      keep this process and its descendants; may be repeated\n"
+	"  --disconnect PID[:FD]\n"
+	"                 let this kept socket or pipe, or all sockets of PID and its\n"
+	"                 descendants, lose a peer that is not kept; may be repeated\n"
 	"  --initrd FILE  use this initrd, not the matching one; /dev/null for none\n"
 	"  --append TEXT  add to the running kernel's command line\n"
 	"  --dry-run      list what stands in the way, and change nothing\n"
@@ -35,6 +39,8 @@ static const char help[] =
 struct options {
 	const char **pids;
 	int nr_pids;
+	const char **disconnects;
+	int nr_disconnects;
 	const char *kernel;
 	const char *initrd;
 	char *append;
@@ -61,6 +67,7 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 {
 	const struct option known[] = {
 		{ "pid",	required_argument,	NULL,		'p' },
+		{ "disconnect",	required_argument,	NULL,		'c' },
 		{ "initrd",	required_argument,	NULL,		'i' },
 		{ "append",	required_argument,	NULL,		'a' },
 		{ "dry-run",	no_argument,		&opts->dry_run,	1 },
@@ -74,9 +81,12 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 	int c, ret = 0;
 
 	opts->pids = must(calloc(argc, sizeof(*opts->pids)));
+	opts->disconnects = must(calloc(argc, sizeof(*opts->disconnects)));
 	while ((c = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
 		if (c == 'p')
 			opts->pids[opts->nr_pids++] = optarg;
+		else if (c == 'c')
+			opts->disconnects[opts->nr_disconnects++] = optarg;
 		else if (c == 'i')
 			opts->initrd = optarg;
 		else if (c == 'a')
@@ -103,7 +113,8 @@ static int check_usage(struct record *rec, const struct options *opts)
 	if (opts->dump && !opts->dry_run)
 		return usage_error(rec, "--dump goes with --dry-run only");
 	if (opts->status) {
-		if (opts->kernel || opts->nr_pids || opts->initrd || opts->append || opts->dry_run)
+		if (opts->kernel || opts->nr_pids || opts->nr_disconnects || opts->initrd ||
+		    opts->append || opts->dry_run)
 			return usage_error(rec, "--status goes with --wait and --json only");
 	} else if (opts->wait) {
 		return usage_error(rec, "--wait goes with --status only");
@@ -150,6 +161,9 @@ static int make_request(struct record *rec, const struct options *opts)
 		return -1;
 	for (int i = 0; i < opts->nr_pids; i++)
 		if (request_pid(rec, opts->pids[i]))
+			return -1;
+	for (int i = 0; i < opts->nr_disconnects; i++)
+		if (request_disconnect(rec, opts->disconnects[i]))
 			return -1;
 	return request_target(rec, opts->kernel, opts->initrd, opts->append ?: "");
 }

@@ -43,6 +43,25 @@ pid_t process_of_thread(pid_t tid)
 	return line ? atoi(line + strlen("\nTgid:")) : 0;
 }
 
+/* Tries each thread, since the main one may have exited and has no descriptors then. */
+int process_stat_fd(pid_t pid, int fd, struct stat *st)
+{
+	char *path __autofree = format("/proc/%d/task", pid);
+	DIR *threads = opendir(path);
+	struct dirent *entry;
+	int ret = -1;
+
+	if (!threads)
+		return -1;
+	while (ret && (entry = readdir(threads))) {
+		char *link __autofree = format("%s/%d/fd/%d", path, atoi(entry->d_name), fd);
+
+		ret = stat(link, st);
+	}
+	closedir(threads);
+	return ret;
+}
+
 static struct process *read_all_processes(size_t *count)
 {
 	DIR *proc = must(opendir("/proc"));
@@ -94,6 +113,16 @@ struct process *process_trees(json_object *pids, size_t *count)
 				swap(&all[found++], &all[i]);
 	*count = found;
 	return all;
+}
+
+bool process_is_in_trees(json_object *pids, pid_t pid)
+{
+	struct process process = { .parent = pid };
+
+	while (!process_read(process.parent, &process))
+		if (has_pid(pids, process.pid))
+			return true;
+	return false;
 }
 
 /* Returns a path in the unified hierarchy, such as "/system.slice/a.service". */

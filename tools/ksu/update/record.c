@@ -22,7 +22,7 @@ static const char blank_record[] = QUOTE({
 		"release" : null, "boot_id" : null,
 		"kernel" : null, "initrd" : null, "command_line" : null
 	},
-	"pids" : [], "processes" : [], "kept" : null, "units" : [],
+	"pids" : [], "disconnects" : [], "processes" : [], "kept" : null, "units" : [],
 	"blockers" : [], "warnings" : [], "phases" : [], "pause_us" : null
 });
 
@@ -111,14 +111,17 @@ void record_free(struct record *rec)
 	free(rec->path);
 }
 
+/* Fills in the fields that have been added since @json was written. */
 static bool is_record(json_object *json, json_object *blank)
 {
 	json_object *value;
 
+	if (!get(json, "/schema"))
+		return false;
 	json_object_object_foreach(blank, name, model) {
 		if (!json_object_object_get_ex(json, name, &value))
-			return false;
-		if (model && !json_object_is_type(value, json_object_get_type(model)))
+			json_object_object_add(json, name, json_object_get(model));
+		else if (model && !json_object_is_type(value, json_object_get_type(model)))
 			return false;
 	}
 	return true;
@@ -235,7 +238,7 @@ void record_warn(struct record *rec, const char *fmt, ...)
 json_object *record_blocker(struct record *rec, const char *kind, const char *reason)
 {
 	static const char *const details[] = {
-		"/unit", "/pid", "/tid", "/comm", "/fd", "/start", "/end",
+		"/unit", "/pid", "/tid", "/comm", "/fd", "/start", "/end", "/disconnect",
 	};
 	json_object *blocker = add_item(rec->json, "/blockers/-");
 

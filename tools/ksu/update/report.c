@@ -60,6 +60,18 @@ static void print_processes(FILE *out, struct record *rec)
 			   get_number(kept, "/memory_bytes") / 1048576.0);
 }
 
+static void print_disconnects(FILE *out, struct record *rec)
+{
+	json_object *disconnects = get(rec->json, "/disconnects"), *item;
+	const char *label = "May close:";
+
+	for_each_item(item, disconnects) {
+		print_line(out, ROW "pid %s, %s%s", label, get_text(item, "/pid"),
+			   get(item, "/fd") ? "fd " : "any socket", get_text(item, "/fd"));
+		label = "";
+	}
+}
+
 static void print_units(FILE *out, struct record *rec, const char *action, const char *label)
 {
 	json_object *units = get(rec->json, "/units"), *unit;
@@ -107,6 +119,7 @@ void report_details(FILE *out, struct record *rec)
 	print_field(out, "Initrd:", rec, "/to/initrd");
 	print_field(out, "Command line:", rec, "/to/command_line");
 	print_processes(out, rec);
+	print_disconnects(out, rec);
 	print_units(out, rec, "stop", "Stop:");
 	print_units(out, rec, "leave", "Leave:");
 	print_field(out, "Dump:", rec, "/dump");

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "update.h"
@@ -32,18 +31,65 @@ static int check_process(struct record *rec, pid_t pid)
 	return 0;
 }
 
+/* Returns the number at *@text and moves past it, or returns -1. */
+static int parse_number(const char **text)
+{
+	const char *start = *text;
+	long number = strtol(start, (char **)text, 10);
+
+	return isdigit((unsigned char)*start) && number <= INT_MAX ? number : -1;
+}
+
 int request_pid(struct record *rec, const char *text)
 {
-	char *end;
-	long pid = strtol(text, &end, 10);
+	const char *rest = text;
+	pid_t pid = parse_number(&rest);
 
-	if (!isdigit((unsigned char)*text) || *end || pid < 1 || pid > INT_MAX)
+	if (pid < 1 || *rest)
 		return reject(rec, "--pid takes one process id, not '%s'", text);
 	if (check_process(rec, pid))
 		return -1;
 	if (!has_pid(get(rec->json, "/pids"), pid))
 		set_number(rec->json, "/pids/-", pid);
 	return 0;
+}
+
+static int request_descriptor(struct record *rec, json_object *item, pid_t pid, int fd)
+{
+	struct stat st;
+
+	if (process_stat_fd(pid, fd, &st))
+		return reject(rec, "--disconnect %d:%d: the process has no such descriptor", pid, fd);
+	if (!S_ISSOCK(st.st_mode) && !S_ISFIFO(st.st_mode))
+		return reject(rec, "--disconnect %d:%d: that is neither a socket nor a pipe", pid, fd);
+	set_number(item, "/fd", fd);
+	set_number(item, "/inode", st.st_ino);
+	return 0;
+}
+
+/* After every request_pid(). */
+int request_disconnect(struct record *rec, const char *text)
+{
+	const char *rest = text;
+	pid_t pid = parse_number(&rest);
+	bool has_fd = *rest == ':';
+	json_object *item;
+	int fd;
+
+	rest += has_fd;
+	fd = has_fd ? parse_number(&rest) : 0;
+	if (pid < 1 || fd < 0 || *rest)
+		return reject(rec, "--disconnect takes PID or PID:FD, not '%s'", text);
+	if (check_process(rec, pid))
+		return -1;
+	if (!process_is_in_trees(get(rec->json, "/pids"), pid))
+		return reject(rec, "--disconnect %s: pid %d is not kept; name the end that is",
+			      text, pid);
+	item = add_item(rec->json, "/disconnects/-");
+	set_number(item, "/pid", pid);
+	set(item, "/fd", NULL);
+	set(item, "/inode", NULL);
+	return has_fd ? request_descriptor(rec, item, pid, fd) : 0;
 }
 
 /* Returns the open file, having put its real path in the record's /to/@what. */

@@ -38,10 +38,42 @@ static __s32 *pid_array(struct record *rec)
 	return pids;
 }
 
+/* A connection may end by itself meanwhile, and its descriptor go to another. */
+static bool is_still_there(struct record *rec, json_object *disconnect)
+{
+	pid_t pid = get_number(disconnect, "/pid");
+	struct stat st;
+
+	if (!process_is_in_trees(get(rec->json, "/pids"), pid))
+		return false;
+	return !get(disconnect, "/fd") ||
+	       (!process_stat_fd(pid, get_number(disconnect, "/fd"), &st) &&
+		st.st_ino == (ino_t)get_number(disconnect, "/inode"));
+}
+
+/* Returns the array that it points @attr at. */
+static struct ksu_disconnect *add_disconnects(struct record *rec, struct ksu_save_attr *attr)
+{
+	json_object *list = get(rec->json, "/disconnects"), *item;
+	struct ksu_disconnect *array;
+
+	array = must(calloc(json_object_array_length(list) + 1, sizeof(*array)));
+	attr->disconnects = (uintptr_t)array;
+	attr->disconnect_size = sizeof(*array);
+	for_each_item(item, list)
+		if (is_still_there(rec, item))
+			array[attr->nr_disconnects++] = (struct ksu_disconnect){
+				.pid = get_number(item, "/pid"),
+				.fd = get(item, "/fd") ? get_number(item, "/fd") : -1,
+			};
+	return array;
+}
+
 int ksu_mark(struct record *rec)
 {
 	__s32 *pids __autofree = pid_array(rec);
 	struct ksu_save_attr attr = { .pids = (uintptr_t)pids, .nr_pids = nr_pids(rec) };
+	struct ksu_disconnect *disconnects __autofree = add_disconnects(rec, &attr);
 
 	return enable_save_state(&attr, 0);
 }
@@ -97,6 +129,16 @@ static void describe_process(json_object *json, const struct ksu_blocker *blocke
 	set_text(json, "/message", message);
 }
 
+static void suggest_disconnect(json_object *json, const struct ksu_blocker *blocker)
+{
+	char *value __autofree = format("%d:%d", blocker->pid, blocker->fd);
+	char *message __autofree = format("%s. Let it be closed with --disconnect %s",
+					  get_text(json, "/message"), value);
+
+	set_text(json, "/disconnect", value);
+	set_text(json, "/message", message);
+}
+
 static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 {
 	static const char *const kinds[] = {
@@ -112,6 +154,8 @@ static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 
 	if (blocker->pid)
 		describe_process(json, blocker);
+	if (blocker->flags & KSU_BLOCKER_DISCONNECTABLE)
+		suggest_disconnect(json, blocker);
 }
 
 /* Returns the number of blockers, having added them to @rec. */
@@ -137,6 +181,7 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
 {
 	unsigned int dump = dump_fd < 0 ? 0 : KSU_SAVE_DUMP;
+	struct ksu_disconnect *disconnects __autofree = NULL;
 	__s32 *pids __autofree = pid_array(rec);
 	struct ksu_save_attr attr = {
 		.pids = (uintptr_t)pids,
@@ -147,6 +192,7 @@ int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
 		.cmdline = (uintptr_t)get_text(rec->json, "/to/command_line"),
 	};
 
+	disconnects = add_disconnects(rec, &attr);
 	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | dump);
 }
 

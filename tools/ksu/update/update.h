@@ -14,6 +14,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #define STATE_DIR	"/var/lib/ksu"
@@ -144,8 +145,10 @@ struct process {
 
 int process_read(pid_t pid, struct process *process);
 pid_t process_of_thread(pid_t tid);
+int process_stat_fd(pid_t pid, int fd, struct stat *st);
 bool has_pid(json_object *pids, pid_t pid);
 struct process *process_trees(json_object *pids, size_t *count);
+bool process_is_in_trees(json_object *pids, pid_t pid);
 char *process_cgroup(pid_t pid);
 char *cgroup_unit(const char *cgroup);
 char *process_unit(pid_t pid);
@@ -165,6 +168,7 @@ char *cmdline_append(const char *line, const char *extra);
 
 /* request.c */
 int request_pid(struct record *rec, const char *text);
+int request_disconnect(struct record *rec, const char *text);
 int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append);
 int request_dump(struct record *rec, const char *path);
 

@@ -21,6 +21,7 @@ from support import (
     Arg,
     Case,
     Record,
+    Talker,
     asleep,
     boot_id,
     cgroup,
@@ -87,6 +88,18 @@ def bad_pids() -> None:
     thread = threading.Thread(target=done.wait)
     thread.start()
     rejected(f"is a thread: .* {os.getpid()}", "--pid", str(thread.native_id), NEXT)
+
+
+def bad_disconnects() -> None:
+    pid = sleeper()
+    keep = ("--pid", pid, NEXT, "--disconnect")
+    for text in ("", "x", "0", f"{pid}:", f"{pid}:-1", f"{pid}:1:2", ":1", f"{pid}:4294967297"):
+        rejected("takes PID or PID:FD", *keep, text)
+    rejected("no such process", *keep, 2**31 - 1)
+    rejected(f"pid {os.getpid()} is not kept", *keep, os.getpid())
+    rejected("no such descriptor", *keep, f"{pid}:99")
+    rejected("neither a socket nor a pipe", *keep, f"{pid}:1")
+    rejected("--status goes with", "--status", "--disconnect", pid)
 
 
 def bad_files() -> None:
@@ -190,6 +203,21 @@ def dry_run_lists_every_blocker() -> None:
     expect((record["outcome"], found ^ wanted), ("blocked", set()))
 
 
+def local_peers_block_unless_disconnected() -> None:
+    talker = Talker()
+    request = ("--dry-run", "--pid", asleep(talker.pid), NEXT)
+    blockers = ksu_json(3, *request)["blockers"]
+    expect({f"--disconnect={b['disconnect']}" for b in blockers}, set(talker.disconnects()))
+    for blocker in blockers:
+        assert f"pid {os.getpid()} (" in blocker["reason"], blocker
+        assert blocker["message"].endswith(f" --disconnect {blocker['disconnect']}"), blocker
+
+    blockers = ksu_json(3, *request, talker.disconnects()[0])["blockers"]
+    expect([blocker["fd"] for blocker in blockers], talker.fds[1:])
+    record = ksu_json(0, *request, "--disconnect", talker.pid)
+    expect(record["disconnects"], [{"pid": talker.pid, "fd": None, "inode": None}])
+
+
 def any_bytes_are_printed_safely() -> None:
     name = b'a\x1b[2J\n"\xff\xc2\x9b\xc3\xa9'
     kernel = scratch(os.fsdecode(b"k" + name), Path(NEXT).read_bytes())
@@ -253,6 +281,7 @@ def blocked_update_changes_nothing() -> None:
 CASES: list[Case] = [
     bad_usage,
     bad_pids,
+    bad_disconnects,
     bad_files,
     bad_command_lines,
     bad_callers,
@@ -261,6 +290,7 @@ CASES: list[Case] = [
     initrd_is_matched,
     append_moves_repeated_words_last,
     dry_run_lists_every_blocker,
+    local_peers_block_unless_disconnected,
     any_bytes_are_printed_safely,
     large_initrd_blocks,
     dump_is_private_and_shown,

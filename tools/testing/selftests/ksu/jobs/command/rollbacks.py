@@ -15,7 +15,9 @@ from support import (
     Case,
     Gate,
     Record,
+    Talker,
     asleep,
+    borrow_socket,
     cgroup,
     drop_in,
     expect,
@@ -87,8 +89,13 @@ def late_refusal_restarts_services() -> None:
     spared = [*left, "fickle.service", "systemd-journald.service", "systemd-tmpfiles-setup.service"]
     invocations = [show(unit, "InvocationID") for unit in spared]
 
+    # On SIGUSR1 this closes a connection that it would have been allowed to lose.
+    talker = Talker("trap 'exec {0}>&-' USR1; sleep infinity {0}>&- & while :; do wait; done")
+
     gate = Gate()
-    command = gate.hold("--pid", pid)
+    command = gate.hold("--pid", pid, "--pid", talker.pid, *talker.disconnects())
+    os.kill(talker.pid, signal.SIGUSR1)
+    wait_for(lambda: not os.path.lexists(f"/proc/{talker.pid}/fd/{talker.fds[0]}"))
     os.kill(pid, signal.SIGUSR1)
     wait_for(Path(f"/proc/{pid}/fd/7").exists)
     gate.open()
@@ -100,6 +107,9 @@ def late_refusal_restarts_services() -> None:
     expect([show(unit, "ActiveState") for unit in stopped], ["active", "active"])
     expect([show(unit, "InvocationID") for unit in spared], invocations)
     expect(cgroup(pid), "/system.slice/fickle.service")
+    end = borrow_socket(talker.pid, talker.fds[1])
+    end.sendall(end.recv(99))
+    expect(talker.peers[1].recv(99), b"queued")
     # A mark that was left behind would make this see the same blocker.
     ksu_json(0, "--dry-run", "--pid", sleeper(), NEXT)
 

@@ -2,9 +2,11 @@
 """What the cases share: the command, processes to keep, and units to stop."""
 
 import contextlib
+import ctypes
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable
@@ -106,6 +108,30 @@ def asleep(pid: int) -> int:
 
 def sleeper(setup: str = "") -> int:
     return asleep(spawn("bash", "-c", f"{setup}\nexec sleep infinity").pid)
+
+
+class Talker:
+    """A process to keep, with a Unix and a TCP connection to this one, which is not kept."""
+
+    def __init__(self, script: str = "exec sleep infinity") -> None:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            tcp = socket.create_connection(listener.getsockname()), listener.accept()[0]
+        ends, self.peers = zip(socket.socketpair(), tcp, strict=True)
+        self.fds = [end.fileno() for end in ends]
+        self.pid = spawn("bash", "-c", script.format(*self.fds), pass_fds=self.fds).pid
+        for end, peer in zip(ends, self.peers, strict=True):
+            end.close()
+            leftovers.enter_context(peer).sendall(b"queued")
+
+    def disconnects(self) -> list[str]:
+        return [f"--disconnect={self.pid}:{fd}" for fd in self.fds]
+
+
+def borrow_socket(pid: int, fd: int) -> socket.socket:
+    pidfd_getfd, pidfd = 438, os.pidfd_open(pid)
+    leftovers.callback(os.close, pidfd)
+    borrowed = socket.socket(fileno=ctypes.CDLL(None).syscall(pidfd_getfd, pidfd, fd, 0))
+    return leftovers.enter_context(borrowed)
 
 
 def cgroup(pid: int) -> str:

@@ -15,8 +15,10 @@ from support import (
     NEXT_RELEASE,
     Case,
     Gate,
+    Talker,
     asleep,
     boot_id,
+    borrow_socket,
     cgroup,
     drop_in,
     expect,
@@ -144,7 +146,10 @@ def command_line_is_extended() -> None:
 def update_from_kept_shell() -> None:
     """The shell keeps itself, and so the command."""
     remember_kernel()
+    talker = Talker()
+    remember(talker=asleep(talker.pid), talker_fds=talker.fds)
     keep = f"--pid $$ --pid {memory()['server']} --append {shlex.quote(APPEND)} {NEXT}"
+    keep += f" --pid {talker.pid} {shlex.join(talker.disconnects())}"
     script = f"""
         exec >{SHELL_LOG} 2>&1
         ksu-update --dry-run {keep} >/dev/null || exit
@@ -158,9 +163,15 @@ def update_from_kept_shell() -> None:
 def kept_command_returns_in_the_new_kernel() -> None:
     wait_for(lambda: "exit code" in read(SHELL_LOG))
     old, new = re.escape(memory()["release"]), re.escape(os.uname().release)
-    wanted = rf"{old} -> {new}, paused [0-9.]+ s, 3 processes kept\nexit code 0 in {new}"
+    wanted = rf"{old} -> {new}, paused [0-9.]+ s, 4 processes kept\nexit code 0 in {new}"
     assert re.fullmatch(wanted, read(SHELL_LOG)), read(SHELL_LOG)
     expect_server_alive()
+
+
+def disconnected_ends_read_their_queues_and_the_end() -> None:
+    for fd in memory()["talker_fds"]:
+        end = borrow_socket(memory()["talker"], fd)
+        expect((end.recv(99), end.recv(99)), (b"queued", b""))
 
 
 def command_line_does_not_grow() -> None:
@@ -230,5 +241,9 @@ AFTER_TRANSIENT_UNIT: list[Case] = [
     tmp_is_not_emptied,
     command_line_is_extended,
 ]
-AFTER_KEPT_SHELL: list[Case] = [kept_command_returns_in_the_new_kernel, command_line_does_not_grow]
+AFTER_KEPT_SHELL: list[Case] = [
+    kept_command_returns_in_the_new_kernel,
+    disconnected_ends_read_their_queues_and_the_end,
+    command_line_does_not_grow,
+]
 AFTER_RESET: list[Case] = [reset_is_a_loss, reset_leaves_disk_unclean, disabled_kexec_blocks]
