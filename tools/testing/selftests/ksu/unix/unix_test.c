@@ -1,65 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Unix sockets: names, peers, queues and the files that they carry. */
+#include <grp.h>
 #include <poll.h>
-#include <stddef.h>
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
-#include "harness.h"
+#include "sockets.h"
 
-#define USER 1234
-
-struct name {
-	struct sockaddr_un addr;
-	socklen_t len;
-};
-
-/* A leading @ makes it abstract. */
-static struct name name_of(const char *text)
-{
-	struct name name = { .addr.sun_family = AF_UNIX };
-
-	strcpy(name.addr.sun_path, text);
-	name.len = offsetof(struct sockaddr_un, sun_path) + strlen(text) + (text[0] != '@');
-	if (text[0] == '@')
-		name.addr.sun_path[0] = '\0';
-	return name;
-}
-
-static int bound(int type, const char *text)
-{
-	int fd = ASSERT_OK(socket(AF_UNIX, type, 0));
-	struct name name = name_of(text);
-
-	ASSERT_OK(bind(fd, (void *)&name.addr, name.len));
-	if (type != SOCK_DGRAM)
-		ASSERT_OK(listen(fd, 8));
-	return fd;
-}
-
-static int dial(int type, const char *text)
-{
-	int fd = ASSERT_OK(socket(AF_UNIX, type, 0));
-	struct name name = name_of(text);
-
-	ASSERT_OK(connect(fd, (void *)&name.addr, name.len));
-	return fd;
-}
-
-static void say(int fd, const char *text)
-{
-	ASSERT_EQ(send(fd, text, strlen(text), MSG_NOSIGNAL), strlen(text));
-}
-
-static void hear(int fd, const char *text)
-{
-	char buf[64] = "";
-
-	ASSERT_OK(recv(fd, buf, sizeof(buf) - 1, MSG_DONTWAIT));
-	ASSERT_STREQ(buf, text);
-}
+#ifndef SO_PASSPIDFD
+#define SO_PASSPIDFD	76
+#define SCM_PIDFD	4
+#endif
 
 static void assert_name(struct name *name, const char *text)
 {
@@ -67,39 +18,6 @@ static void assert_name(struct name *name, const char *text)
 
 	ASSERT_EQ(name->len, expected.len);
 	ASSERT_MEMEQ(&name->addr, &expected.addr, name->len);
-}
-
-static void pass(int fd, int passed)
-{
-	char control[CMSG_SPACE(sizeof(int))] = "";
-	struct iovec iov = { "f", 1 };
-	struct msghdr msg = { NULL, 0, &iov, 1, control, sizeof(control) };
-
-	*CMSG_FIRSTHDR(&msg) = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(CMSG_FIRSTHDR(&msg)), &passed, sizeof(int));
-	ASSERT_EQ(sendmsg(fd, &msg, 0), 1);
-	close(passed);
-}
-
-/* Receives one byte, and the control message of @type that comes with it. */
-static void take(int fd, int type, void *data, size_t size)
-{
-	char control[64], byte;
-	struct iovec iov = { &byte, 1 };
-	struct msghdr msg = { NULL, 0, &iov, 1, control, sizeof(control) };
-
-	ASSERT_EQ(recvmsg(fd, &msg, MSG_DONTWAIT), 1);
-	ASSERT_GE(msg.msg_controllen, CMSG_LEN(size));
-	ASSERT_EQ(CMSG_FIRSTHDR(&msg)->cmsg_type, type);
-	memcpy(data, CMSG_DATA(CMSG_FIRSTHDR(&msg)), size);
-}
-
-static int take_file(int fd)
-{
-	int passed;
-
-	take(fd, SCM_RIGHTS, &passed, sizeof(passed));
-	return passed;
 }
 
 TEST_CARRY(full_stream_keeps_its_bytes)
@@ -158,30 +76,42 @@ TEST_CARRY(datagram_names_a_sender_that_has_closed)
 	hear(server, "new");
 }
 
-static void listener_holds(const char *text)
+static void listener_holds(int type, const char *text)
 {
-	int listener = bound(SOCK_STREAM, text), client = dial(SOCK_STREAM, text);
+	int listener = bound(type, text), client = dial(type, text);
 	int accepted = ASSERT_OK(accept(listener, NULL, NULL));
 	struct name name = { .len = sizeof(name.addr) };
 
+	say(dial(type, text), "waiting");
 	ksu_update();
 	ASSERT_OK(getpeername(client, (void *)&name.addr, &name.len));
 	assert_name(&name, text);
 	say(client, "old");
 	hear(accepted, "old");
 
-	say(dial(SOCK_STREAM, text), "new");
+	say(dial(type, text), "new");
+	hear(ASSERT_OK(accept(listener, NULL, NULL)), "waiting");
 	hear(ASSERT_OK(accept(listener, NULL, NULL)), "new");
 }
 
 TEST_CARRY(listener_on_disk)
 {
-	listener_holds("socket");
+	listener_holds(SOCK_STREAM, "socket");
 }
 
 TEST_CARRY(listener_with_abstract_name)
 {
-	listener_holds("@ksu-listener");
+	listener_holds(SOCK_STREAM, "@ksu-listener");
+}
+
+TEST_CARRY(packet_listener_on_disk)
+{
+	listener_holds(SOCK_SEQPACKET, "socket");
+}
+
+TEST_CARRY(packet_listener_with_abstract_name)
+{
+	listener_holds(SOCK_SEQPACKET, "@ksu-listener");
 }
 
 TEST_CARRY(listener_on_tmpfs)
@@ -190,9 +120,25 @@ TEST_CARRY(listener_on_tmpfs)
 
 	ASSERT_OK(mkdir("/run/ksu-unix", 0755));
 	umask(0117);
-	listener_holds("/run/ksu-unix/socket");
+	listener_holds(SOCK_STREAM, "/run/ksu-unix/socket");
 	ASSERT_OK(stat("/run/ksu-unix/socket", &st));
 	ASSERT_EQ(st.st_mode, S_IFSOCK | 0660);
+}
+
+TEST_CARRY(datagrams_to_an_abstract_name)
+{
+	int server = bound(SOCK_DGRAM, "@ksu-datagrams"), client = dial(SOCK_DGRAM, "@ksu-datagrams");
+
+	say(client, "one");
+	say(client, "two");
+	ksu_update();
+
+	say(client, "three");
+	say(dial(SOCK_DGRAM, "@ksu-datagrams"), "four");
+	hear(server, "one");
+	hear(server, "two");
+	hear(server, "three");
+	hear(server, "four");
 }
 
 static void assert_peer(int fd, pid_t pid, uid_t uid)
@@ -222,6 +168,47 @@ TEST_CARRY(unaccepted_connections_name_their_users)
 	fd = ASSERT_OK(accept(listener, NULL, NULL));
 	assert_peer(fd, getpid(), 0);
 	hear(fd, "here");
+}
+
+TEST_CARRY(both_ends_know_their_peer)
+{
+	int listener = bound(SOCK_STREAM, "@ksu-peers"), accepted;
+	gid_t groups[2], own[] = { USER, USER + 1 };
+	pid_t parent = getpid(), child;
+
+	child = CHILD({
+		int fd;
+
+		ASSERT_OK(setgroups(ARRAY_SIZE(own), own));
+		ASSERT_OK(setuid(USER));
+		fd = dial(SOCK_STREAM, "@ksu-peers");
+		ksu_await("updated");
+		assert_peer(fd, parent, 0);
+	});
+	accepted = ASSERT_OK(accept(listener, NULL, NULL));
+	ksu_update();
+
+	assert_peer(accepted, child, USER);
+	ASSERT_OK(getsockopt(accepted, SOL_SOCKET, SO_PEERGROUPS, groups,
+			     &(socklen_t){ sizeof(groups) }));
+	ASSERT_MEMEQ(groups, own, sizeof(own));
+	assert_peer(dial(SOCK_STREAM, "@ksu-peers"), parent, 0);
+	ksu_post("updated");
+	ksu_join(child);
+}
+
+TEST_CARRY(message_brings_a_pidfd)
+{
+	int pair[2], pidfd;
+
+	ksu_require("SO_PASSPIDFD");
+	ASSERT_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, pair));
+	set_option(pair[1], SOL_SOCKET, SO_PASSPIDFD, 1);
+	say(pair[0], "x");
+	ksu_update();
+
+	take(pair[1], SCM_PIDFD, &pidfd, sizeof(pidfd));
+	ASSERT_EQ(atoi(ksu_field(ksu_read_file("/proc/self/fdinfo/%d", pidfd), "Pid")), getpid());
 }
 
 TEST_CARRY(message_keeps_its_credentials)
@@ -258,6 +245,47 @@ TEST_CARRY(files_that_exist_only_in_flight)
 	ASSERT_EQ(byte, 'p');
 }
 
+/* Only the garbage collector can close a socket that is in its own queue. */
+TEST_CARRY(cycle_in_flight_is_collected)
+{
+	int pair[2], ends[2];
+
+	ASSERT_OK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair));
+	ASSERT_OK(pipe(ends));
+	pass(pair[0], ends[1]);
+	pass(pair[0], ASSERT_OK(dup(pair[1])));
+	ksu_update();
+
+	ASSERT_EQ(poll(&(struct pollfd){ ends[0] }, 1, 0), 0);
+	close(pair[1]);
+	close(pair[0]);
+	/* The close of any Unix socket sets it going. */
+	WAIT_FOR(!close(socket(AF_UNIX, SOCK_DGRAM, 0)) && poll(&(struct pollfd){ ends[0] }, 1, 0));
+}
+
+TEST_CARRY(file_waits_in_an_unaccepted_connection)
+{
+	int listener = bound(SOCK_STREAM, "socket"), ends[2];
+	char byte;
+
+	ASSERT_OK(pipe(ends));
+	pass(dial(SOCK_STREAM, "socket"), ends[1]);
+	ksu_update();
+
+	ASSERT_EQ(write(take_file(ASSERT_OK(accept(listener, NULL, NULL))), "p", 1), 1);
+	ASSERT_EQ(read(ends[0], &byte, 1), 1);
+}
+
+TEST_CARRY(closed_datagram_peer_refuses)
+{
+	int pair[2];
+
+	ASSERT_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, pair));
+	close(pair[1]);
+	ksu_update();
+	ASSERT_ERRNO(send(pair[0], "x", 1, 0), ECONNREFUSED);
+}
+
 TEST_CARRY(closed_peer_resets_once)
 {
 	int pair[2];
@@ -271,6 +299,18 @@ TEST_CARRY(closed_peer_resets_once)
 	ASSERT_ERRNO(read(pair[0], &byte, 1), ECONNRESET);
 	hear(pair[0], "");
 	ASSERT_ERRNO(send(pair[0], "x", 1, MSG_NOSIGNAL), EPIPE);
+}
+
+/* What this kernel says of a socket that has come through no update. */
+static int mark_outlasts_its_byte(void)
+{
+	int pair[2];
+	char byte;
+
+	ASSERT_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	ASSERT_EQ(send(pair[0], "!", 1, MSG_OOB), 1);
+	ASSERT_EQ(recv(pair[1], &byte, 1, MSG_OOB), 1);
+	return sockatmark(pair[1]);
 }
 
 TEST_CARRY(half_closed_stream_with_an_urgent_byte)
@@ -287,7 +327,7 @@ TEST_CARRY(half_closed_stream_with_an_urgent_byte)
 	ASSERT_EQ(byte, '!');
 	ksu_update();
 	hear(pair[1], "ab");
-	ASSERT_EQ(sockatmark(pair[1]), 1);
+	ASSERT_EQ(sockatmark(pair[1]), mark_outlasts_its_byte());
 	say(pair[1], "open");
 	hear(pair[0], "open");
 }
@@ -330,6 +370,12 @@ TEST(peer_that_is_not_kept_is_named)
 	say(pair[0], "queued");
 	ksu_await("ready");
 	ksu_assert_refused(child, KSU_BLOCKER_FD, pair[1], ksu_format("pid %d ", getpid()));
+}
+
+TEST(listener_that_is_not_kept_is_named)
+{
+	bound(SOCK_STREAM, "socket");
+	assert_refused(dial(SOCK_STREAM, "socket"), ksu_format("belongs to pid %d ", getpid()));
 }
 
 TEST(name_shared_with_an_outsider_is_refused)

@@ -4,6 +4,7 @@
  * between the boot and load_saved_state(). Each step is one boot.
  */
 #include <arpa/inet.h>
+#include <linux/netlink.h>
 #include <linux/sched.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -13,11 +14,13 @@
 #include "harness.h"
 
 #define STATE_DIR	"/var/tmp/ksu-syscalls-only"
+#define DISCONNECTED	"/srv/job/disconnected"
 #define PORT_RANGE	"/proc/sys/net/ipv4/ip_local_port_range"
 #define LAST_PID	"/proc/sys/kernel/ns_last_pid"
 
 #define NR_THREADS	200
 #define PORT		20000
+#define NETLINK_PORT	0x4b535521
 #define PAGE		4096
 #define KEPT_BYTES	(64 << 20)
 #define KEPT_PAGES	(KEPT_BYTES / PAGE)
@@ -41,6 +44,14 @@ static int bind_to(int port)
 		return fd;
 	close(fd);
 	return -1;
+}
+
+static int bind_netlink(int protocol)
+{
+	struct sockaddr_nl address = { AF_NETLINK, .nl_pid = NETLINK_PORT };
+	int fd = ASSERT_OK(socket(AF_NETLINK, SOCK_RAW, protocol));
+
+	return bind(fd, (void *)&address, sizeof(address));
 }
 
 static void read_frames(const char *memory, uint64_t *frames)
@@ -93,6 +104,7 @@ static __noreturn void serve(void)
 	start_threads();
 	ksu_fill(memory, KEPT_BYTES, 1);
 	read_frames(memory, frames);
+	ASSERT_OK(bind_netlink(NETLINK_ROUTE));
 	listener = ASSERT_OK(bind_to(PORT));
 	ASSERT_OK(listen(listener, 1));
 	for (;;) {
@@ -222,6 +234,8 @@ static void reserved_until_loaded(void)
 	ASSERT_ERRNO(save(getpid(), 0), EBUSY);
 	assert_ids_reserved();
 	assert_port_reserved();
+	ASSERT_ERRNO(bind_netlink(NETLINK_ROUTE), EADDRINUSE);
+	ASSERT_OK(bind_netlink(NETLINK_KOBJECT_UEVENT));
 
 	ASSERT_EQ(load_saved_state(NULL, 0, 0), 0);
 	assert_state(KSU_STATE_RESTORED);
@@ -243,7 +257,7 @@ static void discard_releases_everything(void)
 	ASSERT_ERRNO(load_saved_state(NULL, 0, 0), ENOENT);
 	for (int i = 0; i <= NR_THREADS; i++)
 		ksu_join(ASSERT_OK(ksu_fork_as(ids[i])));
-	/* This binds the port again. */
+	/* This binds the ports again. */
 	start_and_mark();
 }
 
@@ -264,6 +278,7 @@ static void old_image_is_not_replayed(void)
 	assert_plain_boot();
 	ASSERT_EQ(assert_state(KSU_STATE_NONE).region_bytes, 160 << 20);
 	start_and_mark();
+	ASSERT_EQ(system(DISCONNECTED " start"), 0);
 }
 
 static void confined_caller_cannot_load(void)
@@ -273,6 +288,7 @@ static void confined_caller_cannot_load(void)
 		       ASSERT_ERRNO(load_saved_state(NULL, 0, 0), EPERM)));
 	ASSERT_EQ(load_saved_state(NULL, 0, 0), 0);
 	assert_serves(1);
+	ASSERT_EQ(system(DISCONNECTED " check"), 0);
 }
 
 static void marks_do_not_outlast_an_update(void)

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Netlink sockets: those for routes and uevents are carried, and no others. */
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <poll.h>
+#include <stddef.h>
+#include <sys/epoll.h>
+
+#include "sockets.h"
+
+/* The kernel reports nothing to these in the guest. One lies beyond the reach of bind(). */
+#define QUIET_GROUP	RTNLGRP_PHONET_ROUTE
+#define HIGH_GROUP	RTNLGRP_MCTP_IFADDR
+#define UEVENT_GROUP	1
+
+static struct sockaddr_nl address(__u32 port, int group)
+{
+	return (struct sockaddr_nl){ AF_NETLINK, 0, port, group ? 1U << (group - 1) : 0 };
+}
+
+static int netlink(int protocol, int group)
+{
+	int fd = ASSERT_OK(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, protocol));
+	struct sockaddr_nl own = address(0, group);
+
+	ASSERT_OK(bind(fd, (void *)&own, sizeof(own)));
+	return fd;
+}
+
+static struct sockaddr_nl name_of_socket(int fd)
+{
+	struct sockaddr_nl name;
+
+	ASSERT_OK(getsockname(fd, (void *)&name, &(socklen_t){ sizeof(name) }));
+	return name;
+}
+
+#define port_of(fd) (name_of_socket(fd).nl_pid)
+
+static void connect_to(int fd, __u32 port)
+{
+	struct sockaddr_nl peer = address(port, 0);
+
+	ASSERT_OK(connect(fd, (void *)&peer, sizeof(peer)));
+}
+
+static void ask_for_links(int fd, int flags, __u32 seq)
+{
+	struct {
+		struct nlmsghdr header;
+		struct ifinfomsg link;
+	} request = {
+		{ sizeof(request), RTM_GETLINK, NLM_F_REQUEST | flags, seq },
+		{ .ifi_index = !flags },
+	};
+
+	ASSERT_EQ(send(fd, &request, sizeof(request), 0), sizeof(request));
+}
+
+static void expect_link(int fd, __u32 seq)
+{
+	struct sockaddr_nl from = address(1, 0);
+	struct nlmsghdr header;
+
+	ASSERT_EQ(recvfrom(fd, &header, sizeof(header), 0, (void *)&from,
+			   &(socklen_t){ sizeof(from) }), sizeof(header));
+	ASSERT_EQ(from.nl_pid, 0);
+	ASSERT_EQ(header.nlmsg_type, RTM_NEWLINK);
+	ASSERT_EQ(header.nlmsg_seq, seq);
+	ASSERT_EQ(header.nlmsg_pid, port_of(fd));
+}
+
+static void expect_error(int fd, int error)
+{
+	ASSERT_ERRNO(recv(fd, NULL, 0, 0), error);
+}
+
+TEST_CARRY(client_keeps_its_port_and_answers)
+{
+	int first = netlink(NETLINK_ROUTE, 0), second = netlink(NETLINK_ROUTE, 0);
+	int unbound = ASSERT_OK(socket(AF_NETLINK, SOCK_DGRAM, NETLINK_ROUTE));
+	__u32 drawn = port_of(second);
+
+	ask_for_links(second, 0, 1);
+	ask_for_links(second, 0, 2);
+	ksu_update();
+	ksu_update();
+
+	ASSERT_EQ(port_of(first), getpid());
+	ASSERT_EQ(port_of(second), drawn);
+	ASSERT_EQ(port_of(unbound), 0);
+	ask_for_links(second, 0, 3);
+	for (int seq = 1; seq <= 3; seq++)
+		expect_link(second, seq);
+	expect_error(second, EAGAIN);
+	ask_for_links(unbound, 0, 4);
+	expect_link(unbound, 4);
+}
+
+TEST_CARRY(options_hold)
+{
+	static const int names[] = {
+		NETLINK_PKTINFO, NETLINK_BROADCAST_ERROR, NETLINK_NO_ENOBUFS, NETLINK_CAP_ACK,
+		NETLINK_EXT_ACK, NETLINK_GET_STRICT_CHK,
+	};
+	int fds[ARRAY_SIZE(names)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		fds[i] = netlink(NETLINK_ROUTE, 0);
+		set_option(fds[i], SOL_NETLINK, names[i], 1);
+	}
+	set_option(fds[0], SOL_SOCKET, SO_RCVBUFFORCE, 64 << 20);
+	ksu_update();
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(names); j++)
+			ASSERT_EQ(get_option(fds[i], SOL_NETLINK, names[j]), i == j);
+	ASSERT_EQ(get_option(fds[0], SOL_SOCKET, SO_RCVBUF), 128 << 20);
+}
+
+/* The kernel gets a copy too, and ignores one that is shorter than a header. */
+static void broadcast(int fd, int group, const char *text)
+{
+	struct sockaddr_nl to = address(0, group);
+
+	ASSERT_OK(sendto(fd, text, strlen(text), 0, (void *)&to, sizeof(to)));
+}
+
+TEST_CARRY(listener_is_told_to_resynchronize)
+{
+	int listener = netlink(NETLINK_ROUTE, QUIET_GROUP), sender = netlink(NETLINK_ROUTE, 0);
+	int epoll = ASSERT_OK(epoll_create1(0));
+	struct epoll_event event = {};
+	struct nl_pktinfo info;
+	__u64 groups = 0;
+
+	set_option(listener, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, HIGH_GROUP);
+	set_option(listener, SOL_NETLINK, NETLINK_PKTINFO, 1);
+	ASSERT_OK(epoll_ctl(epoll, EPOLL_CTL_ADD, listener, &event));
+	broadcast(sender, QUIET_GROUP, "x");
+	ksu_update();
+
+	ASSERT_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+	ASSERT_EQ(event.events, EPOLLERR);
+	expect_error(listener, ENOBUFS);
+	take(listener, NETLINK_PKTINFO, &info, sizeof(info));
+	ASSERT_EQ(info.group, QUIET_GROUP);
+	broadcast(sender, QUIET_GROUP, "new");
+	hear(listener, "new");
+	expect_error(listener, EAGAIN);
+	ASSERT_OK(getsockopt(listener, SOL_NETLINK, NETLINK_LIST_MEMBERSHIPS, &groups,
+			     &(socklen_t){ sizeof(groups) }));
+	ASSERT_EQ(groups, 1ULL << (QUIET_GROUP - 1) | 1ULL << (HIGH_GROUP - 1));
+}
+
+TEST_CARRY(listener_that_wants_no_enobufs_gets_none)
+{
+	int fd = netlink(NETLINK_ROUTE, RTNLGRP_PHONET_IFADDR);
+
+	set_option(fd, SOL_NETLINK, NETLINK_NO_ENOBUFS, 1);
+	ksu_update();
+	expect_error(fd, EAGAIN);
+}
+
+TEST_CARRY(blocked_listener_wakes)
+{
+	pid_t child = CHILD({
+		int fd = netlink(NETLINK_ROUTE, RTNLGRP_PHONET_IFADDR);
+
+		ASSERT_OK(fcntl(fd, F_SETFL, 0));
+		expect_error(fd, ENOBUFS);
+		ASSERT_EQ(was_state_restored(0), 1);
+	});
+
+	ksu_wait_blocked(child, SYS_recvfrom);
+	ksu_pause(child);
+	ksu_update();
+	ksu_join(child);
+}
+
+/* Uevents begin with their action, and this lets through those that go "offline". */
+static void filter_offline(int fd)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 'f', 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, 0xffff),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(steps), steps };
+
+	ASSERT_OK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)));
+}
+
+/* Other cases may take a CPU offline. */
+static void expect_uevent(int fd, const char *first_line)
+{
+	char text[512];
+
+	do {
+		ASSERT_OK(recv(fd, text, sizeof(text), 0));
+	} while (!strncmp(text, "offline@/devices/system/", strlen("offline@/devices/system/")));
+	ASSERT_STREQ(text, first_line);
+}
+
+TEST_CARRY(uevents_old_and_new_pass_the_filter)
+{
+	int fd = netlink(NETLINK_KOBJECT_UEVENT, 0);
+
+	filter_offline(fd);
+	set_option(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, UEVENT_GROUP);
+	ksu_write_file("/sys/class/mem/full/uevent", "offline");
+	ksu_update();
+
+	expect_error(fd, ENOBUFS);
+	ksu_write_file("/sys/class/mem/zero/uevent", "change");
+	ksu_write_file("/sys/class/mem/zero/uevent", "offline");
+	expect_uevent(fd, "offline@/devices/virtual/mem/full");
+	expect_uevent(fd, "offline@/devices/virtual/mem/zero");
+}
+
+TEST_CARRY(messages_between_programs_keep_their_sender)
+{
+	int receiver = netlink(NETLINK_ROUTE, 0), sender = netlink(NETLINK_ROUTE, 0);
+	static char big[100000];
+	struct sockaddr_nl from;
+	struct ucred cred;
+
+	set_option(receiver, SOL_SOCKET, SO_PASSCRED, 1);
+	connect_to(sender, port_of(receiver));
+	ksu_join(CHILD(ASSERT_OK(setgid(USER)); say(sender, "x")));
+	ksu_fill(big, sizeof(big), 1);
+	ASSERT_EQ(write(sender, big, sizeof(big)), sizeof(big));
+	ksu_update();
+
+	take(receiver, SCM_CREDENTIALS, &cred, sizeof(cred));
+	ASSERT_GT(cred.pid, 0);
+	ASSERT_NE(cred.pid, getpid());
+	ASSERT_EQ(cred.gid, USER);
+	memset(big, 0, sizeof(big));
+	ASSERT_EQ(recvfrom(receiver, big, sizeof(big), 0, (void *)&from,
+			   &(socklen_t){ sizeof(from) }), sizeof(big));
+	ksu_verify(big, sizeof(big), 1);
+	ASSERT_EQ(from.nl_pid, port_of(sender));
+	say(sender, "new");
+	hear(receiver, "new");
+}
+
+TEST(pause_loses_nothing_and_says_nothing)
+{
+	int fd = netlink(NETLINK_ROUTE, RTNLGRP_PHONET_IFADDR);
+
+	ask_for_links(fd, 0, 1);
+	ksu_pause(getpid());
+	expect_link(fd, 1);
+	expect_error(fd, EAGAIN);
+}
+
+/* However few the links, the kernel holds back the dump's end until they have been read. */
+TEST(dump_is_refused_until_it_has_been_read)
+{
+	int fd = netlink(NETLINK_ROUTE, 0);
+	pid_t child = holder_of(dup(fd));
+
+	ask_for_links(fd, NLM_F_DUMP, 1);
+	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "in the middle of a dump");
+	while (recv(fd, NULL, 0, 0) != -1)
+		;
+	ksu_pause(child);
+}
+
+TEST(peer_that_is_not_kept_is_named)
+{
+	int peer = netlink(NETLINK_ROUTE, 0), fd = netlink(NETLINK_ROUTE, 0);
+
+	connect_to(fd, port_of(peer));
+	assert_refused(fd, ksu_format("netlink peer, port %u, is not kept", port_of(peer)));
+}
