@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The clients of each server. They check every answer, and never retry or reconnect.
+"""The clients of each server. They check every answer, and never reconnect.
+
+They repeat nothing but datagrams, which may be lost in the pause.
 
 Each class has loads(), which are generators that yield after every round, and
 hold(), a generator that yields once, with work half done, for the update.
@@ -8,40 +10,27 @@ hold(), a generator that yields once, with work half done, for the update.
 import ftplib
 import http.client
 import itertools
-import random
-import socket
-import ssl
-import struct
 
-from common import FILES, GUEST, REDIS_VALUES, content, expect, wait_for
+import demo
+from common import FILES, GUEST, REDIS_VALUES, connect, content, expect, secure
+from mumble import Mumble
+from postgres import PostgreSQL
+from quake import Quake
 
 HEAD = 1 << 20
 PAGES = [name for name in FILES if name != "large"]
 
 
-def connect(port):
-    sock = socket.socket()
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 << 10)
-    sock.setsockopt(socket.SOL_TCP, socket.TCP_NODELAY, 1)
-    sock.setsockopt(socket.SOL_TCP, socket.TCP_SYNCNT, 20)
-    sock.connect((GUEST, port))
-    return sock
-
-
 class Web:
     def __init__(self, port, tls_port):
         self.ports = port, tls_port
-        # The guest's certificate is self-signed.
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self.tls.check_hostname = False
-        self.tls.verify_mode = ssl.CERT_NONE
 
     def open(self, port):
         client = http.client.HTTPConnection(GUEST, port)
         client.auto_open = False
         client.sock = connect(port)
         if port == self.ports[1]:
-            client.sock = self.tls.wrap_socket(client.sock)
+            client.sock = secure(client.sock)
         return client
 
     @staticmethod
@@ -162,102 +151,33 @@ class Redis:
         expect(subscriber.reply(), [b"message", b"news", b"updated"])
 
 
-class PostgresConnection:
-    def __init__(self):
-        self.stream = connect(5432).makefile("rwb")
-        self.send(b"", struct.pack("!HH", 3, 0) + b"user\0postgres\0\0")
-        self.result()
+class Memcached:
+    """The demo's client, with 32 MiB."""
 
-    def send(self, kind, body):
-        self.stream.write(kind + struct.pack("!I", len(body) + 4) + body)
-        self.stream.flush()
-
-    def submit(self, query):
-        self.send(b"Q", query.encode() + b"\0")
-
-    def result(self):
-        """The first column of the first row, or else the command's tag."""
-        answers = []
-        while True:
-            header = self.stream.read(5)
-            assert len(header) == 5, "PostgreSQL closed the connection"
-            kind, size = struct.unpack("!cI", header)
-            body = self.stream.read(size - 4)
-            assert kind not in b"EN", f"PostgreSQL said {body!r}"
-            if kind == b"D":
-                answers.append(body[6 : 6 + int.from_bytes(body[2:6])].decode())
-            elif kind == b"C":
-                answers.append(body[:-1].decode())
-            elif kind == b"Z":
-                return answers[0] if answers else None
-
-    def ask(self, query):
-        self.submit(query)
-        return self.result()
-
-
-class PostgreSQL:
-    """A bank. The tellers share the first accounts, and the held transaction has the last two."""
-
-    TELLERS, ACCOUNTS = 3, 8
-    SCHEMA = f"""
-        CREATE TABLE accounts (id int PRIMARY KEY, balance int);
-        CREATE TABLE ledger (teller int, account int, amount int);
-        INSERT INTO accounts SELECT generate_series(0, {ACCOUNTS + 1}), 0"""
-    AUDIT = """
-        SELECT sum(balance) = 0 AND bool_and(balance =
-            (SELECT coalesce(sum(amount), 0) FROM ledger WHERE account = id)) FROM accounts"""
+    BATCHES = demo.batches()[:32]
 
     def __init__(self):
-        # They stay open, so that no backend is ending as the guest lists them.
-        self.connections = []
-        self.open().ask(self.SCHEMA)
-        self.held = 0
+        self.client = demo.Client()
+        for batch in self.BATCHES:
+            self.client.set({str(number): demo.value(number) for number in batch})
 
-    def open(self):
-        self.connections.append(connection := PostgresConnection())
-        return connection
-
-    @staticmethod
-    def book(db, teller, account, amount):
-        change = f"UPDATE accounts SET balance = balance + {amount} WHERE id = {account}"
-        expect(db.ask(change), "UPDATE 1")
-        expect(db.ask(f"INSERT INTO ledger VALUES ({teller}, {account}, {amount})"), "INSERT 0 1")
-
-    def transfers(self, teller):
-        db = self.open()
-        for count in itertools.count(1):
-            # Rows that are locked in order cannot deadlock.
-            payer, payee = sorted(random.sample(range(self.ACCOUNTS), 2))
-            amount = random.randrange(1, 100)
-            expect(db.ask("BEGIN"), "BEGIN")
-            self.book(db, teller, payer, -amount)
-            self.book(db, teller, payee, amount)
-            expect(db.ask("COMMIT"), "COMMIT")
-            expect(db.ask(f"SELECT count(*) FROM ledger WHERE teller = {teller}"), str(2 * count))
-            expect(db.ask(self.AUDIT), "t")
+    def count(self):
+        client = demo.Client()
+        client.set({"counter": b"0"})
+        for count, batch in enumerate(itertools.cycle(self.BATCHES), 1):
+            expect(client.ask(b"incr counter 1"), b"%d" % count)
+            client.check(batch[:4])
             yield
 
     def loads(self):
-        return [self.transfers(teller) for teller in range(self.TELLERS)]
+        return [self.count()]
 
     def hold(self):
-        """Leave a transfer half booked, and another backend waiting for its row."""
-        db, waiter, observer = self.open(), self.open(), self.connections[0]
-        balance = f"SELECT balance FROM accounts WHERE id = {self.ACCOUNTS}"
-        waiting = f"SELECT pg_blocking_pids({waiter.ask('SELECT pg_backend_pid()')}) <> '{{}}'"
-        expect(db.ask("BEGIN"), "BEGIN")
-        self.book(db, self.TELLERS, self.ACCOUNTS, 1)
-        waiter.submit(f"{balance} FOR UPDATE")
-        wait_for(lambda: observer.ask(waiting) == "t", "a backend to block")
+        pid = self.client.pid()
         yield
-        expect((observer.ask(waiting), observer.ask(balance)), ("t", str(self.held)))
-        self.book(db, self.TELLERS, self.ACCOUNTS + 1, -1)
-        expect(db.ask("COMMIT"), "COMMIT")
-        self.held += 1
-        expect(waiter.result(), str(self.held))
-        expect(observer.ask("CHECKPOINT"), "CHECKPOINT")
-        expect(self.open().ask(self.AUDIT), "t")
+        expect(demo.Client().pid(), pid)
+        for batch in self.BATCHES:
+            self.client.check(batch)
 
 
 CLIENTS = {
@@ -266,4 +186,7 @@ CLIENTS = {
     "redis": Redis,
     "postgresql": PostgreSQL,
     "vsftpd": Ftp,
+    "memcached": Memcached,
+    "mvdsv": Quake,
+    "mumble": Mumble,
 }

@@ -4,6 +4,8 @@
 import functools
 import os
 import random
+import socket
+import ssl
 import time
 
 GUEST = os.environ["KSU_GUEST"]
@@ -24,9 +26,40 @@ def expect(actual, wanted):
     assert actual == wanted, f"got {actual!r:.500}, not {wanted!r:.500}"
 
 
-def wait_for(condition, what):
+def tries(what):
     deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
+    while time.monotonic() < deadline:
+        yield
+    raise AssertionError(f"waited in vain for {what}")
+
+
+def wait_for(condition, what):
+    for _ in tries(what):
+        if result := condition():
+            return result
         time.sleep(0.2)
-    return result
+
+
+def connect(port):
+    sock = socket.socket()
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 << 10)
+    sock.setsockopt(socket.SOL_TCP, socket.TCP_NODELAY, 1)
+    sock.setsockopt(socket.SOL_TCP, socket.TCP_SYNCNT, 20)
+    sock.connect((GUEST, port))
+    return sock
+
+
+def secure(sock):
+    """The guest's certificate is self-signed."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context.wrap_socket(sock)
+
+
+def datagrams(port, timeout):
+    """It is connected, so an ICMP error from the guest raises an exception."""
+    sock = socket.socket(type=socket.SOCK_DGRAM)
+    sock.settimeout(timeout)
+    sock.connect((GUEST, port))
+    return sock

@@ -8,7 +8,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from common import CONTROL, PATIENCE, REDIS_VALUES, expect, wait_for
+import quake
+from common import CONTROL, GUEST, PATIENCE, REDIS_VALUES, expect, wait_for
 
 JOB = Path.cwd()
 
@@ -41,6 +42,11 @@ def identity(pid):
     return os.readlink(f"/proc/{pid}/exe"), fields[3], fields[19]
 
 
+def opened_file(descriptor):
+    with contextlib.suppress(FileNotFoundError):
+        return os.readlink(descriptor)
+
+
 def call_peer():
     with contextlib.suppress(ConnectionRefusedError):
         return socket.create_connection(CONTROL, 2 * PATIENCE)
@@ -62,7 +68,8 @@ class Server:
             expect(peer.makefile().read(), "ok")
 
     def ready(self):
-        return sh("ss", "-Hltn", f"sport = :{self.port}")
+        sockets = "".join(Path("/proc/net", name).read_text() for name in ("tcp", "tcp6", "udp"))
+        return f":{self.port:04X} 00000000" in sockets
 
     def start(self):
         with self.log.open("a") as log:
@@ -98,6 +105,14 @@ class Server:
         with contextlib.suppress(subprocess.CalledProcessError):
             lines.append(sh("ps", "-o", "pid,ppid,stat,wchan:20,args", "-s", str(self.pid)))
         return "\n".join(lines)
+
+
+class FileServer(Server):
+    def before_update(self):
+        """The server has yet to read the end of the large download."""
+        super().before_update()
+        descriptors = [fd for pid in self.processes for fd in Path(f"/proc/{pid}/fd").iterdir()]
+        assert "/srv/ftp/large" in map(opened_file, descriptors), "no download is in flight"
 
 
 class Redis(Server):
@@ -156,11 +171,32 @@ class PostgreSQL(Server):
         assert "database system is shut down" in log and "abnormal" not in log
 
 
+class Quake(Server):
+    BASE = JOB / "quake"
+
+    def __init__(self):
+        super().__init__(
+            "mvdsv", quake.PORT, *as_user("games"), "/usr/games/mvdsv", "-basedir", self.BASE,
+            "-ip", GUEST, "+map", "floor",
+        )
+
+    def start(self):
+        game = self.BASE / "qw"
+        (game / "maps").mkdir(parents=True)
+        (game / "maps/floor.bsp").write_bytes(quake.level())
+        (game / "server.cfg").symlink_to(JOB / "mvdsv.cfg")
+        (game / "qwprogs.so").symlink_to("/usr/lib/quakeworld/ktx/qwprogs.so")
+        super().start()
+
+
 def all_servers():
     return [
-        Server("nginx", 443, "nginx", "-c", JOB / "nginx.conf"),
-        Server("apache", 8443, "apache2", "-DFOREGROUND", "-f", JOB / "apache.conf"),
+        FileServer("nginx", 443, "nginx", "-c", JOB / "nginx.conf"),
+        FileServer("apache", 8443, "apache2", "-DFOREGROUND", "-f", JOB / "apache.conf"),
         Redis(),
         PostgreSQL(),
-        Server("vsftpd", 21, "vsftpd", JOB / "vsftpd.conf"),
+        FileServer("vsftpd", 21, "vsftpd", JOB / "vsftpd.conf"),
+        Server("memcached", 11211, *as_user("memcache"), "memcached", "--memory-limit=128"),
+        Quake(),
+        Server("mumble", 64738, "murmurd", "-fg", "-ini", JOB / "mumble.ini"),
     ]
