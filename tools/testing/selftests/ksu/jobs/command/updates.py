@@ -201,12 +201,20 @@ def update_and_spoil_restore() -> None:
     held = JOB / "held"
     held.touch()
     drop_in(RESTORE, f"ExecStartPre=rm {held}", LASTING_UNITS)
-    ksu_update(0, "--pid", sleeper(f"exec 7<{held}"), NEXT)
+    # The lockdown is for the next case but one. It ends with the reset.
+    ksu_update(0, "--pid", sleeper(f"exec 7<{held}"), "--append=lockdown=integrity", NEXT)
 
 
 def failed_restore_is_a_loss() -> None:
     shutil.rmtree(LASTING_UNITS / f"{RESTORE}.d")
     expect_loss(f"{JOB}/held")
+
+
+def lockdown_refuses_a_dump() -> None:
+    args = ("--dry-run", "--pid", sleeper(), NEXT)
+    assert "lockdown" in ksu_json(2, "--dump", JOB / "dump", *args)["message"]
+    assert not (JOB / "dump").exists()
+    ksu_json(0, *args)
 
 
 def reset_during_update() -> None:
@@ -246,4 +254,5 @@ AFTER_KEPT_SHELL: list[Case] = [
     disconnected_ends_read_their_queues_and_the_end,
     command_line_does_not_grow,
 ]
+AFTER_SPOILT_RESTORE: list[Case] = [failed_restore_is_a_loss, lockdown_refuses_a_dump]
 AFTER_RESET: list[Case] = [reset_is_a_loss, reset_leaves_disk_unclean, disabled_kexec_blocks]
