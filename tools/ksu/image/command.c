@@ -107,12 +107,12 @@ static void *read_image(const char *path, size_t *size)
 {
 	FILE *file = open_image(path, size);
 	size_t len = KSU_HEADER_ROOM;
-	void *start __autofree = read_start(file, path, &len);
-	const char *problem = dump_identify(start, len);
-	void *data;
+	void *data = read_start(file, path, &len);
+	const char *problem = dump_identify(data, len);
 
 	if (problem)
 		die(EXIT_BAD_IMAGE, "%s: %s", path, problem);
+	free(data);
 	data = read_start(file, path, size);
 	fclose(file);
 	return data;
@@ -121,7 +121,7 @@ static void *read_image(const char *path, size_t *size)
 static void inspect(const struct options *opts)
 {
 	size_t size;
-	void *data __autofree = read_image(opts->path, &size);
+	void *data = read_image(opts->path, &size);
 	struct dump dump;
 	const char *problem = dump_open(&dump, data, size);
 
@@ -132,6 +132,7 @@ static void inspect(const struct options *opts)
 	else if (!opts->check)
 		show_text(stdout, &dump.image, opts->data);
 	dump_close(&dump);
+	free(data);
 }
 
 int main(int argc, char **argv)

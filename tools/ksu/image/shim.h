@@ -52,6 +52,8 @@ typedef uintptr_t phys_addr_t;
 #define offset_in_page(x)	((x) % PAGE_SIZE)
 #define __same_type(a, b)	__builtin_types_compatible_p(typeof(a), typeof(b))
 #define check_add_overflow	__builtin_add_overflow
+#undef static_assert
+#define static_assert(expr)	_Static_assert(expr, #expr)
 #define WARN_ON_ONCE(cond)	(assert(!(cond)), false)
 #define cond_resched()		((void)0)
 

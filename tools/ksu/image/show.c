@@ -75,11 +75,16 @@ static char *hex(struct ksu_bytes bytes)
 	return text;
 }
 
-static json_object *summarise(const struct ksu_image *image)
+static void add(json_object *json, const char *name, json_object *value)
+{
+	must(json_object_object_add(json, name, must(value)) ? NULL : json);
+}
+
+static json_object *summarise(void)
 {
 	const struct ksu_header *header = ksu_header();
 	u64 bulk_pages = le64_to_cpu(header->bulk_pages.size) / sizeof(__le64);
-	char *release __autofree = format("%.*s", KSU_RELEASE_LEN, header->release);
+	size_t len = strnlen(header->release, sizeof(header->release));
 	const struct {
 		const char *name;
 		u64 value;
@@ -94,10 +99,9 @@ static json_object *summarise(const struct ksu_image *image)
 	};
 	json_object *json = must(json_object_new_object());
 
-	json_object_object_add(json, "release", must(json_object_new_string(release)));
+	add(json, "release", json_object_new_string_len(header->release, len));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		json_object_object_add(json, numbers[i].name,
-				       must(json_object_new_uint64(numbers[i].value)));
+		add(json, numbers[i].name, json_object_new_uint64(numbers[i].value));
 	return json;
 }
 
@@ -160,7 +164,7 @@ static void print_record(FILE *out, const struct ksu_image *image, const struct 
 
 void show_text(FILE *out, const struct ksu_image *image, bool with_data)
 {
-	json_object *summary = summarise(image);
+	json_object *summary = summarise();
 	struct ksu_object *obj;
 
 	json_object_object_foreach(summary, name, value)
@@ -169,11 +173,6 @@ void show_text(FILE *out, const struct ksu_image *image, bool with_data)
 
 	ksu_for_each_object(obj, image, any)
 		print_record(out, image, obj, with_data);
-}
-
-static void add(json_object *json, const char *name, json_object *value)
-{
-	must(json_object_object_add(json, name, must(value)) ? NULL : json);
 }
 
 static json_object *take_string(char *text)
@@ -243,7 +242,7 @@ void show_json(FILE *out, const struct ksu_image *image, bool with_data)
 		must(json_object_array_add(records, record_json(obj, with_data)) ? NULL : records);
 
 	add(json, "schema", json_object_new_int(JSON_SCHEMA));
-	add(json, "header", summarise(image));
+	add(json, "header", summarise());
 	add(json, "records", records);
 	print_json(out, json);
 	json_object_put(json);

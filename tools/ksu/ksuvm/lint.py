@@ -30,6 +30,8 @@ EXEMPTIONS = {
         COMPLEX_MACRO MACRO_ARG_UNUSED MACRO_WITH_FLOW_CONTROL MULTISTATEMENT_MACRO_USE_DO_WHILE
         TRAILING_SEMICOLON
     """,
+    # It stands in for the kernel's types and allocators.
+    r"tools/ksu/image/shim\.h": "MACRO_ARG_UNUSED NEW_TYPEDEFS",
     # The stubs for CONFIG_KSU=n drop their arguments.
     r"include/linux/ksu.*\.h": "MACRO_ARG_UNUSED",
 }

@@ -3,7 +3,7 @@
 #include "test.h"
 
 #define REGION_SIZE	(8 << 20)
-#define TEXT_SIZE	(128 << 10)
+#define TEXT_SIZE	(128UL << 10)
 
 /* Of exactly that size, so that a read past its end is caught. */
 void *copy_of(const void *data, size_t size)
@@ -42,7 +42,7 @@ struct ksu_bytes random_text(size_t len)
 
 	for (size_t i = 0; !text[TEXT_SIZE - 1]; i++)
 		text[i] = 1 + crc32(0, &i, sizeof(i)) % 255;
-	len = min(len, (size_t)TEXT_SIZE);
+	len = min(len, TEXT_SIZE);
 	return (struct ksu_bytes){ text + TEXT_SIZE - len, len };
 }
 
@@ -60,15 +60,17 @@ static int write_blob(struct ksu_writer *w, struct ksu_blob *blob)
 static int write_record(struct ksu_writer *w, const struct ksu_object *obj)
 {
 	const struct ksu_schema *schema = ksu_schema_of(obj->type);
-	void *rec __autofree = copy_of(obj->rec, schema->size);
+	void *rec = copy_of(obj->rec, schema->size);
 	const struct ksu_field *field;
 	int err = 0;
 
 	ksu_for_each_field(field, schema)
 		if (field->type == KSU_FIELD_BLOB)
 			err = err ?: write_blob(w, rec + field->offset);
-	return err ?: ksu_writer_add_record(w, obj->type, obj->id,
-					    obj->parent ? obj->parent->id : 0, rec);
+	err = err ?: ksu_writer_add_record(w, obj->type, obj->id,
+					   obj->parent ? obj->parent->id : 0, rec);
+	free(rec);
+	return err;
 }
 
 /* Valid or not. */

@@ -4,10 +4,6 @@
 
 #define WINDOW	256
 
-size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t max_size);
-size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t max_size, unsigned int seed);
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 static size_t mutate_records(u8 *data, size_t size, size_t max_size)
 {
 	struct buffer file = rewrite((struct buffer){ data, size }, 1 + random_below(8));

@@ -39,6 +39,11 @@ struct ksu_bytes random_text(size_t len);
 struct buffer write_dump(const struct ksu_object *objects, size_t count, struct ksu_bytes frames);
 void check_same_record(const struct ksu_object *read, const struct ksu_object *written);
 
+/* libFuzzer and fuzz.c */
+size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t max_size, unsigned int seed);
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
 /* mutate.c */
 void repair_checksums(struct buffer dump);
 struct buffer rewrite(struct buffer dump, unsigned int nr_changes);
