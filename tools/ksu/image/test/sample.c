@@ -198,7 +198,11 @@ static void hold_unix(void)
 /* The request is empty, and the kernel queues an acknowledgement. */
 static void hold_netlink(void)
 {
-	struct nlmsghdr request = { sizeof(request), NLMSG_MIN_TYPE, NLM_F_REQUEST | NLM_F_ACK };
+	struct nlmsghdr request = {
+		.nlmsg_len = sizeof(request),
+		.nlmsg_type = NLMSG_MIN_TYPE,
+		.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK,
+	};
 	int fd = OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE));
 
 	OK(send(fd, &request, sizeof(request), 0));
