@@ -31,6 +31,9 @@ enum on_failure {
 	REBOOT,
 };
 
+/* A reboot loses everything, so the fallback gets this many times as long. */
+#define LAST_TRY_PATIENCE	10
+
 static enum on_failure on_failure;
 static struct ksu_fallback way_back;
 /* Why this kernel, being the fallback, runs. */
@@ -106,9 +109,14 @@ static int notify_oops(struct notifier_block *block, unsigned long event, void *
 
 static struct notifier_block oops_notifier = { .notifier_call = notify_oops };
 
+static unsigned long deadline_seconds(void)
+{
+	return le32_to_cpu(way_back.deadline) * (ksu_fallback_cause() ? LAST_TRY_PATIENCE : 1UL);
+}
+
 static void miss_deadline(struct timer_list *timer)
 {
-	panic("the kept processes were not restored within %u s", le32_to_cpu(way_back.deadline));
+	panic("the kept processes were not restored within %lu s", deadline_seconds());
 }
 
 static DEFINE_TIMER(deadline, miss_deadline);
@@ -141,10 +149,8 @@ void __init ksu_fallback_adopt(const struct ksu_fallback *fallback)
 
 void __init ksu_fallback_start_deadline(void)
 {
-	unsigned long seconds = le32_to_cpu(way_back.deadline);
-
-	if (on_failure != CARRY_ON && seconds)
-		mod_timer(&deadline, jiffies + seconds * HZ);
+	if (on_failure != CARRY_ON && deadline_seconds())
+		mod_timer(&deadline, jiffies + deadline_seconds() * HZ);
 }
 
 /* Call before a kept frame is changed or freed. It does not return once a panic has left. */

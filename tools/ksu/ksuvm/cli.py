@@ -87,6 +87,7 @@ def parser() -> argparse.ArgumentParser:
     add("--timeout", type=positive, default=900, metavar="SECONDS", help="default: %(default)s")
     add("--console", type=Path, metavar="FILE", help="where to write the guest's console")
     add("--chroot-peer", action="store_true", help="give the peer the guest's packages")
+    add("--may-panic", action="store_true", help="go on after a kernel panic")
     add("job", type=job_directory, metavar="DIR", help="holds run, and perhaps peer")
     interactive = commands.add_parser("shell", parents=[guest], help="a root shell in a guest")
     interactive.set_defaults(command=shell, job=None)
@@ -114,7 +115,8 @@ def run(args: argparse.Namespace) -> int:
         peer: list[host.Arg] = ["./peer"]
         if args.chroot_peer:
             peer = ["unshare", "--mount", payload.GLUE / "chroot-peer", image.files(machine.root)]
-        return rehearsal.rehearse(machine, args.job, peer, console, args.timeout)
+        job = rehearsal.Job(args.job, peer, args.may_panic)
+        return rehearsal.rehearse(machine, job, console, args.timeout)
 
 
 def shell(args: argparse.Namespace) -> int:

@@ -73,7 +73,7 @@ def clean_mark(name: str, *context: object) -> Path:
     return host.cache("lint") / host.digest(name, Path(name).read_bytes(), context)
 
 
-def checkpatch(_: kernel.Build, names: list[str]) -> list[str]:
+def checkpatch(_: list[kernel.Build], names: list[str]) -> list[str]:
     script = overlay.pristine(overlay.supported()[-1]) / "scripts/checkpatch.pl"
 
     def check(name: str) -> list[str]:
@@ -107,8 +107,10 @@ def compile_strictly(tree: kernel.Tree, names: list[str], only: tuple[str, ...])
     return [line for line in lines if status or line.startswith(only)]
 
 
-def sparse_and_warnings(build: kernel.Build, names: list[str]) -> list[str]:
+def check_in_tree(build: kernel.Build, names: list[str]) -> list[str]:
     """Of a kernel file with a tail of KSU's, only what concerns KSU's files counts."""
+    if not set(names) & set(overlay.sources()):
+        return []
     tree = kernel.Tree(build)
     headers = {name: file for name, file in tree.inputs().items() if name.endswith(".h")}
     context = host.digest(tree.family, tree.options, headers)
@@ -131,7 +133,11 @@ def sparse_and_warnings(build: kernel.Build, names: list[str]) -> list[str]:
     return found
 
 
-def shellcheck(_: kernel.Build, names: list[str]) -> list[str]:
+def sparse_and_warnings(builds: list[kernel.Build], names: list[str]) -> list[str]:
+    return [f"{build}: {line}" for build in builds for line in check_in_tree(build, names)]
+
+
+def shellcheck(_: list[kernel.Build], names: list[str]) -> list[str]:
     return on_failure("shellcheck", "--format=gcc", "--external-sources", *names)
 
 
@@ -145,18 +151,18 @@ def python_tool(name: str) -> list[host.Arg]:
     return [venv / "bin/python", "-m", name]
 
 
-def ruff(_: kernel.Build, names: list[str]) -> list[str]:
+def ruff(_: list[kernel.Build], names: list[str]) -> list[str]:
     options = ["--quiet", "--no-cache", "--output-format=concise"]
     return on_failure(*python_tool("ruff"), "check", *options, *names)
 
 
-def mypy(_: kernel.Build, names: list[str]) -> list[str]:
+def mypy(_: list[kernel.Build], names: list[str]) -> list[str]:
     names = [name for name in names if not re.search(r"/test(s|ing)/", name)]
     options = [f"--cache-dir={host.cache('mypy')}", "--scripts-are-modules"]
     return on_failure(*python_tool("mypy"), *options, *names) if names else []
 
 
-def docutils(_: kernel.Build, names: list[str]) -> list[str]:
+def docutils(_: list[kernel.Build], names: list[str]) -> list[str]:
     found = []
     for name in names:
         status, lines = complaints("/usr/bin/rst2pseudoxml", "--report=2", name, os.devnull)
@@ -164,7 +170,7 @@ def docutils(_: kernel.Build, names: list[str]) -> list[str]:
     return found
 
 
-CHECKS: list[tuple[Callable[[kernel.Build, list[str]], list[str]], tuple[str, ...]]] = [
+CHECKS: list[tuple[Callable[[list[kernel.Build], list[str]], list[str]], tuple[str, ...]]] = [
     (checkpatch, (".c", ".h", ".S", ".patch")),
     (sparse_and_warnings, (".c",)),
     (shellcheck, (".sh",)),
@@ -189,13 +195,13 @@ def expand(words: list[str]) -> list[str]:
     return sorted(names)
 
 
-def run(build: kernel.Build, words: list[str]) -> int:
+def run(builds: list[kernel.Build], words: list[str]) -> int:
     languages = {name: language(name) for name in expand(words or ["."])}
     packages.need(*PACKAGES)
     failed = False
     for check, suffixes in CHECKS:
         if names := [name for name, suffix in languages.items() if suffix in suffixes]:
-            found = check(build, names)
+            found = check(builds, names)
             title = check.__name__.replace("_", " ")
             print(*found, f"{title}: {'FAILED' if found else 'clean'}", sep="\n", flush=True)
             failed |= bool(found)

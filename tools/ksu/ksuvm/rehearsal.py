@@ -21,21 +21,28 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from . import emulator, host, network, qemu
 
 KERNEL_FAULT = re.compile(
     rb"WARNING: (CPU:|possible|suspicious|inconsistent|bad|held|lock|kernel stack)"
-    rb"|\[ cut here \]|\bBUG[: ]|\bOops\b|Kernel panic|PANIC: early|general protection fault,"
+    rb"|\[ cut here \]|\bBUG[: ]|\bOops\b|PANIC: early|general protection fault,"
     rb"|\b(UBSAN|KASAN):|INFO: task .* blocked for|rcu: INFO: .* stall"
 )
+KERNEL_PANIC = b"Kernel panic"
 RESET_NOTE = b"ksu-vm: the guest was reset\n"
 CONSOLE_LINES = 60
 TICK_SECONDS = 0.2
 # How long the rest of a trace, or the job's last words, may take after a failure.
 GRACE_SECONDS = 3
 PEER_REMINDER_SECONDS = 30
+
+
+class Job(NamedTuple):
+    directory: Path
+    peer_command: list[host.Arg]
+    may_panic: bool
 
 
 class Lines:
@@ -61,9 +68,8 @@ def show(line: bytes) -> None:
 
 
 class Rehearsal:
-    def __init__(self, job: Path, peer: list[host.Arg], log: BinaryIO, stack: ExitStack):
+    def __init__(self, job: Job, log: BinaryIO, stack: ExitStack):
         self.job = job
-        self.peer_command = peer
         self.log = log
         self.stack = stack
         self.readers: dict[int, Callable[[bytes], None]] = {}
@@ -106,10 +112,12 @@ class Rehearsal:
         self.stack.callback(self.qemu.kill)
 
     def _start_peer(self) -> None:
-        command = [*network.enter(self.qemu.pid), "setpriv", "--pdeathsig=KILL", *self.peer_command]
+        command = [*network.enter(self.qemu.pid), "setpriv", "--pdeathsig=KILL"]
+        command += self.job.peer_command
+        env = os.environ | network.ADDRESSES
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.peer = self.stack.enter_context(
-            host.child(*command, cwd=self.job, env=os.environ | network.ADDRESSES, **streams)
+            host.child(*command, cwd=self.job.directory, env=env, **streams)
         )
         assert self.peer.stdout
         self.readers[self.peer.stdout.fileno()] = self.peer_output.feed
@@ -118,7 +126,8 @@ class Rehearsal:
         line = line.replace(b"\r", b"")
         self.log.write(line)
         self.last_lines.append(line)
-        if not self.fault and KERNEL_FAULT.search(line):
+        panicked = KERNEL_PANIC in line and not self.job.may_panic
+        if not self.fault and (panicked or KERNEL_FAULT.search(line)):
             self.fault = line
 
     def _on_output(self, data: bytes) -> None:
@@ -139,7 +148,7 @@ class Rehearsal:
                 # A reset may have cost the file some of what it had already sent.
                 self.received = min(self.received, int(size))
                 self.control.sendall(f"{self.boots} {self.received}\n".encode())
-                if self.boots == 1 and (self.job / "peer").exists():
+                if self.boots == 1 and (self.job.directory / "peer").exists():
                     self._start_peer()
             case [b"exit", status, size] if status.isdigit() and size.isdigit():
                 self.verdict = int(status), int(size)
@@ -232,11 +241,9 @@ class Rehearsal:
         return status
 
 
-def rehearse(
-    machine: qemu.Machine, job: Path, peer: list[host.Arg], console: Path, timeout: float
-) -> int:
+def rehearse(machine: qemu.Machine, job: Job, console: Path, timeout: float) -> int:
     """Run a job, and return the status that its last ./run ended with."""
     with open(console, "wb", buffering=0) as log, ExitStack() as stack:
-        rehearsal = Rehearsal(job, peer, log, stack)
+        rehearsal = Rehearsal(job, log, stack)
         rehearsal.start(machine)
         return rehearsal.judge(timeout)

@@ -17,6 +17,7 @@ from . import host, kernel, ktap, overlay, packages, payload
 SELFTESTS = host.CHECKOUT / "tools/testing/selftests/ksu"
 PROGRAMS = "selftests"
 TOOL_TESTS = "tools"
+ALWAYS_UPWARDS = ("memcached", "servers")
 
 
 class Step(NamedTuple):
@@ -53,7 +54,9 @@ def usual_plan() -> list[Step]:
     """The selftests run both ways. The jobs take turns: most update there and back."""
     routes = [upgrade(), upgrade().reversed()]
     steps = [Step(PROGRAMS, route) for route in routes]
-    return steps + list(map(Step, [*jobs(), TOOL_TESTS], cycle(routes)))
+    for name, route in zip([*jobs(), TOOL_TESTS], cycle(routes), strict=False):
+        steps.append(Step(name, upgrade() if name in ALWAYS_UPWARDS else route))
+    return steps
 
 
 def full_plan() -> list[Step]:

@@ -44,7 +44,10 @@ def fuzz(_: list[str]) -> int:
 
 
 def run_lint(names: list[str]) -> int:
-    return lint.run(build(), names)
+    """The debug configuration compiles the most, so it stands for its series."""
+    *older, newest = overlay.supported()
+    usual = [*map(kernel.Build, older), kernel.Build(newest, "debug")]
+    return lint.run([build()] if os.environ.get("SERIES") else usual, names)
 
 
 def check(_: list[str]) -> int:

@@ -3,6 +3,7 @@
 #include <asm/bootparam.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "update.h"
@@ -10,12 +11,18 @@
 #define SECTOR		512
 #define PARAGRAPH	16
 
-static void read_release(int fd, const struct setup_header *header, char *release)
+/* It reads "RELEASE (BUILDER) VERSION", and only the version tells two builds apart. */
+static void read_banner(int fd, const struct setup_header *header, struct kernel_image *image)
 {
-	memset(release, 0, KSU_RELEASE_LEN);
+	char banner[SECTOR] = "";
+	struct utsname uts;
+
 	if (header->kernel_version &&
-	    pread(fd, release, KSU_RELEASE_LEN - 1, header->kernel_version + SECTOR) > 0)
-		release[strcspn(release, " /")] = '\0';
+	    pread(fd, banner, sizeof(banner) - 1, header->kernel_version + SECTOR) < 0)
+		*banner = '\0';
+	snprintf(image->release, KSU_RELEASE_LEN, "%.*s", (int)strcspn(banner, " /"), banner);
+	uname(&uts);
+	image->is_running = !strcmp(image->release, uts.release) && ends_with(banner, uts.version);
 }
 
 /* Returns what is wrong with the file, or NULL. */
@@ -37,7 +44,7 @@ const char *kernel_image_read(int fd, struct kernel_image *image)
 	if (header->version < 0x020c || !(header->xloadflags & XLF_KERNEL_64))
 		return "is not a 64-bit kernel";
 
-	read_release(fd, header, image->release);
+	read_banner(fd, header, image);
 	image->max_cmdline = header->cmdline_size;
 	return NULL;
 }

@@ -26,13 +26,16 @@ static const char help[] =
 	"                 descendants, lose a peer that is not kept; may be repeated\n"
 	"  --initrd FILE  use this initrd, not the matching one; /dev/null for none\n"
 	"  --append TEXT  add to the running kernel's command line\n"
+	"  --fallback FILE\n"
+	"                 the running kernel's file, to go back to; /dev/null for none\n"
+	"  --deadline N   go back unless the processes run after N seconds (180)\n"
 	"  --dry-run      list what stands in the way, and change nothing\n"
 	"  --dump FILE    with --dry-run, write the image to a new FILE for ksu-image\n"
 	"  --status       tell what the last update did\n"
 	"  --wait         with --status, first wait for a running update to end\n"
 	"  --json         print the result as JSON\n"
 	"\n"
-	"Exit codes: 0 done, 1 failed and rolled back, 2 bad usage or input,\n"
+	"Exit codes: 0 done, 1 failed and went back, 2 bad usage or input,\n"
 	"3 blocked with nothing changed, 4 another update is running,\n"
 	"5 updated but something was lost.\n";
 
@@ -45,6 +48,8 @@ struct options {
 	const char *initrd;
 	char *append;
 	const char *dump;
+	const char *fallback;
+	const char *deadline;
 	int dry_run;
 	int status;
 	int wait;
@@ -70,6 +75,8 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 		{ "disconnect",	required_argument,	NULL,		'c' },
 		{ "initrd",	required_argument,	NULL,		'i' },
 		{ "append",	required_argument,	NULL,		'a' },
+		{ "fallback",	required_argument,	NULL,		'f' },
+		{ "deadline",	required_argument,	NULL,		't' },
 		{ "dry-run",	no_argument,		&opts->dry_run,	1 },
 		{ "dump",	required_argument,	NULL,		'd' },
 		{ "status",	no_argument,		&opts->status,	1 },
@@ -93,6 +100,10 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 			add_append(opts, optarg);
 		else if (c == 'd')
 			opts->dump = optarg;
+		else if (c == 'f')
+			opts->fallback = optarg;
+		else if (c == 't')
+			opts->deadline = optarg;
 		else if (c == 'h')
 			opts->help = true;
 		else if (c == ':')
@@ -114,7 +125,7 @@ static int check_usage(struct record *rec, const struct options *opts)
 		return usage_error(rec, "--dump goes with --dry-run only");
 	if (opts->status) {
 		if (opts->kernel || opts->nr_pids || opts->nr_disconnects || opts->initrd ||
-		    opts->append || opts->dry_run)
+		    opts->append || opts->fallback || opts->deadline || opts->dry_run)
 			return usage_error(rec, "--status goes with --wait and --json only");
 	} else if (opts->wait) {
 		return usage_error(rec, "--wait goes with --status only");
@@ -246,7 +257,8 @@ static void run_update(struct record *rec, const struct options *opts, sigset_t 
 {
 	char *path __autofree = NULL;
 
-	if (check_idle(rec) || make_request(rec, opts) || check_machine(rec))
+	if (check_idle(rec) || make_request(rec, opts) || check_machine(rec) ||
+	    request_fallback(rec, opts->fallback, opts->deadline))
 		return;
 	if (!opts->dry_run && !opts->json && isatty(STDERR_FILENO))
 		print_line(stderr, "Updating to %s. If this is cut off, see ksu-update --status.",

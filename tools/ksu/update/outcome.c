@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What became of an update whose worker is gone. */
 #include <errno.h>
+#include <string.h>
 
 #include "update.h"
 
@@ -25,10 +26,23 @@ static void record_kernel_phases(struct record *rec, const struct ksu_state_info
 		record_end_phase(rec, info->commit_ns / 1000);
 }
 
-static void conclude_updated(struct record *rec, const struct ksu_state_info *info)
+static void record_failure(struct record *rec, struct ksu_failure *failure)
+{
+	json_object *json = add_item(rec->json, "/failure");
+
+	set_text(json, "/release", failure->release);
+	set_text(json, "/reason", failure->reason);
+	set(json, "/log", must(json_object_new_array()));
+	for (char *line = strtok(failure->log, "\n"); line; line = strtok(NULL, "\n"))
+		set_text(json, "/log/-", line);
+}
+
+static void conclude_restored(struct record *rec, const struct ksu_state_info *info)
 {
 	json_object *kept = add_item(rec->json, "/kept");
 	int64_t pause_us = (info->commit_ns - info->quiesce_ns) / 1000;
+	char *figures __autofree = format("paused %.1f s, %u process%s kept", pause_us / 1e6,
+					  info->nr_processes, info->nr_processes == 1 ? "" : "es");
 
 	set_number(kept, "/processes", info->nr_processes);
 	set_number(kept, "/threads", info->nr_threads);
@@ -36,19 +50,29 @@ static void conclude_updated(struct record *rec, const struct ksu_state_info *in
 	set_number(kept, "/memory_bytes", info->kept_bytes);
 	set_number(kept, "/image_bytes", info->image_bytes);
 	set_number(rec->json, "/pause_us", pause_us);
-	record_conclude(rec, OUTCOME_UPDATED, "%s -> %s, paused %.1f s, %u process%s kept",
-			get_text(rec->json, "/from/release"), get_text(rec->json, "/to/release"),
-			pause_us / 1e6, info->nr_processes, info->nr_processes == 1 ? "" : "es");
+	if (get(rec->json, "/failure"))
+		record_conclude(rec, OUTCOME_FELL_BACK, "%s failed (%s); fell back to %s, %s",
+				get_text(rec->json, "/failure/release"),
+				get_text(rec->json, "/failure/reason"),
+				get_text(rec->json, "/to/release"), figures);
+	else
+		record_conclude(rec, OUTCOME_UPDATED, "%s -> %s, %s",
+				get_text(rec->json, "/from/release"),
+				get_text(rec->json, "/to/release"), figures);
 }
 
 static void conclude_after_boot(struct record *rec, const struct ksu_state_info *info)
 {
+	struct ksu_failure failure;
+
+	if (ksu_fell_back(&failure))
+		record_failure(rec, &failure);
 	record_running_kernel(rec, "/to");
 	record_kernel_phases(rec, info);
 
 	switch (info->state) {
 	case KSU_STATE_RESTORED:
-		conclude_updated(rec, info);
+		conclude_restored(rec, info);
 		break;
 	case KSU_STATE_NONE:
 		record_conclude(rec, OUTCOME_LOST,

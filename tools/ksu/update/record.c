@@ -22,6 +22,10 @@ static const char blank_record[] = QUOTE({
 		"release" : null, "boot_id" : null,
 		"kernel" : null, "initrd" : null, "command_line" : null
 	},
+	"fallback" : {
+		"kernel" : null, "initrd" : null, "command_line" : null, "deadline_s" : null
+	},
+	"failure" : null,
 	"pids" : [], "disconnects" : [], "processes" : [], "kept" : null, "units" : [],
 	"blockers" : [], "warnings" : [], "phases" : [], "pause_us" : null
 });
@@ -34,6 +38,7 @@ static const struct {
 	[OUTCOME_READY]		= { "ready",	0 },
 	[OUTCOME_UPDATED]	= { "updated",	0 },
 	[OUTCOME_FAILED]	= { "failed",	1 },
+	[OUTCOME_FELL_BACK]	= { "fell_back", 1 },
 	[OUTCOME_INVALID]	= { "invalid",	2 },
 	[OUTCOME_BLOCKED]	= { "blocked",	3 },
 	[OUTCOME_BUSY]		= { "busy",	4 },
@@ -112,7 +117,7 @@ void record_free(struct record *rec)
 }
 
 /* Fills in the fields that have been added since @json was written. */
-static bool is_record(json_object *json, json_object *blank)
+static bool complete_record(json_object *json, json_object *blank)
 {
 	json_object *value;
 
@@ -139,7 +144,7 @@ int record_load(struct record *rec, const char *path)
 	if (!text)
 		return -1;
 	json = json_tokener_parse(text);
-	if (!is_record(json, rec->json)) {
+	if (!complete_record(json, rec->json)) {
 		json_object_put(json);
 		errno = EBADMSG;
 		return -1;

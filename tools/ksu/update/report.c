@@ -104,6 +104,18 @@ static void print_phases(FILE *out, struct record *rec)
 		print_line(out, ROW "%.3f s", "Pause:", seconds(rec->json, "/pause_us"));
 }
 
+static void print_failure(FILE *out, struct record *rec)
+{
+	json_object *log = get(rec->json, "/failure/log"), *line;
+
+	if (!log)
+		return;
+	fputc('\n', out);
+	print_line(out, "The last messages of %s:", get_text(rec->json, "/failure/release"));
+	for_each_item(line, log)
+		print_line(out, "  %s", json_object_get_string(line));
+}
+
 void report_details(FILE *out, struct record *rec)
 {
 	report_summary(out, rec);
@@ -118,6 +130,7 @@ void report_details(FILE *out, struct record *rec)
 	print_field(out, "Kernel:", rec, "/to/kernel");
 	print_field(out, "Initrd:", rec, "/to/initrd");
 	print_field(out, "Command line:", rec, "/to/command_line");
+	print_field(out, "Fallback:", rec, "/fallback/kernel");
 	print_processes(out, rec);
 	print_disconnects(out, rec);
 	print_units(out, rec, "stop", "Stop:");
@@ -125,4 +138,5 @@ void report_details(FILE *out, struct record *rec)
 	print_field(out, "Dump:", rec, "/dump");
 	if (!record_is_dry_run(rec))
 		print_phases(out, rec);
+	print_failure(out, rec);
 }

@@ -9,7 +9,8 @@
 
 #include "update.h"
 
-#define NO_INITRD	"/dev/null"
+#define NO_FILE		"/dev/null"
+#define USUAL_DEADLINE	"180"
 
 #define reject(rec, ...) record_conclude(rec, OUTCOME_INVALID, __VA_ARGS__)
 
@@ -92,10 +93,10 @@ int request_disconnect(struct record *rec, const char *text)
 	return has_fd ? request_descriptor(rec, item, pid, fd) : 0;
 }
 
-/* Returns the open file, having put its real path in the record's /to/@what. */
-static int open_input(struct record *rec, const char *what, const char *path)
+/* Returns the open file, having put its real path in the record's @field. */
+static int open_input(struct record *rec, const char *field, const char *path)
 {
-	char *field __autofree = format("/to/%s", what);
+	const char *what = basename(field);
 	char *real __autofree = realpath(path, NULL);
 	struct stat st;
 	int fd;
@@ -114,19 +115,17 @@ static int open_input(struct record *rec, const char *what, const char *path)
 	return fd;
 }
 
-static int request_kernel(struct record *rec, const char *path, struct kernel_image *image)
+static int request_kernel(struct record *rec, const char *field, const char *path,
+			  struct kernel_image *image)
 {
-	int fd = open_input(rec, "kernel", path);
+	int fd = open_input(rec, field, path);
 	const char *fault;
 
 	if (fd < 0)
 		return -1;
 	fault = kernel_image_read(fd, image);
 	close(fd);
-	if (fault)
-		return reject(rec, "kernel %s %s", path, fault);
-	set_text(rec->json, "/to/release", image->release);
-	return 0;
+	return fault ? reject(rec, "kernel %s %s", path, fault) : 0;
 }
 
 static char *find_initrd_in(const char *dir, const char *version)
@@ -167,11 +166,11 @@ static int request_initrd(struct record *rec, const char *path)
 		if (!found && !booted_without_initrd())
 			return reject(rec, "there is no initrd for %s: name one with --initrd",
 				      release);
-		path = found ?: NO_INITRD;
+		path = found ?: NO_FILE;
 	}
-	if (!strcmp(path, NO_INITRD))
+	if (!strcmp(path, NO_FILE))
 		return 0;
-	fd = open_input(rec, "initrd", path);
+	fd = open_input(rec, "/to/initrd", path);
 	return fd < 0 ? -1 : close(fd);
 }
 
@@ -207,7 +206,99 @@ int request_target(struct record *rec, const char *kernel, const char *initrd, c
 {
 	struct kernel_image image;
 
-	return request_kernel(rec, kernel, &image) ?:
-	       request_initrd(rec, initrd) ?:
-	       request_cmdline(rec, append, image.max_cmdline);
+	if (request_kernel(rec, "/to/kernel", kernel, &image))
+		return -1;
+	set_text(rec->json, "/to/release", image.release);
+	return request_initrd(rec, initrd) ?: request_cmdline(rec, append, image.max_cmdline);
+}
+
+/* The files that the last update booted this kernel from, or NULL. */
+static json_object *booted_files(struct record *last)
+{
+	struct ksu_failure failure;
+
+	if (record_load(last, LAST_RECORD))
+		return NULL;
+	if (record_has_this_boot(last, "/from"))
+		return get(last->json, "/fallback");
+	if (!record_has_this_boot(last, "/to"))
+		return NULL;
+	return get(last->json, ksu_fell_back(&failure) ? "/fallback" : "/to");
+}
+
+static bool is_running_kernel(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct kernel_image image;
+	bool same;
+
+	if (fd < 0)
+		return false;
+	same = !kernel_image_read(fd, &image) && image.is_running;
+	close(fd);
+	return same;
+}
+
+static int request_fallback_kernel(struct record *rec, const char *path, const char *booted)
+{
+	const char *release = get_text(rec->json, "/from/release");
+	char *usual __autofree = format("/boot/vmlinuz-%s", release);
+	struct kernel_image image;
+
+	if (!path) {
+		path = is_running_kernel(booted) ? booted : usual;
+		if (!is_running_kernel(path))
+			return reject(rec, "the running kernel, to fall back on, is not at %s: name it with --fallback",
+				      usual);
+	}
+	if (request_kernel(rec, "/fallback/kernel", path, &image))
+		return -1;
+	return image.is_running ? 0 : reject(rec, "--fallback: %s is not the running kernel", path);
+}
+
+static int request_fallback_initrd(struct record *rec, const char *booted)
+{
+	const char *release = get_text(rec->json, "/from/release");
+	char *found __autofree = find_initrd(get_text(rec->json, "/fallback/kernel"), release);
+	const char *path = access(booted, F_OK) ? found : booted;
+	int fd;
+
+	if (booted_without_initrd())
+		return 0;
+	if (!path)
+		return reject(rec, "there is no initrd for %s, to fall back on", release);
+	fd = open_input(rec, "/fallback/initrd", path);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int request_deadline(struct record *rec, const char *text)
+{
+	const char *rest = text;
+	int seconds = parse_number(&rest);
+
+	if (seconds < 0 || *rest || seconds > KSU_MAX_DEADLINE)
+		return reject(rec, "--deadline takes seconds, from 0 to %d, not '%s'",
+			      KSU_MAX_DEADLINE, text);
+	set_number(rec->json, "/fallback/deadline_s", seconds);
+	return 0;
+}
+
+int request_fallback(struct record *rec, const char *kernel, const char *deadline)
+{
+	char *running __autofree = must(read_file("/proc/cmdline"));
+	char *line __autofree = cmdline_append(running, "");
+	json_object *booted;
+	struct record last;
+	int ret;
+
+	if (kernel && !strcmp(kernel, NO_FILE))
+		return deadline ? reject(rec, "--deadline needs a fallback") : 0;
+
+	set_text(rec->json, "/fallback/command_line", line);
+	booted = booted_files(&last);
+	ret = request_deadline(rec, deadline ?: USUAL_DEADLINE) ?:
+	      request_fallback_kernel(rec, kernel, get_text(booted, "/kernel")) ?:
+	      request_fallback_initrd(rec, get_text(booted, "/initrd"));
+	record_free(&last);
+	return ret;
 }

@@ -23,6 +23,28 @@ static int enable_save_state(struct ksu_save_attr *attr, unsigned int flags)
 	return syscall(KSU_NR_enable_save_state, attr, sizeof(*attr), flags);
 }
 
+int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd)
+{
+	struct ksu_save_attr attr = {
+		.kernel_fd = kernel_fd,
+		.initrd_fd = initrd_fd,
+		.cmdline = (uintptr_t)get_text(rec->json, "/fallback/command_line"),
+		.deadline = get_number(rec->json, "/fallback/deadline_s"),
+	};
+
+	return enable_save_state(&attr, KSU_SAVE_FALLBACK);
+}
+
+void ksu_unload_fallback(struct record *rec)
+{
+	ksu_load_fallback(rec, -1, -1);
+}
+
+bool ksu_fell_back(struct ksu_failure *failure)
+{
+	return syscall(KSU_NR_is_state_present, failure, sizeof(*failure), KSU_STATE_FAILURE) > 0;
+}
+
 static size_t nr_pids(struct record *rec)
 {
 	return json_object_array_length(get(rec->json, "/pids"));

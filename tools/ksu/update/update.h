@@ -77,6 +77,7 @@ enum outcome {
 	OUTCOME_READY,
 	OUTCOME_UPDATED,
 	OUTCOME_FAILED,
+	OUTCOME_FELL_BACK,
 	OUTCOME_INVALID,
 	OUTCOME_BLOCKED,
 	OUTCOME_BUSY,
@@ -132,6 +133,9 @@ int ksu_explain_refusal(struct record *rec);
 int ksu_mark(struct record *rec);
 void ksu_unmark(struct record *rec);
 int ksu_load(void);
+int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd);
+void ksu_unload_fallback(struct record *rec);
+bool ksu_fell_back(struct ksu_failure *failure);
 
 /* process.c */
 struct process {
@@ -156,6 +160,7 @@ char *process_unit(pid_t pid);
 /* bzimage.c */
 struct kernel_image {
 	char release[KSU_RELEASE_LEN];
+	bool is_running;
 	size_t max_cmdline;
 };
 
@@ -171,6 +176,7 @@ int request_pid(struct record *rec, const char *text);
 int request_disconnect(struct record *rec, const char *text);
 int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append);
 int request_dump(struct record *rec, const char *path);
+int request_fallback(struct record *rec, const char *kernel, const char *deadline);
 
 /* cgroup.c */
 bool cgroup_is_unified(void);

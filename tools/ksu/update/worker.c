@@ -40,14 +40,27 @@ static void list_processes(struct record *rec)
 	}
 }
 
-static int open_target(struct record *rec, const char *field, int *fd)
+static int open_file(struct record *rec, const char *path, int *fd)
 {
-	const char *path = get_text(rec->json, field);
-
 	*fd = *path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	if (*path && *fd < 0)
-		return record_conclude(rec, OUTCOME_INVALID, "%s: %m", path);
-	return 0;
+	return *path && *fd < 0 ? fail(rec, "%s: %m", path) : 0;
+}
+
+/* Calls @use with the kernel and the initrd of @field, each -1 if there is none. */
+static int with_files(struct record *rec, const char *field,
+		      int (*use)(struct record *rec, int kernel, int initrd))
+{
+	json_object *files = get(rec->json, field);
+	int kernel, initrd = -1, ret;
+
+	ret = open_file(rec, get_text(files, "/kernel"), &kernel) ?:
+	      open_file(rec, get_text(files, "/initrd"), &initrd) ?:
+	      use(rec, kernel, initrd);
+	if (initrd >= 0)
+		close(initrd);
+	if (kernel >= 0)
+		close(kernel);
+	return ret;
 }
 
 static int ask_kernel(struct record *rec, int kernel, int initrd, int dump)
@@ -88,21 +101,11 @@ static int ask_kernel_with_dump(struct record *rec, int kernel, int initrd)
 	return ret;
 }
 
-static int check_with_kernel(struct record *rec)
+static int check_with_kernel(struct record *rec, int kernel, int initrd)
 {
-	int kernel, initrd, ret;
-
-	if (open_target(rec, "/to/kernel", &kernel))
-		return -1;
-	ret = open_target(rec, "/to/initrd", &initrd);
-	if (!ret && get(rec->json, "/dump"))
-		ret = ask_kernel_with_dump(rec, kernel, initrd);
-	else if (!ret)
-		ret = ask_kernel(rec, kernel, initrd, -1);
-	if (initrd >= 0)
-		close(initrd);
-	close(kernel);
-	return ret;
+	if (get(rec->json, "/dump"))
+		return ask_kernel_with_dump(rec, kernel, initrd);
+	return ask_kernel(rec, kernel, initrd, -1);
 }
 
 static void check_tools(struct record *rec)
@@ -124,7 +127,7 @@ static int check(struct record *rec)
 
 	list_processes(rec);
 	check_tools(rec);
-	if (check_with_kernel(rec) || (record_is_dry_run(rec) && units_plan(rec)))
+	if (with_files(rec, "/to", check_with_kernel) || (record_is_dry_run(rec) && units_plan(rec)))
 		return -1;
 
 	count = json_object_array_length(get(rec->json, "/blockers"));
@@ -136,6 +139,15 @@ static int check(struct record *rec)
 	return 0;
 }
 
+static int load_fallback(struct record *rec, int kernel, int initrd)
+{
+	if (!ksu_load_fallback(rec, kernel, initrd))
+		return 0;
+	if (errno == ENOEXEC)
+		return fail(rec, "the fallback does not fit in the reserved region (ksu_region=)");
+	return fail(rec, "cannot load the fallback: %m");
+}
+
 static int load_kernel(struct record *rec)
 {
 	char *output __autofree = NULL;
@@ -145,7 +157,7 @@ static int load_kernel(struct record *rec)
 		"--command-line", get_text(rec->json, "/to/command_line"),
 		*initrd ? "--initrd" : NULL, initrd))
 		return fail(rec, "cannot load the kernel: %s", output);
-	return 0;
+	return with_files(rec, "/fallback", load_fallback);
 }
 
 static void run_or_warn(struct record *rec, const char *program, const char *option,
@@ -160,6 +172,7 @@ static void run_or_warn(struct record *rec, const char *program, const char *opt
 static void unload_kernel(struct record *rec)
 {
 	run_or_warn(rec, "kexec", "-s", "-u");
+	ksu_unload_fallback(rec);
 }
 
 static int plan(struct record *rec)
