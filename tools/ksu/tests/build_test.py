@@ -62,6 +62,18 @@ class Patch(unittest.TestCase):
             and not ((old := tree.pristine / name).exists() and overlay.File.read(old) == file)
         }
 
+    def test_porting_guide_names_and_counts_every_hook(self):
+        guide = (host.CHECKOUT / "Documentation/ksu/porting.rst").read_text()
+        for series in overlay.supported():
+            text = "".join(patch.read_text() for patch in overlay.patches(series))
+            hooked = set(re.findall(r"(?m)^\+\+\+ b/(\S+)", text))
+            self.assertEqual([name for name in hooked if f"``{name}``" not in guide], [])
+            tails = overlay.appends(series)
+            files = len(hooked | {name for name, _ in tails})
+            lines = len(re.findall(r"(?m)^[-+](?!-- a/|\+\+ b/)", text)) + 4 * len(tails)
+            row = re.search(rf"(?m)^{re.escape(series)} +(\d+) +(\d+)$", guide)
+            self.assertEqual(row.groups(), (str(files), str(lines)), series)
+
     def test_hooks_compile_to_nothing_without_ksu(self):
         for series in overlay.supported():
             tree = kernel.Tree(kernel.Build(series))
