@@ -195,7 +195,7 @@ class Rehearsal:
         if self.fault:
             report = self.fault.decode(errors="replace").strip()
             raise self._fail(f"the guest's kernel warned, oopsed or panicked: {report}")
-        if self.qemu.poll() == -signal.SIGSEGV:
+        if self.qemu.poll() in (-signal.SIGSEGV, -signal.SIGABRT):
             raise self._fail("QEMU itself crashed; run the job again", host.EXIT_QEMU_FAULT)
         if self.qemu.returncode is not None:
             raise self._fail(f"the guest stopped with no verdict (QEMU: {self.qemu.returncode})")
