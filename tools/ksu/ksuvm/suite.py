@@ -74,7 +74,10 @@ def rehearsal(route: kernel.Route, job: Path) -> list[host.Arg]:
     """The ksu-vm command for a job, with the arguments in its file of options."""
     path = job / "options"
     options = shlex.split(path.read_text(), comments=True) if path.exists() else []
-    return [host.TOOLS / "ksu-vm", "run", f"--from={route.old}", f"--to={route.new}", *options, job]
+    name = f"{host.CHECKOUT.name}-{job.name}-{route.old}-{route.new}.log"
+    console = host.cache("consoles") / name
+    options += [f"--from={route.old}", f"--to={route.new}", f"--console={console}"]
+    return [host.TOOLS / "ksu-vm", "run", *options, job]
 
 
 def attempt(name: str, command: list[host.Arg]) -> tuple[list[str], int]:
