@@ -7,7 +7,7 @@ override F := $(value F)
 export T F SERIES FROM TO TIME
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
 
-.PHONY: help demo test test-all test-data fuzz lint patch objects kernels tree python
+.PHONY: help bench-network demo test test-all test-data fuzz lint patch objects kernels tree python
 .NOTPARALLEL:
 
 help:
@@ -16,13 +16,14 @@ help:
 	@echo 'make test-all         run them between all series, and on the debug kernel'
 	@echo 'make test-data        add to the images and the list of tags that the tests keep'
 	@echo 'make fuzz [TIME=s]    fuzz the reader of images, by default for 20 minutes'
+	@echo 'make bench-network    measure how connections wake, and their throughput'
 	@echo 'make lint [F="a b"]   check all files, or these files and directories'
 	@echo 'make patch            write one patch for a pristine kernel tree'
 	@echo 'make objects [F=...]  only compile the kernel, or these files and directories'
 	@echo 'make kernels          build the two kernels of the guest'
 	@echo 'make tree             print where the kernel tree with KSU is'
 
-demo test-all test-data fuzz patch kernels tree: python
+bench-network demo test-all test-data fuzz patch kernels tree: python
 	@$(KSU_MAKE) $@
 
 test: python

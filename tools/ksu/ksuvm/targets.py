@@ -20,6 +20,11 @@ def build() -> kernel.Build:
     return kernel.Build.parse(os.environ.get("SERIES"))
 
 
+def bench_network(_: list[str]) -> int:
+    command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / "bench/network")
+    os.execv(command[0], tuple(command))
+
+
 def demo(_: list[str]) -> int:
     command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / "demo")
     os.execv(command[0], tuple(command))
@@ -89,6 +94,7 @@ def tree(_: list[str]) -> int:
 
 
 TARGETS = {
+    "bench-network": bench_network,
     "check": check,
     "demo": demo,
     "fuzz": fuzz,
