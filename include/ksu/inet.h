@@ -4,12 +4,14 @@
 #define _KSU_INET_H
 
 #include <ksu/compat/inet.h>
+#include <ksu/feature.h>
 #include <ksu/socket.h>
 
 /* ksu_gate.c */
 
 enum ksu_gate_state {
 	KSU_GATE_OPEN,
+	KSU_GATE_SHUTTING,
 	KSU_GATE_DRAINING,
 	KSU_GATE_CLOSED,
 };
@@ -19,6 +21,8 @@ bool ksu_gate_has_port(int protocol, u16 local_port);
 bool ksu_gate_is_empty(void);
 void ksu_gate_set(enum ksu_gate_state state);
 enum ksu_gate_state ksu_gate_state(void);
+void ksu_gate_shut_window(const struct sock *sk);
+bool ksu_gate_covers(const struct sock *sk);
 unsigned long ksu_gate_last_arrival(void);
 void ksu_gate_clear(void);
 
@@ -66,6 +70,7 @@ void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp);
 struct ksu_tcp6_ops {
 	const struct tcp_request_sock_ops *request_ops;
 	void (*use_ipv4)(struct sock *sk);
+	siphash_key_t *(*cookie_secrets)(void);
 };
 
 extern const struct ksu_tcp6_ops *ksu_tcp6;
@@ -81,6 +86,7 @@ int ksu_tcp_hash(struct sock *sk, int state);
 
 /* ksu_tcp_stream.c */
 
+void ksu_tcp_need_features(struct ksu_save *s, u32 features);
 void ksu_tcp_reset_rto(struct sock *sk);
 void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp);
 int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream);
@@ -99,6 +105,12 @@ int ksu_tcp_receive_queues_restore(struct sock *sk, const struct ksu_object *str
 struct request_sock *ksu_tcp_request_alloc(struct sock *listener, bool ipv6, bool attach);
 void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req);
 void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw);
+
+/* ksu_syncookies.c, here and in net/ipv6; net/core/ksu_secure_seq.c */
+
+void ksu_tcp_cookies_save(struct ksu_save *s, struct sock *listener, ksu_id_t tcp);
+siphash_key_t *ksu_tcp6_cookie_secrets(void);
+siphash_key_t *ksu_net_secret(void);
 
 /* ksu_tcp_pause.c */
 

@@ -15,7 +15,7 @@ bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset);
 bool __ksu_gate_drops_ip(const struct sk_buff *skb);
 bool __ksu_gate_drops_ipv6(const struct sk_buff *skb);
 bool __ksu_gate_holds(const struct sock *sk, const struct sk_buff *skb);
-bool ksu_gate_covers(const struct sock *sk);
+bool __ksu_gate_shuts_window(const struct sock *sk);
 bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen);
 
 static __always_inline bool ksu_gate_active(void)
@@ -49,7 +49,7 @@ static inline bool ksu_gate_holds(const struct sock *sk, const struct sk_buff *s
 /* Whether a segment that does leave must advertise a window of zero. */
 static inline bool ksu_gate_shuts_window(const struct sock *sk)
 {
-	return ksu_gate_active() && ksu_gate_covers(sk);
+	return ksu_gate_active() && __ksu_gate_shuts_window(sk);
 }
 
 /* Whether @sk must not bind a port that its owner chose, or that the kernel drew. */
@@ -62,6 +62,11 @@ static inline bool ksu_gate_denies_autobind(const struct sock *sk, u16 port)
 {
 	return ksu_gate_active() && __ksu_gate_reserves(sk, port, false);
 }
+
+u32 __ksu_cookie_time(void);
+
+/* The minutes that SYN cookies count, which an update may have carried on. */
+#define ksu_cookie_time() (IS_ENABLED(CONFIG_KSU) ? __ksu_cookie_time() : tcp_cookie_time())
 
 void __ksu_tcp6_init(void);
 

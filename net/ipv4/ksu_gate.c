@@ -18,6 +18,7 @@ EXPORT_SYMBOL_GPL(ksu_gate_in_use);
 
 static DEFINE_XARRAY(tcp_ports);
 static DEFINE_XARRAY(udp_ports);
+static DEFINE_XARRAY(shut_windows);
 static enum ksu_gate_state gate_state;
 static unsigned long last_arrival;
 
@@ -58,7 +59,8 @@ bool ksu_gate_is_empty(void)
 
 /*
  * While the gate drains, TCP takes what is on its way and acknowledges it, but
- * starts no connection, sends no new data, and shows a window of zero.
+ * starts no connection, sends no new data, and shows a window of zero. It is
+ * the same while the gate is shutting, except that the windows shut one by one.
  */
 void ksu_gate_set(enum ksu_gate_state state)
 {
@@ -88,6 +90,14 @@ void ksu_gate_clear(void)
 	ksu_gate_set(KSU_GATE_OPEN);
 	xa_destroy(&tcp_ports);
 	xa_destroy(&udp_ports);
+	xa_destroy(&shut_windows);
+}
+
+static bool is_draining(void)
+{
+	enum ksu_gate_state state = ksu_gate_state();
+
+	return state == KSU_GATE_SHUTTING || state == KSU_GATE_DRAINING;
 }
 
 static bool drops_while_draining(const struct sk_buff *skb, int offset)
@@ -112,7 +122,7 @@ bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset)
 	ports = skb_header_pointer(skb, offset, sizeof(copy), copy);
 	if (!ports || !has_pair(protocol, ntohs(ports[1]), ntohs(ports[0])))
 		return false;
-	if (ksu_gate_state() == KSU_GATE_DRAINING && protocol == IPPROTO_TCP)
+	if (is_draining() && protocol == IPPROTO_TCP)
 		return drops_while_draining(skb, offset);
 	return ksu_gate_state() == KSU_GATE_CLOSED;
 }
@@ -146,11 +156,26 @@ bool ksu_gate_covers(const struct sock *sk)
 	return net_eq(sock_net(sk), &init_net) && has_pair(IPPROTO_TCP, port, ntohs(sk->sk_dport));
 }
 
+/* If memory is short, the window shuts with all the others. */
+void ksu_gate_shut_window(const struct sock *sk)
+{
+	xa_store(&shut_windows, port_pair(sk->sk_num, ntohs(sk->sk_dport)), xa_mk_value(0),
+		 GFP_KERNEL);
+}
+
+bool __ksu_gate_shuts_window(const struct sock *sk)
+{
+	if (ksu_gate_state() == KSU_GATE_SHUTTING)
+		return xa_load(&shut_windows, port_pair(sk->sk_num, ntohs(sk->sk_dport))) &&
+		       ksu_gate_covers(sk);
+	return ksu_gate_covers(sk);
+}
+
 bool __ksu_gate_holds(const struct sock *sk, const struct sk_buff *skb)
 {
 	if (!ksu_gate_covers(sk))
 		return false;
-	if (ksu_gate_state() == KSU_GATE_DRAINING)
+	if (is_draining())
 		return after(TCP_SKB_CB(skb)->end_seq, tcp_sk(sk)->snd_nxt);
 	return ksu_gate_state() == KSU_GATE_CLOSED;
 }

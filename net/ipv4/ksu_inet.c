@@ -301,6 +301,8 @@ ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless)
 		.device = ksu_interface_save(s, READ_ONCE(sk->sk_bound_dev_if)),
 	};
 
+	if (ksu_sk_is_ipv6(sk))
+		ksu_need(s, "ipv6");
 	if (sk_fullsock(sk)) {
 		save_full(s, sk, &rec);
 		source = source_address(sk);

@@ -164,11 +164,17 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum k
 
 	if (obstacle)
 		ksu_refuse(s, "a TCP socket %s cannot be carried", obstacle);
+	if (role != KSU_TCP_ORPHAN)
+		ksu_need_member(s, "tcp-cc", rec.congestion);
+	if (READ_ONCE(sk->sk_peek_off) != -1)
+		ksu_need(s, "tcp_peek_off");
 	if (is_connection(sk->sk_state) && role != KSU_TCP_ORPHAN)
 		rec.disconnected = ksu_tcp_check_peer(s, sk) && sk->sk_state != TCP_SYN_SENT;
 	id = ksu_emit(s, tcp, id, 0, &rec);
 	if (sk->sk_state != TCP_LISTEN)
 		ksu_tcp_stream_save(s, sk, id);
+	else if (IS_ENABLED(CONFIG_SYN_COOKIES))
+		ksu_tcp_cookies_save(s, sk, id);
 }
 
 static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum ksu_tcp_role role)
@@ -389,7 +395,7 @@ int ksu_tcp_hash(struct sock *sk, int state)
 	return taken ? -EADDRINUSE : 0;
 }
 
-/* Another algorithm is better than no process: the next kernel may lack a module. */
+/* A module may fail to load, and then another algorithm is better than no process. */
 static void restore_congestion(struct sock *sk, const struct ksu_tcp_rec *rec)
 {
 	if (tcp_set_congestion_control(sk, rec->congestion, true, true))

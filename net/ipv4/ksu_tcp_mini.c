@@ -10,7 +10,7 @@ void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 	const struct tcp_request_sock *treq = tcp_rsk(req);
 	struct ksu_tcp_request_rec rec = {
 		.features = (ireq->tstamp_ok ? KSU_TCP_TIMESTAMPS : 0) |
-			    (ksu_usec_ts(treq->req_usec_ts) ? KSU_TCP_USEC_TIMESTAMPS : 0) |
+			    (ksu_request_usec_ts(treq) ? KSU_TCP_USEC_TIMESTAMPS : 0) |
 			    (ireq->sack_ok ? KSU_TCP_SACK : 0) |
 			    (ireq->wscale_ok ? KSU_TCP_WINDOW_SCALING : 0) |
 			    (ireq->ecn_ok ? KSU_TCP_ECN : 0),
@@ -35,6 +35,7 @@ void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 			   ireq->ir_num);
 	if (ksu_tcp_check_peer(s, req_to_sk(req)))
 		return;
+	ksu_tcp_need_features(s, rec.features);
 	rec.inet = ksu_inet_save(s, req_to_sk(req), true);
 	ksu_emit(s, tcp_request, 0, listener, &rec);
 }
@@ -77,7 +78,7 @@ static void request_restore(struct request_sock *req, const struct ksu_tcp_reque
 	struct tcp_request_sock *treq = tcp_rsk(req);
 
 	ireq->tstamp_ok = !!(rec->features & KSU_TCP_TIMESTAMPS);
-	ksu_set_usec_ts(treq->req_usec_ts, rec->features & KSU_TCP_USEC_TIMESTAMPS);
+	ksu_request_set_usec_ts(treq, rec->features & KSU_TCP_USEC_TIMESTAMPS);
 	ireq->sack_ok = !!(rec->features & KSU_TCP_SACK);
 	ireq->wscale_ok = !!(rec->features & KSU_TCP_WINDOW_SCALING);
 	ireq->ecn_ok = !!(rec->features & KSU_TCP_ECN);
@@ -172,7 +173,7 @@ void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw)
 		.rcv_nxt = READ_ONCE(tcptw->tw_rcv_nxt),
 		.rcv_wnd = tcptw->tw_rcv_wnd,
 		.rcv_wscale = tw->tw_rcv_wscale,
-		.features = ksu_usec_ts(tw->tw_usec_ts) ? KSU_TCP_USEC_TIMESTAMPS : 0,
+		.features = ksu_time_wait_usec_ts(tw) ? KSU_TCP_USEC_TIMESTAMPS : 0,
 		.ts_offset = tcptw->tw_ts_offset,
 		.ts_recent = READ_ONCE(tcptw->tw_ts_recent),
 		.ts_recent_seconds = READ_ONCE(tcptw->tw_ts_recent_stamp),
@@ -185,6 +186,10 @@ void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw)
 
 	/* Without its keys it could not answer, and the peer ignores an unsigned reset. */
 	if (ksu_tcp_time_wait_is_signed(tcptw))
+		return;
+	/* No process has it, so it must not block an update. */
+	if ((rec.ipv6 && !ksu_target_has(s, "ipv6")) ||
+	    (rec.features && !ksu_target_has(s, "tcp_usec_timestamps")))
 		return;
 	rec.inet = ksu_inet_save(s, (struct sock *)tw, true);
 	ksu_emit(s, tcp_time_wait, 0, 0, &rec);
@@ -209,7 +214,7 @@ static void time_wait_restore(struct sock *sk, const struct ksu_tcp_time_wait_re
 	tp->rcv_wup = rec->rcv_nxt;
 	tp->rcv_wnd = rec->rcv_wnd;
 	tp->rx_opt.rcv_wscale = rec->rcv_wscale;
-	ksu_set_usec_ts(tp->tcp_usec_ts, rec->features);
+	ksu_tcp_set_usec_ts(tp, rec->features);
 	tp->tsoffset = rec->ts_offset;
 	tp->rx_opt.ts_recent = rec->ts_recent;
 	tp->rx_opt.ts_recent_stamp = rec->ts_recent_seconds;

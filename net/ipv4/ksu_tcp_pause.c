@@ -6,6 +6,9 @@
  * later would make it retry sooner. So before the gate closes, each peer is shown
  * a window of zero. It then holds its data until a window update, to which it
  * responds at once. The real window stays open for what is already on its way.
+ *
+ * That only works for a peer with nothing unacknowledged, so the gate also waits
+ * until what the path has lost has been sent again.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -20,8 +23,16 @@
 #define MAX_SILENCE_MS		200
 #define MAX_DRAIN_MS		500
 
-/* Nothing acknowledges a window update, so it is repeated, each time after a longer wait. */
+/* A connection is busy if its peer has been heard this recently. */
+#define BUSY_MS			2000
+
+/*
+ * Nothing acknowledges a change of window, so each is repeated: the updates
+ * after ever longer waits, and more often while the buffer is still full.
+ */
+#define NR_STOPS		2
 #define NR_WINDOW_UPDATES	3
+#define MAX_WINDOW_UPDATES	8
 #define WINDOW_UPDATE_MS	100
 
 #define TCPF_RECEIVING (TCPF_ESTABLISHED | TCPF_FIN_WAIT1 | TCPF_FIN_WAIT2)
@@ -109,49 +120,131 @@ bool ksu_tcp_is_leftover(const struct sock *sk)
 
 struct drain {
 	struct ksu_save *save;
+	struct list_head inflows;
 	u32 max_rtt_us;
 };
 
-static void shut_window(struct sock *sk, void *data)
+/* A connection whose peer may send, and how often that has been told to stop at @rcv_nxt. */
+struct inflow {
+	struct list_head node;
+	struct sock *sk;
+	u32 rcv_nxt;
+	unsigned int nr_stops;
+};
+
+static bool is_busy(const struct sock *sk)
+{
+	return keepalive_time_elapsed(tcp_sk(sk)) < msecs_to_jiffies(BUSY_MS);
+}
+
+/*
+ * The answer to a probe tells how far the peer has sent, and so whether the last
+ * of that was lost. A peer that has seen a window of zero no longer tells.
+ */
+static void shut_window(struct drain *drain, struct sock *sk)
+{
+	struct inflow *inflow = ksu_save_alloc(drain->save, sizeof(*inflow));
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	if (!inflow)
+		return;
+	sock_hold(sk);
+	inflow->sk = sk;
+	inflow->rcv_nxt = tp->rcv_nxt;
+	inflow->nr_stops = is_busy(sk) ? 1 : NR_STOPS;
+	list_add_tail(&inflow->node, &drain->inflows);
+	drain->max_rtt_us = max3(drain->max_rtt_us, tp->srtt_us >> 3, 1U);
+
+	tcp_mstamp_refresh(tp);
+	/* A server that has only sent a SYN cookie would answer with a reset. */
+	if (is_busy(sk) && tp->bytes_received)
+		tcp_send_window_probe(sk);
+	ksu_gate_shut_window(sk);
+	tcp_send_ack(sk);
+}
+
+static void start_draining(struct sock *sk, void *data)
 {
 	struct drain *drain = data;
-	struct tcp_sock *tp;
 
 	if (ksu_tcp_is_leftover(sk) && sk->sk_num)
 		ksu_inet_gate(drain->save, IPPROTO_TCP, sk->sk_num, ntohs(sk->sk_dport));
 	if (!ksu_gate_is_empty())
-		ksu_gate_set(KSU_GATE_DRAINING);
+		ksu_gate_set(KSU_GATE_SHUTTING);
 	if (!sk_fullsock(sk) || !ksu_gate_covers(sk))
 		return;
-
-	tp = tcp_sk(sk);
 	lock_sock(sk);
-	if (BIT(sk->sk_state) & TCPF_RECEIVING) {
-		tcp_mstamp_refresh(tp);
-		tcp_send_ack(sk);
-		drain->max_rtt_us = max3(drain->max_rtt_us, tp->srtt_us >> 3, 1U);
-	}
+	if (BIT(sk->sk_state) & TCPF_RECEIVING)
+		shut_window(drain, sk);
 	release_sock(sk);
 }
 
-static void await_silence(u32 rtt_us)
+/* @snd_wl1 is the sequence number of the peer's latest segment, with data or without. */
+static bool awaits_retransmission(const struct sock *sk)
 {
-	unsigned int silence_ms = clamp(2 * rtt_us / USEC_PER_MSEC, MIN_SILENCE_MS, MAX_SILENCE_MS);
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	return is_busy(sk) && tcp_receive_window(tp) &&
+	       (after(tp->snd_wl1, tp->rcv_nxt) || !RB_EMPTY_ROOT(&tp->out_of_order_queue));
+}
+
+/* Acknowledges what has come, without delay. True if the peer has nothing in flight. */
+static bool settle_locked(struct inflow *inflow)
+{
+	struct sock *sk = inflow->sk;
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	if (!(BIT(sk->sk_state) & TCPF_RECEIVING))
+		return true;
+	if (inflow->rcv_nxt != tp->rcv_nxt)
+		inflow->nr_stops = 0;
+	inflow->rcv_nxt = tp->rcv_nxt;
+	if (inflow->nr_stops < NR_STOPS) {
+		inflow->nr_stops++;
+		tcp_mstamp_refresh(tp);
+		tcp_send_ack(sk);
+	}
+	return inflow->nr_stops == NR_STOPS && !awaits_retransmission(sk);
+}
+
+static bool settle(struct drain *drain)
+{
+	struct inflow *inflow;
+	bool settled = true;
+
+	list_for_each_entry(inflow, &drain->inflows, node) {
+		lock_sock(inflow->sk);
+		settled &= settle_locked(inflow);
+		release_sock(inflow->sk);
+		cond_resched();
+	}
+	return settled;
+}
+
+static void await_silence(struct drain *drain)
+{
+	unsigned long silence = msecs_to_jiffies(clamp(2 * drain->max_rtt_us / USEC_PER_MSEC,
+						       MIN_SILENCE_MS, MAX_SILENCE_MS));
 	unsigned long deadline = jiffies + msecs_to_jiffies(MAX_DRAIN_MS);
 
 	do {
 		msleep(MIN_SILENCE_MS);
-	} while (time_is_after_jiffies(deadline) &&
-		 time_is_after_jiffies(ksu_gate_last_arrival() + msecs_to_jiffies(silence_ms)));
+	} while ((!settle(drain) || time_is_after_jiffies(ksu_gate_last_arrival() + silence)) &&
+		 time_is_after_jiffies(deadline));
 }
 
 void ksu_tcp_drain(struct ksu_save *s)
 {
-	struct drain drain = { .save = s };
+	struct drain drain = { .save = s, .inflows = LIST_HEAD_INIT(drain.inflows) };
+	struct inflow *inflow;
 
-	ksu_refuse_error(s, ksu_tcp_for_each(shut_window, &drain), "list the TCP connections");
-	if (drain.max_rtt_us)
-		await_silence(drain.max_rtt_us);
+	ksu_refuse_error(s, ksu_tcp_for_each(start_draining, &drain), "list the TCP connections");
+	if (list_empty(&drain.inflows))
+		return;
+	ksu_gate_set(KSU_GATE_DRAINING);
+	await_silence(&drain);
+	list_for_each_entry(inflow, &drain.inflows, node)
+		sock_put(inflow->sk);
 }
 
 /**
@@ -162,13 +255,14 @@ void ksu_tcp_drain(struct ksu_save *s)
  * @rcv_nxt: What had been received.
  * @idle: How long its peer had been silent, in jiffies.
  * @nr_updates: The window updates that it has sent.
+ * @nr_open: Those of them that left room for a segment.
  * @next_update: When the next is due, in jiffies.
  */
 struct sleeper {
 	struct ksu_waiter waiter;
 	struct sock *sk;
 	u32 snd_nxt, rcv_nxt, idle;
-	unsigned int nr_updates;
+	unsigned int nr_updates, nr_open;
 	unsigned long next_update;
 };
 
@@ -292,7 +386,9 @@ static bool wake_locked(struct sleeper *sleeper, bool late)
 		restart_keepalive(sk);
 	}
 	sleeper->next_update = jiffies + msecs_to_jiffies(WINDOW_UPDATE_MS << sleeper->nr_updates);
-	return ++sleeper->nr_updates == NR_WINDOW_UPDATES || !(BIT(sk->sk_state) & TCPF_RECEIVING);
+	sleeper->nr_open += tcp_receive_window(tp) >= inet_csk(sk)->icsk_ack.rcv_mss;
+	return ++sleeper->nr_updates == MAX_WINDOW_UPDATES ||
+	       sleeper->nr_open == NR_WINDOW_UPDATES || !(BIT(sk->sk_state) & TCPF_RECEIVING);
 }
 
 /* A request whose timer is not pending has become a connection, or has been dropped. */

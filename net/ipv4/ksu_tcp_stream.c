@@ -9,10 +9,17 @@
  */
 #include <ksu/inet.h>
 
+/* Takes the KSU_TCP_* that a handshake has agreed on. */
+void ksu_tcp_need_features(struct ksu_save *s, u32 features)
+{
+	if (features & KSU_TCP_USEC_TIMESTAMPS)
+		ksu_need(s, "tcp_usec_timestamps");
+}
+
 static void save_features(struct ksu_tcp_stream_rec *rec, const struct tcp_sock *tp)
 {
 	rec->features = (tp->rx_opt.tstamp_ok ? KSU_TCP_TIMESTAMPS : 0) |
-			(ksu_usec_ts(tp->tcp_usec_ts) ? KSU_TCP_USEC_TIMESTAMPS : 0) |
+			(ksu_tcp_usec_ts(tp) ? KSU_TCP_USEC_TIMESTAMPS : 0) |
 			(tp->rx_opt.sack_ok ? KSU_TCP_SACK : 0) |
 			(tp->rx_opt.wscale_ok ? KSU_TCP_WINDOW_SCALING : 0) |
 			(tp->ecn_flags & TCP_ECN_OK ? KSU_TCP_ECN : 0);
@@ -28,7 +35,7 @@ static void save_features(struct ksu_tcp_stream_rec *rec, const struct tcp_sock 
 static void restore_features(struct tcp_sock *tp, const struct ksu_tcp_stream_rec *rec)
 {
 	tp->rx_opt.tstamp_ok = !!(rec->features & KSU_TCP_TIMESTAMPS);
-	ksu_set_usec_ts(tp->tcp_usec_ts, rec->features & KSU_TCP_USEC_TIMESTAMPS);
+	ksu_tcp_set_usec_ts(tp, rec->features & KSU_TCP_USEC_TIMESTAMPS);
 	tp->rx_opt.sack_ok = rec->features & KSU_TCP_SACK ? TCP_SACK_SEEN : 0;
 	tp->rx_opt.wscale_ok = !!(rec->features & KSU_TCP_WINDOW_SCALING);
 	tp->rx_opt.snd_wscale = rec->snd_wscale;
@@ -231,6 +238,7 @@ void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp)
 		save_features(&rec, tp);
 		save_path(&rec, sk);
 	}
+	ksu_tcp_need_features(s, rec.features);
 	save_sender(&rec, tp);
 	save_receiver(&rec, sk);
 	ksu_tcp_queues_save(s, sk, &rec);

@@ -13,6 +13,7 @@ static void ksu_tcp6_use_ipv4(struct sock *sk)
 static const struct ksu_tcp6_ops ksu_tcp6_ops = {
 	.request_ops = &tcp_request_sock_ipv6_ops,
 	.use_ipv4 = ksu_tcp6_use_ipv4,
+	.cookie_secrets = PTR_IF(IS_ENABLED(CONFIG_SYN_COOKIES), ksu_tcp6_cookie_secrets),
 };
 
 void __init __ksu_tcp6_init(void)

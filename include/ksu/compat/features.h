@@ -64,6 +64,9 @@ FEATURE("thp", IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE))
 
 /* TCP and UDP */
 FEATURE("ipv6", IS_BUILTIN(CONFIG_IPV6))
+FEATURE("tcp_peek_off", SINCE(6, 9))
+FEATURE("tcp_syn_cookies", IS_ENABLED(CONFIG_SYN_COOKIES))
+FEATURE("tcp_usec_timestamps", SINCE(6, 7))
 
 /* Congestion controls */
 FEATURE("tcp-cc:bbr", IS_ENABLED(CONFIG_TCP_CONG_BBR))

@@ -4,15 +4,15 @@
 #define _KSU_COMPAT_INET_H
 
 #include <linux/memcontrol.h>
-#include <linux/version.h>
 #include <net/inet6_hashtables.h>
 #include <net/ip6_fib.h>
 #include <net/ipv6.h>
 #include <net/ipv6_stubs.h>
 #include <net/tcp.h>
 #include <net/udp.h>
+#include <ksu/compat/core.h>
 
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+#if KSU_LINUX_6_12
 
 #define ksu_flow_label_owner			inet_sk
 #define ksu_get_open_file			get_file_active
@@ -20,10 +20,11 @@
 #define ksu_tcp_has_device_memory(sk)		(!xa_empty(&(sk)->sk_user_frags))
 #define ksu_tcp_set_payload_ratio(sk, ratio)	(tcp_sk(sk)->scaling_ratio = (ratio))
 #define ksu_udp_rcvbuf_changed(sk)		(udp_sk(sk)->forward_threshold = (sk)->sk_rcvbuf >> 2)
-
-/* @field says whether timestamps count microseconds. */
-#define ksu_usec_ts(field)			(field)
-#define ksu_set_usec_ts(field, on)		((field) = !!(on))
+#define ksu_tcp_usec_ts(tp)			((tp)->tcp_usec_ts)
+#define ksu_tcp_set_usec_ts(tp, on)		((tp)->tcp_usec_ts = !!(on))
+#define ksu_request_usec_ts(treq)		((treq)->req_usec_ts)
+#define ksu_request_set_usec_ts(treq, on)	((treq)->req_usec_ts = (on))
+#define ksu_time_wait_usec_ts(tw)		((tw)->tw_usec_ts)
 
 #else
 
@@ -42,17 +43,20 @@ static inline struct file *ksu_get_open_file(struct file **place)
 #define ksu_tcp_alloc_skb(sk)			tcp_stream_alloc_skb(sk, 0, GFP_KERNEL, true)
 
 /* No payload lies in a device. */
-#define ksu_tcp_has_device_memory(sk)		false
+#define ksu_tcp_has_device_memory(sk)		((void)(sk), false)
 
 /* The share of a receive buffer that counts as window is tcp_adv_win_scale's, for all. */
-#define ksu_tcp_set_payload_ratio(sk, ratio)	do { } while (0)
+#define ksu_tcp_set_payload_ratio(sk, ratio)	((void)(sk), (void)(ratio))
 
 /* UDP derives nothing from the size of its buffer ahead of time. */
-#define ksu_udp_rcvbuf_changed(sk)		do { } while (0)
+#define ksu_udp_rcvbuf_changed(sk)		((void)(sk))
 
 /* Timestamps always count milliseconds. */
-#define ksu_usec_ts(field)			false
-#define ksu_set_usec_ts(field, on)		do { } while (0)
+#define ksu_tcp_usec_ts(tp)			((void)(tp), false)
+#define ksu_tcp_set_usec_ts(tp, on)		((void)(tp), (void)(on))
+#define ksu_request_usec_ts(treq)		((void)(treq), false)
+#define ksu_request_set_usec_ts(treq, on)	((void)(treq), (void)(on))
+#define ksu_time_wait_usec_ts(tw)		((void)(tw), false)
 
 /* The flags of an IP socket are bit fields, and a word for its control messages. */
 #define KSU_INET_DEFER_CONNECT(inet)		((inet)->defer_connect)

@@ -244,4 +244,12 @@ KSU_RECORD(udp_membership, 331, udp)
 	KSU_REF(2, device, interface)
 KSU_END
 
+/* The listener has lately answered with SYN cookies. The secrets are SipHash keys. */
+KSU_RECORD(tcp_cookies, 332, tcp)
+	KSU_U64(1, clock_ms)			/* a cookie holds its minutes */
+	KSU_BYTES(2, ipv4_secrets, 32)
+	KSU_BYTES(3, ipv6_secrets, 32)
+	KSU_BYTES(4, timestamp_secret, 16)
+KSU_END
+
 #endif /* _KSU_SCHEMA_NET_H */
