@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TCP before accept(): bound sockets, listeners, handshakes and accept queues. */
+#include <linux/filter.h>
 #include <linux/sockios.h>
+#include <stddef.h>
 #include "sockets.h"
 
 #define queue_length(listener)	(tcp_info_of(listener).tcpi_unacked)
@@ -112,6 +114,13 @@ TEST_CARRY(closing_a_listener_resets_its_queue)
 	ASSERT_ERRNO(recv(client, &(char){ 0 }, 1, 0), ECONNRESET);
 }
 
+static void assert_agree(int server, int client)
+{
+	ASSERT_EQ(tcp_info_of(server).tcpi_options, tcp_info_of(client).tcpi_options);
+	ASSERT_EQ(tcp_info_of(server).tcpi_snd_wscale, tcp_info_of(client).tcpi_rcv_wscale);
+	ASSERT_EQ(tcp_info_of(server).tcpi_rcv_wscale, tcp_info_of(client).tcpi_snd_wscale);
+}
+
 /* With TCP_DEFER_ACCEPT, the listener stays in the handshake until data comes. */
 TEST_CARRY_FLAVOURS(handshake_in_progress)
 {
@@ -125,9 +134,54 @@ TEST_CARRY_FLAVOURS(handshake_in_progress)
 	server = accept_from(listener, client);
 	expect_text(server, "request");
 	assert_talks(server, client);
-	ASSERT_EQ(tcp_info_of(server).tcpi_options, tcp_info_of(client).tcpi_options);
-	ASSERT_EQ(tcp_info_of(server).tcpi_snd_wscale, tcp_info_of(client).tcpi_rcv_wscale);
-	ASSERT_EQ(tcp_info_of(server).tcpi_rcv_wscale, tcp_info_of(client).tcpi_snd_wscale);
+	assert_agree(server, client);
+}
+
+static void lose_all_but_syn(int fd)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
+		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, ~0U),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(code), code };
+
+	ASSERT_OK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)));
+}
+
+static int flooded;
+
+static int get_cookie(void)
+{
+	return tcp_client(flooded);
+}
+
+/* One handshake that never ends fills a backlog of 0, and later clients get cookies. */
+TEST_FLAVOURS(syn_cookie, KSU_CASE_BUSY)
+{
+	int client, server;
+
+	flooded = tcp_listener();
+	ASSERT_OK(listen(flooded, 0));
+	set_option(flooded, SOL_TCP, TCP_SYNCNT, 127);
+	lose_all_but_syn(flooded);
+	tcp_client(flooded);
+	client = update_with_fresh(get_cookie);
+
+	ASSERT_OK(listen(flooded, 128));
+	set_option(flooded, SOL_SOCKET, SO_DETACH_FILTER, 0);
+	send_text(client, "request");
+	WAIT_FOR(!get_ioctl(client, SIOCOUTQ) || tcp_state(client) != TCP_ESTABLISHED);
+	ASSERT_EQ(get_option(client, SOL_SOCKET, SO_ERROR), 0);
+	do {
+		server = ASSERT_OK(accept(flooded, NULL, NULL));
+	} while (ntohs(remote_address(server).in.sin_port) != local_port(client));
+	expect_text(server, "request");
+	assert_talks(server, client);
+	assert_agree(server, client);
+	/* A cookie has no room for loopback's segment size. */
+	ASSERT_LT(tcp_info_of(server).tcpi_snd_mss, 9000);
 }
 
 static int start_connecting(int fd, int listener)

@@ -23,7 +23,6 @@ static const struct option_value common_options[] = {
 	{ SOL_SOCKET, SO_MARK, 77 },
 	{ SOL_SOCKET, SO_MAX_PACING_RATE, 1000000 },
 	{ SOL_SOCKET, SO_OOBINLINE, 1 },
-	{ SOL_SOCKET, SO_PEEK_OFF, 3 },
 	{ SOL_SOCKET, SO_PRIORITY, 0 },
 	{ SOL_SOCKET, SO_RCVBUFFORCE, 3000000 },
 	{ SOL_SOCKET, SO_RCVLOWAT, 2 },
@@ -71,6 +70,7 @@ static const struct option_value udp_options[] = {
 	{ SOL_IP, IP_MULTICAST_TTL, 5 },
 	{ SOL_IP, IP_PKTINFO, 1 },
 	{ SOL_SOCKET, SO_NO_CHECK, 1 },
+	{ SOL_SOCKET, SO_PEEK_OFF, 3 },
 	{ SOL_UDP, UDP_GRO, 1 },
 	{ SOL_UDP, UDP_SEGMENT, 1200 },
 	{},
@@ -82,10 +82,13 @@ static void set_options(int fd, const struct option_value *option)
 		set_option(fd, option->level, option->name, option->value);
 }
 
+static const int levels[] = { SOL_SOCKET, SOL_IP, SOL_IPV6, SOL_TCP, SOL_UDP };
+
+#define NR_OPTIONS (ARRAY_SIZE(levels) * 128)
+
 /* Every option that can be read, whether KSU knows it or not, but for those that move. */
-static char *describe(int fd)
+static char **describe(int fd)
 {
-	static const int levels[] = { SOL_SOCKET, SOL_IP, SOL_IPV6, SOL_TCP, SOL_UDP };
 	static const struct option_value moving[] = {
 		{ SOL_SOCKET, SO_COOKIE }, { SOL_SOCKET, SO_INCOMING_CPU },
 		{ SOL_SOCKET, SO_MEMINFO }, { SOL_SOCKET, SO_NETNS_COOKIE },
@@ -95,10 +98,9 @@ static char *describe(int fd)
 		{ SOL_IPV6, IPV6_PATHMTU }, { SOL_TCP, TCP_INFO }, { SOL_TCP, TCP_QUICKACK },
 		{ SOL_TCP, TCP_TIMESTAMP }, { SOL_TCP, TCP_ZEROCOPY_RECEIVE },
 	};
-	char *text;
-	FILE *out = open_memstream(&text, &(size_t){ 0 });
+	char **texts = calloc(NR_OPTIONS, sizeof(*texts));
 
-	for (size_t i = 0; i < ARRAY_SIZE(levels) * 128; i++) {
+	for (size_t i = 0; i < NR_OPTIONS; i++) {
 		int level = levels[i / 128], name = i % 128;
 		uint64_t value[2] = {};
 		bool moves = false;
@@ -106,10 +108,23 @@ static char *describe(int fd)
 		for (size_t j = 0; j < ARRAY_SIZE(moving); j++)
 			moves |= moving[j].level == level && moving[j].name == name;
 		if (!moves && !getsockopt(fd, level, name, value, &(socklen_t){ sizeof(value) }))
-			fprintf(out, "%d/%d=%lx,%lx ", level, name, value[0], value[1]);
+			texts[i] = ksu_format("%d/%d=%lx,%lx", level, name, value[0], value[1]);
 	}
-	fclose(out);
-	return text;
+	return texts;
+}
+
+/* Kernels differ in which options they can read, but not in those that the case sets. */
+static void assert_same_options(char **before, char **after)
+{
+	int common = 0;
+
+	for (size_t i = 0; i < NR_OPTIONS; i++) {
+		if (!before[i] || !after[i])
+			continue;
+		ASSERT_STREQ(after[i], before[i]);
+		common++;
+	}
+	ASSERT_GT(common, 64);
 }
 
 static void set_common_options(int fd)
@@ -131,7 +146,7 @@ TEST_CARRY_FLAVOURS(options)
 	int listener = tcp_listener(), udp = new_socket(SOCK_DGRAM);
 	int fds[] = { pair.client, pair.server, listener, udp, new_socket(SOCK_STREAM),
 		      new_socket(SOCK_DGRAM) };
-	char *before[ARRAY_SIZE(fds)];
+	char **before[ARRAY_SIZE(fds)];
 
 	set_common_options(pair.client);
 	set_options(pair.client, tcp_options);
@@ -144,7 +159,7 @@ TEST_CARRY_FLAVOURS(options)
 		before[i] = describe(fds[i]);
 	ksu_update();
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		ASSERT_STREQ(describe(fds[i]), before[i]);
+		assert_same_options(before[i], describe(fds[i]));
 	ASSERT_EQ(get_option(udp, SOL_IP, IP_MULTICAST_TTL), 5);
 	assert_talks(pair.client, pair.server);
 }
@@ -193,6 +208,7 @@ TEST(options_are_refused)
 {
 	struct sock_filter accept_all = BPF_STMT(BPF_RET | BPF_K, 0xffff);
 	struct sock_fprog program = { 1, &accept_all };
+	struct tcp_md5sig key = { .tcpm_addr.ss_family = AF_INET, .tcpm_keylen = 1 };
 	int fd;
 
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_SOCKET, SO_ZEROCOPY, (int){ 1 }), "SO_ZEROCOPY");
@@ -203,6 +219,7 @@ TEST(options_are_refused)
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_TCP, TCP_REPAIR, (int){ 1 }), "repair mode");
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_TCP, TCP_FASTOPEN_KEY, "fifteen letters"),
 		       "TCP_FASTOPEN_KEY");
+	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_TCP, TCP_MD5SIG, key), "MD5");
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_IP, IP_OPTIONS, "\1\1\1"), "IP_OPTIONS");
 
 	fd = SOCKET_WITH(SOCK_DGRAM, SOL_SOCKET, SO_REUSEPORT, (int){ 1 });
@@ -213,6 +230,10 @@ TEST(options_are_refused)
 TEST(udp_states_are_refused)
 {
 	int fd = new_socket(SOCK_DGRAM), sink = new_socket(SOCK_DGRAM);
+	struct ip_mreq_source source = {
+		.imr_interface.s_addr = htonl(INADDR_LOOPBACK),
+		.imr_sourceaddr.s_addr = htonl(INADDR_LOOPBACK),
+	};
 
 	ASSERT_OK(bind_to(sink, loopback(0)));
 	ASSERT_OK(connect_to(fd, local_address(sink)));
@@ -226,6 +247,10 @@ TEST(udp_states_are_refused)
 	send_text(fd, "x");
 	WAIT_FOR(events_of(fd) & POLLERR);
 	assert_refused(fd, "error queue");
+
+	source.imr_multiaddr.s_addr = inet_addr("232.1.1.1");
+	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_IP, IP_ADD_SOURCE_MEMBERSHIP, source),
+		       "multicast source filter");
 }
 
 TEST(other_sockets_are_refused)

@@ -17,16 +17,34 @@ static void assert_echoes(int fd)
 	expect_text(fd, "hello");
 }
 
-/* The peer sends nothing, so the window opens without being asked. */
+/* The peer sends nothing, so the window opens without being asked, and in case of loss again. */
 TEST_CARRY_FLAVOURS(window_shuts_and_opens)
 {
 	int fd = call_peer("echo"), port = local_port(fd);
 
 	assert_echoes(fd);
 	ksu_update();
-	WAIT_FOR(peer_saw(port, "reopened"));
+	WAIT_FOR(peer_saw(port, "reopened") > 1);
 	assert_echoes(fd);
 	assert_no_errors_sent(port);
+}
+
+static void read_lines(int fd)
+{
+	for (;;)
+		free(read_line(fd));
+}
+
+/* Only the answer to a probe shows that the last of what a peer has sent was lost. */
+TEST_CARRY_BUSY(sending_peer_is_probed)
+{
+	int fd = call_peer("tick");
+
+	free(read_line(fd));
+	CHILD(read_lines(fd));
+	ksu_update();
+	ASSERT_GT(peer_saw(local_port(fd), "probe"), 0);
+	assert_no_errors_sent(local_port(fd));
 }
 
 TEST_CARRY(addresses_are_announced)

@@ -157,6 +157,34 @@ struct pair tcp_tuned_pair(void)
 	return make_pair(false);
 }
 
+static int fresh;
+
+static void *refresh(void *make)
+{
+	long updates = was_state_restored(0);
+
+	for (int i = 0; !ksu_posted("updated"); i++) {
+		int made = i % 50 ? fresh : ((int (*)(void))make)();
+
+		if (was_state_restored(0) == updates)
+			fresh = made;
+		ksu_post("made");
+		ksu_sleep_ms(100);
+	}
+	return NULL;
+}
+
+int update_with_fresh(int (*make)(void))
+{
+	pthread_t thread = ksu_thread(refresh, make, NULL);
+
+	ksu_await("made");
+	ksu_update();
+	ksu_post("updated");
+	ksu_thread_join(thread);
+	return fresh;
+}
+
 /* No packet has as many hops left as this asks for. */
 void set_deaf(int fd, bool deaf)
 {

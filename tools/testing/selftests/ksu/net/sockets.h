@@ -70,6 +70,12 @@ struct pair {
 struct pair tcp_pair(void);
 struct pair tcp_tuned_pair(void);
 
+/*
+ * For state that expires, since minutes may pass in ksu_update(): calls @make
+ * every few seconds, updates, and returns its last result from before that.
+ */
+int update_with_fresh(int (*make)(void));
+
 /* While a TCP socket is deaf, all that arrives for it is lost. */
 void set_deaf(int fd, bool deaf);
 /* Closes @fd with a reset. */

@@ -25,12 +25,82 @@ TEST_CARRY_FLAVOURS(established)
 	assert_same_address(remote_address(pair.client), server);
 	assert_same_address(remote_address(pair.server), client);
 	after = tcp_info_of(pair.server);
-	ASSERT_EQ(after.tcpi_options, before.tcpi_options);
+	ASSERT_EQ(after.tcpi_options, TCPI_OPT_TIMESTAMPS | TCPI_OPT_SACK | TCPI_OPT_WSCALE);
 	ASSERT_EQ(after.tcpi_snd_wscale, before.tcpi_snd_wscale);
 	ASSERT_EQ(after.tcpi_rcv_wscale, before.tcpi_rcv_wscale);
 	ASSERT_EQ(after.tcpi_advmss, before.tcpi_advmss);
 	ASSERT_EQ(get_option(pair.client, SOL_SOCKET, SO_ERROR), 0);
 	ASSERT_ERRNO(connect_to(pair.client, server), EISCONN);
+}
+
+/* Only a route can ask for ECN without a sysctl. A packet that is marked as capable is "seen". */
+TEST_CARRY(ecn)
+{
+	int listener = new_socket(SOCK_STREAM), client = new_socket(SOCK_STREAM), server;
+
+	ASSERT_EQ(system("ip route replace local 127.0.0.77 dev lo table local features ecn"), 0);
+	ASSERT_OK(bind_to(listener, address_of("127.0.0.77", "::", 0)));
+	ASSERT_OK(listen(listener, 1));
+	ASSERT_OK(connect_to(client, local_address(listener)));
+	server = ASSERT_OK(accept(listener, NULL, NULL));
+	ASSERT_FALSE(tcp_info_of(client).tcpi_options & TCPI_OPT_ECN_SEEN);
+	ksu_update();
+	assert_talks(client, server);
+	ASSERT_TRUE(tcp_info_of(client).tcpi_options & TCPI_OPT_ECN);
+	ASSERT_TRUE(tcp_info_of(client).tcpi_options & TCPI_OPT_ECN_SEEN);
+	ASSERT_TRUE(tcp_info_of(server).tcpi_options & TCPI_OPT_ECN_SEEN);
+}
+
+static unsigned int timestamp_of(int fd)
+{
+	return get_option(fd, SOL_TCP, TCP_TIMESTAMP);
+}
+
+/* The timestamps of @fd have counted the pause, in units of @unit nanoseconds. */
+static void carry_timestamps(int fd, int64_t unit)
+{
+	int64_t early = ksu_now(CLOCK_MONOTONIC), late, least;
+	unsigned int ticks = timestamp_of(fd);
+
+	late = ksu_now(CLOCK_MONOTONIC);
+	ksu_update();
+	least = ksu_now(CLOCK_MONOTONIC) - late;
+	ticks = timestamp_of(fd) - ticks;
+	ASSERT_GE(ticks + 2, least / unit);
+	ASSERT_LE(ticks, (ksu_now(CLOCK_MONOTONIC) - early) / unit + 2);
+}
+
+TEST_CARRY(timestamps)
+{
+	carry_timestamps(tcp_pair().client, NSEC_PER_MSEC);
+}
+
+/* In repair mode, the lowest bit of a timestamp chooses its unit. */
+TEST_CARRY(microsecond_timestamps)
+{
+	struct pair pair = tcp_pair();
+
+	ksu_require("tcp_usec_timestamps");
+	set_option(pair.client, SOL_TCP, TCP_REPAIR, TCP_REPAIR_ON);
+	set_option(pair.client, SOL_TCP, TCP_TIMESTAMP, (timestamp_of(pair.client) + 2) | 1);
+	set_option(pair.client, SOL_TCP, TCP_REPAIR, TCP_REPAIR_OFF_NO_WP);
+	carry_timestamps(pair.client, 1000);
+	assert_talks(pair.client, pair.server);
+}
+
+TEST_CARRY(peek_offset)
+{
+	struct pair pair = tcp_pair();
+	char got[3] = {};
+
+	ksu_require("tcp_peek_off");
+	set_option(pair.server, SOL_SOCKET, SO_PEEK_OFF, 0);
+	send_text(pair.client, "abcd");
+	ASSERT_EQ(recv(pair.server, got, 2, MSG_PEEK | MSG_WAITALL), 2);
+	ksu_update();
+	ASSERT_EQ(recv(pair.server, got, 2, MSG_PEEK | MSG_WAITALL), 2);
+	ASSERT_STREQ(got, "cd");
+	expect_text(pair.server, "abcd");
 }
 
 static void carry_full_queues(struct pair pair)
@@ -109,7 +179,7 @@ static void lose_segments(int fd, char first)
 	ASSERT_OK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)));
 }
 
-TEST_CARRY(out_of_order)
+TEST_CARRY_FLAVOURS(out_of_order)
 {
 	struct pair pair = tcp_pair();
 
@@ -206,7 +276,7 @@ TEST_CARRY(fin_wait1_with_unsent_fin)
 	WAIT_FOR(tcp_state(pair.client) == TCP_FIN_WAIT2);
 }
 
-TEST_CARRY(fin_wait1_with_lost_fin)
+TEST_CARRY_FLAVOURS(fin_wait1_with_lost_fin)
 {
 	struct pair pair = tcp_pair();
 
@@ -236,12 +306,12 @@ static void carry_both_shut(bool client_first, int state)
 	ASSERT_EQ(get_option(pair.client, SOL_SOCKET, SO_ERROR), 0);
 }
 
-TEST_CARRY(closing)
+TEST_CARRY_FLAVOURS(closing)
 {
 	carry_both_shut(true, TCP_CLOSING);
 }
 
-TEST_CARRY(last_ack)
+TEST_CARRY_FLAVOURS(last_ack)
 {
 	carry_both_shut(false, TCP_LAST_ACK);
 }
@@ -269,6 +339,50 @@ TEST_FLAVOURS(orphan_with_unsent_data, KSU_CASE_BUSY)
 	ASSERT_OK(close(pair.server));
 	ksu_update();
 	expect_rest(pair.client, size);
+}
+
+/* Returns a socket whose peer has been closed, and waits for its FIN. */
+static int abandoned(void)
+{
+	struct pair pair = tcp_pair();
+
+	ASSERT_OK(close(pair.client));
+	expect_eof(pair.server);
+	return pair.server;
+}
+
+/* Returns a deaf socket whose peer, in TIME_WAIT, has acknowledged its FIN in vain. */
+static int unacknowledged(void)
+{
+	int fd = abandoned();
+
+	set_deaf(fd, true);
+	ASSERT_OK(shutdown(fd, SHUT_WR));
+	return fd;
+}
+
+/* Had its peer been forgotten, the FIN would draw a reset. */
+static void assert_closes_cleanly(int fd)
+{
+	WAIT_FOR(tcp_state(fd) == TCP_CLOSE);
+	ASSERT_EQ(get_option(fd, SOL_SOCKET, SO_ERROR), 0);
+}
+
+TEST_FLAVOURS(orphan_in_fin_wait2, KSU_CASE_BUSY)
+{
+	int fd = update_with_fresh(abandoned);
+
+	ASSERT_OK(shutdown(fd, SHUT_WR));
+	assert_closes_cleanly(fd);
+}
+
+TEST_FLAVOURS(time_wait, KSU_CASE_BUSY)
+{
+	int fd = update_with_fresh(unacknowledged);
+
+	ASSERT_EQ(tcp_state(fd), TCP_LAST_ACK);
+	set_deaf(fd, false);
+	assert_closes_cleanly(fd);
 }
 
 TEST_CARRY(reset_is_reported_once)
