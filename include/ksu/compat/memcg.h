@@ -8,9 +8,11 @@
 
 #ifndef CONFIG_MEMCG
 
-#define get_mem_cgroup_from_current() NULL
-#define mem_cgroup_commit_charge(folio, memcg) do { } while (0)
-#define mem_cgroup_cancel_charge(memcg, nr) do { } while (0)
+#if !KSU_LINUX_6_12
+static inline struct mem_cgroup *get_mem_cgroup_from_current(void) { return NULL; }
+static inline void mem_cgroup_commit_charge(struct folio *folio, struct mem_cgroup *memcg) { }
+static inline void mem_cgroup_cancel_charge(struct mem_cgroup *memcg, unsigned int nr) { }
+#endif
 
 static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int nr) { }
 static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr) { return true; }
@@ -31,7 +33,10 @@ static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int
 
 #else /* 6.1 */
 
-#define ksu_memcg_flush_stats(memcg) mem_cgroup_flush_stats()
+static inline void ksu_memcg_flush_stats(struct mem_cgroup *memcg)
+{
+	mem_cgroup_flush_stats();
+}
 
 /* The steps of a charge are all static. */
 static inline struct mem_cgroup *get_mem_cgroup_from_current(void)

@@ -19,7 +19,7 @@
 /* No linear address masking. A bit that 6.1 ignores keeps its lock for the next kernel. */
 #define KSU_CONTEXT_LOCK_LAM	BIT(2)
 #define KSU_CONTEXT_TAGGED_SVA	0
-#define mm_lam_cr3_mask(mm)	0
+static inline unsigned long mm_lam_cr3_mask(struct mm_struct *mm) { return 0; }
 #endif
 
 #ifdef CONFIG_MODIFY_LDT_SYSCALL
