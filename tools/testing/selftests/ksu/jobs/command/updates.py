@@ -202,7 +202,8 @@ def update_and_spoil_restore() -> None:
     held.touch()
     drop_in(RESTORE, f"ExecStartPre=rm {held}", LASTING_UNITS)
     # The lockdown is for the next case but one. It ends with the reset.
-    ksu_update(0, "--fallback=/dev/null", "--pid", sleeper(f"exec 7<{held}"), "--append=lockdown=integrity", NEXT)
+    options = ("--fallback=/dev/null", "--append=lockdown=integrity")
+    ksu_update(0, *options, "--pid", sleeper(f"exec 7<{held}"), NEXT)
 
 
 def failed_restore_is_a_loss() -> None:
