@@ -6,6 +6,7 @@
 # T is a comma-separated list of areas (mm) and programs (mm/huge, huge).
 # TREE is a kernel tree, for kselftest.h. Any C file of an area that is not a
 # program is a library for that area. Any C file of a job is a program.
+# The directories of TREE that a job lists in from-kernel go into its linux/.
 #
 # These tests replace the running kernel, so they are not among the TARGETS of
 # "make kselftest".
@@ -53,6 +54,10 @@ job-%: jobs/% $$(call job_programs,$$*)
 	$(Q)rm -rf $(out)/jobs/$*
 	$(Q)mkdir -p $(out)/jobs/$*
 	$(Q)cp -pRL $(filter-out %.c %.h,$(wildcard $</*)) $(call job_programs,$*) $(out)/jobs/$*
+	$(Q)for path in $(strip $(file <$</from-kernel)); do \
+		mkdir -p $(out)/jobs/$*/linux/$$path && \
+		cp -RLT $(KDIR)/$$path $(out)/jobs/$*/linux/$$path || exit; \
+	done
 
 clean:
 	$(Q)rm -rf $(obj) $(out)/job $(out)/jobs
