@@ -32,6 +32,10 @@ EXEMPTIONS = {
     """,
     # It stands in for the kernel's types and allocators.
     r"tools/ksu/image/shim\.h": "MACRO_ARG_UNUSED NEW_TYPEDEFS",
+    # The compat layer is where the series are told apart.
+    r"include/ksu/compat/.*|kernel/ksu/features\.c": """
+        CONSTANT_COMPARISON LINUX_VERSION_CODE NR_CPUS
+    """,
     # The stubs for CONFIG_KSU=n drop their arguments.
     r"include/linux/ksu.*\.h": "MACRO_ARG_UNUSED",
 }
