@@ -3,7 +3,7 @@
 # A source file that is listed in no Makefile is compiled as part of the file
 # whose private structures it needs, and says so at its top.
 
-obj-y += blockers.o disks.o dump.o fallback.o features.o header.o kinds.o manifest.o
+obj-y += blockers.o cmdline.o disks.o dump.o fallback.o features.o header.o kinds.o manifest.o
 obj-y += mark.o need.o park.o permit.o reader.o restore.o schema.o syscalls.o
 obj-y += update.o walk.o writer.o
 

@@ -7,6 +7,7 @@
 #include <linux/sort.h>
 #include <linux/utsname.h>
 
+#include "cmdline.h"
 #include "limits.h"
 #include "manifest.h"
 
@@ -107,6 +108,7 @@ struct ksu_manifest *ksu_manifest_read(struct ksu_bytes bytes, const char *relea
 		return ERR_PTR(-EBADMSG);
 	}
 	strscpy(manifest->release, release, sizeof(manifest->release));
+	ksu_cmdline_cut_features(manifest, cmdline);
 	return manifest;
 }
 

@@ -14,6 +14,7 @@
 #include <ksu/frames.h>
 #include <ksu/save.h>
 
+#include "cmdline.h"
 #include "limits.h"
 #include "manifest.h"
 #include "need.h"
@@ -24,6 +25,9 @@ struct ksu_target {
 	struct ksu_manifest *manifest;
 	char refusal[KSU_REASON_LEN];
 };
+
+/* A dry run without a command line stands for one with this kernel's. Under the kexec lock. */
+static bool ksu_target_is_trial;
 
 /* A boot ends in one update at the most, so it needs but one. */
 u64 ksu_target_nonce(void)
@@ -37,31 +41,6 @@ u64 ksu_target_nonce(void)
 static bool ksu_target_is_usable(const struct kimage *image)
 {
 	return image->ksu && image->ksu->manifest;
-}
-
-/* The next parameter of @cmdline that hides memory, or NULL. Sets its length. */
-static const char *ksu_next_memory_option(const char *cmdline, size_t *len)
-{
-	for (;; cmdline += *len) {
-		cmdline = skip_spaces(cmdline);
-		*len = strcspn(cmdline, " \t\n");
-		if (!*len)
-			return NULL;
-		if (str_has_prefix(cmdline, "mem=") || str_has_prefix(cmdline, "memmap="))
-			return cmdline;
-	}
-}
-
-static bool ksu_same_memory_options(const char *ours, const char *theirs)
-{
-	size_t our_len = 0, their_len = 0;
-
-	do {
-		ours = ksu_next_memory_option(ours + our_len, &our_len);
-		theirs = ksu_next_memory_option(theirs + their_len, &their_len);
-	} while (ours && theirs && our_len == their_len && !memcmp(ours, theirs, our_len));
-
-	return !ours && !theirs;
 }
 
 static void ksu_target_read_manifest(struct ksu_target *target, const struct ksu_target_info *info,
@@ -80,8 +59,9 @@ static void ksu_target_read_manifest(struct ksu_target *target, const struct ksu
 
 static void ksu_target_judge(struct ksu_target *target, const struct kimage *image)
 {
+	const char *cmdline = image->cmdline_buf ?: ksu_target_is_trial ? saved_command_line : "";
+	const char *changed = ksu_cmdline_forbidden_change(saved_command_line, cmdline);
 	size_t room = ksu_region.size - ksu_region_image_size();
-	const char *cmdline = image->cmdline_buf ?: "";
 	size_t need, len = sizeof(target->refusal);
 	struct ksu_target_info info = {};
 	char *why = target->refusal;
@@ -102,8 +82,9 @@ static void ksu_target_judge(struct ksu_target *target, const struct kimage *ima
 	else if (need > room)
 		snprintf(why, len, "the kernel with its initrd does not fit: it needs %zu MiB, and the reserved region has %zu MiB for it (ksu_region=)",
 			 DIV_ROUND_UP(need, SZ_1M), room / SZ_1M);
-	else if (image->cmdline_buf && !ksu_same_memory_options(saved_command_line, cmdline))
-		strscpy(why, "mem= and memmap= cannot change in an update", len);
+	else if (changed)
+		snprintf(why, len, "the kernel parameter %s cannot be added, dropped or changed in an update",
+			 changed);
 	else
 		ksu_target_read_manifest(target, &info, cmdline);
 }
@@ -209,7 +190,9 @@ int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
 	if (!kexec_trylock())
 		return -EBUSY;
 
+	ksu_target_is_trial = true;
 	err = ksu_target_load(&image, attr);
+	ksu_target_is_trial = false;
 	if (!err) {
 		ksu_target_check(s, image);
 		if (image->ksu)

@@ -70,6 +70,8 @@ static struct ksu_bytes save_cpus(struct ksu_save *s, struct task_struct *task)
 
 	for_each_cpu(cpu, cpus)
 		__set_bit_le(cpu, mask);
+	if (cpumask_and(cpus, cpus, cpu_active_mask))
+		ksu_need_amount(s, "cpus", cpumask_last(cpus) + 1);
 	return (struct ksu_bytes){ mask, size };
 }
 

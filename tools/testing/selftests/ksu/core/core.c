@@ -21,3 +21,18 @@ long save_one(pid_t pid, __u32 flags)
 
 	return enable_save_state(&attr, sizeof(attr), flags);
 }
+
+void shell(const char *command)
+{
+	ksu_join(CHILD(ASSERT_OK(execlp("sh", "sh", "-c", command, NULL))));
+}
+
+struct ksu_blocker refused_reboot(void)
+{
+	struct ksu_blocker blocker;
+
+	ASSERT_ERRNO(ksu_reboot(), EBUSY);
+	ASSERT_EQ(ksu_refusal(&blocker, 1), 1);
+	ksu_log("refused: %s", blocker.reason);
+	return blocker;
+}

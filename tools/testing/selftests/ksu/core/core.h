@@ -23,4 +23,9 @@ long save_one(pid_t pid, __u32 flags);
 #define mark(pid)	ASSERT_EQ(save_one(pid, 0), 0)
 #define unmark(pid)	ASSERT_EQ(save_one(pid, KSU_SAVE_UNMARK), 0)
 
+/* Runs @command with sh, which exits with 0. */
+void shell(const char *command);
+/* Calls reboot(), which is refused for one blocker. */
+struct ksu_blocker refused_reboot(void);
+
 #endif /* KSU_SELFTESTS_CORE_H */

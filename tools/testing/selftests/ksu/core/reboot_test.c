@@ -1,25 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Next kernels that will not do, and calls of reboot() that are refused. */
-#include <asm/bootparam.h>
-
 #include "core.h"
+#include "lib/internal.h"
 
 #define KEXEC_LOADED "/sys/kernel/kexec_loaded"
-
-static void shell(const char *command)
-{
-	ksu_join(CHILD(ASSERT_OK(execlp("sh", "sh", "-c", command, NULL))));
-}
-
-static struct ksu_blocker refused_reboot(void)
-{
-	struct ksu_blocker blocker;
-
-	ASSERT_ERRNO(ksu_reboot(), EBUSY);
-	ASSERT_EQ(ksu_refusal(&blocker, 1), 1);
-	ksu_log("refused: %s", blocker.reason);
-	return blocker;
-}
 
 /* Marks a child that could be carried, and returns why reboot() is refused even so. */
 static char *refused_target(void)
@@ -139,20 +123,12 @@ TEST_ALONE(target_is_no_kernel)
 static void wipe_marker(const char *path)
 {
 	int fd = ASSERT_OK(open(path, O_RDWR));
-	struct boot_params params;
-	struct {
-		char magic[4];
-		uint32_t fixed_size, size;
-	} info;
-	off_t offset;
+	struct ksu_manifest manifest;
+	uint32_t size;
 
-	ASSERT_EQ(read(fd, &params, sizeof(params)), sizeof(params));
-	offset = (params.hdr.setup_sects + 1) * 512 + params.hdr.kernel_info_offset;
-	ASSERT_EQ(pread(fd, &info, sizeof(info), offset), sizeof(info));
-	ASSERT_MEMEQ(info.magic, "LToP", sizeof(info.magic));
-	ASSERT_GT(info.size, info.fixed_size);
-	info.size = info.fixed_size;
-	ASSERT_EQ(pwrite(fd, &info, sizeof(info), offset), sizeof(info));
+	ksu_manifest_load(&manifest, path);
+	size = manifest.offset - manifest.info_offset;
+	ASSERT_EQ(pwrite(fd, &size, sizeof(size), manifest.info_offset + 8), sizeof(size));
 	close(fd);
 }
 
