@@ -6,7 +6,6 @@
 #include <linux/version.h>
 #include <ksu/manifest.h>
 
-#define SINCE(major, minor) (LINUX_VERSION_CODE >= KERNEL_VERSION(major, minor, 0))
 #define FEATURE(name, value) KSU_MANIFEST_ENTRY(FEATURE, 0, value, name),
 
 static const struct ksu_manifest_entry features[] __ksu_manifest = {

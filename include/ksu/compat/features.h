@@ -11,8 +11,10 @@
  * true from that series on.
  */
 
+#define SINCE(major, minor) (LINUX_VERSION_CODE >= KERNEL_VERSION(major, minor, 0))
+
 /* The machine */
-FEATURE("cpus", NR_CPUS)
+FEATURE("cpus", CONFIG_NR_CPUS)
 
 /* Tasks */
 FEATURE("io_accounting", IS_BUILTIN(CONFIG_TASK_IO_ACCOUNTING))

@@ -23,6 +23,10 @@ EXEMPTIONS = {
     r"tools/testing/.*": "EMBEDDED_FUNCTION_NAME NAKED_SSCANF",
     # It takes the & after a pasted token for a binary operator.
     r"include/ksu/kind\.h": "SPACING",
+    # Telling the series apart is what the compat layer is for.
+    r"include/ksu/compat/.*": "CONSTANT_COMPARISON LINUX_VERSION_CODE",
+    # Attributes cannot stand in parentheses.
+    r"include/ksu/manifest\.h": "COMPLEX_MACRO",
     # A hook is part of one big patch, not a commit of its own.
     r"patches/.*": "COMMIT_LOG_LONG_LINE COMMIT_MESSAGE DIFF_IN_COMMIT_MSG MISSING_SIGN_OFF",
     # The schema's macros expand to declarations and initialisers, each using some arguments.

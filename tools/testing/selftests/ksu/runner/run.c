@@ -343,9 +343,13 @@ static void case_expect_refusal(struct test_case *test)
 		return;
 	}
 	ksu_flag_set(test->dir, CASE_REFUSED);
-	while (!ksu_flag_test(test->dir, CASE_SPARED) && ksu_wait_more(&wait))
-		;
-	case_abort(test, ksu_flag_test(test->dir, CASE_SPARED) ? NULL : "the refusal has harmed it");
+	while (!ksu_flag_test(test->dir, CASE_SPARED)) {
+		if (!ksu_wait_more(&wait)) {
+			case_fail(test, "the case has not run on after the refusal");
+			break;
+		}
+	}
+	case_abort(test, NULL);
 }
 
 /* Each check loads the next kernel, so look for the culprits by halves. */
