@@ -2,11 +2,15 @@
 #ifndef _KSU_RESUME_H
 #define _KSU_RESUME_H
 
+struct task_struct;
+
 /*
  * The current task is about to park, in get_signal(), because KSU has
  * interrupted whatever it was doing. Called again if it is interrupted again.
  */
 void ksu_resume_park(void);
+/* The call that keeps @task from parking, since it could not be resumed; or NULL. */
+const char *ksu_resume_obstacle(const struct task_struct *task);
 
 /**
  * struct ksu_call - a system call that is being resumed
@@ -37,6 +41,7 @@ long ksu_resume_splice(struct ksu_call *call);
 long ksu_resume_copy_file_range(struct ksu_call *call);
 long ksu_resume_getrandom(struct ksu_call *call);
 long ksu_resume_io_getevents(struct ksu_call *call);
+long ksu_resume_io_uring_enter(struct ksu_call *call);
 
 long ksu_resume_sendto(struct ksu_call *call);
 long ksu_resume_sendmsg(struct ksu_call *call);

@@ -15,19 +15,35 @@ struct socket;
 /* The one bit of &ksu_resume_state.flags that is tested inline. */
 #define KSU_RESUME_KEEP_DEADLINE BIT(0)
 
+/* Why a call could not go on once it was cut short. */
+enum ksu_resume_loss {
+	KSU_LOSS_NONE,
+	KSU_LOSS_LINGER,
+	KSU_LOSS_BREAK,
+	KSU_LOSS_SEND_REPORT,
+	KSU_LOSS_RECV_CREDS,
+	KSU_LOSS_RECV_BATCH,
+};
+
 #ifdef CONFIG_KSU
 
 bool __ksu_resume(void);
 void __ksu_resume_note(void);
 void __ksu_resume_note_tty_read(size_t wanted, long timeout);
 void __ksu_resume_note_input(struct socket *sock, unsigned long since, long ret);
+void __ksu_resume_note_output(struct socket *sock, unsigned long since, long ret);
 void __ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret);
 void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned long since, int ret);
 void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, size_t len,
 			    size_t control_len, unsigned long since, int ret);
 
-/* Lingering in close() was cut short. */
-void ksu_resume_note_linger(void);
+/*
+ * For a wait that cannot be resumed. If a pause is all that interrupts it, puts
+ * that off until the call has ended, and returns true: the wait goes on.
+ */
+bool ksu_resume_hold_out(enum ksu_resume_loss loss);
+/* The same for a stream that has received a part, unless the rest can be resumed. */
+bool ksu_resume_hold_recv(struct socket *sock);
 /* Whether the call was cut short by KSU, rather than by an error or a signal. */
 bool ksu_resume_expected(void);
 /* As ksu_resume_deadline(), for a relative timeout. KTIME_MAX is none. */
@@ -76,7 +92,8 @@ do {							\
 
 #else /* CONFIG_KSU */
 
-static inline void ksu_resume_note_linger(void) { }
+static inline bool ksu_resume_hold_out(enum ksu_resume_loss loss) { return false; }
+static inline bool ksu_resume_hold_recv(struct socket *sock) { return false; }
 static inline bool ksu_resume_expected(void) { return false; }
 static inline ktime_t ksu_resume_timeout(ktime_t timeout) { return timeout; }
 static inline ktime_t ksu_resume_deadline(ktime_t deadline) { return deadline; }
@@ -117,6 +134,12 @@ static inline unsigned long ksu_resume_now(void)
 static inline void ksu_resume_note_input(struct socket *sock, unsigned long since, long ret)
 {
 	ksu_resume_hook(__ksu_resume_note_input, sock, since, ret);
+}
+
+/* The same for a wait for room to send pages. */
+static inline void ksu_resume_note_output(struct socket *sock, unsigned long since, long ret)
+{
+	ksu_resume_hook(__ksu_resume_note_output, sock, since, ret);
 }
 
 static inline void ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret)

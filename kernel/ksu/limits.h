@@ -15,6 +15,8 @@
 #define KSU_MAX_MANIFEST	65536
 /* Seconds that the kept tasks get to reach a point where they can be saved. */
 #define KSU_PARK_TIMEOUT	10
+/* How long the others wait for a task whose system call could not be resumed. */
+#define KSU_OBSTACLE_MS		100
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */
 #define KSU_TARGET_SLACK	SZ_1M
 

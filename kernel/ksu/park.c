@@ -104,7 +104,7 @@ static bool is_parked(struct task_struct *task)
 	       !__fatal_signal_pending(task);
 }
 
-static bool ask_all(void)
+static bool ask_all(bool patient)
 {
 	struct task_struct *process, *task;
 	bool done = true;
@@ -115,7 +115,8 @@ static bool ask_all(void)
 		    is_parked(task))
 			continue;
 
-		done = false;
+		if (patient || !ksu_resume_obstacle(task))
+			done = false;
 		if (task->ksu.park == KSU_PARK_NONE && !task->vfork_done &&
 		    !(task->flags & PF_EXITING))
 			ask_to_park(task);
@@ -125,10 +126,14 @@ static bool ask_all(void)
 
 static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
 {
+	const char *obstacle = ksu_resume_obstacle(task);
+
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
 	if (task->ptrace)
 		ksu_refuse(s, "a traced process cannot be carried (its tracer is pid %d)",
 			   unrcu_pointer(task->parent)->tgid);
+	else if (obstacle)
+		ksu_refuse(s, "%s cannot be resumed", obstacle);
 	else if (task->vfork_done)
 		ksu_refuse(s, "it did not pause within %d s: it is a vfork child that has yet to exec or exit",
 			   KSU_PARK_TIMEOUT);
@@ -163,13 +168,14 @@ static void hold_all(struct ksu_save *s)
 int ksu_park_all(struct ksu_save *s)
 {
 	unsigned long deadline = jiffies + KSU_PARK_TIMEOUT * HZ;
+	unsigned long patience = jiffies + msecs_to_jiffies(KSU_OBSTACLE_MS);
 	unsigned long delay_us = 100;
 	bool done;
 
 	do {
 		read_lock(&tasklist_lock);
 		spin_lock(&park_lock);
-		done = ask_all() || time_after(jiffies, deadline);
+		done = ask_all(time_before(jiffies, patience)) || time_after(jiffies, deadline);
 		if (done)
 			hold_all(s);
 		spin_unlock(&park_lock);

@@ -24,6 +24,7 @@ static const ksu_resume_t ksu_resume_table[] = {
 	[__NR_getrandom]	= ksu_resume_getrandom,
 	[__NR_io_getevents]	= ksu_resume_io_getevents,
 	[__NR_io_pgetevents]	= ksu_resume_io_getevents,
+	[__NR_io_uring_enter]	= ksu_resume_io_uring_enter,
 
 	[__NR_sendto]		= ksu_resume_sendto,
 	[__NR_sendmsg]		= ksu_resume_sendmsg,
@@ -38,6 +39,7 @@ static const ksu_resume_t ksu_resume_table[] = {
 	[__NR_epoll_wait]	= ksu_resume_repeat,
 	[__NR_epoll_pwait]	= ksu_resume_repeat,
 	[__NR_epoll_pwait2]	= ksu_resume_repeat,
+	[__NR_fallocate]	= ksu_resume_repeat,
 	[__NR_ioctl]		= ksu_resume_repeat,
 	[__NR_ppoll]		= ksu_resume_repeat,
 	[__NR_pselect6]		= ksu_resume_repeat,

@@ -6,9 +6,9 @@
 #include <linux/net.h>
 #include <linux/seccomp.h>
 #include <linux/uio.h>
-#include <linux/version.h>
+#include <ksu/compat/core.h>
 
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+#if KSU_LINUX_6_12
 
 #define ksu_passes_pidfd(sock) test_bit(SOCK_PASSPIDFD, &(sock)->flags)
 

@@ -20,6 +20,7 @@
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
 #include <ksu/compat/resume.h>
+#include <ksu/feature.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/resume.h>
@@ -34,14 +35,6 @@ struct ksu_alarm {
 	struct hrtimer timer;
 	struct task_struct *task;
 	bool rang;
-};
-
-static const char *const ksu_loss_names[] = {
-	[KSU_LOSS_LINGER]	= "a close() that lingers",
-	[KSU_LOSS_SEND_FLAGS]	= "a partial send with MSG_OOB or MSG_ZEROCOPY",
-	[KSU_LOSS_SEND_CONTROL]	= "a partial sendmsg() with control messages other than SCM_RIGHTS",
-	[KSU_LOSS_RECV_CREDS]	= "a partial receive with SO_PASSCRED or SO_PASSPIDFD",
-	[KSU_LOSS_RECV_BATCH]	= "a partial message of recvmmsg() on a stream",
 };
 
 static int ksu_syscall_nr(void)
@@ -251,7 +244,8 @@ bool __ksu_resume(void)
 /* An EINTR from these that carries no note is the work of a real signal. */
 static bool ksu_call_always_notes(int nr)
 {
-	return ksu_arch_resume_of(nr) == ksu_resume_repeat && nr != __NR_ioctl;
+	return ksu_arch_resume_of(nr) == ksu_resume_repeat && nr != __NR_ioctl &&
+	       nr != __NR_fallocate;
 }
 
 static void ksu_call_check(struct ksu_save *s, struct task_struct *task)
@@ -262,9 +256,12 @@ static void ksu_call_check(struct ksu_save *s, struct task_struct *task)
 
 	if (flags & KSU_RESUME_LOSS) {
 		ksu_refuse(s, "%s cannot be resumed",
-			   ksu_loss_names[FIELD_GET(KSU_RESUME_LOSS, flags)]);
+			   ksu_resume_loss_name(FIELD_GET(KSU_RESUME_LOSS, flags)));
 		return;
 	}
+
+	if (flags & KSU_RESUME_UNFINISHED || syscall_get_error(task, regs) == -ERESTARTNOINTR)
+		ksu_need_syscall(s, nr);
 
 	if (syscall_get_error(task, regs) == -EINTR && !(flags & KSU_RESUME_UNFINISHED) &&
 	    !ksu_call_always_notes(nr))
@@ -275,7 +272,7 @@ static void ksu_call_save(struct ksu_save *s, struct task_struct *task, ksu_id_t
 {
 	const struct ksu_resume_state *state = &task->ksu.resume;
 	struct ksu_call_rec rec = {
-		.deadline	= state->deadline,
+		.deadline	= max(state->deadline, 0),
 		.timed		= state->flags & KSU_RESUME_TIMED,
 		.renews		= state->flags & KSU_RESUME_RENEWS,
 		.timeout_errno	= FIELD_GET(KSU_RESUME_ERRNO, state->flags),

@@ -9,8 +9,8 @@
 struct iov_iter;
 
 /*
- * The rest of &ksu_resume_state.flags. The last four are explained with the
- * call record, in the schema.
+ * The rest of &ksu_resume_state.flags. Those from TIMED to ROOM are explained
+ * with the call record, in the schema.
  */
 #define KSU_RESUME_UNFINISHED	BIT(1)	/* A pending signal cut the call short. */
 #define KSU_RESUME_PAUSED	BIT(2)	/* The task has parked since. */
@@ -19,16 +19,7 @@ struct iov_iter;
 #define KSU_RESUME_RENEWS	BIT(7)
 #define KSU_RESUME_ERRNO	GENMASK(15, 8)
 #define KSU_RESUME_ROOM		GENMASK(31, 16)
-
-/* Why a call that was cut short cannot go on. */
-enum ksu_resume_loss {
-	KSU_LOSS_NONE,
-	KSU_LOSS_LINGER,
-	KSU_LOSS_SEND_FLAGS,
-	KSU_LOSS_SEND_CONTROL,
-	KSU_LOSS_RECV_CREDS,
-	KSU_LOSS_RECV_BATCH,
-};
+#define KSU_RESUME_OBSTACLE	GENMASK(34, 32)	/* The loss that the task holds out against. */
 
 /* How the current task's system call is resumed, or NULL. */
 ksu_resume_t ksu_resume_of_current(void);
@@ -38,6 +29,7 @@ void ksu_resume_mark(unsigned long flags);
 /* The same for a wait that had @left jiffies to go. */
 void ksu_resume_mark_timed(unsigned long flags, long left);
 void ksu_resume_mark_lost(enum ksu_resume_loss loss);
+const char *ksu_resume_loss_name(enum ksu_resume_loss loss);
 
 static inline unsigned long ksu_resume_room(size_t room)
 {

@@ -13,9 +13,11 @@
 
 #include "call.h"
 
-void ksu_resume_note_linger(void)
+static bool ksu_is_splicing(void)
 {
-	ksu_resume_mark_lost(KSU_LOSS_LINGER);
+	ksu_resume_t resume = ksu_resume_of_current();
+
+	return resume == ksu_resume_sendfile || resume == ksu_resume_splice;
 }
 
 static void ksu_socket_mark(unsigned long flags, int timeout_errno, long timeo, unsigned long since)
@@ -27,8 +29,8 @@ static void ksu_socket_mark(unsigned long flags, int timeout_errno, long timeo, 
 		return;
 	}
 
-	/* Each message of a batch has the whole timeout. */
-	if (resume == ksu_resume_sendmmsg || resume == ksu_resume_recvmmsg)
+	/* Each message of a batch, and each page of a splice, has the whole timeout. */
+	if (resume == ksu_resume_sendmmsg || resume == ksu_resume_recvmmsg || ksu_is_splicing())
 		flags |= KSU_RESUME_RENEWS;
 	ksu_resume_mark_timed(flags | FIELD_PREP(KSU_RESUME_ERRNO, timeout_errno),
 			      timeo - (jiffies - since));
@@ -38,6 +40,12 @@ void __ksu_resume_note_input(struct socket *sock, unsigned long since, long ret)
 {
 	if (ksu_is_interruption(ret))
 		ksu_socket_mark(0, EAGAIN, sock_rcvtimeo(sock->sk, false), since);
+}
+
+void __ksu_resume_note_output(struct socket *sock, unsigned long since, long ret)
+{
+	if (ksu_is_interruption(ret))
+		ksu_socket_mark(0, EAGAIN, sock_sndtimeo(sock->sk, false), since);
 }
 
 void __ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret)
@@ -50,28 +58,14 @@ void __ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret
 /* File systems and block drivers use sockets too, in the course of a task's read() or write(). */
 static bool ksu_msg_is_users(struct socket *sock, struct msghdr *msg)
 {
-	return sock->file && user_backed_iter(&msg->msg_iter);
+	return sock->file && (user_backed_iter(&msg->msg_iter) || ksu_is_splicing());
 }
 
+/* A splice notes for itself whether it is done. */
 static bool ksu_msg_is_partial(struct socket *sock, int flags, long ret, size_t wanted)
 {
-	return sock->type == SOCK_STREAM && !(flags & MSG_DONTWAIT) && ret > 0 && ret < wanted;
-}
-
-/* Descriptors go with the first byte. Other control messages apply to all of them. */
-static enum ksu_resume_loss ksu_send_loss(struct msghdr *msg)
-{
-	struct cmsghdr *cmsg;
-
-	if (msg->msg_flags & (MSG_OOB | MSG_ZEROCOPY))
-		return KSU_LOSS_SEND_FLAGS;
-
-	for_each_cmsghdr(cmsg, msg) {
-		if (!CMSG_OK(msg, cmsg) || cmsg->cmsg_level != SOL_SOCKET ||
-		    cmsg->cmsg_type != SCM_RIGHTS)
-			return KSU_LOSS_SEND_CONTROL;
-	}
-	return KSU_LOSS_NONE;
+	return sock->type == SOCK_STREAM && !(flags & MSG_DONTWAIT) && ret > 0 && ret < wanted &&
+	       !ksu_is_splicing();
 }
 
 void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned long since, int ret)
@@ -80,12 +74,12 @@ void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned lo
 
 	if (!ksu_msg_is_users(sock, msg))
 		return;
-	if (ksu_is_interruption(ret))
-		ksu_socket_mark(0, EAGAIN, timeo, since);
+	__ksu_resume_note_output(sock, since, ret);
 	if (!ksu_msg_is_partial(sock, msg->msg_flags, ret, ret + msg_data_left(msg)))
 		return;
 
-	ksu_resume_mark_lost(ksu_send_loss(msg));
+	if (msg->msg_flags & MSG_ZEROCOPY && sock_flag(sock->sk, SOCK_ZEROCOPY))
+		ksu_resume_mark_lost(KSU_LOSS_SEND_REPORT);
 	/* A Unix stream gives each buffer the whole timeout. */
 	if (sock->sk->sk_family == AF_UNIX)
 		ksu_socket_mark(KSU_RESUME_RENEWS, EAGAIN, timeo, jiffies);
@@ -114,6 +108,11 @@ static enum ksu_resume_loss ksu_recv_loss(struct socket *sock)
 	    (test_bit(SOCK_PASSCRED, &sock->flags) || ksu_passes_pidfd(sock)))
 		return KSU_LOSS_RECV_CREDS;
 	return KSU_LOSS_NONE;
+}
+
+bool ksu_resume_hold_recv(struct socket *sock)
+{
+	return sock && ksu_resume_hold_out(ksu_recv_loss(sock));
 }
 
 void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, size_t len,
@@ -243,10 +242,35 @@ static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr 
 
 	*msg = (struct msghdr){
 		.msg_control_user	= header.msg_control,
+		.msg_controllen		= header.msg_controllen,
 		.msg_control_is_user	= true,
 	};
 	return min(import_iovec(direction, header.msg_iov, header.msg_iovlen, UIO_FASTIOV, iov,
 				&msg->msg_iter), 0);
+}
+
+/*
+ * Descriptors went with the first byte, but other control messages apply to all.
+ * Returns the copy of them that @msg now has.
+ */
+static void *ksu_msg_import_control(struct msghdr *msg)
+{
+	struct cmsghdr *cmsg;
+	void *control;
+
+	if (!msg->msg_controllen)
+		return NULL;
+	control = memdup_user(msg->msg_control_user, msg->msg_controllen);
+	if (IS_ERR(control))
+		return control;
+	msg->msg_control = control;
+	msg->msg_control_is_user = false;
+
+	/* Every protocol passes over a level that is not its own. */
+	for (cmsg = CMSG_FIRSTHDR(msg); cmsg && CMSG_OK(msg, cmsg); cmsg = CMSG_NXTHDR(msg, cmsg))
+		if (cmsg->cmsg_level == SOL_SOCKET && cmsg->cmsg_type == SCM_RIGHTS)
+			cmsg->cmsg_level = -1;
+	return control;
 }
 
 /* Sets @whole if nothing of the message is left. */
@@ -255,6 +279,7 @@ static long ksu_sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags,
 {
 	struct iovec fast[UIO_FASTIOV], *iov = fast;
 	struct msghdr msg;
+	void *control;
 	size_t len;
 	long ret;
 
@@ -263,7 +288,13 @@ static long ksu_sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags,
 		return ret;
 
 	len = msg_data_left(&msg);
-	ret = ksu_fd_rest(fd, &msg, flags, done);
+	control = ksu_msg_import_control(&msg);
+	if (IS_ERR(control)) {
+		ret = PTR_ERR(control);
+	} else {
+		ret = ksu_fd_rest(fd, &msg, flags, done);
+		kfree(control);
+	}
 	*whole = ret >= 0 && done + ret >= len;
 	kfree(iov);
 	return ret;

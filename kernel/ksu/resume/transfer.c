@@ -151,3 +151,10 @@ long ksu_resume_io_getevents(struct ksu_call *call)
 	call->args[3] += call->done * sizeof(struct io_event);
 	return ksu_resume_repeat(call);
 }
+
+/* It waits only once it has submitted all that it was asked to. */
+long ksu_resume_io_uring_enter(struct ksu_call *call)
+{
+	call->args[1] = 0;
+	return ksu_resume_repeat(call);
+}

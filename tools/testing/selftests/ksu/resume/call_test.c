@@ -14,6 +14,20 @@ static const struct call *const tables[] = { wait_calls, transfer_calls };
 static volatile sig_atomic_t handled;
 static bool calls_are_kept;
 
+static bool is_present(const struct call *call)
+{
+	return !call->feature || ksu_has(call->feature);
+}
+
+static const struct call *row(void)
+{
+	const struct call *call = ksu_row;
+
+	if (call->feature)
+		ksu_require(call->feature);
+	return call;
+}
+
 static void set_up(const struct call *call, int64_t timeout)
 {
 	call_timeout = timeout;
@@ -83,7 +97,7 @@ static void finish(const struct call *call, pid_t child)
 
 static void goes_on_after_pauses(void)
 {
-	const struct call *call = ksu_row;
+	const struct call *call = row();
 	pid_t child = start(call);
 
 	pause_in(child, call->nr, 2);
@@ -92,7 +106,7 @@ static void goes_on_after_pauses(void)
 
 static void handler_interrupts(void)
 {
-	const struct call *call = ksu_row;
+	const struct call *call = row();
 	pid_t child;
 
 	set_up(call, NEVER);
@@ -104,7 +118,7 @@ static void handler_interrupts(void)
 
 static void goes_on_after_updates(void)
 {
-	const struct call *call = ksu_row;
+	const struct call *call = row();
 	pid_t child = start(call);
 
 	ksu_update();
@@ -141,6 +155,8 @@ static void start_all(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		for_each_call(call, tables[i]) {
+			if (!is_present(call))
+				continue;
 			CHILD(live_through_abort(call));
 			WAIT_FOR(ksu_posted(call->name));
 		}
@@ -203,8 +219,8 @@ static void pause_until_exit(pid_t child)
 static void expire_all(const struct call *table)
 {
 	for_each_call(call, table) {
-		if (call->flags & CALL_TIMED)
-			CHILD(set_up(call, PAUSE_TIMEOUT); expect_expiry(call));
+		if (call->flags & CALL_TIMED && is_present(call))
+			CHILD(set_up(call, PAUSE_TIMEOUT); ksu_join(CHILD(expect_expiry(call))));
 	}
 	join_all();
 }
@@ -236,7 +252,7 @@ static void expire_until_updated(const struct call *call)
 
 static void deadline_holds_through_update(void)
 {
-	const struct call *call = ksu_row;
+	const struct call *call = row();
 	pid_t child;
 
 	set_up(call, UPDATE_TIMEOUT);
@@ -255,13 +271,13 @@ static void add(const struct call *call, const char *what, enum ksu_case_kind ki
 static void add_call(const struct call *call)
 {
 	add(call, "goes_on_after_pauses", KSU_CASE_PLAIN, goes_on_after_pauses);
-	if (call->release)
+	if (call->release && !(call->flags & CALL_DEAF))
 		add(call, "yields_to_handler", KSU_CASE_PLAIN, handler_interrupts);
 	if (call->flags & CALL_NO_UPDATE)
 		return;
 
 	add(call, "goes_on_after_updates", KSU_CASE_CARRY, goes_on_after_updates);
-	if (call->flags & CALL_TIMED)
+	if (call->flags & CALL_TIMED && !(call->flags & CALL_RENEWS))
 		add(call, "keeps_deadline", KSU_CASE_CARRY, deadline_holds_through_update);
 }
 

@@ -9,8 +9,12 @@
 #define CALL_TIMED	(1 << 0)
 /* It has transferred something by the time it blocks. */
 #define CALL_PARTIAL	(1 << 1)
-/* What it waits on is not carried through an update, or does not wait that long. */
+/* What it waits on is refused, so it only goes through pauses. */
 #define CALL_NO_UPDATE	(1 << 2)
+/* It goes on after a handler has run. */
+#define CALL_DEAF	(1 << 3)
+/* Progress starts its timeout over, and an update may make room for some. */
+#define CALL_RENEWS	(1 << 4)
 
 /**
  * struct call - one way to block
@@ -22,6 +26,7 @@
  * @result: See @release.
  * @flags: CALL_*.
  * @expiry: The errno when its timeout expires, or 0 if it then returns 0.
+ * @feature: What not every kernel has. Optional.
  */
 struct call {
 	const char *name;
@@ -32,6 +37,7 @@ struct call {
 	long result;
 	unsigned int flags;
 	int expiry;
+	const char *feature;
 };
 
 /* Each ends with a row that has no name. */
@@ -47,6 +53,14 @@ extern int64_t call_timeout;
 void pause_tree(pid_t pid);
 /* Pauses @child @times, each time in the system call @nr, where it is left. */
 void pause_in(pid_t child, long nr, int times);
+
+struct ring {
+	int fd;
+	const volatile unsigned int *completed;
+};
+
+/* An io_uring with a poll of @fd, with the IOSQE_* @flags, that is yet to be submitted. */
+struct ring ring_with_poll(int fd, int flags);
 
 static inline struct timespec timespec_of(int64_t ns)
 {

@@ -2,10 +2,14 @@
 /* Interrupted calls that do not fit the table, and those that are refused. */
 #include <linux/filter.h>
 #include <linux/futex.h>
+#include <linux/io_uring.h>
+#include <linux/net_tstamp.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <stddef.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
@@ -132,6 +136,18 @@ static ssize_t copy_by_sendfile(int fd)
 static ssize_t copy_by_range(int fd)
 {
 	return copy_with(fd, false);
+}
+
+static ssize_t allocate_bulk(int fd)
+{
+	ASSERT_OK(ftruncate(fd, 0));
+	ASSERT_OK(fallocate(fd, 0, 0, 4 * BULK));
+	return lseek(fd, 0, SEEK_END) / 4;
+}
+
+TEST(fallocate_in_memory_is_whole)
+{
+	stays_whole(allocate_bulk, ASSERT_OK(memfd_create("data", 0)));
 }
 
 TEST(getrandom_is_whole)
@@ -357,6 +373,22 @@ TEST(reset_comes_after_the_partial_count)
 	ksu_join(child);
 }
 
+TEST(urgent_byte_of_tcp_is_the_last)
+{
+	int fds[2], on = 1;
+	size_t done = 0;
+	pid_t child;
+
+	make_tcp(fds);
+	ASSERT_OK(setsockopt(fds[1], SOL_SOCKET, SO_OOBINLINE, &on, sizeof(on)));
+	child = CHILD(ASSERT_EQ(send(fds[0], data, BULK / 8, MSG_OOB), BULK / 8));
+	pause_in(child, SYS_sendto, 1);
+	while (done < BULK / 8 - 1)
+		done += ASSERT_OK(read(fds[1], data, BULK / 8 - 1 - done));
+	WAIT_FOR(sockatmark(fds[1]) == 1);
+	ksu_join(child);
+}
+
 TEST(end_of_stream_ends_waitall)
 {
 	pid_t child;
@@ -370,101 +402,183 @@ TEST(end_of_stream_ends_waitall)
 	ksu_join(child);
 }
 
-/* Refusals. The call ends as it would for a signal, and the child idles. */
+/* Calls that cannot be resumed */
 
-static void assert_call_refused(pid_t child, long nr, const char *reason)
+/* Each pause is refused, and leaves @child in its call. ksu_assert_refused() would stop it. */
+static void assert_holds_out(pid_t child, long nr, const char *reason)
 {
+	struct ksu_blocker blocker;
+
+	for (int i = 0; i < 2; i++) {
+		ksu_wait_blocked(child, nr);
+		ASSERT_EQ(ksu_check(&child, 1, &blocker, 1), 1);
+		ASSERT_EQ(blocker.pid, child);
+		ASSERT_CONTAINS(blocker.reason, reason);
+	}
 	ksu_wait_blocked(child, nr);
-	ksu_assert_refused(child, KSU_BLOCKER_TASK, 0, reason);
+}
+
+/* Once its call has ended, it pauses as any other. */
+static void assert_gives_in(pid_t child)
+{
+	ksu_await("returned");
+	pause_tree(child);
 	ksu_kill(child);
 }
 
-static void close_lingering(void)
+#define THEN_IDLE(...) CHILD(__VA_ARGS__; ksu_post("returned"); ksu_idle())
+
+static void close_lingering(int fd)
 {
 	struct linger linger = { 1, 3600 };
-	int fds[2];
 
-	make_tcp(fds);
-	ASSERT_OK(setsockopt(fds[0], SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
-	while (send(fds[0], data, BULK, MSG_DONTWAIT) > 0)
+	ASSERT_OK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
+	while (send(fd, data, BULK, MSG_DONTWAIT) > 0)
 		;
-	ksu_post("full");
-	close(fds[0]);
+	ksu_await("last");
+	ASSERT_OK(syscall(SYS_close_range, fd, fd, 0));
+	ASSERT_TRUE(ksu_posted("reading"));
 }
 
-TEST(lingering_close_is_refused)
+TEST(lingering_close_holds_out)
 {
-	pid_t child = CHILD(close_lingering(); ksu_idle());
-
-	ksu_await("full");
-	assert_call_refused(child, SYS_close, "close() that lingers");
-}
-
-TEST(partial_urgent_send_is_refused)
-{
+	pid_t child;
 	int fds[2];
 
 	make_tcp(fds);
-	assert_call_refused(CHILD(send(fds[0], data, BULK, MSG_OOB); ksu_idle()), SYS_sendto,
-			    "MSG_OOB");
+	child = THEN_IDLE(close_lingering(fds[0]));
+	close(fds[0]);
+	ksu_post("last");
+	assert_holds_out(child, SYS_close_range, "close() that lingers");
+	ksu_post("reading");
+	while (ASSERT_OK(read_bulk(fds[1])))
+		;
+	assert_gives_in(child);
 }
 
-static void send_credentials(int fd)
+/* It would be reported twice, once for each part. */
+static void send_holds_out(int option, int value, int flags)
 {
-	struct ucred cred = { getpid() };
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(cred))];
-	} control = { { CMSG_LEN(sizeof(cred)), SOL_SOCKET, SCM_CREDENTIALS } };
+	pid_t child;
+	int fds[2];
+
+	make_tcp(fds);
+	ASSERT_OK(setsockopt(fds[0], SOL_SOCKET, option, &value, sizeof(value)));
+	child = THEN_IDLE(ASSERT_EQ(send(fds[0], data, BULK / 8, flags), BULK / 8));
+	assert_holds_out(child, SYS_sendto, "MSG_ZEROCOPY or timestamps");
+	ASSERT_EQ(recv(fds[1], data, BULK / 8, MSG_WAITALL), BULK / 8);
+	assert_gives_in(child);
+}
+
+TEST(partial_zerocopy_send_holds_out)
+{
+	send_holds_out(SO_ZEROCOPY, 1, MSG_ZEROCOPY);
+}
+
+TEST(partial_timestamped_send_holds_out)
+{
+	send_holds_out(SO_TIMESTAMPING, SOF_TIMESTAMPING_TX_SCHED, 0);
+}
+
+/* One of two bytes is there. */
+static void receive_holds_out(int fds[2], void (*receive)(int fd), long nr, const char *reason)
+{
+	pid_t child;
+
+	ASSERT_EQ(write(fds[1], "x", 1), 1);
+	child = THEN_IDLE(receive(fds[0]));
+	assert_holds_out(child, nr, reason);
+	ASSERT_EQ(write(fds[1], "y", 1), 1);
+	assert_gives_in(child);
+}
+
+static void receive_credentials(int fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
 	struct msghdr msg = {
-		.msg_iov = &(struct iovec){ data, BULK }, .msg_iovlen = 1,
-		.msg_control = &control, .msg_controllen = sizeof(control),
+		.msg_iov = &(struct iovec){ data, 2 }, .msg_iovlen = 1,
+		.msg_control = control, .msg_controllen = sizeof(control),
 	};
 
-	memcpy(CMSG_DATA(&control.header), &cred, sizeof(cred));
-	sendmsg(fd, &msg, 0);
+	ASSERT_EQ(recvmsg(fd, &msg, MSG_WAITALL), 2);
+	ASSERT_EQ(((struct ucred *)CMSG_DATA(CMSG_FIRSTHDR(&msg)))->pid, getppid());
 }
 
-TEST(partial_send_of_credentials_is_refused)
-{
-	int fds[2];
-
-	ASSERT_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
-	assert_call_refused(CHILD(send_credentials(fds[0]); ksu_idle()), SYS_sendmsg,
-			    "control messages");
-}
-
-TEST(partial_receive_of_credentials_is_refused)
+TEST(partial_receive_of_credentials_holds_out)
 {
 	int fds[2], on = 1;
 
 	ASSERT_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
 	ASSERT_OK(setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)));
-	ASSERT_EQ(write(fds[1], "x", 1), 1);
-	assert_call_refused(CHILD(recv(fds[0], data, 2, MSG_WAITALL); ksu_idle()), SYS_recvfrom,
-			    "SO_PASSCRED");
+	receive_holds_out(fds, receive_credentials, SYS_recvmsg, "SO_PASSCRED");
 }
 
-TEST(partial_message_of_recvmmsg_is_refused)
+static void receive_batch(int fd)
 {
 	struct mmsghdr batch = { { .msg_iov = &(struct iovec){ data, 2 }, .msg_iovlen = 1 } };
+
+	ASSERT_EQ(recvmmsg(fd, &batch, 1, MSG_WAITALL, NULL), 1);
+	ASSERT_EQ(batch.msg_len, 2);
+}
+
+TEST(partial_message_of_unix_batch_holds_out)
+{
 	int fds[2];
 
 	ASSERT_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
-	ASSERT_EQ(write(fds[1], "x", 1), 1);
-	assert_call_refused(CHILD(recvmmsg(fds[0], &batch, 1, MSG_WAITALL, NULL); ksu_idle()),
-			    SYS_recvmmsg, "recvmmsg()");
+	receive_holds_out(fds, receive_batch, SYS_recvmmsg, "recvmmsg()");
 }
 
-/* A datagram socket is spliced through a kernel buffer, which the hooks pass over. */
+TEST(partial_message_of_tcp_batch_holds_out)
+{
+	int fds[2];
+
+	make_tcp(fds);
+	receive_holds_out(fds, receive_batch, SYS_recvmmsg, "recvmmsg()");
+}
+
+static void break_until_signal(void)
+{
+	int fd = ASSERT_OK(open("/dev/ttyS0", O_WRONLY | O_NOCTTY));
+
+	catch(SIGUSR1);
+	ASSERT_ERRNO(ioctl(fd, TCSBRKP, 36000), EINTR);
+	ASSERT_EQ(handled, 1);
+}
+
+/* Nobody can write to the console meanwhile. */
+TEST_ALONE(break_holds_out_until_a_signal)
+{
+	pid_t child = THEN_IDLE(break_until_signal());
+
+	/* It first waits for the line to drain, and that is resumed. */
+	ksu_wait_blocked(child, SYS_ioctl);
+	WAIT_FOR(!strstr(ksu_read_file("/proc/%d/wchan", child), "wait_until_sent"));
+	assert_holds_out(child, SYS_ioctl, "a break on a serial line");
+	ASSERT_OK(kill(child, SIGUSR1));
+	assert_gives_in(child);
+}
+
+/* It waits for the request that uses the file. */
+static void unregister_busy_file(void)
+{
+	struct ring ring = ring_with_poll(0, IOSQE_FIXED_FILE);
+	int fds[2];
+
+	ASSERT_OK(pipe(fds));
+	ASSERT_OK(syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_FILES, fds, 1));
+	ASSERT_EQ(syscall(SYS_io_uring_enter, ring.fd, 1, 0, 0, NULL, 0), 1);
+	ksu_post("submitted");
+	syscall(SYS_io_uring_register, ring.fd, IORING_UNREGISTER_FILES, NULL, 0);
+}
+
 TEST(call_without_a_hook_is_refused)
 {
-	struct timeval day = { 24 * 3600 };
-	int sockets[2], fds[2];
+	pid_t child = THEN_IDLE(unregister_busy_file());
 
-	ASSERT_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, sockets));
-	ASSERT_OK(setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &day, sizeof(day)));
-	ASSERT_OK(pipe(fds));
-	assert_call_refused(CHILD(splice(sockets[0], NULL, fds[1], NULL, 1, 0); ksu_idle()),
-			    SYS_splice, ksu_format("system call %d ", SYS_splice));
+	ksu_await("submitted");
+	ksu_wait_blocked(child, SYS_io_uring_register);
+	ksu_assert_refused(child, KSU_BLOCKER_TASK, 0,
+			   ksu_format("system call %d ", SYS_io_uring_register));
+	ksu_kill(child);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The calls that move data through pipes, sockets and terminals, or connect them. */
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pty.h>
 #include <sys/sendfile.h>
@@ -18,6 +19,7 @@
 #define EARLY		15
 #define BATCH		3
 #define SEED		60
+#define OTHER_UID	4321
 
 /* The child's end of the channel, and the parent's. */
 static int near, far;
@@ -182,6 +184,9 @@ static long in_connect(void)
 {
 	int fd = small_socket(address.ss_family, SOCK_STREAM);
 
+	/* The handshake must outlast however long the other cases take. */
+	if (address.ss_family == AF_INET)
+		ASSERT_OK(setsockopt(fd, IPPROTO_TCP, TCP_SYNCNT, &(int){ 127 }, sizeof(int)));
 	set_timeouts(fd);
 	return connect(fd, (void *)&address, address_len);
 }
@@ -224,6 +229,11 @@ static long in_writev(void)
 static long in_send(void)
 {
 	return send(near, filled(), BULK, 0);
+}
+
+static long in_send_urgent(void)
+{
+	return send(near, filled(), BULK, MSG_OOB);
 }
 
 static long in_sendmsg(void)
@@ -278,11 +288,20 @@ static void drain(pid_t child)
 	ksu_verify(data, BULK, SEED);
 }
 
-/* Passing a descriptor */
+/* The last byte, and no other, is urgent. */
+static void drain_to_mark(pid_t child)
+{
+	for (size_t done = 0; done < BULK - 1;)
+		done += ASSERT_OK(read(far, data + done, BULK - 1 - done));
+	WAIT_FOR(recv(far, data + BULK - 1, 1, MSG_OOB) == 1);
+	ksu_verify(data, BULK, SEED);
+}
+
+/* Passing a descriptor or credentials */
 
 union control {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
+	char bytes[CMSG_SPACE(sizeof(struct ucred))];
 };
 
 static struct msghdr *with_control(struct iovec *iov, size_t iov_len)
@@ -304,6 +323,7 @@ static long send_with_fd(int fd, void *bytes, size_t len)
 	struct msghdr *msg = with_control(&iov, 1);
 
 	*CMSG_FIRSTHDR(msg) = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	msg->msg_controllen = CMSG_SPACE(sizeof(int));
 	return sendmsg(fd, msg, 0);
 }
 
@@ -325,6 +345,31 @@ static void drain_one_fd(pid_t child)
 	}
 	ksu_verify(data, BULK, SEED);
 	ASSERT_EQ(nr_fds, 1);
+}
+
+static long in_send_credentials(void)
+{
+	struct ucred cred = { getpid(), OTHER_UID };
+	struct iovec iov = { filled(), BULK };
+	struct msghdr *msg = with_control(&iov, 1);
+	struct cmsghdr *header = CMSG_FIRSTHDR(msg);
+
+	*header = (struct cmsghdr){ CMSG_LEN(sizeof(cred)), SOL_SOCKET, SCM_CREDENTIALS };
+	memcpy(CMSG_DATA(header), &cred, sizeof(cred));
+	return sendmsg(near, msg, 0);
+}
+
+static void drain_credentials(pid_t child)
+{
+	set_option(far, SO_PASSCRED, 1);
+	for (size_t done = 0; done < BULK;) {
+		struct iovec iov = { data + done, BULK - done };
+		struct msghdr *msg = with_control(&iov, 1);
+
+		done += ASSERT_OK(recvmsg(far, msg, 0));
+		ASSERT_EQ(((struct ucred *)CMSG_DATA(CMSG_FIRSTHDR(msg)))->uid, OTHER_UID);
+	}
+	ksu_verify(data, BULK, SEED);
 }
 
 /* Receiving */
@@ -400,7 +445,7 @@ static long in_recv_fd(void)
 
 	give_early();
 	ret = recvmsg(near, msg, MSG_WAITALL);
-	ASSERT_EQ(msg->msg_controllen, ret == SMALL ? sizeof(union control) : 0);
+	ASSERT_EQ(msg->msg_controllen, ret == SMALL ? CMSG_SPACE(sizeof(int)) : 0);
 	ASSERT_EQ(msg->msg_flags, 0);
 	return received(ret);
 }
@@ -461,7 +506,7 @@ static void make_pty_with_byte_timer(void)
 const struct call transfer_calls[] = {
 	{ "accept", SYS_accept, make_timed_listener, in_accept, dial, 0, TIMED, EAGAIN },
 	{ "connect_tcp", SYS_connect, make_full_tcp_listener, in_connect, make_room, 0,
-	  TIMED | CALL_NO_UPDATE, EINPROGRESS },
+	  TIMED, EINPROGRESS },
 	{ "connect_unix", SYS_connect, make_full_unix_listener, in_connect, make_room, 0,
 	  TIMED, EAGAIN },
 
@@ -474,10 +519,16 @@ const struct call transfer_calls[] = {
 	{ "sendmsg_tcp", SYS_sendmsg, make_tcp, in_sendmsg, drain, BULK, PARTIAL },
 	{ "sendmmsg_tcp", SYS_sendmmsg, make_tcp, in_sendmmsg, drain, BULK, PARTIAL },
 	{ "sendfile_tcp", SYS_sendfile, make_tcp, in_sendfile, drain, BULK, PARTIAL },
+	{ "timed_sendfile", SYS_sendfile, make_timed_tcp, in_sendfile, drain, BULK,
+	  PARTIAL | TIMED | CALL_RENEWS, EAGAIN },
+	{ "sendfile_unix", SYS_sendfile, make_unix, in_sendfile, drain, BULK, PARTIAL },
 	{ "splice_to_tcp", SYS_splice, make_tcp, in_splice, drain, BULK, PARTIAL },
 	{ "send_unix", SYS_sendto, make_timed_unix, in_send, drain, BULK, PARTIAL | TIMED,
 	  EAGAIN },
 	{ "send_fd", SYS_sendmsg, make_unix, in_send_fd, drain_one_fd, BULK, PARTIAL },
+	{ "send_credentials", SYS_sendmsg, make_unix, in_send_credentials, drain_credentials, BULK,
+	  PARTIAL },
+	{ "send_urgent", SYS_sendto, make_unix, in_send_urgent, drain_to_mark, BULK, PARTIAL },
 
 	{ "read_tcp", SYS_read, make_timed_tcp, in_read, give_all, SMALL, TIMED, EAGAIN },
 	{ "recv_tcp", SYS_recvfrom, make_timed_tcp, in_recv, give_all, SMALL, TIMED, EAGAIN },
@@ -485,6 +536,8 @@ const struct call transfer_calls[] = {
 	{ "recv_unix", SYS_recvfrom, make_timed_unix, in_recv, give_all, SMALL, TIMED,
 	  EAGAIN },
 	{ "splice_from_tcp", SYS_splice, make_timed_tcp, in_splice_from, give_all, SMALL, TIMED,
+	  EAGAIN },
+	{ "splice_from_udp", SYS_splice, make_timed_udp, in_splice_from, give_all, SMALL, TIMED,
 	  EAGAIN },
 	{ "waitall_tcp", SYS_recvfrom, make_timed_tcp, in_waitall, give_rest, SMALL,
 	  PARTIAL | TIMED, EAGAIN },

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The few waits that could not be resumed, and so are not given up.
+ *
+ * Such a wait takes the request to park off the task and goes on. Task work
+ * puts it back when the call has ended. If that is not soon, the task blocks the
+ * update, and has noticed nothing.
+ */
+#include <linux/ksu.h>
+#include <linux/slab.h>
+#include <linux/task_work.h>
+
+#include "call.h"
+
+const char *ksu_resume_loss_name(enum ksu_resume_loss loss)
+{
+	static const char *const names[] = {
+		[KSU_LOSS_LINGER]	= "a close() that lingers",
+		[KSU_LOSS_BREAK]	= "a break on a serial line",
+		[KSU_LOSS_SEND_REPORT]	= "a partial send with MSG_ZEROCOPY or timestamps",
+		[KSU_LOSS_RECV_CREDS]	= "a partial receive with SO_PASSCRED or SO_PASSPIDFD",
+		[KSU_LOSS_RECV_BATCH]	= "a partial message of recvmmsg() on a stream",
+	};
+
+	return names[loss];
+}
+
+const char *ksu_resume_obstacle(const struct task_struct *task)
+{
+	unsigned long flags = READ_ONCE(task->ksu.resume.flags);
+
+	return ksu_resume_loss_name(FIELD_GET(KSU_RESUME_OBSTACLE, flags));
+}
+
+static void ksu_set_obstacle(enum ksu_resume_loss loss)
+{
+	unsigned long *flags = &current->ksu.resume.flags;
+
+	WRITE_ONCE(*flags, (*flags & ~KSU_RESUME_OBSTACLE) | FIELD_PREP(KSU_RESUME_OBSTACLE, loss));
+}
+
+static void ksu_set_park_request(bool set)
+{
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
+
+	guard(spinlock_irq)(&sighand->siglock);
+	if (set)
+		current->jobctl |= JOBCTL_KSU_PARK;
+	else
+		current->jobctl &= ~JOBCTL_KSU_PARK;
+	recalc_sigpending();
+}
+
+/* Even if the pause is over: it may have cut short the call that dropped a lingering socket. */
+static void ksu_give_in(struct callback_head *work)
+{
+	kfree(work);
+	ksu_set_obstacle(KSU_LOSS_NONE);
+	if (!(current->flags & PF_EXITING))
+		ksu_set_park_request(true);
+}
+
+static int ksu_give_in_later(void)
+{
+	struct callback_head *work = kmalloc(sizeof(*work), GFP_ATOMIC);
+	int err;
+
+	if (!work)
+		return -ENOMEM;
+	init_task_work(work, ksu_give_in);
+	err = task_work_add(current, work, TWA_RESUME);
+	if (err)
+		kfree(work);
+	return err;
+}
+
+bool ksu_resume_hold_out(enum ksu_resume_loss loss)
+{
+	if (!loss || !(READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK))
+		return false;
+	if (!ksu_resume_obstacle(current) && ksu_give_in_later()) {
+		ksu_resume_mark_lost(loss);
+		return false;
+	}
+	ksu_set_obstacle(loss);
+	ksu_set_park_request(false);
+	return !signal_pending(current);
+}
