@@ -73,6 +73,31 @@ static void ksu_inotify_save_events(struct ksu_save *s, struct fsnotify_group *g
 	spin_unlock(&group->notification_lock);
 }
 
+/* The stash for deleted files has come and gone, which is no news to a kept process. */
+static void ksu_inotify_forget_stash(struct fsnotify_group *group)
+{
+	struct inotify_event_info *event, *next;
+	LIST_HEAD(forgotten);
+
+	spin_lock(&group->notification_lock);
+	list_for_each_entry_safe(event, next, &group->notification_list, fse.list) {
+		if (event->name_len && !strcmp(event->name, KSU_STASH_NAME)) {
+			fsnotify_remove_queued_event(group, &event->fse);
+			list_add(&event->fse.list, &forgotten);
+		}
+	}
+	spin_unlock(&group->notification_lock);
+
+	list_for_each_entry_safe(event, next, &forgotten, fse.list)
+		kfree(event);
+}
+
+/* The stash is made after the walk, and so is removed before this runs. */
+static void ksu_inotify_undo(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	ksu_inotify_forget_stash(live);
+}
+
 static ksu_id_t ksu_inotify_save_file(struct ksu_save *s, struct file *file)
 {
 	struct fsnotify_group *group = file->private_data;
@@ -85,6 +110,8 @@ static ksu_id_t ksu_inotify_save_file(struct ksu_save *s, struct file *file)
 	ksu_refuse_shared(s, file, "the inotify instance");
 	ksu_inotify_save_watches(s, group, id);
 	ksu_inotify_save_events(s, group, id);
+	if (!s->dry_run)
+		ksu_save_on_undo(s, ksu_inotify_undo, group, id);
 	return id;
 }
 
@@ -199,12 +226,22 @@ static int ksu_inotify_link(struct ksu_restore *r, struct ksu_object *obj)
 	return err;
 }
 
+static void ksu_inotify_commit_all(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+
+	ksu_for_each_object(obj, &r->image, inotify)
+		if (obj->live)
+			ksu_inotify_forget_stash(obj->live);
+}
+
 static const struct ksu_kind ksu_inotify_kind = {
 	.owns_file	= ksu_inotify_owns_file,
 	.save_file	= ksu_inotify_save_file,
 	.validate	= ksu_inotify_validate,
 	.open_file	= ksu_inotify_open_file,
 	.link		= ksu_inotify_link,
+	.commit_all	= ksu_inotify_commit_all,
 };
 
 ksu_register_kind(inotify, ksu_inotify_kind);

@@ -7,12 +7,12 @@
  */
 
 #include <linux/blkdev.h>
-#include <linux/exportfs.h>
 #include <linux/magic.h>
 #include <linux/major.h>
 #include <linux/namei.h>
 #include <uapi/linux/mount.h>
 #include <ksu/compat/fs.h>
+#include <ksu/feature.h>
 #include <ksu/file.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
@@ -33,11 +33,13 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 		return KSU_STORAGE_MEMORY;
 	case PROC_SUPER_MAGIC:
 		return KSU_STORAGE_KERNEL;
+	/* These can be frozen, have the same handles in every series, and lock locally. */
+	case EXT4_SUPER_MAGIC:
+	case XFS_SUPER_MAGIC:
+		return uuid_is_null(&sb->s_uuid) ? KSU_STORAGE_OTHER : KSU_STORAGE_DISK;
+	default:
+		return KSU_STORAGE_OTHER;
 	}
-	if (sb->s_bdev && !uuid_is_null(&sb->s_uuid) && sb->s_op->freeze_fs &&
-	    exportfs_can_decode_fh(sb->s_export_op))
-		return KSU_STORAGE_DISK;
-	return KSU_STORAGE_OTHER;
 }
 
 /* The root of the machine, whatever the caller's own is. */
@@ -152,6 +154,19 @@ static const char *ksu_mount_options(struct ksu_save *s, struct vfsmount *mnt)
 	return m.count ? m.buf + 1 : NULL;
 }
 
+/* ext4 and XFS take the same options in every series. */
+static void ksu_need_tmpfs_options(struct ksu_save *s, const char *options)
+{
+	if (strstr(options, "noswap"))
+		ksu_need(s, "tmpfs_noswap");
+	if (strstr(options, "quota"))
+		ksu_need(s, "tmpfs_quota");
+	if (strstr(options, "huge="))
+		ksu_need(s, "tmpfs_huge");
+	if (strstr(options, "mpol="))
+		ksu_need(s, "tmpfs_mpol");
+}
+
 static ksu_id_t ksu_mount_point_save(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct path point = { .mnt = mntget(mnt), .dentry = dget(mnt->mnt_root) };
@@ -186,6 +201,9 @@ ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 		rec.options = ksu_mount_options(s, mnt);
 		rec.flags = ksu_mount_flags(mnt);
 	}
+	ksu_need_member(s, "fs", rec.type);
+	if (rec.options && ksu_storage_of(sb) == KSU_STORAGE_MEMORY)
+		ksu_need_tmpfs_options(s, rec.options);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 

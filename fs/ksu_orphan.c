@@ -21,8 +21,7 @@
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
 
-#define STASH_NAME	".ksu-orphans"
-#define STASH_MODE	(S_IFDIR | 0700)
+#define STASH_MODE (S_IFDIR | 0700)
 
 /* Looks up @name in @dir, and leaves @dir locked unless that fails. */
 static struct dentry *lock_child(struct dentry *dir, const char *name)
@@ -67,7 +66,7 @@ static bool is_private(const struct inode *inode)
 
 static struct dentry *get_stash(struct super_block *sb, bool create)
 {
-	struct dentry *stash = lock_child(sb->s_root, STASH_NAME);
+	struct dentry *stash = lock_child(sb->s_root, KSU_STASH_NAME);
 	int err = 0;
 
 	if (IS_ERR(stash))
@@ -150,10 +149,10 @@ static void remove_from_stash(struct super_block *sb, u64 ino)
 		return;
 	err = remove_child(stash, lock_entry(stash, ino));
 	if (err && err != -ENOENT)
-		pr_warn("cannot remove /%s/%llu on %s: %pe\n", STASH_NAME, ino, sb->s_id,
+		pr_warn("cannot remove /%s/%llu on %s: %pe\n", KSU_STASH_NAME, ino, sb->s_id,
 			ERR_PTR(err));
 	dput(stash);
-	remove_child(sb->s_root, lock_child(sb->s_root, STASH_NAME));
+	remove_child(sb->s_root, lock_child(sb->s_root, KSU_STASH_NAME));
 }
 
 /* Makes the file as deleted as it was. */
@@ -171,15 +170,19 @@ static void unstash(const struct path *path, bool linkable)
 struct orphan {
 	struct path path;
 	bool linkable;
-	bool stashed;
 };
 
 static void orphan_undo(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct orphan *orphan = live;
 
-	if (orphan->stashed)
-		unstash(&orphan->path, orphan->linkable);
+	unstash(&orphan->path, orphan->linkable);
+}
+
+static void orphan_release(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct orphan *orphan = live;
+
 	path_put(&orphan->path);
 }
 
@@ -189,12 +192,11 @@ static void orphan_stash(struct ksu_save *s, void *live, ksu_id_t id)
 	char why[64];
 	int err;
 
-	if (s->dry_run || ksu_save_blocked(s))
+	if (s->dry_run || ksu_save_blocked(s) || ksu_save_on_undo(s, orphan_undo, orphan, id))
 		return;
-	orphan->stashed = true;
 	err = add_to_stash(&orphan->path);
 	if (err) {
-		snprintf(why, sizeof(why), "cannot be linked into /%s: %pe", STASH_NAME,
+		snprintf(why, sizeof(why), "cannot be linked into /%s: %pe", KSU_STASH_NAME,
 			 ERR_PTR(err));
 		ksu_refuse_path(s, "file", &orphan->path, why);
 	}
@@ -209,7 +211,7 @@ static void orphan_check(struct ksu_save *s, const struct path *path)
 	if (!IS_ERR(stash))
 		dput(stash);
 	else if (PTR_ERR(stash) != -ENOENT)
-		ksu_refuse_path(s, "file", path, "needs a " STASH_NAME " that is root's alone");
+		ksu_refuse_path(s, "file", path, "needs a " KSU_STASH_NAME " that is root's alone");
 
 	if (__mnt_is_readonly(path->mnt) || inode->i_sb->s_writers.frozen != SB_UNFROZEN)
 		ksu_refuse_path(s, "file", path, "is on a read-only or frozen file system");
@@ -239,7 +241,7 @@ static ksu_id_t orphan_save(struct ksu_save *s, const struct path *path)
 	orphan->path = *path;
 	orphan->linkable = rec.linkable;
 	path_get(path);
-	if (!ksu_save_on_undo(s, orphan_undo, orphan, id))
+	if (!ksu_save_on_undo(s, orphan_release, orphan, id))
 		ksu_save_last(s, orphan_stash, orphan, id);
 	return ksu_emit(s, orphan, id, 0, &rec);
 }
@@ -299,7 +301,7 @@ static void *orphan_create(struct ksu_restore *r, struct ksu_object *obj)
 	entry = find_in_stash(mnt->mnt_sb, rec);
 	if (IS_ERR(entry))
 		ksu_restore_fail(r, PTR_ERR(entry), "/%s/%llu on %s is gone or replaced: %pe",
-				 STASH_NAME, rec->ino, mnt->mnt_sb->s_id, entry);
+				 KSU_STASH_NAME, rec->ino, mnt->mnt_sb->s_id, entry);
 	return entry;
 }
 

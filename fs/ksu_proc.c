@@ -2,38 +2,65 @@
 /* Open files in /proc. Compiled as the tail of proc/inode.c. */
 
 #include <linux/ctype.h>
+#include <ksu/feature.h>
 #include <ksu/file.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
 
+#define KSU_MOUNT_LINE_MAX (4 * PATH_MAX)
+
 /*
- * What every kernel has from the start, and what keeps no state beyond a read
- * position. A final slash stands for all that is in a directory.
+ * What every series has from the start, and what keeps no state beyond a read
+ * position. A name that not every configuration has is followed by its feature.
  */
-static const char *const ksu_proc_global_names[] = {
-	"", "cmdline", "cpuinfo", "diskstats", "filesystems", "interrupts", "loadavg", "locks",
-	"meminfo", "partitions", "stat", "swaps", "sys", "sys/fs/", "sys/kernel/",
-	"sys/net/core/", "sys/vm/", "uptime", "version", "vmstat", NULL
+struct ksu_proc_name {
+	const char *name;
+	const char *feature;
 };
 
-static const char *const ksu_proc_task_names[] = {
-	"", "auxv", "cgroup", "children", "cmdline", "comm", "environ", "fd", "fdinfo", "io",
-	"limits", "maps", "mem", "mountinfo", "mounts", "net", "net/dev", "net/netstat",
-	"net/route", "net/snmp", "net/tcp", "net/udp", "net/unix", "oom_score", "oom_score_adj",
-	"pagemap", "smaps", "smaps_rollup", "stat", "statm", "status", "task", NULL
+#define KSU_SYSCTL(name) { "sys" name, "proc_sysctl" }
+
+static const struct ksu_proc_name ksu_proc_global_names[] = {
+	{ "" }, { "cmdline" }, { "cpuinfo" }, { "diskstats" }, { "filesystems" }, { "interrupts" },
+	{ "loadavg" }, { "locks", "file_locks" }, { "meminfo" }, { "partitions" }, { "stat" },
+	{ "swaps", "proc_swaps" }, { "uptime" }, { "version" }, { "vmstat" },
+	KSU_SYSCTL(""), KSU_SYSCTL("/fs/file-max"), KSU_SYSCTL("/fs/file-nr"),
+	KSU_SYSCTL("/fs/nr_open"), KSU_SYSCTL("/fs/pipe-max-size"),
+	KSU_SYSCTL("/kernel/cap_last_cap"), KSU_SYSCTL("/kernel/domainname"),
+	KSU_SYSCTL("/kernel/hostname"), KSU_SYSCTL("/kernel/ngroups_max"),
+	KSU_SYSCTL("/kernel/osrelease"), KSU_SYSCTL("/kernel/ostype"),
+	KSU_SYSCTL("/kernel/pid_max"), KSU_SYSCTL("/kernel/random/boot_id"),
+	KSU_SYSCTL("/kernel/random/entropy_avail"), KSU_SYSCTL("/kernel/random/uuid"),
+	KSU_SYSCTL("/kernel/threads-max"), KSU_SYSCTL("/net/core/somaxconn"),
+	KSU_SYSCTL("/vm/max_map_count"), KSU_SYSCTL("/vm/min_free_kbytes"),
+	KSU_SYSCTL("/vm/overcommit_memory"), KSU_SYSCTL("/vm/swappiness"),
+	{}
 };
 
-static bool ksu_proc_is_listed(const char *const *list, const char *name)
+static const struct ksu_proc_name ksu_proc_task_names[] = {
+	{ "" }, { "auxv" }, { "cgroup" }, { "children", "proc_children" },
+	{ "cmdline" }, { "comm" }, { "environ" }, { "fd" }, { "fdinfo" }, { "io", "io_accounting" },
+	{ "limits" }, { "maps" }, { "mem" }, { "mountinfo" }, { "mounts" }, { "net" },
+	{ "net/dev" }, { "net/netstat" }, { "net/route" }, { "net/snmp" }, { "net/tcp" },
+	{ "net/udp" }, { "net/unix", "proc_unix" }, { "oom_score" }, { "oom_score_adj" },
+	{ "pagemap", "proc_pages" }, { "smaps", "proc_pages" }, { "smaps_rollup", "proc_pages" },
+	{ "stat" }, { "statm" }, { "status" }, { "task" },
+	{}
+};
+
+static const struct ksu_proc_name *ksu_proc_find(const struct ksu_proc_name *list, const char *name)
 {
-	for (; *list; list++) {
-		size_t len = strlen(*list);
+	for (; list->name; list++)
+		if (!strcmp(name, list->name))
+			return list;
+	return NULL;
+}
 
-		if (len && (*list)[len - 1] == '/' ? strstarts(name, *list) : !strcmp(name, *list))
-			return true;
-	}
-	return false;
+static bool ksu_proc_is_one_of(const struct file *file, const char *const *names)
+{
+	return match_string(names, -1, file->f_path.dentry->d_name.name) >= 0;
 }
 
 /* Steps over a pid at *@name, if it is that of a kept task. */
@@ -53,7 +80,7 @@ static bool ksu_proc_skip_kept(const char **name)
 
 void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char *name)
 {
-	const char *const *list = ksu_proc_global_names;
+	const struct ksu_proc_name *entry, *list = ksu_proc_global_names;
 	struct pid *pid = proc_pid(d_inode(path->dentry));
 	bool kept = true;
 
@@ -66,12 +93,15 @@ void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char
 			kept = ksu_proc_skip_kept(&name);
 		}
 	}
+	entry = ksu_proc_find(list, name);
 	if (proc_pid_ns(path->dentry->d_sb) != &init_pid_ns)
 		ksu_refuse_path(s, "file", path, "belongs to another pid namespace");
 	else if (!kept)
 		ksu_refuse_path(s, "file", path, "belongs to a process that is not kept");
-	else if (!ksu_proc_is_listed(list, name))
+	else if (!entry)
 		ksu_refuse_path(s, "file", path, "cannot be carried");
+	else if (entry->feature)
+		ksu_need(s, entry->feature);
 }
 
 static bool ksu_is_proc_file(const struct inode *inode)
@@ -98,13 +128,12 @@ static bool ksu_proc_is_current(struct file *file)
 {
 	static const char *const direct[] = { "auxv", "environ", "mem", "pagemap", NULL };
 	static const char *const maps[] = { "maps", "smaps", "smaps_rollup", NULL };
-	const char *name = file->f_path.dentry->d_name.name;
 	struct task_struct *task;
 	struct mm_struct *mm;
 
-	if (ksu_proc_is_listed(direct, name))
+	if (ksu_proc_is_one_of(file, direct))
 		mm = file->private_data;
-	else if (ksu_proc_is_listed(maps, name))
+	else if (ksu_proc_is_one_of(file, maps))
 		mm = ((struct proc_maps_private *)ksu_proc_seq(file)->private)->mm;
 	else
 		return true;
@@ -114,8 +143,39 @@ static bool ksu_proc_is_current(struct file *file)
 	return task && mm && mm == READ_ONCE(task->mm);
 }
 
+/*
+ * A place in the list of mounts means nothing to the next kernel, so the rest of
+ * a listing that has been begun is saved as text.
+ */
+static void ksu_proc_save_mounts(struct ksu_save *s, struct seq_file *m,
+				 struct ksu_proc_file_rec *rec)
+{
+	char *buf __free(kfree) = kmalloc(KSU_MOUNT_LINE_MAX, GFP_KERNEL);
+	struct seq_file line = { .buf = buf, .size = KSU_MOUNT_LINE_MAX, .private = m->private };
+	loff_t pos = m->index;
+	void *first;
+	int err = 0;
+
+	if (ksu_refuse_error(s, buf ? 0 : -ENOMEM, "list the mounts"))
+		return;
+	first = m->op->start(&line, &pos);
+	for (void *mount = first; mount && err >= 0; mount = m->op->next(&line, mount, &pos)) {
+		line.count = 0;
+		err = m->op->show(&line, mount);
+		if (seq_has_overflowed(&line))
+			err = -E2BIG;
+		if (!err)
+			ksu_blob_append(s, &rec->unread, buf, line.count);
+	}
+	/* This leaves the file where it was. */
+	m->op->stop(&line, first);
+	ksu_refuse_error(s, min(err, 0), "list the mounts");
+	rec->index = LLONG_MAX;
+}
+
 static ksu_id_t ksu_proc_save_file(struct ksu_save *s, struct file *file)
 {
+	static const char *const mounts[] = { "mountinfo", "mounts", NULL };
 	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
 	struct seq_file *m;
 
@@ -132,6 +192,8 @@ static ksu_id_t ksu_proc_save_file(struct ksu_save *s, struct file *file)
 		rec.read_pos = m->read_pos;
 		if (m->count)
 			ksu_blob_append(s, &rec.unread, m->buf + m->from, m->count);
+		if (m->index && ksu_proc_is_one_of(file, mounts))
+			ksu_proc_save_mounts(s, m, &rec);
 	}
 	return ksu_emit(s, proc_file, 0, 0, &rec);
 }

@@ -6,6 +6,9 @@
 #include <linux/fs.h>
 #include <ksu/kind.h>
 
+/* The directory at the root of a file system that holds its deleted files meanwhile. */
+#define KSU_STASH_NAME ".ksu-orphans"
+
 /* As ksu_path_save(), under any name of @inode. */
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
 

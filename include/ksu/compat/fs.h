@@ -9,9 +9,9 @@
 #include <linux/fs.h>
 #include <linux/pipe_fs_i.h>
 #include <linux/task_work.h>
-#include <linux/version.h>
+#include <ksu/compat/core.h>
 
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+#if KSU_LINUX_6_12
 
 #include <linux/filelock.h>
 #include <linux/pidfs.h>
@@ -64,14 +64,10 @@ static inline struct file *task_lookup_next_fdget_rcu(struct task_struct *task, 
 #define file_lease file_lock
 #define for_each_file_lock(lock, head) list_for_each_entry(lock, head, fl_list)
 
-/* A user namespace stands for the idmap of a mount. */
-#define nop_mnt_idmap init_user_ns
-
 /* Other names, and helpers that came later. */
 #define epnested_mutex epmutex
 #define inode_get_mtime_sec(inode) ((inode)->i_mtime.tv_sec)
 #define inode_get_mtime_nsec(inode) ((inode)->i_mtime.tv_nsec)
-#define exportfs_can_decode_fh(ops) ((ops) && (ops)->fh_to_dentry)
 #define pipe_buf(pipe, slot) (&(pipe)->bufs[(slot) & ((pipe)->ring_size - 1)])
 #ifndef MAX_PAGE_ORDER
 #define MAX_PAGE_ORDER (MAX_ORDER - 1)
@@ -120,7 +116,7 @@ static inline struct file *ksu_next_file(struct task_struct *task, unsigned int 
 #define ksu_has_cached_acl(inode) ((void)(inode), false)
 #endif
 
-#if defined(CONFIG_NET_RX_BUSY_POLL) && LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
+#if defined(CONFIG_NET_RX_BUSY_POLL) && KSU_LINUX_6_12
 #define ksu_epoll_busy_polls(ep) \
 	((ep)->busy_poll_usecs || (ep)->busy_poll_budget || (ep)->prefer_busy_poll)
 #else

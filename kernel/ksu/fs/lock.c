@@ -10,6 +10,7 @@
 #include <linux/ksu_locks.h>
 #include <linux/wait.h>
 #include <ksu/compat/fs.h>
+#include <ksu/feature.h>
 #include <ksu/file.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
@@ -44,6 +45,7 @@ static void save_lock(struct ksu_save *s, const struct file_lock *lock, ksu_id_t
 		rec.uuid = ksu_uuid_of(inode->i_sb);
 		rec.ino = inode->i_ino;
 	}
+	ksu_need(s, "file_locks");
 	ksu_emit(s, file_lock, 0, id, &rec);
 }
 

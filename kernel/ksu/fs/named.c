@@ -71,6 +71,10 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY)
 		ksu_refuse_path(s, "directory", &file->f_path, "is on tmpfs and is being read");
 
+	/* Nothing else of dnotify shows, and nothing else signals a directory's owner. */
+	if (S_ISDIR(inode->i_mode) && f_getown(file))
+		ksu_refuse_path(s, "F_NOTIFY on", &file->f_path, "cannot be carried");
+
 	if (S_ISREG(inode->i_mode) && file->f_mode & FMODE_WRITE)
 		ksu_save_on_seal(s, check_write_errors, file, 0);
 

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <linux/pid_namespace.h>
 #include <ksu/compat/fs.h>
+#include <ksu/feature.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
@@ -19,6 +20,9 @@ static ksu_id_t pidfd_save_file(struct ksu_save *s, struct file *file)
 	struct pid *pid = pidfd_pid(file);
 	struct ksu_pidfd_rec rec = {};
 
+	/* This is PIDFD_THREAD. */
+	if (file->f_flags & O_EXCL)
+		ksu_need(s, "pidfd_thread");
 	/* The number of a reaped process may be another's by now. */
 	if (pid_has_task(pid, PIDTYPE_PID))
 		rec.pid = ksu_pid_save(s, pid);

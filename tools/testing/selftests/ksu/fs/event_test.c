@@ -11,6 +11,10 @@
 
 #include "fs.h"
 
+#ifndef PIDFD_THREAD
+#define PIDFD_THREAD O_EXCL
+#endif
+
 static uint64_t take(int fd)
 {
 	eventfd_t value;
@@ -171,6 +175,28 @@ TEST_CARRY(pidfd_of_a_kept_process)
 	ASSERT_EQ(info.si_pid, child);
 }
 
+static void *end_when_told(void *unused)
+{
+	ksu_await("end");
+	return NULL;
+}
+
+TEST_CARRY(pidfd_of_a_thread)
+{
+	pthread_t thread;
+	pid_t tid;
+	int fd;
+
+	ksu_require("pidfd_thread");
+	thread = ksu_thread(end_when_told, NULL, &tid);
+	fd = ASSERT_OK(syscall(SYS_pidfd_open, tid, PIDFD_THREAD));
+	ksu_update();
+	ASSERT_EQ(ready(fd), 0);
+	ksu_post("end");
+	ksu_thread_join(thread);
+	WAIT_FOR(ready(fd) & POLLIN);
+}
+
 TEST_CARRY(pidfd_of_a_process_that_is_gone)
 {
 	pid_t child = CHILD(ksu_idle());
@@ -244,6 +270,66 @@ TEST_CARRY(inotify_sees_nothing_of_the_rebuild)
 	put(file, "more");
 	expect(fd, wd, IN_MODIFY, "");
 	expect(fd, wd, IN_IGNORED, "");
+}
+
+/* That is where deleted files are stashed. */
+static int watch_root(void)
+{
+	int fd = inotify_init1(IN_NONBLOCK);
+
+	ASSERT_OK(inotify_add_watch(fd, "/", IN_CREATE | IN_DELETE));
+	return fd;
+}
+
+TEST_CARRY(inotify_sees_nothing_of_the_stash)
+{
+	int fd = watch_root();
+
+	open_with("data", "text", O_RDONLY);
+	ASSERT_OK(unlink("data"));
+	ksu_update();
+	expect(fd, -1, IN_Q_OVERFLOW, "");
+	ASSERT_EQ(ready(fd), 0);
+}
+
+/* The epoll is refused last of all, when the deleted file has been linked. */
+static void live_through_abort(int deleted)
+{
+	int inotify = watch_root(), counter = eventfd(3, 0), edges = epoll_create1(0);
+	struct stat before = stat_of(deleted), after;
+
+	watch(edges, counter, EPOLLIN | EPOLLET, 1);
+	ASSERT_EQ(reported(edges, 0), 1);
+	WAIT_FOR(ksu_now(CLOCK_REALTIME_COARSE) >
+		 before.st_ctim.tv_sec * NSEC_PER_SEC + before.st_ctim.tv_nsec);
+	ksu_post("ready");
+	ksu_await("aborted");
+
+	after = stat_of(deleted);
+	ASSERT_NE(memcmp(&after.st_ctim, &before.st_ctim, sizeof(after.st_ctim)), 0);
+	ASSERT_EQ(after.st_nlink, 0);
+	ASSERT_EQ(ready(inotify), 0);
+	ASSERT_EQ(reported(edges, 0), 0);
+	ASSERT_EQ(take(counter), 3);
+}
+
+TEST_ALONE(an_aborted_update_causes_no_event)
+{
+	int deleted = open_with("data", "text", O_RDONLY), epoll = epoll_create1(0);
+	int foreign = watch(epoll, eventfd(0, 0), EPOLLIN, 1);
+	pid_t child;
+	struct ksu_save_attr attr = { .pids = (uintptr_t)&child, .nr_pids = 1 };
+
+	ASSERT_OK(unlink("data"));
+	child = CHILD(close(foreign); live_through_abort(deleted));
+	close(epoll);
+	ksu_await("ready");
+	ksu_load_next(NULL);
+	ASSERT_OK(enable_save_state(&attr, sizeof(attr), 0));
+	ASSERT_ERRNO(ksu_reboot(), EBUSY);
+	ASSERT_OK(enable_save_state(&attr, sizeof(attr), KSU_SAVE_UNMARK));
+	ksu_post("aborted");
+	ksu_join(child);
 }
 
 TEST_CARRY(inotify_of_a_file_whose_name_is_not_cached)

@@ -282,3 +282,17 @@ TEST_CARRY(a_mount_that_the_boot_leaves_out_comes_back)
 	close(fd);
 	ASSERT_OK(umount2("mnt", MNT_DETACH));
 }
+
+TEST_CARRY(a_mount_option_that_not_every_kernel_has)
+{
+	int fd;
+
+	ksu_require("tmpfs_noswap");
+	ASSERT_OK(mkdir("mnt", 0755));
+	ASSERT_OK(mount("unswapped", "mnt", "tmpfs", 0, "noswap"));
+	fd = ASSERT_OK(open("mnt", O_RDONLY));
+	ksu_update();
+	ASSERT_CONTAINS(strstr(ksu_read_file("/proc/mounts"), "unswapped "), "noswap");
+	close(fd);
+	ASSERT_OK(umount2("mnt", MNT_DETACH));
+}

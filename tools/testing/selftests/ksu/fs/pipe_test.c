@@ -73,6 +73,20 @@ TEST_CARRY(spliced_contents)
 	ASSERT_STREQ(get(fds[0], 99), "from a file, from memory");
 }
 
+/* A kernel whose pipes do not honour the flag must say so, and not wait. */
+TEST_CARRY(a_read_that_must_not_wait)
+{
+	struct iovec byte = { &(char){ 0 }, 1 };
+	int fds[2], fresh[2], error;
+
+	ASSERT_OK(pipe(fds));
+	ksu_update();
+	ASSERT_OK(pipe(fresh));
+	ASSERT_EQ(preadv2(fresh[0], &byte, 1, -1, RWF_NOWAIT), -1);
+	error = errno;
+	ASSERT_ERRNO(preadv2(fds[0], &byte, 1, -1, RWF_NOWAIT), error);
+}
+
 TEST_CARRY(closed_ends_stay_closed)
 {
 	int unwritten[2], unread[2];

@@ -45,3 +45,64 @@ TEST_CARRY(the_memory_of_another_process)
 	ASSERT_CONTAINS(get(maps, 4000), link_of("/proc/self/exe"));
 	ASSERT_EQ(atoi(get(ASSERT_OK(openat(dir, "stat", O_RDONLY)), 20)), child);
 }
+
+static char *rest_of(int fd)
+{
+	char *text = "", *more;
+
+	while (*(more = get(fd, 4000)))
+		text = ksu_format("%s%s", text, more);
+	return text;
+}
+
+static int count_of(const char *text, const char *part)
+{
+	int count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}
+
+/* Other cases mount and unmount, so only these mounts are sure to be listed. */
+static void expect_mounts(const char *text)
+{
+	ASSERT_EQ(count_of(text, " / / "), 1);
+	ASSERT_EQ(count_of(text, " / /proc "), 1);
+	ASSERT_EQ(count_of(text, " / /run "), 1);
+}
+
+static void pause_in_listing(void)
+{
+	int fd = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
+	char *start = get(fd, 1);
+
+	ksu_post("begun");
+	ksu_await("paused");
+	expect_mounts(ksu_format("%s%s", start, rest_of(fd)));
+}
+
+TEST(a_pause_leaves_a_listing_of_mounts_where_it_was)
+{
+	pid_t child = CHILD(pause_in_listing());
+
+	ksu_await("begun");
+	ksu_pause(child);
+	ksu_post("paused");
+	ksu_join(child);
+}
+
+TEST_CARRY(a_listing_of_mounts_is_finished)
+{
+	int begun = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
+	int ended = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
+	char *start = get(begun, 1);
+
+	rest_of(ended);
+	ksu_update();
+	ksu_update();
+	expect_mounts(ksu_format("%s%s", start, rest_of(begun)));
+	ASSERT_STREQ(rest_of(ended), "");
+	ASSERT_OK(lseek(ended, 0, SEEK_SET));
+	expect_mounts(rest_of(ended));
+}

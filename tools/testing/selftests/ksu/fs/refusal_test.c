@@ -58,6 +58,20 @@ static int make_proc_file(void)
 	return open("/proc/iomem", O_RDONLY);
 }
 
+static int make_rare_sysctl(void)
+{
+	return open("/proc/sys/vm/page-cluster", O_RDONLY);
+}
+
+/* F_NOTIFY does the same, where the kernel has it. */
+static int make_notified_directory(void)
+{
+	int fd = ASSERT_OK(open(".", O_RDONLY));
+
+	ASSERT_OK(fcntl(fd, F_SETOWN, getpid()));
+	return fd;
+}
+
 static int make_foreign_proc_file(void)
 {
 	return open("/proc/1/stat", O_RDONLY);
@@ -129,6 +143,8 @@ static const struct row rows[] = {
 	{ "device", make_device, "device /dev/kmsg cannot be carried" },
 	{ "sysfs", make_sysfs_file, "/sys/kernel/kexec_loaded on sysfs cannot be carried" },
 	{ "proc", make_proc_file, "/proc/iomem cannot be carried" },
+	{ "sysctl", make_rare_sysctl, "/proc/sys/vm/page-cluster cannot be carried" },
+	{ "dnotify", make_notified_directory, "F_NOTIFY on /" },
 	{ "foreign_proc", make_foreign_proc_file, "belongs to a process that is not kept" },
 	{ "lease", make_lease, "a lease on /" },
 	{ "pipe_end", make_pipe, "the pipe is shared with pid" },
