@@ -188,6 +188,10 @@ static long ksu_run(ksu_resume_t resume, struct ksu_call *call, const struct ksu
 		state->flags &= ~KSU_RESUME_KEEP_DEADLINE;
 	}
 
+	/* A splice that was cut short between two pages meets its timeout only now. */
+	if (state->flags & ~old->flags & KSU_RESUME_TIMED)
+		return ret;
+
 	/* It got nowhere, perhaps not even as far as its hook: the old note holds. */
 	if (ksu_is_interruption(ret) && signal_pending(current))
 		state->flags = (old->flags & ~KSU_RESUME_PAUSED) |
