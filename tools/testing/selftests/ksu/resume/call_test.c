@@ -241,13 +241,16 @@ static void expire_until_updated(const struct call *call)
 {
 	long updates = was_state_restored(0);
 	struct ksu_state_info info;
+	int64_t end;
 
 	do {
 		expect_expiry(call);
 	} while (was_state_restored(0) == updates);
 
+	/* First, since is_state_present() waits until the restore has tidied up. */
+	end = ksu_now(CLOCK_MONOTONIC);
 	ASSERT_OK(is_state_present(&info, sizeof(info), 0));
-	ASSERT_LT(ksu_now(CLOCK_MONOTONIC), info.commit_ns + call_timeout);
+	ASSERT_LT(end, info.commit_ns + call_timeout);
 }
 
 static void deadline_holds_through_update(void)
