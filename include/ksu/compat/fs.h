@@ -58,7 +58,7 @@ static inline struct file *task_lookup_next_fdget_rcu(struct task_struct *task, 
 
 /* Every file has room for an owner. */
 #define file_f_owner(file) (&(file)->f_owner)
-#define file_f_owner_allocate(file) 0
+#define file_f_owner_allocate(file) ((void)(file), 0)
 
 /* A lease is a lock. */
 #define file_lease file_lock

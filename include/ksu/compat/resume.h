@@ -14,7 +14,7 @@
 
 #else /* 6.1 */
 
-#define ksu_passes_pidfd(sock) false
+#define ksu_passes_pidfd(sock) ((void)(sock), false)
 
 /* All futexes have this size. */
 #define FLAGS_SIZE_32 0
