@@ -26,12 +26,14 @@
 #include <sys/sem.h>
 #include <sys/shm.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define CGROUP	"/sys/fs/cgroup/sample"
 #define DAY	86400
 #define PAGE	4096
 
@@ -208,12 +210,23 @@ static void hold_netlink(void)
 	OK(send(fd, &request, sizeof(request), 0));
 }
 
+static void write_file(const char *path, const char *text)
+{
+	int fd = OK(open(path, O_WRONLY));
+
+	say(fd, text);
+	close(fd);
+}
+
 static void confine(void)
 {
 	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 
 	OK(syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, "sample"));
 	OK(syscall(SYS_add_key, "user", "key", "no secret", 9, KEY_SPEC_SESSION_KEYRING));
+	OK(mkdir(CGROUP, 0755));
+	write_file(CGROUP "/pids.max", "99");
+	write_file(CGROUP "/cgroup.procs", "0");
 	OK(setgroups(2, (gid_t[]){ 10, 20 }));
 	OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }));
 }
