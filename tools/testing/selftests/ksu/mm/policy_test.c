@@ -21,7 +21,7 @@ static void set_policy(int mode, unsigned long nodes)
 
 static void bind_range(char *addr, size_t size, int mode, unsigned long nodes)
 {
-	ASSERT_OK(syscall(SYS_mbind, addr, size, mode, &nodes, MASK_BITS, MPOL_MF_MOVE));
+	ASSERT_OK(syscall(SYS_mbind, addr, size, mode, &nodes, MASK_BITS, 0));
 }
 
 /* That of @addr, or of the calling thread for NULL. */
@@ -153,6 +153,14 @@ static void fill_on_node(char *addr, size_t size, int node)
 	bind_range(addr, size, MPOL_DEFAULT, 0);
 }
 
+static bool move_to_node(char *addr, size_t size, int node)
+{
+	unsigned long nodes = NODE(node);
+
+	ASSERT_OK(syscall(SYS_mbind, addr, size, MPOL_BIND, &nodes, MASK_BITS, MPOL_MF_MOVE));
+	return node_of(addr) == node;
+}
+
 /* No policy is left at the update, so the pages also cross a kernel without NUMA. */
 TEST_CARRY(pages_stay_on_their_nodes_and_can_leave)
 {
@@ -167,7 +175,7 @@ TEST_CARRY(pages_stay_on_their_nodes_and_can_leave)
 	} while (!ksu_has("numa_nodes"));
 	for (size_t at = 0; at < 2 * SIZE; at += PAGE)
 		ASSERT_EQ(node_of(data + at), at / SIZE);
-	WAIT_FOR((bind_range(data, SIZE, MPOL_BIND, NODE(1)), node_of(data) == 1));
+	WAIT_FOR(move_to_node(data, SIZE, 1));
 	for (int node = 0; node < 2; node++)
 		ksu_verify(data + node * SIZE, SIZE, node);
 }
