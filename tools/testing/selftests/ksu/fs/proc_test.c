@@ -96,13 +96,15 @@ TEST_CARRY(a_listing_of_mounts_is_finished)
 {
 	int begun = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
 	int ended = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
-	char *start = get(begun, 1);
+	char *start = get(begun, 1), *more;
 
 	rest_of(ended);
 	ksu_update();
 	ksu_update();
 	expect_mounts(ksu_format("%s%s", start, rest_of(begun)));
-	ASSERT_STREQ(rest_of(ended), "");
+	/* Only what other cases have mounted since may follow the end. */
+	more = rest_of(ended);
+	ASSERT_EQ(count_of(more, "\n"), count_of(more, "/ksu-selftests/"));
 	ASSERT_OK(lseek(ended, 0, SEEK_SET));
 	expect_mounts(rest_of(ended));
 }

@@ -199,7 +199,8 @@ char ksu_task_state(pid_t tid)
 
 long ksu_blocked_in(pid_t tid)
 {
-	char *text = try_read_proc(tid, "syscall");
+	/* To /proc/PID/syscall, a task that is being woken from a pause is still blocked. */
+	char *text = ksu_task_state(tid) == 'R' ? NULL : try_read_proc(tid, "syscall");
 	long nr;
 
 	if (!text || sscanf(text, "%ld", &nr) != 1)
