@@ -36,6 +36,7 @@ def make_state():
         filled(mmap.mmap(-1, SIZE)),
         mmap.mmap(sealed, SIZE, flags=mmap.MAP_PRIVATE),
         deleted,
+        mapped_file(os.open("/dev/shm/keeper", os.O_RDWR | os.O_CREAT)),
     ]
 
 
@@ -46,7 +47,6 @@ def digest(state):
 def main():
     state = make_state()
     wanted = digest(state)
-    os.open("hidden/file", os.O_RDONLY)
     checked = None
     with socket.create_server(("", PORT)) as listener:
         client = listener.accept()[0].makefile("rw")
