@@ -4,11 +4,12 @@
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from functools import partial
 from itertools import cycle
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from . import host, kernel, ktap, overlay, packages, payload
 SELFTESTS = host.CHECKOUT / "tools/testing/selftests/ksu"
 PROGRAMS = "selftests"
 TOOL_TESTS = "tools"
+# A guest leaves much of its two CPUs idle.
+MAX_GUESTS = 2
 ALWAYS_UPWARDS = ("memcached", "servers")
 
 
@@ -29,6 +32,11 @@ class Step(NamedTuple):
 
     def __str__(self) -> str:
         return self.name if self.name == TOOL_TESTS else f"{self.name} ({self.route})"
+
+
+class Outcome(NamedTuple):
+    lines: list[str]
+    status: int
 
 
 def jobs() -> list[str]:
@@ -80,46 +88,56 @@ def rehearsal(route: kernel.Route, job: Path) -> list[host.Arg]:
     return [host.TOOLS / "ksu-vm", "run", *options, job]
 
 
-def attempt(name: str, command: list[host.Arg]) -> tuple[list[str], int]:
-    print(f"# job {name}", flush=True)
+def attempt(step: Step, command: list[host.Arg], live: bool) -> Outcome:
+    """Unless live, the output is held back until the end, so that two jobs' do not mix."""
+    host.say(f"starting {step}")
     start = time.monotonic()
     lines = []
-    with host.child(*command, stdout=subprocess.PIPE) as process:
+    command = ["setpriv", "--pdeathsig=TERM", *command]
+    with host.child(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         assert process.stdout
         for line in process.stdout:
-            sys.stdout.buffer.write(line)
-            sys.stdout.buffer.flush()
-            lines.append(line.decode(errors="replace").rstrip())
+            lines.append(line.decode(errors="backslashreplace").rstrip())
+            if live:
+                print(lines[-1], flush=True)
         status = process.wait()
-    print(f"# job {name}: status {status} after {time.monotonic() - start:.0f} s", flush=True)
-    return lines, status
+    held = [] if live else [f"# job {step}", *lines]
+    end = f"# job {step}: status {status} after {time.monotonic() - start:.0f} s"
+    print("\n".join([*held, end, ""]), end="", flush=True)
+    return Outcome(lines, status)
 
 
-def watch(tally: ktap.Tally, name: str, command: list[host.Arg]) -> None:
-    lines, status = attempt(name, command)
+def watch(step: Step, command: list[host.Arg], live: bool) -> Outcome:
+    outcome = attempt(step, command, live)
+    failed = any(line.startswith("not ok") for line in outcome.lines)
     # Only the emulator's own fault earns a second try: it says nothing of the guest.
-    if status == host.EXIT_QEMU_FAULT and not any(line.startswith("not ok") for line in lines):
-        lines, status = attempt(name, command)
-    tally.add(name, lines, status)
+    if outcome.status == host.EXIT_QEMU_FAULT and not failed:
+        return attempt(step, command, live)
+    return outcome
 
 
-def run_job(tally: ktap.Tally, step: Step) -> None:
-    """Have the selftests' Makefile make a job, and run a copy of it."""
+def copy_job(step: Step, scratch: Path) -> Path:
+    """Have the selftests' Makefile make the job."""
     if step.name == PROGRAMS:
         built, goal = "job", [f"T={step.programs}", "job"]
     else:
         built, goal = f"jobs/{step.name}", [f"job-{step.name}"]
     source = overlay.pristine(overlay.supported()[-1])
+    with payload.workspace("selftests") as objects:
+        payload.make(SELFTESTS, f"O={objects}", f"KDIR={source}", *goal)
+        return Path(shutil.copytree(objects / built, scratch / step.name))
+
+
+def run_step(step: Step, live: bool) -> Outcome:
+    if step.name == TOOL_TESTS:
+        return watch(step, [host.TOOLS / "tests/run"], live)
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
         try:
-            with payload.workspace("selftests") as objects:
-                payload.make(SELFTESTS, f"O={objects}", f"KDIR={source}", *goal)
-                job = shutil.copytree(objects / built, Path(scratch, step.name))
+            job = copy_job(step, Path(scratch))
         except host.Error as error:
-            host.say(str(error))
-            tally.failures.append(f"{step}: could not be built")
-            return
-        watch(tally, str(step), rehearsal(step.route, job))
+            host.say(f"{step} could not be built: {error}")
+            return Outcome([], host.EXIT_BROKEN)
+        return watch(step, rehearsal(step.route, job), live)
 
 
 def collect(tally: ktap.Tally, plan: list[Step]) -> None:
@@ -128,11 +146,10 @@ def collect(tally: ktap.Tally, plan: list[Step]) -> None:
     # Were the kernels' builds left to the jobs, each would fail on the same error.
     for route in dict.fromkeys(step.route for step in plan):
         kernel.pair(route)
-    for step in plan:
-        if step.name == TOOL_TESTS:
-            watch(tally, TOOL_TESTS, [host.TOOLS / "tests/run"])
-        else:
-            run_job(tally, step)
+    with ThreadPool(min(host.JOBS, MAX_GUESTS)) as pool:
+        outcomes = pool.imap(partial(run_step, live=len(plan) == 1), plan)
+        for step, outcome in zip(plan, outcomes, strict=True):
+            tally.add(str(step), *outcome)
 
 
 def run(plan: list[Step], failures: Iterable[str] = ()) -> int:
