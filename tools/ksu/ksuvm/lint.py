@@ -23,8 +23,8 @@ EXEMPTIONS = {
     r"tools/testing/.*": "EMBEDDED_FUNCTION_NAME NAKED_SSCANF",
     # It takes the & after a pasted token for a binary operator.
     r"include/ksu/kind\.h": "SPACING",
-    # Telling the series apart is what the compat layer is for.
-    r"include/ksu/compat/.*": "CONSTANT_COMPARISON LINUX_VERSION_CODE",
+    # It reads the labels of an assembler macro as C.
+    r"arch/x86/include/asm/ksu\.h": "SPACING",
     # Attributes cannot stand in parentheses.
     r"include/ksu/manifest\.h": "COMPLEX_MACRO",
     # A hook is part of one big patch, not a commit of its own.

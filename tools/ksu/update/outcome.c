@@ -39,10 +39,9 @@ static void record_failure(struct record *rec, struct ksu_failure *failure)
 
 static void conclude_restored(struct record *rec, const struct ksu_state_info *info)
 {
+	char *figures __autofree = NULL;
 	json_object *kept = add_item(rec->json, "/kept");
 	int64_t pause_us = (info->commit_ns - info->quiesce_ns) / 1000;
-	char *figures __autofree = format("paused %.1f s, %u process%s kept", pause_us / 1e6,
-					  info->nr_processes, info->nr_processes == 1 ? "" : "es");
 
 	set_number(kept, "/processes", info->nr_processes);
 	set_number(kept, "/threads", info->nr_threads);
@@ -50,6 +49,8 @@ static void conclude_restored(struct record *rec, const struct ksu_state_info *i
 	set_number(kept, "/memory_bytes", info->kept_bytes);
 	set_number(kept, "/image_bytes", info->image_bytes);
 	set_number(rec->json, "/pause_us", pause_us);
+	figures = format("paused %.1f s, %u process%s kept", pause_us / 1e6, info->nr_processes,
+			 info->nr_processes == 1 ? "" : "es");
 	if (get(rec->json, "/failure"))
 		record_conclude(rec, OUTCOME_FELL_BACK, "%s failed (%s); fell back to %s, %s",
 				get_text(rec->json, "/failure/release"),

@@ -96,8 +96,8 @@ int request_disconnect(struct record *rec, const char *text)
 /* Returns the open file, having put its real path in the record's @field. */
 static int open_input(struct record *rec, const char *field, const char *path)
 {
-	const char *what = basename(field);
 	char *real __autofree = realpath(path, NULL);
+	const char *what = basename(field);
 	struct stat st;
 	int fd;
 
@@ -241,8 +241,7 @@ static bool is_running_kernel(const char *path)
 
 static int request_fallback_kernel(struct record *rec, const char *path, const char *booted)
 {
-	const char *release = get_text(rec->json, "/from/release");
-	char *usual __autofree = format("/boot/vmlinuz-%s", release);
+	char *usual __autofree = format("/boot/vmlinuz-%s", get_text(rec->json, "/from/release"));
 	struct kernel_image image;
 
 	if (!path) {
@@ -258,13 +257,15 @@ static int request_fallback_kernel(struct record *rec, const char *path, const c
 
 static int request_fallback_initrd(struct record *rec, const char *booted)
 {
+	char *found __autofree = NULL;
 	const char *release = get_text(rec->json, "/from/release");
-	char *found __autofree = find_initrd(get_text(rec->json, "/fallback/kernel"), release);
-	const char *path = access(booted, F_OK) ? found : booted;
+	const char *path;
 	int fd;
 
 	if (booted_without_initrd())
 		return 0;
+	found = find_initrd(get_text(rec->json, "/fallback/kernel"), release);
+	path = access(booted, F_OK) ? found : booted;
 	if (!path)
 		return reject(rec, "there is no initrd for %s, to fall back on", release);
 	fd = open_input(rec, "/fallback/initrd", path);
