@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Iterable
 from functools import partial
-from itertools import cycle
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ PROGRAMS = "selftests"
 TOOL_TESTS = "tools"
 # A guest leaves much of its two CPUs idle.
 MAX_GUESTS = 2
-ALWAYS_UPWARDS = ("memcached", "servers")
+DOWNWARDS = ("boot-files", "command", "connections", "memory", "network")
 
 
 class Step(NamedTuple):
@@ -59,12 +58,10 @@ def upgrade() -> kernel.Route:
 
 
 def usual_plan() -> list[Step]:
-    """The selftests run both ways. The jobs take turns: most update there and back."""
-    routes = [upgrade(), upgrade().reversed()]
-    steps = [Step(PROGRAMS, route) for route in routes]
-    for name, route in zip([*jobs(), TOOL_TESTS], cycle(routes), strict=False):
-        steps.append(Step(name, upgrade() if name in ALWAYS_UPWARDS else route))
-    return steps
+    """The selftests run both ways, and each job one way: most update there and back."""
+    up, down = upgrade(), upgrade().reversed()
+    rest = [Step(name, down if name in DOWNWARDS else up) for name in (TOOL_TESTS, *jobs())]
+    return [Step(PROGRAMS, up), Step(PROGRAMS, down), *rest]
 
 
 def full_plan() -> list[Step]:
