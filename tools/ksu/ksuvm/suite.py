@@ -19,6 +19,7 @@ PROGRAMS = "selftests"
 TOOL_TESTS = "tools"
 # A guest leaves much of its two CPUs idle.
 MAX_GUESTS = 2
+MAX_TRIES = 3
 DOWNWARDS = ("boot-files", "command", "connections", "memory", "network")
 
 
@@ -105,11 +106,12 @@ def attempt(step: Step, command: list[host.Arg], live: bool) -> Outcome:
 
 
 def watch(step: Step, command: list[host.Arg], live: bool) -> Outcome:
-    outcome = attempt(step, command, live)
-    failed = any(line.startswith("not ok") for line in outcome.lines)
-    # Only the emulator's own fault earns a second try: it says nothing of the guest.
-    if outcome.status == host.EXIT_QEMU_FAULT and not failed:
-        return attempt(step, command, live)
+    """Only the emulator's own fault earns another try: it says nothing of the guest."""
+    for _ in range(MAX_TRIES):
+        outcome = attempt(step, command, live)
+        failed = any(line.startswith("not ok") for line in outcome.lines)
+        if outcome.status != host.EXIT_QEMU_FAULT or failed:
+            break
     return outcome
 
 
