@@ -60,11 +60,13 @@ static void stop_dma(void)
 	}
 }
 
+typedef void (*fallback_code_t)(void);
+
 static const struct ksu_fallback *way_back;
 
 static void __noreturn jump_back(void)
 {
-	void (*entry)(void) = (void *)le64_to_cpu(way_back->entry);
+	fallback_code_t entry = (fallback_code_t)le64_to_cpu(way_back->entry);
 	phys_addr_t table = le64_to_cpu(way_back->page_table);
 	struct pt_regs regs = {};
 

@@ -43,12 +43,13 @@ static void ksu_set_park_request(bool set)
 {
 	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
 
-	guard(spinlock_irq)(&sighand->siglock);
+	spin_lock_irq(&sighand->siglock);
 	if (set)
 		current->jobctl |= JOBCTL_KSU_PARK;
 	else
 		current->jobctl &= ~JOBCTL_KSU_PARK;
 	recalc_sigpending();
+	spin_unlock_irq(&sighand->siglock);
 }
 
 /* Even if the pause is over: it may have cut short the call that dropped a lingering socket. */

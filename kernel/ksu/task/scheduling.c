@@ -48,13 +48,15 @@ static void need_policy(struct ksu_save *s, const struct ksu_scheduling_rec *rec
 /* The CPUs that @task has asked for, if any. Its cpuset may give it fewer for a while. */
 static bool get_binding(struct task_struct *task, struct cpumask *cpus)
 {
+	bool asked;
+
 	cpuset_cpus_allowed(task, cpus);
 
-	guard(raw_spinlock_irq)(&task->pi_lock);
-	if (!task->user_cpus_ptr && cpumask_subset(cpus, &task->cpus_mask))
-		return false;
+	raw_spin_lock_irq(&task->pi_lock);
+	asked = task->user_cpus_ptr || !cpumask_subset(cpus, &task->cpus_mask);
 	cpumask_copy(cpus, task->user_cpus_ptr ?: &task->cpus_mask);
-	return !cpumask_subset(cpu_active_mask, cpus);
+	raw_spin_unlock_irq(&task->pi_lock);
+	return asked && !cpumask_subset(cpu_active_mask, cpus);
 }
 
 static struct ksu_bytes save_cpus(struct ksu_save *s, struct task_struct *task)

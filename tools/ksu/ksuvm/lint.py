@@ -101,15 +101,27 @@ def checkpatch(_: list[kernel.Build], names: list[str]) -> list[str]:
         return [line for lines in pool.map(check, names) for line in lines]
 
 
+def is_configured_out(tree: kernel.Tree, name: str) -> bool:
+    """Whether one of KSU's Makefiles builds this file only with an option that is off."""
+    path = Path(name)
+    makefile = tree.files.get(str(path.with_name("Makefile")))
+    rule = rf"obj-\$\((\w+)\) .* {path.stem}\.o\b"
+    match = re.search(rule, makefile.data.decode()) if makefile else None
+    return bool(match and f"{match[1]}=y" not in (tree.objects / ".config").read_text().split())
+
+
 def compile_strictly(tree: kernel.Tree, names: list[str], only: tuple[str, ...]) -> list[str]:
     """The diagnostics that start with one of these prefixes, or all if the build fails."""
-    targets = sorted({tree.target(name) for name in names})
+    targets = sorted({tree.target(name) for name in names if not is_configured_out(tree, name)})
     if not targets:
         return []
     # The compiler warns only when it runs.
     for target in targets:
         (tree.objects / target).unlink(missing_ok=True)
     command = tree.command("--silent", "--keep-going", "--output-sync", "W=1", "C=2", *targets)
+    # Sparse cannot follow guard() in older series, so it checks the locking in the newest.
+    if tree.series != overlay.supported()[-1]:
+        command.append("CF=-Wno-context")
     status, lines = complaints(*command, env=kernel.kbuild_environment())
     lines = [re.sub(r"^\.\./\S*", lambda path: os.path.normpath(path[0][3:]), x) for x in lines]
     return [line for line in lines if status or line.startswith(only)]
