@@ -7,7 +7,8 @@ CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter
 # The kernel's code is written for these.
 override CFLAGS += -fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks
-override CPPFLAGS += -D_GNU_SOURCE -MMD -MP
+# Not -MMD, which takes what -idirafter finds for system headers, and so misses the schema.
+override CPPFLAGS += -D_GNU_SOURCE -MD -MP
 override CPPFLAGS += $(addprefix -idirafter ,$(top)/include/uapi $(top)/include $(O)/empty)
 override LDLIBS += -ljson-c -lz
 
