@@ -12,6 +12,8 @@ from .kernel import Kernel
 CMDLINE = (
     f"root=/dev/vda rootfstype=ext4 rw init={image.INIT} console=ttyS0,115200 quiet loglevel=5"
     " tsc=reliable no_timer_check net.ifnames=0"
+    # Linux 6.1 has memfd_secret() only on request.
+    " secretmem.enable=1"
 )
 
 
