@@ -15,6 +15,7 @@
 #include <asm/nmi.h>
 #include <asm/pci-direct.h>
 #include <ksu/compat/kexec.h>
+#include <ksu/compat/x86.h>
 #include <ksu/fallback.h>
 
 #include "fallback.h"
@@ -34,8 +35,7 @@ int ksu_arch_stage_fallback(struct kimage *image, struct ksu_fallback *fallback)
 
 	memcpy(page_address(code), ksu_fallback_code, code_size);
 	memcpy(page_address(code) + code_size, &args, sizeof(args));
-	/* machine_kexec_prepare() has put the root of the identity map there. */
-	memcpy(page_address(table), page_address(image->control_code_page), HALF_TABLE);
+	memcpy(page_address(table), ksu_kimage_pgd(image), HALF_TABLE);
 
 	fallback->entry = cpu_to_le64(page_to_phys(code));
 	fallback->page_table = cpu_to_le64(page_to_phys(table));

@@ -2,7 +2,19 @@
 #ifndef _KSU_COMPAT_X86_H
 #define _KSU_COMPAT_X86_H
 
+#include <linux/kexec.h>
 #include <asm/processor.h>
+#include <ksu/compat/core.h>
+
+/* The root of the identity map that machine_kexec_prepare() has made. */
+static inline pgd_t *ksu_kimage_pgd(const struct kimage *image)
+{
+#if KSU_LINUX_6_12
+	return image->arch.pgd;
+#else
+	return page_address(image->control_code_page);
+#endif
+}
 
 static inline bool ksu_thread_has_shadow_stack(const struct thread_struct *thread)
 {

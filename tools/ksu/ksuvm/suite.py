@@ -20,6 +20,7 @@ TOOL_TESTS = "tools"
 # A guest leaves much of its two CPUs idle.
 MAX_GUESTS = 2
 MAX_TRIES = 3
+BOTH_WAYS = (PROGRAMS, "fallback")
 DOWNWARDS = ("boot-files", "command", "connections", "memory", "network")
 
 
@@ -59,10 +60,11 @@ def upgrade() -> kernel.Route:
 
 
 def usual_plan() -> list[Step]:
-    """The selftests run both ways, and each job one way: most update there and back."""
+    """Most jobs update there and back, so one way will do."""
     up, down = upgrade(), upgrade().reversed()
-    rest = [Step(name, down if name in DOWNWARDS else up) for name in (TOOL_TESTS, *jobs())]
-    return [Step(PROGRAMS, up), Step(PROGRAMS, down), *rest]
+    names = [name for name in (TOOL_TESTS, *jobs()) if name not in BOTH_WAYS]
+    rest = [Step(name, down if name in DOWNWARDS else up) for name in names]
+    return [Step(name, route) for name in BOTH_WAYS for route in (up, down)] + rest
 
 
 def full_plan() -> list[Step]:
