@@ -27,7 +27,7 @@ WAKE_SECONDS = 0.5
 REQUEST_SECONDS, SAMPLE_SECONDS = 0.1, 0.02
 # More than any acknowledgement of data from before the pause should cover.
 RESUMED_BYTES = 16384
-TCP_INFO_RETRANSMITS, TCP_INFO_BYTES = 2, struct.Struct("120xQ")
+TCP_INFO = struct.Struct("4xB19xI92xQ")
 BACKED_OFF_TIMEOUTS = 3
 
 
@@ -40,6 +40,12 @@ async def connect(address: str, service: str) -> socket.socket:
     await asyncio.get_running_loop().sock_connect(sock, GUEST)
     sock.send(service[0].encode())
     return sock
+
+
+class TcpInfo(NamedTuple):
+    backoff: int
+    unacked: int
+    bytes_acked: int
 
 
 class History:
@@ -90,17 +96,21 @@ class Flow:
         while True:
             await self.loop.sock_sendall(self.sock, bytes(1 << 16))
 
+    def info(self) -> TcpInfo:
+        data = self.sock.getsockopt(socket.SOL_TCP, socket.TCP_INFO, TCP_INFO.size)
+        return TcpInfo(*TCP_INFO.unpack(data))
+
     async def watch_acknowledgements(self) -> NoReturn:
         while True:
-            info = self.sock.getsockopt(socket.SOL_TCP, socket.TCP_INFO, TCP_INFO_BYTES.size)
-            self.delivered.note(TCP_INFO_BYTES.unpack(info)[0])
+            self.delivered.note(self.info().bytes_acked)
             await asyncio.sleep(SAMPLE_SECONDS)
 
     async def watch_timeouts(self) -> NoReturn:
         """A client that has not been stopped in time backs off all through the pause."""
         while True:
-            info = self.sock.getsockopt(socket.SOL_TCP, socket.TCP_INFO, TCP_INFO_RETRANSMITS + 1)
-            self.timeouts = max(self.timeouts, info[TCP_INFO_RETRANSMITS])
+            info = self.info()
+            # With nothing unacknowledged, the backoff is that of window probes, and harmless.
+            self.timeouts = max(self.timeouts, info.backoff if info.unacked else 0)
             await asyncio.sleep(0.5)
 
     async def close(self) -> None:
