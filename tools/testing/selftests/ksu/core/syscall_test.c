@@ -12,7 +12,7 @@
 #define KTHREADD	2
 #define POISON		0x5a
 #define SAVE_FLAGS	(KSU_SAVE_UNMARK | KSU_SAVE_CHECK | KSU_SAVE_TARGET | KSU_SAVE_REFUSAL | \
-			 KSU_SAVE_DUMP)
+			 KSU_SAVE_DUMP | KSU_SAVE_FALLBACK)
 
 /* The sizes that the first callers were built with. */
 #define SAVE_ATTR_SIZE_VER1	offsetof(struct ksu_save_attr, disconnects)
@@ -31,7 +31,7 @@ TEST(unknown_flags)
 	for (__u32 flag = 1; flag; flag <<= 1) {
 		if (!(flag & SAVE_FLAGS))
 			ASSERT_ERRNO(save_one(getpid(), flag), EINVAL);
-		if (flag != KSU_STATE_ABI_VERSION)
+		if (flag != KSU_STATE_ABI_VERSION && flag != KSU_STATE_FAILURE)
 			ASSERT_ERRNO(is_state_present(NULL, 0, flag), EINVAL);
 		if (flag != KSU_LOAD_DISCARD)
 			ASSERT_ERRNO(load_saved_state(NULL, 0, flag), EINVAL);
@@ -43,11 +43,36 @@ TEST(flags_that_conflict)
 {
 	for (__u32 flags = 1; flags <= SAVE_FLAGS; flags++) {
 		if (flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
+		    flags == KSU_SAVE_FALLBACK ||
 		    (flags & ~(KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK)
 			continue;
 		ksu_log("flags %#x", flags);
 		ASSERT_ERRNO(save_one(0, flags), EINVAL);
 	}
+}
+
+TEST_ALONE(bad_fallbacks)
+{
+	int program = ASSERT_OK(open("/bin/true", O_RDONLY));
+
+	ASSERT_EQ(save(KSU_SAVE_FALLBACK, .kernel_fd = -1, .deadline = KSU_MAX_DEADLINE), 0);
+	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = -1, .deadline = KSU_MAX_DEADLINE + 1),
+		     EINVAL);
+	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = -1, .reserved = 1), EINVAL);
+	ASSERT_ERRNO(save(KSU_SAVE_CHECK, .deadline = 1), EINVAL);
+	ASSERT_ERRNO(save_one(getpid(), KSU_SAVE_FALLBACK), EINVAL);
+	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = INT_MAX, .initrd_fd = -1), EBADF);
+	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = program, .initrd_fd = -1), ENOEXEC);
+	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = program, .cmdline = BAD_ADDRESS), EFAULT);
+}
+
+TEST(no_failure_without_a_fallback)
+{
+	struct ksu_failure failure;
+
+	ASSERT_EQ(is_state_present((void *)&failure, sizeof(failure), KSU_STATE_FAILURE), 0);
+	ASSERT_ERRNO(is_state_present((void *)&failure, sizeof(failure) - 1, KSU_STATE_FAILURE),
+		     EINVAL);
 }
 
 TEST(save_sizes)
