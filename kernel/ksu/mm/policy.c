@@ -18,20 +18,20 @@ static struct ksu_bytes mask_bytes(const nodemask_t *mask)
 	return (struct ksu_bytes){ mask->bits, BITS_TO_BYTES(bits) };
 }
 
-static void need_features(struct ksu_save *s, const struct mempolicy *policy)
+static bool need_features(struct ksu_save *s, const struct mempolicy *policy)
 {
 	nodemask_t used = nodemask_of_node(max(policy->home_node, 0));
 
 	if (policy->mode == KSU_MPOL_WEIGHTED_INTERLEAVE && !ksu_need(s, "numa_weighted_interleave"))
-		return;
+		return false;
 	if (policy->mode == MPOL_PREFERRED_MANY && (policy->flags & MPOL_F_NUMA_BALANCING) &&
 	    !ksu_need(s, "numa_balanced_preferred_many"))
-		return;
+		return false;
 	if (policy->mode != MPOL_LOCAL) {
 		nodes_or(used, used, policy->nodes);
 		nodes_or(used, used, policy->w.user_nodemask);
 	}
-	ksu_need_amount(s, "numa_nodes", find_last_bit(used.bits, MAX_NUMNODES) + 1);
+	return ksu_need_amount(s, "numa_nodes", find_last_bit(used.bits, MAX_NUMNODES) + 1);
 }
 
 static void save_policy(struct ksu_save *s, const struct mempolicy *policy, ksu_id_t parent,
@@ -50,8 +50,8 @@ static void save_policy(struct ksu_save *s, const struct mempolicy *policy, ksu_
 		rec.nodes = mask_bytes(&policy->nodes);
 		rec.basis = mask_bytes(&policy->w.user_nodemask);
 	}
-	need_features(s, policy);
-	ksu_emit(s, numa_policy, 0, parent, &rec);
+	if (need_features(s, policy))
+		ksu_emit(s, numa_policy, 0, parent, &rec);
 }
 
 static void policy_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
