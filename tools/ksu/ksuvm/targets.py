@@ -20,14 +20,17 @@ def build() -> kernel.Build:
     return kernel.Build.parse(os.environ.get("SERIES"))
 
 
-def bench_network(_: list[str]) -> int:
-    command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / "bench/network")
+def rehearse(job: str) -> int:
+    command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / job)
     os.execv(command[0], tuple(command))
+
+
+def bench_network(_: list[str]) -> int:
+    return rehearse("bench/network")
 
 
 def demo(_: list[str]) -> int:
-    command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / "demo")
-    os.execv(command[0], tuple(command))
+    return rehearse("demo")
 
 
 def test(words: list[str]) -> int:
