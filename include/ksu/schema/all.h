@@ -10,3 +10,8 @@
 #include <ksu/schema/net.h>
 #include <ksu/schema/unix.h>
 #include <ksu/schema/netlink.h>
+#include <ksu/schema/tty.h>
+#include <ksu/schema/console.h>
+#include <ksu/schema/mount.h>
+#include <ksu/schema/sandbox.h>
+#include <ksu/schema/ring.h>

@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 from . import host, packages
 
-DIRECTORIES = "Documentation arch fs include ipc kernel mm net tools/testing/selftests/ksu".split()
+DIRECTORIES = """
+    Documentation arch drivers fs include io_uring ipc kernel mm net security
+    tools/testing/selftests/ksu
+""".split()
 LITTER = re.compile(r"(^|/)(__pycache__/|\.#|\..*\.sw.$)|(~|\.o|\.orig|\.rej)$")
 PATCHES = host.CHECKOUT / "patches"
 
