@@ -7,6 +7,7 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from . import host, image, network
 from .kernel import Kernel
@@ -33,6 +34,13 @@ MASKED_GENERATORS = """
 """.split()
 # These start on demand instead.
 UNWANTED = ["dbus.service", "systemd-logind.service"]
+
+
+class Extras(NamedTuple):
+    """What the guest has besides the job. A stock guest boots all of Debian's units."""
+
+    stock: bool = False
+    ksu: bool = True
 
 
 @contextmanager
@@ -93,7 +101,7 @@ class Payload(tarfile.TarFile):
             self.symlink(f"{UNITS}-generators/systemd-{name}-generator", os.devnull)
         # It is systemd-user-sessions.service that would lift this ban.
         self.symlink("/etc/tmpfiles.d/systemd-nologin.conf", os.devnull)
-        # The kernel has no BPF firewall, and systemd would say so on the console.
+        # Its BPF firewall would have to pass the verifier at every boot.
         self.text(f"{UNITS}/systemd-journald.service.d/ksu-vm.conf", "[Service]\nIPAddressDeny=\n")
 
     def add_glue(self) -> None:
@@ -108,23 +116,37 @@ class Payload(tarfile.TarFile):
         self.text("/etc/ksu-vm/addresses", addresses)
 
     def add_kernels(self, old: Kernel, new: Kernel) -> None:
-        self.text("/etc/ksu-vm/releases", f"{old.release} {new.release}\n")
         for kernel in {old, new}:
             self.copy(f"/boot/vmlinuz-{kernel.release}", kernel.image)
             self.copy(f"/boot/initrd.img-{kernel.release}", kernel.initrd)
 
+    def add_tools(self, root: Path) -> None:
+        install_ksu(root)
+        for path in root.iterdir():
+            self.copy(path.name, path, follow_links=False)
 
-def write(scratch: Path, old: Kernel, new: Kernel, job: Path | None) -> Path:
+    def add_job(self, job: Path) -> None:
+        """Only the files of its root/ are copied, so that directories keep their owners."""
+        self.copy("/srv/job", job)
+        for path in (job / "root").rglob("*"):
+            if path.is_file():
+                self.copy(str(path.relative_to(job / "root")), path)
+
+
+def write(
+    scratch: Path, old: Kernel, new: Kernel, job: Path | None, extras: Extras = Extras()
+) -> Path:
     """Pack the kernels, KSU's tools, and the job or else the interactive shell."""
-    install_ksu(scratch / "root")
     with Payload(scratch / "payload.tar", "w") as payload:
-        payload.trim_boot()
         payload.add_glue()
-        payload.add_kernels(old, new)
-        for path in (scratch / "root").iterdir():
-            payload.copy(path.name, path, follow_links=False)
+        payload.text("/etc/ksu-vm/releases", f"{old.release} {new.release}\n")
+        if not extras.stock:
+            payload.trim_boot()
+        if extras.ksu:
+            payload.add_kernels(old, new)
+            payload.add_tools(scratch / "root")
         if job:
-            payload.copy("/srv/job", job)
+            payload.add_job(job)
         else:
             payload.copy(f"{UNITS}/ksu-vm.service.d/shell.conf", GLUE / "shell.conf")
     return scratch / "payload.tar"
