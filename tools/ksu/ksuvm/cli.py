@@ -78,6 +78,9 @@ def parser() -> argparse.ArgumentParser:
         help="further Debian packages for the guest",
     )
     add("--append", action="append", default=[], metavar="TEXT", help="further kernel parameters")
+    add("--screen", action="store_true", help="add a screen, a keyboard and a mouse")
+    add("--stock", action="store_true", help="boot all the units that Debian does")
+    add("--no-ksu", action="store_true", help="leave out KSU's commands and the kernels in /boot")
 
     top = argparse.ArgumentParser(description=__doc__)
     commands = top.add_subparsers(required=True, metavar="COMMAND")
@@ -102,11 +105,13 @@ def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
     root = image.disk(args.install)
     old, new = kernel.pair(route)
     with tempfile.TemporaryDirectory(prefix="ksu-vm-") as scratch:
-        archive = payload.write(Path(scratch), old, new, args.job)
+        extras = payload.Extras(args.stock, not args.no_ksu)
+        archive = payload.write(Path(scratch), old, new, args.job, extras)
         blank = Path(scratch, "blank.img")
         with open(blank, "wb") as file:
             file.truncate(SCRATCH_BYTES)
-        yield qemu.Machine(old, " ".join(args.append), root, archive, blank, args.memory, args.cpus)
+        append = " ".join(args.append)
+        yield qemu.Machine(old, append, root, archive, blank, args.memory, args.cpus, args.screen)
 
 
 def run(args: argparse.Namespace) -> int:

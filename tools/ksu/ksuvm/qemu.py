@@ -15,6 +15,8 @@ CMDLINE = (
     # Linux 6.1 has memfd_secret() only on request.
     " secretmem.enable=1"
 )
+# The VESA mode of 800 by 600 pixels, in 32 bits.
+SCREEN_MODE = "vga=0x343"
 
 
 def drive(path: Path, options: str) -> list[str]:
@@ -30,6 +32,7 @@ class Machine:
     scratch: Path
     memory_mib: int
     cpus: int
+    screen: bool
 
     def nodes(self) -> list[str]:
         """Two NUMA nodes, for the kernels that know of such things."""
@@ -46,14 +49,16 @@ class Machine:
 
     def command(self) -> list[host.Arg]:
         """QEMU in its network namespace, still without a console."""
+        cmdline = [CMDLINE, SCREEN_MODE if self.screen else "", self.append]
         return [
             *network.unshare(),
             *(*emulator.command(), "-nodefaults", "-no-user-config", "-display", "none"),
             # The default machine works out its interrupt routes in AML, for seconds if emulated.
-            *("-machine", "q35,sata=off,smbus=off,smm=off"),
+            *("-machine", "q35,sata=off,smbus=off,smm=off,vmport=off"),
+            *(("-device", "VGA") if self.screen else ("-machine", "i8042=off")),
             *("-m", f"{self.memory_mib}M", "-smp", f"sockets={self.cpus}", *self.nodes()),
             *("-kernel", self.kernel.image, "-initrd", self.kernel.initrd),
-            *("-append", f"{CMDLINE} {self.append}".strip()),
+            *("-append", " ".join(filter(None, cmdline))),
             *drive(self.root, "snapshot=on"),
             *drive(self.payload, "readonly=on"),
             *drive(self.scratch, "cache=unsafe"),

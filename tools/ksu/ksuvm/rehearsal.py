@@ -7,6 +7,8 @@ control port. The guest's side of the last is tools/ksu/guest/job:
     guest: boot SIZE            the output file holds SIZE bytes
     host:  NUMBER OFFSET        this boot's number; send the output from OFFSET on
     guest: exit STATUS SIZE     ./run has ended, with SIZE bytes written by then
+
+Two more are the peer's: a second monitor and a second serial line.
 """
 
 import os
@@ -78,6 +80,7 @@ class Rehearsal:
         self.peer_output = Lines(show)
         self.last_lines: deque[bytes] = deque(maxlen=CONSOLE_LINES)
         self.peer: subprocess.Popen[bytes] | None = None
+        self.peer_fds: dict[str, int] = {}
         self.boots = 0
         self.received = 0
         self.verdict: tuple[int, int] | None = None
@@ -89,6 +92,12 @@ class Rehearsal:
         self.readers[ours.fileno()] = reader
         return ours, theirs
 
+    def _peer_channel(self, variable: str) -> socket.socket:
+        """QEMU's end of a socket whose other end the peer finds in a variable."""
+        ours, theirs = map(self.stack.enter_context, socket.socketpair())
+        self.peer_fds[variable] = ours.fileno()
+        return theirs
+
     def start(self, machine: qemu.Machine) -> None:
         ends = {}
         _, ends["console"] = self._channel(self.console.feed)
@@ -97,10 +106,13 @@ class Rehearsal:
         self.cpus = machine.cpus
         self.monitor, ends["monitor"] = self._channel(Lines(self._on_monitor).feed)
         self.monitor.sendall(b'{"execute": "qmp_capabilities"}\n')
+        ends["peer-monitor"] = self._peer_channel("KSU_MONITOR_FD")
+        ends["peer-serial"] = self._peer_channel("KSU_SERIAL_FD")
         command = machine.command()
         for name, end in ends.items():
             command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
         command += ["-serial", "chardev:console", "-mon", "monitor,mode=control"]
+        command += ["-serial", "chardev:peer-serial", "-mon", "peer-monitor,mode=control"]
         command += ["-device", "virtio-serial-pci,max_ports=3"]
         command += ["-device", "virtserialport,nr=1,chardev=control"]
         command += ["-device", "virtserialport,nr=2,chardev=output"]
@@ -114,10 +126,11 @@ class Rehearsal:
     def _start_peer(self) -> None:
         command = [*network.enter(self.qemu.pid), "setpriv", "--pdeathsig=KILL"]
         command += self.job.peer_command
-        env = os.environ | network.ADDRESSES
+        env = os.environ | network.ADDRESSES | {name: str(fd) for name, fd in self.peer_fds.items()}
+        fds = list(self.peer_fds.values())
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.peer = self.stack.enter_context(
-            host.child(*command, cwd=self.job.directory, env=env, **streams)
+            host.child(*command, cwd=self.job.directory, env=env, pass_fds=fds, **streams)
         )
         assert self.peer.stdout
         self.readers[self.peer.stdout.fileno()] = self.peer_output.feed
