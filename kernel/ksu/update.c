@@ -15,6 +15,7 @@
 
 #include "disks.h"
 #include "dump.h"
+#include "fault.h"
 #include "header.h"
 #include "mark.h"
 #include "park.h"
@@ -161,6 +162,13 @@ static void (*const phases[])(struct update *u) = {
 	verify,
 };
 
+static void run_phase(struct update *u, void (*phase)(struct update *u))
+{
+	phase(u);
+	if (!ksu_save_blocked(&u->walk.save) && ksu_should_fail())
+		ksu_refuse(&u->walk.save, "a failure was injected after the phase %ps", phase);
+}
+
 static void refuse_kept_caller(struct ksu_save *s)
 {
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = current };
@@ -182,7 +190,7 @@ static bool run_update(struct kimage *target)
 	ksu_target_check(s, target);
 	refuse_kept_caller(s);
 	for (i = 0; i < ARRAY_SIZE(phases) && !ksu_save_blocked(s); i++)
-		phases[i](&u);
+		run_phase(&u, phases[i]);
 	if (ksu_save_blocked(s)) {
 		roll_back(&u);
 		return false;
