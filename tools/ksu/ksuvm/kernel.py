@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from . import host, overlay
+from . import host, overlay, signing
 
 CONFIGS = host.TOOLS / "config"
 PLAIN = "guest"
@@ -64,8 +64,9 @@ class Build(NamedTuple):
         options = {}
         for name in (PLAIN, self.flavour):
             for line in (CONFIGS / f"{name}.config").read_text().splitlines():
-                if line.startswith("CONFIG_"):
-                    options[line.partition("=")[0]] = line
+                option, _, only = line.partition(" # ")
+                if option.startswith("CONFIG_") and only in ("", self.series):
+                    options[option.partition("=")[0]] = option
         return list(options.values())
 
 
@@ -219,6 +220,7 @@ class Tree:
     def write_config(self, options: list[str], objects: Path) -> None:
         """Start from allnoconfig, and insist on every option: Kconfig drops them silently."""
         objects.mkdir(exist_ok=True)
+        signing.trust(objects)
         fragment = objects / "requested.config"
         fragment.write_text("\n".join(options) + "\n")
         self.make(f"KCONFIG_ALLCONFIG={fragment}", "allnoconfig", objects=objects)
@@ -239,6 +241,7 @@ class Tree:
 
     def _link(self, variant: str, stage: Path) -> None:
         self.configure()
+        signing.trust(self.objects)
         first = "" if self._recall("built") else " (the first time: about 2,100 steps)"
         host.say(f"building Linux {self.build}, kernel {variant}{first}")
         (self.top / "variant").write_text(variant)
@@ -246,7 +249,7 @@ class Tree:
         (self.top / "built").write_text("yes")
         release = (self.objects / "include/config/kernel.release").read_text().strip()
         (stage / "release").write_text(release)
-        shutil.copy(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")
+        signing.sign(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")
         shutil.copy(self.objects / "System.map", stage)
         shutil.copy(self.objects / "vmlinux.o", stage)
         # The drivers are built in. Given an initrd with no /init, the kernel mounts the root.
@@ -262,7 +265,7 @@ class Tree:
 
     def kernels(self, variants: list[str]) -> dict[str, Kernel]:
         """Builds that differ in their release string. Checkouts that agree share them."""
-        state = host.digest(self.pristine.name, self.options, self.inputs())
+        state = host.digest(self.pristine.name, self.options, self.inputs(), signing.certificate())
         store = host.cache("kernels")
         host.prune(store, keep=8, hours=1)
         kernels = {}

@@ -7,7 +7,10 @@ import subprocess
 
 from . import host
 
-BUILD = "bc bison ccache flex gcc libc6-dev libelf-dev libssl-dev lz4 make patch xz-utils".split()
+BUILD = """
+    bc bison ccache flex gcc libc6-dev libelf-dev libssl-dev lz4 make openssl patch sbsigntool
+    xz-utils
+""".split()
 GUEST = """
     debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev mmdebstrap qemu-system-x86
     uidmap util-linux zlib1g-dev
