@@ -9,6 +9,9 @@
 #define KSU_MAX_PIDS		PID_MAX_LIMIT
 /* Connections that may be closed, in one such call. */
 #define KSU_MAX_DISCONNECTS	SZ_1M
+/* Ties, and subtrees of tmpfs, in one such call. */
+#define KSU_MAX_TIES		SZ_64K
+#define KSU_MAX_SUBTREES	SZ_64K
 /* Blockers that are kept on record. */
 #define KSU_MAX_BLOCKERS	16384
 /* Entries in a manifest. */

@@ -46,7 +46,7 @@ static bool can_be_disconnected(const struct file *file)
 }
 
 /* The main thread may have exited, and has no descriptors then. Needs RCU. */
-static struct file *get_file_of(struct task_struct *process, int fd)
+struct file *ksu_get_file_of(struct task_struct *process, int fd)
 {
 	struct task_struct *task;
 
@@ -58,7 +58,7 @@ static struct file *get_file_of(struct task_struct *process, int fd)
 
 static int resolve_fd(struct permit *permit, struct task_struct *process, int fd)
 {
-	struct file *file = get_file_of(process, fd);
+	struct file *file = ksu_get_file_of(process, fd);
 
 	if (!file)
 		return -EBADF;
@@ -84,7 +84,8 @@ static int resolve(struct permit *permit, const struct ksu_disconnect *request)
 	return request->fd == -1 ? 0 : resolve_fd(permit, process, request->fd);
 }
 
-static int propose(const void __user *from, size_t size)
+/* The process must be marked. */
+int ksu_permit_propose(const void __user *from, size_t size)
 {
 	struct ksu_disconnect request;
 	struct permit *permit;
@@ -99,19 +100,6 @@ static int propose(const void __user *from, size_t size)
 	return resolve(permit, &request);
 }
 
-/* The processes must be marked. The permits count until ksu_permits_settle(). */
-int ksu_permits_propose(const struct ksu_save_attr *attr)
-{
-	const void __user *from = u64_to_user_ptr(attr->disconnects);
-	int err = 0;
-
-	for (size_t i = 0; i < attr->nr_disconnects && !err; i++) {
-		err = propose(from + i * attr->disconnect_size, attr->disconnect_size);
-		cond_resched();
-	}
-	return err;
-}
-
 static bool has_mark(const struct permit *permit, u8 marks)
 {
 	struct task_struct *process;
@@ -121,7 +109,6 @@ static bool has_mark(const struct permit *permit, u8 marks)
 	return process && READ_ONCE(process->ksu.marks) & marks;
 }
 
-/* Accepts or drops those that have been proposed, and drops any whose mark has gone. */
 void ksu_permits_settle(bool accept)
 {
 	struct permit *permit, *next;

@@ -8,10 +8,12 @@
 #include <ksu/fallback.h>
 
 #include "dump.h"
+#include "held.h"
 #include "limits.h"
 #include "mark.h"
 #include "permit.h"
 #include "restore.h"
+#include "syscalls.h"
 #include "task/tree.h"
 #include "update.h"
 
@@ -21,9 +23,11 @@
 #define SAVE_ATTR_SIZE_VER1	offsetofend(struct ksu_save_attr, cmdline)
 #define BLOCKER_SIZE_VER1	offsetofend(struct ksu_blocker, reason)
 #define DISCONNECT_SIZE_VER1	offsetofend(struct ksu_disconnect, fd)
+#define TIE_SIZE_VER1		offsetofend(struct ksu_tie, greeting)
+#define SUBTREE_SIZE_VER1	offsetofend(struct ksu_subtree, flags)
 #define STATE_INFO_SIZE_VER1	offsetofend(struct ksu_state_info, error)
 
-static bool is_privileged(void)
+bool ksu_is_privileged(void)
 {
 	return task_active_pid_ns(current) == &init_pid_ns && capable(CAP_SYS_BOOT) &&
 	       capable(CAP_SYS_ADMIN);
@@ -34,6 +38,13 @@ static int check_size(size_t size, size_t min)
 	if (size > PAGE_SIZE)
 		return -E2BIG;
 	return size < min ? -EINVAL : 0;
+}
+
+static int check_array(u32 count, u32 max, size_t size, size_t min)
+{
+	if (count > max)
+		return -E2BIG;
+	return count ? check_size(size, min) : 0;
 }
 
 /* A caller that waits here may be one of the tasks that the holder must park. */
@@ -58,20 +69,46 @@ static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, si
 		return err;
 	if (attr->reserved || attr->deadline > KSU_MAX_DEADLINE)
 		return -EINVAL;
-	if (attr->nr_pids > KSU_MAX_PIDS || attr->nr_disconnects > KSU_MAX_DISCONNECTS)
+	if (attr->nr_pids > KSU_MAX_PIDS)
 		return -E2BIG;
-	if (attr->nr_disconnects)
-		err = check_size(attr->disconnect_size, DISCONNECT_SIZE_VER1);
-	if (attr->nr_blockers)
-		err = err ?: check_size(attr->blocker_size, BLOCKER_SIZE_VER1);
+	return check_array(attr->nr_disconnects, KSU_MAX_DISCONNECTS, attr->disconnect_size,
+			   DISCONNECT_SIZE_VER1) ?:
+	       check_array(attr->nr_ties, KSU_MAX_TIES, attr->tie_size, TIE_SIZE_VER1) ?:
+	       check_array(attr->nr_subtrees, KSU_MAX_SUBTREES, attr->subtree_size,
+			   SUBTREE_SIZE_VER1) ?:
+	       check_array(attr->nr_blockers, U32_MAX, attr->blocker_size, BLOCKER_SIZE_VER1);
+}
+
+static int propose_each(int (*propose)(const void __user *from, size_t size), u64 array,
+			u32 count, size_t size)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++) {
+		err = propose(u64_to_user_ptr(array) + i * size, size);
+		cond_resched();
+	}
 	return err;
 }
 
-/* Marks and permits for the length of this call. */
+/* Marks, and all that goes with them, for the length of this call. */
 static int propose(const struct ksu_save_attr *attr, const pid_t *pids)
 {
 	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
-	       ksu_permits_propose(attr);
+	       propose_each(ksu_permit_propose, attr->disconnects, attr->nr_disconnects,
+			    attr->disconnect_size) ?:
+	       propose_each(ksu_tie_propose, attr->ties, attr->nr_ties, attr->tie_size) ?:
+	       propose_each(ksu_subtree_propose, attr->subtrees, attr->nr_subtrees,
+			    attr->subtree_size);
+}
+
+static void settle(bool accept)
+{
+	bool marked = ksu_anything_marked();
+
+	ksu_permits_settle(accept);
+	ksu_ties_settle(accept, marked);
+	ksu_subtrees_settle(accept, marked);
 }
 
 static int keep(const struct ksu_save_attr *attr, const pid_t *pids)
@@ -125,7 +162,7 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	pid_t *pids;
 	long ret;
 
-	if (!is_privileged())
+	if (!ksu_is_privileged())
 		return -EPERM;
 	if (!save_flags_are_valid(flags))
 		return -EINVAL;
@@ -135,7 +172,8 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	if ((attr.dump_fd && !(flags & KSU_SAVE_DUMP)) ||
 	    (attr.deadline && flags != KSU_SAVE_FALLBACK))
 		return -EINVAL;
-	if (attr.nr_disconnects && flags && !(flags & KSU_SAVE_CHECK))
+	if ((attr.nr_disconnects || attr.nr_ties || attr.nr_subtrees) && flags &&
+	    !(flags & KSU_SAVE_CHECK))
 		return -EINVAL;
 
 	pids = vmemdup_array_user(u64_to_user_ptr(attr.pids), attr.nr_pids, sizeof(*pids));
@@ -145,7 +183,7 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	ret = lock();
 	if (!ret) {
 		ret = do_enable_save_state(&attr, pids, flags);
-		ksu_permits_settle(!flags && !ret);
+		settle(!flags && !ret);
 		mutex_unlock(&ksu_lock);
 	}
 	kvfree(pids);
@@ -173,7 +211,7 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 	struct ksu_state_info info;
 	int err;
 
-	if (!is_privileged())
+	if (!ksu_is_privileged())
 		return -EPERM;
 	if (flags == KSU_STATE_FAILURE)
 		return get_failure(user_info, size);
@@ -194,6 +232,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 
 static int do_load_saved_state(u32 flags)
 {
+	if (flags == KSU_LOAD_RELEASE)
+		return ksu_held_release();
 	if (!ksu_restore_is_waiting())
 		return -ENOENT;
 	if (flags & KSU_LOAD_DISCARD) {
@@ -207,9 +247,9 @@ SYSCALL_DEFINE3(load_saved_state, const void __user *, attr, size_t, size, __u32
 {
 	int err;
 
-	if (!is_privileged())
+	if (!ksu_is_privileged())
 		return -EPERM;
-	if (flags & ~KSU_LOAD_DISCARD)
+	if (flags && flags != KSU_LOAD_DISCARD && flags != KSU_LOAD_RELEASE)
 		return -EINVAL;
 
 	err = size > PAGE_SIZE ? 0 : check_zeroed_user(attr, size);

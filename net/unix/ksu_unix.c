@@ -62,6 +62,13 @@ static void ksu_unix_drop(struct ksu_save *s, void *sk, ksu_id_t id)
 	sock_put(sk);
 }
 
+/* A datagram socket that is redelivered leaves only its messages. */
+static bool ksu_unix_stays(struct ksu_save *s, struct sock *sk)
+{
+	return ksu_save_find(s, unix_endpoint, sk) &&
+	       !(sk->sk_type == SOCK_DGRAM && ksu_save_find(s, unix_redelivery, sk));
+}
+
 static void ksu_unix_save_peer(struct ksu_save *s, struct sock *sk,
 			       struct ksu_unix_endpoint_rec *rec)
 {
@@ -71,10 +78,12 @@ static void ksu_unix_save_peer(struct ksu_save *s, struct sock *sk,
 		return;
 
 	rec->peer = ksu_unix_mention(s, peer);
-	if (sock_flag(peer, SOCK_DEAD) || ksu_save_find(s, unix_endpoint, peer))
+	if (sock_flag(peer, SOCK_DEAD) || ksu_unix_stays(s, peer))
 		return;
 	rec->reconnect = ksu_unix_is_replaceable(peer);
-	rec->disconnected = !rec->reconnect && ksu_unix_disconnect(s, peer);
+	if (!rec->reconnect)
+		rec->disconnected = ksu_save_find(s, unix_redelivery, sk) ||
+				    ksu_unix_disconnect(s, peer);
 }
 
 static void ksu_unix_save_peer_identity(struct ksu_save *s, struct sock *sk,
@@ -112,6 +121,7 @@ static void ksu_unix_finish_endpoint(struct ksu_save *s, void *live, ksu_id_t id
 static void ksu_unix_save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 {
 	struct ksu_unix_endpoint *end = ksu_save_alloc(s, sizeof(*end));
+	bool redelivered = ksu_save_find(s, unix_redelivery, sk);
 	struct ksu_options options = {};
 
 	if (!end)
@@ -121,12 +131,13 @@ static void ksu_unix_save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t
 	end->rec.socket = ksu_socket_save(s, sk, &options);
 	end->rec.state = READ_ONCE(sk->sk_state);
 	end->rec.backlog = READ_ONCE(sk->sk_max_ack_backlog);
-	end->rec.bound = ksu_unix_is_bound(sk);
+	end->rec.bound = ksu_unix_is_bound(sk) && !redelivered;
 	if (end->rec.bound && unix_sk(sk)->path.dentry)
 		end->rec.path = ksu_path_save(s, &unix_sk(sk)->path);
 	ksu_unix_save_peer_identity(s, sk, &end->rec);
 
-	ksu_save_later(s, ksu_unix_save_queue, sk, id);
+	if (!redelivered || !s->dry_run)
+		ksu_save_later(s, ksu_unix_save_queue, sk, id);
 	ksu_save_last(s, ksu_unix_finish_endpoint, end, id);
 }
 
@@ -151,6 +162,8 @@ static ksu_id_t ksu_unix_save_file(struct ksu_save *s, struct file *file)
 	/* Its other holder, as likely as not systemd, would bind the name again. */
 	if (ksu_unix_is_bound(sk))
 		ksu_refuse_shared(s, file, "the named Unix socket");
+	if (ksu_save_find(s, unix_redelivery, sk))
+		ksu_refuse(s, "a Unix socket in flight cannot also be redelivered");
 	return ksu_unix_keep(s, sk);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Between ksu_unix.c and ksu_unix_queue.c, which are both compiled as part of af_unix.c. */
+/* Between the files ksu_unix*.c, which are all compiled as part of af_unix.c. */
 #ifndef _KSU_UNIX_H
 #define _KSU_UNIX_H
 
@@ -9,6 +9,7 @@
 #include <ksu/schema/unix.h>
 #include <ksu/socket.h>
 #include <ksu/task.h>
+#include <ksu/tie.h>
 
 static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk);
 static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk);

@@ -103,7 +103,8 @@ static const char *ksu_unix_validate_message(const struct ksu_image *image,
 		return NULL;
 
 	child = ksu_first_child(sender, unix_endpoint);
-	if (nr_files || !child || ksu_rec(child, unix_endpoint)->state != TCP_ESTABLISHED)
+	if (nr_files || !child || ksu_rec(child, unix_endpoint)->state != TCP_ESTABLISHED ||
+	    ksu_first_child(child, unix_redelivery))
 		return "it is no connection";
 	return NULL;
 }
@@ -149,17 +150,19 @@ static int ksu_unix_fill_message(struct ksu_restore *r, struct ksu_object *obj, 
 }
 
 /* Takes a connection from its struct socket. The listener's queue owns it from now on. */
-static int ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
+static void ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
 {
-	struct socket *sock = sk->sk_socket;
-
-	if (!sock || sock->file || !skb_queue_empty(&sk->sk_receive_queue))
-		return -EINVAL;
-
-	sock->sk = NULL;
+	sk->sk_socket->sk = NULL;
 	sk_set_socket(sk, NULL);
 	RCU_INIT_POINTER(sk->sk_wq, &unix_sk(sk)->peer_wq);
 	unix_sk(sk)->listener = listener;
+}
+
+static int ksu_unix_fill_connection(struct sock *sk, struct sock *listener)
+{
+	if (!sk->sk_socket || sk->sk_socket->file || !skb_queue_empty(&sk->sk_receive_queue))
+		return -EINVAL;
+	ksu_unix_make_unaccepted(sk, listener);
 	return 0;
 }
 
@@ -177,7 +180,7 @@ static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
 		return PTR_ERR(skb);
 
 	skb_set_owner_w(skb, sender);
-	err = ksu_unix_is_connection(obj) ? ksu_unix_make_unaccepted(sender, sk) :
+	err = ksu_unix_is_connection(obj) ? ksu_unix_fill_connection(sender, sk) :
 					    ksu_unix_fill_message(r, obj, skb);
 	if (err) {
 		kfree_skb(skb);
@@ -185,7 +188,8 @@ static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
 	}
 
 	unix_state_lock(sk);
-	scm_stat_add(sk, skb);
+	if (!ksu_first_child(obj->parent, unix_redelivery))
+		scm_stat_add(sk, skb);
 	if (rec->urgent)
 		*ksu_unix_urgent(sk) = skb;
 	skb_queue_tail(&sk->sk_receive_queue, skb);

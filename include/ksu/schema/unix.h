@@ -54,4 +54,17 @@ KSU_RECORD(unix_passed_file, 387, unix_message)
 	KSU_REF(1, file, file)
 KSU_END
 
+/*
+ * The endpoint was a server's that is not kept. It, or as a datagram socket its
+ * messages, goes to the socket that has its name now, after the @greeting.
+ */
+KSU_RECORD(unix_redelivery, 388, unix_endpoint)
+	KSU_BYTES(1, greeting, 4096)
+KSU_END
+
+/* A file of any kind that the kernel holds for a process that starts afresh. */
+KSU_RECORD(held_file, 389, none)
+	KSU_REF(1, file, file)
+KSU_END
+
 #endif /* _KSU_SCHEMA_UNIX_H */

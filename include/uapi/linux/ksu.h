@@ -21,6 +21,7 @@
 #define KSU_REASON_LEN	256
 #define KSU_LOG_LEN	3768
 #define KSU_MAX_DEADLINE 86400
+#define KSU_MAX_GREETING 4096
 
 /**
  * enum ksu_blocker_kind - what stands in the way of an update
@@ -82,6 +83,56 @@ struct ksu_disconnect {
 };
 
 /**
+ * enum ksu_tie_type - what becomes of a descriptor whose process is not kept
+ * @KSU_TIE_REDELIVER: It is a server's Unix socket, which the next boot binds
+ *	again before the restore, and that successor gets what it has not read.
+ *	A connection is put on the successor's queue, to be accepted once more,
+ *	and its client notices nothing. A listener stands for the connections
+ *	that it has not accepted, and a datagram socket for its messages.
+ * @KSU_TIE_HOLD: Its open file is carried, and may be shared with kept
+ *	processes. The new kernel holds it until %KSU_LOAD_RELEASE. If it is a
+ *	socket, and a process that could call load_saved_state() binds another of
+ *	its type to its address, that descriptor becomes the held socket.
+ */
+enum ksu_tie_type {
+	KSU_TIE_REDELIVER	= 0,
+	KSU_TIE_HOLD		= 1,
+};
+
+/**
+ * struct ksu_tie - a descriptor of a process that the next boot starts afresh
+ * @pid: The process. It may be PID 1.
+ * @fd: The descriptor. If that has been closed by the time of the update, or
+ *	the process is kept after all, the tie has no effect.
+ * @type: An &enum ksu_tie_type.
+ * @greeting_len: The length of @greeting. At most %KSU_MAX_GREETING.
+ * @greeting: For a connection that is redelivered, the address of what the
+ *	successor is to read first. It comes from the caller of the restore.
+ */
+struct ksu_tie {
+	__s32 pid;
+	__s32 fd;
+	__u32 type;
+	__u32 greeting_len;
+	__aligned_u64 greeting;
+};
+
+/**
+ * struct ksu_subtree - files on tmpfs to carry, whether or not they are open
+ * @path: The address of a path name. A final symbolic link is not followed.
+ * @flags: With %KSU_SUBTREE_OMIT, @path is left out of the subtree that it lies
+ *	in, and need not exist.
+ *
+ * A subtree ends at other mounts. The nearest entry above a file decides.
+ */
+struct ksu_subtree {
+	__aligned_u64 path;
+	__aligned_u64 flags;
+};
+
+#define KSU_SUBTREE_OMIT	(1U << 0)
+
+/**
  * struct ksu_save_attr - the argument of enable_save_state()
  * @pids: The address of an array of process ids, each a __s32.
  * @nr_pids: Its length.
@@ -98,6 +149,12 @@ struct ksu_disconnect {
  * @deadline: With %KSU_SAVE_FALLBACK, the seconds from the new kernel's start by
  *	which the processes must run again. At most %KSU_MAX_DEADLINE; 0 is never.
  * @reserved: Must be 0.
+ * @ties: The address of an array of &struct ksu_tie.
+ * @nr_ties: Its length.
+ * @tie_size: sizeof(struct ksu_tie).
+ * @subtrees: The address of an array of &struct ksu_subtree.
+ * @nr_subtrees: Its length.
+ * @subtree_size: sizeof(struct ksu_subtree).
  */
 struct ksu_save_attr {
 	__aligned_u64 pids;
@@ -114,6 +171,12 @@ struct ksu_save_attr {
 	__u32 disconnect_size;
 	__u32 deadline;
 	__u32 reserved;
+	__aligned_u64 ties;
+	__u32 nr_ties;
+	__u32 tie_size;
+	__aligned_u64 subtrees;
+	__u32 nr_subtrees;
+	__u32 subtree_size;
 };
 
 /**
@@ -126,6 +189,7 @@ struct ksu_save_attr {
  * marked processes into the next kernel, or fails with %EBUSY and leaves them
  * running. Marks do not outlast an update. Each of @disconnects names a process
  * that this call or an earlier one marks, and lasts as long as that mark.
+ * @ties and @subtrees add to those of earlier calls, and last as long as any mark.
  *
  * %KSU_SAVE_UNMARK
  *     Removes the marks from @pids and their descendants; from every process
@@ -133,7 +197,7 @@ struct ksu_save_attr {
  * %KSU_SAVE_CHECK
  *     Marks nothing. Pauses @pids and whatever is marked, goes through the
  *     motions of saving them, lets them go on, and returns the number of
- *     blockers. @disconnects count for this call only.
+ *     blockers. @disconnects, @ties and @subtrees count for this call only.
  * %KSU_SAVE_TARGET
  *     With %KSU_SAVE_CHECK, also checks @kernel_fd and @initrd_fd as
  *     kexec_file_load() would load them. Whatever is loaded stays loaded.
@@ -158,8 +222,11 @@ struct ksu_save_attr {
  * %EBUSY while an image waits or a kernel is being loaded; %EBADF; %EINTR;
  * %E2BIG; %EFAULT; %ENOMEM. For @disconnects: %ECHILD if the process is not
  * kept; %EBADF if the descriptor is not open; %ENOTSOCK if it is neither socket
- * nor pipe; %EINVAL with %KSU_SAVE_UNMARK or %KSU_SAVE_REFUSAL. A call that
- * fails changes nothing. Calls take turns: one waits while another runs.
+ * nor pipe. For @ties: %ESRCH; %EBADF; %ENOTSOCK if what is to be redelivered is
+ * no Unix socket with a name; %EINVAL for a greeting to anything but a
+ * connection. For @subtrees: the errors of lstat(). For all three: %EINVAL with
+ * any flag, unless %KSU_SAVE_CHECK is set. A call that fails changes nothing.
+ * Calls take turns: one waits while another runs.
  */
 #define KSU_SAVE_UNMARK		(1U << 0)
 #define KSU_SAVE_CHECK		(1U << 1)
@@ -201,7 +268,11 @@ enum ksu_state {
  * @restore_ns: When load_saved_state() was called.
  * @commit_ns: When the processes ran again.
  * @release: The release of the kernel that saved the image.
- * @error: The reason for %KSU_STATE_FAILED.
+ * @error: The reason for %KSU_STATE_FAILED. With %KSU_STATE_RESTORED it is empty,
+ *	unless a fallback has had to drop something.
+ * @nr_lost: With %KSU_STATE_RESTORED, those of @nr_processes that a fallback
+ *	has had to drop.
+ * @reserved: Is 0.
  */
 struct ksu_state_info {
 	__u32 state;
@@ -219,6 +290,22 @@ struct ksu_state_info {
 	__aligned_u64 commit_ns;
 	char release[KSU_RELEASE_LEN];
 	char error[KSU_REASON_LEN];
+	__u32 nr_lost;
+	__u32 reserved;
+};
+
+/**
+ * struct ksu_lost_process - a process that a fallback has had to drop
+ * @index: Which one, from 0. The caller sets this.
+ * @pid: Its id.
+ * @comm: Its name. The process chose these bytes.
+ * @reason: Why it, or one that it cannot do without, could not be restored.
+ */
+struct ksu_lost_process {
+	__u32 index;
+	__s32 pid;
+	char comm[KSU_COMM_LEN];
+	char reason[KSU_REASON_LEN];
 };
 
 /**
@@ -245,11 +332,15 @@ struct ksu_failure {
  * %KSU_STATE_FAILURE
  *     Returns 1 if the running kernel is an update's fallback, and fills @info,
  *     which is then a &struct ksu_failure. Otherwise returns 0.
+ * %KSU_STATE_LOST
+ *     @info is a &struct ksu_lost_process. Returns 1 and fills it in if its
+ *     index is below &ksu_state_info.nr_lost. Otherwise returns 0.
  *
  * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT.
  */
 #define KSU_STATE_ABI_VERSION	(1U << 0)
 #define KSU_STATE_FAILURE	(1U << 1)
+#define KSU_STATE_LOST		(1U << 2)
 
 /**
  * DOC: load_saved_state
@@ -259,10 +350,14 @@ struct ksu_failure {
  * Restores every process in the image, and lets them all run, or none. One
  * whose parent was not kept becomes a child of PID 1. @attr has no fields yet.
  * Succeed or fail, the image is used up. But where there is a fallback, a
- * failure starts that, and the call does not return.
+ * failure starts that, and the call does not return. The fallback itself
+ * restores as many as it can: see &ksu_state_info.nr_lost.
  *
  * %KSU_LOAD_DISCARD
  *     Restores nothing, and releases the image's frames, pids and ports.
+ * %KSU_LOAD_RELEASE
+ *     Restores nothing, and needs no image. Closes the files that are still held
+ *     for a %KSU_TIE_HOLD, and returns how many of them were sockets.
  *
  * Errors: %EPERM as for enable_save_state(), or if the caller is confined in a
  * way that the processes would inherit; %ENOENT if no image waits; %EINTR;
@@ -270,6 +365,7 @@ struct ksu_failure {
  * reason in &ksu_state_info.error.
  */
 #define KSU_LOAD_DISCARD	(1U << 0)
+#define KSU_LOAD_RELEASE	(1U << 1)
 
 /**
  * DOC: was_state_restored

@@ -11,6 +11,7 @@
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
 #include <ksu/save.h>
+#include <ksu/tie.h>
 
 struct holding {
 	struct hlist_node node;
@@ -64,7 +65,8 @@ static void index_task(struct ksu_save *s, struct task_struct *task)
 		return;
 	for (unsigned int fd = 0; (file = ksu_next_file(task, &fd)); fd++) {
 		/* A mere name gives no access to what lies behind it. */
-		if (add_holding(s, file, outsider) && !(file->f_mode & FMODE_PATH))
+		if (!ksu_file_is_held(task, file) && add_holding(s, file, outsider) &&
+		    !(file->f_mode & FMODE_PATH))
 			add_holding(s, file_inode(file), outsider);
 		fput(file);
 		cond_resched();

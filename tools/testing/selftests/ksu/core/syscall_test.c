@@ -33,7 +33,7 @@ TEST(unknown_flags)
 			ASSERT_ERRNO(save_one(getpid(), flag), EINVAL);
 		if (flag != KSU_STATE_ABI_VERSION && flag != KSU_STATE_FAILURE)
 			ASSERT_ERRNO(is_state_present(NULL, 0, flag), EINVAL);
-		if (flag != KSU_LOAD_DISCARD)
+		if (flag != KSU_LOAD_DISCARD && flag != KSU_LOAD_RELEASE)
 			ASSERT_ERRNO(load_saved_state(NULL, 0, flag), EINVAL);
 		ASSERT_ERRNO(was_state_restored(flag), EINVAL);
 	}
