@@ -115,20 +115,18 @@ static int read_value(struct reader *rd, void *to, struct ksu_bytes value)
 	}
 }
 
-static const struct ksu_field *find_field(const struct ksu_schema *schema, u32 tag)
+static const struct ksu_field *find_field(const struct ksu_field *from, u32 tag)
 {
-	const struct ksu_field *field;
-
-	ksu_for_each_field(field, schema)
-		if (field->tag == tag)
-			return field;
+	for (; from->type != KSU_FIELD_END; from++)
+		if (from->tag == tag)
+			return from;
 	return NULL;
 }
 
 static int read_fields(struct reader *rd, void *rec, struct ksu_bytes bytes)
 {
 	const struct ksu_schema *schema = ksu_schema_of(rd->obj->type);
-	const struct ksu_field *field;
+	const struct ksu_field *field, *last = schema->fields();
 	int err = 0;
 
 	ksu_for_each_field(field, schema)
@@ -143,7 +141,10 @@ static int read_fields(struct reader *rd, void *rec, struct ksu_bytes bytes)
 		if (!wire || !value.data)
 			return reject(rd, "a field is cut short");
 
-		rd->field = find_field(schema, le32_to_cpu(wire->tag));
+		/* The writer keeps to the order of its schema. */
+		rd->field = find_field(last, le32_to_cpu(wire->tag)) ?:
+			    find_field(schema->fields(), le32_to_cpu(wire->tag));
+		last = rd->field ?: last;
 		if (rd->field)
 			err = read_value(rd, rec + rd->field->offset, value);
 		else if (!(le32_to_cpu(wire->tag) & KSU_TAG_OPTIONAL))
