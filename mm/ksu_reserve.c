@@ -162,7 +162,10 @@ int ksu_frames_keep(struct folio *folio)
 
 	/* The reference keeps it from being migrated, split or reclaimed. */
 	folio_get(folio);
-	bitmap_set(kept_bitmap(), pfn, nr);
+	if (nr == 1)
+		__set_bit(pfn, kept_bitmap());
+	else
+		bitmap_set(kept_bitmap(), pfn, nr);
 	kept.count += nr;
 	return 0;
 }

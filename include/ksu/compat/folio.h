@@ -105,6 +105,16 @@ static inline void ksu_add_shared_rmap_pmd(struct folio *folio, struct vm_area_s
 
 #endif /* 6.1 */
 
+/* ksu_add_exclusive_rmap() for a small folio, but the caller counts it in NR_ANON_MAPPED. */
+static inline void ksu_set_exclusive_rmap(struct folio *folio, struct anon_vma *anon_vma,
+					  pgoff_t index)
+{
+	WRITE_ONCE(folio->mapping, (void *)anon_vma + PAGE_MAPPING_ANON);
+	folio->index = index;
+	atomic_set(&folio->_mapcount, 0);
+	SetPageAnonExclusive(&folio->page);
+}
+
 #ifdef CONFIG_TRANSPARENT_HUGEPAGE
 static inline bool ksu_has_huge_pages(void)
 {

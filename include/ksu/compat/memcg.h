@@ -15,6 +15,8 @@ static inline void mem_cgroup_cancel_charge(struct mem_cgroup *memcg, unsigned i
 #endif
 
 static inline void ksu_memcg_force_charge(struct mem_cgroup *memcg, unsigned int nr) { }
+static inline void ksu_memcg_mark(struct folio *folio, struct mem_cgroup *memcg) { }
+static inline void ksu_memcg_charge_marked(struct mem_cgroup *memcg, unsigned int nr) { }
 static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr) { return true; }
 
 #else /* CONFIG_MEMCG */
@@ -66,6 +68,20 @@ static inline void mem_cgroup_commit_charge(struct folio *folio, struct mem_cgro
 }
 
 #endif /* 6.1 */
+
+/* The charge of small folios in two steps: one for each, and one for all. @memcg may be NULL. */
+static inline void ksu_memcg_mark(struct folio *folio, struct mem_cgroup *memcg)
+{
+	folio->memcg_data = (unsigned long)memcg;
+}
+
+static inline void ksu_memcg_charge_marked(struct mem_cgroup *memcg, unsigned int nr)
+{
+	if (!memcg)
+		return;
+	ksu_memcg_force_charge(memcg, nr);
+	css_get_many(&memcg->css, nr);
+}
 
 /* Whether the cgroup of @mm has room for @nr more pages, without swapping others out. */
 static inline bool ksu_memcg_has_room(struct mm_struct *mm, unsigned long nr)

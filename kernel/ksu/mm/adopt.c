@@ -5,12 +5,6 @@
 
 #include "memory.h"
 
-/* Whether nobody has claimed a frame that is known to be kept. */
-bool ksu_frame_is_free(struct page *page)
-{
-	return !PageCompound(page) && page_ref_count(page) == 1 && !page->mapping;
-}
-
 static bool join_frames(struct page *head)
 {
 	unsigned int i;

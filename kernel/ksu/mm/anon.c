@@ -206,7 +206,7 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 /* Folios that are on no LRU list yet. Others of a family may still claim them. */
 static LIST_HEAD(adopted);
 
-/* Goes through the pages of a mapping. @run is what is left of extent @next - 1. */
+/* Goes through the pages of a mapping that are not plain. @run is what is left of extent @next - 1. */
 struct anon_cursor {
 	struct vm_area_struct *vma;
 	const struct ksu_blob *blob;
@@ -226,9 +226,13 @@ static int cursor_advance(struct anon_cursor *c, unsigned int nr)
 	c->run.index += nr;
 	c->run.pfn += nr;
 	c->run.nr -= nr;
-	if (c->run.nr || !ksu_extent_read(c->blob, c->next++, &c->run))
-		return 0;
-	return ksu_frames_kept(c->run.pfn, c->run.nr) ? 0 : -ENXIO;
+	while (!c->run.nr && ksu_extent_read(c->blob, c->next++, &c->run)) {
+		if (ksu_run_is_plain(&c->run))
+			c->run.nr = 0;
+		else if (!ksu_frames_kept(c->run.pfn, c->run.nr))
+			return -ENXIO;
+	}
+	return 0;
 }
 
 static struct folio *claim_exclusive(struct anon_cursor *c, bool huge)
@@ -372,7 +376,7 @@ static bool map_huge(struct anon_cursor *c, pmd_t *pmd)
 	return folio;
 }
 
-static pmd_t *alloc_pmd(struct mm_struct *mm, unsigned long addr)
+pmd_t *ksu_alloc_pmd(struct mm_struct *mm, unsigned long addr)
 {
 	p4d_t *p4d = p4d_alloc(mm, pgd_offset(mm, addr), addr);
 	pud_t *pud = p4d ? pud_alloc(mm, p4d, addr) : NULL;
@@ -385,7 +389,7 @@ static int map_pages(struct anon_cursor *c)
 	int err = cursor_advance(c, 0);
 
 	while (!err && c->run.nr) {
-		pmd_t *pmd = alloc_pmd(c->vma->vm_mm, cursor_addr(c));
+		pmd_t *pmd = ksu_alloc_pmd(c->vma->vm_mm, cursor_addr(c));
 
 		if (!pmd)
 			return -ENOMEM;
@@ -423,7 +427,8 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 	if (!rec->anon_set)
 		return 0;
 	ksu_payer_begin(&c.payer);
-	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set)) ?: map_pages(&c);
+	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set)) ?:
+	      ksu_plain_restore(vma, c.blob, c.payer.memcg, &adopted, &c.run) ?: map_pages(&c);
 	ksu_payer_end(&c.payer);
 	if (err == -ENXIO || err == -EEXIST)
 		return ksu_restore_fail(r, -EINVAL, "frame %#llx, for the page at %#lx, %s",

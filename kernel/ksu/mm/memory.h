@@ -39,6 +39,16 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec);
 void ksu_anon_tidy(void);
+pmd_t *ksu_alloc_pmd(struct mm_struct *mm, unsigned long addr);
+
+/* plain.c */
+int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
+		      struct mem_cgroup *memcg, struct list_head *adopted, struct ksu_run *fault);
+
+static inline bool ksu_run_is_plain(const struct ksu_run *run)
+{
+	return !(run->flags & (KSU_EXTENT_HUGE | KSU_EXTENT_SHARED));
+}
 
 /* policy.c, only with CONFIG_NUMA. The caller holds the mmap lock for a mapping. */
 void ksu_policy_save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t id);
@@ -75,8 +85,13 @@ struct ksu_payer {
 
 void ksu_payer_begin(struct ksu_payer *payer);
 void ksu_payer_end(struct ksu_payer *payer);
-bool ksu_frame_is_free(struct page *page);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
 void ksu_adopt_finish(struct list_head *adopted);
+
+/* Whether nobody has claimed a frame that is known to be kept. */
+static inline bool ksu_frame_is_free(struct page *page)
+{
+	return !PageCompound(page) && page_ref_count(page) == 1 && !page->mapping;
+}
 
 #endif /* _KSU_MM_MEMORY_H */
