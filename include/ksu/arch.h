@@ -20,6 +20,8 @@ struct ksu_target_info {
 
 /* Reads image->kernel_buf, which has passed kexec's probe. False if it is cut short. */
 bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info *info);
+/* Where the purgatory of @image goes on once it has checked the segments, or 0. */
+unsigned long ksu_arch_unchecked_start(struct kimage *image);
 
 /* Whether a thread's registers include the set with this ELF note type. */
 bool ksu_arch_carries_regset(unsigned int note);

@@ -80,14 +80,10 @@ int ksu_fallback_load(const struct ksu_save_attr *attr)
 static void ksu_fallback_keep_segments(struct ksu_save *s, const struct kimage *image)
 {
 	const kimage_entry_t *entry = &image->head;
+	struct page *page;
 
-	while (!(*entry & IND_DONE)) {
-		struct page *page = boot_pfn_to_page(*entry >> PAGE_SHIFT);
-
-		if (*entry & (IND_INDIRECTION | IND_SOURCE))
-			ksu_keep_folio(s, page_folio(page));
-		entry = *entry & IND_INDIRECTION ? page_address(page) : entry + 1;
-	}
+	while ((page = ksu_target_next_page(&entry)))
+		ksu_keep_folio(s, page_folio(page));
 }
 
 void ksu_fallback_save(struct ksu_save *s, struct ksu_fallback *fallback)

@@ -7,6 +7,7 @@
  * and image->ksu says what an update to that one would be refused for.
  */
 
+#include <linux/crc32.h>
 #include <linux/file.h>
 #include <linux/once.h>
 #include <linux/random.h>
@@ -20,10 +21,19 @@
 #include "need.h"
 #include "target.h"
 
-/* Either what the kernel can restore, or why no processes can be carried into it. */
+/**
+ * struct ksu_target - what is known of a kernel that is loaded
+ * @manifest: What it can restore, or NULL.
+ * @refusal: Otherwise, why no processes can be carried into it.
+ * @crc: Of its pages, and of the list that says where they go.
+ * @start: Where a plain kexec enters it.
+ * @unchecked_start: Where it may be entered if @crc has been checked, or 0.
+ */
 struct ksu_target {
 	struct ksu_manifest *manifest;
 	char refusal[KSU_REASON_LEN];
+	u32 crc;
+	unsigned long start, unchecked_start;
 };
 
 /* A dry run without a command line stands for one with this kernel's. Under the kexec lock. */
@@ -100,6 +110,44 @@ void ksu_target_inspect(struct kimage *image)
 		ksu_target_judge(image->ksu, image);
 }
 
+/* Steps through kexec's list. Returns the next page of the list itself or of the contents. */
+static struct page *ksu_target_next_page(const kimage_entry_t **entry)
+{
+	while (!(**entry & IND_DONE)) {
+		kimage_entry_t value = **entry;
+		struct page *page = boot_pfn_to_page(value >> PAGE_SHIFT);
+
+		*entry = value & IND_INDIRECTION ? page_address(page) : *entry + 1;
+		if (value & (IND_INDIRECTION | IND_SOURCE))
+			return page;
+	}
+	return NULL;
+}
+
+static u32 ksu_target_crc(const struct kimage *image)
+{
+	const kimage_entry_t *entry = &image->head;
+	struct page *page;
+	u32 crc = ~0;
+
+	while ((page = ksu_target_next_page(&entry))) {
+		crc = crc32(crc, page_address(page), PAGE_SIZE);
+		cond_resched();
+	}
+	return crc;
+}
+
+/* Called once all segments are in memory, while the purgatory still has its symbols. */
+void ksu_target_loaded(struct kimage *image)
+{
+	if (!ksu_target_is_usable(image))
+		return;
+
+	image->ksu->crc = ksu_target_crc(image);
+	image->ksu->start = image->start;
+	image->ksu->unchecked_start = ksu_arch_unchecked_start(image);
+}
+
 void ksu_target_free(struct kimage *image)
 {
 	if (image->ksu)
@@ -138,7 +186,23 @@ static bool ksu_target_is_confined(const struct kimage *image)
 	return true;
 }
 
-void ksu_target_check(struct ksu_save *s, const struct kimage *image)
+static void ksu_target_restore_start(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct kimage *image = live;
+
+	image->start = image->ksu->start;
+}
+
+/* The purgatory would do this in the pause, and could then only halt. */
+static void ksu_target_verify(struct ksu_save *s, struct kimage *image)
+{
+	if (ksu_target_crc(image) != image->ksu->crc)
+		ksu_refuse(s, "the kernel has been damaged in memory since it was loaded");
+	else if (image->ksu->unchecked_start && !ksu_save_on_undo(s, ksu_target_restore_start, image, 0))
+		image->start = image->ksu->unchecked_start;
+}
+
+void ksu_target_check(struct ksu_save *s, struct kimage *image)
 {
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
 	if (!image->file_mode)
@@ -151,6 +215,9 @@ void ksu_target_check(struct ksu_save *s, const struct kimage *image)
 		ksu_refuse(s, "the kernel was loaded outside the reserved region");
 	else
 		ksu_needs_aim(s, image->ksu->manifest);
+
+	if (!s->dry_run && !ksu_save_blocked(s))
+		ksu_target_verify(s, image);
 	s->where = (struct ksu_where){};
 }
 

@@ -10,7 +10,7 @@ struct ksu_save;
 struct ksu_save_attr;
 
 u64 ksu_target_nonce(void);
-void ksu_target_check(struct ksu_save *s, const struct kimage *image);
+void ksu_target_check(struct ksu_save *s, struct kimage *image);
 int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
 		   struct ksu_manifest **manifest);
 

@@ -81,6 +81,13 @@ bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info 
 	return true;
 }
 
+unsigned long ksu_arch_unchecked_start(struct kimage *image)
+{
+	void *entry = kexec_purgatory_get_symbol_addr(image, "entry64");
+
+	return IS_ERR(entry) ? 0 : (unsigned long)entry;
+}
+
 /* The last KSU_SETUP_DATA_SIZE bytes of @params are for this. */
 void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
 			unsigned long params_addr, size_t params_size)
