@@ -6,6 +6,9 @@
 
 struct mm_struct;
 
+/* The address space of the first kept process with an id from *@nr on, with a reference. */
+struct mm_struct *ksu_next_kept_mm(pid_t *nr);
+
 /* Saves the address space of a live task, once for all that share it. */
 ksu_id_t ksu_mm_save(struct ksu_save *s, struct task_struct *task);
 /* Moves the current task, which has the loader's until then, into address space @id. */

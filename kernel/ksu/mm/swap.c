@@ -5,6 +5,7 @@
  */
 #include <linux/pid_namespace.h>
 #include <linux/sizes.h>
+#include <ksu/mm.h>
 
 #include "memory.h"
 
@@ -67,8 +68,7 @@ static void settle_mm(struct mm_struct *mm)
 	}
 }
 
-/* The address space of the first kept process with an id from *@nr on, with a reference. */
-static struct mm_struct *next_kept_mm(pid_t *nr)
+struct mm_struct *ksu_next_kept_mm(pid_t *nr)
 {
 	struct mm_struct *mm = NULL;
 	struct task_struct *task;
@@ -89,7 +89,7 @@ void ksu_swap_prepare(struct ksu_save *s)
 	struct mm_struct *mm;
 	pid_t nr = 1;
 
-	while ((mm = next_kept_mm(&nr))) {
+	while ((mm = ksu_next_kept_mm(&nr))) {
 		settle_mm(mm);
 		mmput(mm);
 	}
