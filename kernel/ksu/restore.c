@@ -13,6 +13,7 @@
 #include <ksu/restore.h>
 
 #include "header.h"
+#include "loss.h"
 #include "reader.h"
 #include "restore.h"
 #include "schema.h"
@@ -60,12 +61,50 @@ void *ksu_restore_get(struct ksu_restore *r, ksu_id_t id)
 
 	obj->state = OBJECT_CREATING;
 	live = ksu_kind_of(obj->type)->create(r, obj);
-	if (IS_ERR(live))
-		return ERR_PTR(fail_object(r, obj, PTR_ERR(live)));
+	if (IS_ERR(live)) {
+		fail_object(r, obj, PTR_ERR(live));
+		/* All who need it go now, for its reason. */
+		ksu_lose(obj, r->error);
+		return live;
+	}
 
 	obj->state = OBJECT_CREATED;
 	obj->live = live;
 	return live;
+}
+
+/**
+ * ksu_restore_each() - take each record of a type through one step
+ * @r: The restore.
+ * @type: The type, or KSU_TYPE_any.
+ * @step: What to do. It is spared the records that are lost.
+ *
+ * Return: The first error; except in the fallback, which goes on without that record.
+ */
+int ksu_restore_each(struct ksu_restore *r, unsigned int type,
+		     int (*step)(struct ksu_restore *r, struct ksu_object *obj))
+{
+	struct ksu_object *obj = NULL;
+
+	while ((obj = ksu_image_next(&r->image, obj, type))) {
+		int err = ksu_is_lost(obj) ? 0 : step(r, obj);
+
+		if (err) {
+			fail_object(r, obj, err);
+			if (!ksu_lose(obj, r->error))
+				return err;
+			r->error[0] = '\0';
+		}
+		cond_resched();
+	}
+	return 0;
+}
+
+static void put_object(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (ksu_kind_of(obj->type)->put)
+		ksu_kind_of(obj->type)->put(r, obj);
+	cond_resched();
 }
 
 static void put_objects(struct ksu_restore *r)
@@ -73,13 +112,8 @@ static void put_objects(struct ksu_restore *r)
 	const struct ksu_kind *kind;
 	ksu_id_t id;
 
-	for (id = r->image.nr_objects; id; id--) {
-		struct ksu_object *obj = ksu_image_object(&r->image, id);
-
-		if (ksu_kind_of(obj->type)->put)
-			ksu_kind_of(obj->type)->put(r, obj);
-		cond_resched();
-	}
+	for (id = r->image.nr_objects; id; id--)
+		put_object(r, ksu_image_object(&r->image, id));
 	ksu_for_each_kind(kind)
 		if (kind->cleanup)
 			kind->cleanup(r);
@@ -87,6 +121,7 @@ static void put_objects(struct ksu_restore *r)
 
 static void free_image(struct ksu_restore *r)
 {
+	ksu_loss_end();
 	ksu_image_free(&r->image);
 	ksu_header_wipe(&source);
 	ksu_header_close(&source);
@@ -205,34 +240,26 @@ static int __init check_frames(void)
 }
 late_initcall(check_frames);
 
+static int create_object(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return PTR_ERR_OR_ZERO(ksu_restore_get(r, obj->id));
+}
+
 static int create_objects(struct ksu_restore *r)
 {
-	struct ksu_object *obj;
+	return ksu_restore_each(r, KSU_TYPE_any, create_object);
+}
 
-	ksu_for_each_object(obj, &r->image, any) {
-		void *live = ksu_restore_get(r, obj->id);
+static int link_object(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_kind *kind = ksu_kind_of(obj->type);
 
-		if (IS_ERR(live))
-			return PTR_ERR(live);
-		cond_resched();
-	}
-	return 0;
+	return kind->link ? kind->link(r, obj) : 0;
 }
 
 static int link_objects(struct ksu_restore *r)
 {
-	struct ksu_object *obj;
-	int err;
-
-	ksu_for_each_object(obj, &r->image, any) {
-		const struct ksu_kind *kind = ksu_kind_of(obj->type);
-
-		err = kind->link ? kind->link(r, obj) : 0;
-		if (err)
-			return fail_object(r, obj, err);
-		cond_resched();
-	}
-	return 0;
+	return ksu_restore_each(r, KSU_TYPE_any, link_object);
 }
 
 static int (*const phases[])(struct ksu_restore *r) = {
@@ -242,6 +269,28 @@ static int (*const phases[])(struct ksu_restore *r) = {
 	link_objects,
 	ksu_tree_finish,
 };
+
+/* Undoes what is lost as a failed restore would, and takes it out of the image. */
+static void drop_lost(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+	ksu_id_t id;
+
+	if (!ksu_fallback_cause())
+		return;
+
+	ksu_tree_kill_lost(r);
+	ksu_reset_lost_peers(r);
+	for (id = r->image.nr_objects; id; id--)
+		if (ksu_is_lost(ksu_image_object(&r->image, id)))
+			put_object(r, ksu_image_object(&r->image, id));
+	/* Their files must close before the gate opens. */
+	task_work_run();
+
+	ksu_for_each_object(obj, &r->image, any)
+		if (ksu_is_lost(obj))
+			WRITE_ONCE(obj->type, KSU_TYPE_none);
+}
 
 static void commit(struct ksu_restore *r)
 {
@@ -261,10 +310,26 @@ static void commit(struct ksu_restore *r)
 	/* The last fput() of a file is deferred. */
 	task_work_run();
 
-	status.state = KSU_STATE_RESTORED;
 	status.commit_ns = ktime_get_ns();
 	ksu_tree_release(r);
-	pr_info("restored %u processes\n", status.nr_processes);
+}
+
+static void conclude(struct ksu_restore *r)
+{
+	u32 nr_lost = ksu_loss_nr_processes();
+
+	strscpy(r->error, ksu_loss_reason(), sizeof(r->error));
+	if (nr_lost && nr_lost == status.nr_processes) {
+		give_up(r);
+		return;
+	}
+
+	status.state = KSU_STATE_RESTORED;
+	status.nr_lost = nr_lost;
+	if (nr_lost)
+		pr_err("restored %u processes, and lost %u\n", status.nr_processes - nr_lost, nr_lost);
+	else
+		pr_info("restored %u processes\n", status.nr_processes);
 }
 
 static void tidy(struct ksu_restore *r)
@@ -290,6 +355,9 @@ int ksu_restore_load(void)
 	sigprocmask(SIG_SETMASK, &all, &blocked);
 
 	status.restore_ns = ktime_get_ns();
+	/* Only the last try may settle for less than all. */
+	if (ksu_fallback_cause())
+		ksu_loss_begin(&r->image);
 	for (i = 0; i < ARRAY_SIZE(phases) && !err; i++)
 		err = phases[i](r);
 
@@ -299,13 +367,15 @@ int ksu_restore_load(void)
 		ksu_tree_kill(r);
 		discard(r);
 	} else {
+		drop_lost(r);
 		commit(r);
+		conclude(r);
 		tidy(r);
 		free_image(r);
 	}
 
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
-	return err ? -ENOTRECOVERABLE : 0;
+	return status.state == KSU_STATE_FAILED ? -ENOTRECOVERABLE : 0;
 }
 
 void ksu_restore_discard(void)
@@ -326,6 +396,11 @@ void ksu_restore_info(struct ksu_state_info *info)
 	info->region_bytes = ksu_region.size;
 	if (status.jump_ns)
 		info->boot_ns = ksu_clock_boot_ns();
-	if (status.state == KSU_STATE_FAILED)
+	if (status.state == KSU_STATE_FAILED || status.state == KSU_STATE_RESTORED)
 		strscpy(info->error, restore.error, sizeof(info->error));
+}
+
+const struct ksu_lost_process *ksu_restore_lost(u32 index)
+{
+	return index < status.nr_lost ? ksu_loss_process(index) : NULL;
 }

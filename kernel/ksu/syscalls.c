@@ -205,6 +205,21 @@ static int get_failure(void __user *to, size_t size)
 	return struct_to_user(to, size, failure, sizeof(*failure)) ?: 1;
 }
 
+static int get_lost(struct ksu_lost_process __user *to, size_t size)
+{
+	const struct ksu_lost_process *lost;
+	u32 index;
+	int err;
+
+	err = check_size(size, sizeof(*lost)) ?: get_user(index, &to->index) ?: lock();
+	if (err)
+		return err;
+	lost = ksu_restore_lost(index);
+	mutex_unlock(&ksu_lock);
+
+	return lost ? struct_to_user(to, size, lost, sizeof(*lost)) ?: 1 : 0;
+}
+
 SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, size_t, size,
 		__u32, flags)
 {
@@ -215,6 +230,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 		return -EPERM;
 	if (flags == KSU_STATE_FAILURE)
 		return get_failure(user_info, size);
+	if (flags == KSU_STATE_LOST)
+		return get_lost((void __user *)user_info, size);
 	if (flags)
 		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
 

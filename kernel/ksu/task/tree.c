@@ -8,7 +8,9 @@
 #include <linux/slab.h>
 #include <ksu/mm.h>
 
+#include "../loss.h"
 #include "../park.h"
+#include "../restore.h"
 #include "parts.h"
 #include "tree.h"
 
@@ -105,18 +107,6 @@ bool ksu_tree_can_spawn(void)
 	       !task_no_new_privs(current) && !current->ptrace && !current_chrooted();
 }
 
-static int run_step(struct ksu_restore *r, unsigned int type, ksu_step_t step)
-{
-	struct ksu_object *obj = NULL;
-	int err = 0;
-
-	while (!err && (obj = ksu_image_next(&r->image, obj, type))) {
-		err = step(r, obj);
-		cond_resched();
-	}
-	return err;
-}
-
 static bool is_dead(const struct ksu_object *task)
 {
 	return ksu_rec(task, task)->dead;
@@ -144,11 +134,11 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 /* Every task comes to exist, with its ids and its place in the tree. */
 int ksu_tree_spawn(struct ksu_restore *r)
 {
-	return run_step(r, KSU_TYPE_process, spawn_process) ?:
-	       run_step(r, KSU_TYPE_process, ksu_process_place) ?:
-	       run_step(r, KSU_TYPE_task, ksu_task_identify) ?:
-	       run_step(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
-	       run_step(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
+	return ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
+	       ksu_restore_each(r, KSU_TYPE_process, ksu_process_place) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, ksu_task_identify) ?:
+	       ksu_restore_each(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
 }
 
 static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
@@ -161,7 +151,7 @@ static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
 /* Each takes up its own memory and files, so that its cgroup is charged for them. */
 int ksu_tree_furnish(struct ksu_restore *r)
 {
-	return run_step(r, KSU_TYPE_task, furnish_task);
+	return ksu_restore_each(r, KSU_TYPE_task, furnish_task);
 }
 
 static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
@@ -215,10 +205,10 @@ static int finish_task(struct ksu_restore *r, struct ksu_object *task)
 /* Zombies die before signals are restored, so that their parents hear nothing new. */
 int ksu_tree_finish(struct ksu_restore *r)
 {
-	return run_step(r, KSU_TYPE_task, confine_task) ?:
-	       run_step(r, KSU_TYPE_task, bury_task) ?:
-	       run_step(r, KSU_TYPE_process, finish_process) ?:
-	       run_step(r, KSU_TYPE_task, finish_task);
+	return ksu_restore_each(r, KSU_TYPE_task, confine_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, bury_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_process, finish_process) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, finish_task);
 }
 
 void ksu_tree_release(struct ksu_restore *r)
@@ -235,4 +225,13 @@ void ksu_tree_kill(struct ksu_restore *r)
 
 	ksu_for_each_object(task, &r->image, task)
 		ksu_puppet_exit(task, SIGKILL);
+}
+
+void ksu_tree_kill_lost(struct ksu_restore *r)
+{
+	struct ksu_object *task;
+
+	ksu_for_each_object(task, &r->image, task)
+		if (ksu_is_lost(task))
+			ksu_puppet_exit(task, SIGKILL);
 }

@@ -21,5 +21,6 @@ int ksu_tree_furnish(struct ksu_restore *r);
 int ksu_tree_finish(struct ksu_restore *r);
 void ksu_tree_release(struct ksu_restore *r);
 void ksu_tree_kill(struct ksu_restore *r);
+void ksu_tree_kill_lost(struct ksu_restore *r);
 
 #endif /* _KSU_TREE_H */
