@@ -8,8 +8,9 @@ override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi
 override LDLIBS += -ljson-c
 
 common := outcome process record report syscalls text util
+ties := borrow journal login runtime sockets ties
 command := command bzimage cmdline request $(common)
-worker := worker cgroup restore units $(common)
+worker := worker cgroup restore save units $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 
 all: $(O)/ksu-update $(O)/ksu-worker
@@ -19,14 +20,14 @@ $(O)/ksu-worker: $(worker:%=$(O)/%.o)
 $(O)/ksu-update $(O)/ksu-worker:
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(O)/%.o: %.c update.h ../../../include/uapi/linux/ksu.h
+$(O)/%.o: %.c $(wildcard *.h) ../../../include/uapi/linux/ksu.h
 	@mkdir -p $(O)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 install: all
 	install -D -t $(DESTDIR)/usr/sbin $(O)/ksu-update
 	install -D -t $(DESTDIR)/usr/libexec/ksu $(O)/ksu-worker
-	install -D -m 644 -t $(unitdir) ksu-restore.service ksu-update.service
+	install -D -m 644 -t $(unitdir) ksu-*.service
 	install -d $(unitdir)/sysinit.target.wants
 	ln -sf ../ksu-restore.service $(unitdir)/sysinit.target.wants/
 

@@ -55,6 +55,7 @@ void *must(void *allocated);
 char *vformat(const char *fmt, va_list args) __printf(1, 0);
 char *format(const char *fmt, ...) __printf(1, 2);
 bool ends_with(const char *text, const char *suffix);
+const char *find_value(const char *lines, const char *key);
 char *read_file(const char *path);
 int write_file(const char *path, const char *text);
 int replace_file(const char *path, const char *text);
@@ -128,14 +129,17 @@ int outcome_settle(struct record *rec);
 
 /* syscalls.c */
 int ksu_state(struct ksu_state_info *info);
+int ksu_load(void);
+int ksu_release(void);
+bool ksu_fell_back(struct ksu_failure *failure);
+
+/* save.c */
 int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd);
 int ksu_explain_refusal(struct record *rec);
 int ksu_mark(struct record *rec);
 void ksu_unmark(struct record *rec);
-int ksu_load(void);
 int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd);
 void ksu_unload_fallback(struct record *rec);
-bool ksu_fell_back(struct ksu_failure *failure);
 
 /* process.c */
 struct process {
@@ -194,6 +198,7 @@ void units_restart(struct record *rec);
 int restore_at_boot(void);
 
 /* worker.c */
+void run_or_warn(struct record *rec, const char *program, const char *option, const char *option2);
 int fail(struct record *rec, const char *fmt, ...) __printf(2, 3);
 
 #endif /* KSU_UPDATE_H */

@@ -41,6 +41,17 @@ bool ends_with(const char *text, const char *suffix)
 	return len >= suffix_len && !strcmp(text + len - suffix_len, suffix);
 }
 
+/* What follows "@key=" at the start of one of the @lines, or NULL. */
+const char *find_value(const char *lines, const char *key)
+{
+	size_t len = strlen(key);
+
+	for (const char *s = lines; (s = strstr(s, key)); s++)
+		if ((s == lines || s[-1] == '\n') && s[len] == '=')
+			return s + len + 1;
+	return NULL;
+}
+
 /* Reads @fd to its end and closes it. The last newline is dropped. */
 static char *read_all(int fd)
 {

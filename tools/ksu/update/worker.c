@@ -13,7 +13,7 @@
 #include <sys/reboot.h>
 #include <unistd.h>
 
-#include "update.h"
+#include "ties.h"
 
 /* Gives the reason for the roll-back that is to come. */
 int fail(struct record *rec, const char *fmt, ...)
@@ -160,8 +160,7 @@ static int load_kernel(struct record *rec)
 	return with_files(rec, "/fallback", load_fallback);
 }
 
-static void run_or_warn(struct record *rec, const char *program, const char *option,
-			const char *option2)
+void run_or_warn(struct record *rec, const char *program, const char *option, const char *option2)
 {
 	char *output __autofree = NULL;
 
@@ -184,16 +183,9 @@ static int plan(struct record *rec)
 /* What is written now need not be written during the pause. */
 static int flush(struct record *rec)
 {
-	/* Otherwise the next journald would find its files open, and call them corrupt. */
-	run_or_warn(rec, "journalctl", "--relinquish-var", NULL);
 	sync();
 	list_processes(rec);
-	return 0;
-}
-
-static void reopen_journal(struct record *rec)
-{
-	run_or_warn(rec, "journalctl", "--flush", NULL);
+	return journal_close(rec);
 }
 
 static int jump(struct record *rec)
@@ -220,7 +212,7 @@ static const struct phase {
 	{ "load",	load_kernel,		unload_kernel },
 	{ "plan",	plan,			NULL },
 	{ "stop",	units_stop,		units_restart },
-	{ "sync",	flush,			reopen_journal },
+	{ "sync",	flush,			journal_reopen },
 	{ "quiesce",	jump,			ksu_unmark },
 };
 
@@ -286,6 +278,13 @@ static int attend(void (*work)(struct record *rec))
 	return EXIT_FAILURE;
 }
 
+static int resume_ties(void)
+{
+	static struct record rec;
+
+	return record_load(&rec, LAST_RECORD) || ties_resume(&rec) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
 	const char *verb = argc == 2 ? argv[1] : "";
@@ -296,6 +295,8 @@ int main(int argc, char **argv)
 		return attend(roll_back);
 	if (!strcmp(verb, "restore"))
 		return restore_at_boot();
+	if (!strcmp(verb, "ties"))
+		return resume_ties();
 	fputs("ksu-worker is for systemd to run: see ksu-update --help\n", stderr);
 	return 2;
 }

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The socket units of kept services. The kernel holds their listeners in the
+ * place of PID 1, and the next PID 1 gets them back when it binds their
+ * addresses. It opens a FIFO again by its name.
+ */
+#include <string.h>
+
+#include "ties.h"
+
+/* As in systemd's property Listen, or NULL. */
+static char *describe_listener(const struct borrowed *file)
+{
+	char *address __autofree = borrowed_path(file) ?: borrowed_address(file, false);
+	int type = borrowed_option(file, SO_TYPE);
+
+	if (!address)
+		return NULL;
+	if (S_ISFIFO(file->st.st_mode))
+		return format("%s (FIFO)", address);
+	if (type == SOCK_DGRAM)
+		return format("%s (Datagram)", address);
+	if (borrowed_option(file, SO_ACCEPTCONN) <= 0)
+		return NULL;
+	return format("%s (%s)", address, type == SOCK_STREAM ? "Stream" : "SequentialPacket");
+}
+
+static void list_listener(const struct borrowed *file, void *list)
+{
+	char *listener __autofree = describe_listener(file);
+
+	if (listener)
+		set_text(list, "/-", listener);
+}
+
+/* An instance that has been through an update is known only by its name. */
+static bool activates(json_object *socket, json_object *service)
+{
+	const char *name = get_text(socket, "/Id"), *id = get_text(service, "/Id");
+	char *list __autofree = format(" %s ", get_text(service, "/TriggeredBy"));
+	char *word __autofree = format(" %s ", name);
+	size_t len = strlen(name) - strlen(".socket");
+
+	if (!strcmp(get_text(socket, "/Accept"), "yes"))
+		return !strncmp(id, name, len) && id[len] == '@';
+	return strstr(list, word);
+}
+
+static void plan_socket(struct record *rec, json_object *socket, const char *service,
+			json_object *present)
+{
+	char *lines __autofree = format("%s", get_text(socket, "/Listen"));
+	const char *name = get_text(socket, "/Id");
+
+	if (has_text(ties_list(rec, "sockets"), name))
+		return;
+	set_text(ties_list(rec, "sockets"), "/-", name);
+	set_text(ties_list(rec, "needed"), "/-", name);
+	for (char *line = strtok(lines, "\n"); line; line = strtok(NULL, "\n")) {
+		if (has_text(present, line))
+			set_text(ties_list(rec, "listeners"), "/-", line);
+		else
+			ties_block(rec, service, "%s listens on %s, which cannot be handed back to it",
+				   name, line);
+	}
+}
+
+static void plan_service(struct record *rec, json_object *service, json_object *units,
+			 json_object *present)
+{
+	const char *name = get_text(service, "/Id");
+	json_object *unit;
+
+	if (get_number(service, "/NFileDescriptorStore"))
+		ties_block(rec, name, "the descriptors that it has stored in systemd cannot be carried");
+	for_each_item(unit, units)
+		if (ends_with(get_text(unit, "/Id"), ".socket") && activates(unit, service))
+			plan_socket(rec, unit, name, present);
+}
+
+int sockets_plan(struct record *rec, json_object *units)
+{
+	json_object *present = must(json_object_new_array()), *unit;
+	int ret = borrow_each(1, list_listener, present);
+
+	if (ret)
+		fail(rec, "cannot read the sockets of PID 1: %m");
+	for_each_item(unit, units)
+		if (!ret && ties_is_kept(rec, get_text(unit, "/Id")))
+			plan_service(rec, unit, units, present);
+	json_object_put(present);
+	return ret;
+}
+
+struct wanted {
+	json_object *listeners;
+	struct ties *ties;
+};
+
+static void attach_listener(const struct borrowed *file, void *data)
+{
+	char *listener __autofree = describe_listener(file);
+	struct wanted *wanted = data;
+
+	if (listener && has_text(wanted->listeners, listener))
+		ties_hold(wanted->ties, file);
+}
+
+void sockets_attach(struct record *rec, struct ties *ties)
+{
+	struct wanted wanted = { ties_list(rec, "listeners"), ties };
+
+	borrow_each(1, attach_listener, &wanted);
+}
+
+/* They start even if they are not enabled, and never before there is a socket to take up. */
+void sockets_generate(struct record *rec, const char *dir)
+{
+	json_object *sockets = ties_list(rec, "sockets"), *socket;
+
+	for_each_item(socket, sockets) {
+		const char *name = get_text(socket, "");
+
+		ties_drop_in(dir, name, "[Unit]\nAfter=ksu-restore.service");
+		ties_drop_in(dir, TIES_UNIT, "[Unit]\nWants=%s\nAfter=%s", name, name);
+	}
+}
+
+int sockets_resume(void)
+{
+	int unclaimed = ksu_release();
+
+	if (unclaimed < 0)
+		print_line(stderr, "cannot let go of the held files: %m");
+	else if (unclaimed)
+		print_line(stderr, "no socket unit has taken up %d of the kept listeners", unclaimed);
+	return unclaimed ? -1 : 0;
+}
