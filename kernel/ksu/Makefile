@@ -9,4 +9,4 @@ obj-y += loss.o update.o walk.o writer.o
 obj-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += fault.o
 obj-y += held.o subtree_rules.o tie.o
 
-obj-y += task/ time/ resume/ mm/ fs/ net/
+obj-y += task/ time/ resume/ mm/ fs/ net/ dev/
