@@ -312,6 +312,18 @@ static int restore_multicast(struct ksu_restore *r, struct sock *sk, const struc
 	return ksu_interface_restore(r, rec->multicast6_device, sk, &inet6_sk(sk)->mcast_oif);
 }
 
+/* Once an IPv4 route is cached, send() takes its addresses from where connect() has left them. */
+static void restore_connection(struct sock *sk)
+{
+	struct inet_sock *inet = inet_sk(sk);
+
+	flowi4_init_output(&inet->cork.fl.u.ip4, sk->sk_bound_dev_if, sk->sk_mark, 0,
+			   RT_SCOPE_UNIVERSE, IPPROTO_UDP, inet_sk_flowi_flags(sk), inet->inet_daddr,
+			   inet->inet_saddr, inet->inet_dport, inet->inet_sport, sk->sk_uid);
+	sk->sk_state = TCP_ESTABLISHED;
+	reuseport_has_conns_set(sk);
+}
+
 static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct sock *sk)
 {
 	const struct ksu_udp_rec *rec = ksu_rec(obj, udp);
@@ -324,10 +336,8 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 		err = sk->sk_prot->get_port(sk, inet->local_port);
 	if (err)
 		return err;
-	if (rec->connected) {
-		sk->sk_state = TCP_ESTABLISHED;
-		reuseport_has_conns_set(sk);
-	}
+	if (rec->connected)
+		restore_connection(sk);
 	return restore_queue(sk, obj);
 }
 

@@ -100,8 +100,11 @@ TEST_CARRY_FLAVOURS(connected)
 	send_datagram(new_socket(SOCK_DGRAM), address, 1);
 	send_datagram(server, address, 2);
 	expect_datagram(client, 2);
-	send_text(client, "ping");
-	expect_text(server, "ping");
+	/* The first finds a route, and the second uses it. */
+	for (int i = 0; i < 2; i++) {
+		send_text(client, "ping");
+		expect_text(server, "ping");
+	}
 }
 
 TEST_CARRY(pending_error)
