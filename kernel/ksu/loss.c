@@ -44,6 +44,14 @@ static struct {
 	u32 nr_processes;
 } report;
 
+/* A Unix socket that was not kept, such as /dev/log. Its datagrams may have been. */
+static bool is_outside(const struct ksu_object *socket)
+{
+	const struct ksu_object *end = ksu_first_child(socket, unix_endpoint);
+
+	return !end || (ksu_first_child(end, unix_redelivery) && !ksu_rec(end, unix_endpoint)->peer);
+}
+
 /* Whether the users of @obj exchange nothing through it. */
 static bool is_common(const struct ksu_object *obj)
 {
@@ -60,8 +68,7 @@ static bool is_common(const struct ksu_object *obj)
 	case KSU_TYPE_vdso_image:
 		return true;
 	case KSU_TYPE_unix_socket:
-		/* One that was not kept, such as /dev/log. */
-		return !ksu_first_child(obj, unix_endpoint);
+		return is_outside(obj);
 	default:
 		return false;
 	}

@@ -3,19 +3,35 @@
 
 #include "ksu_unix.h"
 
-/* Saves what others see of @sk. The caller keeps it from being freed during the walk. */
-static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk)
+static ksu_id_t ksu_unix_mention_as(struct ksu_save *s, struct sock *sk, const void *key)
 {
 	/* Pairs with __unix_set_addr_hash(). */
 	const struct unix_address *addr = smp_load_acquire(&unix_sk(sk)->addr);
 	struct ksu_unix_socket_rec rec = { .type = sk->sk_type };
 	ksu_id_t id;
 
-	if (!ksu_save_once(s, unix_socket, sk, &id))
+	if (!ksu_save_once(s, unix_socket, key, &id))
 		return id;
 	if (addr)
 		rec.name = (struct ksu_bytes){ addr->name, addr->len };
 	return ksu_emit(s, unix_socket, id, 0, &rec);
+}
+
+/* Saves what others see of @sk. The caller keeps it from being freed during the walk. */
+static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk)
+{
+	return ksu_unix_mention_as(s, sk, sk);
+}
+
+/*
+ * A datagram that is redelivered comes from a closed namesake of its sender. So
+ * a fallback that drops one client of a server need not drop the others.
+ */
+static ksu_id_t ksu_unix_mention_sender(struct ksu_save *s, struct sock *sender, struct sock *to)
+{
+	bool apart = to->sk_type == SOCK_DGRAM && ksu_save_find(s, unix_redelivery, to);
+
+	return ksu_unix_mention_as(s, sender, apart ? (void *)&unix_sk(sender)->addr : sender);
 }
 
 static bool ksu_unix_is_bound(struct sock *sk)

@@ -11,7 +11,7 @@
 #include <ksu/task.h>
 #include <ksu/tie.h>
 
-static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk);
+static ksu_id_t ksu_unix_mention_sender(struct ksu_save *s, struct sock *sender, struct sock *to);
 static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk);
 static struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id);
 static void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id);

@@ -32,7 +32,7 @@ static void ksu_unix_save_message(struct ksu_save *s, struct sock *sk, struct sk
 	const struct unix_skb_parms *parms = &UNIXCB(skb);
 	struct sk_buff **urgent = ksu_unix_urgent(sk);
 	struct ksu_unix_message_rec rec = {
-		.sender = ksu_unix_mention(s, skb->sk),
+		.sender = ksu_unix_mention_sender(s, skb->sk, sk),
 		.pid = ksu_pid_save(s, parms->pid),
 		.uid = from_kuid(&init_user_ns, parms->uid),
 		.gid = from_kgid(&init_user_ns, parms->gid),
