@@ -10,7 +10,7 @@ override LDLIBS += -ljson-c
 common := outcome process record report syscalls text util
 ties := borrow journal login runtime sockets ties
 command := command bzimage cmdline request $(common)
-worker := worker cgroup restore save units $(ties) $(common)
+worker := worker adopt cgroup kept plan restore save select systemd units $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 
 all: $(O)/ksu-update $(O)/ksu-worker

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Takes kept processes out of systemd's hands.
+ * Takes the processes that are kept without their units out of systemd's hands.
  *
  * The next systemd may start and stop a unit of the same name, and would kill
  * what it found in that unit's cgroup. So a process in /a.slice/b.service
@@ -188,7 +188,7 @@ static int move_out(struct record *rec, pid_t pid, json_object *vacated)
 	char *unit __autofree = cgroup ? cgroup_unit(cgroup) : NULL;
 	char *twin __autofree = unit ? twin_of(rec, cgroup) : NULL;
 
-	if (!unit)
+	if (!unit || entry_is_kept(plan_entry(rec, unit)))
 		return 0;
 	if (!json_object_object_get_ex(vacated, cgroup, NULL)) {
 		if (make_twin(rec, cgroup) || leave_stand_in(rec, cgroup))

@@ -14,13 +14,16 @@
 #include "update.h"
 
 static const char help[] =
-	"Usage: ksu-update --pid PID... [--disconnect PID[:FD]]... [--initrd FILE]\n"
-	"                  [--append TEXT] [--dry-run] [--json] VMLINUZ\n"
+	"Usage: ksu-update [OPTION]... VMLINUZ\n"
 	"       ksu-update --status [--wait] [--json]\n"
 	"\n"
-	"Replace the running kernel with VMLINUZ, and keep processes running.\n"
+	"Replace the running kernel with VMLINUZ, and keep services and logins running.\n"
 	"\n"
-	"  --pid PID      keep this process and its descendants; may be repeated\n"
+	"  --unit NAME    keep only this unit; may be a pattern, and be repeated\n"
+	"  --restart NAME restart this unit; may be a pattern, and be repeated\n"
+	"  --yes          do not ask whether to go ahead with the plan\n"
+	"  --pid PID      keep only this process and its descendants, without their\n"
+	"                 unit; may be repeated\n"
 	"  --disconnect PID[:FD]\n"
 	"                 let this kept socket or pipe, or all sockets of PID and its\n"
 	"                 descendants, lose a peer that is not kept; may be repeated\n"
@@ -44,12 +47,15 @@ struct options {
 	int nr_pids;
 	const char **disconnects;
 	int nr_disconnects;
+	json_object *units;
+	json_object *restarts;
 	const char *kernel;
 	const char *initrd;
 	char *append;
 	const char *dump;
 	const char *fallback;
 	const char *deadline;
+	int yes;
 	int dry_run;
 	int status;
 	int wait;
@@ -60,18 +66,14 @@ struct options {
 #define usage_error(rec, fmt, ...) \
 	record_conclude(rec, OUTCOME_INVALID, fmt " (see ksu-update --help)", ##__VA_ARGS__)
 
-static void add_append(struct options *opts, const char *text)
-{
-	char *old __autofree = opts->append;
-
-	opts->append = old ? format("%s %s", old, text) : format("%s", text);
-}
-
 /* Reads on after a fault, since a later --json says how to report it. */
 static int parse_options(struct record *rec, struct options *opts, int argc, char **argv)
 {
 	const struct option known[] = {
 		{ "pid",	required_argument,	NULL,		'p' },
+		{ "unit",	required_argument,	NULL,		'u' },
+		{ "restart",	required_argument,	NULL,		'r' },
+		{ "yes",	no_argument,		NULL,		'y' },
 		{ "disconnect",	required_argument,	NULL,		'c' },
 		{ "initrd",	required_argument,	NULL,		'i' },
 		{ "append",	required_argument,	NULL,		'a' },
@@ -89,15 +91,23 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 
 	opts->pids = must(calloc(argc, sizeof(*opts->pids)));
 	opts->disconnects = must(calloc(argc, sizeof(*opts->disconnects)));
-	while ((c = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
+	opts->units = must(json_object_new_array());
+	opts->restarts = must(json_object_new_array());
+	while ((c = getopt_long(argc, argv, ":hy", known, NULL)) != -1) {
 		if (c == 'p')
 			opts->pids[opts->nr_pids++] = optarg;
+		else if (c == 'u')
+			set_text(opts->units, "/-", optarg);
+		else if (c == 'r')
+			set_text(opts->restarts, "/-", optarg);
+		else if (c == 'y')
+			opts->yes = true;
 		else if (c == 'c')
 			opts->disconnects[opts->nr_disconnects++] = optarg;
 		else if (c == 'i')
 			opts->initrd = optarg;
 		else if (c == 'a')
-			add_append(opts, optarg);
+			append(&opts->append, "%s%s", opts->append ? " " : "", optarg);
 		else if (c == 'd')
 			opts->dump = optarg;
 		else if (c == 'f')
@@ -119,20 +129,35 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 	return ret;
 }
 
+static bool names_units(const struct options *opts)
+{
+	return !is_empty(opts->units, "") || !is_empty(opts->restarts, "");
+}
+
+static int ask_for_kernel(struct record *rec)
+{
+	char *pending __autofree = realpath(PENDING_KERNEL, NULL);
+
+	if (pending)
+		return usage_error(rec, "name the kernel to update to, such as %s", pending);
+	return usage_error(rec, "name the kernel to update to");
+}
+
 static int check_usage(struct record *rec, const struct options *opts)
 {
 	if (opts->dump && !opts->dry_run)
 		return usage_error(rec, "--dump goes with --dry-run only");
 	if (opts->status) {
 		if (opts->kernel || opts->nr_pids || opts->nr_disconnects || opts->initrd ||
-		    opts->append || opts->fallback || opts->deadline || opts->dry_run)
+		    opts->append || opts->fallback || opts->deadline || opts->dry_run ||
+		    opts->yes || names_units(opts))
 			return usage_error(rec, "--status goes with --wait and --json only");
 	} else if (opts->wait) {
 		return usage_error(rec, "--wait goes with --status only");
 	} else if (!opts->kernel) {
-		return usage_error(rec, "name the kernel to update to");
-	} else if (!opts->nr_pids) {
-		return usage_error(rec, "nothing would be kept: name the processes with --pid");
+		return ask_for_kernel(rec);
+	} else if (opts->nr_pids && is_empty(opts->units, "") && names_units(opts)) {
+		return usage_error(rec, "--restart does not go with --pid, which keeps no unit");
 	}
 	return geteuid() ? record_conclude(rec, OUTCOME_INVALID, "must be run as root") : 0;
 }
@@ -162,6 +187,16 @@ static int check_idle(struct record *rec)
 	return 0;
 }
 
+static int select_by_unit(struct record *rec, const struct options *opts)
+{
+	json_object *selection = add_item(rec->json, "/selection");
+
+	set(selection, "/pids", json_object_get(get(rec->json, "/pids")));
+	set(selection, "/units", json_object_get(opts->units));
+	set(selection, "/restart", json_object_get(opts->restarts));
+	return 0;
+}
+
 static int make_request(struct record *rec, const struct options *opts)
 {
 	char *unit __autofree = process_unit(getpid());
@@ -173,6 +208,8 @@ static int make_request(struct record *rec, const struct options *opts)
 	for (int i = 0; i < opts->nr_pids; i++)
 		if (request_pid(rec, opts->pids[i]))
 			return -1;
+	if ((!opts->nr_pids || names_units(opts)) && select_by_unit(rec, opts))
+		return -1;
 	for (int i = 0; i < opts->nr_disconnects; i++)
 		if (request_disconnect(rec, opts->disconnects[i]))
 			return -1;
@@ -253,23 +290,68 @@ static void catch_interrupt(sigset_t *cancel)
 	sigprocmask(SIG_BLOCK, cancel, NULL);
 }
 
-static void run_update(struct record *rec, const struct options *opts, sigset_t *cancel)
+static void have_worker_do(struct record *rec)
 {
 	char *path __autofree = NULL;
+	sigset_t cancel;
+
+	sigemptyset(&cancel);
+	catch_interrupt(&cancel);
+	if (!start_worker(rec)) {
+		path = format("%s", rec->path);
+		await_record(rec, path, &cancel);
+	}
+	if (record_is_dry_run(rec) && rec->path)
+		unlink(rec->path);
+}
+
+static bool admin_agrees(struct record *rec)
+{
+	char *answer __autofree = NULL;
+	sigset_t all;
+	size_t size;
+
+	/* Nothing runs that an interrupt would have to call off. */
+	sigfillset(&all);
+	sigprocmask(SIG_UNBLOCK, &all, NULL);
+	fprintf(stderr, "Update to %s? [y/N] ", get_text(rec->json, "/to/release"));
+	return getline(&answer, &size, stdin) > 0 && rpmatch(answer + strspn(answer, " \t")) > 0;
+}
+
+/* Shows the plan of a dry run. If that is not ready, its outcome is the update's. */
+static int preview(struct record *rec, bool ask)
+{
+	static struct record trial;
+	bool ready;
+
+	must(json_object_deep_copy(rec->json, &trial.json, NULL) ? NULL : &trial);
+	set(trial.json, "/dry_run", must(json_object_new_boolean(true)));
+	have_worker_do(&trial);
+	ready = record_outcome(&trial) == OUTCOME_READY;
+	report_plan(stderr, &trial);
+	if (!ready) {
+		record_take_over(rec, &trial);
+		return -1;
+	}
+	report_trouble(stderr, &trial);
+	if (ask && !admin_agrees(rec))
+		return record_conclude(rec, OUTCOME_FAILED, "called off; nothing was changed");
+	return 0;
+}
+
+static void run_update(struct record *rec, const struct options *opts)
+{
+	bool ask = !opts->yes && isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 
 	if (check_idle(rec) || make_request(rec, opts) || check_machine(rec) ||
 	    request_fallback(rec, opts->fallback, opts->deadline))
 		return;
+	if (record_keeps_units(rec) && !opts->dry_run && (ask || !opts->json) && preview(rec, ask))
+		return;
 	if (!opts->dry_run && !opts->json && isatty(STDERR_FILENO))
 		print_line(stderr, "Updating to %s. If this is cut off, see ksu-update --status.",
 			   get_text(rec->json, "/to/release"));
-	catch_interrupt(cancel);
-	if (!start_worker(rec)) {
-		path = format("%s", rec->path);
-		await_record(rec, path, cancel);
-	}
-	if (opts->dry_run && rec->path)
-		unlink(rec->path);
+	have_worker_do(rec);
 }
 
 static void report(struct record *rec, const struct options *opts)
@@ -291,7 +373,7 @@ static void obey(struct record *rec, const struct options *opts)
 
 	sigemptyset(&cancel);
 	if (!opts->status)
-		run_update(rec, opts, &cancel);
+		run_update(rec, opts);
 	else if (opts->wait)
 		await_record(rec, LAST_RECORD, &cancel);
 	else

@@ -37,22 +37,40 @@ static void record_failure(struct record *rec, struct ksu_failure *failure)
 		set_text(json, "/log/-", line);
 }
 
+static void record_lost(struct record *rec)
+{
+	struct ksu_lost_process lost;
+
+	for (__u32 i = 0; ksu_lost_process(i, &lost); i++) {
+		json_object *json = add_item(rec->json, "/lost/-");
+
+		set_number(json, "/pid", lost.pid);
+		set_text(json, "/comm", lost.comm);
+		set_text(json, "/reason", lost.reason);
+	}
+}
+
 static void conclude_restored(struct record *rec, const struct ksu_state_info *info)
 {
 	char *figures __autofree = NULL;
 	json_object *kept = add_item(rec->json, "/kept");
 	int64_t pause_us = (info->commit_ns - info->quiesce_ns) / 1000;
+	__u32 nr_kept = info->nr_processes - info->nr_lost;
 
-	set_number(kept, "/processes", info->nr_processes);
+	set_number(kept, "/processes", nr_kept);
 	set_number(kept, "/threads", info->nr_threads);
 	set_number(kept, "/files", info->nr_files);
 	set_number(kept, "/memory_bytes", info->kept_bytes);
 	set_number(kept, "/image_bytes", info->image_bytes);
 	set_number(rec->json, "/pause_us", pause_us);
-	figures = format("paused %.1f s, %u process%s kept", pause_us / 1e6, info->nr_processes,
-			 info->nr_processes == 1 ? "" : "es");
+	figures = format("paused %.1f s, %u process%s kept", pause_us / 1e6, nr_kept,
+			 nr_kept == 1 ? "" : "es");
+	record_lost(rec);
+	if (info->error[0])
+		append(&figures, ", %u lost: %.*s", info->nr_lost, KSU_REASON_LEN, info->error);
 	if (get(rec->json, "/failure"))
-		record_conclude(rec, OUTCOME_FELL_BACK, "%s failed (%s); fell back to %s, %s",
+		record_conclude(rec, info->error[0] ? OUTCOME_LOST : OUTCOME_FELL_BACK,
+				"%s failed (%s); fell back to %s, %s",
 				get_text(rec->json, "/failure/release"),
 				get_text(rec->json, "/failure/reason"),
 				get_text(rec->json, "/to/release"), figures);

@@ -14,8 +14,8 @@ static int parse_stat(char *stat, struct process *process)
 	char state;
 
 	if (!open || !close ||
-	    sscanf(close, ") %c %d %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
-		   &state, &process->parent, &flags, &process->nr_threads) != 4)
+	    sscanf(close, ") %c %d %*s %*s %u %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
+		   &state, &process->parent, &process->terminal, &flags, &process->nr_threads) != 5)
 		return -1;
 	*close = '\0';
 	snprintf(process->comm, sizeof(process->comm), "%s", open + 1);
@@ -62,7 +62,7 @@ int process_stat_fd(pid_t pid, int fd, struct stat *st)
 	return ret;
 }
 
-static struct process *read_all_processes(size_t *count)
+struct process *process_all(size_t *count)
 {
 	DIR *proc = must(opendir("/proc"));
 	struct process *all = NULL;
@@ -102,7 +102,7 @@ static void swap(struct process *a, struct process *b)
 struct process *process_trees(json_object *pids, size_t *count)
 {
 	size_t total, found = 0;
-	struct process *all = read_all_processes(&total);
+	struct process *all = process_all(&total);
 
 	for (size_t i = 0; i < total; i++)
 		if (has_pid(pids, all[i].pid))

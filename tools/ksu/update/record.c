@@ -25,7 +25,8 @@ static const char blank_record[] = QUOTE({
 	"fallback" : {
 		"kernel" : null, "initrd" : null, "command_line" : null, "deadline_s" : null
 	},
-	"failure" : null,
+	"failure" : null, "lost" : [], "selection" : null,
+	"config" : { "units" : [], "restart" : [], "automatic" : false },
 	"pids" : [], "disconnects" : [], "processes" : [], "kept" : null, "units" : [],
 	"blockers" : [], "warnings" : [], "phases" : [], "pause_us" : null
 });
@@ -62,6 +63,11 @@ const char *get_text(json_object *json, const char *field)
 int64_t get_number(json_object *json, const char *field)
 {
 	return json_object_get_int64(get(json, field));
+}
+
+bool is_empty(json_object *json, const char *field)
+{
+	return !json_object_array_length(get(json, field));
 }
 
 /* A @field that ends in "/-" appends to an array. */
@@ -189,6 +195,19 @@ int record_begin(struct record *rec)
 	return record_save(rec);
 }
 
+/* Makes the dry run @trial, which was not ready, the outcome of the update @rec. */
+void record_take_over(struct record *rec, struct record *trial)
+{
+	int lock = lock_records();
+
+	record_free(rec);
+	*rec = (struct record){ .json = trial->json };
+	set(rec->json, "/dry_run", must(json_object_new_boolean(false)));
+	if (record_outcome(rec) == OUTCOME_BLOCKED && !update_is_running())
+		save_as_last(rec, last_id() + 1);
+	close(lock);
+}
+
 /* @field is "/from" or "/to", here and below. */
 void record_running_kernel(struct record *rec, const char *field)
 {
@@ -210,6 +229,18 @@ bool record_has_this_boot(struct record *rec, const char *field)
 bool record_is_dry_run(struct record *rec)
 {
 	return json_object_get_boolean(get(rec->json, "/dry_run"));
+}
+
+/* Whether units are chosen, and not only processes. */
+bool record_keeps_units(struct record *rec)
+{
+	return get(rec->json, "/selection");
+}
+
+bool record_keeps_all(struct record *rec)
+{
+	return record_keeps_units(rec) && is_empty(rec->json, "/selection/units") &&
+	       is_empty(rec->json, "/config/units");
 }
 
 enum outcome record_outcome(struct record *rec)
@@ -253,6 +284,35 @@ json_object *record_blocker(struct record *rec, const char *kind, const char *re
 	set_text(blocker, "/reason", reason);
 	set_text(blocker, "/message", reason);
 	return blocker;
+}
+
+void record_unit_blocker(struct record *rec, const char *unit, const char *reason)
+{
+	char *message __autofree = format("%s: %s", unit, reason);
+	json_object *blocker = record_blocker(rec, "unit", reason);
+
+	set_text(blocker, "/unit", unit);
+	set_text(blocker, "/message", message);
+}
+
+json_object *plan_entry(struct record *rec, const char *name)
+{
+	json_object *entries = get(rec->json, "/units"), *entry;
+
+	for_each_item(entry, entries)
+		if (name && !strcmp(get_text(entry, "/name"), name))
+			return entry;
+	return NULL;
+}
+
+bool entry_is(json_object *entry, const char *action)
+{
+	return entry && !strcmp(get_text(entry, "/action"), action);
+}
+
+bool entry_is_kept(json_object *entry)
+{
+	return entry_is(entry, "keep");
 }
 
 static json_object *last_phase(struct record *rec)

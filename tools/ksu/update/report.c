@@ -1,22 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A record, as people read it. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "update.h"
 
-#define ROW	"%-14s"
+#define ROW		"%-14s"
+#define PLAN_ROW	"%-*s  %-7s  %9s  %s"
 
 static double seconds(json_object *json, const char *field)
 {
 	return get_number(json, field) / 1e6;
 }
 
-static void print_trouble(FILE *out, struct record *rec)
+void report_trouble(FILE *out, struct record *rec)
 {
 	json_object *blockers = get(rec->json, "/blockers");
 	json_object *warnings = get(rec->json, "/warnings");
-	json_object *item;
+	json_object *lost = get(rec->json, "/lost"), *item;
 
+	for_each_item(item, lost)
+		print_line(out, "pid %s (%s) was lost: %s", get_text(item, "/pid"),
+			   get_text(item, "/comm"), get_text(item, "/reason"));
 	for_each_item(item, blockers)
 		print_line(out, "%s", get_text(item, "/message"));
 	for_each_item(item, warnings)
@@ -32,13 +37,23 @@ void report_summary(FILE *out, struct record *rec)
 		print_line(out, "%san update is in its %s phase", prefix, record_last_phase(rec));
 	else
 		print_line(out, "%s%s", prefix, get_text(rec->json, "/message"));
-	print_trouble(out, rec);
+	report_trouble(out, rec);
 }
 
 static void print_field(FILE *out, const char *label, struct record *rec, const char *field)
 {
 	if (get(rec->json, field))
 		print_line(out, ROW "%s", label, get_text(rec->json, field));
+}
+
+static bool was_lost(struct record *rec, json_object *process)
+{
+	json_object *lost = get(rec->json, "/lost"), *item;
+
+	for_each_item(item, lost)
+		if (get_number(item, "/pid") == get_number(process, "/pid"))
+			return true;
+	return false;
 }
 
 static void print_processes(FILE *out, struct record *rec)
@@ -50,6 +65,8 @@ static void print_processes(FILE *out, struct record *rec)
 	for_each_item(process, processes) {
 		const char *unit = get_text(process, "/unit");
 
+		if (get(plan_entry(rec, unit), "/processes") || was_lost(rec, process))
+			continue;
 		print_line(out, ROW "pid %s (%s)%s%s", label, get_text(process, "/pid"),
 			   get_text(process, "/comm"), *unit ? " from " : "", unit);
 		label = "";
@@ -70,6 +87,42 @@ static void print_disconnects(FILE *out, struct record *rec)
 			   get(item, "/fd") ? "fd " : "any socket", get_text(item, "/fd"));
 		label = "";
 	}
+}
+
+/* As an admin sees it, whatever is not kept starts afresh. */
+static const char *fate_of(json_object *unit)
+{
+	if (entry_is(unit, "keep") || entry_is(unit, "block"))
+		return get_text(unit, "/action");
+	return ends_with(get_text(unit, "/name"), ".scope") ? "end" : "restart";
+}
+
+static void print_plan_rows(FILE *out, json_object *units, const char *fate, int width)
+{
+	json_object *unit;
+
+	for_each_item(unit, units)
+		if (get(unit, "/processes") && !strcmp(fate_of(unit), fate))
+			print_line(out, PLAN_ROW, width, get_text(unit, "/name"), fate,
+				   get_text(unit, "/processes"), get_text(unit, "/reason"));
+}
+
+/* The units that have processes, with those in the way last. */
+void report_plan(FILE *out, struct record *rec)
+{
+	static const char *const fates[] = { "keep", "restart", "end", "block" };
+	json_object *units = get(rec->json, "/units"), *unit;
+	int width = 0;
+
+	for_each_item(unit, units)
+		if (get(unit, "/processes"))
+			width = MAX(width, (int)strlen(get_text(unit, "/name")));
+	if (!width)
+		return;
+	print_line(out, PLAN_ROW, width, "UNIT", "PLAN", "PROCESSES", "WHY");
+	for (size_t i = 0; i < ARRAY_SIZE(fates); i++)
+		print_plan_rows(out, units, fates[i], width);
+	fputc('\n', out);
 }
 
 static void print_units(FILE *out, struct record *rec, const char *action, const char *label)
@@ -133,8 +186,13 @@ void report_details(FILE *out, struct record *rec)
 	print_field(out, "Fallback:", rec, "/fallback/kernel");
 	print_processes(out, rec);
 	print_disconnects(out, rec);
-	print_units(out, rec, "stop", "Stop:");
-	print_units(out, rec, "leave", "Leave:");
+	if (record_keeps_units(rec)) {
+		fputc('\n', out);
+		report_plan(out, rec);
+	} else {
+		print_units(out, rec, "stop", "Stop:");
+		print_units(out, rec, "leave", "Leave:");
+	}
 	print_field(out, "Dump:", rec, "/dump");
 	if (!record_is_dry_run(rec))
 		print_phases(out, rec);

@@ -83,7 +83,7 @@ int request_disconnect(struct record *rec, const char *text)
 		return reject(rec, "--disconnect takes PID or PID:FD, not '%s'", text);
 	if (check_process(rec, pid))
 		return -1;
-	if (!process_is_in_trees(get(rec->json, "/pids"), pid))
+	if (!record_keeps_units(rec) && !process_is_in_trees(get(rec->json, "/pids"), pid))
 		return reject(rec, "--disconnect %s: pid %d is not kept; name the end that is",
 			      text, pid);
 	item = add_item(rec->json, "/disconnects/-");

@@ -78,7 +78,7 @@ static void find_record(struct record *rec, const struct ksu_state_info *info)
 	record_begin(rec);
 }
 
-static int record_result(const struct ksu_state_info *info)
+static int record_result(const struct ksu_state_info *info, bool *adopting)
 {
 	static struct record rec;
 	int ret;
@@ -89,6 +89,12 @@ static int record_result(const struct ksu_state_info *info)
 	if (info->state == KSU_STATE_RESTORED && spare_tmp())
 		record_warn(&rec, "cannot keep /tmp from being emptied: %m");
 	ret = outcome_settle(&rec);
+	if (record_keeps_units(&rec) && info->state != KSU_STATE_NONE) {
+		*adopting = adopt_begin(&rec, info->state == KSU_STATE_RESTORED);
+		ret = record_save(&rec);
+	}
+	if (!*adopting)
+		adopt_forget(&rec);
 	if (ret)
 		print_line(stderr, "cannot write %s: %m", rec.path);
 	report_summary(record_outcome(&rec) == OUTCOME_UPDATED ? stdout : stderr, &rec);
@@ -100,15 +106,20 @@ int restore_at_boot(void)
 	/* A kept ksu-update wakes at the commit, and waits here for its result. */
 	int lock = lock_records();
 	struct ksu_state_info info;
+	bool adopting = false;
 	int ret = 0;
 
+	/* The update runs until ksu-adopt.service removes this. */
+	mkdir(WORKER_DIR, 0755);
 	if (ksu_state(&info) > 0 && ksu_load() && errno != ENOTRECOVERABLE) {
 		print_line(stderr, "cannot restore the kept processes: %m");
 		ret = -1;
 	}
 	if (ksu_state(&info) <= 0)
 		remove_orphans();
-	ret |= record_result(&info);
+	ret |= record_result(&info, &adopting);
+	if (!adopting)
+		rmdir(WORKER_DIR);
 	close(lock);
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -25,3 +25,9 @@ bool ksu_fell_back(struct ksu_failure *failure)
 {
 	return syscall(KSU_NR_is_state_present, failure, sizeof(*failure), KSU_STATE_FAILURE) > 0;
 }
+
+bool ksu_lost_process(__u32 index, struct ksu_lost_process *lost)
+{
+	*lost = (struct ksu_lost_process){ .index = index };
+	return syscall(KSU_NR_is_state_present, lost, sizeof(*lost), KSU_STATE_LOST) > 0;
+}

@@ -19,10 +19,13 @@
 
 #define STATE_DIR	"/var/lib/ksu"
 #define LAST_RECORD	STATE_DIR "/last"
+#define PENDING_KERNEL	STATE_DIR "/pending"
 #define RUN_DIR		"/run/ksu"
 #define JOB_RECORD	RUN_DIR "/job"
 #define WORKER_DIR	"/run/ksu-update"
 #define WORKER_UNIT	"ksu-update.service"
+#define WORKER_PATH	"/usr/libexec/ksu/ksu-worker"
+#define GENERATOR	"ksu-generator"
 #define POLL_US		100000
 
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
@@ -54,6 +57,7 @@ static inline void free_indirect(void *p)
 void *must(void *allocated);
 char *vformat(const char *fmt, va_list args) __printf(1, 0);
 char *format(const char *fmt, ...) __printf(1, 2);
+void append(char **text, const char *fmt, ...) __printf(2, 3);
 bool ends_with(const char *text, const char *suffix);
 const char *find_value(const char *lines, const char *key);
 char *read_file(const char *path);
@@ -98,6 +102,7 @@ struct record {
 json_object *get(json_object *json, const char *field);
 const char *get_text(json_object *json, const char *field);
 int64_t get_number(json_object *json, const char *field);
+bool is_empty(json_object *json, const char *field);
 void set(json_object *json, const char *field, json_object *value);
 void set_text(json_object *json, const char *field, const char *text);
 void set_number(json_object *json, const char *field, int64_t number);
@@ -108,13 +113,20 @@ void record_free(struct record *rec);
 int record_load(struct record *rec, const char *path);
 int record_save(struct record *rec);
 int record_begin(struct record *rec);
+void record_take_over(struct record *rec, struct record *trial);
 void record_running_kernel(struct record *rec, const char *field);
 bool record_has_this_boot(struct record *rec, const char *field);
 bool record_is_dry_run(struct record *rec);
+bool record_keeps_units(struct record *rec);
+bool record_keeps_all(struct record *rec);
 enum outcome record_outcome(struct record *rec);
 int record_conclude(struct record *rec, enum outcome outcome, const char *fmt, ...) __printf(3, 4);
 void record_warn(struct record *rec, const char *fmt, ...) __printf(2, 3);
 json_object *record_blocker(struct record *rec, const char *kind, const char *reason);
+void record_unit_blocker(struct record *rec, const char *unit, const char *reason);
+json_object *plan_entry(struct record *rec, const char *name);
+bool entry_is(json_object *entry, const char *action);
+bool entry_is_kept(json_object *entry);
 void record_phase(struct record *rec, const char *name, int64_t start_us);
 void record_end_phase(struct record *rec, int64_t end_us);
 const char *record_last_phase(struct record *rec);
@@ -122,6 +134,8 @@ bool record_has_phase(struct record *rec, const char *name);
 
 /* report.c */
 void report_summary(FILE *out, struct record *rec);
+void report_trouble(FILE *out, struct record *rec);
+void report_plan(FILE *out, struct record *rec);
 void report_details(FILE *out, struct record *rec);
 
 /* outcome.c */
@@ -141,6 +155,8 @@ void ksu_unmark(struct record *rec);
 int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd);
 void ksu_unload_fallback(struct record *rec);
 
+bool ksu_lost_process(__u32 index, struct ksu_lost_process *lost);
+
 /* process.c */
 struct process {
 	pid_t pid;
@@ -148,6 +164,7 @@ struct process {
 	bool kernel_thread;
 	bool exited;
 	long nr_threads;
+	unsigned int terminal;
 	char comm[64];
 };
 
@@ -155,6 +172,7 @@ int process_read(pid_t pid, struct process *process);
 pid_t process_of_thread(pid_t tid);
 int process_stat_fd(pid_t pid, int fd, struct stat *st);
 bool has_pid(json_object *pids, pid_t pid);
+struct process *process_all(size_t *count);
 struct process *process_trees(json_object *pids, size_t *count);
 bool process_is_in_trees(json_object *pids, pid_t pid);
 char *process_cgroup(pid_t pid);
@@ -188,8 +206,22 @@ char *cgroup_home_unit(struct record *rec, pid_t pid);
 int cgroup_move_out(struct record *rec);
 void cgroup_move_back(struct record *rec);
 
-/* units.c */
+/* plan.c */
 int units_plan(struct record *rec);
+
+/* kept.c */
+void kept_list_processes(struct record *rec);
+void kept_look_again(struct record *rec);
+void kept_blame(struct record *rec);
+
+/* adopt.c */
+int adopt_prepare(struct record *rec);
+void adopt_forget(struct record *rec);
+bool adopt_begin(struct record *rec, bool restored);
+int adopt_generate(struct record *rec, const char *dir);
+int adopt_finish(struct record *rec);
+
+/* units.c */
 int units_stop(struct record *rec);
 void units_name_stragglers(struct record *rec);
 void units_restart(struct record *rec);
@@ -200,5 +232,6 @@ int restore_at_boot(void);
 /* worker.c */
 void run_or_warn(struct record *rec, const char *program, const char *option, const char *option2);
 int fail(struct record *rec, const char *fmt, ...) __printf(2, 3);
+int reject_or_fail(struct record *rec, const char *fmt, ...) __printf(2, 3);
 
 #endif /* KSU_UPDATE_H */

@@ -34,6 +34,14 @@ char *format(const char *fmt, ...)
 	return format_rest(fmt);
 }
 
+void append(char **text, const char *fmt, ...)
+{
+	char *more __autofree = format_rest(fmt);
+	char *old __autofree = *text;
+
+	*text = format("%s%s", old ?: "", more);
+}
+
 bool ends_with(const char *text, const char *suffix)
 {
 	size_t len = strlen(text), suffix_len = strlen(suffix);

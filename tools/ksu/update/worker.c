@@ -6,6 +6,7 @@
  * If it ends in any other way, "roll-back" undoes the phases that the record
  * lists. So a phase is saved before it begins, and no phase undoes itself.
  */
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/reboot.h>
@@ -14,6 +15,8 @@
 #include <unistd.h>
 
 #include "ties.h"
+
+#define MARK_TRIES	3
 
 /* Gives the reason for the roll-back that is to come. */
 int fail(struct record *rec, const char *fmt, ...)
@@ -24,26 +27,20 @@ int fail(struct record *rec, const char *fmt, ...)
 	return -1;
 }
 
-static void list_processes(struct record *rec)
+/* Once something has been changed, only the roll-back may conclude. */
+int reject_or_fail(struct record *rec, const char *fmt, ...)
 {
-	size_t count;
-	struct process *trees __autofree = process_trees(get(rec->json, "/pids"), &count);
+	char *reason __autofree = format_rest(fmt);
 
-	set(rec->json, "/processes", must(json_object_new_array()));
-	for (size_t i = 0; i < count; i++) {
-		char *unit __autofree = cgroup_home_unit(rec, trees[i].pid);
-		json_object *process = add_item(rec->json, "/processes/-");
-
-		set_number(process, "/pid", trees[i].pid);
-		set_text(process, "/comm", trees[i].comm);
-		set_text(process, "/unit", unit);
-	}
+	if (strcmp(record_last_phase(rec), "check"))
+		return fail(rec, "%s", reason);
+	return record_conclude(rec, OUTCOME_INVALID, "%s", reason);
 }
 
 static int open_file(struct record *rec, const char *path, int *fd)
 {
 	*fd = *path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	return *path && *fd < 0 ? fail(rec, "%s: %m", path) : 0;
+	return *path && *fd < 0 ? reject_or_fail(rec, "%s: %m", path) : 0;
 }
 
 /* Calls @use with the kernel and the initrd of @field, each -1 if there is none. */
@@ -121,15 +118,32 @@ static void check_tools(struct record *rec)
 		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
 }
 
+/* The plan depends on the processes that were named, and the other processes on the plan. */
+static int make_plan(struct record *rec)
+{
+	set(rec->json, "/units", must(json_object_new_array()));
+	kept_list_processes(rec);
+	if (units_plan(rec))
+		return -1;
+	kept_list_processes(rec);
+	if (is_empty(rec->json, "/pids"))
+		return reject_or_fail(rec, "nothing would be kept: no service or login runs, or all are to restart");
+	return 0;
+}
+
 static int check(struct record *rec)
 {
 	size_t count;
 
-	list_processes(rec);
 	check_tools(rec);
-	if (with_files(rec, "/to", check_with_kernel) || (record_is_dry_run(rec) && units_plan(rec)))
+	if (!record_is_dry_run(rec) && !record_keeps_units(rec))
+		kept_list_processes(rec);
+	else if (make_plan(rec))
+		return -1;
+	if (with_files(rec, "/to", check_with_kernel))
 		return -1;
 
+	kept_blame(rec);
 	count = json_object_array_length(get(rec->json, "/blockers"));
 	if (count)
 		return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed",
@@ -174,25 +188,46 @@ static void unload_kernel(struct record *rec)
 	ksu_unload_fallback(rec);
 }
 
+static int fail_if_blocked(struct record *rec)
+{
+	return is_empty(rec->json, "/blockers") ? 0 : fail(rec, "a unit has changed since the check");
+}
+
 static int plan(struct record *rec)
 {
-	list_processes(rec);
-	return units_plan(rec);
+	if (record_keeps_units(rec))
+		return adopt_prepare(rec);
+	return make_plan(rec);
 }
 
 /* What is written now need not be written during the pause. */
 static int flush(struct record *rec)
 {
 	sync();
-	list_processes(rec);
-	return journal_close(rec);
+	kept_look_again(rec);
+	kept_list_processes(rec);
+	return fail_if_blocked(rec) ?: journal_close(rec);
+}
+
+/* Descendants inherit a mark, but one whose parent ends before it is set has none. */
+static int mark(struct record *rec)
+{
+	int ret = ksu_mark(rec);
+
+	for (int tries = MARK_TRIES; record_keeps_units(rec) && tries; tries--) {
+		kept_list_processes(rec);
+		if (!ksu_mark(rec))
+			return 0;
+		ret = -1;
+	}
+	return ret;
 }
 
 static int jump(struct record *rec)
 {
 	int error;
 
-	if (ksu_mark(rec))
+	if (mark(rec))
 		return errno == ESRCH ? fail(rec, "a process to keep has exited") :
 					fail(rec, "cannot mark the processes: %m");
 	reboot(LINUX_REBOOT_CMD_KEXEC);
@@ -210,7 +245,7 @@ static const struct phase {
 	{ "check",	check,			NULL },
 	{ "move",	cgroup_move_out,	cgroup_move_back },
 	{ "load",	load_kernel,		unload_kernel },
-	{ "plan",	plan,			NULL },
+	{ "plan",	plan,			adopt_forget },
 	{ "stop",	units_stop,		units_restart },
 	{ "sync",	flush,			journal_reopen },
 	{ "quiesce",	jump,			ksu_unmark },
@@ -278,17 +313,22 @@ static int attend(void (*work)(struct record *rec))
 	return EXIT_FAILURE;
 }
 
-static int resume_ties(void)
+/* The steps that follow the restore. */
+static struct record *last_update(void)
 {
 	static struct record rec;
 
-	return record_load(&rec, LAST_RECORD) || ties_resume(&rec) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (record_load(&rec, LAST_RECORD))
+		err(EXIT_FAILURE, "cannot read " LAST_RECORD);
+	return &rec;
 }
 
 int main(int argc, char **argv)
 {
 	const char *verb = argc == 2 ? argv[1] : "";
 
+	if (argc > 1 && !strcmp(basename(argv[0]), GENERATOR))
+		return adopt_generate(last_update(), argv[1]);
 	if (!strcmp(verb, "update"))
 		return attend(update);
 	if (!strcmp(verb, "roll-back"))
@@ -296,7 +336,9 @@ int main(int argc, char **argv)
 	if (!strcmp(verb, "restore"))
 		return restore_at_boot();
 	if (!strcmp(verb, "ties"))
-		return resume_ties();
+		return !!ties_resume(last_update());
+	if (!strcmp(verb, "adopt"))
+		return !!adopt_finish(last_update());
 	fputs("ksu-worker is for systemd to run: see ksu-update --help\n", stderr);
 	return 2;
 }

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Has the new systemd take the kept services for its own.
+ *
+ * Their processes are back in their cgroups, and run. For one start, a drop-in
+ * turns each unit into a forking service that has nothing left to do and names
+ * its main process in a pid file. Once the drop-in is gone the unit is what it
+ * always was, and still active. A generator writes the drop-ins, so that one
+ * unlink() and a reload remove them all.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "ties.h"
+#include "unit.h"
+
+#define ADOPT_UNIT	"ksu-adopt.service"
+#define GENERATORS	"/run/systemd/system-generators"
+#define UNIT_FILES	STATE_DIR "/unit-files"
+#define TRANSIENT	"/run/systemd/transient/"
+#define TTY_MAJOR	4
+#define FIRST_SERIAL	64
+
+/* Nothing here may fail, since systemd kills what is left of a start that has. */
+static const char disguise[] =
+	"[Unit]\nConditionPathExists=\nAssertPathExists=\n"
+	"[Service]\nType=forking\nGuessMainPID=no\nRestart=no\nSendSIGKILL=yes\n"
+	"EnvironmentFile=\nExecCondition=\nExecStartPre=\nExecStartPost=\n"
+	"ExecStart=\nExecStart=-+true\n"
+	"StandardInput=null\nStandardOutput=null\nStandardError=null\n"
+	"TTYReset=no\nTTYVHangup=no\nTTYVTDisallocate=no\nUtmpIdentifier=\nPAMName=\n";
+
+static bool is_service(json_object *entry)
+{
+	return ends_with(get_text(entry, "/name"), ".service");
+}
+
+/* Whether the new boot is to see to it that the service runs, enabled or not. */
+static bool is_wanted(json_object *entry)
+{
+	return is_service(entry) &&
+	       (entry_is_kept(entry) || json_object_get_boolean(get(entry, "/restarts")));
+}
+
+static bool is_adopted(json_object *entry)
+{
+	return json_object_get_boolean(get(entry, "/adopted"));
+}
+
+static int run_or_fail(struct record *rec, const char *const argv[])
+{
+	char *output __autofree = NULL;
+
+	return run_program(&output, argv) ? fail(rec, "%s", output) : 0;
+}
+
+#define must_run(rec, ...) run_or_fail(rec, (const char *const[]){ __VA_ARGS__, NULL })
+
+static int save_unit_files(struct record *rec, json_object *entry)
+{
+	json_object *files = get(entry, "/files"), *file;
+
+	for_each_item(file, files)
+		if (must_run(rec, "cp", "--parents", "--preserve", "--", json_object_get_string(file),
+			     UNIT_FILES))
+			return -1;
+	return 0;
+}
+
+void adopt_forget(struct record *rec)
+{
+	char *output __autofree = NULL;
+
+	if (!access(UNIT_FILES, F_OK) && run(&output, "rm", "-r", UNIT_FILES))
+		record_warn(rec, "%s", output);
+}
+
+/* In the old boot. Units that were made or changed at run time have files in /run. */
+int adopt_prepare(struct record *rec)
+{
+	json_object *entries = get(rec->json, "/units"), *entry;
+
+	adopt_forget(rec);
+	mkdir(UNIT_FILES, 0700);
+	for_each_item(entry, entries)
+		if (is_wanted(entry) && save_unit_files(rec, entry))
+			return -1;
+	return 0;
+}
+
+static char *pid_file(json_object *entry)
+{
+	return format(RUN_DIR "/%s.pid", get_text(entry, "/name"));
+}
+
+static void write_drop_in(const char *dir, const char *unit, const char *text)
+{
+	char *folder __autofree = format("%s/%s.d", dir, unit);
+	char *path __autofree = format("%s/zzzz-ksu.conf", folder);
+
+	mkdir(folder, 0755);
+	if (replace_file(path, text))
+		print_line(stderr, "cannot write %s: %m", path);
+}
+
+static void write_disguise(const char *dir, json_object *entry)
+{
+	char *path __autofree = pid_file(entry);
+	char *text __autofree = format("%sNotifyAccess=%s\nPIDFile=%s", disguise,
+				       get_text(entry, "/notify_access"),
+				       get_number(entry, "/main_pid") ? path : "");
+
+	write_drop_in(dir, get_text(entry, "/name"), text);
+}
+
+/* A getty would hang up the terminal that a kept program has. */
+static void hold_off_getty(struct record *rec, const char *dir, pid_t pid)
+{
+	struct process process;
+	char *unit __autofree = NULL;
+	unsigned int line;
+
+	if (process_read(pid, &process) || major(process.terminal) != TTY_MAJOR)
+		return;
+	line = minor(process.terminal);
+	unit = line < FIRST_SERIAL ? format("getty@tty%u.service", line) :
+				     format("serial-getty@ttyS%u.service", line - FIRST_SERIAL);
+	if (!entry_is_kept(plan_entry(rec, unit)))
+		write_drop_in(dir, unit, "[Unit]\nConditionPathExists=!/");
+}
+
+/* The generator. */
+int adopt_generate(struct record *rec, const char *dir)
+{
+	json_object *entries = get(rec->json, "/units"), *processes = get(rec->json, "/processes");
+	char *wants __autofree = format("[Unit]\nWants=%s\nAfter=%s", TIES_UNIT, TIES_UNIT);
+	json_object *item;
+
+	for_each_item(item, entries) {
+		const char *name = get_text(item, "/name");
+
+		if (is_adopted(item))
+			write_disguise(dir, item);
+		if (is_wanted(item))
+			append(&wants, "\nWants=%s\nAfter=%s", name, name);
+	}
+	write_drop_in(dir, ADOPT_UNIT, wants);
+	for_each_item(item, processes)
+		hold_off_getty(rec, dir, get_number(item, "/pid"));
+	ties_generate(rec, dir);
+	return 0;
+}
+
+/* Kept pids were reserved, so a process that has one now is the same. */
+static bool has_survived(json_object *entry)
+{
+	char *path __autofree = format("/sys/fs/cgroup%s/cgroup.events", get_text(entry, "/cgroup"));
+	char *events __autofree = read_file(path);
+	struct process process;
+
+	if (get_number(entry, "/main_pid"))
+		return !process_read(get_number(entry, "/main_pid"), &process) &&
+		       !(process.exited && process.nr_threads <= 1);
+	return events && strstr(events, "populated 1");
+}
+
+static void offer(struct record *rec, json_object *entry, bool restored)
+{
+	char *path __autofree = pid_file(entry);
+	bool adopted = restored && has_survived(entry);
+
+	set(entry, "/adopted", must(json_object_new_boolean(adopted)));
+	if (!adopted)
+		record_warn(rec, "%s did not come through, and starts afresh", get_text(entry, "/name"));
+	else if (replace_file(path, get_text(entry, "/main_pid")))
+		record_warn(rec, "cannot write %s: %m", path);
+}
+
+/*
+ * Only a unit that systemd has made itself is transient, and goes away when it
+ * stops. This one waits for the reload, which finds its old file.
+ */
+static int remake_if_transient(struct record *rec, json_object *entry)
+{
+	char *unit __autofree = format("--unit=%s", get_text(entry, "/name"));
+
+	if (strncmp(get_text(entry, "/files/0"), TRANSIENT, strlen(TRANSIENT)))
+		return 0;
+	return must_run(rec, "systemd-run", "--quiet", "--no-block", unit,
+			"--property=After=ksu-restore.service", "true");
+}
+
+static int begin(struct record *rec, bool restored)
+{
+	json_object *entries = get(rec->json, "/units"), *entry;
+
+	for_each_item(entry, entries) {
+		if (is_service(entry) && entry_is_kept(entry))
+			offer(rec, entry, restored);
+		if (is_wanted(entry) && remake_if_transient(rec, entry))
+			return -1;
+	}
+	if (!access(UNIT_FILES "/run", F_OK) && must_run(rec, "cp", "-RT", UNIT_FILES "/run", "/run"))
+		return -1;
+	mkdir(GENERATORS, 0755);
+	if (record_save(rec) || symlink(WORKER_PATH, GENERATORS "/" GENERATOR))
+		return fail(rec, "%m");
+	return must_run(rec, "systemctl", "daemon-reload") ?:
+	       must_run(rec, "systemctl", "start", "--no-block", ADOPT_UNIT);
+}
+
+/* Before sysinit.target, and so before any service starts. False if no adopt_finish() follows. */
+bool adopt_begin(struct record *rec, bool restored)
+{
+	if (!begin(rec, restored))
+		return true;
+	record_conclude(rec, OUTCOME_LOST, "systemd cannot be given the kept services: %s",
+			get_text(rec->json, "/message"));
+	return false;
+}
+
+/* Anyone may make a directory of such a name. */
+static bool is_roots_alone(const char *path)
+{
+	struct stat st;
+
+	return !lstat(path, &st) && st.st_mode == (S_IFDIR | 0700) && !st.st_uid;
+}
+
+/* Returns the directory that systemd made under @base, in the boot of @field. */
+static char *find_private_tmp(struct record *rec, const char *field, const char *base,
+			      const char *unit)
+{
+	char *prefix __autofree = format("%s/systemd-private-", base);
+	char *found = NULL;
+	glob_t all;
+
+	for (const char *c = get_text(rec->json, field); *c; c++)
+		append(&prefix, "%.*s", *c != '-', c);
+	append(&prefix, "-%s-??????", unit);
+	if (glob(prefix, GLOB_NOESCAPE, NULL, &all))
+		return NULL;
+	for (size_t i = 0; i < all.gl_pathc && !found; i++)
+		if (is_roots_alone(all.gl_pathv[i]))
+			found = format("%s", all.gl_pathv[i]);
+	globfree(&all);
+	return found;
+}
+
+/* The processes' own /tmp takes the place of the empty one, so that a stop cleans it up. */
+static void hand_over_private_tmp(struct record *rec, const char *base, const char *unit)
+{
+	char *old __autofree = find_private_tmp(rec, "/from/boot_id", base, unit);
+	char *new __autofree = find_private_tmp(rec, "/to/boot_id", base, unit);
+	char *from __autofree = format("%s/tmp", old ?: "");
+	char *to __autofree = format("%s/tmp", new ?: "");
+
+	if (old && new && (rename(from, to) || rmdir(old)))
+		record_warn(rec, "%s: cannot move %s: %m", unit, old);
+}
+
+static void start_again(struct record *rec, json_object *unit)
+{
+	char *output __autofree = NULL;
+
+	if (!has(unit, "/Restart", "no") && run(&output, "systemctl", "restart", name_of(unit)))
+		record_warn(rec, "%s", output);
+}
+
+static void verify(struct record *rec, json_object *unit)
+{
+	json_object *entry = plan_entry(rec, name_of(unit));
+	char *path __autofree = pid_file(entry);
+
+	unlink(path);
+	if (has(unit, "/ActiveState", "active") && is_adopted(entry)) {
+		hand_over_private_tmp(rec, "/tmp", name_of(unit));
+		hand_over_private_tmp(rec, "/var/tmp", name_of(unit));
+	} else if (is_adopted(entry) && has_survived(entry)) {
+		record_warn(rec, "%s runs on, but systemd has not taken it back", name_of(unit));
+	} else if (is_adopted(entry)) {
+		record_warn(rec, "%s has ended since the restore", name_of(unit));
+		start_again(rec, unit);
+	} else if (has(unit, "/ActiveState", "failed")) {
+		record_warn(rec, "%s has failed to start", name_of(unit));
+	}
+}
+
+/* ksu-adopt.service, which is ordered after every service that it wants. */
+int adopt_finish(struct record *rec)
+{
+	char *output __autofree = NULL;
+
+	if (unlink(GENERATORS "/" GENERATOR))
+		return 0;
+	if (run(&output, "systemctl", "daemon-reload"))
+		record_warn(rec, "cannot reload systemd: %s", output);
+	revisit_units(rec, is_wanted, verify);
+	adopt_forget(rec);
+	return record_save(rec);
+}
