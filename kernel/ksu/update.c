@@ -232,6 +232,19 @@ int ksu_update(struct kimage *image)
 }
 
 /* The same walk, carried on past every blocker, with only the kept tasks paused. */
+static int rehearse(struct update *u)
+{
+	int err = ksu_park_all(&u->walk.save);
+
+	if (err)
+		return err;
+	save(u);
+	ksu_walk_run(&u->walk, KSU_QUEUE_SEAL);
+	if (!ksu_save_blocked(&u->walk.save))
+		verify(u);
+	return 0;
+}
+
 int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target,
 		struct ksu_dump *dump)
 {
@@ -244,13 +257,9 @@ int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *targe
 		return 0;
 
 	err = target ? ksu_target_try(s, target, &manifest) : 0;
-	err = err ?: ksu_park_all(s);
-	if (!err) {
-		save(&u);
-		ksu_walk_run(&u.walk, KSU_QUEUE_SEAL);
-		if (!ksu_save_blocked(s))
-			verify(&u);
-	}
+	/* Nothing is paused for a kernel that could not take any update. */
+	if (!err && !ksu_save_blocked(s))
+		err = rehearse(&u);
 	roll_back(&u);
 	kvfree(manifest);
 	return err;
