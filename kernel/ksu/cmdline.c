@@ -13,6 +13,8 @@
 static const char *const fixed_parameters[] = {
 	/* Where the kept frames are. */
 	"mem=", "memmap=", "numa=", "no5lvl",
+	/* These name physical memory, which the next kernel would show to root or overwrite. */
+	"elfcorehdr=", "initrd=", "initrdmem=", "memory_corruption_check_size=",
 	/* A program asks what the CPU can do only once, when it starts. */
 	"clearcpuid=", "gather_data_sampling=force", "nofsgsbase", "nofxsr", "nopku", "noxsave",
 	"tsx=",
