@@ -239,17 +239,25 @@ static bool is_running_kernel(const char *path)
 	return same;
 }
 
-static int request_fallback_kernel(struct record *rec, const char *path, const char *booted)
+static int find_fallback_kernel(struct record *rec, const char *booted)
 {
 	char *usual __autofree = format("/boot/vmlinuz-%s", get_text(rec->json, "/from/release"));
+	const char *path = is_running_kernel(booted) ? booted : is_running_kernel(usual) ? usual : NULL;
+	int fd;
+
+	if (!path)
+		return reject(rec, "the running kernel, to fall back on, is not at %s: name it with --fallback",
+			      usual);
+	fd = open_input(rec, "/fallback/kernel", path);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int request_fallback_kernel(struct record *rec, const char *path, const char *booted)
+{
 	struct kernel_image image;
 
-	if (!path) {
-		path = is_running_kernel(booted) ? booted : usual;
-		if (!is_running_kernel(path))
-			return reject(rec, "the running kernel, to fall back on, is not at %s: name it with --fallback",
-				      usual);
-	}
+	if (!path)
+		return find_fallback_kernel(rec, booted);
 	if (request_kernel(rec, "/fallback/kernel", path, &image))
 		return -1;
 	return image.is_running ? 0 : reject(rec, "--fallback: %s is not the running kernel", path);
