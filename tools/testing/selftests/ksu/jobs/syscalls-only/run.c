@@ -15,6 +15,7 @@
 
 #define STATE_DIR	"/var/tmp/ksu-syscalls-only"
 #define DISCONNECTED	"/srv/job/disconnected"
+#define TIED		"/srv/job/tied"
 #define PORT_RANGE	"/proc/sys/net/ipv4/ip_local_port_range"
 #define LAST_PID	"/proc/sys/kernel/ns_last_pid"
 
@@ -279,6 +280,7 @@ static void old_image_is_not_replayed(void)
 	ASSERT_EQ(assert_state(KSU_STATE_NONE).region_bytes, 160 << 20);
 	start_and_mark();
 	ASSERT_EQ(system(DISCONNECTED " start"), 0);
+	ASSERT_EQ(system(TIED " start"), 0);
 }
 
 static void confined_caller_cannot_load(void)
@@ -286,7 +288,7 @@ static void confined_caller_cannot_load(void)
 	assert_state(KSU_STATE_WAITING);
 	ksu_join(CHILD(ASSERT_OK(unshare(CLONE_NEWNET));
 		       ASSERT_ERRNO(load_saved_state(NULL, 0, 0), EPERM)));
-	ASSERT_EQ(load_saved_state(NULL, 0, 0), 0);
+	ASSERT_EQ(system(TIED " load"), 0);
 	assert_serves(1);
 	ASSERT_EQ(system(DISCONNECTED " check"), 0);
 }
