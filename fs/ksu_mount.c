@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The mounts that kept files are on. Compiled as the tail of proc_namespace.c.
+ * The mounts of the host, and the file systems that only a kept namespace has.
+ * Compiled as a tail of namespace.c.
  *
- * The new boot has mostly mounted them again by the time of the restore. What
- * it has left out, the restore mounts.
+ * The new boot has mostly mounted the host's again by the time of the restore.
+ * What it has left out, the restore mounts.
  */
 
 #include <linux/blkdev.h>
-#include <linux/magic.h>
 #include <linux/major.h>
-#include <linux/namei.h>
-#include <uapi/linux/mount.h>
+#include <linux/pid_namespace.h>
+#include <linux/seq_file.h>
 #include <ksu/compat/fs.h>
 #include <ksu/feature.h>
 #include <ksu/file.h>
@@ -18,18 +18,56 @@
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/mount.h>
+#include <ksu/tmpfs.h>
 
-/* Both the save and the restore recurse from a mount to the one beneath it. */
-#define KSU_MAX_MOUNT_DEPTH 6
+/* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
+#define KSU_MAX_MOUNT_DEPTH	6
+#define KSU_MAX_MOUNT_NESTING	10
+static unsigned int ksu_mount_nesting;
 
 #define KSU_MOUNT_FLAGS								\
 	(MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW | MS_NOATIME |	\
-	 MS_NODIRATIME | MS_STRICTATIME)
+	 MS_NODIRATIME | MS_RELATIME | MS_UNBINDABLE)
+/* These equal their SB_*. */
+#define KSU_SB_FLAGS (MS_RDONLY | MS_SYNCHRONOUS | MS_DIRSYNC | MS_MANDLOCK | MS_LAZYTIME)
+
+/* A table of them ends with zeros. */
+struct ksu_mount_flag {
+	unsigned int kernel, image;
+};
+
+static const struct ksu_mount_flag ksu_mount_flags[] = {
+	{ MNT_READONLY, MS_RDONLY }, { MNT_NOSUID, MS_NOSUID }, { MNT_NODEV, MS_NODEV },
+	{ MNT_NOEXEC, MS_NOEXEC }, { MNT_NOSYMFOLLOW, MS_NOSYMFOLLOW },
+	{ MNT_NOATIME, MS_NOATIME }, { MNT_NODIRATIME, MS_NODIRATIME },
+	{ MNT_RELATIME, MS_RELATIME }, { MNT_UNBINDABLE, MS_UNBINDABLE },
+	{}
+};
+
+static u32 ksu_flags_to_image(const struct ksu_mount_flag *table, unsigned int flags)
+{
+	u32 result = 0;
+
+	for (; table->kernel; table++)
+		result |= flags & table->kernel ? table->image : 0;
+	return result;
+}
+
+static unsigned int ksu_flags_to_kernel(const struct ksu_mount_flag *table, u32 flags)
+{
+	unsigned int result = 0;
+
+	for (; table->kernel; table++)
+		result |= flags & table->image ? table->kernel : 0;
+	return result;
+}
 
 enum ksu_storage ksu_storage_of(const struct super_block *sb)
 {
 	switch (sb->s_magic) {
 	case TMPFS_MAGIC:
+	case RAMFS_MAGIC:
 		return KSU_STORAGE_MEMORY;
 	case PROC_SUPER_MAGIC:
 		return KSU_STORAGE_KERNEL;
@@ -42,45 +80,96 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	}
 }
 
-/* The root of the machine, whatever the caller's own is. */
-static void ksu_get_root(struct path *root)
+/* The kernel's own, which need no more than their options to be mounted for the host. */
+static bool ksu_is_interface(const char *type)
 {
+	static const char *const types[] = {
+		"binfmt_misc", "bpf", "cgroup2", "configfs", "debugfs", "devpts", "efivarfs",
+		"fusectl", "hugetlbfs", "mqueue", "pstore", "securityfs", "sysfs", "tracefs",
+	};
+
+	return match_string(types, ARRAY_SIZE(types), type) >= 0;
+}
+
+static bool ksu_is_on_host(struct vfsmount *mnt)
+{
+	return READ_ONCE(real_mount(mnt)->mnt_ns) == init_nsproxy.mnt_ns;
+}
+
+bool ksu_is_mounted(struct vfsmount *mnt)
+{
+	return is_mounted(mnt);
+}
+
+/* The root of the machine, whatever the caller's own is. */
+static struct vfsmount *ksu_get_root(void)
+{
+	struct path root;
+
 	task_lock(&init_task);
-	get_fs_root(init_task.fs, root);
+	get_fs_root(init_task.fs, &root);
 	task_unlock(&init_task);
+	dput(root.dentry);
+	return root.mnt;
+}
+
+static struct path ksu_root_of(struct vfsmount *mnt)
+{
+	return (struct path){ .mnt = mnt, .dentry = mnt->mnt_root };
 }
 
 /* How many mounts lie between @mnt and the root, or -1 if it is not under the root. */
 static int ksu_mount_depth(struct vfsmount *mnt)
 {
-	struct path root, at = { .mnt = mntget(mnt), .dentry = dget(mnt->mnt_root) };
+	struct path at = ksu_root_of(mnt);
+	struct vfsmount *root = ksu_get_root();
 	int depth = 0;
 
-	ksu_get_root(&root);
-	while (depth >= 0 && at.mnt != root.mnt)
+	path_get(&at);
+	while (depth >= 0 && at.mnt != root)
 		depth = follow_up(&at) ? depth + 1 : -1;
 	path_put(&at);
-	path_put(&root);
+	mntput(root);
 	return depth;
+}
+
+static bool ksu_is_whole(struct vfsmount *mnt)
+{
+	return mnt->mnt_root == mnt->mnt_sb->s_root && !is_idmapped_mnt(mnt);
+}
+
+static int ksu_mount_rank(struct vfsmount *mnt)
+{
+	return ksu_is_on_host(mnt) ? 2 + ksu_is_whole(mnt) : is_mounted(mnt);
 }
 
 struct vfsmount *ksu_mount_of(struct super_block *sb)
 {
-	struct vfsmount *found = NULL;
+	struct vfsmount *best = NULL;
 	struct mount *mnt;
-	struct path root;
+	int rank = 0;
 
-	ksu_get_root(&root);
 	read_seqlock_excl(&mount_lock);
 	list_for_each_entry(mnt, &sb->s_mounts, mnt_instance) {
-		if (mnt->mnt_ns == real_mount(root.mnt)->mnt_ns && mnt->mnt.mnt_root == sb->s_root) {
-			found = mntget(&mnt->mnt);
-			break;
+		if (ksu_mount_rank(&mnt->mnt) > rank) {
+			best = &mnt->mnt;
+			rank = ksu_mount_rank(best);
 		}
 	}
+	mntget(best);
 	read_sequnlock_excl(&mount_lock);
-	path_put(&root);
-	return found;
+	return best;
+}
+
+/* The host's first mount of all of @sb, with a reference, or NULL. The others are its binds. */
+static struct vfsmount *ksu_get_original(struct super_block *sb)
+{
+	struct vfsmount *mnt = ksu_mount_of(sb);
+
+	if (mnt && ksu_is_on_host(mnt) && ksu_is_whole(mnt))
+		return mnt;
+	mntput(mnt);
+	return NULL;
 }
 
 /* Whether the device, or what it holds, goes with the old kernel. */
@@ -96,67 +185,64 @@ static bool ksu_is_passing_device(const struct block_device *bdev)
 	}
 }
 
-static bool ksu_check_mount(struct ksu_save *s, struct vfsmount *mnt, int depth)
+/* Why the restore could not mount @sb, for the host or else loosely; or NULL. */
+static const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host)
 {
-	struct path root = { .mnt = mnt, .dentry = mnt->mnt_root };
-	struct super_block *sb = mnt->mnt_sb;
-	const char *why;
+	if (ksu_storage_of(sb) == KSU_STORAGE_OTHER &&
+	    !(on_host && ksu_is_interface(sb->s_type->name)))
+		return "is of a type that cannot be carried";
+	if (sb->s_user_ns != &init_user_ns)
+		return "was made in a user namespace";
+	if (sb->s_magic == PROC_SUPER_MAGIC && proc_pid_ns(sb) != &init_pid_ns)
+		return "belongs to another pid namespace";
+	if (sb->s_bdev && ksu_is_passing_device(sb->s_bdev))
+		return "is on a device that the next boot will not have";
+	return NULL;
+}
+
+/* The same for one mount, wherever it is. */
+static const char *ksu_mount_flaw(struct vfsmount *mnt)
+{
+	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
+	const char *why = ksu_filesystem_flaw(mnt->mnt_sb, original);
+
+	mntput(original);
+	return why ?: is_idmapped_mnt(mnt) ? "is idmapped" : NULL;
+}
+
+void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
+{
+	struct path root = ksu_root_of(mnt);
 	char what[48];
 
-	if (ksu_storage_of(sb) == KSU_STORAGE_OTHER)
-		why = "is of a type that cannot be carried";
-	else if (depth < 0)
-		why = "is unmounted, or in another mount namespace";
-	else if (depth > KSU_MAX_MOUNT_DEPTH)
-		why = "lies under too many others";
-	else if (mnt->mnt_root != sb->s_root)
-		why = "is a bind mount";
-	else if (is_idmapped_mnt(mnt))
-		why = "is idmapped";
-	else if (sb->s_bdev && ksu_is_passing_device(sb->s_bdev))
-		why = "is on a device that the next boot will not have";
-	else
-		return true;
-
-	scnprintf(what, sizeof(what), "the %s mount", sb->s_type->name);
+	scnprintf(what, sizeof(what), "the %s mount", mnt->mnt_sb->s_type->name);
 	ksu_refuse_path(s, what, &root, why);
-	return false;
 }
 
-static u32 ksu_mount_flags(struct vfsmount *mnt)
-{
-	int flags = mnt->mnt_flags;
-
-	return (__mnt_is_readonly(mnt) ? MS_RDONLY : 0) |
-	       (flags & MNT_NOSUID ? MS_NOSUID : 0) |
-	       (flags & MNT_NODEV ? MS_NODEV : 0) |
-	       (flags & MNT_NOEXEC ? MS_NOEXEC : 0) |
-	       (flags & MNT_NOSYMFOLLOW ? MS_NOSYMFOLLOW : 0) |
-	       (flags & MNT_NOATIME ? MS_NOATIME : 0) |
-	       (flags & MNT_NODIRATIME ? MS_NODIRATIME : 0) |
-	       (flags & (MNT_NOATIME | MNT_RELATIME) ? 0 : MS_STRICTATIME);
-}
-
-/* The options as /proc/mounts shows them. */
-static const char *ksu_mount_options(struct ksu_save *s, struct vfsmount *mnt)
+/* The options of the file system as /proc/mounts shows them. */
+static const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 {
 	struct seq_file m = { .buf = ksu_save_alloc(s, PATH_MAX), .size = PATH_MAX - 1 };
-	struct super_block *sb = mnt->mnt_sb;
 	int err;
 
 	if (!m.buf)
 		return NULL;
-	err = show_sb_opts(&m, sb);
+	err = security_sb_show_options(&m, sb);
 	if (!err && sb->s_op->show_options)
-		err = sb->s_op->show_options(&m, mnt->mnt_root);
+		err = sb->s_op->show_options(&m, sb->s_root);
 	ksu_refuse_error(s, seq_has_overflowed(&m) ? -E2BIG : err, "read the mount options");
 	m.buf[m.count] = '\0';
 	return m.count ? m.buf + 1 : NULL;
 }
 
 /* ext4 and XFS take the same options in every series. */
-static void ksu_need_tmpfs_options(struct ksu_save *s, const char *options)
+static void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb)
 {
+	const char *options = sb->s_magic == TMPFS_MAGIC ? ksu_mount_options(s, sb) : NULL;
+
+	ksu_need_member(s, "fs", sb->s_type->name);
+	if (!options)
+		return;
 	if (strstr(options, "noswap"))
 		ksu_need(s, "tmpfs_noswap");
 	if (strstr(options, "quota"))
@@ -167,71 +253,256 @@ static void ksu_need_tmpfs_options(struct ksu_save *s, const char *options)
 		ksu_need(s, "tmpfs_mpol");
 }
 
+static void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
+{
+	struct super_block *sb = mnt->mnt_sb;
+
+	*rec = (struct ksu_mount_rec){
+		.type = sb->s_type->name,
+		.source = real_mount(mnt)->mnt_devname,
+		.flags = ksu_flags_to_image(ksu_mount_flags, mnt->mnt_flags),
+	};
+	if (ksu_storage_of(sb) == KSU_STORAGE_DISK)
+		rec->uuid = ksu_uuid_of(sb);
+}
+
+/*
+ * Adds what it takes to mount the file system again. What is on a tmpfs of the
+ * host is for the caller of enable_save_state() to name.
+ */
+static void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt,
+				    struct ksu_mount_rec *rec)
+{
+	rec->options = ksu_mount_options(s, mnt->mnt_sb);
+	rec->sb_flags = mnt->mnt_sb->s_flags & KSU_SB_FLAGS;
+	if (!strcmp(rec->type, "ramfs") ||
+	    (!strcmp(rec->type, "tmpfs") && rec->origin == KSU_MOUNT_LOOSE))
+		ksu_tmpfs_save_all(s, mnt);
+}
+
+static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt);
+
 static ksu_id_t ksu_mount_point_save(struct ksu_save *s, struct vfsmount *mnt)
 {
-	struct path point = { .mnt = mntget(mnt), .dentry = dget(mnt->mnt_root) };
+	struct path point = ksu_root_of(mnt);
 	ksu_id_t id = 0;
 
+	path_get(&point);
 	if (follow_up(&point))
-		id = ksu_path_save(s, &point);
-	else
-		ksu_refuse_error(s, -ESTALE, "find the mount point");
+		id = ksu_place_save(s, &point, ksu_host_mount_save(s, point.mnt), true);
 	path_put(&point);
 	return id;
 }
 
+static void ksu_save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_original,
+			    struct ksu_mount_rec *rec)
+{
+	struct path root = ksu_root_of(mnt);
+	int depth = ksu_mount_depth(mnt);
+
+	rec->origin = KSU_MOUNT_FOUND;
+	if (!depth)
+		rec->origin = KSU_MOUNT_ROOT;
+	else if (real_mount(mnt) == init_nsproxy.mnt_ns->root)
+		rec->origin = KSU_MOUNT_ROOTFS;
+	else if (depth > 0 && depth <= KSU_MAX_MOUNT_DEPTH)
+		rec->point = ksu_mount_point_save(s, mnt);
+	if (!rec->point || ksu_mount_flaw(mnt))
+		return;
+
+	rec->origin = KSU_MOUNT_HOST;
+	if (is_original)
+		ksu_describe_filesystem(s, mnt, rec);
+	else
+		rec->root = ksu_place_save(s, &root, ksu_filesystem_save(s, mnt, false), true);
+}
+
+/* Refuses nothing that the restore can go without. An original goes by its superblock. */
+static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
+{
+	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
+	const void *key = mnt == original ? (void *)mnt->mnt_sb : mnt;
+	struct path root = ksu_root_of(mnt);
+	struct ksu_mount_rec rec;
+	ksu_id_t id;
+
+	mntput(original);
+	if (!ksu_save_once(s, mount, key, &id) || !ksu_path_hold(s, &root))
+		return id;
+	ksu_describe_mount(mnt, &rec);
+	if (++ksu_mount_nesting > KSU_MAX_MOUNT_NESTING)
+		ksu_refuse_mount(s, mnt, "depends on too many others");
+	else
+		ksu_save_origin(s, mnt, key != mnt, &rec);
+	ksu_mount_nesting--;
+	return ksu_emit(s, mount, id, 0, &rec);
+}
+
+static ksu_id_t ksu_loose_mount_save(struct ksu_save *s, struct vfsmount *mnt)
+{
+	struct path root = ksu_root_of(mnt);
+	struct ksu_mount_rec rec;
+	ksu_id_t id;
+
+	if (!ksu_save_once(s, mount, mnt->mnt_sb, &id) || !ksu_path_hold(s, &root))
+		return id;
+	ksu_describe_mount(mnt, &rec);
+	rec.origin = ksu_filesystem_flaw(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_LOOSE;
+	if (rec.origin == KSU_MOUNT_LOOSE)
+		ksu_describe_filesystem(s, mnt, &rec);
+	return ksu_emit(s, mount, id, 0, &rec);
+}
+
+/* Has the restore fail without the record @id, which stands for @key. True the first time. */
+static bool ksu_mark_needed(struct ksu_save *s, const void *key, ksu_id_t id)
+{
+	ksu_id_t need;
+
+	return ksu_save_once(s, mount_need, key, &need) &&
+	       ksu_emit(s, mount_need, need, id, &(struct ksu_mount_need_rec){});
+}
+
+static void ksu_need_source(struct ksu_save *s, void *mnt, ksu_id_t id)
+{
+	ksu_filesystem_save(s, mnt, true);
+}
+
+static bool ksu_check_host_mount(struct ksu_save *s, struct vfsmount *mnt)
+{
+	const char *why = ksu_mount_flaw(mnt);
+	int depth = ksu_mount_depth(mnt);
+
+	if (!why && depth < 0 && real_mount(mnt) != init_nsproxy.mnt_ns->root)
+		why = "is unmounted, or lies outside the root";
+	else if (!why && depth > KSU_MAX_MOUNT_DEPTH)
+		why = "lies under too many others";
+	if (why) {
+		ksu_refuse_mount(s, mnt, why);
+		return false;
+	}
+	ksu_need_filesystem(s, mnt->mnt_sb);
+	ksu_save_later(s, ksu_need_source, mnt, 0);
+	return depth > 0;
+}
+
+/* Refuses @mnt, which has been saved, unless it and those that it lies on are sure to come back. */
+static void ksu_need_host_mount(struct ksu_save *s, struct vfsmount *mnt)
+{
+	struct path at = ksu_root_of(mnt);
+	bool more;
+
+	path_get(&at);
+	do {
+		more = ksu_mark_needed(s, at.mnt, ksu_host_mount_save(s, at.mnt)) &&
+		       ksu_path_hold(s, &at) && ksu_check_host_mount(s, at.mnt);
+	} while (more && follow_up(&at));
+	path_put(&at);
+}
+
+static void ksu_need_loose_mount(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
+{
+	const char *why = ksu_filesystem_flaw(mnt->mnt_sb, false);
+
+	if (!ksu_mark_needed(s, mnt->mnt_sb, id))
+		return;
+	if (why)
+		ksu_refuse_mount(s, mnt, why);
+	else
+		ksu_need_filesystem(s, mnt->mnt_sb);
+}
+
+ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool needed)
+{
+	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
+	ksu_id_t id = original ? ksu_host_mount_save(s, original) : ksu_loose_mount_save(s, mnt);
+
+	if (needed && original)
+		ksu_need_host_mount(s, original);
+	else if (needed)
+		ksu_need_loose_mount(s, mnt, id);
+	mntput(original);
+	return id;
+}
+
+/* Every kept namespace has been saved by now. */
+static void ksu_member_mount_save(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct vfsmount *mnt = live;
+	const char *why = ksu_mount_flaw(mnt);
+	struct ksu_mount_rec rec = {
+		.origin = KSU_MOUNT_MEMBER,
+		.member = ksu_save_find(s, ns_mount, mnt),
+	};
+
+	if (!rec.member)
+		why = "is unmounted, or in the mount namespace of no kept process";
+	if (why)
+		ksu_refuse_mount(s, mnt, why);
+	else
+		ksu_filesystem_save(s, mnt, true);
+	ksu_emit(s, mount, id, 0, &rec);
+}
+
 ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 {
-	struct super_block *sb = mnt->mnt_sb;
-	struct ksu_mount_rec rec = { .type = sb->s_type->name };
+	struct path root = ksu_root_of(mnt);
 	ksu_id_t id;
-	int depth;
 
-	if (!ksu_save_once(s, mount, mnt, &id))
-		return id;
-	depth = ksu_mount_depth(mnt);
-	if (!ksu_check_mount(s, mnt, depth))
-		return id;
-
-	if (ksu_storage_of(sb) == KSU_STORAGE_DISK)
-		rec.uuid = ksu_uuid_of(sb);
-	if (depth) {
-		rec.point = ksu_mount_point_save(s, mnt);
-		rec.source = real_mount(mnt)->mnt_devname;
-		rec.options = ksu_mount_options(s, mnt);
-		rec.flags = ksu_mount_flags(mnt);
+	if (ksu_is_on_host(mnt)) {
+		id = ksu_host_mount_save(s, mnt);
+		ksu_need_host_mount(s, mnt);
+	} else if (ksu_save_once(s, mount, mnt, &id) && ksu_path_hold(s, &root)) {
+		ksu_save_later(s, ksu_member_mount_save, mnt, id);
 	}
-	ksu_need_member(s, "fs", rec.type);
-	if (rec.options && ksu_storage_of(sb) == KSU_STORAGE_MEMORY)
-		ksu_need_tmpfs_options(s, rec.options);
-	return ksu_emit(s, mount, id, 0, &rec);
+	return id;
+}
+
+static bool ksu_nests_too_deeply(const struct ksu_image *image, ksu_id_t path, unsigned int nesting)
+{
+	const struct ksu_object *obj = ksu_image_object(image, path);
+	const struct ksu_mount_rec *rec;
+
+	if (!obj)
+		return false;
+	rec = ksu_rec(ksu_image_object(image, ksu_rec(obj, path)->mount), mount);
+	return nesting == KSU_MAX_MOUNT_NESTING ||
+	       ksu_nests_too_deeply(image, rec->point, nesting + 1) ||
+	       ksu_nests_too_deeply(image, rec->root, nesting + 1);
 }
 
 static const char *ksu_mount_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 
-	if (rec->flags & ~KSU_MOUNT_FLAGS)
+	if (rec->flags & ~KSU_MOUNT_FLAGS || rec->sb_flags & ~KSU_SB_FLAGS)
 		return "unknown mount flags";
-	for (int depth = 0; rec->point; depth++) {
-		const struct ksu_object *point = ksu_image_object(image, rec->point);
-
-		if (depth == KSU_MAX_MOUNT_DEPTH)
-			return "mounts are nested too deeply";
-		rec = ksu_rec(ksu_image_object(image, ksu_rec(point, path)->mount), mount);
-	}
+	if ((rec->origin == KSU_MOUNT_MEMBER) != !!rec->member)
+		return "it is in no namespace";
+	/* A namespace that holds the mount is one more level. */
+	if (ksu_nests_too_deeply(image, rec->point, 2) || ksu_nests_too_deeply(image, rec->root, 2))
+		return "mounts are nested too deeply";
 	return NULL;
 }
 
-static int ksu_mount_again(struct path *point, const struct ksu_mount_rec *rec)
+/* What lives in memory has yet to be filled, and turns read-only at the commit. */
+static u32 ksu_late_sb_flags(const struct ksu_mount_rec *rec)
+{
+	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs");
+
+	return in_memory ? rec->sb_flags & MS_RDONLY : 0;
+}
+
+static struct vfsmount *ksu_mount_loosely(const struct ksu_mount_rec *rec)
 {
 	char *options __free(kfree) = kzalloc(PAGE_SIZE, GFP_KERNEL);
 	char by_uuid[sizeof("/dev/disk/by-uuid/") + UUID_STRING_LEN];
 	const char *source = rec->source;
+	struct file_system_type *type;
+	struct vfsmount *mnt;
 	dev_t dev;
 
 	if (!options)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	strscpy(options, rec->options, PAGE_SIZE);
 
 	/* Device names can change from one boot to the next. */
@@ -240,65 +511,226 @@ static int ksu_mount_again(struct path *point, const struct ksu_mount_rec *rec)
 		if (!lookup_bdev(by_uuid, &dev))
 			source = by_uuid;
 	}
-	return path_mount(source, point, rec->type, rec->flags, options);
+	type = get_fs_type(rec->type);
+	if (!type)
+		return ERR_PTR(-ENODEV);
+	mnt = vfs_kern_mount(type, rec->sb_flags & ~ksu_late_sb_flags(rec), source, options);
+	put_filesystem(type);
+	return mnt;
 }
 
-static struct vfsmount *ksu_find_mount(struct ksu_restore *r, const struct ksu_mount_rec *rec)
+static bool ksu_is_same_filesystem(struct super_block *sb, const struct ksu_mount_rec *rec)
 {
-	struct path root, *point = ksu_restore_get(r, rec->point);
+	return !strcmp(sb->s_type->name, rec->type) &&
+	       (ksu_storage_of(sb) != KSU_STORAGE_DISK || ksu_has_uuid(sb, &rec->uuid));
+}
+
+/* A private bind of @root that is attached nowhere. The caller holds namespace_sem. */
+static struct mount *ksu_clone_mount(const struct path *root, unsigned int flags)
+{
+	struct mount *mnt;
+
+	if (root->mnt->mnt_sb->s_flags & SB_NOUSER)
+		return ERR_PTR(-EINVAL);
+	mnt = clone_mnt(real_mount(root->mnt), root->dentry, CL_PRIVATE);
+	if (!IS_ERR(mnt))
+		mnt->mnt.mnt_flags = flags;
+	return mnt;
+}
+
+/* As mount --bind does it, with propagation. */
+static int ksu_graft(const struct path *root, const struct path *where, u32 flags)
+{
+	struct path point = *where;
+	struct mountpoint *mp;
+	struct mount *mnt;
+	int err;
+
+	path_get(&point);
+	mp = lock_mount(&point);
+	err = PTR_ERR_OR_ZERO(mp);
+	if (err)
+		goto put;
+	/* If the boot has been quicker, its mount will do. */
+	if (!path_equal(&point, where))
+		goto unlock;
+	mnt = ksu_is_on_host(point.mnt) ?
+	      ksu_clone_mount(root, ksu_flags_to_kernel(ksu_mount_flags, flags)) : ERR_PTR(-EINVAL);
+	err = PTR_ERR_OR_ZERO(mnt) ?: graft_tree(mnt, real_mount(point.mnt), mp);
+	if (err && !IS_ERR(mnt))
+		mntput(&mnt->mnt);
+unlock:
+	unlock_mount(mp);
+put:
+	path_put(&point);
+	return err;
+}
+
+static struct vfsmount *ksu_new_filesystem(struct ksu_object *obj)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	struct vfsmount *mnt = ksu_mount_loosely(rec);
+
+	if (IS_ERR(mnt) || ksu_is_same_filesystem(mnt->mnt_sb, rec))
+		return mnt;
+	mntput(mnt);
+	return ERR_PTR(-ESTALE);
+}
+
+/* Whether the restore has made the file system of a record, rather than the boot. */
+static DEFINE_XARRAY(ksu_new_filesystems);
+
+static int ksu_mount_again(struct ksu_object *obj, const struct path *point)
+{
+	struct vfsmount *mnt = ksu_new_filesystem(obj);
+	struct path root;
+	int err;
+
+	if (IS_ERR(mnt))
+		return PTR_ERR(mnt);
+	root = ksu_root_of(mnt);
+	err = xa_err(xa_store(&ksu_new_filesystems, obj->id, mnt, GFP_KERNEL));
+	if (!err)
+		return ksu_graft(&root, point, ksu_rec(obj, mount)->flags);
+	mntput(mnt);
+	return err;
+}
+
+/* Fails the restore if it needs the mount, and otherwise gives NULL. */
+static struct vfsmount *ksu_do_without(struct ksu_restore *r, struct ksu_object *obj,
+				       const struct path *point, const char *why, int err)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	char text[KSU_REASON_LEN];
+
+	if (point)
+		snprintf(text, sizeof(text), "cannot mount %s on %pd4: %s (%pe)", rec->source,
+			 point->dentry, why, ERR_PTR(err));
+	else
+		snprintf(text, sizeof(text), "cannot mount %s: %s (%pe)", rec->source, why,
+			 ERR_PTR(err));
+	if (err == -ENOMEM || ksu_first_child(obj, mount_need))
+		return ERR_PTR(ksu_restore_fail(r, err, "%s", text));
+	pr_warn("ksu: %*pE; kept mount namespaces go without it\n", (int)strlen(text), text);
+	return NULL;
+}
+
+static bool ksu_is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *rec,
+			      const struct path *root)
+{
+	if (root)
+		return mnt->mnt_root == root->dentry;
+	return ksu_is_same_filesystem(mnt->mnt_sb, rec) &&
+	       (rec->origin != KSU_MOUNT_HOST || ksu_is_whole(mnt));
+}
+
+static struct vfsmount *ksu_verified(struct ksu_restore *r, struct ksu_object *obj,
+				     struct vfsmount *mnt, const struct path *point,
+				     const struct path *root)
+{
+	if (!mnt)
+		return ksu_do_without(r, obj, point, "the boot has not", -ENOENT);
+	if (ksu_is_same_mount(mnt, ksu_rec(obj, mount), root))
+		return mnt;
+	mntput(mnt);
+	return ksu_do_without(r, obj, point, "something else is mounted there", -ESTALE);
+}
+
+static struct vfsmount *ksu_find_on_point(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	const struct path *point = ksu_restore_get(r, rec->point), *root;
 	struct vfsmount *mnt;
 	int err;
 
 	if (IS_ERR(point))
 		return ERR_CAST(point);
-	if (!point) {
-		ksu_get_root(&root);
-		dput(root.dentry);
-		return root.mnt;
-	}
-	mnt = lookup_mnt(point);
-	if (mnt)
-		return mnt;
+	root = ksu_restore_get(r, rec->root);
+	if (IS_ERR(root))
+		return ERR_CAST(root);
+	if (!point || (rec->root && !root))
+		return ksu_do_without(r, obj, point, "its place or its source is gone", -ENOENT);
 
-	err = ksu_mount_again(point, rec);
-	if (err)
-		return ERR_PTR(ksu_restore_fail(r, err, "cannot mount %s on %pd4: %pe",
-						rec->source, point->dentry, ERR_PTR(err)));
-	return lookup_mnt(point) ?: ERR_PTR(-ESTALE);
+	mnt = lookup_mnt(point);
+	if (!mnt && rec->origin == KSU_MOUNT_HOST) {
+		err = root ? ksu_graft(root, point, rec->flags) : ksu_mount_again(obj, point);
+		if (err)
+			return ksu_do_without(r, obj, point, "the mount fails", err);
+		mnt = lookup_mnt(point);
+	}
+	return ksu_verified(r, obj, mnt, point, root);
 }
 
-static bool ksu_is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *rec)
+static struct vfsmount *ksu_find_member(struct ksu_restore *r, const struct ksu_mount_rec *rec)
 {
-	struct super_block *sb = mnt->mnt_sb;
+	struct ksu_object *member = ksu_image_object(&r->image, rec->member);
+	void *ns = ksu_restore_get(r, member->parent->id);
 
-	if (strcmp(sb->s_type->name, rec->type) || mnt->mnt_root != sb->s_root)
-		return false;
-	if (ksu_storage_of(sb) != KSU_STORAGE_DISK)
-		return ksu_storage_of(sb) != KSU_STORAGE_OTHER;
-	return ksu_has_uuid(sb, &rec->uuid);
+	if (IS_ERR(ns))
+		return ns;
+	if (!member->live)
+		return ERR_PTR(ksu_restore_fail(r, -ENOENT, "a mount of %s in a namespace is gone",
+						ksu_rec(member, ns_mount)->source));
+	return mntget(member->live);
+}
+
+static struct vfsmount *ksu_find_mount(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	struct vfsmount *mnt;
+
+	switch (rec->origin) {
+	case KSU_MOUNT_ROOT:
+		return ksu_verified(r, obj, ksu_get_root(), NULL, NULL);
+	case KSU_MOUNT_ROOTFS:
+		return mntget(&init_nsproxy.mnt_ns->root->mnt);
+	case KSU_MOUNT_LOOSE:
+		mnt = ksu_new_filesystem(obj);
+		return IS_ERR(mnt) ? ksu_do_without(r, obj, NULL, "the mount fails", PTR_ERR(mnt)) : mnt;
+	case KSU_MOUNT_MEMBER:
+		return ksu_find_member(r, rec);
+	default:
+		return ksu_find_on_point(r, obj);
+	}
 }
 
 static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)
 {
-	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
-	struct vfsmount *mnt = ksu_find_mount(r, rec);
+	struct vfsmount *mnt = ERR_PTR(-ELOOP);
 
-	if (IS_ERR(mnt) || ksu_is_same_mount(mnt, rec))
-		return mnt;
-	ksu_restore_fail(r, -ESTALE, "%s is mounted where another %s file system was",
-			 mnt->mnt_sb->s_id, rec->type);
-	mntput(mnt);
-	return ERR_PTR(-ESTALE);
+	if (++ksu_mount_nesting <= KSU_MAX_MOUNT_NESTING)
+		mnt = ksu_find_mount(r, obj);
+	ksu_mount_nesting--;
+	return mnt;
+}
+
+struct vfsmount *ksu_mount_get(struct ksu_restore *r, ksu_id_t id)
+{
+	return ksu_restore_get(r, id) ?: ERR_PTR(-ENODEV);
+}
+
+static void ksu_mount_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	struct vfsmount *mnt = rec->origin == KSU_MOUNT_LOOSE ? obj->live :
+			       xa_load(&ksu_new_filesystems, obj->id);
+
+	if (!mnt || !ksu_late_sb_flags(rec))
+		return;
+	guard(rwsem_write)(&mnt->mnt_sb->s_umount);
+	mnt->mnt_sb->s_flags |= SB_RDONLY;
 }
 
 static void ksu_mount_put(struct ksu_restore *r, struct ksu_object *obj)
 {
+	mntput(xa_erase(&ksu_new_filesystems, obj->id));
 	mntput(obj->live);
 }
 
 static const struct ksu_kind ksu_mount_kind = {
 	.validate	= ksu_mount_validate,
 	.create		= ksu_mount_create,
+	.commit		= ksu_mount_commit,
 	.put		= ksu_mount_put,
 };
 

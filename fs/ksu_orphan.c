@@ -111,10 +111,20 @@ static int link_entry(struct dentry *stash, struct dentry *orphan)
 	return err;
 }
 
+/* The mount that a file was opened through may be read-only, as in a sandbox. */
+static int start_write(struct super_block *sb)
+{
+	sb_start_write(sb);
+	if (!sb_rdonly(sb))
+		return 0;
+	sb_end_write(sb);
+	return -EROFS;
+}
+
 static int add_to_stash(const struct path *path)
 {
 	struct dentry *stash;
-	int err = mnt_want_write(path->mnt);
+	int err = start_write(path->dentry->d_sb);
 
 	if (err)
 		return err;
@@ -124,7 +134,7 @@ static int add_to_stash(const struct path *path)
 		err = link_entry(stash, path->dentry);
 		dput(stash);
 	}
-	mnt_drop_write(path->mnt);
+	sb_end_write(path->dentry->d_sb);
 	return err;
 }
 
@@ -160,9 +170,9 @@ static void unstash(const struct path *path, bool linkable)
 {
 	struct inode *inode = d_inode(path->dentry);
 
-	if (!mnt_want_write(path->mnt)) {
+	if (!start_write(inode->i_sb)) {
 		remove_from_stash(inode->i_sb, inode->i_ino);
-		mnt_drop_write(path->mnt);
+		sb_end_write(inode->i_sb);
 	}
 	set_linkable(inode, linkable);
 }
@@ -177,13 +187,6 @@ static void orphan_undo(struct ksu_save *s, void *live, ksu_id_t id)
 	struct orphan *orphan = live;
 
 	unstash(&orphan->path, orphan->linkable);
-}
-
-static void orphan_release(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	struct orphan *orphan = live;
-
-	path_put(&orphan->path);
 }
 
 static void orphan_stash(struct ksu_save *s, void *live, ksu_id_t id)
@@ -213,7 +216,7 @@ static void orphan_check(struct ksu_save *s, const struct path *path)
 	else if (PTR_ERR(stash) != -ENOENT)
 		ksu_refuse_path(s, "file", path, "needs a " KSU_STASH_NAME " that is root's alone");
 
-	if (__mnt_is_readonly(path->mnt) || inode->i_sb->s_writers.frozen != SB_UNFROZEN)
+	if (sb_rdonly(inode->i_sb) || inode->i_sb->s_writers.frozen != SB_UNFROZEN)
 		ksu_refuse_path(s, "file", path, "is on a read-only or frozen file system");
 	else if (IS_APPEND(inode) || IS_IMMUTABLE(inode) || IS_ENCRYPTED(inode))
 		ksu_refuse_path(s, "file", path, "is append-only, immutable or encrypted");
@@ -223,7 +226,7 @@ static ksu_id_t orphan_save(struct ksu_save *s, const struct path *path)
 {
 	struct inode *inode = d_inode(path->dentry);
 	struct ksu_orphan_rec rec = {
-		.mount = ksu_mount_save(s, path->mnt),
+		.mount = ksu_filesystem_save(s, path->mnt, true),
 		.ino = inode->i_ino,
 		.generation = inode->i_generation,
 		.linkable = inode->i_state & I_LINKABLE,
@@ -240,8 +243,7 @@ static ksu_id_t orphan_save(struct ksu_save *s, const struct path *path)
 		return id;
 	orphan->path = *path;
 	orphan->linkable = rec.linkable;
-	path_get(path);
-	if (!ksu_save_on_undo(s, orphan_release, orphan, id))
+	if (ksu_path_hold(s, path))
 		ksu_save_last(s, orphan_stash, orphan, id);
 	return ksu_emit(s, orphan, id, 0, &rec);
 }
@@ -258,7 +260,7 @@ void ksu_deleted_save(struct ksu_save *s, const struct path *path, ksu_id_t id)
 
 	if (ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK && !S_ISDIR(inode->i_mode)) {
 		rec.orphan = orphan_save(s, path);
-	} else if (has_no_content(inode->i_mode) && !inode->i_nlink && !__mnt_is_readonly(path->mnt)) {
+	} else if (has_no_content(inode->i_mode) && !inode->i_nlink && !sb_rdonly(inode->i_sb)) {
 		rec.mode = inode->i_mode;
 		rec.uid = i_uid_read(inode);
 		rec.gid = i_gid_read(inode);
@@ -293,7 +295,7 @@ static struct dentry *find_in_stash(struct super_block *sb, const struct ksu_orp
 static void *orphan_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
-	struct vfsmount *mnt = ksu_restore_get(r, rec->mount);
+	struct vfsmount *mnt = ksu_mount_get(r, rec->mount);
 	struct dentry *entry;
 
 	if (IS_ERR(mnt))
@@ -393,7 +395,7 @@ static struct dentry *make_and_delete(struct dentry *dir, const char *name,
 
 static struct dentry *remake_deleted(const struct path *dir, const struct ksu_deleted_rec *rec)
 {
-	int err = mnt_want_write(dir->mnt);
+	int err = start_write(dir->dentry->d_sb);
 	struct dentry *dentry;
 
 	if (err)
@@ -401,7 +403,7 @@ static struct dentry *remake_deleted(const struct path *dir, const struct ksu_de
 	dentry = make_and_delete(dir->dentry, rec->name, rec);
 	if (dentry == ERR_PTR(-EEXIST))
 		dentry = make_and_delete(dir->dentry, ".ksu-deleted", rec);
-	mnt_drop_write(dir->mnt);
+	sb_end_write(dir->dentry->d_sb);
 	return dentry;
 }
 

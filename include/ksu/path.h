@@ -12,8 +12,31 @@
 /* As ksu_path_save(), under any name of @inode. */
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
 
-/* A mount of all of @sb in the machine's own namespace, with a reference, or NULL. */
+/*
+ * Saves where something is mounted, or what: the dentry of @path, to be found
+ * through the record @mount of its file system. If it is @optional and is not
+ * found, ksu_restore_get() gives NULL.
+ */
+ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount,
+			bool optional);
+
+/* Holds @path until the walk ends, since ids go by address. False if it cannot. */
+bool ksu_path_hold(struct ksu_save *s, const struct path *path);
+
+/*
+ * Saves the one mount through which the file system of @mnt is found again: the
+ * host's if there is one, or else a mount that is attached nowhere. Only if it
+ * is @needed does it block the update, or fail the restore, when that cannot be
+ * done.
+ */
+ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool needed);
+/* As ksu_restore_get() for a mount that is needed: never NULL. */
+struct vfsmount *ksu_mount_get(struct ksu_restore *r, ksu_id_t id);
+
+/* A mount of @sb, with a reference, or NULL. At best the host's, and of all of it. */
 struct vfsmount *ksu_mount_of(struct super_block *sb);
+bool ksu_is_mounted(struct vfsmount *mnt);
+void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why);
 
 static inline struct ksu_bytes ksu_uuid_of(const struct super_block *sb)
 {

@@ -9,12 +9,18 @@ struct file;
 struct folio;
 struct inode;
 struct ksu_save;
+struct path;
 
 /*
  * Saves the inode of @file once, with its pages and all its names.
  * ksu_restore_get() gives a struct file for it, which nobody else has.
  */
 ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file);
+/* The same for a file that nobody need hold, and without its names. */
+ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path);
+bool ksu_is_shmem(const struct inode *inode);
+/* Lets an inode without a name be given one. */
+void ksu_shmem_allow_link(struct inode *inode);
 /* Refuses an inode that a kept process holds, if one that is not kept shares it. */
 void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
 

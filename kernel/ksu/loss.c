@@ -63,8 +63,11 @@ static bool is_common(const struct ksu_object *obj)
 	case KSU_TYPE_mount:
 	case KSU_TYPE_orphan:
 	case KSU_TYPE_path:
+	case KSU_TYPE_peer_group:
 	case KSU_TYPE_pid:
 	case KSU_TYPE_seccomp_filter:
+	case KSU_TYPE_tmpfs_name:
+	case KSU_TYPE_tmpfs_node:
 	case KSU_TYPE_vdso_image:
 		return true;
 	case KSU_TYPE_unix_socket:

@@ -109,13 +109,6 @@ static inline struct file *ksu_next_file(struct task_struct *task, unsigned int 
 	return file;
 }
 
-/* For tmpfs, where the cache is all there is. */
-#ifdef CONFIG_FS_POSIX_ACL
-#define ksu_has_cached_acl(inode) ((inode)->i_acl || (inode)->i_default_acl)
-#else
-#define ksu_has_cached_acl(inode) ((void)(inode), false)
-#endif
-
 #if defined(CONFIG_NET_RX_BUSY_POLL) && KSU_LINUX_6_12
 #define ksu_epoll_busy_polls(ep) \
 	((ep)->busy_poll_usecs || (ep)->busy_poll_budget || (ep)->prefer_busy_poll)

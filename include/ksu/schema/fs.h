@@ -19,10 +19,12 @@ KSU_END
 KSU_RECORD(fd_table, 193, none)
 KSU_END
 
+/* Tasks that share one are in the same mount namespace: the host's, without a @mnt_ns. */
 KSU_RECORD(fs_context, 194, none)
 	KSU_REF(1, root, path)
 	KSU_REF(2, cwd, path)
 	KSU_FLAGS(3, umask, 0777)
+	KSU_OPT_REF(4, mnt_ns, mnt_ns)
 KSU_END
 
 KSU_RECORD(fd, 195, fd_table)
@@ -56,7 +58,18 @@ KSU_RECORD(file_lock, 197, file)
 	KSU_U64(8, ino)
 KSU_END
 
-/* The root mount has no @point. @flags are MS_*. Only disks have a @uuid. */
+/* How a mount is come by. */
+#define KSU_MOUNT_ROOT		0	/* It is the root of the host. */
+#define KSU_MOUNT_ROOTFS	1	/* It lies beneath that. */
+#define KSU_MOUNT_FOUND		2	/* The boot has it on @point, or nobody has. */
+#define KSU_MOUNT_HOST		3	/* Unless the boot has, it is mounted on @point. */
+#define KSU_MOUNT_LOOSE		4	/* It is mounted nowhere, for others to bind. */
+#define KSU_MOUNT_MEMBER	5	/* It is @member, of a kept namespace. */
+
+/*
+ * @flags and @sb_flags are MS_*. Only disks have a @uuid. A bind mount has a
+ * @root. If it cannot be had, ksu_restore_get() gives NULL.
+ */
 KSU_RECORD(mount, 200, none)
 	KSU_OPT_REF(1, point, path)
 	KSU_STRING(2, type, NAME_MAX)
@@ -64,9 +77,21 @@ KSU_RECORD(mount, 200, none)
 	KSU_STRING(4, source, PATH_MAX - 1)
 	KSU_STRING(5, options, PATH_MAX - 1)
 	KSU_U32(6, flags)
+	KSU_ENUM(7, origin, KSU_MOUNT_MEMBER)
+	KSU_U32(8, sb_flags)
+	KSU_OPT_REF(9, root, path)
+	KSU_OPT_REF(10, member, ns_mount)
 KSU_END
 
-/* @name starts at the root of @mount. @type is an S_IF*. Only disks have handles. */
+/* Its mount is not just seen by a kept namespace, and the restore fails without it. */
+KSU_RECORD(mount_need, 199, mount)
+KSU_END
+
+/*
+ * @name starts at the root of the file system of @mount; in memory it is
+ * @tmpfs_name instead. One that @is_root of its mount has neither. @type is an
+ * S_IF*. Only disks have handles.
+ */
 KSU_RECORD(path, 201, none)
 	KSU_REF(1, mount, mount)
 	KSU_STRING(2, name, PATH_MAX - 1)
@@ -75,13 +100,9 @@ KSU_RECORD(path, 201, none)
 	KSU_U32(5, minor)
 	KSU_ENUM(6, handle_type, 255)
 	KSU_BYTES(7, handle, 128)
-KSU_END
-
-/* On tmpfs, one for each component of the name, from which it is made again. */
-KSU_RECORD(path_node, 202, path)
-	KSU_FLAGS(1, mode, 07777)
-	KSU_U32(2, uid)
-	KSU_U32(3, gid)
+	KSU_OPT_REF(8, tmpfs_name, tmpfs_name)
+	KSU_BOOL(9, is_root)
+	KSU_BOOL(10, optional)
 KSU_END
 
 /*
@@ -119,6 +140,41 @@ KSU_RECORD(proc_file, 206, none)
 	KSU_S64(2, index)
 	KSU_S64(3, read_pos)
 	KSU_BLOB(4, unread)
+KSU_END
+
+/*
+ * A name in memory for @inode, a shmem or a tmpfs_node. The root has a @mount
+ * instead of a @dir. One that is @deleted only shows in /proc.
+ */
+KSU_RECORD(tmpfs_name, 207, none)
+	KSU_REF(1, inode, any)
+	KSU_OPT_REF(2, dir, tmpfs_name)
+	KSU_OPT_REF(3, mount, mount)
+	KSU_STRING(4, name, NAME_MAX)
+	KSU_BOOL(5, deleted)
+KSU_END
+
+/* Any file in memory that is no shmem. A symbolic link has a @target; one on ramfs, @content. */
+KSU_RECORD(tmpfs_node, 208, none)
+	KSU_FLAGS(1, mode, 0177777)
+	KSU_U32(2, uid)
+	KSU_U32(3, gid)
+	KSU_U32(4, major)
+	KSU_U32(5, minor)
+	KSU_STRING(6, target, PATH_MAX - 1)
+	KSU_BLOB(7, content)
+	KSU_S64(8, atime_sec)
+	KSU_ENUM(9, atime_nsec, 999999999)
+	KSU_S64(10, mtime_sec)
+	KSU_ENUM(11, mtime_nsec, 999999999)
+	KSU_S64(12, ctime_sec)
+	KSU_ENUM(13, ctime_nsec, 999999999)
+KSU_END
+
+/* An ACL of a shmem or a tmpfs_node, as getxattr() gives it. */
+KSU_RECORD(tmpfs_acl, 209, any)
+	KSU_BLOB(1, xattr)
+	KSU_BOOL(2, is_default)
 KSU_END
 
 /* A pipe or, with a @path, a FIFO. @user pays for the @slots. */

@@ -154,19 +154,15 @@ KSU_RECORD(shmem, 136, none)
 	KSU_BOOL(21, linkable)
 KSU_END
 
-/* A name on tmpfs. One that is @deleted only shows in /proc. */
-KSU_RECORD(shmem_name, 137, none)
-	KSU_REF(1, inode, shmem)
-	KSU_REF(2, dir, path)
-	KSU_STRING(3, name, 255)
-	KSU_BOOL(4, deleted)
+/* A kept process holds its shmem, whose names so take the place of the new boot's. */
+KSU_RECORD(shmem_held, 139, shmem)
 KSU_END
 
 /* The @first file of a memfd was never opened, so it does not keep execve() out. */
 KSU_RECORD(shmem_file, 138, none)
 	KSU_REF(1, inode, shmem)
-	KSU_OPT_REF(2, name, shmem_name)
 	KSU_BOOL(3, first)
+	KSU_OPT_REF(4, path, path)
 KSU_END
 
 /*

@@ -3,6 +3,41 @@
 #if !defined(_KSU_SCHEMA_MOUNT_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_MOUNT_H
 
+#include <linux/limits.h>
 #include <ksu/schema.h>
+
+/* What the owner of a namespace may not change about a mount. */
+#define KSU_MOUNT_LOCK_ATIME	0x01
+#define KSU_MOUNT_LOCK_NOEXEC	0x02
+#define KSU_MOUNT_LOCK_NOSUID	0x04
+#define KSU_MOUNT_LOCK_NODEV	0x08
+#define KSU_MOUNT_LOCK_RDONLY	0x10
+#define KSU_MOUNT_LOCK_PLACE	0x20
+
+/* A namespace other than the host's. Its mounts are in the order of mountinfo. */
+KSU_RECORD(mnt_ns, 476, none)
+KSU_END
+
+/*
+ * A bind of @root, on @point in the mount @parent. Both paths go through mounts
+ * outside the namespace, and are optional unless the restore fails without them.
+ * One mount has no @parent. @flags are MS_*. A @slave only receives from @group.
+ */
+KSU_RECORD(ns_mount, 477, mnt_ns)
+	KSU_REF(1, root, path)
+	KSU_OPT_REF(2, parent, ns_mount)
+	KSU_OPT_REF(3, point, path)
+	KSU_STRING(4, source, PATH_MAX - 1)
+	KSU_U32(5, flags)
+	KSU_FLAGS(6, locks, 0x3f)
+	KSU_OPT_REF(7, group, peer_group)
+	KSU_BOOL(8, slave)
+KSU_END
+
+/* Mounts that propagate to each other. Unless one of them is the @host's, it may have a @master. */
+KSU_RECORD(peer_group, 478, none)
+	KSU_OPT_REF(1, host, mount)
+	KSU_OPT_REF(2, master, peer_group)
+KSU_END
 
 #endif /* _KSU_SCHEMA_MOUNT_H */

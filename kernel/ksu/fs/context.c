@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The root, working directory and umask of a task. */
+/* The mount namespace, root, working directory and umask of a task. */
 
 #include <linux/dcache.h>
 #include <linux/fs_struct.h>
+#include <linux/nsproxy.h>
 #include <linux/sched/task.h>
 #include <ksu/file.h>
+#include <ksu/mount.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
@@ -19,6 +21,7 @@ ksu_id_t ksu_fs_context_save(struct ksu_save *s, struct task_struct *task)
 	    ksu_refuse_shared(s, fs, "the working directory"))
 		return id;
 
+	rec.mnt_ns = ksu_mnt_ns_save(s, task->nsproxy->mnt_ns);
 	rec.root = ksu_path_save(s, &fs->root);
 	rec.cwd = path_equal(&fs->pwd, &fs->root) ? rec.root : ksu_path_save(s, &fs->pwd);
 	rec.umask = fs->umask;

@@ -10,6 +10,7 @@
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
+#include <ksu/shmem.h>
 
 /* null, zero, full, random and urandom, which keep no state for an open file. */
 static bool is_plain_device(const struct inode *inode)
@@ -66,6 +67,10 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 {
 	struct ksu_named_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
 	struct inode *inode = file_inode(file);
+
+	/* Opened with O_PATH. */
+	if (ksu_is_shmem(inode))
+		ksu_shmem_save(s, file);
 
 	if (S_ISDIR(inode->i_mode) && file->f_pos &&
 	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY)

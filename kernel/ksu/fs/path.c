@@ -2,10 +2,11 @@
 /*
  * Names, and the identity of what they lead to.
  *
- * A name is followed one component at a time within its mount, so that neither
- * a symbolic link nor a later mount can lead it astray.
+ * A name is followed one component at a time from the root of its file system,
+ * so that neither a symbolic link nor a mount can lead it astray.
  */
 
+#include <linux/ctype.h>
 #include <linux/exportfs.h>
 #include <linux/fs.h>
 #include <linux/mount.h>
@@ -17,6 +18,8 @@
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
+#include <ksu/shmem.h>
+#include <ksu/tmpfs.h>
 
 struct handle {
 	u32 words[MAX_HANDLE_SZ / sizeof(u32)];
@@ -72,84 +75,86 @@ static struct dentry *step(struct dentry *dir, const char **name)
 	return lookup_one_len_unlocked(start, dir, end - start);
 }
 
-static void save_node(struct ksu_save *s, const struct path *path, ksu_id_t id)
+static void release_path(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	struct inode *inode = d_inode(path->dentry);
-	struct ksu_path_node_rec rec = {
-		.mode = inode->i_mode & S_IALLUGO,
-		.uid = from_kuid(&init_user_ns, inode->i_uid),
-		.gid = from_kgid(&init_user_ns, inode->i_gid),
-	};
-
-	if (S_ISREG(inode->i_mode) || S_ISLNK(inode->i_mode))
-		ksu_refuse_path(s, "the name", path, "on tmpfs cannot be carried");
-	else if (ksu_has_cached_acl(inode))
-		ksu_refuse_path(s, noun(inode), path, "is on tmpfs and has an ACL");
-	ksu_emit(s, path_node, 0, id, &rec);
+	path_put(live);
 }
 
-/* Saves each component of @name on tmpfs. Returns whether they lead to @path. */
-static bool save_steps(struct ksu_save *s, const struct path *path, const char *name, ksu_id_t id)
+bool ksu_path_hold(struct ksu_save *s, const struct path *path)
 {
-	struct path at = { .mnt = path->mnt, .dentry = dget(path->mnt->mnt_root) };
-	bool arrived;
+	struct path *held = ksu_save_alloc(s, sizeof(*held));
 
-	while (*name && d_is_positive(at.dentry)) {
-		struct dentry *next = step(at.dentry, &name);
-
-		if (IS_ERR(next))
-			break;
-		dput(at.dentry);
-		at.dentry = next;
-		if (d_is_positive(next))
-			save_node(s, &at, id);
-	}
-	arrived = d_inode(at.dentry) == d_inode(path->dentry);
-	dput(at.dentry);
-	return arrived;
+	if (!held)
+		return false;
+	*held = *path;
+	path_get(held);
+	return !ksu_save_on_undo(s, release_path, held, 0);
 }
 
-static void save_name(struct ksu_save *s, const struct path *path, const char *name,
-		      ksu_id_t id, ksu_id_t mount)
+/* A mount point in /proc only has to be there if the next kernel has it. */
+static void check_name(struct ksu_save *s, const struct path *path, const struct ksu_path_rec *rec)
 {
 	struct inode *inode = d_inode(path->dentry);
-	struct ksu_path_rec rec = { .mount = mount, .name = name, .type = inode->i_mode & S_IFMT };
 	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
-	struct handle handle;
 
+	if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
+		ksu_proc_check_name(s, path, rec->name);
 	/* What is on a disk may be known by its handle alone. */
-	if (storage == KSU_STORAGE_KERNEL)
-		ksu_proc_check_name(s, path, name);
-	else if (storage == KSU_STORAGE_MEMORY ? !save_steps(s, path, name, id) : !inode->i_nlink)
+	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
 		ksu_refuse_path(s, noun(inode), path, "cannot be reached by its name");
-
-	if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
-		rec.major = imajor(inode);
-		rec.minor = iminor(inode);
-	}
-	if (storage == KSU_STORAGE_DISK &&
-	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
-		rec.handle_type = handle.type;
-		rec.handle = (struct ksu_bytes){ handle.words, handle.len };
-	}
-	ksu_emit(s, path, id, 0, &rec);
 }
 
-static void save_living(struct ksu_save *s, const struct path *path, ksu_id_t id, ksu_id_t mount)
+static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			 struct ksu_path_rec *rec)
 {
 	char *buf __free(kfree) = kmalloc(PATH_MAX, GFP_KERNEL);
 	const char *name = buf ? dentry_path_raw(path->dentry, buf, PATH_MAX) : ERR_PTR(-ENOMEM);
+	struct handle handle;
 
-	if (!ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
-		save_name(s, path, name + 1, id, mount);
+	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
+		return;
+	rec->name = name + 1;
+	check_name(s, path, rec);
+	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_DISK &&
+	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
+		rec->handle_type = handle.type;
+		rec->handle = (struct ksu_bytes){ handle.words, handle.len };
+	}
+	ksu_emit(s, path, id, 0, rec);
+}
+
+static void save_living(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			struct ksu_path_rec *rec)
+{
+	struct inode *inode = d_inode(path->dentry);
+
+	rec->type = inode->i_mode & S_IFMT;
+	if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
+		rec->major = imajor(inode);
+		rec->minor = iminor(inode);
+	}
+	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_MEMORY) {
+		save_by_name(s, path, id, rec);
+		return;
+	}
+	rec->tmpfs_name = ksu_tmpfs_name_save(s, path);
+	ksu_emit(s, path, id, 0, rec);
+}
+
+/* /proc unhashes names that are alive and well, and a shmem looks after its deleted ones. */
+static bool is_deleted(const struct dentry *dentry)
+{
+	enum ksu_storage storage = ksu_storage_of(dentry->d_sb);
+
+	return d_unlinked(dentry) && !ksu_is_shmem(d_inode(dentry)) &&
+	       (storage == KSU_STORAGE_DISK || storage == KSU_STORAGE_MEMORY);
 }
 
 /* @dentry, or the nearest directory above it that has not been deleted. */
 static struct dentry *get_living(struct dentry *dentry)
 {
 	dget(dentry);
-	/* /proc unhashes names that are alive and well. */
-	while (d_unlinked(dentry) && ksu_storage_of(dentry->d_sb) != KSU_STORAGE_KERNEL) {
+	while (is_deleted(dentry)) {
 		struct dentry *parent = dget_parent(dentry);
 
 		dput(dentry);
@@ -158,21 +163,32 @@ static struct dentry *get_living(struct dentry *dentry)
 	return dentry;
 }
 
-ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
+ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount, bool optional)
 {
-	ksu_id_t id, mount = ksu_mount_save(s, path->mnt);
-	struct path living = { .mnt = path->mnt };
+	struct path living = { .mnt = path->mnt, .dentry = get_living(path->dentry) };
+	struct ksu_path_rec rec = { .mount = mount, .optional = optional };
+	ksu_id_t id = ksu_save_new_id(s);
 
-	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER)
-		return 0;
-
-	id = ksu_save_new_id(s);
-	living.dentry = get_living(path->dentry);
-	save_living(s, &living, id, mount);
+	save_living(s, &living, id, &rec);
 	if (living.dentry != path->dentry)
 		ksu_deleted_save(s, path, id);
 	dput(living.dentry);
 	return id;
+}
+
+ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
+{
+	struct ksu_path_rec rec = { .is_root = true };
+
+	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER) {
+		ksu_refuse_mount(s, path->mnt, "is of a type that cannot be carried");
+		return 0;
+	}
+	rec.mount = ksu_mount_save(s, path->mnt);
+	/* Brought back for a second time, it would be another dentry than the mount's. */
+	if (path->dentry == path->mnt->mnt_root && is_deleted(path->dentry))
+		return ksu_emit(s, path, 0, 0, &rec);
+	return ksu_place_save(s, path, rec.mount, false);
 }
 
 /* An inode on a disk stays cached after its names have been forgotten. */
@@ -186,13 +202,20 @@ static struct dentry *get_any_name(struct inode *inode)
 	return IS_ERR(dentry) ? NULL : dentry;
 }
 
+static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
+{
+	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER)
+		return ksu_path_save(s, path);
+	return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true), false);
+}
+
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode)
 {
 	struct path path = { .mnt = ksu_mount_of(inode->i_sb), .dentry = get_any_name(inode) };
 	ksu_id_t id = 0;
 
 	if (path.mnt && path.dentry)
-		id = ksu_path_save(s, &path);
+		id = save_on_filesystem(s, &path);
 	else
 		ksu_refuse(s, "inode %lu on %s has no name", inode->i_ino, inode->i_sb->s_id);
 	path_put(&path);
@@ -225,7 +248,7 @@ int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid
 {
 	struct inode *inode = d_inode(dentry);
 	struct iattr attr = {
-		.ia_valid = ATTR_MODE | ATTR_UID | ATTR_GID,
+		.ia_valid = ATTR_UID | ATTR_GID | (S_ISLNK(inode->i_mode) ? 0 : ATTR_MODE),
 		.ia_mode = (inode->i_mode & S_IFMT) | (mode & S_IALLUGO),
 		.ia_uid = make_kuid(&init_user_ns, uid),
 		.ia_gid = make_kgid(&init_user_ns, gid),
@@ -238,52 +261,17 @@ int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid
 	return notify_change(&nop_mnt_idmap, dentry, &attr, NULL);
 }
 
-/* Makes a component on tmpfs as it was, unless the boot has. */
-static int restore_node(struct vfsmount *mnt, struct dentry *dir, struct dentry *dentry,
-			const struct ksu_path_node_rec *rec, umode_t type, dev_t dev)
+static struct dentry *follow_name(struct super_block *sb, const char *name)
 {
-	int err = mnt_want_write(mnt);
-
-	if (err)
-		return d_is_positive(dentry) ? 0 : err;
-
-	inode_lock_nested(d_inode(dir), I_MUTEX_PARENT);
-	if (d_unhashed(dentry) || dentry->d_parent != dir)
-		err = -ESTALE;
-	else if (d_is_negative(dentry))
-		err = ksu_make_node(dentry, type, dev);
-	else if (inode_wrong_type(d_inode(dentry), type))
-		err = -EEXIST;
-	inode_unlock(d_inode(dir));
-
-	if (!err)
-		err = ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid);
-	mnt_drop_write(mnt);
-	return err;
-}
-
-static struct dentry *follow_name(struct vfsmount *mnt, const struct ksu_object *obj)
-{
-	bool in_memory = ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_MEMORY;
-	struct ksu_object *node = in_memory ? ksu_first_child(obj, path_node) : NULL;
-	const struct ksu_path_rec *rec = ksu_rec(obj, path);
-	struct dentry *at = dget(mnt->mnt_root);
-	const char *name = rec->name;
+	struct dentry *at = dget(sb->s_root);
 
 	while (*name && !IS_ERR(at)) {
 		struct dentry *dir = at;
-		int err = 0;
 
 		at = step(dir, &name);
-		if (!IS_ERR(at) && node) {
-			err = restore_node(mnt, dir, at, ksu_rec(node, path_node),
-					   *name ? S_IFDIR : rec->type,
-					   MKDEV(rec->major, rec->minor));
-			node = ksu_next_of_type(node->sibling, KSU_TYPE_path_node);
-		}
-		if (!IS_ERR(at) && (err || d_is_negative(at))) {
+		if (!IS_ERR(at) && d_is_negative(at)) {
 			dput(at);
-			at = ERR_PTR(err ?: -ENOENT);
+			at = ERR_PTR(-ENOENT);
 		}
 		dput(dir);
 	}
@@ -329,42 +317,73 @@ static struct dentry *verified(struct dentry *dentry, const struct ksu_path_rec 
 	return ERR_PTR(-ESTALE);
 }
 
-static struct dentry *find_living(struct ksu_restore *r, struct vfsmount *mnt,
-				  const struct ksu_object *obj)
+static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
+				   const struct ksu_path_rec *rec)
 {
-	const struct ksu_path_rec *rec = ksu_rec(obj, path);
-	struct dentry *dentry = verified(follow_name(mnt, obj), rec);
+	struct dentry *dentry = verified(follow_name(mnt->mnt_sb, rec->name), rec);
 
 	if (IS_ERR(dentry) && rec->handle.len)
 		dentry = verified(follow_handle(mnt, rec), rec);
+	if (!IS_ERR(dentry))
+		return dentry;
+	if (rec->optional && PTR_ERR(dentry) != -ENOMEM)
+		return NULL;
+	ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe", rec->name,
+			 mnt->mnt_sb->s_id, dentry);
+	return dentry;
+}
+
+static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt,
+				     const struct ksu_path_rec *rec)
+{
+	const struct ksu_object *name = ksu_image_object(&r->image, rec->tmpfs_name);
+	struct dentry *dentry = ksu_tmpfs_name_get(r, name->id);
+	int err;
+
 	if (IS_ERR(dentry))
-		ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe",
-				 rec->name, mnt->mnt_sb->s_id, dentry);
+		return dentry;
+	if (dentry && dentry->d_sb == mnt->mnt_sb && is_same(dentry, rec)) {
+		err = rec->optional ? 0 : ksu_tmpfs_name_claim(r, name->id);
+		return err ? ERR_PTR(err) : dget(dentry);
+	}
+	if (rec->optional)
+		return NULL;
+	return ERR_PTR(ksu_restore_fail(r, -EEXIST, "the boot has put something in the way of %s on %s",
+					ksu_rec(name, tmpfs_name)->name, mnt->mnt_sb->s_id));
+}
+
+/* NULL if it is optional and not there. */
+static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt, const struct ksu_object *obj)
+{
+	const struct ksu_path_rec *rec = ksu_rec(obj, path);
+	struct ksu_object *deleted = ksu_first_child(obj, deleted);
+	struct path living = { .mnt = mnt };
+	struct dentry *dentry;
+
+	if (rec->is_root)
+		return dget(mnt->mnt_root);
+	living.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
+	if (!deleted || IS_ERR_OR_NULL(living.dentry))
+		return living.dentry;
+	dentry = ksu_deleted_restore(r, &living, deleted);
+	dput(living.dentry);
 	return dentry;
 }
 
 static void *path_create(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct vfsmount *mnt = ksu_restore_get(r, ksu_rec(obj, path)->mount);
-	struct ksu_object *deleted = ksu_first_child(obj, deleted);
 	struct path *path __free(kfree) = kmalloc(sizeof(*path), GFP_KERNEL);
+	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 
-	if (IS_ERR(mnt))
-		return mnt;
 	if (!path)
 		return ERR_PTR(-ENOMEM);
-
-	path->mnt = mnt;
-	path->dentry = find_living(r, mnt, obj);
-	if (deleted && !IS_ERR(path->dentry)) {
-		struct path dir = *path;
-
-		path->dentry = ksu_deleted_restore(r, &dir, deleted);
-		dput(dir.dentry);
-	}
-	if (IS_ERR(path->dentry))
+	path->mnt = rec->optional ? ksu_restore_get(r, rec->mount) : ksu_mount_get(r, rec->mount);
+	if (IS_ERR_OR_NULL(path->mnt))
+		return path->mnt;
+	path->dentry = find(r, path->mnt, obj);
+	if (IS_ERR_OR_NULL(path->dentry))
 		return path->dentry;
-	mntget(mnt);
+	mntget(path->mnt);
 	return_ptr(path);
 }
 

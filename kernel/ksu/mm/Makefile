@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-y += space.o vma.o anon.o resident.o swap.o extent.o adopt.o plain.o
-obj-y += shmem.o shmem_name.o shmem_pages.o
+obj-y += shmem.o shmem_pages.o
 obj-$(CONFIG_NUMA) += policy.o

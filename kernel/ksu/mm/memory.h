@@ -58,11 +58,6 @@ void ksu_policy_save_shmem(struct ksu_save *s, struct inode *inode, ksu_id_t id)
 bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr);
 void ksu_swap_prepare(struct ksu_save *s);
 
-/* shmem_name.c */
-void ksu_shmem_allow_link(struct inode *inode);
-ksu_id_t ksu_shmem_name_save(struct ksu_save *s, const struct path *path, ksu_id_t inode_id);
-void ksu_shmem_links_save(struct ksu_save *s, struct file *file, ksu_id_t inode_id);
-
 /* shmem_pages.c */
 void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end);
 void ksu_shmem_pages_save(struct ksu_save *s, struct inode *inode, struct ksu_blob *blob);

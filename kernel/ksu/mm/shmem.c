@@ -8,13 +8,20 @@
 #include <linux/sched/signal.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/path.h>
 #include <ksu/shmem.h>
+#include <ksu/tmpfs.h>
 
 #include "memory.h"
 
-static bool is_on_tmpfs(struct file *file)
+bool ksu_is_shmem(const struct inode *inode)
 {
-	return !(file_inode(file)->i_sb->s_flags & SB_KERNMOUNT);
+	return S_ISREG(inode->i_mode) && shmem_mapping(inode->i_mapping);
+}
+
+static bool is_on_tmpfs(const struct inode *inode)
+{
+	return !(inode->i_sb->s_flags & SB_KERNMOUNT);
 }
 
 static bool refuse_users_of(struct ksu_save *s, struct mm_struct *mm)
@@ -52,19 +59,17 @@ void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode)
 		ksu_save_later(s, check_mappers, inode->i_mapping, 0);
 }
 
-static void check_inode(struct ksu_save *s, struct file *file)
+static void check_inode(struct ksu_save *s, const struct path *path)
 {
-	struct inode *inode = file_inode(file);
+	struct inode *inode = d_inode(path->dentry);
 	const char *why = NULL;
 
-	if (ksu_has_cached_acl(inode))
-		why = "lives in memory and has an ACL";
-	else if (ksu_shmem_has_xattrs(inode))
+	if (ksu_shmem_has_xattrs(inode))
 		why = "lives in memory and has extended attributes";
 	else if (SHMEM_I(inode)->fsflags)
 		why = "lives in memory and has attributes set by chattr";
 	if (why)
-		ksu_refuse_path(s, "file", &file->f_path, why);
+		ksu_refuse_path(s, "file", path, why);
 }
 
 static void describe_inode(struct inode *inode, struct ksu_shmem_rec *rec)
@@ -93,28 +98,40 @@ static void describe_inode(struct inode *inode, struct ksu_shmem_rec *rec)
 	};
 }
 
-ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file)
+ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path)
 {
-	struct inode *inode = file_inode(file);
+	struct inode *inode = d_inode(path->dentry);
 	struct ksu_shmem_rec rec;
 	ksu_id_t id;
 
 	if (!ksu_save_once(s, shmem, inode, &id))
 		return id;
-	check_inode(s, file);
+	check_inode(s, path);
+	ksu_tmpfs_acls_save(s, inode, id);
 	describe_inode(inode, &rec);
 	if (rec.seals & F_SEAL_EXEC)
 		ksu_need(s, "memfd_exec_seal");
 	if (IS_ENABLED(CONFIG_NUMA))
 		ksu_policy_save_shmem(s, inode, id);
-	if (is_on_tmpfs(file)) {
-		rec.mount = ksu_mount_save(s, file->f_path.mnt);
-		ksu_shmem_links_save(s, file, id);
-	} else {
-		rec.label = file->f_path.dentry->d_name.name;
-	}
+	if (is_on_tmpfs(inode))
+		rec.mount = ksu_filesystem_save(s, path->mnt, true);
+	else
+		rec.label = path->dentry->d_name.name;
 	ksu_shmem_pages_save(s, inode, &rec.pages);
 	return ksu_emit(s, shmem, id, 0, &rec);
+}
+
+ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file)
+{
+	ksu_id_t held, id = ksu_shmem_inode_save(s, &file->f_path);
+	struct inode *inode = file_inode(file);
+
+	if (is_on_tmpfs(inode) && ksu_save_once(s, shmem_held, inode, &held)) {
+		ksu_emit(s, shmem_held, held, id, &(struct ksu_shmem_held_rec){});
+		/* sem_open() maps a file under a passing name, and then links it to its real one. */
+		ksu_tmpfs_links_save(s, &file->f_path);
+	}
+	return id;
 }
 
 static const char *shmem_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -131,7 +148,7 @@ static const char *shmem_validate(const struct ksu_image *image, const struct ks
 /* Without a reservation, which the limits of a half-booted system might not grant. */
 static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *rec)
 {
-	struct vfsmount *mnt = ksu_restore_get(r, rec->mount);
+	struct vfsmount *mnt = rec->mount ? ksu_mount_get(r, rec->mount) : NULL;
 
 	if (IS_ERR(mnt))
 		return ERR_CAST(mnt);
@@ -156,13 +173,15 @@ static bool ino_is_taken(struct super_block *sb, u64 ino)
 	return taken;
 }
 
-/* A file on tmpfs keeps its number, unless this boot has given that to another. */
-static void restore_ino(struct file *file, u64 ino)
+/*
+ * A file on tmpfs keeps its number, unless this boot may have given that to
+ * another. Only for one that is @held is it worth finding out.
+ */
+static void restore_ino(struct inode *inode, u64 ino, bool held)
 {
-	struct inode *inode = file_inode(file);
 	struct shmem_sb_info *sbinfo = inode->i_sb->s_fs_info;
 
-	if (is_on_tmpfs(file)) {
+	if (is_on_tmpfs(inode)) {
 		bool handed_out;
 
 		raw_spin_lock(&sbinfo->stat_lock);
@@ -170,7 +189,7 @@ static void restore_ino(struct file *file, u64 ino)
 		if (!handed_out)
 			sbinfo->next_ino = ino + 1;
 		raw_spin_unlock(&sbinfo->stat_lock);
-		if (!ino || (handed_out && ino_is_taken(inode->i_sb, ino)))
+		if (!ino || (handed_out && (!held || ino_is_taken(inode->i_sb, ino))))
 			return;
 	}
 	inode->i_ino = ino;
@@ -189,7 +208,7 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 	inode->i_mode = S_IFREG | rec->mode;
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
-	restore_ino(file, rec->ino);
+	restore_ino(inode, rec->ino, ksu_first_child(obj, shmem_held));
 	/* It has the mount's policy. Its own, which may be the same, follow. */
 	mpol_free_shared_policy(&SHMEM_I(inode)->policy);
 	SHMEM_I(inode)->fallocend = rec->allocated_end;
@@ -198,12 +217,19 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 		vm_acct_memory(PFN_UP((u64)rec->size));
 	}
 
-	err = ksu_shmem_pages_restore(r, inode, &rec->pages);
+	err = ksu_tmpfs_acls_restore(obj, inode) ?: ksu_shmem_pages_restore(r, inode, &rec->pages);
 	if (err) {
 		fput(file);
 		return ERR_PTR(err);
 	}
 	return file;
+}
+
+void ksu_shmem_allow_link(struct inode *inode)
+{
+	spin_lock(&inode->i_lock);
+	inode->i_state |= I_LINKABLE;
+	spin_unlock(&inode->i_lock);
 }
 
 /* What would have kept the file from being mapped and linked, or was changed by that. */
@@ -245,8 +271,7 @@ static bool shmem_owns_file(struct file *file)
 {
 	struct inode *inode = file_inode(file);
 
-	return S_ISREG(inode->i_mode) && shmem_mapping(inode->i_mapping) &&
-	       file->f_op == inode->i_fop;
+	return ksu_is_shmem(inode) && file->f_op == inode->i_fop;
 }
 
 static ksu_id_t shmem_save_file(struct ksu_save *s, struct file *file)
@@ -261,8 +286,8 @@ static ksu_id_t shmem_save_file(struct ksu_save *s, struct file *file)
 	    !ksu_save_find(s, shmem, inode))
 		ksu_shmem_refuse_shared(s, inode);
 	rec.inode = ksu_shmem_save(s, file);
-	if (is_on_tmpfs(file))
-		rec.name = ksu_shmem_name_save(s, &file->f_path, rec.inode);
+	if (is_on_tmpfs(inode))
+		rec.path = ksu_path_save(s, &file->f_path);
 	return ksu_emit(s, shmem_file, 0, 0, &rec);
 }
 
@@ -271,12 +296,14 @@ static struct file *shmem_open_file(struct ksu_restore *r, struct ksu_object *ob
 {
 	const struct ksu_shmem_file_rec *rec = ksu_rec(obj, shmem_file);
 	struct file *file, *base = ksu_restore_get(r, rec->inode);
-	const struct path *name = ksu_restore_get(r, rec->name);
+	const struct path *name = ksu_restore_get(r, rec->path);
 
 	if (IS_ERR(base))
 		return base;
 	if (IS_ERR(name))
 		return ERR_CAST(name);
+	if (name && d_inode(name->dentry) != file_inode(base))
+		return ERR_PTR(-ESTALE);
 	if (!rec->first)
 		return dentry_open(name ?: &base->f_path, flags, cred);
 	file = alloc_file_clone(base, flags & O_ACCMODE, base->f_op);

@@ -229,17 +229,6 @@ TEST(a_shared_working_directory)
 	refuse_sharing(CLONE_FS, "the working directory is shared with pid");
 }
 
-TEST(a_bind_mount)
-{
-	pid_t child;
-
-	ASSERT_OK(mkdir("dir", 0700));
-	ASSERT_OK(mount("dir", "dir", NULL, MS_BIND, NULL));
-	child = HOLDER(ASSERT_OK(dup2(open("dir", O_RDONLY), FD)); close_range(3, FD - 1, 0));
-	ksu_assert_refused(child, KSU_BLOCKER_FD, FD, "/dir is a bind mount");
-	ASSERT_OK(umount2("dir", MNT_DETACH));
-}
-
 TEST(proc_mem_from_before_an_exec)
 {
 	pid_t child = CHILD(ASSERT_OK(dup2(open("/proc/self/mem", O_RDWR), FD));

@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Mount namespaces. Compiled as a tail of namespace.c.
+ *
+ * The mount() calls that made one are not played again. Each of its mounts is a
+ * bind of some dentry onto another, both of which are found from outside, so the
+ * tree is put together directly: with what is covered, and with no propagation
+ * until all of it stands.
+ */
+
+#include <ksu/compat/mount.h>
+#include <ksu/mount.h>
+
+/* Attaching them takes quadratic time if they are stacked. */
+#define KSU_MAX_NS_MOUNTS 8192
+
+static const struct ksu_mount_flag ksu_mount_locks[] = {
+	{ MNT_LOCK_ATIME, KSU_MOUNT_LOCK_ATIME }, { MNT_LOCK_NOEXEC, KSU_MOUNT_LOCK_NOEXEC },
+	{ MNT_LOCK_NOSUID, KSU_MOUNT_LOCK_NOSUID }, { MNT_LOCK_NODEV, KSU_MOUNT_LOCK_NODEV },
+	{ MNT_LOCK_READONLY, KSU_MOUNT_LOCK_RDONLY }, { MNT_LOCKED, KSU_MOUNT_LOCK_PLACE },
+	{}
+};
+
+/*
+ * A mount as it was under namespace_sem, where no name can be saved. Its @twin
+ * is the host's mount of the same thing in the same place, if there is one.
+ */
+struct ksu_listed_mount {
+	struct ksu_listed_mount *next;
+	struct path root, point, twin;
+	ksu_id_t id, group;
+	bool slave;
+};
+
+static ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt);
+static void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member);
+
+static struct vfsmount *ksu_find_twin(struct mount *mnt)
+{
+	struct vfsmount *twin = NULL;
+	struct mount *other;
+
+	read_seqlock_excl(&mount_lock);
+	hlist_for_each_entry(other, &mnt->mnt_mp->m_list, mnt_mp_list)
+		if (ksu_is_on_host(&other->mnt) && other->mnt.mnt_root == mnt->mnt.mnt_root)
+			twin = &other->mnt;
+	read_sequnlock_excl(&mount_lock);
+	return twin;
+}
+
+static struct ksu_listed_mount *ksu_list_mount(struct ksu_save *s, struct mount *mnt)
+{
+	struct ksu_listed_mount *listed = ksu_save_alloc(s, sizeof(*listed));
+	struct vfsmount *twin = mnt_has_parent(mnt) ? ksu_find_twin(mnt) : NULL;
+
+	if (!listed)
+		return NULL;
+	/* The lower id has a group linked before its mounts. */
+	listed->slave = IS_MNT_SLAVE(mnt) && !IS_MNT_SHARED(mnt);
+	if (listed->slave || IS_MNT_SHARED(mnt))
+		listed->group = ksu_group_save(s, listed->slave ? mnt->mnt_master : mnt);
+	if (!ksu_save_once(s, ns_mount, &mnt->mnt, &listed->id))
+		return NULL;
+	listed->root = ksu_root_of(&mnt->mnt);
+	if (mnt_has_parent(mnt)) {
+		listed->point.mnt = &mnt->mnt_parent->mnt;
+		listed->point.dentry = mnt->mnt_mountpoint;
+	}
+	if (twin)
+		listed->twin = ksu_root_of(twin);
+	if (!ksu_path_hold(s, &listed->root) || !ksu_path_hold(s, &listed->point) ||
+	    !ksu_path_hold(s, &listed->twin))
+		return NULL;
+	return listed;
+}
+
+static struct ksu_listed_mount *ksu_list_mounts(struct ksu_save *s, struct mnt_namespace *ns)
+{
+	struct ksu_listed_mount *first = NULL, **link = &first;
+	unsigned int count = 0;
+	struct mount *mnt = NULL;
+
+	guard(rwsem_read)(&namespace_sem);
+	while ((mnt = ksu_next_listed(ns, mnt))) {
+		if (++count > KSU_MAX_NS_MOUNTS) {
+			ksu_refuse(s, "its mount namespace has more than %d mounts", KSU_MAX_NS_MOUNTS);
+			break;
+		}
+		*link = ksu_list_mount(s, mnt);
+		if (!*link)
+			break;
+		link = &(*link)->next;
+	}
+	return first;
+}
+
+/* What the restore could not mount itself is taken from the host as it is. */
+static ksu_id_t ksu_save_mount_root(struct ksu_save *s, const struct ksu_listed_mount *listed)
+{
+	struct vfsmount *mnt = listed->root.mnt, *twin = listed->twin.mnt;
+	const char *why = ksu_mount_flaw(mnt);
+	struct ksu_path_rec rec = { .is_root = true, .optional = true };
+
+	if (!why)
+		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !twin), twin);
+	if (!twin || is_idmapped_mnt(mnt) != is_idmapped_mnt(twin)) {
+		ksu_refuse_mount(s, mnt, why);
+		return 0;
+	}
+	rec.mount = ksu_host_mount_save(s, twin);
+	return ksu_emit(s, path, 0, 0, &rec);
+}
+
+/* Should the next kernel lack a file in /proc or /sys, nothing has to cover it. */
+static ksu_id_t ksu_save_mount_point(struct ksu_save *s, const struct ksu_listed_mount *listed)
+{
+	enum ksu_storage storage = ksu_storage_of(listed->point.dentry->d_sb);
+	bool needed = !listed->twin.mnt;
+
+	return ksu_place_save(s, &listed->point, ksu_filesystem_save(s, listed->point.mnt, needed),
+			      !needed || storage == KSU_STORAGE_KERNEL || storage == KSU_STORAGE_OTHER);
+}
+
+static void ksu_save_listed(struct ksu_save *s, const struct ksu_listed_mount *listed, ksu_id_t ns)
+{
+	struct vfsmount *mnt = listed->root.mnt;
+	struct ksu_ns_mount_rec rec = {
+		.root = ksu_save_mount_root(s, listed),
+		.source = real_mount(mnt)->mnt_devname,
+		.flags = ksu_flags_to_image(ksu_mount_flags, mnt->mnt_flags),
+		.locks = ksu_flags_to_image(ksu_mount_locks, mnt->mnt_flags),
+		.group = listed->group,
+		.slave = listed->slave,
+	};
+
+	if (listed->point.mnt) {
+		rec.parent = ksu_save_find(s, ns_mount, listed->point.mnt);
+		rec.point = ksu_save_mount_point(s, listed);
+	}
+	ksu_emit(s, ns_mount, listed->id, ns, &rec);
+}
+
+ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
+{
+	struct ksu_listed_mount *listed;
+	struct ksu_mnt_ns_rec rec = {};
+	ksu_id_t id = 0;
+
+	if (ns == init_nsproxy.mnt_ns || !ksu_save_once(s, mnt_ns, ns, &id))
+		return id;
+	for (listed = ksu_list_mounts(s, ns); listed; listed = listed->next) {
+		ksu_save_listed(s, listed, id);
+		cond_resched();
+	}
+	return ksu_emit(s, mnt_ns, id, 0, &rec);
+}
+
+static const char *ksu_mnt_ns_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	unsigned int count = 0, roots = 0;
+	struct ksu_object *child;
+
+	ksu_for_each_child(child, obj, ns_mount) {
+		const struct ksu_ns_mount_rec *rec = ksu_rec(child, ns_mount);
+
+		if (rec->flags & ~KSU_MOUNT_FLAGS)
+			return "unknown mount flags";
+		if (!rec->parent != !rec->point ||
+		    (rec->parent && ksu_image_object(image, rec->parent)->parent != obj))
+			return "a mount has no place in it";
+		roots += !rec->parent;
+		count++;
+	}
+	return roots == 1 && count <= KSU_MAX_NS_MOUNTS ? NULL : "its mounts are no tree";
+}
+
+/* A device keeps the name that the new boot knows it by. */
+static int ksu_set_source(struct mount *mnt, const char *source)
+{
+	if (mnt->mnt.mnt_sb->s_bdev)
+		return 0;
+	source = kstrdup(source, GFP_KERNEL_ACCOUNT);
+	if (!source)
+		return -ENOMEM;
+	kfree_const(mnt->mnt_devname);
+	mnt->mnt_devname = source;
+	return 0;
+}
+
+/* The live object is a vfsmount, or NULL if the mount is left out. */
+static int ksu_ns_mount_make(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
+	const struct path *root = ksu_restore_get(r, rec->root), *point;
+	struct mount *mnt;
+
+	if (IS_ERR_OR_NULL(root))
+		return PTR_ERR_OR_ZERO(root);
+	point = ksu_restore_get(r, rec->point);
+	if (rec->point && IS_ERR_OR_NULL(point))
+		return PTR_ERR_OR_ZERO(point);
+
+	namespace_lock();
+	mnt = ksu_clone_mount(root, ksu_flags_to_kernel(ksu_mount_flags, rec->flags) |
+				    ksu_flags_to_kernel(ksu_mount_locks, rec->locks));
+	namespace_unlock();
+	if (IS_ERR(mnt))
+		return PTR_ERR(mnt);
+	obj->live = &mnt->mnt;
+	return ksu_set_source(mnt, rec->source);
+}
+
+static int ksu_attach_locked(struct mount *mnt, struct mount *parent, struct dentry *dentry)
+{
+	struct mountpoint *mp;
+	int err;
+
+	if (cant_mount(dentry) || !is_mounted(&parent->mnt))
+		return -ENOENT;
+	mp = get_mountpoint(dentry);
+	if (IS_ERR(mp))
+		return PTR_ERR(mp);
+
+	lock_mount_hash();
+	err = __lookup_mnt(&parent->mnt, dentry) ? -EBUSY : count_mounts(parent->mnt_ns, mnt);
+	if (!err) {
+		mntget(&mnt->mnt);
+		mnt_set_mountpoint(parent, mp, mnt);
+		commit_tree(mnt);
+	}
+	put_mountpoint(mp);
+	unlock_mount_hash();
+	return err;
+}
+
+static int ksu_attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *dentry)
+{
+	int err;
+
+	if (dentry->d_sb != parent->mnt_sb || d_is_dir(dentry) != d_is_dir(mnt->mnt_root))
+		return -EINVAL;
+	inode_lock(d_inode(dentry));
+	namespace_lock();
+	err = ksu_attach_locked(real_mount(mnt), real_mount(parent), dentry);
+	namespace_unlock();
+	inode_unlock(d_inode(dentry));
+	return err;
+}
+
+/* Attaches every mount whose parent is. Returns how many those were. */
+static int ksu_attach_some(struct ksu_restore *r, struct ksu_object *ns)
+{
+	struct ksu_object *obj;
+	int err, count = 0;
+
+	ksu_for_each_child(obj, ns, ns_mount) {
+		const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
+		struct vfsmount *parent = ksu_restore_get(r, rec->parent), *mnt = obj->live;
+		const struct path *point;
+
+		if (!mnt || is_mounted(mnt) || mnt->mnt_flags & MNT_UMOUNT || !parent ||
+		    !is_mounted(parent))
+			continue;
+		point = ksu_restore_get(r, rec->point);
+		err = ksu_attach(mnt, parent, point->dentry);
+		if (err)
+			return ksu_restore_fail(r, err, "cannot mount %s on %pd4 in a namespace: %pe",
+						rec->source, point->dentry, ERR_PTR(err));
+		count++;
+	}
+	cond_resched();
+	return count;
+}
+
+/* Puts them in their old order, and drops those that were on one that is left out. */
+static void ksu_settle_mounts(struct ksu_restore *r, struct ksu_object *ns)
+{
+	struct ksu_object *obj;
+
+	namespace_lock();
+	ksu_for_each_child(obj, ns, ns_mount) {
+		if (obj->live && is_mounted(obj->live)) {
+			ksu_list_last(real_mount(obj->live));
+			ksu_group_enlist(r, obj);
+		} else {
+			mntput(obj->live);
+			obj->live = NULL;
+		}
+	}
+	namespace_unlock();
+}
+
+static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ksu_object *root = ksu_first_child(obj, ns_mount);
+	struct mnt_namespace *ns;
+
+	while (ksu_rec(root, ns_mount)->parent)
+		root = ksu_next_of_type(root->sibling, KSU_TYPE_ns_mount);
+	ns = root->live ? alloc_mnt_ns(&init_user_ns, false) : ERR_PTR(-ENOENT);
+	if (IS_ERR(ns))
+		return ns;
+	namespace_lock();
+	ksu_mnt_ns_set_root(ns, real_mount(mntget(root->live)));
+	namespace_unlock();
+	return ns;
+}
+
+static void *ksu_mnt_ns_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct mnt_namespace *ns;
+	struct ksu_object *child;
+	int ret;
+
+	ksu_for_each_child(child, obj, ns_mount) {
+		ret = ksu_ns_mount_make(r, child);
+		if (ret)
+			return ERR_PTR(ret);
+	}
+	ns = ksu_new_mnt_ns(r, obj);
+	if (IS_ERR(ns))
+		return ns;
+	do {
+		ret = ksu_attach_some(r, obj);
+	} while (ret > 0);
+	if (ret) {
+		put_mnt_ns(ns);
+		return ERR_PTR(ret);
+	}
+	ksu_settle_mounts(r, obj);
+	return ns;
+}
+
+static void ksu_mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ksu_object *child;
+
+	ksu_for_each_child(child, obj, ns_mount)
+		mntput(child->live);
+	if (obj->live)
+		put_mnt_ns(obj->live);
+}
+
+static const struct ksu_kind ksu_mnt_ns_kind = {
+	.validate	= ksu_mnt_ns_validate,
+	.create		= ksu_mnt_ns_create,
+	.put		= ksu_mnt_ns_put,
+};
+
+ksu_register_kind(mnt_ns, ksu_mnt_ns_kind);

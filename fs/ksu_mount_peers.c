@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Propagation to and from the mounts of kept namespaces. Compiled as a tail of
+ * namespace.c.
+ *
+ * A peer group that had a mount of the host is that mount's group in the new
+ * boot. One that has no mount left passes its slaves on to its own master, as
+ * it does when its last mount is unmounted.
+ */
+
+#define KSU_MAX_MASTERS 64
+
+static struct mount *ksu_next_peer(struct mount *mnt)
+{
+	return list_next_entry(mnt, mnt_share);
+}
+
+/* Of the host's mounts in the group of @mnt, one of a whole file system if possible. */
+static struct vfsmount *ksu_host_peer(struct mount *mnt)
+{
+	struct vfsmount *found = NULL;
+	struct mount *peer = mnt;
+
+	do {
+		if (ksu_is_on_host(&peer->mnt) &&
+		    (!found || ksu_mount_rank(&peer->mnt) > ksu_mount_rank(found)))
+			found = &peer->mnt;
+		peer = ksu_next_peer(peer);
+	} while (peer != mnt);
+	return found;
+}
+
+static void ksu_save_host_group(struct ksu_save *s, void *host, ksu_id_t id)
+{
+	struct ksu_peer_group_rec rec = { .host = ksu_host_mount_save(s, host) };
+
+	ksu_emit(s, peer_group, id, 0, &rec);
+}
+
+static const void *ksu_group_key(struct mount *mnt)
+{
+	return (const void *)(unsigned long)mnt->mnt_group_id;
+}
+
+/* Saves the group of @mnt, and its masters as far as the host. Under namespace_sem. */
+static ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt)
+{
+	ksu_id_t first, id;
+	bool is_new = ksu_save_once(s, peer_group, ksu_group_key(mnt), &first);
+
+	for (id = first; is_new; mnt = mnt->mnt_master) {
+		struct vfsmount *host = ksu_host_peer(mnt);
+		struct ksu_peer_group_rec rec = {};
+
+		if (host) {
+			struct path root = ksu_root_of(host);
+
+			if (ksu_path_hold(s, &root))
+				ksu_save_later(s, ksu_save_host_group, host, id);
+			break;
+		}
+		is_new = mnt->mnt_master &&
+			 ksu_save_once(s, peer_group, ksu_group_key(mnt->mnt_master), &rec.master);
+		ksu_emit(s, peer_group, id, 0, &rec);
+		id = rec.master;
+	}
+	return first;
+}
+
+static const char *ksu_group_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	for (int i = 0; obj; i++) {
+		if (i == KSU_MAX_MASTERS)
+			return "mounts propagate through too many others";
+		obj = ksu_image_object(image, ksu_rec(obj, peer_group)->master);
+	}
+	return NULL;
+}
+
+/* The live object of a group is the record of the first of its mounts to be restored. */
+static void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member)
+{
+	const struct ksu_ns_mount_rec *rec = ksu_rec(member, ns_mount);
+	struct ksu_object *group = ksu_image_object(&r->image, rec->group);
+
+	if (group && !rec->slave && !group->live)
+		group->live = member;
+}
+
+/* The mount of a record, unless it was left out or has been unmounted since. */
+static struct mount *ksu_living(const struct ksu_object *obj)
+{
+	return obj && obj->live && is_mounted(obj->live) ? real_mount(obj->live) : NULL;
+}
+
+/* The mount that the others of @group join, or NULL if it has none. */
+static struct mount *ksu_group_leader(struct ksu_restore *r, const struct ksu_object *group)
+{
+	return ksu_living(ksu_image_object(&r->image, ksu_rec(group, peer_group)->host)) ?:
+	       ksu_living(group->live);
+}
+
+/* The leader of the group @id, or of the nearest of its masters that has one. */
+static struct mount *ksu_find_master(struct ksu_restore *r, ksu_id_t id)
+{
+	struct mount *master = NULL;
+	struct ksu_object *group;
+
+	while (!master && (group = ksu_image_object(&r->image, id))) {
+		master = ksu_group_leader(r, group);
+		id = ksu_rec(group, peer_group)->master;
+	}
+	return master;
+}
+
+static int ksu_make_shared(struct mount *mnt)
+{
+	int err = invent_group_ids(mnt, false);
+
+	if (err)
+		return err;
+	lock_mount_hash();
+	set_mnt_shared(mnt);
+	unlock_mount_hash();
+	return 0;
+}
+
+static bool ksu_can_follow(struct mount *mnt, struct mount *other)
+{
+	return mnt != other && mnt->mnt.mnt_sb == other->mnt.mnt_sb && !IS_MNT_SLAVE(mnt);
+}
+
+static int ksu_enslave(struct mount *mnt, struct mount *master)
+{
+	struct mount *above = master;
+	int err;
+
+	while (above && above != mnt)
+		above = above->mnt_master;
+	if (above || !ksu_can_follow(mnt, master) || !list_empty(&mnt->mnt_share))
+		return -EINVAL;
+	err = ksu_make_shared(master);
+	if (err)
+		return err;
+	list_add_tail(&mnt->mnt_slave, &master->mnt_slave_list);
+	mnt->mnt_master = master;
+	return 0;
+}
+
+/* As clone_mnt() does it: peers are neighbours in the list of their master's slaves. */
+static int ksu_join(struct mount *mnt, struct mount *leader)
+{
+	int err;
+
+	if (!ksu_can_follow(mnt, leader) || IS_MNT_SHARED(mnt))
+		return -EINVAL;
+	err = ksu_make_shared(leader);
+	if (err)
+		return err;
+	lock_mount_hash();
+	mnt->mnt_group_id = leader->mnt_group_id;
+	set_mnt_shared(mnt);
+	list_add(&mnt->mnt_share, &leader->mnt_share);
+	if (IS_MNT_SLAVE(leader))
+		list_add(&mnt->mnt_slave, &leader->mnt_slave);
+	mnt->mnt_master = leader->mnt_master;
+	unlock_mount_hash();
+	return 0;
+}
+
+/* Every namespace stands by now, and the host has all its mounts back. */
+static int ksu_group_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct mount *leader, *master;
+	int err = 0;
+
+	namespace_lock();
+	leader = ksu_group_leader(r, obj);
+	master = ksu_find_master(r, ksu_rec(obj, peer_group)->master);
+	if (leader && master && !ksu_is_on_host(&leader->mnt))
+		err = ksu_enslave(leader, master);
+	if (leader && !err)
+		err = ksu_make_shared(leader);
+	namespace_unlock();
+	return err;
+}
+
+static const struct ksu_kind ksu_group_kind = {
+	.validate	= ksu_group_validate,
+	.link		= ksu_group_link,
+};
+
+ksu_register_kind(peer_group, ksu_group_kind);
+
+static int ksu_ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
+	struct mount *mnt, *other;
+	int err = 0;
+
+	namespace_lock();
+	mnt = ksu_living(obj);
+	other = ksu_find_master(r, rec->group);
+	if (mnt && other && mnt != other)
+		err = rec->slave ? ksu_enslave(mnt, other) : ksu_join(mnt, other);
+	namespace_unlock();
+	return err;
+}
+
+static const struct ksu_kind ksu_ns_mount_kind = {
+	.link = ksu_ns_mount_link,
+};
+
+ksu_register_kind(ns_mount, ksu_ns_mount_kind);

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How a namespace lists its mounts. For the tails of fs/namespace.c, under namespace_sem. */
+#ifndef _KSU_COMPAT_MOUNT_H
+#define _KSU_COMPAT_MOUNT_H
+
+#include <ksu/compat/core.h>
+
+#if KSU_LINUX_6_12
+
+/* The mount after @prev in mountinfo, or the first. */
+static inline struct mount *ksu_next_listed(struct mnt_namespace *ns, struct mount *prev)
+{
+	return node_to_mount(prev ? rb_next(&prev->mnt_node) : rb_first(&ns->mounts));
+}
+
+/* Mounts are listed in the order in which they were allocated. */
+static inline void ksu_list_last(struct mount *mnt)
+{
+}
+
+static inline void ksu_mnt_ns_set_root(struct mnt_namespace *ns, struct mount *root)
+{
+	ns->root = root;
+	ns->nr_mounts = 1;
+	mnt_add_to_ns(ns, root);
+	mnt_ns_tree_add(ns);
+}
+
+#else /* 6.1 */
+
+static inline struct mount *ksu_next_listed(struct mnt_namespace *ns, struct mount *prev)
+{
+	return mnt_list_next(ns, prev ? &prev->mnt_list : &ns->list);
+}
+
+static inline void ksu_list_last(struct mount *mnt)
+{
+	lock_ns_list(mnt->mnt_ns);
+	list_move_tail(&mnt->mnt_list, &mnt->mnt_ns->list);
+	unlock_ns_list(mnt->mnt_ns);
+}
+
+static inline void ksu_mnt_ns_set_root(struct mnt_namespace *ns, struct mount *root)
+{
+	ns->root = root;
+	ns->mounts = 1;
+	root->mnt_ns = ns;
+	list_add(&root->mnt_list, &ns->list);
+}
+
+#endif /* 6.1 */
+
+#endif /* _KSU_COMPAT_MOUNT_H */
