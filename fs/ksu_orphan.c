@@ -13,6 +13,7 @@
 #include <linux/fs.h>
 #include <linux/mount.h>
 #include <linux/namei.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
@@ -149,20 +150,32 @@ static int remove_child(struct dentry *dir, struct dentry *child)
 	return err;
 }
 
-/* The stash goes with its last entry. The caller has write access. */
-static void remove_from_stash(struct super_block *sb, u64 ino)
+/* The stash goes with its last entry. */
+static int try_to_remove(struct super_block *sb, u64 ino)
 {
 	struct dentry *stash = get_stash(sb, false);
 	int err;
 
 	if (IS_ERR(stash))
-		return;
+		return PTR_ERR(stash);
 	err = remove_child(stash, lock_entry(stash, ino));
+	dput(stash);
 	if (err && err != -ENOENT)
+		return err;
+	err = remove_child(sb->s_root, lock_child(sb->s_root, KSU_STASH_NAME));
+	return err == -ENOMEM ? err : 0;
+}
+
+/* The caller has write access. A roll-back may well be due to a lack of memory. */
+static void remove_from_stash(struct super_block *sb, u64 ino)
+{
+	int err;
+
+	while ((err = try_to_remove(sb, ino)) == -ENOMEM)
+		memalloc_retry_wait(GFP_KERNEL);
+	if (err && err != -ENOENT && err != -EEXIST)
 		pr_warn("cannot remove /%s/%llu on %s: %pe\n", KSU_STASH_NAME, ino, sb->s_id,
 			ERR_PTR(err));
-	dput(stash);
-	remove_child(sb->s_root, lock_child(sb->s_root, KSU_STASH_NAME));
 }
 
 /* Makes the file as deleted as it was. */
