@@ -132,6 +132,8 @@ KSU_RECORD(named_file, 205, none)
 	KSU_S64(3, size)
 	KSU_S64(4, mtime_sec)
 	KSU_U32(5, mtime_nsec)
+	KSU_S64(6, ctime_ns)
+	KSU_U32(7, crc)
 KSU_END
 
 /* A file in /proc. The next read returns what is @unread, then goes on from @index. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Files that are opened again by name: those on disks, directories and plain devices. */
 
+#include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/major.h>
-#include <linux/mm.h>
 #include <linux/pagemap.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
@@ -11,6 +11,8 @@
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
 #include <ksu/shmem.h>
+
+#include "code.h"
 
 /* null, zero, full, random and urandom, which keep no state for an open file. */
 static bool is_plain_device(const struct inode *inode)
@@ -35,23 +37,6 @@ static bool can_reopen(const struct inode *inode)
 static bool named_owns_file(struct file *file)
 {
 	return can_reopen(file_inode(file));
-}
-
-/* Whether anyone runs this file while nobody can write to it. */
-static bool is_code(struct file *file)
-{
-	struct address_space *mapping = file->f_mapping;
-	struct vm_area_struct *vma;
-
-	if (!mapping_mapped(mapping) || inode_is_open_for_write(file_inode(file)))
-		return false;
-
-	i_mmap_lock_read(mapping);
-	vma_interval_tree_foreach(vma, &mapping->i_mmap, 0, ULONG_MAX)
-		if (vma->vm_flags & VM_EXEC)
-			break;
-	i_mmap_unlock_read(mapping);
-	return vma;
 }
 
 /* The next fsync() would report this, but the new kernel knows nothing of it. */
@@ -83,19 +68,21 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	if (S_ISREG(inode->i_mode) && file->f_mode & FMODE_WRITE)
 		ksu_save_on_seal(s, check_write_errors, file, 0);
 
-	if (S_ISREG(inode->i_mode) && is_code(file)) {
-		rec.is_code = true;
-		rec.size = i_size_read(inode);
-		rec.mtime_sec = inode_get_mtime_sec(inode);
-		rec.mtime_nsec = inode_get_mtime_nsec(inode);
-	}
+	ksu_code_save(s, file, &rec);
 	return ksu_emit(s, named_file, 0, 0, &rec);
 }
 
-static bool has_changed(const struct inode *inode, const struct ksu_named_file_rec *rec)
+static struct file *verified(struct ksu_restore *r, struct file *file,
+			     const struct ksu_named_file_rec *rec)
 {
-	return i_size_read(inode) != rec->size || inode_get_mtime_sec(inode) != rec->mtime_sec ||
-	       inode_get_mtime_nsec(inode) != rec->mtime_nsec;
+	int err = ksu_code_verify(file, rec);
+
+	if (!err)
+		return file;
+	if (err == -ESTALE)
+		ksu_restore_fail(r, err, "%pD4 has changed", file);
+	fput(file);
+	return ERR_PTR(err);
 }
 
 static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *obj,
@@ -109,21 +96,20 @@ static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *ob
 	if (IS_ERR(path))
 		return ERR_CAST(path);
 	inode = d_inode(path->dentry);
-	if (rec->is_code && has_changed(inode, rec))
-		return ERR_PTR(ksu_restore_fail(r, -ESTALE, "%pd4 has changed", path->dentry));
-
 	if (!(flags & O_PATH) && !can_reopen(inode))
 		file = ERR_PTR(-ENXIO);
 	else if (S_ISDIR(inode->i_mode) && flags & O_ACCMODE)
 		file = ERR_PTR(-EISDIR);
 	else
 		file = dentry_open(path, flags, cred);
-	if (IS_ERR(file))
-		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4: %pe", path->dentry, file);
+	if (!IS_ERR(file))
+		return verified(r, file, rec);
+	ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4: %pe", path->dentry, file);
 	return file;
 }
 
 static const struct ksu_kind named_kind = {
+	.prepare	= ksu_code_prepare,
 	.owns_file	= named_owns_file,
 	.save_file	= named_save_file,
 	.open_file	= named_open_file,
