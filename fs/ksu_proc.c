@@ -24,8 +24,9 @@ struct ksu_proc_name {
 
 static const struct ksu_proc_name ksu_proc_global_names[] = {
 	{ "" }, { "cmdline" }, { "cpuinfo" }, { "diskstats" }, { "filesystems" }, { "interrupts" },
-	{ "loadavg" }, { "locks", "file_locks" }, { "meminfo" }, { "partitions" }, { "stat" },
-	{ "swaps", "proc_swaps" }, { "uptime" }, { "version" }, { "vmstat" },
+	{ "loadavg" }, { "locks", "file_locks" }, { "meminfo" }, { "mtrr", "proc_mtrr" },
+	{ "partitions" }, { "stat" }, { "swaps", "proc_swaps" }, { "uptime" }, { "version" },
+	{ "vmstat" },
 	KSU_SYSCTL(""), KSU_SYSCTL("/fs/file-max"), KSU_SYSCTL("/fs/file-nr"),
 	KSU_SYSCTL("/fs/nr_open"), KSU_SYSCTL("/fs/pipe-max-size"),
 	KSU_SYSCTL("/kernel/cap_last_cap"), KSU_SYSCTL("/kernel/domainname"),
@@ -188,6 +189,9 @@ static ksu_id_t ksu_proc_save_file(struct ksu_save *s, struct file *file)
 	m = ksu_proc_seq(file);
 	if (m) {
 		guard(mutex)(&m->lock);
+		/* Ranges that were added by ioctl() go when the file is closed. */
+		if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
+			ksu_refuse_path(s, "file", &file->f_path, "has added memory ranges");
 		rec.index = m->index;
 		rec.read_pos = m->read_pos;
 		if (m->count)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What all open files have in common. Each kind saves what lies behind its own. */
 
+#include <linux/cdev.h>
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/major.h>
+#include <linux/module.h>
 #include <linux/net.h>
 #include <linux/pipe_fs_i.h>
 #include <linux/signal.h>
@@ -42,6 +44,19 @@ static void refuse_anonymous(struct ksu_save *s, const struct file *file)
 	ksu_refuse(s, "%.*s cannot be carried", (int)strcspn(name, "]"), name);
 }
 
+/* Its module, or the name that its numbers are registered under, or that of its device. */
+static const char *driver_of(const struct file *file)
+{
+	const struct cdev *cdev = file_inode(file)->i_cdev;
+	const struct module *owner = file->f_op->owner;
+
+	if (owner)
+		return module_name(owner);
+	if (cdev && kobject_name(&cdev->kobj))
+		return kobject_name(&cdev->kobj);
+	return cdev && cdev->kobj.parent ? kobject_name(cdev->kobj.parent) : "unknown";
+}
+
 static void refuse_unknown(struct ksu_save *s, const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
@@ -53,7 +68,10 @@ static void refuse_unknown(struct ksu_save *s, const struct file *file)
 		refuse_anonymous(s, file);
 	} else if (S_ISCHR(inode->i_mode) && is_terminal(inode)) {
 		ksu_refuse_path(s, "terminal", &file->f_path, "cannot be carried");
-	} else if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
+	} else if (S_ISCHR(inode->i_mode)) {
+		snprintf(why, sizeof(why), "cannot be carried (driver %s)", driver_of(file));
+		ksu_refuse_path(s, "device", &file->f_path, why);
+	} else if (S_ISBLK(inode->i_mode)) {
 		ksu_refuse_path(s, "device", &file->f_path, "cannot be carried");
 	} else {
 		snprintf(why, sizeof(why), "on %s cannot be carried", inode->i_sb->s_type->name);
