@@ -7,10 +7,11 @@ override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes
 override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi
 override LDLIBS += -ljson-c
 
-common := outcome process record report syscalls text util
+policy := automatic config locks
+common := bzimage cmdline outcome process record report request syscalls text util $(policy)
 ties := borrow journal login runtime sockets ties
-command := command bzimage cmdline request $(common)
-worker := worker adopt cgroup kept plan restore save select systemd units $(ties) $(common)
+command := command $(common)
+worker := worker adopt cgroup hazards kept plan restore save select systemd units $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 
 all: $(O)/ksu-update $(O)/ksu-worker
@@ -28,7 +29,8 @@ install: all
 	install -D -t $(DESTDIR)/usr/sbin $(O)/ksu-update
 	install -D -t $(DESTDIR)/usr/libexec/ksu $(O)/ksu-worker
 	install -D -m 644 -t $(unitdir) ksu-*.service
-	install -d $(unitdir)/sysinit.target.wants
+	install -D -m 644 -t $(DESTDIR)/etc/ksu ksu.conf
+	install -d $(DESTDIR)/etc/ksu/ksu.conf.d $(unitdir)/sysinit.target.wants
 	ln -sf ../ksu-restore.service $(unitdir)/sysinit.target.wants/
 
 clean:

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "update.h"
+#include "policy.h"
 
 static const char help[] =
 	"Usage: ksu-update [OPTION]... VMLINUZ\n"
@@ -136,7 +136,7 @@ static bool names_units(const struct options *opts)
 
 static int ask_for_kernel(struct record *rec)
 {
-	char *pending __autofree = realpath(PENDING_KERNEL, NULL);
+	char *pending __autofree = pending_kernel();
 
 	if (pending)
 		return usage_error(rec, "name the kernel to update to, such as %s", pending);
@@ -194,7 +194,7 @@ static int select_by_unit(struct record *rec, const struct options *opts)
 	set(selection, "/pids", json_object_get(get(rec->json, "/pids")));
 	set(selection, "/units", json_object_get(opts->units));
 	set(selection, "/restart", json_object_get(opts->restarts));
-	return 0;
+	return config_read(rec);
 }
 
 static int make_request(struct record *rec, const struct options *opts)

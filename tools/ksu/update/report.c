@@ -92,9 +92,11 @@ static void print_disconnects(FILE *out, struct record *rec)
 /* As an admin sees it, whatever is not kept starts afresh. */
 static const char *fate_of(json_object *unit)
 {
+	const char *name = get_text(unit, "/name");
+
 	if (entry_is(unit, "keep") || entry_is(unit, "block"))
 		return get_text(unit, "/action");
-	return ends_with(get_text(unit, "/name"), ".scope") ? "end" : "restart";
+	return ends_with(name, ".scope") && strcmp(name, "init.scope") ? "end" : "restart";
 }
 
 static void print_plan_rows(FILE *out, json_object *units, const char *fate, int width)

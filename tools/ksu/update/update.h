@@ -19,7 +19,6 @@
 
 #define STATE_DIR	"/var/lib/ksu"
 #define LAST_RECORD	STATE_DIR "/last"
-#define PENDING_KERNEL	STATE_DIR "/pending"
 #define RUN_DIR		"/run/ksu"
 #define JOB_RECORD	RUN_DIR "/job"
 #define WORKER_DIR	"/run/ksu-update"

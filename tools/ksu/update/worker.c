@@ -14,6 +14,7 @@
 #include <sys/reboot.h>
 #include <unistd.h>
 
+#include "policy.h"
 #include "ties.h"
 
 #define MARK_TRIES	3
@@ -144,6 +145,8 @@ static int check(struct record *rec)
 		return -1;
 
 	kept_blame(rec);
+	locks_take(rec);
+	hazards_warn(rec);
 	count = json_object_array_length(get(rec->json, "/blockers"));
 	if (count)
 		return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed",
@@ -339,6 +342,10 @@ int main(int argc, char **argv)
 		return !!ties_resume(last_update());
 	if (!strcmp(verb, "adopt"))
 		return !!adopt_finish(last_update());
+	if (!strcmp(verb, "automatic"))
+		return automatic_update();
+	if (!strcmp(verb, "is-automatic"))
+		return automatic_is_on();
 	fputs("ksu-worker is for systemd to run: see ksu-update --help\n", stderr);
 	return 2;
 }
