@@ -13,8 +13,10 @@
 
 #define PATIENCE_S	(6 * 3600)
 #define LONGEST_NAP_S	60
+#define FIRST_RETRY_S	15
+#define LAST_RETRY_S	240
 
-enum verdict { GO, WAIT, DONE, GIVE_UP };
+enum verdict { GO, WAIT, RETRY, DONE, GIVE_UP };
 
 static bool read_image(const char *path, struct kernel_image *image)
 {
@@ -115,15 +117,10 @@ static enum verdict judge_files(struct record *rec, const char *kernel)
 	return get(rec->json, "/to/release") ? WAIT : GIVE_UP;
 }
 
-/* Another program may have come between the look at the locks and the update. */
-static bool lost_a_race(struct record *result)
+/* Many blockers pass: the unit that has run dpkg, for one, is busy a little longer. */
+static bool may_pass(struct record *result)
 {
-	json_object *blockers = get(result->json, "/blockers"), *blocker;
-
-	for_each_item(blocker, blockers)
-		if (!strcmp(get_text(blocker, "/kind"), BLOCKER_LOCK))
-			return true;
-	return record_outcome(result) == OUTCOME_BUSY;
+	return record_outcome(result) == OUTCOME_BLOCKED || record_outcome(result) == OUTCOME_BUSY;
 }
 
 /* If all goes well, this process ends with the kernel. */
@@ -138,11 +135,9 @@ static enum verdict run_update(struct record *rec, const char *kernel)
 	result.json = json_tokener_parse(output);
 	if (!get(result.json, "/blockers")) {
 		rule(rec, verdict, "ksu-update said: %s", output);
-	} else if (lost_a_race(&result)) {
-		verdict = rule(rec, WAIT, "%s", get_text(result.json, "/message"));
 	} else {
 		report_summary(stdout, &result);
-		rule(rec, verdict, "see ksu-update --status");
+		verdict = rule(rec, may_pass(&result) ? RETRY : verdict, "see ksu-update --status");
 	}
 	record_free(&result);
 	return verdict;
@@ -171,24 +166,38 @@ static enum verdict attempt(char **reason)
 	return verdict;
 }
 
+/* Sets @reason to why it has come to that verdict. Each reason to wait is told once. */
+static enum verdict attempt_when_ready(char **reason)
+{
+	enum verdict verdict;
+
+	*reason = format("%s", "");
+	for (int waited = 0, nap; waited < PATIENCE_S; waited += nap) {
+		char *told __autofree = *reason;
+
+		verdict = attempt(reason);
+		if (verdict != WAIT)
+			return verdict;
+		if (strcmp(*reason, told))
+			print_line(stdout, "waiting: %s", *reason);
+		nap = MIN(1 + waited / 10, LONGEST_NAP_S);
+		sleep(nap);
+	}
+	return GIVE_UP;
+}
+
 /* Returns an exit status. */
 int automatic_update(void)
 {
-	char *told __autofree = format("%s", "");
-
-	for (int waited = 0, nap;; waited += nap) {
+	for (int nap = FIRST_RETRY_S;; nap *= 2) {
 		char *reason __autofree = NULL;
-		enum verdict verdict = attempt(&reason);
+		enum verdict verdict = attempt_when_ready(&reason);
 
-		if (verdict != WAIT || waited >= PATIENCE_S) {
+		if (verdict != RETRY || nap > LAST_RETRY_S) {
 			print_line(stdout, "%s: %s", verdict == DONE ? "done" : "giving up", reason);
 			return verdict == DONE ? EXIT_SUCCESS : EXIT_FAILURE;
 		}
-		if (strcmp(reason, told))
-			print_line(stdout, "waiting: %s", reason);
-		free(told);
-		told = format("%s", reason);
-		nap = MIN(1 + waited / 10, LONGEST_NAP_S);
+		print_line(stdout, "trying again in %d s", nap);
 		sleep(nap);
 	}
 }
