@@ -91,6 +91,7 @@ def parser() -> argparse.ArgumentParser:
     add("--console", type=Path, metavar="FILE", help="where to write the guest's console")
     add("--chroot-peer", action="store_true", help="give the peer the guest's packages")
     add("--may-panic", action="store_true", help="go on after a kernel panic")
+    add("--may-oops", action="store_true", help="go on after an oops as well")
     add("job", type=job_directory, metavar="DIR", help="holds run, and perhaps peer")
     interactive = commands.add_parser("shell", parents=[guest], help="a root shell in a guest")
     interactive.set_defaults(command=shell, job=None)
@@ -120,7 +121,7 @@ def run(args: argparse.Namespace) -> int:
         peer: list[host.Arg] = ["./peer"]
         if args.chroot_peer:
             peer = ["unshare", "--mount", payload.GLUE / "chroot-peer", image.files(machine.root)]
-        job = rehearsal.Job(args.job, peer, args.may_panic)
+        job = rehearsal.Job(args.job, peer, args.may_panic or args.may_oops, args.may_oops)
         return rehearsal.rehearse(machine, job, console, args.timeout)
 
 

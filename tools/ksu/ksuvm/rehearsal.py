@@ -29,9 +29,10 @@ from . import emulator, host, network, qemu
 
 KERNEL_FAULT = re.compile(
     rb"WARNING: (CPU:|possible|suspicious|inconsistent|bad|held|lock|kernel stack)"
-    rb"|\[ cut here \]|\bBUG[: ]|\bOops\b|PANIC: early|general protection fault,"
+    rb"|\[ cut here \]|\bBUG[: ]|PANIC: early|general protection fault,"
     rb"|\b(UBSAN|KASAN):|INFO: task .* blocked for|rcu: INFO: .* stall"
 )
+KERNEL_OOPS = re.compile(rb"\bOops\b")
 KERNEL_PANIC = b"Kernel panic"
 RESET_NOTE = b"ksu-vm: the guest was reset\n"
 CONSOLE_LINES = 60
@@ -45,6 +46,7 @@ class Job(NamedTuple):
     directory: Path
     peer_command: list[host.Arg]
     may_panic: bool
+    may_oops: bool
 
 
 class Lines:
@@ -140,7 +142,8 @@ class Rehearsal:
         self.log.write(line)
         self.last_lines.append(line)
         panicked = KERNEL_PANIC in line and not self.job.may_panic
-        if not self.fault and (panicked or KERNEL_FAULT.search(line)):
+        oopsed = KERNEL_OOPS.search(line) and not self.job.may_oops
+        if not self.fault and (panicked or oopsed or KERNEL_FAULT.search(line)):
             self.fault = line
 
     def _on_output(self, data: bytes) -> None:
