@@ -57,6 +57,7 @@ static bool is_common(const struct ksu_object *obj)
 {
 	switch (obj->type) {
 	case KSU_TYPE_cgroup:
+	case KSU_TYPE_consoles:
 	case KSU_TYPE_cred:
 	case KSU_TYPE_interface:
 	case KSU_TYPE_key:
