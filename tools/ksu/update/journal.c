@@ -149,7 +149,7 @@ static int hold_journald(struct record *rec)
  */
 int journal_close(struct record *rec)
 {
-	if (ties_keep_units(rec))
+	if (record_keeps_units(rec))
 		return hold_journald(rec);
 	run_or_warn(rec, "journalctl", "--relinquish-var", NULL);
 	return 0;
@@ -157,7 +157,7 @@ int journal_close(struct record *rec)
 
 void journal_reopen(struct record *rec)
 {
-	if (ties_keep_units(rec)) {
+	if (record_keeps_units(rec)) {
 		run_or_warn(rec, "systemctl", "stop", HOLD_UNIT);
 		run_or_warn(rec, "systemctl", "start", JOURNALD);
 	} else {

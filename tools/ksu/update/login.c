@@ -61,24 +61,22 @@ static void plan_scope(struct record *rec, json_object *unit)
 	char *drop_ins __autofree = format("%s", get_text(unit, "/DropInPaths"));
 	json_object *scope = add_item(ties_list(rec, "scopes"), "/-");
 
-	set_text(scope, "/name", get_text(unit, "/Id"));
+	set_text(scope, "/name", name_of(unit));
 	set(scope, "/settings", must(json_object_new_array()));
 	add_settings(scope, get_text(unit, "/FragmentPath"));
 	for (char *path = strtok(drop_ins, " "); path; path = strtok(NULL, " "))
 		if (!strncmp(path, "/run/", strlen("/run/")))
 			add_settings(scope, path);
-	plan_session(rec, get_text(unit, "/Id"));
+	plan_session(rec, name_of(unit));
 }
 
-int login_plan(struct record *rec, json_object *units)
+void login_plan(struct record *rec, json_object *units)
 {
 	json_object *unit;
 
 	for_each_item(unit, units)
-		if (ends_with(get_text(unit, "/Id"), ".scope") &&
-		    ties_is_kept(rec, get_text(unit, "/Id")))
+		if (is_type(unit, ".scope") && get(unit, KEPT))
 			plan_scope(rec, unit);
-	return 0;
 }
 
 struct wanted {

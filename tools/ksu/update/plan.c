@@ -186,7 +186,7 @@ static int plan_kept(struct record *rec, json_object *units)
 			need(units, unit, "is kept");
 			record_plan(rec, unit);
 		}
-	if (ties_plan(rec))
+	if (ties_plan(rec, units))
 		return -1;
 	for_each_item(unit, units)
 		if (ties_need_unit(rec, name_of(unit)))

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "update.h"
+#include "ties.h"
 
 /*
  * systemd-tmpfiles is about to empty /tmp, where the restored processes may
@@ -101,6 +101,16 @@ static int record_result(const struct ksu_state_info *info, bool *adopting)
 	return ret;
 }
 
+static int load(void)
+{
+	struct record rec;
+
+	if (!record_load(&rec, LAST_RECORD) && record_outcome(&rec) == OUTCOME_RUNNING)
+		sockets_make_way(&rec);
+	record_free(&rec);
+	return ksu_load();
+}
+
 int restore_at_boot(void)
 {
 	/* A kept ksu-update wakes at the commit, and waits here for its result. */
@@ -111,7 +121,7 @@ int restore_at_boot(void)
 
 	/* The update runs until ksu-adopt.service removes this. */
 	mkdir(WORKER_DIR, 0755);
-	if (ksu_state(&info) > 0 && ksu_load() && errno != ENOTRECOVERABLE) {
+	if (ksu_state(&info) > 0 && load() && errno != ENOTRECOVERABLE) {
 		print_line(stderr, "cannot restore the kept processes: %m");
 		ret = -1;
 	}

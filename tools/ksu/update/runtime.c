@@ -84,13 +84,14 @@ static bool contains_any(const char *dir, json_object *paths)
 }
 
 /* A directory that such a unit shares with a kept one stays. */
-static void omit_restarted(struct record *rec, json_object *units, json_object *omit)
+static void omit_restarted(json_object *units, json_object *omit)
 {
 	json_object *kept = must(json_object_new_array()), *others = must(json_object_new_array());
 	json_object *item;
 
 	for_each_item(item, units)
-		list_owned(item, ties_is_kept(rec, get_text(item, "/Id")) ? kept : others);
+		if (is_up(item))
+			list_owned(item, get(item, KEPT) ? kept : others);
 	for_each_item(item, others)
 		if (!lies_in_any(get_text(item, ""), omit) && !contains_any(get_text(item, ""), kept))
 			set_text(omit, "/-", get_text(item, ""));
@@ -101,7 +102,7 @@ static void omit_restarted(struct record *rec, json_object *units, json_object *
 static bool is_kept(struct record *rec, const char *path)
 {
 	return lies_in_any(path, ties_list(rec, "keep")) &&
-	       !lies_in_any(path, ties_list(rec, "omit")) && !access(path, F_OK);
+	       !lies_in_any(path, ties_list(rec, "omit"));
 }
 
 /* Finds the kept files that the boot would empty or replace, such as /run/utmp. */
@@ -132,7 +133,7 @@ int runtime_plan(struct record *rec, json_object *units)
 		if (is_on_tmpfs(roots[i]))
 			set_text(ties_list(rec, "keep"), "/-", roots[i]);
 	omit_plumbing(ties_list(rec, "omit"));
-	omit_restarted(rec, units, ties_list(rec, "omit"));
+	omit_restarted(units, ties_list(rec, "omit"));
 	return find_spared(rec);
 }
 
@@ -155,25 +156,7 @@ void runtime_generate(struct record *rec, const char *dir)
 
 	ties_drop_in(dir, unit, "[Service]\nExecStart=\nExecStart=systemd-tmpfiles --create --boot \\");
 	for_each_item(path, spared)
-		ties_drop_in(dir, unit, "\t--exclude-prefix=%s \\", get_text(path, ""));
+		if (!access(get_text(path, ""), F_OK))
+			ties_drop_in(dir, unit, "\t--exclude-prefix=%s \\", get_text(path, ""));
 	ties_drop_in(dir, unit, "\t--exclude-prefix=/dev");
-}
-
-/* What has been spared is missing if the restore has failed. */
-int runtime_resume(struct record *rec)
-{
-	json_object *spared = ties_list(rec, "spared"), *item;
-	int ret = 0;
-
-	for_each_item(item, spared) {
-		char *output __autofree = NULL;
-		const char *path = get_text(item, "");
-
-		if (access(path, F_OK) &&
-		    run(&output, "systemd-tmpfiles", "--create", "--boot", "--prefix", path)) {
-			print_line(stderr, "cannot create %s: %s", path, output);
-			ret = -1;
-		}
-	}
-	return ret;
 }

@@ -17,16 +17,17 @@ static int enable_save_state(struct ksu_save_attr *attr, unsigned int flags)
 /* What a tie names may go before the kernel looks, as when a user logs out. */
 static int enable_with_ties(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
 {
-	int tries = TIE_TRIES, ret, error;
-	struct ties ties;
+	/* Those of a mark name descriptors that must be open at the jump. */
+	static struct ties ties;
+	int tries = TIE_TRIES, ret;
 
 	do {
+		ties_free(&ties);
 		ties_attach(rec, &ties, attr);
 		ret = enable_save_state(attr, flags);
-		error = errno;
+	} while (ret < 0 && (errno == EBADF || errno == ENOENT) && --tries);
+	if (ret >= 0 && flags)
 		ties_free(&ties);
-	} while (ret < 0 && (error == EBADF || error == ENOENT) && --tries);
-	errno = error;
 	return ret;
 }
 
@@ -191,7 +192,7 @@ static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 
 	if (blocker->pid)
 		describe_process(json, blocker);
-	if (blocker->flags & KSU_BLOCKER_DISCONNECTABLE && !(ties_keep_units(rec) && explain_bus(json)))
+	if (blocker->flags & KSU_BLOCKER_DISCONNECTABLE && !(record_keeps_units(rec) && explain_bus(json)))
 		suggest_disconnect(json, blocker);
 }
 

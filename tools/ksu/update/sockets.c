@@ -36,46 +36,51 @@ static void list_listener(const struct borrowed *file, void *list)
 /* An instance that has been through an update is known only by its name. */
 static bool activates(json_object *socket, json_object *service)
 {
-	const char *name = get_text(socket, "/Id"), *id = get_text(service, "/Id");
-	char *list __autofree = format(" %s ", get_text(service, "/TriggeredBy"));
-	char *word __autofree = format(" %s ", name);
-	size_t len = strlen(name) - strlen(".socket");
+	size_t len = strlen(name_of(socket)) - strlen(".socket");
 
-	if (!strcmp(get_text(socket, "/Accept"), "yes"))
-		return !strncmp(id, name, len) && id[len] == '@';
-	return strstr(list, word);
+	if (has(socket, "/Accept", "yes"))
+		return !strncmp(name_of(service), name_of(socket), len) && name_of(service)[len] == '@';
+	return has(socket, "/Triggers", name_of(service));
 }
 
-static void plan_socket(struct record *rec, json_object *socket, const char *service,
+static void plan_listener(struct record *rec, const char *listener, json_object *service,
+			  json_object *present)
+{
+	char *reason __autofree = format("systemd cannot be given back %s", listener);
+
+	if (has_text(present, listener))
+		set_text(ties_list(rec, "listeners"), "/-", listener);
+	else
+		record_unit_blocker(rec, name_of(service), reason);
+}
+
+static void plan_socket(struct record *rec, json_object *socket, json_object *service,
 			json_object *present)
 {
 	char *lines __autofree = format("%s", get_text(socket, "/Listen"));
-	const char *name = get_text(socket, "/Id");
 
-	if (has_text(ties_list(rec, "sockets"), name))
+	if (has_text(ties_list(rec, "sockets"), name_of(socket)))
 		return;
-	set_text(ties_list(rec, "sockets"), "/-", name);
-	set_text(ties_list(rec, "needed"), "/-", name);
-	for (char *line = strtok(lines, "\n"); line; line = strtok(NULL, "\n")) {
-		if (has_text(present, line))
-			set_text(ties_list(rec, "listeners"), "/-", line);
-		else
-			ties_block(rec, service, "%s listens on %s, which cannot be handed back to it",
-				   name, line);
-	}
+	set_text(ties_list(rec, "sockets"), "/-", name_of(socket));
+	set_text(ties_list(rec, "needed"), "/-", name_of(socket));
+	if (!has(socket, "/After", "sysinit.target"))
+		set_text(ties_list(rec, "early"), "/-", name_of(socket));
+	for (char *line = strtok(lines, "\n"); line; line = strtok(NULL, "\n"))
+		plan_listener(rec, line, service, present);
 }
 
 static void plan_service(struct record *rec, json_object *service, json_object *units,
 			 json_object *present)
 {
-	const char *name = get_text(service, "/Id");
 	json_object *unit;
 
 	if (get_number(service, "/NFileDescriptorStore"))
-		ties_block(rec, name, "the descriptors that it has stored in systemd cannot be carried");
+		record_unit_blocker(rec, name_of(service),
+				    "the descriptors that it has stored in systemd cannot be carried");
 	for_each_item(unit, units)
-		if (ends_with(get_text(unit, "/Id"), ".socket") && activates(unit, service))
-			plan_socket(rec, unit, name, present);
+		if (is_type(unit, ".socket") && has(unit, "/ActiveState", "active") &&
+		    activates(unit, service))
+			plan_socket(rec, unit, service, present);
 }
 
 int sockets_plan(struct record *rec, json_object *units)
@@ -86,7 +91,7 @@ int sockets_plan(struct record *rec, json_object *units)
 	if (ret)
 		fail(rec, "cannot read the sockets of PID 1: %m");
 	for_each_item(unit, units)
-		if (!ret && ties_is_kept(rec, get_text(unit, "/Id")))
+		if (!ret && get(unit, KEPT))
 			plan_service(rec, unit, units, present);
 	json_object_put(present);
 	return ret;
@@ -113,17 +118,27 @@ void sockets_attach(struct record *rec, struct ties *ties)
 	borrow_each(1, attach_listener, &wanted);
 }
 
-/* They start even if they are not enabled, and never before there is a socket to take up. */
+/* Before the restore. A unit such as syslog.socket has bound a kept name, or is about to. */
+void sockets_make_way(struct record *rec)
+{
+	json_object *sockets = ties_list(rec, "early"), *socket;
+
+	for_each_item(socket, sockets) {
+		char *output __autofree = NULL;
+
+		if (run(&output, "systemctl", "stop", "--", get_text(socket, "")))
+			print_line(stderr, "%s", output);
+	}
+}
+
+/* They start even if they are not enabled. */
 void sockets_generate(struct record *rec, const char *dir)
 {
 	json_object *sockets = ties_list(rec, "sockets"), *socket;
 
-	for_each_item(socket, sockets) {
-		const char *name = get_text(socket, "");
-
-		ties_drop_in(dir, name, "[Unit]\nAfter=ksu-restore.service");
-		ties_drop_in(dir, TIES_UNIT, "[Unit]\nWants=%s\nAfter=%s", name, name);
-	}
+	for_each_item(socket, sockets)
+		ties_drop_in(dir, TIES_UNIT, "[Unit]\nWants=%s\nAfter=%s", get_text(socket, ""),
+			     get_text(socket, ""));
 }
 
 int sockets_resume(void)

@@ -7,7 +7,8 @@
 #define PROPERTIES	"Id,Names,ActiveState,SubState,Job,ControlGroup,ExecStop,ExecStopPost," \
 			"Conflicts,After,Triggers," \
 			"Requires,Requisite,BindsTo,PartOf,StopPropagatedFrom," \
-			"MainPID,NotifyAccess,DynamicUser,Restart,FragmentPath,DropInPaths"
+			"MainPID,NotifyAccess,DynamicUser,Restart,FragmentPath,DropInPaths," \
+			"Listen,Accept,NFileDescriptorStore,RuntimeDirectory,PIDFile"
 
 /* systemctl quotes a name that has a backslash, and doubles that. */
 static void unquote(char *text)
@@ -21,6 +22,15 @@ static void unquote(char *text)
 		*to++ = *text;
 	}
 	*to = '\0';
+}
+
+/* One that comes more than once has a line for each. */
+static void add_property(json_object *unit, const char *field, const char *value)
+{
+	char *lines __autofree = get(unit, field) ? format("%s\n", get_text(unit, field)) : NULL;
+
+	append(&lines, "%s", value);
+	set_text(unit, field, lines);
 }
 
 static json_object *parse_units(char *text)
@@ -37,7 +47,7 @@ static json_object *parse_units(char *text)
 		unit = unit ?: add_item(units, "/-");
 		unquote(line);
 		if (!strchr(field + 1, '/'))
-			set_text(unit, field, line);
+			add_property(unit, field, line);
 	}
 	return units;
 }

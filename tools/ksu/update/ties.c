@@ -7,10 +7,7 @@
 
 #include "ties.h"
 
-#define PROPERTIES "Id,TriggeredBy,Listen,Accept,NFileDescriptorStore,RuntimeDirectory," \
-		   "PIDFile,FragmentPath,DropInPaths"
-
-/* One of the arrays in "ties". An update by pid has them all empty. */
+/* One of the arrays in "ties". */
 json_object *ties_list(struct record *rec, const char *name)
 {
 	char *field __autofree = format("/ties/%s", name);
@@ -32,85 +29,18 @@ bool has_text(json_object *list, const char *text)
 	return false;
 }
 
-/* Without a @name, whether any unit is. */
-bool ties_is_kept(struct record *rec, const char *name)
-{
-	json_object *entries = get(rec->json, "/units"), *entry;
-
-	for_each_item(entry, entries)
-		if (!strcmp(get_text(entry, "/action"), "keep") &&
-		    (!name || !strcmp(get_text(entry, "/name"), name)))
-			return true;
-	return false;
-}
-
-bool ties_keep_units(struct record *rec)
-{
-	return ties_is_kept(rec, NULL);
-}
-
 /* Whether the unit must run up to the jump, though it is not kept. */
 bool ties_need_unit(struct record *rec, const char *name)
 {
-	return ties_keep_units(rec) && has_text(ties_list(rec, "needed"), name);
+	return has_text(ties_list(rec, "needed"), name);
 }
 
-void ties_block(struct record *rec, const char *unit, const char *fmt, ...)
+/* @units are all that run, of which the plan has said which are kept. */
+int ties_plan(struct record *rec, json_object *units)
 {
-	char *reason __autofree = format_rest(fmt);
-	char *message __autofree = format("%s: %s", unit, reason);
-	json_object *blocker = record_blocker(rec, "unit", reason);
-
-	set_text(blocker, "/unit", unit);
-	set_text(blocker, "/message", message);
-}
-
-/* A property that comes more than once has a line for each. */
-static void add_property(json_object *unit, const char *name, const char *value)
-{
-	char *field __autofree = format("/%s", name);
-	char *lines __autofree = format("%s%s%s", get_text(unit, field),
-					get(unit, field) ? "\n" : "", value);
-
-	if (!strchr(name, '/'))
-		set_text(unit, field, lines);
-}
-
-static json_object *load_active_units(struct record *rec)
-{
-	char *output __autofree = NULL;
-	json_object *units, *unit = NULL;
-
-	if (run(&output, "systemctl", "show", "--state=active,activating,reloading",
-		"--property=" PROPERTIES, "*.service", "*.socket", "*.scope")) {
-		fail(rec, "cannot read the units: %s", output);
-		return NULL;
-	}
-	units = must(json_object_new_array());
-	for (char *rest = output, *line; (line = strsep(&rest, "\n"));) {
-		const char *name = strsep(&line, "=");
-
-		unit = line ? unit ?: add_item(units, "/-") : NULL;
-		if (unit)
-			add_property(unit, name, line);
-	}
-	return units;
-}
-
-int ties_plan(struct record *rec)
-{
-	json_object *units;
-	int ret;
-
-	if (!ties_keep_units(rec))
-		return 0;
-	units = load_active_units(rec);
-	if (!units)
-		return -1;
 	add_item(rec->json, "/ties");
-	ret = sockets_plan(rec, units) ?: login_plan(rec, units) ?: runtime_plan(rec, units);
-	json_object_put(units);
-	return ret;
+	login_plan(rec, units);
+	return sockets_plan(rec, units) ?: runtime_plan(rec, units);
 }
 
 static void add_tie(struct ties *ties, struct ksu_tie tie)
@@ -153,11 +83,10 @@ static void allow_many_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Fills @ties, and points @attr at them. They count until ties_free(). */
+/* Fills the empty @ties, and points @attr at them. They count until ties_free(). */
 void ties_attach(struct record *rec, struct ties *ties, struct ksu_save_attr *attr)
 {
-	*ties = (struct ties){};
-	if (ties_keep_units(rec)) {
+	if (record_keeps_units(rec)) {
 		allow_many_descriptors();
 		journal_attach(ties);
 		sockets_attach(rec, ties);
@@ -183,6 +112,7 @@ void ties_free(struct ties *ties)
 		free((void *)(uintptr_t)ties->subtrees[i].path);
 	free(ties->ties);
 	free(ties->subtrees);
+	*ties = (struct ties){};
 }
 
 /* Adds to the drop-in of @unit in the generator's @dir. */
@@ -199,19 +129,15 @@ void ties_drop_in(const char *dir, const char *unit, const char *fmt, ...)
 		print_line(stderr, "cannot write %s: %m", path);
 }
 
+/* The generator, which runs after the restore and before sysinit.target. */
 void ties_generate(struct record *rec, const char *dir)
 {
-	if (!ties_keep_units(rec))
-		return;
-	ties_drop_in(dir, "multi-user.target", "[Unit]\nWants=" TIES_UNIT);
 	sockets_generate(rec, dir);
 	runtime_generate(rec, dir);
 }
 
-/* What is left to do once the kept processes run, and the socket units have started. */
+/* What is left to do once the socket units have started. */
 int ties_resume(struct record *rec)
 {
-	if (!ties_keep_units(rec))
-		return 0;
-	return login_resume(rec) | sockets_resume() | runtime_resume(rec);
+	return login_resume(rec) | sockets_resume();
 }

@@ -8,7 +8,7 @@
 
 #include <sys/socket.h>
 
-#include "update.h"
+#include "unit.h"
 
 #define TIES_UNIT	"ksu-ties.service"
 
@@ -31,7 +31,7 @@ struct borrowed {
 typedef void (*borrower_t)(const struct borrowed *file, void *data);
 
 /* ties.c */
-int ties_plan(struct record *rec);
+int ties_plan(struct record *rec, json_object *units);
 bool ties_need_unit(struct record *rec, const char *name);
 void ties_attach(struct record *rec, struct ties *ties, struct ksu_save_attr *attr);
 void ties_free(struct ties *ties);
@@ -39,10 +39,7 @@ void ties_generate(struct record *rec, const char *dir);
 int ties_resume(struct record *rec);
 
 json_object *ties_list(struct record *rec, const char *name);
-bool ties_is_kept(struct record *rec, const char *name);
-bool ties_keep_units(struct record *rec);
 bool has_text(json_object *list, const char *text);
-void ties_block(struct record *rec, const char *unit, const char *fmt, ...) __printf(3, 4);
 void ties_drop_in(const char *dir, const char *unit, const char *fmt, ...) __printf(3, 4);
 void ties_hold(struct ties *ties, const struct borrowed *file);
 void ties_redeliver(struct ties *ties, const struct borrowed *file, char *greeting);
@@ -64,16 +61,16 @@ void journal_reopen(struct record *rec);
 int runtime_plan(struct record *rec, json_object *units);
 void runtime_attach(struct record *rec, struct ties *ties);
 void runtime_generate(struct record *rec, const char *dir);
-int runtime_resume(struct record *rec);
 
 /* sockets.c */
 int sockets_plan(struct record *rec, json_object *units);
 void sockets_attach(struct record *rec, struct ties *ties);
+void sockets_make_way(struct record *rec);
 void sockets_generate(struct record *rec, const char *dir);
 int sockets_resume(void);
 
 /* login.c */
-int login_plan(struct record *rec, json_object *units);
+void login_plan(struct record *rec, json_object *units);
 void login_attach(struct record *rec, struct ties *ties);
 int login_resume(struct record *rec);
 
