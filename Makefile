@@ -4,16 +4,19 @@
 # The words of T and F reach the recipes as they are, unread by make or the shell.
 override T := $(value T)
 override F := $(value F)
-export T F SERIES FROM TO TIME
+export T F SERIES FROM TO TIME LSMOD REVISION
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
+PLAIN := bench-network deb demo fuzz kernels patch test-all test-data test-deb tree
 
-.PHONY: help bench-network demo test test-all test-data fuzz lint patch objects kernels tree python
+.PHONY: help $(PLAIN) test lint objects python
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo             replace the kernel under a live memcached, in QEMU'
+	@echo 'make deb              build the Debian packages: ksu, and a kernel with KSU'
 	@echo 'make test [T=a,b]     run all tests in QEMU, or these areas, programs and jobs'
 	@echo 'make test-all         run them between all series, and on the debug kernel'
+	@echo 'make test-deb         install the packages in a guest, and update it with apt'
 	@echo 'make test-data        add to the images and the list of tags that the tests keep'
 	@echo 'make fuzz [TIME=s]    fuzz the reader of images, by default for 20 minutes'
 	@echo 'make bench-network    measure how connections wake, and their throughput'
@@ -23,7 +26,7 @@ help:
 	@echo 'make kernels          build the two kernels of the guest'
 	@echo 'make tree             print where the kernel tree with KSU is'
 
-bench-network demo test-all test-data fuzz patch kernels tree: python
+$(PLAIN): python
 	@$(KSU_MAKE) $@
 
 test: python

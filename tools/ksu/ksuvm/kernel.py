@@ -19,10 +19,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from . import host, overlay, signing
+from . import debian_config, host, overlay, signing
 
 CONFIGS = host.TOOLS / "config"
 PLAIN = "guest"
+DEBIAN = "debian"
 PROGRESS_SECONDS = 15
 
 
@@ -40,12 +41,12 @@ class Build(NamedTuple):
     flavour: str = PLAIN
 
     @classmethod
-    def parse(cls, text: str | None) -> "Build":
+    def parse(cls, text: str | None, default: str = PLAIN) -> "Build":
         """With no text, the newest series."""
         series, dash, flavour = (text or overlay.supported()[-1]).partition("-")
         overlay.check_series(series)
         if not dash:
-            flavour = os.environ.get("KSU_CONFIG") or PLAIN
+            flavour = os.environ.get("KSU_CONFIG") or default
         known = sorted(path.stem for path in CONFIGS.glob("*.config"))
         if flavour not in known:
             message = f"there is no configuration {flavour!r}; there are: {', '.join(known)}"
@@ -60,9 +61,9 @@ class Build(NamedTuple):
         return self.series + self.suffix
 
     def options(self) -> list[str]:
-        """The guest's options, and on top those of this configuration."""
+        """This configuration's options, on top of the guest's unless it is Debian's."""
         options = {}
-        for name in (PLAIN, self.flavour):
+        for name in [DEBIAN] if self.flavour == DEBIAN else [PLAIN, self.flavour]:
             for line in (CONFIGS / f"{name}.config").read_text().splitlines():
                 option, _, only = line.partition(" # ")
                 if option.startswith("CONFIG_") and only in ("", self.series):
@@ -217,13 +218,30 @@ class Tree:
             if make.wait():
                 raise host.Error(f"the kernel's build failed in {self.source}")
 
-    def write_config(self, options: list[str], objects: Path) -> None:
-        """Start from allnoconfig, and insist on every option: Kconfig drops them silently."""
-        objects.mkdir(exist_ok=True)
+    def _start_from_nothing(self, options: list[str], objects: Path) -> None:
         signing.trust(objects)
         fragment = objects / "requested.config"
         fragment.write_text("\n".join(options) + "\n")
         self.make(f"KCONFIG_ALLCONFIG={fragment}", "allnoconfig", objects=objects)
+
+    def _start_from_debian(self, options: list[str], objects: Path) -> None:
+        names = {option.partition("=")[0] for option in options}
+        lines = debian_config.text(self.series).splitlines()
+        lines = [line for line in lines if not names & set(re.findall(r"CONFIG_\w+", line))]
+        (objects / ".config").write_text("\n".join([*lines, *options, ""]))
+        self.make("olddefconfig", objects=objects)
+        if modules := debian_config.modules():
+            host.say(f"keeping only {len(modules)} modules and what they need; LSMOD=all keeps all")
+            (objects / "lsmod").write_text("\n".join(["Module", *modules, ""]))
+            self.make(f"LSMOD={objects}/lsmod", "localmodconfig", objects=objects)
+
+    def write_config(self, options: list[str], objects: Path) -> None:
+        """Insist on every option: Kconfig drops them silently."""
+        objects.mkdir(exist_ok=True)
+        if self.build.flavour == DEBIAN:
+            self._start_from_debian(options, objects)
+        else:
+            self._start_from_nothing(options, objects)
         lines = (objects / ".config").read_text().splitlines()
         values = dict(line.split("=", 1) for line in lines if line.startswith("CONFIG_"))
         for option in options:
@@ -234,19 +252,28 @@ class Tree:
     def configure(self) -> None:
         kconfigs = {name: file for name, file in self.files.items() if "Kconfig" in name}
         state = host.digest(self.options, kconfigs)
+        if self.build.flavour == DEBIAN:
+            state = host.digest(state, debian_config.modules())
         if self._recall("configured") != state:
             (self.top / "configured").unlink(missing_ok=True)
             self.write_config(self.options, self.objects)
             (self.top / "configured").write_text(state)
 
-    def _link(self, variant: str, stage: Path) -> None:
+    def compile(self, variant: str, goal: str) -> None:
+        """The variant ends the release string."""
         self.configure()
         signing.trust(self.objects)
-        first = "" if self._recall("built") else " (the first time: about 2,100 steps)"
+        first = "" if self._recall("built") else " (the first time: 2,500 steps or more)"
         host.say(f"building Linux {self.build}, kernel {variant}{first}")
         (self.top / "variant").write_text(variant)
-        self.make("bzImage")
+        self.make(goal)
         (self.top / "built").write_text("yes")
+
+    def _link(self, variant: str, stage: Path) -> None:
+        if self.build.flavour == DEBIAN:
+            message = "Debian's configuration needs its modules: see make deb and make test-deb"
+            raise host.Error(message, host.EXIT_USAGE)
+        self.compile(variant, "bzImage")
         release = (self.objects / "include/config/kernel.release").read_text().strip()
         (stage / "release").write_text(release)
         signing.sign(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")

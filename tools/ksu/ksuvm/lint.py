@@ -209,7 +209,7 @@ def expand(words: list[str]) -> list[str]:
             raise host.Error(f"{word} is not in this checkout", host.EXIT_USAGE)
         for file in [path, *path.rglob("*")]:
             name = str(file.relative_to(host.CHECKOUT))
-            ignored = re.match(r"\.git/|ksu-.*\.patch$", name) or overlay.LITTER.search(name)
+            ignored = re.match(r"\.git/|debs/|ksu-.*\.patch$", name) or overlay.LITTER.search(name)
             if file.is_file() and not file.is_symlink() and not ignored:
                 names.add(name)
     return sorted(names)

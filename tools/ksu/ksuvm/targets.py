@@ -3,8 +3,9 @@
 
 import argparse
 import os
+import re
 
-from . import dumps, host, kernel, lint, overlay, suite
+from . import deb, dumps, host, kernel, lint, overlay, suite
 
 
 def asked_route() -> kernel.Route | None:
@@ -45,6 +46,26 @@ def test_all(_: list[str]) -> int:
 def test_data(_: list[str]) -> int:
     asked = os.environ.get("SERIES")
     return dumps.make_test_data([build().series] if asked else dumps.series_without_image())
+
+
+def revision() -> int:
+    text = os.environ.get("REVISION") or "1"
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", text):
+        raise host.Error(f"REVISION={text!r} is not a positive whole number", host.EXIT_USAGE)
+    return int(text)
+
+
+def debs(_: list[str]) -> int:
+    build, number = kernel.Build.parse(os.environ.get("SERIES"), kernel.DEBIAN), revision()
+    for path in [deb.commands(deb.OUTPUT), *deb.kernel_packages(build, number, deb.OUTPUT)]:
+        print(path.relative_to(host.CHECKOUT))
+    return 0
+
+
+def test_deb(_: list[str]) -> int:
+    old = os.environ.get("FROM") or os.environ.get("SERIES")
+    builds = (kernel.Build.parse(x, kernel.DEBIAN) for x in (old, os.environ.get("TO") or old))
+    return deb.rehearse(kernel.Route(*builds))
 
 
 def fuzz(_: list[str]) -> int:
@@ -99,6 +120,7 @@ def tree(_: list[str]) -> int:
 TARGETS = {
     "bench-network": bench_network,
     "check": check,
+    "deb": debs,
     "demo": demo,
     "fuzz": fuzz,
     "kernels": kernels,
@@ -108,6 +130,7 @@ TARGETS = {
     "test": test,
     "test-all": test_all,
     "test-data": test_data,
+    "test-deb": test_deb,
     "tree": tree,
 }
 

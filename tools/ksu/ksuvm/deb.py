@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Build the Debian packages, and try them as an admin would."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import host, image, kernel, packages, suite
+
+OUTPUT = host.CHECKOUT / "debs"
+INSTALL_JOB = host.TOOLS / "package/test"
+# All that debian/rules reads.
+SOURCES = ["debian", "Documentation", "include", "kernel/ksu", "tools/ksu"]
+FOR_COMMANDS = ["build-essential", "debhelper", "libjson-c-dev", "python3-docutils", "zlib1g-dev"]
+FOR_KERNELS = ["build-essential", "cpio", "debhelper", "fakeroot", "kmod", "rsync"]
+
+
+def deliver(package: Path, directory: Path) -> Path:
+    directory.mkdir(exist_ok=True)
+    return Path(shutil.move(package, directory / package.name))
+
+
+def commands(directory: Path) -> Path:
+    """The package ksu."""
+    packages.need(*FOR_COMMANDS)
+    with tempfile.TemporaryDirectory(prefix="ksu-deb-") as scratch:
+        source = Path(scratch, "ksu")
+        for name in SOURCES:
+            shutil.copytree(host.CHECKOUT / name, source / name, symlinks=True)
+        options = ["--build=binary", "--no-sign", "--no-pre-clean"]
+        environment = host.environment(DEB_BUILD_OPTIONS="noautodbgsym terse")
+        host.run("dpkg-buildpackage", *options, cwd=source, env=environment, umask=0o022)
+        (package,) = Path(scratch).glob("ksu_*.deb")
+        return deliver(package, directory)
+
+
+def kernel_packages(build: kernel.Build, revision: int, directory: Path) -> list[Path]:
+    """Each revision has a release of its own, so that the running kernel stays to fall back to."""
+    packages.need(*FOR_KERNELS)
+    tree = kernel.Tree(build)
+    with tree.grafted():
+        tree.compile(str(revision), "all")
+        release = (tree.objects / "include/config/kernel.release").read_text()
+        version = f"{release.partition('-')[0]}-{revision}"
+        names = [f"KDEB_PKGVERSION={version}", f"KDEB_CHANGELOG_DIST={image.SUITE}"]
+        tree.make("bindeb-pkg", *names)
+        # Debian's own linux-libc-dev stays.
+        wanted = [*tree.source.glob("linux-image-*.deb"), *tree.source.glob("linux-headers-*.deb")]
+        built = [deliver(package, directory) for package in wanted]
+        for rest in tree.source.glob(f"linux-*_{version}_*"):
+            rest.unlink()
+    return built
+
+
+def build_in_clone(build: kernel.Build, revision: int, directory: Path) -> None:
+    """The clone has the same path each time, and so the same kernel tree."""
+    clone = host.cache() / "clone"
+    with host.locked(clone):
+        host.remove(clone)
+        host.run("git", "clone", "--quiet", host.CHECKOUT, clone)
+        choice = [f"SERIES={build.series}-{build.flavour}", f"REVISION={revision}"]
+        host.run("make", f"--directory={clone}", "deb", "LSMOD=/dev/null", *choice)
+        for package in (clone / OUTPUT.name).iterdir():
+            if not package.name.startswith("linux-headers"):
+                deliver(package, directory)
+
+
+def rehearse(route: kernel.Route) -> int:
+    """The job servers, with package/test/ laid over it."""
+    packages.need("git")
+    plain = kernel.Route.parse(None, None)
+    with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
+        job = suite.copy_job(suite.Step("servers", plain), Path(scratch)).rename(f"{scratch}/deb")
+        shutil.copytree(INSTALL_JOB, job, dirs_exist_ok=True)
+        build_in_clone(route.old, 1, job / "old")
+        build_in_clone(route.new, 2, job / "new")
+        command = [*suite.rehearsal(plain, job), "--no-ksu", "--timeout=3600"]
+        return subprocess.run(command, check=False).returncode
