@@ -30,6 +30,7 @@ class Step(NamedTuple):
     name: str
     route: kernel.Route
     programs: str = ""
+    options: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.name if self.name == TOOL_TESTS else f"{self.name} ({self.route})"
@@ -138,7 +139,7 @@ def run_step(step: Step, live: bool) -> Outcome:
         except host.Error as error:
             host.say(f"{step} could not be built: {error}")
             return Outcome([], host.EXIT_BROKEN)
-        return watch(step, rehearsal(step.route, job), live)
+        return watch(step, [*rehearsal(step.route, job), *step.options], live)
 
 
 def collect(tally: ktap.Tally, plan: list[Step]) -> None:

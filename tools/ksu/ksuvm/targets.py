@@ -21,6 +21,13 @@ def build() -> kernel.Build:
     return kernel.Build.parse(os.environ.get("SERIES"))
 
 
+def number(name: str, default: int) -> int:
+    text = os.environ.get(name) or str(default)
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", text):
+        raise host.Error(f"{name}={text!r} is not a positive whole number", host.EXIT_USAGE)
+    return int(text)
+
+
 def rehearse(job: str) -> int:
     command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / job)
     os.execv(command[0], tuple(command))
@@ -43,21 +50,22 @@ def test_all(_: list[str]) -> int:
     return suite.run(suite.full_plan())
 
 
+def soak(_: list[str]) -> int:
+    updates = number("UPDATES", 100)
+    orders = f"--append=soak.updates={updates} soak.seed={number('SEED', 1)}"
+    options = (orders, f"--timeout={600 + 150 * updates}")
+    return suite.run([suite.Step("soak", asked_route() or suite.upgrade(), options=options)])
+
+
 def test_data(_: list[str]) -> int:
     asked = os.environ.get("SERIES")
     return dumps.make_test_data([build().series] if asked else dumps.series_without_image())
 
 
-def revision() -> int:
-    text = os.environ.get("REVISION") or "1"
-    if not re.fullmatch(r"[1-9][0-9]{0,5}", text):
-        raise host.Error(f"REVISION={text!r} is not a positive whole number", host.EXIT_USAGE)
-    return int(text)
-
-
 def debs(_: list[str]) -> int:
-    build, number = kernel.Build.parse(os.environ.get("SERIES"), kernel.DEBIAN), revision()
-    for path in [deb.commands(deb.OUTPUT), *deb.kernel_packages(build, number, deb.OUTPUT)]:
+    build = kernel.Build.parse(os.environ.get("SERIES"), kernel.DEBIAN)
+    revision = number("REVISION", 1)
+    for path in [deb.commands(deb.OUTPUT), *deb.kernel_packages(build, revision, deb.OUTPUT)]:
         print(path.relative_to(host.CHECKOUT))
     return 0
 
@@ -127,6 +135,7 @@ TARGETS = {
     "lint": run_lint,
     "objects": objects,
     "patch": patch,
+    "soak": soak,
     "test": test,
     "test-all": test_all,
     "test-data": test_data,
