@@ -162,6 +162,8 @@ static int load_fallback(struct record *rec, int kernel, int initrd)
 		return 0;
 	if (errno == ENOEXEC)
 		return fail(rec, "the fallback does not fit in the reserved region (ksu_region=)");
+	if (errno == EPERM || errno == EKEYREJECTED || errno == ENOKEY || errno == ENODATA)
+		return fail(rec, "the fallback lacks a trusted signature");
 	return fail(rec, "cannot load the fallback: %m");
 }
 

@@ -4,14 +4,15 @@
 import os
 import traceback
 
-from support import Case, memory, remember, remove_leftovers
+from support import Case, memory, remember, remove_leftovers, sh
 
 
 def attempt(case: Case) -> bool:
     try:
         case()
     except Exception:
-        for line in traceback.format_exc().splitlines():
+        journal = sh("journalctl", "--boot", "--quiet", "--lines=60", "--output=short-monotonic")
+        for line in (traceback.format_exc() + journal).splitlines():
             print("#", line)
         return False
     return True
