@@ -69,6 +69,7 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	case TMPFS_MAGIC:
 	case RAMFS_MAGIC:
 		return KSU_STORAGE_MEMORY;
+	case DEVPTS_SUPER_MAGIC:
 	case PROC_SUPER_MAGIC:
 		return KSU_STORAGE_KERNEL;
 	/* These can be frozen, have the same handles in every series, and lock locally. */

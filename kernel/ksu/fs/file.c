@@ -15,6 +15,7 @@
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
 #include <ksu/task.h>
+#include <ksu/tty.h>
 
 #include "lock.h"
 
@@ -103,6 +104,8 @@ static int async_fd(struct ksu_save *s, struct file *file)
 	guard(rcu)();
 	if (sock)
 		entry = READ_ONCE(sock->wq.fasync_list);
+	else if (IS_ENABLED(CONFIG_TTY) && ksu_kind_of(KSU_TYPE_tty_file)->owns_file(file))
+		entry = READ_ONCE(ksu_file_tty(file)->fasync);
 	else if (pipe && file->f_mode & FMODE_READ)
 		entry = READ_ONCE(pipe->fasync_readers);
 	else if (pipe)
@@ -264,6 +267,9 @@ static int owner_link(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!err && ksu_rec(obj->parent, file)->flags & FASYNC && file->f_op->fasync)
 		err = file->f_op->fasync(ksu_rec(obj, file_owner)->fd, file, 1);
+	/* A terminal has made the loader the owner. */
+	if (err >= 0)
+		f_delown(file);
 	return min(err, 0);
 }
 

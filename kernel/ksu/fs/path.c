@@ -9,6 +9,7 @@
 #include <linux/ctype.h>
 #include <linux/exportfs.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/mount.h>
 #include <linux/namei.h>
 #include <linux/slab.h>
@@ -91,13 +92,22 @@ bool ksu_path_hold(struct ksu_save *s, const struct path *path)
 	return !ksu_save_on_undo(s, release_path, held, 0);
 }
 
+/* The others come and go with their ptys. */
+static void check_devpts_name(struct ksu_save *s, const struct path *path, const char *name)
+{
+	if (*name && strcmp(name, "ptmx"))
+		ksu_refuse_path(s, "the name", path, "can be carried only as an open terminal");
+}
+
 /* A mount point in /proc only has to be there if the next kernel has it. */
 static void check_name(struct ksu_save *s, const struct path *path, const struct ksu_path_rec *rec)
 {
 	struct inode *inode = d_inode(path->dentry);
 	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
 
-	if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
+	if (inode->i_sb->s_magic == DEVPTS_SUPER_MAGIC)
+		check_devpts_name(s, path, rec->name);
+	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
 	/* What is on a disk may be known by its handle alone. */
 	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)

@@ -17,16 +17,7 @@ ksu_id_t ksu_process_id(struct ksu_save *s, struct task_struct *task)
 
 static void check_process(struct ksu_save *s, struct task_struct *live)
 {
-	struct tty_struct *tty;
 	bool shares_handlers;
-
-	spin_lock_irq(&ksu_sighand(live)->siglock);
-	tty = tty_kref_get(live->signal->tty);
-	spin_unlock_irq(&ksu_sighand(live)->siglock);
-	if (tty)
-		ksu_refuse(s, "its controlling terminal %s cannot be carried; start it with setsid",
-			   tty_name(tty));
-	tty_kref_put(tty);
 
 	read_lock(&tasklist_lock);
 	shares_handlers = refcount_read(&ksu_sighand(live)->count) > get_nr_threads(live);

@@ -154,21 +154,6 @@ TEST(tracer)
 	ksu_assert_refused(IDLE_CHILD(trace(outsider)), KSU_BLOCKER_TASK, 0, "trac");
 }
 
-static void take_terminal(int master)
-{
-	ASSERT_OK(setsid());
-	close(ASSERT_OK(open(ptsname(master), O_RDWR)));
-	close(master);
-}
-
-TEST(controlling_terminal)
-{
-	int master = ASSERT_OK(posix_openpt(O_RDWR | O_NOCTTY));
-
-	ASSERT_OK(unlockpt(master));
-	ksu_assert_refused(IDLE_CHILD(take_terminal(master)), KSU_BLOCKER_TASK, 0, "terminal");
-}
-
 static const struct namespace {
 	const char *name;
 	int flag;

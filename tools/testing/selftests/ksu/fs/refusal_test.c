@@ -35,14 +35,6 @@ static int make_userfaultfd(void)
 	return syscall(SYS_userfaultfd, 0);
 }
 
-static int make_terminal(void)
-{
-	int master = ASSERT_OK(posix_openpt(O_RDWR | O_NOCTTY));
-
-	ASSERT_OK(unlockpt(master));
-	return open(ptsname(master), O_RDWR | O_NOCTTY);
-}
-
 static int make_device(void)
 {
 	return open("/dev/kmsg", O_RDONLY);
@@ -139,7 +131,6 @@ static int make_half_read_directory(void)
 static const struct row rows[] = {
 	{ "io_uring", make_io_uring, "io_uring cannot be carried" },
 	{ "userfaultfd", make_userfaultfd, "userfaultfd cannot be carried" },
-	{ "terminal", make_terminal, "terminal /dev/pts/" },
 	{ "device", make_device, "device /dev/kmsg cannot be carried" },
 	{ "sysfs", make_sysfs_file, "/sys/kernel/kexec_loaded on sysfs cannot be carried" },
 	{ "proc", make_proc_file, "/proc/iomem cannot be carried" },

@@ -500,8 +500,6 @@ static void make_pty_with_byte_timer(void)
 
 #define TIMED		CALL_TIMED
 #define PARTIAL		CALL_PARTIAL
-/* Take this out of the rows once KSU carries terminals. */
-#define PTY		CALL_NO_UPDATE
 
 const struct call transfer_calls[] = {
 	{ "accept", SYS_accept, make_timed_listener, in_accept, dial, 0, TIMED, EAGAIN },
@@ -512,7 +510,7 @@ const struct call transfer_calls[] = {
 
 	{ "write_pipe", SYS_write, make_pipe, in_write, drain, BULK, PARTIAL },
 	{ "writev_pipe", SYS_writev, make_pipe, in_writev, drain, BULK, PARTIAL },
-	{ "write_pty", SYS_write, make_pty, in_write, drain, BULK, PARTIAL | PTY },
+	{ "write_pty", SYS_write, make_pty, in_write, drain, BULK, PARTIAL },
 	{ "write_tcp", SYS_write, make_tcp, in_write, drain, BULK, PARTIAL },
 	{ "writev_tcp", SYS_writev, make_tcp, in_writev, drain, BULK, PARTIAL },
 	{ "send_tcp", SYS_sendto, make_timed_tcp, in_send, drain, BULK, PARTIAL | TIMED, EAGAIN },
@@ -547,9 +545,9 @@ const struct call transfer_calls[] = {
 	{ "recvmmsg", SYS_recvmmsg, make_udp, in_recvmmsg, give_rest, SMALL, PARTIAL },
 	{ "timed_recvmmsg", SYS_recvmmsg, make_timed_udp, in_recvmmsg, give_rest, SMALL,
 	  PARTIAL | TIMED, EAGAIN },
-	{ "vmin", SYS_read, make_pty, in_read_more, give_rest, SMALL, PARTIAL | PTY },
-	{ "vtime", SYS_read, make_pty_with_timer, in_read, give_all, SMALL, TIMED | PTY },
+	{ "vmin", SYS_read, make_pty, in_read_more, give_rest, SMALL, PARTIAL },
+	{ "vtime", SYS_read, make_pty_with_timer, in_read, give_all, SMALL, TIMED },
 	{ "vmin_vtime", SYS_read, make_pty_with_byte_timer, in_read_more, give_rest, SMALL,
-	  PARTIAL | TIMED | PTY },
+	  PARTIAL | TIMED },
 	{}
 };

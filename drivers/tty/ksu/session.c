@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Job control: the session of a terminal, and the terminal of a process. */
+
+#include <linux/audit.h>
+#include <linux/sched/task.h>
+#include <ksu/compat/tty.h>
+#include <ksu/feature.h>
+#include <ksu/task.h>
+
+#include "../tty.h"
+#include "session.h"
+
+static struct pid *get_session(struct tty_struct *tty)
+{
+	struct pid *session;
+
+	spin_lock_irq(&tty->ctrl.lock);
+	session = get_pid(tty->ctrl.session);
+	spin_unlock_irq(&tty->ctrl.lock);
+	return session;
+}
+
+static bool is_led_by_kept(struct pid *session)
+{
+	struct task_struct *leader;
+
+	guard(rcu)();
+	leader = pid_task(session, PIDTYPE_PID);
+	return leader && ksu_task_is_kept(leader);
+}
+
+/* The end of the leader would hang up those who stay. */
+static void check_leader(struct ksu_save *s, struct tty_struct *tty)
+{
+	struct pid *session = get_session(tty);
+	struct task_struct *leader = get_pid_task(session, PIDTYPE_PID);
+
+	if (leader && !ksu_task_is_kept(leader))
+		ksu_refuse(s, "terminal %s controls the session of pid %d (%s), which is not kept; keep that too",
+			   tty_name(tty), task_tgid_nr(leader), leader->comm);
+	if (leader)
+		put_task_struct(leader);
+	put_pid(session);
+}
+
+void ksu_session_save(struct ksu_save *s, struct tty_struct *tty, struct ksu_tty_rec *rec)
+{
+	struct pid *session = get_session(tty), *foreground = tty_get_pgrp(tty);
+
+	if (is_led_by_kept(session)) {
+		rec->session = ksu_pid_save(s, session);
+		rec->foreground = ksu_pid_save(s, foreground);
+	} else if (rec->pty) {
+		check_leader(s, tty);
+	}
+	put_pid(foreground);
+	put_pid(session);
+}
+
+void ksu_session_commit(struct ksu_restore *r, struct tty_struct *tty,
+			const struct ksu_tty_rec *rec)
+{
+	struct pid *session, *foreground;
+
+	if (!rec->session)
+		return;
+	session = get_pid(ksu_restore_get(r, rec->session));
+	foreground = get_pid(ksu_restore_get(r, rec->foreground));
+
+	tty_lock(tty);
+	spin_lock_irq(&tty->ctrl.lock);
+	swap(tty->ctrl.session, session);
+	swap(tty->ctrl.pgrp, foreground);
+	spin_unlock_irq(&tty->ctrl.lock);
+
+	/* As TIOCSCTTY does, if the new boot has given the terminal away. */
+	read_lock(&tasklist_lock);
+	session_clear_tty(session);
+	read_unlock(&tasklist_lock);
+	tty_unlock(tty);
+
+	put_pid(foreground);
+	put_pid(session);
+}
+
+static void process_tty_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	unsigned int audit = ksu_tty_audit(task->signal);
+	struct ksu_process_tty_rec rec = {
+		.audited = audit & AUDIT_TTY_ENABLE,
+		.passwords_audited = audit & AUDIT_TTY_LOG_PASSWD,
+	};
+	struct pid *last_foreground;
+	struct tty_struct *tty;
+	unsigned long flags;
+
+	if (!lock_task_sighand(task, &flags))
+		return;
+	tty = tty_kref_get(task->signal->tty);
+	last_foreground = get_pid(task->signal->tty_old_pgrp);
+	unlock_task_sighand(task, &flags);
+
+	if (tty) {
+		rec.tty = ksu_terminal_save(s, tty);
+		if (!ksu_is_pty_slave(tty))
+			check_leader(s, tty);
+	}
+	if (audit)
+		ksu_need(s, "tty_audit");
+	rec.last_foreground = ksu_pid_save(s, last_foreground);
+	if (tty || last_foreground || audit)
+		ksu_emit(s, process_tty, 0, id, &rec);
+	put_pid(last_foreground);
+	tty_kref_put(tty);
+}
+
+static const char *process_tty_validate(const struct ksu_image *image,
+					const struct ksu_object *obj)
+{
+	const struct ksu_object *tty = ksu_image_object(image, ksu_rec(obj, process_tty)->tty);
+
+	if (tty && ksu_rec(tty, tty)->is_master)
+		return "the master of a pty cannot be a controlling terminal";
+	return NULL;
+}
+
+static void process_tty_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_process_tty_rec *rec = ksu_rec(obj, process_tty);
+	struct pid *last_foreground = get_pid(ksu_restore_get(r, rec->last_foreground));
+	struct ksu_terminal *terminal = ksu_restore_get(r, rec->tty);
+	struct tty_struct *tty = terminal ? tty_kref_get(terminal->tty) : NULL;
+	struct task_struct *task = obj->parent->live;
+	unsigned long flags;
+
+	if (lock_task_sighand(task, &flags)) {
+		swap(task->signal->tty, tty);
+		swap(task->signal->tty_old_pgrp, last_foreground);
+		ksu_tty_set_audit(task->signal,
+				  (rec->audited ? AUDIT_TTY_ENABLE : 0) |
+				  (rec->passwords_audited ? AUDIT_TTY_LOG_PASSWD : 0));
+		unlock_task_sighand(task, &flags);
+	}
+	put_pid(last_foreground);
+	tty_kref_put(tty);
+}
+
+static const struct ksu_kind process_tty_kind = {
+	.save_process	= process_tty_save,
+	.validate	= process_tty_validate,
+	.commit		= process_tty_commit,
+};
+
+ksu_register_kind(process_tty, process_tty_kind);
