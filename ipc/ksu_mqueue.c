@@ -270,7 +270,7 @@ static void ksu_mq_commit(struct ksu_restore *r, struct ksu_object *obj)
 	info->notify.sigev_value.sival_ptr = u64_to_user_ptr(rec->value);
 	info->notify_self_exec_id = task->self_exec_id;
 	info->notify_owner = get_pid(task_tgid(task));
-	info->notify_user_ns = get_user_ns(&init_user_ns);
+	info->notify_user_ns = get_user_ns(task_cred_xxx(task, user_ns));
 	spin_unlock(&info->lock);
 }
 

@@ -56,6 +56,7 @@ static bool is_outside(const struct ksu_object *socket)
 static bool is_common(const struct ksu_object *obj)
 {
 	switch (obj->type) {
+	case KSU_TYPE_apparmor_label:
 	case KSU_TYPE_cgroup:
 	case KSU_TYPE_consoles:
 	case KSU_TYPE_cred:

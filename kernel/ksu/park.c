@@ -12,6 +12,7 @@
 #include <linux/ksu.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <ksu/drain.h>
 #include <ksu/resume.h>
 #include <ksu/save.h>
 
@@ -50,6 +51,11 @@ static unsigned int sleep_state(void)
 	return TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE;
 }
 
+static bool is_asked(void)
+{
+	return READ_ONCE(current->ksu.park) == KSU_PARK_ASKED;
+}
+
 /*
  * Called from get_signal(). Only the task itself clears JOBCTL_KSU_PARK, so its
  * system call is made to resume even if the pause is over by the time it gets
@@ -64,6 +70,7 @@ void ksu_park(void)
 	current->jobctl &= ~JOBCTL_KSU_PARK;
 	spin_unlock_irq(&sighand->siglock);
 
+	ksu_drain(is_asked);
 	ksu_resume_park();
 
 	spin_lock(&park_lock);
@@ -94,7 +101,8 @@ static void ask_to_park(struct task_struct *task)
 /* The caller is at rest for a dry run's purposes, and a dead leader for anyone's. */
 static bool needs_no_parking(struct task_struct *task)
 {
-	return task == current || (task->exit_state == EXIT_ZOMBIE && thread_group_leader(task));
+	return task == current || ksu_task_is_io_worker(task) ||
+	       (task->exit_state == EXIT_ZOMBIE && thread_group_leader(task));
 }
 
 static bool is_parked(struct task_struct *task)
@@ -143,6 +151,17 @@ static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
 	s->where = (struct ksu_where){};
 }
 
+static void hold(struct ksu_save *s, struct task_struct *task)
+{
+	task->ksu.park = KSU_PARK_HELD;
+	/* The walk would say more, but the freezer comes first, and would fail the request. */
+	if (IS_ENABLED(CONFIG_IO_URING) && !s->dry_run && ksu_io_uring_in_flight(task)) {
+		s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
+		ksu_refuse(s, "an io_uring request that is still in flight cannot be carried");
+		s->where = (struct ksu_where){};
+	}
+}
+
 static void hold_all(struct ksu_save *s)
 {
 	struct task_struct *process, *task;
@@ -153,7 +172,7 @@ static void hold_all(struct ksu_save *s)
 		if (task->ptrace || !(needs_no_parking(task) || task->ksu.park == KSU_PARK_PARKED))
 			refuse_straggler(s, task);
 		else if (task->ksu.park == KSU_PARK_PARKED)
-			task->ksu.park = KSU_PARK_HELD;
+			hold(s, task);
 	}
 }
 

@@ -159,19 +159,7 @@ static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sc
 #define ksu_copy_storage_io(to, from) ((void)(to), (void)(from))
 #endif
 
-static inline bool ksu_cgroup_has_bpf(struct cgroup *cgroup)
-{
-#ifdef CONFIG_CGROUP_BPF
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(cgroup->bpf.progs); i++)
-		if (!hlist_empty(&cgroup->bpf.progs[i]))
-			return true;
-#endif
-	return false;
-}
-
-/* Whether no security module tells @cred from the kernel's own. */
+/* Whether no security module other than AppArmor tells @cred from the kernel's own. */
 #ifdef CONFIG_SECURITY
 bool ksu_cred_is_unlabelled(const struct cred *cred);
 #else

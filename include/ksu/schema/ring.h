@@ -5,4 +5,38 @@
 
 #include <ksu/schema.h>
 
+/*
+ * An io_uring with nothing in flight. @flags are IORING_SETUP_*. @rings and @sqes
+ * are the memory that it maps; @overflow holds what the completion ring had no
+ * room for, in entries of the same size. The program may have overwritten its
+ * copies of @sq_head and @cq_tail. @cq_extra counts, modulo 2^32, the completions
+ * beyond one for each entry. What it locks counts against @user, if @accounted.
+ */
+KSU_RECORD(io_uring, 500, none)
+	KSU_FLAGS(1, flags, 0x13fc0)
+	KSU_ENUM(2, sq_entries, 32768)
+	KSU_ENUM(3, cq_entries, 65536)
+	KSU_BLOB(4, rings)
+	KSU_BLOB(5, sqes)
+	KSU_BLOB(6, overflow)
+	KSU_U32(7, sq_head)
+	KSU_U32(8, cq_tail)
+	KSU_U32(9, cq_extra)
+	KSU_OPT_REF(10, issuer, task)
+	KSU_BOOL(11, accounted)
+	KSU_U32(12, user)
+	KSU_BOOL(13, drain_next)
+	KSU_BOOL(14, drain_disabled)
+KSU_END
+
+/*
+ * An AIO context with nothing in flight, as the file that its ring maps.
+ * @max_requests is the argument of io_setup().
+ */
+KSU_RECORD(aio_context, 501, none)
+	KSU_U32(1, max_requests)
+	KSU_BLOB(2, ring)
+	KSU_U32(3, tail)
+KSU_END
+
 #endif /* _KSU_SCHEMA_RING_H */

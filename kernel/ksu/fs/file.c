@@ -12,6 +12,7 @@
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
 #include <ksu/restore.h>
+#include <ksu/sandbox.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
 #include <ksu/task.h>
@@ -173,6 +174,8 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.random_access = !!(file->f_mode & FMODE_RANDOM);
 	save_owner(s, file, id);
 	ksu_locks_save(s, file, id);
+	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
+		ksu_apparmor_save_file(s, file, id);
 	return ksu_emit(s, file, id, 0, &rec);
 }
 

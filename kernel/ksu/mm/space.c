@@ -8,8 +8,10 @@
 #include <linux/sched/signal.h>
 #include <linux/user_namespace.h>
 #include <uapi/linux/membarrier.h>
+#include <ksu/drain.h>
 #include <ksu/file.h>
 #include <ksu/mm.h>
+#include <ksu/sandbox.h>
 #include <ksu/vdso.h>
 
 #include "memory.h"
@@ -103,10 +105,10 @@ static void check_mm(struct ksu_save *s, struct mm_struct *mm)
 		ksu_refuse(s, "the default mapping flags %#lx cannot be carried", mm->def_flags);
 	if (mm->task_size != TASK_SIZE_MAX)
 		ksu_refuse(s, "a 32-bit address space cannot be carried");
-	if (mm->user_ns != &init_user_ns)
-		ksu_refuse(s, "a program started in a user namespace cannot be carried");
 	if (atomic64_read(&mm->pinned_vm))
 		ksu_refuse(s, "memory pinned for a device cannot be carried");
+	if (IS_ENABLED(CONFIG_AIO))
+		ksu_aio_check(s, mm);
 }
 
 /* Without AT_NULL and what follows it, since the vector's room differs between kernels. */
@@ -150,6 +152,7 @@ ksu_id_t ksu_mm_save(struct ksu_save *s, struct task_struct *task)
 		ksu_vmas_save(s, mm, id);
 	ksu_vdso_save(s, mm, id);
 	ksu_arch_mm_save(s, mm, id);
+	ksu_user_ns_save_for(s, mm->user_ns, id);
 
 	describe_mm(s, mm, &rec);
 	exe = get_mm_exe_file(mm);
@@ -176,7 +179,7 @@ static const char *mm_validate(const struct ksu_image *image, const struct ksu_o
 	return NULL;
 }
 
-static struct mm_struct *alloc_mm(const struct ksu_mm_rec *rec)
+static struct mm_struct *alloc_mm(const struct ksu_mm_rec *rec, struct user_namespace *user_ns)
 {
 	struct rlimit stack = { _STK_LIM, RLIM_INFINITY };
 	struct mm_struct *mm = mm_alloc();
@@ -186,6 +189,8 @@ static struct mm_struct *alloc_mm(const struct ksu_mm_rec *rec)
 	/* Inherit nothing from the loader, and let nobody look inside yet. */
 	mm->flags = 0;
 	mm->def_flags = 0;
+	put_user_ns(mm->user_ns);
+	mm->user_ns = get_user_ns(user_ns);
 	mm->task_size = TASK_SIZE_MAX;
 	arch_pick_mmap_layout(mm, &stack);
 	ksu_mm_set_bottom_up(mm, rec->flags & KSU_MM_BOTTOM_UP);
@@ -250,6 +255,7 @@ int ksu_mm_install(struct ksu_restore *r, ksu_id_t id)
 	struct ksu_object *obj = ksu_image_object(&r->image, id);
 	/* It writes the core dumps. The loader is a native ELF program too. */
 	struct linux_binfmt *binfmt = current->mm->binfmt;
+	struct user_namespace *user_ns;
 	struct mm_struct *mm;
 
 	if (!obj)
@@ -265,7 +271,10 @@ int ksu_mm_install(struct ksu_restore *r, ksu_id_t id)
 		return 0;
 	}
 
-	mm = alloc_mm(ksu_rec(obj, mm));
+	user_ns = ksu_user_ns_of(r, obj);
+	if (IS_ERR(user_ns))
+		return PTR_ERR(user_ns);
+	mm = alloc_mm(ksu_rec(obj, mm), user_ns);
 	if (!mm)
 		return -ENOMEM;
 	obj->live = mm;
@@ -296,12 +305,14 @@ static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *vma;
 
-	ksu_anon_tidy();
-	if (!obj->live)
-		return;
-	ksu_for_each_child(vma, obj, vma)
-		ksu_resident_read_ahead(r, vma);
-	mmdrop(obj->live);
+	if (obj->live) {
+		ksu_for_each_child(vma, obj, vma)
+			ksu_resident_read_ahead(r, vma);
+		mmdrop(obj->live);
+	}
+	/* Last, since the tasks wait for their files but not for this. */
+	if (!ksu_image_next(&r->image, obj, KSU_TYPE_mm))
+		ksu_anon_tidy();
 }
 
 static const struct ksu_kind mm_kind = {

@@ -9,6 +9,7 @@
 #include <linux/pkeys.h>
 #include <linux/secretmem.h>
 #include <ksu/file.h>
+#include <ksu/mapper.h>
 #include <ksu/vdso.h>
 
 #include "memory.h"
@@ -43,6 +44,25 @@ const struct ksu_flag ksu_vma_flags[] = {
 
 /* These follow from the rest of the record. */
 #define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY | ARCH_VM_PKEY_FLAGS)
+/* A mapper's f_op->mmap() sets these. */
+#define MAPPER_FLAGS (VM_SPECIAL | VM_PAT)
+
+static LIST_HEAD(mappers);
+
+void __init ksu_mapper_add(struct ksu_mapper *mapper)
+{
+	list_add(&mapper->node, &mappers);
+}
+
+static const struct ksu_mapper *mapper_of(struct file *file)
+{
+	const struct ksu_mapper *mapper;
+
+	list_for_each_entry(mapper, &mappers, node)
+		if (file && mapper->owns_file(file))
+			return mapper;
+	return NULL;
+}
 
 /* Whether f_op->mmap() alone makes the mapping again, with nothing but pages behind it. */
 static bool is_mappable(struct file *file)
@@ -58,8 +78,10 @@ static bool is_mappable(struct file *file)
 /* What keeps @vma from being carried, if it has a name. */
 static const char *vma_obstacle(struct vm_area_struct *vma)
 {
-	struct file *file = vma->vm_file;
+	const struct ksu_mapper *mapper = mapper_of(vma->vm_file);
 
+	if (mapper && mapper->obstacle)
+		return mapper->obstacle(vma);
 	if (is_vm_hugetlb_page(vma))
 		return "hugetlb memory";
 	if (vma->vm_flags & (VM_UFFD_MISSING | VM_UFFD_WP | VM_UFFD_MINOR))
@@ -70,11 +92,16 @@ static const char *vma_obstacle(struct vm_area_struct *vma)
 		return "secret memory";
 	if (vma_is_dax(vma))
 		return "a DAX mapping";
-	if (file && !strcmp(file_inode(file)->i_sb->s_type->name, "aio"))
-		return "an AIO context";
-	if (!file && !vma_is_anonymous(vma))
+	if (!vma->vm_file && !vma_is_anonymous(vma))
 		return "a special mapping of the kernel's";
 	return NULL;
+}
+
+static bool can_map_again(struct vm_area_struct *vma)
+{
+	if (mapper_of(vma->vm_file))
+		return vma->vm_flags & VM_MAYSHARE;
+	return is_mappable(vma->vm_file) && !(vma->vm_flags & VM_SPECIAL);
 }
 
 static bool check_vma(struct ksu_save *s, struct vm_area_struct *vma)
@@ -83,9 +110,12 @@ static bool check_vma(struct ksu_save *s, struct vm_area_struct *vma)
 	const char *obstacle = vma_obstacle(vma);
 	struct file *file = vma->vm_file;
 
+	if (mapper_of(file))
+		known |= MAPPER_FLAGS;
+
 	if (obstacle)
 		ksu_refuse(s, "%s cannot be carried", obstacle);
-	else if (file && (!is_mappable(file) || (vma->vm_flags & VM_SPECIAL)))
+	else if (file && !can_map_again(vma))
 		ksu_refuse(s, "a mapping of %pD cannot be carried", file);
 	else if (vma->vm_flags & ~known)
 		ksu_refuse(s, "the mapping flags %#lx cannot be carried", vma->vm_flags & ~known);
@@ -117,8 +147,10 @@ static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm
 		ksu_need(s, "pkeys");
 	if (IS_ENABLED(CONFIG_NUMA))
 		ksu_policy_save_vma(s, vma, id);
-	ksu_anon_save(s, vma, &rec);
-	ksu_resident_save(s, vma, &rec.resident);
+	if (!mapper_of(file)) {
+		ksu_anon_save(s, vma, &rec);
+		ksu_resident_save(s, vma, &rec.resident);
+	}
 	if (file) {
 		get_file(file);
 		mmap_read_unlock(mm);
@@ -195,13 +227,9 @@ static const char *vma_validate(const struct ksu_image *image, const struct ksu_
 
 static int attach_file(struct vm_area_struct *vma, struct file *file)
 {
-	int err;
-
-	if (!is_mappable(file) || !(file->f_mode & FMODE_READ))
+	if (!(file->f_mode & FMODE_READ))
 		return -ENODEV;
 	if (vma->vm_flags & VM_MAYSHARE) {
-		if (!S_ISREG(file_inode(file)->i_mode) && (file->f_mode & FMODE_WRITE))
-			return -ENODEV;
 		if (file->f_mode & FMODE_WRITE)
 			vm_flags_set(vma, VM_SHARED);
 		else if (vma->vm_flags & VM_MAYWRITE)
@@ -210,38 +238,28 @@ static int attach_file(struct vm_area_struct *vma, struct file *file)
 	if (vma_is_shared_maywrite(vma) && atomic_read(&file->f_mapping->i_mmap_writable) < 0)
 		return -EPERM;
 	vma->vm_file = get_file(file);
+	return 0;
+}
+
+static int map_pages(struct vm_area_struct *vma)
+{
+	struct file *file = vma->vm_file;
+	int err;
+
+	if (!is_mappable(file) || (vma->vm_flags & VM_SHARED && !S_ISREG(file_inode(file)->i_mode)))
+		return -ENODEV;
 	err = mmap_file(file, vma);
 	return err ?: vma->vm_flags & VM_SPECIAL ? -ENODEV : 0;
 }
 
-/*
- * Not through mmap(), which would merge it with its neighbours, renumber its
- * pages, and apply limits that the boot has not raised yet.
- */
-static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct file *file)
+/* It may fill the page tables, so @vma is linked first: exit clears no others. */
+static int run_mapper(const struct ksu_mapper *mapper, struct vm_area_struct *vma)
 {
-	struct vm_area_struct *vma = vm_area_alloc(current->mm);
-	int err = 0;
+	int err = can_map_again(vma) ? mmap_file(vma->vm_file, vma) : -ENODEV;
 
-	if (!vma)
-		return ERR_PTR(-ENOMEM);
-	vma_set_range(vma, rec->start, rec->end, rec->pgoff);
-	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY |
-			   calc_vm_prot_bits(0, rec->pkey));
-	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
-	if (file)
-		err = attach_file(vma, file);
-	else
-		vma_set_anonymous(vma);
-	if (!err && *rec->name)
-		err = ksu_vma_set_name(vma, rec->name);
-	err = err ?: vma_link(current->mm, vma);
-	if (err) {
-		remove_vma(vma, false);
-		return ERR_PTR(err);
-	}
-	vma_set_page_prot(vma);
-	return vma;
+	if (!err && mapper->attach)
+		err = mapper->attach(vma);
+	return err ?: vma_obstacle(vma) ? -EINVAL : 0;
 }
 
 static void account_vma(struct vm_area_struct *vma)
@@ -253,6 +271,39 @@ static void account_vma(struct vm_area_struct *vma)
 		vma->vm_mm->locked_vm += vma_pages(vma);
 }
 
+/*
+ * Not through mmap(), which would merge it with its neighbours, renumber its
+ * pages, and apply limits that the boot has not raised yet.
+ */
+static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct file *file)
+{
+	const struct ksu_mapper *mapper = mapper_of(file);
+	struct vm_area_struct *vma = vm_area_alloc(current->mm);
+	int err = 0;
+
+	if (!vma)
+		return ERR_PTR(-ENOMEM);
+	vma_set_range(vma, rec->start, rec->end, rec->pgoff);
+	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY |
+			   calc_vm_prot_bits(0, rec->pkey));
+	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
+	if (file)
+		err = attach_file(vma, file) ?: mapper ? 0 : map_pages(vma);
+	else
+		vma_set_anonymous(vma);
+	if (!err && *rec->name)
+		err = ksu_vma_set_name(vma, rec->name);
+	err = err ?: vma_link(current->mm, vma);
+	if (err) {
+		remove_vma(vma, false);
+		return ERR_PTR(err);
+	}
+	account_vma(vma);
+	err = mapper ? run_mapper(mapper, vma) : 0;
+	vma_set_page_prot(vma);
+	return err ? ERR_PTR(err) : vma;
+}
+
 static int build_vma(struct ksu_restore *r, const struct ksu_vma_rec *rec, struct file *file)
 {
 	struct vm_area_struct *vma = insert_vma(rec, file);
@@ -260,7 +311,8 @@ static int build_vma(struct ksu_restore *r, const struct ksu_vma_rec *rec, struc
 
 	if (IS_ERR(vma))
 		return PTR_ERR(vma);
-	account_vma(vma);
+	if (mapper_of(file))
+		return 0;
 	err = ksu_anon_restore(r, vma, rec);
 	if (err)
 		return err;

@@ -8,6 +8,7 @@
 #include <linux/uaccess.h>
 #include <ksu/compat/task.h>
 #include <ksu/feature.h>
+#include <ksu/sandbox.h>
 
 #include "parts.h"
 
@@ -95,6 +96,15 @@ static void attributes_save(struct ksu_save *s, struct task_struct *task, ksu_id
 	ksu_emit(s, attributes, 0, id, &rec);
 }
 
+static int attributes_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_attributes_rec *rec = ksu_rec(obj, attributes);
+
+	if (IS_ENABLED(CONFIG_AUDIT) && rec->has_login)
+		ksu_login_reserve(rec->login_session);
+	return 0;
+}
+
 static int install_rseq(const struct ksu_attributes_rec *rec)
 {
 	struct rseq __user *rseq = u64_to_user_ptr(rec->rseq);
@@ -137,6 +147,7 @@ int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj)
 
 static const struct ksu_kind attributes_kind = {
 	.save_task = attributes_save,
+	.reserve = attributes_reserve,
 };
 
 ksu_register_kind(attributes, attributes_kind);

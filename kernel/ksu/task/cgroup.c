@@ -159,9 +159,8 @@ static void save_dir(struct ksu_save *s, struct cgroup *cgroup, const struct pat
 		rec.name = dir->dentry->d_name.name;
 		if (cgroup->dom_cgrp != cgroup || cgroup->nr_threaded_children)
 			ksu_refuse(s, "the threaded cgroup %pd cannot be carried", dir->dentry);
-		if (ksu_cgroup_has_bpf(cgroup))
-			ksu_refuse(s, "the BPF programs of cgroup %pd cannot be carried",
-				   dir->dentry);
+		if (IS_ENABLED(CONFIG_CGROUP_BPF))
+			ksu_device_filters_save(s, cgroup, dir, id);
 		save_settings(s, dir, id, text);
 	}
 	ksu_refuse_error(s, read_file(dir, "cgroup.subtree_control", text), "read its cgroup");
@@ -348,6 +347,13 @@ int ksu_cgroup_join(struct ksu_restore *r, ksu_id_t id, struct task_struct *task
 		ksu_restore_fail(r, err, "pid %d: cannot join the cgroup %pd: %pe", task->pid,
 				 dir->path.dentry, ERR_PTR(err));
 	return err;
+}
+
+const struct path *ksu_cgroup_path(const struct ksu_object *obj)
+{
+	const struct cgroup_dir *dir = obj->live;
+
+	return &dir->path;
 }
 
 static void cgroup_dir_put(struct ksu_restore *r, struct ksu_object *obj)

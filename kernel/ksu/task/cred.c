@@ -5,6 +5,7 @@
 #include <linux/sched/user.h>
 #include <linux/user_namespace.h>
 #include <ksu/compat/task.h>
+#include <ksu/sandbox.h>
 
 #include "parts.h"
 
@@ -41,6 +42,9 @@ static void save_cred(struct ksu_save *s, const struct cred *cred, ksu_id_t id)
 
 	save_groups(s, cred->group_info, &rec.groups);
 	ksu_emit(s, cred, id, 0, &rec);
+	ksu_user_ns_save_for(s, cred->user_ns, id);
+	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
+		ksu_apparmor_save_cred(s, cred, id);
 	if (IS_ENABLED(CONFIG_KEYS))
 		ksu_keyrings_save(s, cred, id);
 }
@@ -59,10 +63,8 @@ ksu_id_t ksu_cred_save(struct ksu_save *s, const struct cred *cred)
 
 	/* Its address must not come to stand for other credentials. */
 	ksu_save_on_undo(s, drop_cred, (void *)get_cred(cred), id);
-	if (cred->user_ns != &init_user_ns)
-		ksu_refuse(s, "credentials from a user namespace cannot be carried");
 	if (!ksu_cred_is_unlabelled(cred))
-		ksu_refuse(s, "confinement by a security module (Landlock, AppArmor, SELinux) cannot be carried");
+		ksu_refuse(s, "confinement by a security module (Landlock, SELinux, Smack) cannot be carried");
 	save_cred(s, cred, id);
 	return id;
 }
@@ -98,6 +100,15 @@ static int restore_groups(struct cred *cred, const struct ksu_blob *blob)
 	groups_sort(groups);
 	set_groups(cred, groups);
 	put_group_info(groups);
+	return 0;
+}
+
+static int restore_user_ns(struct cred *cred, struct user_namespace *ns)
+{
+	if (IS_ERR(ns))
+		return PTR_ERR(ns);
+	put_user_ns(cred->user_ns);
+	cred->user_ns = get_user_ns(ns);
 	return 0;
 }
 
@@ -142,7 +153,8 @@ static void *cred_create(struct ksu_restore *r, struct ksu_object *obj)
 		return ERR_PTR(-ENOMEM);
 
 	restore_capabilities(cred, rec);
-	err = restore_ids(cred, rec) ?: restore_groups(cred, &rec->groups);
+	err = restore_user_ns(cred, ksu_user_ns_of(r, obj)) ?: restore_ids(cred, rec) ?:
+	      restore_groups(cred, &rec->groups);
 	if (!err && IS_ENABLED(CONFIG_KEYS))
 		err = ksu_keyrings_restore(r, obj, cred);
 	if (err) {

@@ -6,6 +6,8 @@
 
 #include <linux/init_task.h>
 #include <linux/sched/user.h>
+#include <ksu/sandbox.h>
+#include <ksu/schema/sandbox.h>
 
 #include "parts.h"
 
@@ -32,6 +34,7 @@ static int ksu_note_link(const void *object, void *data)
 	return 0;
 }
 
+/* With an @id of 0, only the keys are saved, and not that @live holds them. */
 static void ksu_save_links(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct ksu_key_links links = {};
@@ -47,9 +50,41 @@ static void ksu_save_links(struct ksu_save *s, void *live, ksu_id_t id)
 
 	for (i = 0; i < links.nr; i++) {
 		rec.target = ksu_save_key(s, links.keys[i]);
-		ksu_emit(s, key_link, 0, id, &rec);
+		if (id)
+			ksu_emit(s, key_link, 0, id, &rec);
 		key_put(links.keys[i]);
 	}
+}
+
+/* A keyring is on the list of names of its user namespace, and has no pointer to that. */
+static struct user_namespace *ksu_keyring_home(struct ksu_save *s, struct key *keyring)
+{
+	struct user_namespace *ns;
+	struct list_head *pos;
+
+	list_for_each(pos, &keyring->name_link) {
+		ns = container_of(pos, struct user_namespace, keyring_name_list);
+		if (ns == &init_user_ns || ksu_save_find(s, user_ns, ns))
+			return ns;
+	}
+	return NULL;
+}
+
+static void ksu_save_home(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct user_namespace *ns = NULL;
+	struct key *keyring = live;
+
+	read_lock(&keyring_name_lock);
+	if (keyring->name_link.next)
+		ns = ksu_keyring_home(s, keyring);
+	read_unlock(&keyring_name_lock);
+
+	if (ns)
+		ksu_user_ns_save_for(s, ns, id);
+	else if (test_bit(KEY_FLAG_UID_KEYRING, &keyring->flags))
+		ksu_refuse(s, "keyring %d is from a user namespace that is not kept",
+			   keyring->serial);
 }
 
 static u32 ksu_key_type(const struct key *key)
@@ -101,9 +136,19 @@ static ksu_id_t ksu_save_key(struct ksu_save *s, struct key *key)
 		ksu_emit_key(s, key, id);
 	up_read(&key->sem);
 
-	if (key->type == &key_type_keyring)
+	if (key->type == &key_type_keyring) {
 		ksu_save_later(s, ksu_save_links, key, id);
+		ksu_save_last(s, ksu_save_home, key, id);
+	}
 	return id;
+}
+
+void ksu_user_keyrings_save(struct ksu_save *s, struct user_namespace *ns)
+{
+	struct key *keyrings = READ_ONCE(ns->user_keyring_register);
+
+	if (keyrings)
+		ksu_save_later(s, ksu_save_links, keyrings, 0);
 }
 
 void ksu_keyrings_save(struct ksu_save *s, const struct cred *cred, ksu_id_t id)
@@ -127,22 +172,11 @@ static const char *ksu_validate_key(const struct ksu_image *image, const struct 
 	return rec->serial < 3 || rec->uid == U32_MAX ? "its serial or owner is invalid" : NULL;
 }
 
-static struct key *ksu_find_user_keyring(kuid_t uid, bool session)
+static struct key *ksu_find_user_keyring(bool session)
 {
-	struct cred *cred = prepare_kernel_cred(&init_task);
-	struct user_struct *user = alloc_uid(uid);
-	const struct cred *old;
 	struct key *key;
-	int err = -ENOMEM;
+	int err = look_up_user_keyrings(session ? NULL : &key, session ? &key : NULL);
 
-	if (cred && user) {
-		swap(cred->user, user);
-		old = override_creds(cred);
-		err = look_up_user_keyrings(session ? NULL : &key, session ? &key : NULL);
-		revert_creds(old);
-	}
-	free_uid(user);
-	put_cred(cred);
 	return err ? ERR_PTR(err) : key;
 }
 
@@ -166,6 +200,30 @@ static struct key *ksu_new_key(const struct ksu_key_rec *rec)
 		key_put(key);
 		return ERR_PTR(err);
 	}
+	return key;
+}
+
+/* Keyrings go by the user and the user namespace of whoever makes them. */
+static struct key *ksu_make_key_in(struct user_namespace *ns, const struct ksu_key_rec *rec)
+{
+	struct user_struct *user = alloc_uid(make_kuid(&init_user_ns, rec->uid));
+	struct cred *cred = prepare_kernel_cred(&init_task);
+	struct key *key = ERR_PTR(-ENOMEM);
+	const struct cred *old;
+
+	if (cred && user) {
+		swap(cred->user, user);
+		put_user_ns(cred->user_ns);
+		cred->user_ns = get_user_ns(ns);
+		old = override_creds(cred);
+		if (rec->type >= KSU_KEY_USER_KEYRING)
+			key = ksu_find_user_keyring(rec->type == KSU_KEY_USER_SESSION_KEYRING);
+		else
+			key = ksu_new_key(rec);
+		revert_creds(old);
+	}
+	free_uid(user);
+	put_cred(cred);
 	return key;
 }
 
@@ -195,14 +253,10 @@ static int ksu_set_serial(struct key *key, key_serial_t serial)
 static void *ksu_create_key(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_key_rec *rec = ksu_rec(obj, key);
-	struct key *key;
+	struct user_namespace *ns = ksu_user_ns_of(r, obj);
+	struct key *key = IS_ERR(ns) ? ERR_CAST(ns) : ksu_make_key_in(ns, rec);
 	int err;
 
-	if (rec->type >= KSU_KEY_USER_KEYRING)
-		key = ksu_find_user_keyring(make_kuid(&init_user_ns, rec->uid),
-					    rec->type == KSU_KEY_USER_SESSION_KEYRING);
-	else
-		key = ksu_new_key(rec);
 	if (IS_ERR(key))
 		return key;
 

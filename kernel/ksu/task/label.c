@@ -3,9 +3,17 @@
 
 #include <linux/init_task.h>
 #include <ksu/compat/task.h>
+#include <ksu/sandbox.h>
 
 /* By their bytes, so that a module that KSU has never heard of is refused too. */
 bool ksu_cred_is_unlabelled(const struct cred *cred)
 {
-	return !memcmp(cred->security, init_cred.security, blob_sizes.lbs_cred);
+	const u8 *label = cred->security, *none = init_cred.security;
+	size_t start = 0, end = 0;
+
+	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
+		end = ksu_apparmor_cred_slot(&start);
+	end += start;
+	return !memcmp(label, none, start) &&
+	       !memcmp(label + end, none + end, blob_sizes.lbs_cred - end);
 }

@@ -12,7 +12,11 @@
 #include <ksu/schema/task.h>
 #include <ksu/task.h>
 
+struct cgroup;
 struct cred;
+struct path;
+struct user_namespace;
+struct uts_namespace;
 
 typedef int (*ksu_step_t)(struct ksu_restore *r, struct ksu_object *obj);
 
@@ -41,7 +45,6 @@ void ksu_process_set_exit_signal(struct ksu_object *obj);
 
 /* task.c */
 void ksu_task_save(struct ksu_save *s, struct task_struct *task);
-const char *ksu_task_confinement(struct task_struct *task);
 int ksu_task_identify(struct ksu_restore *r, struct ksu_object *obj);
 int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj);
 
@@ -49,8 +52,12 @@ int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj);
 
 ksu_id_t ksu_cgroup_save(struct ksu_save *s, struct task_struct *task);
 int ksu_cgroup_join(struct ksu_restore *r, ksu_id_t id, struct task_struct *task);
+const struct path *ksu_cgroup_path(const struct ksu_object *obj);
 
 int ksu_cred_install(struct ksu_restore *r, struct ksu_object *obj);
+
+bool ksu_in_initial_namespaces(void);
+int ksu_namespaces_install(struct ksu_restore *r, struct ksu_object *obj);
 
 int ksu_registers_restore(struct ksu_restore *r, struct ksu_object *obj);
 
@@ -66,6 +73,11 @@ int ksu_usage_restore_task(struct ksu_restore *r, struct ksu_object *obj);
 int ksu_usage_restore_process(struct ksu_restore *r, struct ksu_object *obj);
 
 /* These exist only if the kernel has the feature: test IS_ENABLED() first. */
+void ksu_device_filters_save(struct ksu_save *s, struct cgroup *cgroup, const struct path *dir,
+			     ksu_id_t id);
+ksu_id_t __ksu_user_ns_save(struct ksu_save *s, struct user_namespace *ns);
+ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns);
+void ksu_user_keyrings_save(struct ksu_save *s, struct user_namespace *ns);
 void ksu_keyrings_save(struct ksu_save *s, const struct cred *cred, ksu_id_t id);
 int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *obj, struct cred *cred);
 int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj);

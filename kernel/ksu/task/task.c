@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* One thread: who it is, and which memory and files it uses. */
 
-#include <linux/nsproxy.h>
-#include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
-#include <linux/user_namespace.h>
 #include <ksu/compat/task.h>
 #include <ksu/file.h>
 #include <ksu/mm.h>
@@ -17,39 +14,15 @@ ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
 	return ksu_save_find(s, task, task);
 }
 
-/* What sets a live task apart from the rest of the machine, or NULL. */
-const char *ksu_task_confinement(struct task_struct *task)
-{
-	const struct nsproxy *ns = task->nsproxy, *init = &init_nsproxy;
-
-	if (task_cred_xxx(task, user_ns) != &init_user_ns)
-		return "a user namespace";
-	if (task_active_pid_ns(task) != &init_pid_ns || ns->pid_ns_for_children != &init_pid_ns)
-		return "a pid namespace";
-	if (ns->mnt_ns != init->mnt_ns)
-		return "a mount namespace";
-	if (ns->net_ns != init->net_ns)
-		return "a network namespace";
-	if (ns->uts_ns != init->uts_ns)
-		return "a UTS namespace";
-	if (ns->ipc_ns != init->ipc_ns)
-		return "an IPC namespace";
-	if (ns->cgroup_ns != init->cgroup_ns)
-		return "a cgroup namespace";
-	if (ns->time_ns != init->time_ns || ns->time_ns_for_children != init->time_ns)
-		return "a time namespace";
-	return NULL;
-}
-
 static const char *uncarried_feature(struct task_struct *task)
 {
 	if (ksu_task_is_kernel_worker(task))
-		return "a worker thread of io_uring or vhost";
+		return "a worker thread of vhost";
 	if (!list_empty(&task->ptraced))
 		return "a process that traces another";
 	if (task->jobctl & JOBCTL_TRAP_FREEZE)
 		return "a process in a frozen cgroup";
-	return ksu_task_confinement(task) ?: ksu_task_optional_feature(task);
+	return ksu_task_optional_feature(task);
 }
 
 static u32 exit_status(struct task_struct *task)
@@ -146,8 +119,8 @@ int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
 
-	return ksu_mm_install(r, rec->mm) ?: ksu_fd_table_install(r, rec->fd_table) ?:
-	       ksu_fs_context_install(r, rec->fs_context);
+	return ksu_namespaces_install(r, obj) ?: ksu_mm_install(r, rec->mm) ?:
+	       ksu_fd_table_install(r, rec->fd_table) ?: ksu_fs_context_install(r, rec->fs_context);
 }
 
 static void task_put(struct ksu_restore *r, struct ksu_object *obj)

@@ -6,6 +6,7 @@
 #include <linux/sched/task.h>
 #include <linux/seccomp.h>
 #include <linux/slab.h>
+#include <ksu/drain.h>
 #include <ksu/mm.h>
 
 #include "../loss.h"
@@ -19,7 +20,7 @@ static struct task_struct *first_live_thread(struct task_struct *leader)
 	struct task_struct *task;
 
 	for_each_thread(leader, task)
-		if (!task->exit_state)
+		if (!task->exit_state && !ksu_task_is_io_worker(task))
 			return task;
 	return NULL;
 }
@@ -46,7 +47,7 @@ static unsigned int list_tasks(struct ksu_tree *tree, unsigned int room)
 		if (!is_saved(leader))
 			continue;
 		for_each_thread(leader, task)
-			if (nr++ < room)
+			if (!ksu_task_is_io_worker(task) && nr++ < room)
 				tree->tasks[tree->nr_tasks++] = get_task_struct(task);
 	}
 	read_unlock(&tasklist_lock);
@@ -103,7 +104,7 @@ void ksu_tree_put(struct ksu_tree *tree)
 /* The restored tasks are cloned from the loader, and must not inherit any of this. */
 bool ksu_tree_can_spawn(void)
 {
-	return !ksu_task_confinement(current) && !seccomp_mode(&current->seccomp) &&
+	return ksu_in_initial_namespaces() && !seccomp_mode(&current->seccomp) &&
 	       !task_no_new_privs(current) && !current->ptrace && !current_chrooted();
 }
 

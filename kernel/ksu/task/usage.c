@@ -3,7 +3,9 @@
 
 #include <linux/sched/cputime.h>
 #include <linux/sched/signal.h>
+#include <linux/task_io_accounting_ops.h>
 #include <ksu/compat/task.h>
+#include <ksu/drain.h>
 
 #include "parts.h"
 
@@ -58,6 +60,25 @@ int ksu_usage_restore_task(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
+/* It is not restored, and so counts as a thread that has exited. */
+static void add_worker(struct ksu_process_usage_rec *rec, struct task_io_accounting *io,
+		       struct task_struct *worker)
+{
+	u64 user_time, system_time;
+
+	task_cputime(worker, &user_time, &system_time);
+	rec->user_time += user_time;
+	rec->system_time += system_time;
+	rec->run_time += task_sched_runtime(worker);
+	rec->minor_faults += worker->min_flt;
+	rec->major_faults += worker->maj_flt;
+	rec->voluntary_switches += worker->nvcsw;
+	rec->involuntary_switches += worker->nivcsw;
+	rec->blocks_in += task_io_get_inblock(worker);
+	rec->blocks_out += task_io_get_oublock(worker);
+	task_io_accounting_add(io, &worker->ioac);
+}
+
 void ksu_usage_save_process(struct ksu_save *s, struct task_struct *leader, ksu_id_t id)
 {
 	const struct signal_struct *sig = leader->signal;
@@ -87,11 +108,19 @@ void ksu_usage_save_process(struct ksu_save *s, struct task_struct *leader, ksu_
 		.blocks_out = sig->coublock,
 		.max_rss_pages = sig->cmaxrss,
 	};
+	struct task_io_accounting io = sig->ioac;
+	struct task_struct *task;
+
+	rcu_read_lock();
+	for_each_thread(leader, task)
+		if (ksu_task_is_io_worker(task))
+			add_worker(&own, &io, task);
+	rcu_read_unlock();
 
 	thread_group_cputime_adjusted(leader, &own.reported_user_time, &own.reported_system_time);
 	ksu_emit(s, process_usage, 0, id, &own);
 	ksu_emit(s, process_usage, 0, id, &children);
-	save_io(s, &sig->ioac, id);
+	save_io(s, &io, id);
 }
 
 static void restore_own(struct signal_struct *sig, const struct ksu_process_usage_rec *rec)

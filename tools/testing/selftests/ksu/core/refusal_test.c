@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is not carried is refused by name, and comes to no harm. */
-#include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -59,56 +57,6 @@ TEST_CARRY(retry_works)
 	ksu_join(child);
 }
 
-static void open_ring(void)
-{
-	int fd = ASSERT_OK(syscall(SYS_io_uring_setup, 4, &(struct io_uring_params){}));
-
-	ASSERT_OK(dup2(fd, BLOCKING_FD));
-	close(fd);
-}
-
-TEST(io_uring)
-{
-	ksu_assert_refused(IDLE_CHILD(open_ring()), KSU_BLOCKER_FD, BLOCKING_FD, "io_uring");
-}
-
-static void *map_ring(void)
-{
-	void *ring;
-
-	open_ring();
-	ring = ASSERT_OK(mmap(NULL, 1, PROT_READ, MAP_SHARED, BLOCKING_FD, IORING_OFF_SQ_RING));
-	close(BLOCKING_FD);
-	return ring;
-}
-
-static uintptr_t posted_address(void)
-{
-	return strtoul(ksu_read_file("address"), NULL, 16);
-}
-
-TEST(io_uring_that_is_only_mapped)
-{
-	pid_t child = IDLE_CHILD(ksu_write_file("address", "%p", map_ring()));
-
-	ksu_assert_refused(child, KSU_BLOCKER_MAPPING, posted_address(), "io_uring");
-}
-
-static void set_up_aio(void)
-{
-	aio_context_t context = 0;
-
-	ASSERT_OK(syscall(SYS_io_setup, 4, &context));
-	ksu_write_file("address", "%lx", context);
-}
-
-TEST(native_aio)
-{
-	pid_t child = IDLE_CHILD(set_up_aio());
-
-	ksu_assert_refused(child, KSU_BLOCKER_MAPPING, posted_address(), "AIO");
-}
-
 TEST(pipe_to_a_process_that_is_not_kept)
 {
 	int fds[2];
@@ -164,8 +112,6 @@ static const struct namespace {
 	{ "network", CLONE_NEWNET },
 	{ "pid", CLONE_NEWPID },
 	{ "time", CLONE_NEWTIME },
-	{ "user", CLONE_NEWUSER },
-	{ "uts", CLONE_NEWUTS },
 };
 
 static void namespace_is_refused(void)

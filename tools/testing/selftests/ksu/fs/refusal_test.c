@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What cannot be carried is refused by name. */
 
-#include <linux/io_uring.h>
 #include <mqueue.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -22,13 +21,6 @@ struct row {
 	/* Whether the caller, who is not kept, holds on to it. */
 	bool shared;
 };
-
-static int make_io_uring(void)
-{
-	struct io_uring_params params = {};
-
-	return syscall(SYS_io_uring_setup, 1, &params);
-}
 
 static int make_userfaultfd(void)
 {
@@ -129,7 +121,6 @@ static int make_half_read_directory(void)
 }
 
 static const struct row rows[] = {
-	{ "io_uring", make_io_uring, "io_uring cannot be carried" },
 	{ "userfaultfd", make_userfaultfd, "userfaultfd cannot be carried" },
 	{ "device", make_device, "device /dev/kmsg cannot be carried" },
 	{ "sysfs", make_sysfs_file, "/sys/kernel/kexec_loaded on sysfs cannot be carried" },

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory that cannot be carried is refused by name, and a check changes nothing. */
 #include <asm/ldt.h>
-#include <linux/aio_abi.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -61,20 +60,6 @@ static void register_with_userfaultfd(void)
 TEST(userfaultfd)
 {
 	ASSERT_REFUSED(KSU_BLOCKER_MAPPING, ADDRESS, "userfaultfd", register_with_userfaultfd());
-}
-
-static void set_up_aio(void)
-{
-	aio_context_t ring = 0;
-
-	ASSERT_OK(syscall(SYS_io_setup, 1, &ring));
-	ASSERT_OK(mremap((void *)ring, smaps_size((void *)ring, "Size"),
-			 smaps_size((void *)ring, "Size"), MREMAP_MAYMOVE | MREMAP_FIXED, ADDRESS));
-}
-
-TEST(aio_context)
-{
-	ASSERT_REFUSED(KSU_BLOCKER_MAPPING, ADDRESS, "AIO", set_up_aio());
 }
 
 TEST(local_descriptor_table)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cgroups. None of these exists in the next kernel until the restore makes it. */
+#include <linux/bpf.h>
+#include <stddef.h>
 #include <sys/stat.h>
 
 #include "task.h"
@@ -184,4 +186,93 @@ TEST(frozen_group_is_refused)
 	set(group, "cgroup.freeze", "0");
 	ksu_post("updated");
 	ksu_join(child);
+}
+
+#define INSN(...) ((struct bpf_insn){ __VA_ARGS__ })
+
+static void attach(const char *group, enum bpf_prog_type type, enum bpf_attach_type where,
+		   const struct bpf_insn *insns, size_t nr)
+{
+	union bpf_attr attr;
+	int program;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_type = type;
+	attr.insns = (uintptr_t)insns;
+	attr.insn_cnt = nr;
+	attr.license = (uintptr_t)"GPL";
+	strcpy(attr.prog_name, "ksu_test");
+	program = ASSERT_OK(syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr)));
+
+	memset(&attr, 0, sizeof(attr));
+	attr.target_fd = ASSERT_OK(open(ksu_format(ROOT "%s", group), O_RDONLY));
+	attr.attach_bpf_fd = program;
+	attr.attach_type = where;
+	attr.attach_flags = BPF_F_ALLOW_MULTI;
+	ASSERT_OK(syscall(SYS_bpf, BPF_PROG_ATTACH, &attr, sizeof(attr)));
+	close(attr.target_fd);
+	close(program);
+}
+
+static void deny_minor(const char *group, int minor)
+{
+	const struct bpf_insn insns[] = {
+		INSN(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, BPF_REG_1,
+		     offsetof(struct bpf_cgroup_dev_ctx, minor)),
+		INSN(BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0),
+		INSN(BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_2, .off = 1, .imm = minor),
+		INSN(BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 1),
+		INSN(BPF_JMP | BPF_EXIT),
+	};
+
+	attach(group, BPF_PROG_TYPE_CGROUP_DEVICE, BPF_CGROUP_DEVICE, insns, ARRAY_SIZE(insns));
+}
+
+static int nr_device_filters(const char *group)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.query.target_fd = ASSERT_OK(open(ksu_format(ROOT "%s", group), O_RDONLY));
+	attr.query.attach_type = BPF_CGROUP_DEVICE;
+	ASSERT_OK(syscall(SYS_bpf, BPF_PROG_QUERY, &attr, sizeof(attr)));
+	close(attr.query.target_fd);
+	return attr.query.prog_cnt;
+}
+
+#define ZERO_MINOR	5
+#define FULL_MINOR	7
+
+TEST_CARRY(device_filters_hold_and_do_not_pile_up)
+{
+	char *top = make_top(), *leaf = make_group(top, "leaf"), byte;
+	int zero = ASSERT_OK(open("/dev/zero", O_RDONLY));
+
+	deny_minor(top, FULL_MINOR);
+	move(getpid(), leaf);
+	for (int i = 0; i < 2; i++) {
+		/* As the manager of a cgroup does in each boot. */
+		deny_minor(leaf, ZERO_MINOR);
+		ksu_update();
+
+		ASSERT_EQ(nr_device_filters(leaf), 1);
+		ASSERT_ERRNO(open("/dev/zero", O_RDONLY), EPERM);
+		ASSERT_ERRNO(open("/dev/full", O_RDONLY), EPERM);
+		close(ASSERT_OK(open("/dev/null", O_RDONLY)));
+		ASSERT_EQ(read(zero, &byte, 1), 1);
+	}
+}
+
+TEST(other_bpf_program_is_refused)
+{
+	const struct bpf_insn pass[] = {
+		INSN(BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 1),
+		INSN(BPF_JMP | BPF_EXIT),
+	};
+	char *group = make_group(make_top(), "leaf");
+	pid_t child = CHILD(ksu_idle());
+
+	attach(group, BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_INGRESS, pass, ARRAY_SIZE(pass));
+	move(child, group);
+	ksu_assert_refused(child, KSU_BLOCKER_TASK, 0, "BPF program \"ksu_test\" of cgroup leaf");
 }

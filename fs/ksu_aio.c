@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * AIO contexts. Compiled as the tail of aio.c.
+ *
+ * A context is saved as the file that its ring maps, and its id is the address
+ * of that mapping. No request is saved: the tasks have waited for them.
+ */
+
+#include <ksu/compat/aio.h>
+#include <ksu/drain.h>
+#include <ksu/mapper.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/ring.h>
+
+/* The first context of @mm that @match accepts. Call it under RCU. */
+static struct kioctx *ksu_aio_find(struct mm_struct *mm,
+				   bool (*match)(struct kioctx *ctx, const void *key),
+				   const void *key)
+{
+	struct kioctx_table *table = rcu_dereference(mm->ioctx_table);
+
+	for (unsigned int i = 0; table && i < table->nr; i++) {
+		struct kioctx *ctx = rcu_dereference(table->table[i]);
+
+		if (ctx && match(ctx, key))
+			return ctx;
+	}
+	return NULL;
+}
+
+/*
+ * A request lets go of @ctx->reqs last of all, after its eventfd. The context's
+ * own two references are the initial one and one that these counters hold. While
+ * nobody submits, their sum is never too low.
+ */
+static bool ksu_aio_is_busy(struct kioctx *ctx, const void *unused)
+{
+	unsigned long __percpu *counts;
+	unsigned long sum = 0;
+	int cpu;
+
+	if (!__ref_is_percpu(&ctx->reqs, &counts))
+		return false;
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(*per_cpu_ptr(counts, cpu));
+	return sum != 1;
+}
+
+/* Polls, which wait for an event rather than for a disk, are on this list. */
+static bool ksu_aio_has_waiter(struct kioctx *ctx, const void *unused)
+{
+	return !list_empty_careful(&ctx->active_reqs);
+}
+
+static bool ksu_aio_has_file(struct kioctx *ctx, const void *file)
+{
+	return ctx->aio_ring_file == file;
+}
+
+bool ksu_aio_draining(void)
+{
+	guard(rcu)();
+	return ksu_aio_find(current->mm, ksu_aio_is_busy, NULL) &&
+	       !ksu_aio_find(current->mm, ksu_aio_has_waiter, NULL);
+}
+
+void ksu_aio_check(struct ksu_save *s, struct mm_struct *mm)
+{
+	guard(rcu)();
+	if (ksu_aio_find(mm, ksu_aio_has_waiter, NULL))
+		ksu_refuse(s, "an AIO request (POLL) that is still in flight cannot be carried");
+	else if (ksu_aio_find(mm, ksu_aio_is_busy, NULL))
+		ksu_refuse(s, "an AIO request that is still in flight cannot be carried");
+}
+
+static bool ksu_aio_owns_file(struct file *file)
+{
+	return file->f_op == &aio_ring_fops;
+}
+
+/* The ring lock keeps the pages from being migrated. */
+static void ksu_aio_save_ring(struct ksu_save *s, struct kioctx *ctx, struct ksu_blob *blob)
+{
+	guard(mutex)(&ctx->ring_lock);
+	for (long i = 0; i < ctx->nr_pages; i++)
+		ksu_blob_append(s, blob, ksu_aio_ring_page(ctx, i), PAGE_SIZE);
+}
+
+/* The mapper has found it in the address space that is being saved. */
+static ksu_id_t ksu_aio_save_file(struct ksu_save *s, struct file *file)
+{
+	struct ksu_aio_context_rec rec = {};
+	struct kioctx *ctx;
+
+	scoped_guard(rcu)
+		ctx = ksu_aio_find(s->where.task->mm, ksu_aio_has_file, file);
+	if (!ctx) {
+		ksu_refuse(s, "the ring of another process's AIO context cannot be carried");
+		return 0;
+	}
+
+	rec.max_requests = ctx->max_reqs;
+	rec.tail = ctx->tail;
+	ksu_aio_save_ring(s, ctx, &rec.ring);
+	return ksu_emit(s, aio_context, 0, 0, &rec);
+}
+
+static unsigned long ksu_aio_swap_limit(unsigned long limit)
+{
+	guard(spinlock)(&aio_nr_lock);
+	swap(aio_max_nr, limit);
+	return limit;
+}
+
+/* What was within the limit once comes back, even if this boot has a lower one. */
+static struct kioctx *ksu_aio_alloc(unsigned int max_requests)
+{
+	unsigned long limit = ksu_aio_swap_limit(ULONG_MAX);
+	struct kioctx *ctx = ioctx_alloc(max_requests);
+
+	ksu_aio_swap_limit(limit);
+	return ctx;
+}
+
+static void ksu_aio_restore_ring(struct kioctx *ctx, const struct ksu_aio_context_rec *rec)
+{
+	struct aio_ring *ring;
+	unsigned int head;
+
+	guard(mutex)(&ctx->ring_lock);
+	for (long i = 0; i < ctx->nr_pages; i++)
+		memcpy(ksu_aio_ring_page(ctx, i), rec->ring.data + i * PAGE_SIZE, PAGE_SIZE);
+
+	ring = ksu_aio_ring_page(ctx, 0);
+	ring->id = ctx->id;
+	head = ring->head % ctx->nr_events;
+	ctx->tail = rec->tail;
+	ctx->completed_events = (ctx->tail + ctx->nr_events - head) % ctx->nr_events;
+	atomic_sub(ctx->completed_events, &ctx->reqs_available);
+}
+
+/* The context belongs to the current address space at once, and goes with it. */
+static struct file *ksu_aio_open_file(struct ksu_restore *r, struct ksu_object *obj,
+				      unsigned int flags, const struct cred *cred)
+{
+	const struct ksu_aio_context_rec *rec = ksu_rec(obj, aio_context);
+	struct kioctx *ctx = ksu_aio_alloc(rec->max_requests);
+	int err;
+
+	if (IS_ERR(ctx))
+		return ERR_CAST(ctx);
+	percpu_ref_put(&ctx->users);
+
+	err = vm_munmap(ctx->mmap_base, ctx->mmap_size);
+	if (err)
+		return ERR_PTR(err);
+	if (rec->ring.len != ctx->mmap_size || rec->tail >= ctx->nr_events)
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "an AIO ring has another size with %u possible CPUs",
+						num_possible_cpus()));
+
+	ksu_aio_restore_ring(ctx, rec);
+	return get_file(ctx->aio_ring_file);
+}
+
+static const struct ksu_kind ksu_aio_kind = {
+	.owns_file	= ksu_aio_owns_file,
+	.save_file	= ksu_aio_save_file,
+	.open_file	= ksu_aio_open_file,
+};
+
+ksu_register_kind(aio_context, ksu_aio_kind);
+
+/* A child of fork() has the mapping, but not the context. */
+static const char *ksu_aio_mapping_obstacle(struct vm_area_struct *vma)
+{
+	struct kioctx *ctx;
+
+	guard(rcu)();
+	ctx = ksu_aio_find(vma->vm_mm, ksu_aio_has_file, vma->vm_file);
+	if (!ctx)
+		return "the ring of another process's AIO context";
+	if (vma->vm_pgoff || vma->vm_start != ctx->mmap_base ||
+	    vma->vm_end - vma->vm_start != ctx->mmap_size)
+		return "a part of the ring of an AIO context";
+	return NULL;
+}
+
+static struct ksu_mapper ksu_aio_mapper = {
+	.owns_file	= ksu_aio_owns_file,
+	.obstacle	= ksu_aio_mapping_obstacle,
+	.attach		= aio_ring_mremap,
+};
+
+ksu_register_mapper(ksu_aio_mapper);

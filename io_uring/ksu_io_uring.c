@@ -1,0 +1,355 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Rings. Compiled as the tail of io_uring.c.
+ *
+ * No request is saved. Each task has waited for its own before it parked, so a
+ * ring is little more than its memory, which is copied.
+ */
+
+#include <linux/fdtable.h>
+#include <ksu/compat/io_uring.h>
+#include <ksu/drain.h>
+#include <ksu/feature.h>
+#include <ksu/file.h>
+#include <ksu/mapper.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/ring.h>
+#include <ksu/task.h>
+
+/* Programs keep pointers into the rings, so every series must lay them out alike. */
+static_assert(offsetof(struct io_rings, cq.head) == 8);
+static_assert(offsetof(struct io_rings, cq_overflow) == 44);
+static_assert(offsetof(struct io_rings, cqes) == SMP_CACHE_BYTES);
+#define KSU_RING_LINE		64
+
+/* These have had their say once the ring exists. */
+#define KSU_RING_SPENT_FLAGS	(IORING_SETUP_CQSIZE | IORING_SETUP_CLAMP | IORING_SETUP_ATTACH_WQ)
+
+static bool ksu_ring_owns_file(struct file *file)
+{
+	return file->f_op == &io_uring_fops;
+}
+
+bool ksu_io_uring_in_flight(struct task_struct *task)
+{
+	struct io_uring_task *tctx = task->io_uring;
+
+	return tctx && percpu_counter_sum(&tctx->inflight) != tctx->cached_refs;
+}
+
+static const char *ksu_ring_first_poll(struct io_hash_table *table)
+{
+	const char *name = NULL;
+
+	for (unsigned int i = 0; i < BIT(table->hash_bits) && !name; i++) {
+		struct io_hash_bucket *bucket = &table->hbs[i];
+
+		spin_lock(&bucket->lock);
+		if (bucket->list.first)
+			name = io_uring_get_opcode(hlist_entry(bucket->list.first, struct io_kiocb,
+							       hash_node)->opcode);
+		spin_unlock(&bucket->lock);
+	}
+	return name;
+}
+
+/* The operation of a request that waits for an event rather than for a disk, or NULL. */
+static const char *ksu_ring_waiter(struct io_ring_ctx *ctx)
+{
+	const char *name;
+
+	mutex_lock(&ctx->uring_lock);
+	name = ksu_ring_first_poll(&ctx->cancel_table_locked) ?:
+	       ksu_ring_first_poll(&ctx->cancel_table);
+	mutex_unlock(&ctx->uring_lock);
+
+	if (!name && !list_empty_careful(&ctx->timeout_list))
+		name = io_uring_get_opcode(IORING_OP_TIMEOUT);
+	return name;
+}
+
+bool ksu_io_uring_draining(void)
+{
+	struct io_tctx_node *node;
+	bool hopeless = false;
+	unsigned long index;
+
+	if (!current->io_uring)
+		return false;
+
+	/* Task work may take a ring off the list, and so @node is not used after it. */
+	xa_for_each(&current->io_uring->xa, index, node) {
+		hopeless |= node->ctx->flags & IORING_SETUP_IOPOLL || ksu_ring_waiter(node->ctx);
+		if (node->ctx->submitter_task == current)
+			io_run_task_work_sig(node->ctx);
+	}
+	io_run_task_work();
+	return !hopeless && ksu_io_uring_in_flight(current);
+}
+
+static void ksu_ring_check_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	struct io_tctx_node *node;
+	const char *name = NULL;
+	unsigned long index;
+
+	if (!ksu_io_uring_in_flight(task))
+		return;
+
+	xa_for_each(&task->io_uring->xa, index, node)
+		name = name ?: ksu_ring_waiter(node->ctx);
+	if (name)
+		ksu_refuse(s, "an io_uring request (%s) that is still in flight cannot be carried",
+			   name);
+	else
+		ksu_refuse(s, "an io_uring request that is still in flight cannot be carried");
+}
+
+static const char *ksu_ring_uncarried_feature(struct io_ring_ctx *ctx)
+{
+	if (ctx->flags & IORING_SETUP_SQPOLL)
+		return "a polling thread (SQPOLL)";
+	if (ctx->flags & IORING_SETUP_IOPOLL)
+		return "polled I/O (IOPOLL)";
+	if (ctx->buf_data)
+		return "registered buffers";
+	if (ctx->file_data)
+		return "registered files";
+	if (!xa_empty(&ctx->io_bl_xa))
+		return "provided buffers";
+	if (rcu_access_pointer(ctx->io_ev_fd))
+		return "a registered eventfd";
+	if (!xa_empty(&ctx->personalities))
+		return "registered credentials";
+	if (ctx->restrictions.registered)
+		return "restrictions";
+	if (ctx->iowq_limits_set)
+		return "limits or an affinity for its workers";
+	if (!llist_empty(&ctx->work_llist))
+		return "completions that its issuer has yet to run";
+	if (test_bit(IO_CHECK_CQ_DROPPED_BIT, &ctx->check_cq))
+		return "a lost completion to report";
+	if (ctx->compat || SMP_CACHE_BYTES != KSU_RING_LINE)
+		return "an unusual layout";
+	return ksu_ring_series_feature(ctx);
+}
+
+/* One that has closed its descriptor may still have requests in flight. */
+static void ksu_ring_check_users(struct ksu_save *s, struct io_ring_ctx *ctx)
+{
+	struct io_tctx_node *node;
+
+	guard(mutex)(&ctx->tctx_lock);
+	list_for_each_entry(node, &ctx->tctx_list, ctx_node)
+		if (!ksu_task_is_kept(node->task) && ksu_io_uring_in_flight(node->task))
+			ksu_refuse(s, "the io_uring is in use by pid %d, which is not kept",
+				   task_tgid_nr(node->task));
+}
+
+static size_t ksu_ring_cqe_size(u64 flags)
+{
+	return sizeof(struct io_uring_cqe) * (flags & IORING_SETUP_CQE32 ? 2 : 1);
+}
+
+static void ksu_ring_save_memory(struct ksu_save *s, struct io_ring_ctx *ctx,
+				 struct ksu_io_uring_rec *rec)
+{
+	size_t size = ksu_ring_cqe_size(ctx->flags);
+	struct io_overflow_cqe *entry;
+	size_t nr = 0;
+
+	ksu_blob_append(s, &rec->rings, ctx->rings, ctx->n_ring_pages * PAGE_SIZE);
+	ksu_blob_append(s, &rec->sqes, ctx->sq_sqes, ctx->n_sqe_pages * PAGE_SIZE);
+
+	scoped_guard(spinlock, &ctx->completion_lock)
+		list_for_each_entry(entry, &ctx->cq_overflow_list, list)
+			nr++;
+	if (ksu_blob_reserve(s, nr * size))
+		return;
+
+	guard(spinlock)(&ctx->completion_lock);
+	list_for_each_entry(entry, &ctx->cq_overflow_list, list) {
+		if (!nr--)
+			break;
+		ksu_blob_append(s, &rec->overflow, &entry->cqe, size);
+	}
+}
+
+static ksu_id_t ksu_ring_emit(struct ksu_save *s, struct io_ring_ctx *ctx)
+{
+	struct ksu_io_uring_rec rec = {
+		.flags = ctx->flags & ~KSU_RING_SPENT_FLAGS,
+		.sq_entries = ctx->sq_entries,
+		.cq_entries = ctx->cq_entries,
+		.sq_head = ctx->cached_sq_head,
+		.cq_tail = ctx->cached_cq_tail,
+		.cq_extra = ctx->cq_extra,
+		.issuer = ctx->submitter_task ? ksu_task_id(s, ctx->submitter_task) : 0,
+		.accounted = ctx->user,
+		.user = ctx->user ? from_kuid(&init_user_ns, ctx->user->uid) : 0,
+		.drain_next = ctx->drain_next,
+		.drain_disabled = ctx->drain_disabled,
+	};
+
+	if (ctx->submitter_task && !rec.issuer)
+		ksu_refuse(s, "the single issuer of the io_uring is gone or not kept");
+	ksu_need(s, "io_uring_short_lines");
+	if (ctx->flags & IORING_SETUP_NO_SQARRAY)
+		ksu_need(s, "io_uring_no_sqarray");
+	ksu_ring_save_memory(s, ctx, &rec);
+	return ksu_emit(s, io_uring, 0, 0, &rec);
+}
+
+static ksu_id_t ksu_ring_save_file(struct ksu_save *s, struct file *file)
+{
+	struct io_ring_ctx *ctx = file->private_data;
+	const char *feature;
+
+	if (!ksu_refuse_shared(s, file, "the io_uring"))
+		ksu_ring_check_users(s, ctx);
+
+	guard(mutex)(&ctx->uring_lock);
+	feature = ksu_ring_uncarried_feature(ctx);
+	if (!feature)
+		return ksu_ring_emit(s, ctx);
+	ksu_refuse(s, "an io_uring with %s cannot be carried", feature);
+	return 0;
+}
+
+static const char *ksu_ring_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_io_uring_rec *rec = ksu_rec(obj, io_uring);
+	u64 issuing = rec->flags & (IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_R_DISABLED);
+
+	if (!is_power_of_2(rec->sq_entries) || !is_power_of_2(rec->cq_entries) ||
+	    rec->overflow.len % ksu_ring_cqe_size(rec->flags))
+		return "a part of an io_uring has an impossible size";
+	if (!!rec->issuer != (issuing == IORING_SETUP_SINGLE_ISSUER))
+		return "its issuer does not go with its flags";
+	return ksu_ring_flags_known(rec->flags) ? NULL : "this kernel has no such ring";
+}
+
+/* Its locked memory counts against the current address space. */
+static struct file *ksu_ring_create(const struct ksu_io_uring_rec *rec)
+{
+	struct io_uring_params params = {
+		.flags = rec->flags | IORING_SETUP_CQSIZE,
+		.cq_entries = rec->cq_entries,
+	};
+	int fd = io_uring_create(rec->sq_entries, &params, NULL);
+	struct file *file;
+
+	if (fd < 0)
+		return ERR_PTR(fd);
+	file = fget(fd);
+	close_fd(fd);
+	if (file && ksu_ring_owns_file(file))
+		return file;
+
+	/* Another thread of the loader has got at the descriptor. */
+	if (file)
+		fput(file);
+	return ERR_PTR(-EBADF);
+}
+
+static int ksu_ring_restore_overflow(struct io_ring_ctx *ctx, const struct ksu_blob *blob)
+{
+	bool big = ctx->flags & IORING_SETUP_CQE32, added = true;
+
+	for (size_t at = 0; at < blob->len && added; at += ksu_ring_cqe_size(ctx->flags)) {
+		const struct io_uring_cqe *cqe = blob->data + at;
+
+		spin_lock(&ctx->completion_lock);
+		added = io_cqring_event_overflow(ctx, cqe->user_data, cqe->res, cqe->flags,
+						 big ? cqe->big_cqe[0] : 0,
+						 big ? cqe->big_cqe[1] : 0);
+		spin_unlock(&ctx->completion_lock);
+		cond_resched();
+	}
+	return added ? 0 : -ENOMEM;
+}
+
+static int ksu_ring_restore_queues(struct io_ring_ctx *ctx, const struct ksu_io_uring_rec *rec)
+{
+	if (SMP_CACHE_BYTES != KSU_RING_LINE || rec->rings.len != ctx->n_ring_pages * PAGE_SIZE ||
+	    rec->sqes.len != ctx->n_sqe_pages * PAGE_SIZE)
+		return -EINVAL;
+
+	memcpy((void *)ctx->rings, rec->rings.data, rec->rings.len);
+	memcpy(ctx->sq_sqes, rec->sqes.data, rec->sqes.len);
+	ctx->cached_sq_head = rec->sq_head;
+	ctx->cached_cq_tail = rec->cq_tail;
+	ctx->cq_extra = rec->cq_extra;
+	ctx->drain_next = rec->drain_next;
+	ctx->drain_active = rec->drain_next;
+	ctx->drain_disabled = rec->drain_disabled;
+	return ksu_ring_restore_overflow(ctx, &rec->overflow);
+}
+
+static int ksu_ring_restore_owners(struct ksu_restore *r, struct io_ring_ctx *ctx,
+				   const struct ksu_io_uring_rec *rec)
+{
+	struct task_struct *issuer = ksu_restore_get(r, rec->issuer);
+
+	if (rec->issuer) {
+		if (IS_ERR_OR_NULL(issuer))
+			return -ESRCH;
+		put_task_struct(xchg(&ctx->submitter_task, get_task_struct(issuer)));
+	}
+	free_uid(ctx->user);
+	ctx->user = rec->accounted ? alloc_uid(make_kuid(&init_user_ns, rec->user)) : NULL;
+	return rec->accounted && !ctx->user ? -ENOMEM : 0;
+}
+
+static struct file *ksu_ring_open_file(struct ksu_restore *r, struct ksu_object *obj,
+				       unsigned int flags, const struct cred *cred)
+{
+	const struct ksu_io_uring_rec *rec = ksu_rec(obj, io_uring);
+	struct file *file = ksu_ring_create(rec);
+	int err;
+
+	if (IS_ERR(file))
+		return file;
+
+	err = ksu_ring_restore_queues(file->private_data, rec) ?:
+	      ksu_ring_restore_owners(r, file->private_data, rec);
+	if (err) {
+		fput(file);
+		return ERR_PTR(err);
+	}
+	return file;
+}
+
+static const struct ksu_kind ksu_ring_kind = {
+	.save_task	= ksu_ring_check_task,
+	.owns_file	= ksu_ring_owns_file,
+	.save_file	= ksu_ring_save_file,
+	.validate	= ksu_ring_validate,
+	.open_file	= ksu_ring_open_file,
+};
+
+ksu_register_kind(io_uring, ksu_ring_kind);
+
+/* io_uring_mmap() starts at the first page, whatever the offset, and maps all entries. */
+static const char *ksu_ring_mapping_obstacle(struct vm_area_struct *vma)
+{
+	struct io_ring_ctx *ctx = vma->vm_file->private_data;
+
+	switch (vma->vm_pgoff) {
+	case PHYS_PFN(IORING_OFF_SQ_RING):
+	case PHYS_PFN(IORING_OFF_CQ_RING):
+		return NULL;
+	case PHYS_PFN(IORING_OFF_SQES):
+		if (vma_pages(vma) >= ctx->n_sqe_pages)
+			return NULL;
+	}
+	return "a mapping of an io_uring's buffers, or of part of a ring,";
+}
+
+static struct ksu_mapper ksu_ring_mapper = {
+	.owns_file	= ksu_ring_owns_file,
+	.obstacle	= ksu_ring_mapping_obstacle,
+};
+
+ksu_register_mapper(ksu_ring_mapper);

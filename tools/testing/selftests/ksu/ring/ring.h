@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef KSU_SELFTESTS_RING_H
+#define KSU_SELFTESTS_RING_H
+
+#include "harness.h"
+
+#define BLOCK		4096
+/* The requests that a load keeps in flight. */
+#define DEPTH		8
+
+/* A new file of DEPTH blocks, open with O_DIRECT. */
+int direct_file(void);
+/* Page-aligned and zeroed. */
+char *blocks(size_t nr);
+
+/* After @set_up, a thread calls @round(0), @round(1) and so on, through pauses and updates. */
+void run_load(void (*set_up)(void), void (*round)(uint64_t nr));
+
+#endif /* KSU_SELFTESTS_RING_H */
