@@ -50,6 +50,9 @@ static int ksu_fd_restore(struct ksu_restore *r, struct files_struct *files,
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 
+	/* The limit may have been raised by hand. */
+	sysctl_nr_open = max(sysctl_nr_open, min(rec->nr + 1, sysctl_nr_open_max));
+
 	spin_lock(&files->file_lock);
 	err = expand_files(files, rec->nr);
 	if (err >= 0 && !fd_is_open(rec->nr, files_fdtable(files)))
