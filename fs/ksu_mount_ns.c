@@ -10,6 +10,7 @@
 
 #include <ksu/compat/mount.h>
 #include <ksu/mount.h>
+#include <ksu/sandbox.h>
 
 /* Attaching them takes quadratic time if they are stacked. */
 #define KSU_MAX_NS_MOUNTS 8192
@@ -94,15 +95,25 @@ static struct ksu_listed_mount *ksu_list_mounts(struct ksu_save *s, struct mnt_n
 	return first;
 }
 
+/* Should the next kernel lack a file in /proc or /sys, nothing has to cover it. */
+static bool ksu_may_vanish(const struct dentry *point)
+{
+	enum ksu_storage storage = ksu_storage_of(point->d_sb);
+
+	return storage == KSU_STORAGE_KERNEL || storage == KSU_STORAGE_OTHER;
+}
+
 /* What the restore could not mount itself is taken from the host as it is. */
 static ksu_id_t ksu_save_mount_root(struct ksu_save *s, const struct ksu_listed_mount *listed)
 {
 	struct vfsmount *mnt = listed->root.mnt, *twin = listed->twin.mnt;
 	const char *why = ksu_mount_flaw(mnt);
 	struct ksu_path_rec rec = { .is_root = true, .optional = true };
+	bool vanishes = mnt->mnt_root == listed->point.dentry && ksu_may_vanish(mnt->mnt_root);
 
 	if (!why)
-		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !twin), twin);
+		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !twin),
+				      twin || vanishes);
 	if (!twin || is_idmapped_mnt(mnt) != is_idmapped_mnt(twin)) {
 		ksu_refuse_mount(s, mnt, why);
 		return 0;
@@ -111,14 +122,12 @@ static ksu_id_t ksu_save_mount_root(struct ksu_save *s, const struct ksu_listed_
 	return ksu_emit(s, path, 0, 0, &rec);
 }
 
-/* Should the next kernel lack a file in /proc or /sys, nothing has to cover it. */
 static ksu_id_t ksu_save_mount_point(struct ksu_save *s, const struct ksu_listed_mount *listed)
 {
-	enum ksu_storage storage = ksu_storage_of(listed->point.dentry->d_sb);
 	bool needed = !listed->twin.mnt;
 
 	return ksu_place_save(s, &listed->point, ksu_filesystem_save(s, listed->point.mnt, needed),
-			      !needed || storage == KSU_STORAGE_KERNEL || storage == KSU_STORAGE_OTHER);
+			      !needed || ksu_may_vanish(listed->point.dentry));
 }
 
 static void ksu_save_listed(struct ksu_save *s, const struct ksu_listed_mount *listed, ksu_id_t ns)
@@ -148,6 +157,7 @@ ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
 
 	if (ns == init_nsproxy.mnt_ns || !ksu_save_once(s, mnt_ns, ns, &id))
 		return id;
+	rec.owner = ksu_user_ns_save(s, ns->user_ns);
 	for (listed = ksu_list_mounts(s, ns); listed; listed = listed->next) {
 		ksu_save_listed(s, listed, id);
 		cond_resched();
@@ -191,12 +201,12 @@ static int ksu_set_source(struct mount *mnt, const char *source)
 static int ksu_ns_mount_make(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
-	const struct path *root = ksu_restore_get(r, rec->root), *point;
+	const struct path *root = ksu_place_get(r, rec->root), *point;
 	struct mount *mnt;
 
 	if (IS_ERR_OR_NULL(root))
 		return PTR_ERR_OR_ZERO(root);
-	point = ksu_restore_get(r, rec->point);
+	point = ksu_place_get(r, rec->point);
 	if (rec->point && IS_ERR_OR_NULL(point))
 		return PTR_ERR_OR_ZERO(point);
 
@@ -261,7 +271,7 @@ static int ksu_attach_some(struct ksu_restore *r, struct ksu_object *ns)
 		if (!mnt || is_mounted(mnt) || mnt->mnt_flags & MNT_UMOUNT || !parent ||
 		    !is_mounted(parent))
 			continue;
-		point = ksu_restore_get(r, rec->point);
+		point = ksu_place_get(r, rec->point);
 		err = ksu_attach(mnt, parent, point->dentry);
 		if (err)
 			return ksu_restore_fail(r, err, "cannot mount %s on %pd4 in a namespace: %pe",
@@ -292,12 +302,15 @@ static void ksu_settle_mounts(struct ksu_restore *r, struct ksu_object *ns)
 
 static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_object *obj)
 {
+	struct user_namespace *owner = ksu_user_ns_get(r, ksu_rec(obj, mnt_ns)->owner);
 	struct ksu_object *root = ksu_first_child(obj, ns_mount);
 	struct mnt_namespace *ns;
 
+	if (IS_ERR(owner))
+		return ERR_CAST(owner);
 	while (ksu_rec(root, ns_mount)->parent)
 		root = ksu_next_of_type(root->sibling, KSU_TYPE_ns_mount);
-	ns = root->live ? alloc_mnt_ns(&init_user_ns, false) : ERR_PTR(-ENOENT);
+	ns = root->live ? alloc_mnt_ns(owner, false) : ERR_PTR(-ENOENT);
 	if (IS_ERR(ns))
 		return ns;
 	namespace_lock();
@@ -329,6 +342,24 @@ static void *ksu_mnt_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 	}
 	ksu_settle_mounts(r, obj);
 	return ns;
+}
+
+int ksu_mnt_ns_install(struct ksu_restore *r, ksu_id_t id)
+{
+	struct mnt_namespace *ns = ksu_restore_get(r, id);
+	int err;
+
+	if (IS_ERR_OR_NULL(ns))
+		return PTR_ERR_OR_ZERO(ns);
+	err = ksu_unshare_nsproxy();
+	if (err)
+		return err;
+	get_mnt_ns(ns);
+	task_lock(current);
+	swap(current->nsproxy->mnt_ns, ns);
+	task_unlock(current);
+	put_mnt_ns(ns);
+	return 0;
 }
 
 static void ksu_mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)

@@ -201,7 +201,8 @@ static int ksu_ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
 	namespace_lock();
 	mnt = ksu_living(obj);
 	other = ksu_find_master(r, rec->group);
-	if (mnt && other && mnt != other)
+	/* The boot may have made two file systems of one that only it can mount. */
+	if (mnt && other && mnt != other && mnt->mnt.mnt_sb == other->mnt.mnt_sb)
 		err = rec->slave ? ksu_enslave(mnt, other) : ksu_join(mnt, other);
 	namespace_unlock();
 	return err;

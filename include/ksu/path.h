@@ -14,11 +14,12 @@ ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
 
 /*
  * Saves where something is mounted, or what: the dentry of @path, to be found
- * through the record @mount of its file system. If it is @optional and is not
- * found, ksu_restore_get() gives NULL.
+ * through the record @mount of its file system.
  */
 ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount,
 			bool optional);
+/* As ksu_restore_get(), but NULL if the place is optional and is not there. */
+const struct path *ksu_place_get(struct ksu_restore *r, ksu_id_t id);
 
 /* Holds @path until the walk ends, since ids go by address. False if it cannot. */
 bool ksu_path_hold(struct ksu_save *s, const struct path *path);

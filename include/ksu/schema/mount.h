@@ -16,6 +16,7 @@
 
 /* A namespace other than the host's. Its mounts are in the order of mountinfo. */
 KSU_RECORD(mnt_ns, 476, none)
+	KSU_OPT_REF(1, owner, user_ns)
 KSU_END
 
 /*

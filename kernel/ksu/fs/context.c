@@ -79,9 +79,13 @@ static void put_context(struct fs_struct *fs)
 int ksu_fs_context_install(struct ksu_restore *r, ksu_id_t id)
 {
 	struct fs_struct *fs = ksu_restore_get(r, id);
+	int err;
 
 	if (IS_ERR_OR_NULL(fs))
 		return fs ? PTR_ERR(fs) : -EINVAL;
+	err = ksu_mnt_ns_install(r, ksu_rec(ksu_image_object(&r->image, id), fs_context)->mnt_ns);
+	if (err)
+		return err;
 
 	add_users(fs, 1);
 	task_lock(current);

@@ -9,6 +9,7 @@
 #include <linux/ctype.h>
 #include <linux/exportfs.h>
 #include <linux/fs.h>
+#include <linux/fs_struct.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
 #include <linux/namei.h>
@@ -380,28 +381,46 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt, const st
 	return dentry;
 }
 
+/* Only a place can be @missing. For any other user that an image gives it, it has a @path. */
+struct found {
+	struct path path;
+	bool missing;
+};
+
 static void *path_create(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct path *path __free(kfree) = kmalloc(sizeof(*path), GFP_KERNEL);
+	struct found *found __free(kfree) = kzalloc(sizeof(*found), GFP_KERNEL);
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
+	struct vfsmount *mnt;
 
-	if (!path)
+	if (!found)
 		return ERR_PTR(-ENOMEM);
-	path->mnt = rec->optional ? ksu_restore_get(r, rec->mount) : ksu_mount_get(r, rec->mount);
-	if (IS_ERR_OR_NULL(path->mnt))
-		return path->mnt;
-	path->dentry = find(r, path->mnt, obj);
-	if (IS_ERR_OR_NULL(path->dentry))
-		return path->dentry;
-	mntget(path->mnt);
-	return_ptr(path);
+	mnt = rec->optional ? ksu_restore_get(r, rec->mount) : ksu_mount_get(r, rec->mount);
+	found->path.dentry = IS_ERR_OR_NULL(mnt) ? ERR_CAST(mnt) : find(r, mnt, obj);
+	if (IS_ERR(found->path.dentry))
+		return found->path.dentry;
+
+	found->missing = !found->path.dentry;
+	if (found->missing)
+		get_fs_root(current->fs, &found->path);
+	else
+		found->path.mnt = mntget(mnt);
+	return &no_free_ptr(found)->path;
+}
+
+const struct path *ksu_place_get(struct ksu_restore *r, ksu_id_t id)
+{
+	struct path *path = ksu_restore_get(r, id);
+
+	return !IS_ERR_OR_NULL(path) && container_of(path, struct found, path)->missing ? NULL : path;
 }
 
 static void path_release(struct ksu_restore *r, struct ksu_object *obj)
 {
-	if (obj->live)
-		path_put(obj->live);
-	kfree(obj->live);
+	if (!obj->live)
+		return;
+	path_put(obj->live);
+	kfree(container_of(obj->live, struct found, path));
 }
 
 static const struct ksu_kind path_kind = {

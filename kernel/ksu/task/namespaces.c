@@ -18,8 +18,6 @@ static const char *uncarried_namespace(struct task_struct *task)
 		return "a pid namespace";
 	if (ns->net_ns != init->net_ns)
 		return "a network namespace";
-	if (ns->mnt_ns != init->mnt_ns)
-		return "a mount namespace";
 	if (ns->ipc_ns != init->ipc_ns)
 		return "an IPC namespace";
 	if (ns->cgroup_ns != init->cgroup_ns)

@@ -108,7 +108,6 @@ static const struct namespace {
 } namespaces[] = {
 	{ "cgroup", CLONE_NEWCGROUP },
 	{ "ipc", CLONE_NEWIPC },
-	{ "mount", CLONE_NEWNS },
 	{ "network", CLONE_NEWNET },
 	{ "pid", CLONE_NEWPID },
 	{ "time", CLONE_NEWTIME },
