@@ -10,6 +10,7 @@
 #include <linux/major.h>
 #include <ksu/feature.h>
 #include <ksu/file.h>
+#include <ksu/mapper.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/console.h>
@@ -202,3 +203,9 @@ static const struct ksu_kind fb_file_kind = {
 };
 
 ksu_register_kind(framebuffer_file, fb_file_kind);
+
+static struct ksu_mapper fb_mapper = {
+	.owns_file = fb_owns_file,
+};
+
+ksu_register_mapper(fb_mapper);
