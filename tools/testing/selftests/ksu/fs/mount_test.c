@@ -448,6 +448,29 @@ TEST_CARRY(a_bind_mount_on_the_host_comes_back)
 	ASSERT_OK(umount2("target", MNT_DETACH));
 }
 
+/* Both stay mounted: a copy in the private namespace of another case would outlive them. */
+TEST_CARRY(copies_of_mounts_that_the_boot_lacks)
+{
+	int fds[2];
+
+	ASSERT_OK(pipe(fds));
+	mount_new("autofs", "auto", 0, ksu_format("fd=%d,minproto=5,maxproto=5,direct", fds[1]));
+	close(fds[0]);
+	close(fds[1]);
+	mount_new("hugetlbfs", "huge", MS_NOEXEC, "mode=711");
+	leave_host(MS_SLAVE);
+	remount("huge", MS_RDONLY);
+	ASSERT_CONTAINS(mounts_of(getpid(), here("")), " autofs ");
+	ksu_update();
+
+	ASSERT_FALSE(strstr(mounts_of(getpid(), here("")), " autofs "));
+	ASSERT_CONTAINS(mounts_of(getpid(), here("huge")), " ro,relatime master:");
+	ASSERT_CONTAINS(mounts_of(1, here("huge")), " rw,noexec,relatime shared:");
+	ASSERT_CONTAINS(mounts_of(1, here("huge")), "mode=711");
+	ON_HOST(mount_with_mark("auto"));
+	ASSERT_TRUE(exists("auto/mark"));
+}
+
 static void refuse_namespace(pid_t pid, const char *reason)
 {
 	ksu_assert_refused(pid, KSU_BLOCKER_TASK, 0, reason);

@@ -166,7 +166,7 @@ TEST_CARRY(the_tmpfs_of_a_namespace_is_carried_unasked)
 	ASSERT_OK(unshare(CLONE_NEWNS));
 	ASSERT_OK(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL));
 	ASSERT_OK(mkdir("own", 0755));
-	ASSERT_OK(mount("own", "own", "tmpfs", 0, NULL));
+	ASSERT_OK(mount("own", "own", "tmpfs", 0, "mode=755"));
 	plant("own");
 	ASSERT_OK(mount(NULL, "own", NULL, MS_REMOUNT | MS_RDONLY, NULL));
 	before = describe("own");
