@@ -380,10 +380,17 @@ static void block_worker(void)
 	ASSERT_EQ(collect().res, 3);
 }
 
-/* The dry run takes as long as a task may wait for its requests. */
+/* Not by ksu_assert_refused(), whose SIGSTOP would fail the request. */
 TEST(blocked_worker_is_refused_and_not_interrupted)
 {
-	refuse_and_join(CHILD(block_worker()), "io_uring request that is still in flight");
+	pid_t child = CHILD(block_worker());
+	struct ksu_blocker blocker;
+
+	ksu_await("ready");
+	ASSERT_EQ(ksu_check(&child, 1, &blocker, 1), 1);
+	ASSERT_CONTAINS(blocker.reason, "io_uring request that is still in flight");
+	ksu_post("refused");
+	ksu_join(child);
 }
 
 static void start_timeout(void)

@@ -234,7 +234,7 @@ static void run_program(void)
 	ksu_await("mapped");
 	ASSERT_OK(setresgid(0, 1, 1));
 	ASSERT_OK(setresuid(0, 0, 0));
-	ASSERT_OK(execl("/bin/sleep", "sleep", "infinity", NULL));
+	ASSERT_OK(execl("/bin/sleep", "sleep", "1000000", NULL));
 }
 
 /* Its files in /proc belong to root of the namespace that it was started in. */
