@@ -281,23 +281,17 @@ static void spread(ksu_id_t id)
 	}
 }
 
-/* Something common is not missed, once all who had it are lost. */
 static void report_loss(ksu_id_t id, const char *reason)
 {
 	u32 first = report.nr_processes;
-	bool missed = false;
 
-	for (; id; id = graph.vertices[id].next) {
-		const struct ksu_object *obj = ksu_image_object(graph.image, id);
+	for (; id; id = graph.vertices[id].next)
+		if (ksu_image_object(graph.image, id)->type == KSU_TYPE_process)
+			report_process(ksu_image_object(graph.image, id), first, reason);
 
-		if (obj->type == KSU_TYPE_process)
-			report_process(obj, first, reason);
-		missed |= !obj->parent && !is_common(obj);
-	}
-
-	if (missed && first == report.nr_processes)
-		pr_err("something that no process holds is lost: %*pE\n", (int)strlen(reason), reason);
-	if (missed && !report.reason[0])
+	if (first == report.nr_processes)
+		pr_err("lost, but no process with it: %*pE\n", (int)strlen(reason), reason);
+	if (!report.reason[0])
 		strscpy(report.reason, reason, sizeof(report.reason));
 }
 

@@ -50,7 +50,7 @@ def syslog():
 
 def start_all(hold):
     def file(name, mode="rb"):
-        return hold(open(name, mode))  # noqa: SIM115
+        return hold(open(name, mode))
 
     listener = hold(socket.create_server(("", PORT)))
     listener.settimeout(PATIENCE)
