@@ -85,6 +85,12 @@ static bool ksu_is_on_host(struct vfsmount *mnt)
 	return READ_ONCE(real_mount(mnt)->mnt_ns) == init_nsproxy.mnt_ns;
 }
 
+bool ksu_is_foreign_mount(struct vfsmount *mnt, const struct task_struct *task)
+{
+	return !ksu_is_on_host(mnt) && !(task && ksu_task_is_kept(task) &&
+					 READ_ONCE(real_mount(mnt)->mnt_ns) == task->nsproxy->mnt_ns);
+}
+
 bool ksu_is_mounted(struct vfsmount *mnt)
 {
 	return is_mounted(mnt);

@@ -5,6 +5,7 @@
 #include <ksu/compat/fs.h>
 #include <ksu/disconnect.h>
 #include <ksu/file.h>
+#include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
@@ -67,6 +68,14 @@ static void ksu_pipe_check_ends(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_disconnect_or_refuse(s, "%s has an end that no kept process holds", what);
 }
 
+/* logind opens one in its own sandbox, and passes it on. Which mount it is makes no difference. */
+static ksu_id_t ksu_fifo_save(struct ksu_save *s, struct file *file)
+{
+	if (ksu_is_foreign_mount(file->f_path.mnt, s->where.task))
+		return ksu_inode_save(s, file_inode(file));
+	return ksu_path_save(s, &file->f_path);
+}
+
 static void ksu_pipe_save(struct ksu_save *s, struct file *file, ksu_id_t id)
 {
 	struct pipe_inode_info *pipe = file->private_data;
@@ -77,7 +86,7 @@ static void ksu_pipe_save(struct ksu_save *s, struct file *file, ksu_id_t id)
 	};
 
 	if (ksu_is_fifo(file)) {
-		rec.path = ksu_path_save(s, &file->f_path);
+		rec.path = ksu_fifo_save(s, file);
 	} else {
 		rec.ino = inode->i_ino;
 		rec.mode = inode->i_mode & S_IALLUGO;

@@ -36,6 +36,8 @@ struct vfsmount *ksu_mount_get(struct ksu_restore *r, ksu_id_t id);
 
 /* A mount of @sb, with a reference, or NULL. At best the host's, and of all of it. */
 struct vfsmount *ksu_mount_of(struct super_block *sb);
+/* Whether @mnt is neither the host's nor in the namespace of @task, if that is kept. */
+bool ksu_is_foreign_mount(struct vfsmount *mnt, const struct task_struct *task);
 bool ksu_is_mounted(struct vfsmount *mnt);
 void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why);
 

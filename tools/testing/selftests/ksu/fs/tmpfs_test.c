@@ -177,8 +177,8 @@ TEST_CARRY(the_tmpfs_of_a_namespace_is_carried_unasked)
 
 TEST_CARRY(the_nearest_rule_decides)
 {
-	ASSERT_EQ(system("mkdir -p /run/ksu-rules/out/in /run/ksu-rules/both && cd /run/ksu-rules &&"
-			 "touch kept file out/lost out/in/kept ../ksu-rules-beside"), 0);
+	ASSERT_EQ(system("mkdir -p /run/ksu-rules/out/in /run/ksu-rules/both"), 0);
+	ASSERT_EQ(system("cd /run/ksu-rules; touch kept file out/lost out/in/kept $PWD-beside"), 0);
 	update_with(KEEP("/run/ksu-rules"), OMIT("/run/ksu-rules/file"), OMIT("/run/ksu-rules/out"),
 		    KEEP("/run/ksu-rules/out/in"), KEEP("/run/ksu-rules/both"),
 		    OMIT("/run/ksu-rules/both"));
@@ -206,12 +206,12 @@ TEST_CARRY(what_the_boot_has_made_stays_unless_it_is_held)
 {
 	int held;
 
-	ASSERT_EQ(system("mkdir -p /run/ksu-merge/dir /run/ksu-merge/link && cd /run/ksu-merge &&"
-			 "printf old | tee file held dir/old link/old >/dev/null"), 0);
+	ASSERT_EQ(system("mkdir -p /run/ksu-merge/dir /run/ksu-merge/link"), 0);
+	ASSERT_EQ(system("cd /run/ksu-merge; printf old | tee file held dir/old >link/old"), 0);
 	held = ASSERT_OK(open("/run/ksu-merge/held", O_RDONLY));
 	ASSERT_OK(mkdir("target", 0755));
-	run_before_the_restore(ksu_format("mkdir -p /run/ksu-merge/dir; cd /run/ksu-merge;"
-					  "printf new | tee file held dir/new; ln -s %s link",
+	run_before_the_restore(ksu_format("%s; printf new | tee file held dir/new; ln -s %s link",
+					  "mkdir -p /run/ksu-merge/dir; cd /run/ksu-merge",
 					  realpath("target", NULL)));
 	update_with(KEEP("/run/ksu-merge"));
 	ASSERT_OK(unlink(BOOT_LINK));
