@@ -32,10 +32,9 @@ static bool ksu_tty_owns_file(struct file *file)
 static ksu_id_t ksu_tty_save_file(struct ksu_save *s, struct file *file)
 {
 	struct tty_struct *tty = file_tty(file);
-	struct ksu_tty_file_rec rec = { .tty = ksu_terminal_save(s, tty) };
+	struct ksu_tty_file_rec rec = { .hung_up = tty_hung_up_p(file) };
 
-	/* After the terminal, which notices a later hangup. */
-	rec.hung_up = tty_hung_up_p(file);
+	rec.tty = rec.hung_up ? ksu_terminal_save_hung_up(s, tty) : ksu_terminal_save(s, tty);
 	if (ksu_is_pty_slave(tty) && file_inode(file)->i_sb->s_magic == DEVPTS_SUPER_MAGIC)
 		rec.mount = ksu_mount_save(s, file->f_path.mnt);
 	else if (!ksu_is_pty_master(tty))

@@ -31,6 +31,8 @@ struct ksu_terminal {
 
 /* Saves a terminal once, or refuses it. The caller holds a reference. */
 ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty);
+/* The same, for a file that has been hung up. */
+ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty);
 /* Makes the locked @tty that of the record @obj, before its driver opens it. */
 void ksu_terminal_adopt(struct ksu_object *obj, struct tty_struct *tty);
 /* The record of its settings. */

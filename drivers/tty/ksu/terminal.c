@@ -128,11 +128,32 @@ static bool save_driver(struct ksu_save *s, struct tty_struct *tty, struct ksu_t
 	return false;
 }
 
+/* To such a file a console or serial line is a mere number, whoever uses it now. */
+static ksu_id_t save_number(struct ksu_save *s, struct tty_struct *tty)
+{
+	struct ksu_tty_rec rec = {
+		.major = TTY_MAJOR,
+		.minor = MINOR(tty_devnum(tty)),
+		.hung_up = true,
+	};
+
+	return ksu_emit(s, tty, 0, 0, &rec);
+}
+
+ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty)
+{
+	return tty->driver->major == TTY_MAJOR ? save_number(s, tty) : ksu_terminal_save(s, tty);
+}
+
+static bool is_mere_number(const struct ksu_object *terminal)
+{
+	return ksu_rec(terminal, tty)->hung_up && !ksu_rec(terminal, tty)->pty;
+}
+
 static void save_state(struct tty_struct *tty, struct ksu_tty_rec *rec)
 {
 	rec->size = KSU_BYTES_OF(tty->winsize);
-	/* One that is open as /dev/console lives on. */
-	rec->hung_up = test_bit(TTY_HUPPED, &tty->flags) && !READ_ONCE(tty->ldisc);
+	rec->hung_up = rec->pty && test_bit(TTY_HUPPED, &tty->flags);
 	rec->stopped = tty->flow.stopped;
 	rec->stopped_by_tcflow = tty->flow.tco_stopped;
 	rec->throttled = tty_throttled(tty);
@@ -155,11 +176,12 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty)
 	save_settings(s, tty, id);
 	save_discipline(s, tty, id);
 	ksu_session_save(s, tty, &rec);
-	if (!rec.hung_up && (rec.session || !test_bit(TTY_HUPPED, &tty->flags)))
+	/* What is open as /dev/console outlives a hangup, and keeps its discipline. */
+	if (!rec.pty && (!test_bit(TTY_HUPPED, &tty->flags) || !READ_ONCE(tty->ldisc)))
 		ksu_save_on_seal(s, check_still_up, tty, id);
 	if (rec.session && !rec.pty)
 		ksu_save_last(s, check_is_open, tty, id);
-	if (ksu_is_serial(tty) && !rec.hung_up && !tty_io_error(tty))
+	if (ksu_is_serial(tty) && !tty_io_error(tty))
 		ksu_serial_save(s, tty, id);
 	if (ksu_tty_is_redirected(tty))
 		ksu_refuse(s, "terminal %s gets the console's output (TIOCCONS), which cannot be carried",
@@ -208,6 +230,8 @@ static const char *terminal_validate(const struct ksu_image *image, const struct
 		return "it is no pty, virtual console or serial line";
 	if (rec->is_master && (rec->hung_up || rec->session))
 		return "the master of a pty cannot be hung up, or control a session";
+	if (is_mere_number(obj))
+		return obj->child || rec->session ? "it is hung up, but has state" : NULL;
 	if (rec->size.len != sizeof(struct winsize) || !ksu_termios_of(obj))
 		return "its settings are missing";
 	return NULL;
@@ -222,7 +246,7 @@ void ksu_terminal_adopt(struct ksu_object *obj, struct tty_struct *tty)
 
 	/* A serial line is to start at its own speed. */
 	guard(rwsem_write)(&tty->termios_rwsem);
-	if (tty->count == 1 && !ksu_rec(obj, tty)->hung_up)
+	if (!tty_port_initialized(tty->port) && !is_mere_number(obj))
 		tty->termios = make_termios(ksu_termios_of(obj));
 }
 
@@ -313,8 +337,7 @@ static int terminal_link(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!tty)
 		return -ENXIO;
-	/* The hangup has left nothing to restore, and the line is free for others. */
-	if (rec->hung_up && !rec->pty)
+	if (is_mere_number(obj))
 		return 0;
 
 	restore_settings(tty, obj);
@@ -355,7 +378,7 @@ static void terminal_put(struct ksu_restore *r, struct ksu_object *obj)
 		return;
 	if (serial)
 		ksu_serial_release(r, tty, serial);
-	if (!r->committed && !ksu_rec(obj, tty)->pty)
+	if (!r->committed && !ksu_rec(obj, tty)->pty && !is_mere_number(obj))
 		leave_usable(tty);
 
 	ksu_input_release(tty);

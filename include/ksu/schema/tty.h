@@ -7,8 +7,9 @@
 
 /*
  * One side of a @pty, a virtual @console, or a serial line. The last two go by
- * their device number. @size is a struct winsize. @awaits_room is whether a
- * writer with O_ASYNC is to be told when it can go on.
+ * their device number, and have nothing else if they are @hung_up. @size is a
+ * struct winsize. @awaits_room is whether a writer with O_ASYNC is to be told
+ * when it can go on.
  */
 KSU_RECORD(tty, 448, none)
 	KSU_OPT_REF(1, pty, pty)

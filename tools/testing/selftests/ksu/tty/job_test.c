@@ -71,7 +71,7 @@ TEST_CARRY(a_stopped_job_goes_on_in_the_foreground)
 	put(pty.master, "go\n");
 	ASSERT_EQ(status_of(job, WUNTRACED), W_STOPCODE(SIGTTIN));
 	ksu_update();
-	ASSERT_EQ(ksu_task_state(job), 'T');
+	WAIT_FOR(ksu_task_state(job) == 'T');
 	ASSERT_OK(tcsetpgrp(pty.slave, job));
 	ASSERT_OK(kill(job, SIGCONT));
 	ksu_join(job);
