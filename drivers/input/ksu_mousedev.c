@@ -47,17 +47,19 @@ static void *ksu_mousedev_describe(struct file *file)
 {
 	struct ksu_mousedev_copy *copy = kzalloc(sizeof(*copy), GFP_KERNEL);
 	struct mousedev_client *client = file->private_data;
+	size_t size;
 
 	if (!copy)
 		return NULL;
 
 	spin_lock_irq(&client->packet_lock);
+	size = ksu_mousedev_copy_motions(client, copy->motions);
 	memcpy(copy->unread, client->ps2 + client->bufsiz - client->buffer, client->buffer);
 	copy->rec = (struct ksu_mousedev_rec){
 		.protocol	= client->mode,
 		.imps_knocks	= client->impsseq,
 		.explorer_knocks = client->imexseq,
-		.motions	= { copy->motions, ksu_mousedev_copy_motions(client, copy->motions) },
+		.motions	= { copy->motions, size },
 		.has_news	= client->ready,
 		.unread		= { copy->unread, client->buffer },
 		.reported_buttons = client->last_buttons,

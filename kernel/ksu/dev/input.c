@@ -290,7 +290,9 @@ static const char *mousedev_validate(const struct ksu_image *image, const struct
 {
 	size_t len = ksu_rec(obj, mousedev)->motions.len;
 
-	return !len || len % sizeof(struct ksu_mouse_motion) ? "a mouse's queue is cut short" : NULL;
+	if (!len || len % sizeof(struct ksu_mouse_motion))
+		return "a mouse's queue is cut short";
+	return NULL;
 }
 
 static const struct ksu_kind mousedev_kind = {
