@@ -182,6 +182,8 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 
 	ret = lock();
 	if (!ret) {
+		/* Marks also go when their processes exit. */
+		settle(false);
 		ret = do_enable_save_state(&attr, pids, flags);
 		settle(!flags && !ret);
 		mutex_unlock(&ksu_lock);

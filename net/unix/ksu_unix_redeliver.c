@@ -84,12 +84,12 @@ static void *ksu_unix_create_redelivery(struct ksu_restore *r, struct ksu_object
 
 static struct sock *ksu_unix_find_successor(const struct ksu_unix_socket_rec *rec)
 {
+	size_t len = min(rec->name.len, sizeof(struct sockaddr_un));
 	struct sockaddr_storage name = {};
 	struct sock *sk;
 
-	memcpy(&name, rec->name.data, rec->name.len);
-	sk = unix_find_other(&init_net, (void *)&name, min(rec->name.len, sizeof(struct sockaddr_un)),
-			     rec->type);
+	memcpy(&name, rec->name.data, len);
+	sk = unix_find_other(&init_net, (void *)&name, len, rec->type);
 	return IS_ERR(sk) ? NULL : sk;
 }
 
@@ -161,7 +161,7 @@ static bool ksu_unix_hand_over(struct sock *sk, struct ksu_unix_redelivery *rede
 		ksu_unix_hand_over_messages(sk, to);
 	unix_state_unlock(to);
 	if (open)
-		READ_ONCE(to->sk_data_ready)(to);
+		to->sk_data_ready(to);
 	return open;
 }
 
