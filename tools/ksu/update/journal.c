@@ -52,9 +52,8 @@ static char *greeting_of(const struct borrowed *stream)
 
 	for (size_t i = 0; greeting && i < ARRAY_SIZE(keys); i++) {
 		const char *value = find_value(notes, keys[i]) ?: "";
-		char *start __autofree = greeting;
 
-		greeting = format("%s%.*s\n", start, (int)strcspn(value, "\n"), value);
+		append(&greeting, "%.*s\n", (int)strcspn(value, "\n"), value);
 	}
 	if (greeting)
 		unescape(greeting);
@@ -118,8 +117,8 @@ static void end_lines(struct record *rec)
 /* The worker's own time limit bounds the wait. */
 static int stop_journald(struct record *rec, int pidfd)
 {
-	struct pollfd exited = { .fd = pidfd, .events = POLLIN };
 	char *output __autofree = NULL;
+	struct pollfd exited = { .fd = pidfd, .events = POLLIN };
 
 	end_lines(rec);
 	if (run(&output, "systemctl", "try-restart", "--no-block", JOURNALD))

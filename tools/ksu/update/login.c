@@ -4,7 +4,6 @@
  * processes. logind then starts as it does after a restart of its own: from its
  * files in /run, and with a FIFO that the login's leader still has open.
  */
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,27 +45,26 @@ static void plan_session(struct record *rec, const char *scope)
 	add(rec, "needed", LOGIND);
 }
 
-static void add_settings(json_object *scope, const char *path)
+static void add_unit_file(char **text, const char *path)
 {
-	char *text __autofree = read_file(path);
+	char *more __autofree = read_file(path);
 
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		if (*line != '#' && *line != '[' && strchr(line, '='))
-			set_text(scope, "/settings/-", line);
+	append(text, "%s\n", more ?: "");
 }
 
 /* Drop-ins elsewhere than in /run are still there after the boot. */
 static void plan_scope(struct record *rec, json_object *unit)
 {
 	char *drop_ins __autofree = format("%s", get_text(unit, "/DropInPaths"));
+	char *text __autofree = NULL;
 	json_object *scope = add_item(ties_list(rec, "scopes"), "/-");
 
-	set_text(scope, "/name", name_of(unit));
-	set(scope, "/settings", must(json_object_new_array()));
-	add_settings(scope, get_text(unit, "/FragmentPath"));
+	add_unit_file(&text, get_text(unit, "/FragmentPath"));
 	for (char *path = strtok(drop_ins, " "); path; path = strtok(NULL, " "))
 		if (!strncmp(path, "/run/", strlen("/run/")))
-			add_settings(scope, path);
+			add_unit_file(&text, path);
+	set_text(scope, "/name", name_of(unit));
+	set_text(scope, "/text", text);
 	plan_session(rec, name_of(unit));
 }
 
@@ -101,68 +99,49 @@ void login_attach(struct record *rec, struct ties *ties)
 		borrow_each(unit_main_pid(LOGIND), attach_fifo, &wanted);
 }
 
-static bool is_order(const char *setting)
+/*
+ * systemd-run enters the scope's cgroup, where the kept processes are, and exits.
+ * It is given those of the scope's settings that begin with @prefix. A login's
+ * order is left out: that is after logind, which forgets one that has no scope.
+ */
+static int start_scope(json_object *scope, const char *prefix, char **output)
 {
-	return !strncmp(setting, "After=", strlen("After="));
-}
-
-/* systemd-run enters the scope's cgroup, where the kept processes are, and exits. */
-static int start_scope(json_object *scope, char **output)
-{
+	char *text __autofree = format("%s", get_text(scope, "/text"));
+	const char **argv __autofree = NULL;
 	const char *const start[] = {
 		"systemd-run", "--quiet", "--scope", "--unit", get_text(scope, "/name"),
 	};
-	json_object *settings = get(scope, "/settings"), *setting;
 	size_t argc = ARRAY_SIZE(start);
-	const char **argv __autofree = NULL;
 
-	argv = must(calloc(argc + 2 * json_object_array_length(settings) + 2, sizeof(*argv)));
+	argv = must(calloc(argc + strlen(text) + 3, sizeof(*argv)));
 	memcpy(argv, start, sizeof(start));
-	for_each_item(setting, settings) {
-		if (is_order(get_text(setting, "")))
+	for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n")) {
+		if (*line == '#' || !strchr(line, '=') || find_value(line, "After") ||
+		    strncmp(line, prefix, strlen(prefix)))
 			continue;
 		argv[argc++] = "--property";
-		argv[argc++] = get_text(setting, "");
+		argv[argc++] = line;
 	}
 	argv[argc] = "true";
 	return run_program(output, argv);
 }
 
-/*
- * A login is ordered after logind, which would forget one that has no scope. So
- * the order comes last, to be read at the next reload. It is no news to systemd.
- */
-static int restore_order(json_object *scope)
-{
-	char *path __autofree = format(TRANSIENT "/%s", get_text(scope, "/name"));
-	json_object *settings = get(scope, "/settings"), *setting;
-	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	struct stat st;
-	int ret;
-
-	/* Its last process may have exited. */
-	if (fd < 0)
-		return 0;
-	ret = fstat(fd, &st);
-	for_each_item(setting, settings)
-		if (!ret && is_order(get_text(setting, "")))
-			ret = dprintf(fd, "\n[Unit]\n%s\n", get_text(setting, "")) < 0 ? -1 : 0;
-	ret = ret ?: futimens(fd, (struct timespec[]){ st.st_atim, st.st_mtim });
-	close(fd);
-	return ret;
-}
-
+/* systemd-run does not know every setting. The reload that ends the update reads them all. */
 static int resume_scope(json_object *scope)
 {
-	char *output __autofree = NULL;
+	char *path __autofree = format(TRANSIENT "/%s", get_text(scope, "/name"));
+	char *ignored __autofree = NULL, *output __autofree = NULL;
 
-	if (start_scope(scope, &output))
+	if (start_scope(scope, "", &ignored) && start_scope(scope, "Slice=", &output)) {
 		print_line(stderr, "cannot start %s: %s", get_text(scope, "/name"), output);
-	else if (restore_order(scope))
-		print_line(stderr, "cannot order %s: %m", get_text(scope, "/name"));
-	else
-		return 0;
-	return -1;
+		return -1;
+	}
+	/* The file is gone if the last process has exited. */
+	if (!access(path, F_OK) && replace_file(path, get_text(scope, "/text"))) {
+		print_line(stderr, "cannot write %s: %m", path);
+		return -1;
+	}
+	return 0;
 }
 
 int login_resume(struct record *rec)

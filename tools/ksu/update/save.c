@@ -167,9 +167,9 @@ static void suggest_disconnect(json_object *json, const struct ksu_blocker *bloc
 /* Closing it would not help: a program whose bus has gone exits, or is of no use. */
 static bool explain_bus(json_object *json)
 {
-	const char *reason = get_text(json, "/reason");
 	char *message __autofree = format("%s. The state of a D-Bus connection cannot be carried",
 					  get_text(json, "/message"));
+	const char *reason = get_text(json, "/reason");
 	bool is_bus = strstr(reason, "(dbus-daemon)") || strstr(reason, "(dbus-broker)");
 
 	if (is_bus)
