@@ -264,3 +264,32 @@ TEST_CARRY(pages_are_charged_to_their_cgroup_until_freed)
 	WAIT_FOR(charged(cgroup) < (long)size / 2);
 	leave_cgroup(cgroup);
 }
+
+/* Several CPUs restore this one, between its holes and the pages that a child has too. */
+TEST_CARRY(large_mapping_is_restored_and_counted_whole)
+{
+	const size_t stride = 301 * PAGE, nr = 20, size = nr * stride, used = size - nr * PAGE;
+	char *cgroup = enter_cgroup("large"), *data = map_private(size);
+	pid_t child;
+
+	ASSERT_OK(madvise(data, size, MADV_NOHUGEPAGE));
+	for (size_t i = 0; i < nr; i++)
+		ksu_fill(data + i * stride, PAGE, i);
+	child = CHILD(ksu_idle());
+	for (size_t i = 0; i < nr; i++)
+		ksu_fill(data + i * stride + 2 * PAGE, stride - 2 * PAGE, nr + i);
+	ksu_update();
+
+	ASSERT_EQ(smaps_size(data, "Anonymous"), used);
+	ASSERT_EQ(smaps_size(data, "Shared_Dirty"), nr * PAGE);
+	WAIT_FOR(cgroup_stat(cgroup, "anon") >= used && charged(cgroup) >= (long)used);
+	ASSERT_LT(cgroup_stat(cgroup, "anon"), used + 4 * MIB);
+	for (size_t i = 0; i < nr; i++) {
+		ksu_verify(data + i * stride, PAGE, i);
+		ksu_verify(data + i * stride + 2 * PAGE, stride - 2 * PAGE, nr + i);
+	}
+	ksu_kill(child);
+	ASSERT_OK(munmap(data, size));
+	WAIT_FOR(charged(cgroup) < (long)(4 * MIB));
+	leave_cgroup(cgroup);
+}
