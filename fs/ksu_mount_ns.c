@@ -111,6 +111,9 @@ static ksu_id_t ksu_save_mount_root(struct ksu_save *s, const struct ksu_listed_
 	struct ksu_path_rec rec = { .is_root = true, .optional = true };
 	bool vanishes = mnt->mnt_root == listed->point.dentry && ksu_may_vanish(mnt->mnt_root);
 
+	if (!why && !twin && !vanishes && !ksu_is_whole(mnt) &&
+	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER)
+		why = "is a bind of a part that the next kernel may not have";
 	if (!why)
 		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !twin),
 				      twin || vanishes);

@@ -482,6 +482,13 @@ TEST(a_file_system_that_cannot_be_rebuilt)
 			 "/huge is of a type that cannot be carried");
 }
 
+TEST(a_bind_of_a_part_of_sysfs)
+{
+	ASSERT_OK(mkdir("part", 0755));
+	refuse_namespace(HOLDER(leave_host(MS_SLAVE); bind_on("/sys/devices", "part", 0)),
+			 "/part is a bind of a part that the next kernel may not have");
+}
+
 TEST(a_tmpfs_that_a_user_namespace_has_made)
 {
 	refuse_namespace(HOLDER(ASSERT_OK(unshare(CLONE_NEWUSER | CLONE_NEWNS));
