@@ -108,8 +108,9 @@ static ksu_id_t ksu_aio_save_file(struct ksu_save *s, struct file *file)
 
 static unsigned long ksu_aio_swap_limit(unsigned long limit)
 {
-	guard(spinlock)(&aio_nr_lock);
+	spin_lock(&aio_nr_lock);
 	swap(aio_max_nr, limit);
+	spin_unlock(&aio_nr_lock);
 	return limit;
 }
 

@@ -20,8 +20,9 @@
 /* Programs keep pointers into the rings, so every series must lay them out alike. */
 static_assert(offsetof(struct io_rings, cq.head) == 8);
 static_assert(offsetof(struct io_rings, cq_overflow) == 44);
-static_assert(offsetof(struct io_rings, cqes) == SMP_CACHE_BYTES);
-#define KSU_RING_LINE		64
+
+/* The completions begin on the second cache line. */
+#define KSU_RING_LAYOUT_IS_USUAL	(offsetof(struct io_rings, cqes) == 64)
 
 /* These have had their say once the ring exists. */
 #define KSU_RING_SPENT_FLAGS	(IORING_SETUP_CQSIZE | IORING_SETUP_CLAMP | IORING_SETUP_ATTACH_WQ)
@@ -130,7 +131,7 @@ static const char *ksu_ring_uncarried_feature(struct io_ring_ctx *ctx)
 		return "completions that its issuer has yet to run";
 	if (test_bit(IO_CHECK_CQ_DROPPED_BIT, &ctx->check_cq))
 		return "a lost completion to report";
-	if (ctx->compat || SMP_CACHE_BYTES != KSU_RING_LINE)
+	if (ctx->compat || !KSU_RING_LAYOUT_IS_USUAL)
 		return "an unusual layout";
 	return ksu_ring_series_feature(ctx);
 }
@@ -152,28 +153,25 @@ static size_t ksu_ring_cqe_size(u64 flags)
 	return sizeof(struct io_uring_cqe) * (flags & IORING_SETUP_CQE32 ? 2 : 1);
 }
 
-static void ksu_ring_save_memory(struct ksu_save *s, struct io_ring_ctx *ctx,
-				 struct ksu_io_uring_rec *rec)
+static void ksu_ring_save_overflow(struct ksu_save *s, struct io_ring_ctx *ctx,
+				   struct ksu_blob *blob)
 {
-	size_t size = ksu_ring_cqe_size(ctx->flags);
+	size_t size = ksu_ring_cqe_size(ctx->flags), room = 0;
 	struct io_overflow_cqe *entry;
-	size_t nr = 0;
 
-	ksu_blob_append(s, &rec->rings, ctx->rings, ctx->n_ring_pages * PAGE_SIZE);
-	ksu_blob_append(s, &rec->sqes, ctx->sq_sqes, ctx->n_sqe_pages * PAGE_SIZE);
-
-	scoped_guard(spinlock, &ctx->completion_lock)
-		list_for_each_entry(entry, &ctx->cq_overflow_list, list)
-			nr++;
-	if (ksu_blob_reserve(s, nr * size))
+	spin_lock(&ctx->completion_lock);
+	list_for_each_entry(entry, &ctx->cq_overflow_list, list)
+		room += size;
+	spin_unlock(&ctx->completion_lock);
+	if (ksu_blob_reserve(s, room))
 		return;
 
-	guard(spinlock)(&ctx->completion_lock);
-	list_for_each_entry(entry, &ctx->cq_overflow_list, list) {
-		if (!nr--)
-			break;
-		ksu_blob_append(s, &rec->overflow, &entry->cqe, size);
-	}
+	/* Only in a dry run can it have grown. */
+	spin_lock(&ctx->completion_lock);
+	list_for_each_entry(entry, &ctx->cq_overflow_list, list)
+		if (blob->len < room)
+			ksu_blob_append(s, blob, &entry->cqe, size);
+	spin_unlock(&ctx->completion_lock);
 }
 
 static ksu_id_t ksu_ring_emit(struct ksu_save *s, struct io_ring_ctx *ctx)
@@ -197,7 +195,9 @@ static ksu_id_t ksu_ring_emit(struct ksu_save *s, struct io_ring_ctx *ctx)
 	ksu_need(s, "io_uring_short_lines");
 	if (ctx->flags & IORING_SETUP_NO_SQARRAY)
 		ksu_need(s, "io_uring_no_sqarray");
-	ksu_ring_save_memory(s, ctx, &rec);
+	ksu_blob_append(s, &rec.rings, ctx->rings, ctx->n_ring_pages * PAGE_SIZE);
+	ksu_blob_append(s, &rec.sqes, ctx->sq_sqes, ctx->n_sqe_pages * PAGE_SIZE);
+	ksu_ring_save_overflow(s, ctx, &rec.overflow);
 	return ksu_emit(s, io_uring, 0, 0, &rec);
 }
 
@@ -272,7 +272,7 @@ static int ksu_ring_restore_overflow(struct io_ring_ctx *ctx, const struct ksu_b
 
 static int ksu_ring_restore_queues(struct io_ring_ctx *ctx, const struct ksu_io_uring_rec *rec)
 {
-	if (SMP_CACHE_BYTES != KSU_RING_LINE || rec->rings.len != ctx->n_ring_pages * PAGE_SIZE ||
+	if (!KSU_RING_LAYOUT_IS_USUAL || rec->rings.len != ctx->n_ring_pages * PAGE_SIZE ||
 	    rec->sqes.len != ctx->n_sqe_pages * PAGE_SIZE)
 		return -EINVAL;
 
