@@ -11,11 +11,18 @@ static size_t ksu_font_size(unsigned int width, unsigned int count)
 	return DIV_ROUND_UP(width, BITS_PER_BYTE) * KSU_FONT_PITCH * count;
 }
 
-/* A font that is kept in the adapter is out of reach while a program has that. */
+/*
+ * A font that is kept in the adapter is out of reach while a program has that. A
+ * machine with no adapter at all passes for one whose font is in ROM.
+ */
 static bool ksu_font_is_readable(struct vc_data *vc)
 {
-	return vc->vc_sw->con_font_get &&
-	       (vc->vc_font.data || vc_cons[fg_console].d->vc_mode == KD_TEXT);
+	struct console_font font = {};
+
+	if (!vc->vc_sw->con_font_get)
+		return false;
+	return vc->vc_font.data ||
+	       (vc_cons[fg_console].d->vc_mode == KD_TEXT && ksu_vc_get_font(vc, &font) != -EINVAL);
 }
 
 /* The caller frees @font->data, also after an error. */
