@@ -49,7 +49,8 @@ class Machine:
 
     def command(self) -> list[host.Arg]:
         """QEMU in its network namespace, still without a console."""
-        cmdline = [CMDLINE, SCREEN_MODE if self.screen else "", self.append]
+        # QEMU heeds the first mode that it finds.
+        cmdline = [CMDLINE, self.append, SCREEN_MODE if self.screen else ""]
         return [
             *network.unshare(),
             *(*emulator.command(), "-nodefaults", "-no-user-config", "-display", "none"),
