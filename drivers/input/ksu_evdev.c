@@ -4,7 +4,7 @@
 #include <linux/anon_inodes.h>
 #include <ksu/input.h>
 
-static_assert(KEY_CNT == KSU_KEY_BITMAP_BYTES * BITS_PER_BYTE && LED_CNT <= 32);
+static_assert(BITS_TO_BYTES(KEY_CNT) == KSU_KEY_BITMAP_BYTES && LED_CNT <= 32);
 
 struct ksu_evdev_copy {
 	struct ksu_evdev_rec rec;

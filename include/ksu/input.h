@@ -2,11 +2,10 @@
 #ifndef _KSU_INPUT_H
 #define _KSU_INPUT_H
 
+#include <linux/fs.h>
 #include <ksu/schema/console.h>
 
 struct device;
-struct file;
-struct file_operations;
 
 /**
  * struct ksu_input_driver - what KSU needs of a driver of /dev/input

@@ -36,7 +36,7 @@ static const u8 ksu_parser_states[] = {
 static_assert(EPdec == 1 && EPeq == 2 && EPgt == 3 && EPlt == 4);
 static_assert(VCI_HALF_BRIGHT == 0 && VCI_NORMAL == 1 && VCI_BOLD == 2);
 static_assert(LAT1_MAP == 0 && GRAF_MAP == 1 && IBMPC_MAP == 2 && USER_MAP == 3);
-static_assert(KSU_VT_LAST == MAX_NR_CONSOLES - 1 && NPAR == 16 && VC_TABSTOPS_COUNT == 256);
+static_assert(MAX_NR_CONSOLES - KSU_VT_LAST == 1 && NPAR == 16 && VC_TABSTOPS_COUNT == 256);
 
 static void ksu_cursor_save(struct ksu_save *s, const struct vc_state *state, ksu_id_t vt)
 {

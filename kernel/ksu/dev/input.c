@@ -76,43 +76,52 @@ static bool has_effects(struct input_dev *dev, const struct file *file)
 	return false;
 }
 
-static void save_device(struct ksu_save *s, struct file *file, struct device *node,
-			struct ksu_input_file_rec *rec)
+static ksu_id_t save_device(struct ksu_save *s, struct file *file, struct device *node)
 {
 	struct input_dev *dev = to_input_dev(node->parent);
+	struct ksu_input_file_rec rec = {
+		.directory	= ksu_device_dir_save(s, file, node),
+		.node_name	= dev_name(node),
+		.name		= dev->name,
+		.phys		= dev->phys,
+		.uniq		= dev->uniq,
+		.bus		= dev->id.bustype,
+		.vendor		= dev->id.vendor,
+		.product	= dev->id.product,
+	};
 
-	if (!dev->dev.parent)
-		ksu_refuse(s, "the input device \"%s\" is virtual, and the next boot will lack it",
-			   dev->name ?: "");
 	if (has_effects(dev, file))
 		ksu_refuse_path(s, "force feedback on", &file->f_path, "cannot be carried");
 
-	rec->directory = ksu_device_dir_save(s, file, node);
-	rec->node_name = dev_name(node);
-	rec->name = dev->name;
-	rec->phys = dev->phys;
-	rec->uniq = dev->uniq;
-	rec->bus = dev->id.bustype;
-	rec->vendor = dev->id.vendor;
-	rec->product = dev->id.product;
+	/* The strings are the driver's, which frees them once the device is unplugged. */
+	guard(mutex)(&dev->mutex);
+	if (dev->going_away)
+		rec = (struct ksu_input_file_rec){};
+	else if (!dev->dev.parent)
+		ksu_refuse(s, "the input device \"%s\" is virtual, and the next boot will lack it",
+			   dev->name ?: "");
+	return ksu_emit(s, input_file, 0, 0, &rec);
+}
+
+static ksu_id_t save_node(struct ksu_save *s, struct file *file, struct device *node)
+{
+	struct ksu_input_file_rec rec = {};
+
+	if (node && node->parent)
+		return save_device(s, file, node);
+	if (node)
+		rec.node = ksu_path_save(s, &file->f_path);
+	return ksu_emit(s, input_file, 0, 0, &rec);
 }
 
 static ksu_id_t input_save_file(struct ksu_save *s, struct file *file)
 {
 	struct handler handler = handler_of(file);
-	struct device *node = handler.driver->node_of(file);
+	ksu_id_t id = save_node(s, file, handler.driver->node_of(file));
 	void *state = handler.driver->describe(file);
-	struct ksu_input_file_rec rec = {};
-	ksu_id_t id;
 
 	ksu_need(s, handler.name);
 	ksu_refuse_shared(s, file, "the open input device");
-	if (node && node->parent)
-		save_device(s, file, node, &rec);
-	else if (node)
-		rec.node = ksu_path_save(s, &file->f_path);
-
-	id = ksu_emit(s, input_file, 0, 0, &rec);
 	if (!ksu_refuse_error(s, state ? 0 : -ENOMEM, "save the input device"))
 		__ksu_emit(s, handler.type, 0, id, state);
 	kvfree(state);
