@@ -3,9 +3,10 @@
 
 #include <ksu/tty.h>
 
-static_assert(KSU_ECHO_ESCAPE == ECHO_OP_START && KSU_ECHO_BACK == ECHO_OP_MOVE_BACK_COL &&
-	      KSU_ECHO_LINE_STARTS == ECHO_OP_SET_CANON_COL &&
-	      KSU_ECHO_ERASE_TAB == ECHO_OP_ERASE_TAB);
+static_assert(KSU_ECHO_ESCAPE == ECHO_OP_START);
+static_assert(KSU_ECHO_BACK == ECHO_OP_MOVE_BACK_COL);
+static_assert(KSU_ECHO_LINE_STARTS == ECHO_OP_SET_CANON_COL);
+static_assert(KSU_ECHO_ERASE_TAB == ECHO_OP_ERASE_TAB);
 
 struct ksu_n_tty_copy {
 	u8 input[N_TTY_BUF_SIZE];

@@ -20,8 +20,12 @@ static struct {
 
 bool ksu_tty_is_redirected(struct tty_struct *tty)
 {
-	guard(spinlock)(&redirect_lock);
-	return redirect && file_tty(redirect) == tty;
+	bool is_target;
+
+	spin_lock(&redirect_lock);
+	is_target = redirect && file_tty(redirect) == tty;
+	spin_unlock(&redirect_lock);
+	return is_target;
 }
 
 static bool ksu_tty_owns_file(struct file *file)

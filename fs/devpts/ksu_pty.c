@@ -22,16 +22,20 @@ static unsigned int ksu_claimed_index;
 static struct file *ksu_pty_get_file(struct tty_struct *tty)
 {
 	struct tty_file_private *open;
+	struct file *found = NULL;
 
-	guard(spinlock)(&tty->files_lock);
+	spin_lock(&tty->files_lock);
 	list_for_each_entry(open, &tty->tty_files, list) {
 		struct file *file = open->file;
 
 		if ((ksu_is_pty_master(tty) || file_inode(file)->i_sb->s_op == &devpts_sops) &&
-		    atomic_long_inc_not_zero(&file->f_count))
-			return file;
+		    atomic_long_inc_not_zero(&file->f_count)) {
+			found = file;
+			break;
+		}
 	}
-	return NULL;
+	spin_unlock(&tty->files_lock);
+	return found;
 }
 
 /* A file that has been hung up can do nothing to the pty. */
@@ -40,7 +44,7 @@ static void ksu_pty_check_side(struct ksu_save *s, struct tty_struct *tty)
 	const char *side = ksu_is_pty_master(tty) ? "the master of " : "";
 	struct tty_file_private *open;
 
-	guard(spinlock)(&tty->files_lock);
+	spin_lock(&tty->files_lock);
 	list_for_each_entry(open, &tty->tty_files, list) {
 		const struct ksu_outsider *outsider = ksu_outsider_of(s, open->file);
 
@@ -52,8 +56,9 @@ static void ksu_pty_check_side(struct ksu_save *s, struct tty_struct *tty)
 		else
 			ksu_refuse(s, "%sterminal /dev/pts/%d is held by something that is not kept",
 				   side, tty->index);
-		return;
+		break;
 	}
+	spin_unlock(&tty->files_lock);
 }
 
 static void ksu_pty_check_holders(struct ksu_save *s, void *live, ksu_id_t id)

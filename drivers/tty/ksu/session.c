@@ -5,6 +5,7 @@
 #include <linux/sched/task.h>
 #include <ksu/compat/tty.h>
 #include <ksu/feature.h>
+#include <ksu/schema/task.h>
 #include <ksu/task.h>
 
 #include "../tty.h"
@@ -83,6 +84,12 @@ void ksu_session_commit(struct ksu_restore *r, struct tty_struct *tty,
 	put_pid(session);
 }
 
+/* The task is held, and can neither exit nor exec. */
+static spinlock_t *siglock_of(struct task_struct *task)
+{
+	return &unrcu_pointer(task->sighand)->siglock;
+}
+
 static void process_tty_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	unsigned int audit = ksu_tty_audit(task->signal);
@@ -92,13 +99,11 @@ static void process_tty_save(struct ksu_save *s, struct task_struct *task, ksu_i
 	};
 	struct pid *last_foreground;
 	struct tty_struct *tty;
-	unsigned long flags;
 
-	if (!lock_task_sighand(task, &flags))
-		return;
+	spin_lock_irq(siglock_of(task));
 	tty = tty_kref_get(task->signal->tty);
 	last_foreground = get_pid(task->signal->tty_old_pgrp);
-	unlock_task_sighand(task, &flags);
+	spin_unlock_irq(siglock_of(task));
 
 	if (tty) {
 		rec.tty = ksu_terminal_save(s, tty);
@@ -118,10 +123,14 @@ static const char *process_tty_validate(const struct ksu_image *image,
 					const struct ksu_object *obj)
 {
 	const struct ksu_object *tty = ksu_image_object(image, ksu_rec(obj, process_tty)->tty);
+	struct ksu_object *task;
 
 	if (tty && ksu_rec(tty, tty)->is_master)
 		return "the master of a pty cannot be a controlling terminal";
-	return NULL;
+	ksu_for_each_child(task, obj->parent, task)
+		if (!ksu_rec(task, task)->dead)
+			return NULL;
+	return "its process is dead";
 }
 
 static void process_tty_commit(struct ksu_restore *r, struct ksu_object *obj)
@@ -131,16 +140,13 @@ static void process_tty_commit(struct ksu_restore *r, struct ksu_object *obj)
 	struct ksu_terminal *terminal = ksu_restore_get(r, rec->tty);
 	struct tty_struct *tty = terminal ? tty_kref_get(terminal->tty) : NULL;
 	struct task_struct *task = obj->parent->live;
-	unsigned long flags;
 
-	if (lock_task_sighand(task, &flags)) {
-		swap(task->signal->tty, tty);
-		swap(task->signal->tty_old_pgrp, last_foreground);
-		ksu_tty_set_audit(task->signal,
-				  (rec->audited ? AUDIT_TTY_ENABLE : 0) |
-				  (rec->passwords_audited ? AUDIT_TTY_LOG_PASSWD : 0));
-		unlock_task_sighand(task, &flags);
-	}
+	spin_lock_irq(siglock_of(task));
+	swap(task->signal->tty, tty);
+	swap(task->signal->tty_old_pgrp, last_foreground);
+	ksu_tty_set_audit(task->signal, (rec->audited ? AUDIT_TTY_ENABLE : 0) |
+					(rec->passwords_audited ? AUDIT_TTY_LOG_PASSWD : 0));
+	spin_unlock_irq(siglock_of(task));
 	put_pid(last_foreground);
 	tty_kref_put(tty);
 }

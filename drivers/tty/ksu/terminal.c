@@ -72,13 +72,15 @@ static void check_is_open(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct tty_struct *tty = live;
 	struct tty_file_private *open;
+	bool found = false;
 
-	guard(spinlock)(&tty->files_lock);
+	spin_lock(&tty->files_lock);
 	list_for_each_entry(open, &tty->tty_files, list)
-		if (ksu_save_find(s, file, open->file) && !tty_hung_up_p(open->file))
-			return;
-	ksu_refuse(s, "its controlling terminal %s is open only in processes that are not kept",
-		   tty_name(tty));
+		found |= ksu_save_find(s, file, open->file) && !tty_hung_up_p(open->file);
+	spin_unlock(&tty->files_lock);
+	if (!found)
+		ksu_refuse(s, "its controlling terminal %s is open only in processes that are not kept",
+			   tty_name(tty));
 }
 
 static void release_terminal(struct ksu_save *s, void *live, ksu_id_t id)

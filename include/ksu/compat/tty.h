@@ -43,8 +43,8 @@ static inline size_t ksu_uart_peek(struct uart_state *state, u8 *data)
 #define ksu_tty_audit(signal) READ_ONCE((signal)->audit_tty)
 #define ksu_tty_set_audit(signal, bits) WRITE_ONCE((signal)->audit_tty, bits)
 #else
-#define ksu_tty_audit(signal) 0
-#define ksu_tty_set_audit(signal, bits) ((void)(bits))
+#define ksu_tty_audit(signal) ((void)(signal), 0)
+#define ksu_tty_set_audit(signal, bits) ((void)(signal), (void)(bits))
 #endif
 
 #endif /* _KSU_COMPAT_TTY_H */
