@@ -6,7 +6,7 @@ override T := $(value T)
 override F := $(value F)
 export T F SERIES FROM TO TIME LSMOD REVISION UPDATES SEED
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
-PLAIN := bench-network deb demo fuzz kernels patch soak test-all test-data test-deb tree
+PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-data test-deb tree
 
 .PHONY: help $(PLAIN) test lint objects python
 .NOTPARALLEL:
@@ -14,6 +14,7 @@ PLAIN := bench-network deb demo fuzz kernels patch soak test-all test-data test-
 help:
 	@echo 'make demo             replace the kernel under a live memcached, in QEMU'
 	@echo 'make deb              build the Debian packages: ksu, and a kernel with KSU'
+	@echo 'make recording        record an update from an ssh login, for the README'
 	@echo 'make test [T=a,b]     run all tests in QEMU, or these areas, programs and jobs'
 	@echo 'make test-all         run them between all series, and on the debug kernel'
 	@echo 'make test-deb         install the packages in a guest, and update it with apt'

@@ -5,7 +5,7 @@ import argparse
 import os
 import re
 
-from . import deb, dumps, host, kernel, lint, overlay, suite
+from . import deb, dumps, host, kernel, lint, overlay, recording, suite
 
 
 def asked_route() -> kernel.Route | None:
@@ -39,6 +39,10 @@ def bench_network(_: list[str]) -> int:
 
 def demo(_: list[str]) -> int:
     return rehearse("demo")
+
+
+def record(_: list[str]) -> int:
+    return recording.make(asked_route() or suite.upgrade())
 
 
 def test(words: list[str]) -> int:
@@ -135,6 +139,7 @@ TARGETS = {
     "lint": run_lint,
     "objects": objects,
     "patch": patch,
+    "recording": record,
     "soak": soak,
     "test": test,
     "test-all": test_all,
