@@ -11,7 +11,7 @@ policy := automatic config locks
 common := bzimage cmdline outcome process record report request syscalls text util $(policy)
 ties := borrow journal login runtime sockets ties
 command := command $(common)
-worker := worker adopt cgroup hazards kept plan restore save select systemd units $(ties) $(common)
+worker := worker adopt cgroup hazards kept plan restore save select systemd terminal units $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 
 all: $(O)/ksu-update $(O)/ksu-worker
@@ -29,6 +29,8 @@ install: all
 	install -D -t $(DESTDIR)/usr/sbin $(O)/ksu-update
 	install -D -t $(DESTDIR)/usr/libexec/ksu $(O)/ksu-worker
 	install -D -m 644 -t $(unitdir) ksu-*.service
+	install -D -m 644 -t $(unitdir)/getty@.service.d ksu-getty.conf
+	install -D -m 644 -t $(unitdir)/serial-getty@.service.d ksu-getty.conf
 	install -D -m 644 -t $(DESTDIR)/etc/ksu ksu.conf
 	install -d $(DESTDIR)/etc/ksu/ksu.conf.d $(unitdir)/sysinit.target.wants
 	ln -sf ../ksu-restore.service $(unitdir)/sysinit.target.wants/

@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "ties.h"
@@ -22,8 +21,6 @@
 #define GENERATORS	"/run/systemd/system-generators"
 #define UNIT_FILES	STATE_DIR "/unit-files"
 #define TRANSIENT	"/run/systemd/transient/"
-#define TTY_MAJOR	4
-#define FIRST_SERIAL	64
 
 /* Nothing here may fail, since systemd kills what is left of a start that has. */
 static const char disguise[] =
@@ -46,9 +43,11 @@ static bool is_wanted(json_object *entry)
 	       (entry_is_kept(entry) || json_object_get_boolean(get(entry, "/restarts")));
 }
 
-static bool is_adopted(json_object *entry)
+/* The plan lists the files of the kept services' socket units too. */
+static bool has_files_to_keep(json_object *entry)
 {
-	return json_object_get_boolean(get(entry, "/adopted"));
+	return is_wanted(entry) ||
+	       (ends_with(get_text(entry, "/name"), ".socket") && get(entry, "/files"));
 }
 
 static int run_or_fail(struct record *rec, const char *const argv[])
@@ -87,7 +86,7 @@ int adopt_prepare(struct record *rec)
 	adopt_forget(rec);
 	mkdir(UNIT_FILES, 0700);
 	for_each_item(entry, entries)
-		if (is_wanted(entry) && save_unit_files(rec, entry))
+		if (has_files_to_keep(entry) && save_unit_files(rec, entry))
 			return -1;
 	return 0;
 }
@@ -97,60 +96,28 @@ static char *pid_file(json_object *entry)
 	return format(RUN_DIR "/%s.pid", get_text(entry, "/name"));
 }
 
-static void write_drop_in(const char *dir, const char *unit, const char *text)
-{
-	char *folder __autofree = format("%s/%s.d", dir, unit);
-	char *path __autofree = format("%s/zzzz-ksu.conf", folder);
-
-	mkdir(folder, 0755);
-	if (replace_file(path, text))
-		print_line(stderr, "cannot write %s: %m", path);
-}
-
 static void write_disguise(const char *dir, json_object *entry)
 {
 	char *path __autofree = pid_file(entry);
-	char *text __autofree = format("%sNotifyAccess=%s\nPIDFile=%s", disguise,
-				       get_text(entry, "/notify_access"),
-				       get_number(entry, "/main_pid") ? path : "");
 
-	write_drop_in(dir, get_text(entry, "/name"), text);
-}
-
-/* A getty would hang up the terminal that a kept program has. */
-static void hold_off_getty(struct record *rec, const char *dir, pid_t pid)
-{
-	struct process process;
-	char *unit __autofree = NULL;
-	unsigned int line;
-
-	if (process_read(pid, &process) || major(process.terminal) != TTY_MAJOR)
-		return;
-	line = minor(process.terminal);
-	unit = line < FIRST_SERIAL ? format("getty@tty%u.service", line) :
-				     format("serial-getty@ttyS%u.service", line - FIRST_SERIAL);
-	if (!entry_is_kept(plan_entry(rec, unit)))
-		write_drop_in(dir, unit, "[Unit]\nConditionPathExists=!/");
+	ties_drop_in(dir, get_text(entry, "/name"), "%sNotifyAccess=%s\nPIDFile=%s", disguise,
+		     get_text(entry, "/notify_access"), get_number(entry, "/main_pid") ? path : "");
 }
 
 /* The generator. */
 int adopt_generate(struct record *rec, const char *dir)
 {
-	json_object *entries = get(rec->json, "/units"), *processes = get(rec->json, "/processes");
-	char *wants __autofree = format("[Unit]\nWants=%s\nAfter=%s", TIES_UNIT, TIES_UNIT);
-	json_object *item;
+	json_object *entries = get(rec->json, "/units"), *entry;
 
-	for_each_item(item, entries) {
-		const char *name = get_text(item, "/name");
+	ties_drop_in(dir, ADOPT_UNIT, "[Unit]\nWants=" TIES_UNIT "\nAfter=" TIES_UNIT);
+	for_each_item(entry, entries) {
+		const char *name = get_text(entry, "/name");
 
-		if (is_adopted(item))
-			write_disguise(dir, item);
-		if (is_wanted(item))
-			append(&wants, "\nWants=%s\nAfter=%s", name, name);
+		if (entry_is_adopted(entry))
+			write_disguise(dir, entry);
+		if (is_wanted(entry))
+			ties_drop_in(dir, ADOPT_UNIT, "Wants=%s\nAfter=%s", name, name);
 	}
-	write_drop_in(dir, ADOPT_UNIT, wants);
-	for_each_item(item, processes)
-		hold_off_getty(rec, dir, get_number(item, "/pid"));
 	ties_generate(rec, dir);
 	return 0;
 }
@@ -184,14 +151,15 @@ static void offer(struct record *rec, json_object *entry, bool restored)
  * Only a unit that systemd has made itself is transient, and goes away when it
  * stops. This one waits for the reload, which finds its old file.
  */
-static int remake_if_transient(struct record *rec, json_object *entry)
+static void remake_if_transient(struct record *rec, json_object *entry)
 {
 	char *unit __autofree = format("--unit=%s", get_text(entry, "/name"));
+	char *output __autofree = NULL;
 
-	if (strncmp(get_text(entry, "/files/0"), TRANSIENT, strlen(TRANSIENT)))
-		return 0;
-	return must_run(rec, "systemd-run", "--quiet", "--no-block", unit,
-			"--property=After=ksu-restore.service", "true");
+	if (!strncmp(get_text(entry, "/files/0"), TRANSIENT, strlen(TRANSIENT)) &&
+	    run(&output, "systemd-run", "--quiet", "--no-block", unit,
+		"--property=After=ksu-restore.service", "true"))
+		record_warn(rec, "%s: %s", get_text(entry, "/name"), output);
 }
 
 static int begin(struct record *rec, bool restored)
@@ -201,8 +169,8 @@ static int begin(struct record *rec, bool restored)
 	for_each_item(entry, entries) {
 		if (is_service(entry) && entry_is_kept(entry))
 			offer(rec, entry, restored);
-		if (is_wanted(entry) && remake_if_transient(rec, entry))
-			return -1;
+		if (is_wanted(entry))
+			remake_if_transient(rec, entry);
 	}
 	if (!access(UNIT_FILES "/run", F_OK) && must_run(rec, "cp", "-RT", UNIT_FILES "/run", "/run"))
 		return -1;
@@ -263,28 +231,37 @@ static void hand_over_private_tmp(struct record *rec, const char *base, const ch
 		record_warn(rec, "%s: cannot move %s: %m", unit, old);
 }
 
-static void start_again(struct record *rec, json_object *unit)
+/*
+ * Does what Restart= would have. The result "protocol" says that the main process
+ * had gone before systemd knew of it, so it may as well have finished its work.
+ */
+static void mourn(struct record *rec, json_object *unit)
 {
+	bool clean = has(unit, "/Result", "success"), unknown = has(unit, "/Result", "protocol");
+	bool restarts = has(unit, "/Restart", "always") ||
+			(!has(unit, "/Restart", "no") && has(unit, "/Restart", "on-success") == clean);
 	char *output __autofree = NULL;
 
-	if (!has(unit, "/Restart", "no") && run(&output, "systemctl", "restart", name_of(unit)))
+	if (!clean)
+		record_warn(rec, "%s has ended since the restore", name_of(unit));
+	if ((restarts || unknown) &&
+	    run(&output, "systemctl", restarts ? "restart" : "reset-failed", "--", name_of(unit)))
 		record_warn(rec, "%s", output);
 }
 
 static void verify(struct record *rec, json_object *unit)
 {
+	char *path __autofree = pid_file(plan_entry(rec, name_of(unit)));
 	json_object *entry = plan_entry(rec, name_of(unit));
-	char *path __autofree = pid_file(entry);
 
 	unlink(path);
-	if (has(unit, "/ActiveState", "active") && is_adopted(entry)) {
+	if (has(unit, "/ActiveState", "active") && entry_is_adopted(entry)) {
 		hand_over_private_tmp(rec, "/tmp", name_of(unit));
 		hand_over_private_tmp(rec, "/var/tmp", name_of(unit));
-	} else if (is_adopted(entry) && has_survived(entry)) {
+	} else if (entry_is_adopted(entry) && has_survived(entry)) {
 		record_warn(rec, "%s runs on, but systemd has not taken it back", name_of(unit));
-	} else if (is_adopted(entry)) {
-		record_warn(rec, "%s has ended since the restore", name_of(unit));
-		start_again(rec, unit);
+	} else if (entry_is_adopted(entry)) {
+		mourn(rec, unit);
 	} else if (has(unit, "/ActiveState", "failed")) {
 		record_warn(rec, "%s has failed to start", name_of(unit));
 	}

@@ -187,8 +187,9 @@ static int move_out(struct record *rec, pid_t pid, json_object *vacated)
 	char *cgroup __autofree = process_cgroup(pid);
 	char *unit __autofree = cgroup ? cgroup_unit(cgroup) : NULL;
 	char *twin __autofree = unit ? twin_of(rec, cgroup) : NULL;
+	json_object *entry = plan_entry(rec, unit);
 
-	if (!unit || entry_is_kept(plan_entry(rec, unit)))
+	if (!unit || entry_is_kept(entry) || entry_is(entry, "stop"))
 		return 0;
 	if (!json_object_object_get_ex(vacated, cgroup, NULL)) {
 		if (make_twin(rec, cgroup) || leave_stand_in(rec, cgroup))

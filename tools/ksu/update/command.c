@@ -328,7 +328,8 @@ static int preview(struct record *rec, bool ask)
 	set(trial.json, "/dry_run", must(json_object_new_boolean(true)));
 	have_worker_do(&trial);
 	ready = record_outcome(&trial) == OUTCOME_READY;
-	report_plan(stderr, &trial);
+	if (ready || record_outcome(&trial) == OUTCOME_BLOCKED)
+		report_plan(stderr, &trial);
 	if (!ready) {
 		record_take_over(rec, &trial);
 		return -1;

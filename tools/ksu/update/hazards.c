@@ -39,13 +39,6 @@ static __printf(3, 4) void warn_of(struct record *rec, json_object *user, const 
 		    get_text(user, "/pid"), get_text(user, "/comm"), what);
 }
 
-static bool is_within(const char *path, const char *dir)
-{
-	size_t len = strlen(dir);
-
-	return !strncmp(path, dir, len) && (!path[len] || path[len] == '/');
-}
-
 /* Goes by names, since stat() could hang on a network file system. */
 static bool uses_directory(pid_t pid, const char *dir)
 {
@@ -58,7 +51,7 @@ static bool uses_directory(pid_t pid, const char *dir)
 		char path[PATH_MAX] = "";
 
 		found = readlink(links.gl_pathv[i], path, sizeof(path) - 1) > 0 &&
-			is_within(path, dir);
+			lies_in(path, dir);
 	}
 	globfree(&links);
 	return found;
@@ -76,7 +69,7 @@ static bool is_system_mount(const char *dir)
 		if (!strcmp(dir, points[i]))
 			return true;
 	for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
-		if (is_within(dir, trees[i]))
+		if (lies_in(dir, trees[i]))
 			return true;
 	return false;
 }
@@ -91,7 +84,7 @@ static bool fstab_mounts(const char *dir)
 	if (!fstab)
 		return false;
 	while (!found && getmntent_r(fstab, &entry, strings, sizeof(strings)))
-		found = is_within(entry.mnt_dir, dir) && strlen(entry.mnt_dir) <= strlen(dir) + 1 &&
+		found = lies_in(entry.mnt_dir, dir) && strlen(entry.mnt_dir) <= strlen(dir) + 1 &&
 			!hasmntopt(&entry, "noauto");
 	endmntent(fstab);
 	return found;
@@ -114,7 +107,7 @@ static bool unit_mounts(const char *dir)
 		if (strcmp(name, "FragmentPath"))
 			wanted = true;
 		else
-			lasts = !is_within(value, "/run") || strstr(value, "/systemd/generator");
+			lasts = !lies_in(value, "/run") || strstr(value, "/systemd/generator");
 	}
 	return lasts && wanted;
 }

@@ -92,27 +92,34 @@ void kept_look_again(struct record *rec)
 
 static void blame(json_object *entry, json_object *blocker)
 {
+	char *advice __autofree = NULL;
 	const char *name = get_text(entry, "/name");
-	char *advice __autofree = format("%s. To let %s %s, add --restart %s",
-					 get_text(blocker, "/message"), name,
-					 ends_with(name, ".scope") ? "end" : "restart", name);
 
-	if (!entry_is_kept(entry))
-		return;
+	advice = format("%s. To let %s %s, add --restart %s", get_text(blocker, "/message"), name,
+			ends_with(name, ".scope") ? "end" : "restart", name);
 	set_text(entry, "/action", "block");
 	set_text(entry, "/reason", get_text(blocker, "/reason"));
 	set_text(blocker, "/message", advice);
 }
 
-/* Enters in the plan which of the kept units have blockers. */
+/*
+ * Enters in the plan which of the kept units have blockers. Those of a unit that
+ * is to stop, such as a login that descends from a kept sshd, will be gone.
+ */
 void kept_blame(struct record *rec)
 {
-	json_object *blockers = get(rec->json, "/blockers"), *blocker;
+	json_object *blockers = get(rec->json, "/blockers");
 
-	for_each_item(blocker, blockers) {
+	for (size_t i = 0; i < json_object_array_length(blockers);) {
+		json_object *blocker = json_object_array_get_idx(blockers, i);
 		json_object *entry = plan_entry(rec, get_text(blocker, "/unit"));
 
-		if (entry)
+		if (entry_is(entry, "stop")) {
+			json_object_array_del_idx(blockers, i, 1);
+			continue;
+		}
+		if (entry_is_kept(entry))
 			blame(entry, blocker);
+		i++;
 	}
 }

@@ -4,6 +4,7 @@
  * stop, but for those that are needed up to the jump.
  */
 #include <string.h>
+#include <unistd.h>
 
 #include "ties.h"
 #include "unit.h"
@@ -68,13 +69,32 @@ static void need_plumbing(json_object *units)
 			need(units, unit, plumbing_of(unit));
 }
 
+static void need_gettys(struct record *rec, json_object *units)
+{
+	json_object *names = terminal_gettys(rec), *name;
+
+	for_each_item(name, names)
+		need_by_name(units, json_object_get_string(name), "has a kept process's terminal");
+	json_object_put(names);
+}
+
+/* A login that descends from a kept sshd is listed as kept until it has been ended. */
+static void need_home(json_object *units, json_object *process)
+{
+	json_object *unit = find_unit(units, get_text(process, "/unit"));
+
+	if (unit && !(get(unit, DISMISSED) && is_type(unit, ".scope")))
+		need(units, unit, "started a kept process");
+}
+
 static void find_needed(struct record *rec, json_object *units)
 {
 	json_object *processes = get(rec->json, "/processes"), *item;
 
 	need_plumbing(units);
 	for_each_item(item, processes)
-		need_by_name(units, get_text(item, "/unit"), "started a kept process");
+		need_home(units, item);
+	need_gettys(rec, units);
 	/* It should hear of a roll-back, and must not be made to ask again by one. */
 	need_by_name(units, get_text(rec->json, "/caller_unit"), "runs ksu-update");
 	need_by_name(units, WORKER_UNIT, "runs the update");
@@ -115,7 +135,9 @@ static void plan_stop(json_object *units, json_object *unit)
 /* The files in /run that make the unit what it is, and that no generator writes again. */
 static void record_runtime_files(json_object *entry, json_object *unit)
 {
-	char *paths __autofree = format("%s %s", get_text(unit, "/FragmentPath"),
+	char *link __autofree = format("/run/systemd/system/%s", name_of(unit));
+	char *paths __autofree = format("%s %s", access(link, F_OK) ? get_text(unit, "/FragmentPath") :
+								      link,
 					get_text(unit, "/DropInPaths"));
 
 	set(entry, "/files", must(json_object_new_array()));
@@ -124,13 +146,19 @@ static void record_runtime_files(json_object *entry, json_object *unit)
 			set_text(entry, "/files/-", path);
 }
 
+/* A service for one connection ends with it. */
+static bool is_started_again(json_object *unit)
+{
+	return get(unit, RESTARTS) && get(unit, STOPS) && !has(unit, "/StandardInput", "socket");
+}
+
 static void record_details(json_object *entry, json_object *unit)
 {
 	set_number(entry, "/processes", get_number(unit, PROCESSES));
 	set_number(entry, "/main_pid", get_number(unit, "/MainPID"));
 	set_text(entry, "/cgroup", get_text(unit, "/ControlGroup"));
 	set_text(entry, "/notify_access", get_text(unit, "/NotifyAccess"));
-	set(entry, "/restarts", must(json_object_new_boolean(get(unit, RESTARTS) && get(unit, STOPS))));
+	set(entry, "/restarts", must(json_object_new_boolean(is_started_again(unit))));
 	record_runtime_files(entry, unit);
 }
 
@@ -156,13 +184,16 @@ static void record_plan(struct record *rec, json_object *unit)
 	set_text(entry, "/reason", stops && !runs ? NULL : reason_for(unit));
 	if (runs)
 		record_details(entry, unit);
+	else if (is_type(unit, ".socket") && ties_need_unit(rec, name_of(unit)))
+		record_runtime_files(entry, unit);
 }
 
 /* To leave it running would be to end it at the jump, without a signal. */
 static void block_if_needed(struct record *rec, json_object *unit)
 {
+	char *text __autofree = format("is not kept, and is %s. Keep both, or restart both",
+				       get_text(unit, NEEDED));
 	const char *name = name_of(unit), *reason = get_text(unit, NEEDED);
-	char *text __autofree = format("is not kept, and is %s. Keep both, or restart both", reason);
 
 	if (get(unit, RESTARTS) && !strncmp(reason, "needed by", 9) &&
 	    strcmp(name, get_text(rec->json, "/caller_unit")))
@@ -191,7 +222,6 @@ static int plan_kept(struct record *rec, json_object *units)
 	for_each_item(unit, units)
 		if (ties_need_unit(rec, name_of(unit)))
 			need(units, unit, plumbing_of(unit) ?: "serves a kept unit");
-	set(rec->json, "/units", must(json_object_new_array()));
 	return 0;
 }
 
@@ -204,6 +234,8 @@ static int make_plan(struct record *rec, json_object *units)
 		find_foundation(units, foundations[i].target, foundations[i].reason);
 	if (record_keeps_units(rec) && plan_kept(rec, units))
 		return -1;
+	kept_list_processes(rec);
+	set(rec->json, "/units", must(json_object_new_array()));
 	find_needed(rec, units);
 	for_each_item(unit, units)
 		if (shutdown_would_stop(unit) || get(unit, RESTARTS))
@@ -215,6 +247,7 @@ static int make_plan(struct record *rec, json_object *units)
 	return 0;
 }
 
+/* Fills in the record's "units", and the "processes" that follow from them. */
 int units_plan(struct record *rec)
 {
 	json_object *names = must(json_object_new_array()), *units = NULL;

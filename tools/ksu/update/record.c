@@ -315,6 +315,11 @@ bool entry_is_kept(json_object *entry)
 	return entry_is(entry, "keep");
 }
 
+bool entry_is_adopted(json_object *entry)
+{
+	return entry && json_object_get_boolean(get(entry, "/adopted"));
+}
+
 static json_object *last_phase(struct record *rec)
 {
 	json_object *phases = get(rec->json, "/phases");

@@ -88,11 +88,12 @@ static int record_result(const struct ksu_state_info *info, bool *adopting)
 		return 0;
 	if (info->state == KSU_STATE_RESTORED && spare_tmp())
 		record_warn(&rec, "cannot keep /tmp from being emptied: %m");
-	ret = outcome_settle(&rec);
-	if (record_keeps_units(&rec) && info->state != KSU_STATE_NONE) {
+	outcome_settle(&rec);
+	if (record_keeps_units(&rec) && info->state != KSU_STATE_NONE)
 		*adopting = adopt_begin(&rec, info->state == KSU_STATE_RESTORED);
-		ret = record_save(&rec);
-	}
+	if (info->state == KSU_STATE_RESTORED)
+		terminal_claim_all(&rec);
+	ret = record_save(&rec);
 	if (!*adopting)
 		adopt_forget(&rec);
 	if (ret)

@@ -25,13 +25,6 @@ static const char *const plumbing[] = {
 	"/run/udev", "/run/user", "/run/wpa_supplicant",
 };
 
-static bool lies_in(const char *path, const char *dir)
-{
-	size_t len = strlen(dir);
-
-	return !strncmp(path, dir, len) && (!path[len] || path[len] == '/');
-}
-
 static bool lies_in_any(const char *path, json_object *dirs)
 {
 	json_object *dir;

@@ -1,39 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Chooses which of the units that have processes are kept, and which restart. */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "unit.h"
+
+#define GETTYS		"getty@* *-getty@* console-getty.service"
+
+/* Why a unit that would be plumbing is not: it holds somebody's work. */
+#define LOGIN		"/login"
+#define TENANT		"/tenant"
 
 /* These belong to one boot, and each boot starts its own. */
 static const struct {
 	const char *patterns;
 	const char *reason;
 } plumbing[] = {
-	{ "init.scope systemd-*.service ksu-*.service",		"part of the boot" },
+	{ "init.scope systemd-*.service",			"part of the boot" },
 	{ "dbus.service dbus-broker.service polkit.service",	"part of the boot" },
-	{ "getty@* *-getty@* console-getty.service",		"waits for a login" },
+	{ "ksu-update.* ksu-automatic.* ksu-journal-hold.*",	"part of the update" },
+	{ "ksu-terminal@* ksu-vm.service",			"part of the boot" },
+	{ GETTYS,						"waits for a login" },
 	{ "user@* user-runtime-dir@*",				"a user's service manager" },
 	{ "networking.service ifup@* NetworkManager*.service connman.service dhcpcd*.service",
 	  "manages the network" },
 	{ "iwd.service wpa_supplicant*.service",		"manages the network" },
 };
 
-static bool matches_any_of(const char *patterns, const char *name)
-{
-	char *copy __autofree = format("%s", patterns);
-
-	for (char *rest = copy, *pattern; (pattern = strsep(&rest, " "));)
-		if (!fnmatch(pattern, name, FNM_NOESCAPE))
-			return true;
-	return false;
-}
-
 /* Returns why @unit starts afresh, or NULL if it is no plumbing. */
 const char *plumbing_of(json_object *unit)
 {
-	/* Its name looks like plumbing, and it holds a container. */
-	if (matches_any_of("systemd-nspawn@*", name_of(unit)))
+	if (get(unit, LOGIN) || get(unit, TENANT) || matches_any_of("systemd-nspawn@*", name_of(unit)))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(plumbing); i++)
 		if (matches_any_of(plumbing[i].patterns, name_of(unit)))
@@ -65,17 +61,31 @@ static bool is_listed(struct record *rec, const char *field, json_object *unit)
 	return false;
 }
 
+static bool is_caller(struct record *rec, json_object *unit)
+{
+	return !strcmp(name_of(unit), get_text(rec->json, "/caller_unit"));
+}
+
+static void dismiss(json_object *unit, const char *reason)
+{
+	set_text(unit, RESTARTS, reason);
+	set_number(unit, DISMISSED, true);
+}
+
 /* The command line overrides the configuration, and in each a restart overrides keeping. */
 static void choose(struct record *rec, json_object *unit)
 {
-	bool login = matches_any_of("session-*.scope", name_of(unit));
+	bool login = get(unit, LOGIN) || matches_any_of("session-*.scope", name_of(unit));
 
-	if (is_listed(rec, "/selection/restart", unit))
-		set_text(unit, RESTARTS, "named by --restart");
+	/* A oneshot service that runs the command would wait for itself. */
+	if (is_caller(rec, unit) && !has(unit, "/ActiveState", "active"))
+		set_text(unit, RESTARTS, "runs ksu-update");
+	else if (is_listed(rec, "/selection/restart", unit))
+		dismiss(unit, "named by --restart");
 	else if (is_listed(rec, "/selection/units", unit))
 		set_text(unit, KEPT, "named by --unit");
 	else if (is_listed(rec, "/config/restart", unit))
-		set_text(unit, RESTARTS, "named by Restart=");
+		dismiss(unit, "named by Restart=");
 	else if (record_keeps_all(rec))
 		set_text(unit, KEPT, login ? "a login" : "it runs");
 	else if (is_empty(rec->json, "/selection/units") && is_listed(rec, "/config/units", unit))
@@ -121,16 +131,22 @@ static json_object *unit_of(json_object *units, pid_t pid)
 	return name ? find_unit(units, name) : NULL;
 }
 
+/* The caller's unit is never stopped. */
+static bool is_ended_first(struct record *rec, json_object *unit)
+{
+	return get(unit, DISMISSED) && !is_caller(rec, unit);
+}
+
 /*
  * The kernel keeps a process with its descendants, and a login descends from
  * sshd. The other way round, a getty's main process has become the login's.
  */
-static void keep_relatives(json_object *units, const struct process *process)
+static void keep_relatives(struct record *rec, json_object *units, const struct process *process)
 {
 	json_object *own = unit_of(units, process->pid), *parents = unit_of(units, process->parent);
 	json_object *unit;
 
-	if (!own || !is_type(own, ".scope"))
+	if (!own || !is_type(own, ".scope") || is_ended_first(rec, own))
 		return;
 	if (!get(own, KEPT) && parents && get(parents, KEPT)) {
 		char *reason __autofree = format("started by %s", name_of(parents));
@@ -143,20 +159,68 @@ static void keep_relatives(json_object *units, const struct process *process)
 			set_text(unit, KEPT, "has a kept login");
 }
 
-static void check_kept(struct record *rec, json_object *unit)
+/* The next boot would start a second copy before anything could tell it not to. */
+static bool may_start_early(json_object *unit)
 {
-	char *busy __autofree = format("is busy (%s)", get_text(unit, "/SubState"));
+	static const char *const later[] = {
+		"sysinit.target", "basic.target", "multi-user.target", "ksu-restore.service",
+		"systemd-tmpfiles-setup.service",
+	};
 
-	if (!has(unit, "/ActiveState", "active") || *get_text(unit, "/Job"))
-		record_unit_blocker(rec, name_of(unit), busy);
-	else if (has(unit, "/DynamicUser", "yes"))
-		record_unit_blocker(rec, name_of(unit), "a dynamic user cannot be carried");
+	for (size_t i = 0; i < ARRAY_SIZE(later); i++)
+		if (has(unit, "/After", later[i]))
+			return false;
+	return is_type(unit, ".service") &&
+	       (*get_text(unit, "/WantedBy") || *get_text(unit, "/RequiredBy"));
 }
 
-static void count_process(json_object *unit)
+/* Returns why the next systemd could not take @unit back, or NULL. */
+static char *obstacle_of(json_object *unit)
 {
-	if (unit && is_up(unit))
-		set_number(unit, PROCESSES, get_number(unit, PROCESSES) + 1);
+	if (!has(unit, "/ActiveState", "active") || *get_text(unit, "/Job"))
+		return format("is busy (%s)", get_text(unit, "/SubState"));
+	if (!has(unit, "/LoadState", "loaded"))
+		return format("its unit file cannot be loaded (%s)", get_text(unit, "/LoadState"));
+	if (has(unit, "/DynamicUser", "yes"))
+		return format("a dynamic user cannot be carried");
+	if (get(unit, TENANT))
+		return format("a user's own units, such as %s, cannot be carried",
+			      get_text(unit, TENANT));
+	if (may_start_early(unit))
+		return format("a boot may start it before the restore (DefaultDependencies=no)");
+	return NULL;
+}
+
+static void check_kept(struct record *rec, json_object *unit)
+{
+	char *obstacle __autofree = obstacle_of(unit);
+
+	if (obstacle)
+		record_unit_blocker(rec, name_of(unit), obstacle);
+}
+
+/* What starts on demand is no loss. */
+static void note_tenant(json_object *manager, pid_t pid)
+{
+	char *cgroup __autofree = process_cgroup(pid);
+
+	if (cgroup && strstr(cgroup, "/app.slice/") &&
+	    !matches_any_of("dbus.* dbus-broker.* dirmngr.* gpg-agent* ssh-agent.*", basename(cgroup)))
+		set_text(manager, TENANT, basename(cgroup));
+}
+
+/* Without PAM's systemd module, a login stays in its getty's unit. */
+static void count_process(json_object *units, const struct process *process)
+{
+	json_object *unit = unit_of(units, process->pid);
+
+	if (!unit || !is_up(unit))
+		return;
+	set_number(unit, PROCESSES, get_number(unit, PROCESSES) + 1);
+	if (matches_any_of(GETTYS, name_of(unit)) && !strstr(process->comm, "getty"))
+		set_number(unit, LOGIN, true);
+	if (matches_any_of("user@*", name_of(unit)))
+		note_tenant(unit, process->pid);
 }
 
 int select_units(struct record *rec, json_object *units)
@@ -166,7 +230,7 @@ int select_units(struct record *rec, json_object *units)
 	json_object *unit;
 
 	for (size_t i = 0; i < count; i++)
-		count_process(unit_of(units, all[i].pid));
+		count_process(units, &all[i]);
 	if (check_names(rec, units, "/selection/units", "--unit ") ||
 	    check_names(rec, units, "/selection/restart", "--restart ") ||
 	    (is_empty(rec->json, "/selection/units") &&
@@ -177,7 +241,7 @@ int select_units(struct record *rec, json_object *units)
 		if (get(unit, PROCESSES) && !plumbing_of(unit))
 			choose(rec, unit);
 	for (size_t i = 0; i < count; i++)
-		keep_relatives(units, &all[i]);
+		keep_relatives(rec, units, &all[i]);
 	for_each_item(unit, units)
 		if (get(unit, KEPT))
 			check_kept(rec, unit);

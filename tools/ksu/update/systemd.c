@@ -4,8 +4,8 @@
 
 #include "unit.h"
 
-#define PROPERTIES	"Id,Names,ActiveState,SubState,Job,ControlGroup,ExecStop,ExecStopPost," \
-			"Conflicts,After,Triggers," \
+#define PROPERTIES	"Id,Names,LoadState,ActiveState,SubState,Result,Job,ControlGroup,ExecStop,ExecStopPost," \
+			"Conflicts,After,Triggers,WantedBy,RequiredBy,StandardInput," \
 			"Requires,Requisite,BindsTo,PartOf,StopPropagatedFrom," \
 			"MainPID,NotifyAccess,DynamicUser,Restart,FragmentPath,DropInPaths," \
 			"Listen,Accept,NFileDescriptorStore,RuntimeDirectory,PIDFile"
@@ -53,7 +53,7 @@ static json_object *parse_units(char *text)
 }
 
 /* @names is an array of at least one. */
-int load_units(struct record *rec, json_object *names, json_object **units)
+static int load_units(struct record *rec, json_object *names, json_object **units)
 {
 	const char **argv __autofree = NULL;
 	char *output __autofree = NULL;

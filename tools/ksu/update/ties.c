@@ -115,12 +115,12 @@ void ties_free(struct ties *ties)
 	*ties = (struct ties){};
 }
 
-/* Adds to the drop-in of @unit in the generator's @dir. */
+/* Adds to the drop-in of @unit in the generator's @dir, which is read after any other. */
 void ties_drop_in(const char *dir, const char *unit, const char *fmt, ...)
 {
 	char *text __autofree = format_rest(fmt);
 	char *folder __autofree = format("%s/%s.d", dir, unit);
-	char *path __autofree = format("%s/ksu-ties.conf", folder);
+	char *path __autofree = format("%s/zzzz-ksu.conf", folder);
 	FILE *file;
 
 	mkdir(folder, 0755);

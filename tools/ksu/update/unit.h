@@ -5,7 +5,6 @@
 
 #include "update.h"
 
-int load_units(struct record *rec, json_object *names, json_object **units);
 int load_running_units(struct record *rec, json_object *names, json_object **units);
 void revisit_units(struct record *rec, bool (*wanted)(json_object *entry),
 		   void (*visit)(struct record *rec, json_object *unit));
@@ -22,6 +21,8 @@ bool falls_with(json_object *unit, json_object *other);
 #define PROCESSES	"/processes"
 #define KEPT		"/kept"
 #define RESTARTS	"/restarts"
+/* It restarts because the admin has named it. */
+#define DISMISSED	"/dismissed"
 
 int select_units(struct record *rec, json_object *units);
 const char *plumbing_of(json_object *unit);

@@ -58,6 +58,8 @@ char *vformat(const char *fmt, va_list args) __printf(1, 0);
 char *format(const char *fmt, ...) __printf(1, 2);
 void append(char **text, const char *fmt, ...) __printf(2, 3);
 bool ends_with(const char *text, const char *suffix);
+bool lies_in(const char *path, const char *dir);
+bool matches_any_of(const char *patterns, const char *name);
 const char *find_value(const char *lines, const char *key);
 char *read_file(const char *path);
 int write_file(const char *path, const char *text);
@@ -126,6 +128,7 @@ void record_unit_blocker(struct record *rec, const char *unit, const char *reaso
 json_object *plan_entry(struct record *rec, const char *name);
 bool entry_is(json_object *entry, const char *action);
 bool entry_is_kept(json_object *entry);
+bool entry_is_adopted(json_object *entry);
 void record_phase(struct record *rec, const char *name, int64_t start_us);
 void record_end_phase(struct record *rec, int64_t end_us);
 const char *record_last_phase(struct record *rec);
@@ -145,6 +148,7 @@ int ksu_state(struct ksu_state_info *info);
 int ksu_load(void);
 int ksu_release(void);
 bool ksu_fell_back(struct ksu_failure *failure);
+bool ksu_lost_process(__u32 index, struct ksu_lost_process *lost);
 
 /* save.c */
 int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd);
@@ -153,8 +157,6 @@ int ksu_mark(struct record *rec);
 void ksu_unmark(struct record *rec);
 int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd);
 void ksu_unload_fallback(struct record *rec);
-
-bool ksu_lost_process(__u32 index, struct ksu_lost_process *lost);
 
 /* process.c */
 struct process {
@@ -219,6 +221,11 @@ void adopt_forget(struct record *rec);
 bool adopt_begin(struct record *rec, bool restored);
 int adopt_generate(struct record *rec, const char *dir);
 int adopt_finish(struct record *rec);
+
+/* terminal.c */
+json_object *terminal_gettys(struct record *rec);
+void terminal_claim_all(struct record *rec);
+int terminal_release(const char *terminal);
 
 /* units.c */
 int units_stop(struct record *rec);

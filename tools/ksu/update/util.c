@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <spawn.h>
 #include <string.h>
@@ -58,6 +59,24 @@ const char *find_value(const char *lines, const char *key)
 		if ((s == lines || s[-1] == '\n') && s[len] == '=')
 			return s + len + 1;
 	return NULL;
+}
+
+bool lies_in(const char *path, const char *dir)
+{
+	size_t len = strlen(dir);
+
+	return !strncmp(path, dir, len) && (!path[len] || path[len] == '/');
+}
+
+/* @patterns are a shell's, parted by spaces. */
+bool matches_any_of(const char *patterns, const char *name)
+{
+	char *copy __autofree = format("%s", patterns);
+
+	for (char *rest = copy, *pattern; (pattern = strsep(&rest, " "));)
+		if (!fnmatch(pattern, name, FNM_NOESCAPE))
+			return true;
+	return false;
 }
 
 /* Reads @fd to its end and closes it. The last newline is dropped. */

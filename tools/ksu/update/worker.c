@@ -119,17 +119,24 @@ static void check_tools(struct record *rec)
 		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
 }
 
-/* The plan depends on the processes that were named, and the other processes on the plan. */
+static int check_disconnects(struct record *rec)
+{
+	json_object *disconnects = get(rec->json, "/disconnects"), *item;
+
+	for_each_item(item, disconnects)
+		if (!process_is_in_trees(get(rec->json, "/pids"), get_number(item, "/pid")))
+			return reject_or_fail(rec, "--disconnect: pid %s is not kept; name the end that is",
+					      get_text(item, "/pid"));
+	return 0;
+}
+
 static int make_plan(struct record *rec)
 {
-	set(rec->json, "/units", must(json_object_new_array()));
-	kept_list_processes(rec);
 	if (units_plan(rec))
 		return -1;
-	kept_list_processes(rec);
 	if (is_empty(rec->json, "/pids"))
 		return reject_or_fail(rec, "nothing would be kept: no service or login runs, or all are to restart");
-	return 0;
+	return record_keeps_units(rec) ? check_disconnects(rec) : 0;
 }
 
 static int check(struct record *rec)
@@ -334,6 +341,8 @@ int main(int argc, char **argv)
 
 	if (argc > 1 && !strcmp(basename(argv[0]), GENERATOR))
 		return adopt_generate(last_update(), argv[1]);
+	if (argc == 3 && !strcmp(argv[1], "terminal"))
+		return !!terminal_release(argv[2]);
 	if (!strcmp(verb, "update"))
 		return attend(update);
 	if (!strcmp(verb, "roll-back"))
