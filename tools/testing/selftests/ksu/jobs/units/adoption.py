@@ -3,8 +3,10 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
+import policy
 from support import (
     CGROUPS,
     JOB,
@@ -24,38 +26,65 @@ from support import (
 )
 
 FORKING = r"forking@a\x2db.service"
-STARTED = ["simple.service", "watched.service", FORKING, "oneshot.service", "fragile.service"]
+LOGIN, HELD_OFF = "getty@tty3.service", "getty@tty4.service"
+STARTED = [f"{name}.service" for name in "simple watched oneshot fragile private onscreen".split()]
+STARTED += [FORKING, LOGIN, "parent.service"]
 KEPT = [*STARTED, "transient.service"]
 RESTARTED = ["stubborn.service", "leaning.service"]
+ENDED = "child.scope"
 RESTART = [f"--restart={unit}" for unit in RESTARTED]
-SETTINGS = "ActiveState,MainPID,Type,Restart,PIDFile,TasksMax,Transient,Description,MemoryMax"
+SETTINGS = "Id,ControlGroup,ActiveState,MainPID,Type,Restart,PIDFile,Transient,MemoryMax"
+
+
+def members_of(cgroup):
+    return sorted(read(f"{CGROUPS}{cgroup}/cgroup.procs").split())
 
 
 def members(unit):
-    return read(f"{CGROUPS}{show(unit, 'ControlGroup')}/cgroup.procs").split()
+    return members_of(show(unit, "ControlGroup"))
 
 
-def picture(unit):
-    return [sorted(show(unit, SETTINGS).splitlines()), members(unit)]
+def pictures(units):
+    found = {}
+    for text in sh("systemctl", "show", f"--property={SETTINGS}", "--", *units).split("\n\n"):
+        unit = dict(line.split("=", 1) for line in text.splitlines())
+        found[unit["Id"]] = unit | {"members": members_of(unit["ControlGroup"])}
+    return found
+
+
+def runs_on(terminal):
+    return subprocess.getoutput(f"ps -t {terminal} -o comm=").split()
+
+
+def is_reading(pids):
+    """Whether a shell is done with its profile, and has no child of the moment."""
+    return len(pids) == 2 and "-icanon" in sh("stty", "--file=/dev/tty3")
+
+
+def private_directories():
+    folders = (Path("/tmp"), Path("/var/tmp"))
+    return [path for tmp in folders for path in tmp.glob("systemd-private-*-private.service-*")]
 
 
 def units_start():
     (JOB / "fragile").touch()
-    sh("systemctl", "--quiet", "enable", "watched.service")
+    sh("systemctl", "--quiet", "--no-reload", "add-wants", "multi-user.target", "watched", HELD_OFF)
     sh("systemctl", "start", *STARTED, *RESTARTED)
     sh("systemd-run", "--quiet", "--unit=transient", "--slice=odd", "sleep", "infinity")
     sh("systemctl", "set-property", "--runtime", "simple.service", "MemoryMax=64M")
-    expect([len(members(unit)) for unit in KEPT], [1] * len(KEPT))
+    wait_for(lambda: runs_on("tty3") == ["login", "bash"] and is_reading(members(LOGIN)))
+    wait_for(lambda: show(ENDED, "ActiveState") == "active")
+    remember(pictures=pictures(KEPT))
 
 
 def update():
-    pictures = {unit: picture(unit) for unit in KEPT}
-    remember(boot_id=boot_id(), release=NEXT_RELEASE, pictures=pictures)
-    ksu_update(0, *RESTART, NEXT)
+    remember(boot_id=boot_id(), release=NEXT_RELEASE)
+    policy.update_automatically([*RESTARTED, ENDED])
 
 
 def expect_same(units):
-    expect({unit: picture(unit) for unit in units}, {x: memory()["pictures"][x] for x in units})
+    for unit, picture in pictures(units).items():
+        expect(picture, memory()["pictures"][unit])
 
 
 def update_is_whole():
@@ -68,7 +97,7 @@ def update_is_whole():
 def system_is_running():
     expect(sh("systemctl", "is-system-running", "--wait"), "running")
     expect_no_trace()
-    assert "ksu" not in sh("systemctl", "cat", "--", *KEPT).replace("/srv/job", "")
+    assert "/generator/" not in sh("systemctl", "show", "-pDropInPaths", "--", *KEPT)
 
 
 def units_are_as_they_were():
@@ -80,6 +109,11 @@ def restarted_units_run_though_not_enabled():
     expect([show(unit, "ActiveState") for unit in RESTARTED], ["active"] * len(RESTARTED))
 
 
+def scope_of_a_kept_parent_has_ended():
+    expect(show(ENDED, "LoadState"), "not-found")
+    expect(subprocess.getoutput(f"pgrep --parent {show('parent.service', 'MainPID')}"), "")
+
+
 def watchdog_is_fed():
     status = show("watched.service", "StatusText")
     wait_for(lambda: show("watched.service", "StatusText") != status)
@@ -87,15 +121,40 @@ def watchdog_is_fed():
     assert show("watched.service", "WatchdogTimestampMonotonic") != "0"
 
 
+def private_files_are_kept():
+    root = f"/proc/{show('private.service', 'MainPID')}/root"
+    for folder in ("tmp", "var/tmp", "run/own"):
+        expect(read(f"{root}/{folder}/note"), "kept")
+    sh("systemctl", "reload", "private.service")
+    expect(read(f"{root}/var/tmp/copy"), "kept")
+    Path(f"{root}/var/tmp/copy").unlink()
+    expect(len(private_directories()), 2)
+
+
+def no_getty_takes_a_kept_terminal():
+    expect(runs_on("tty3"), ["login", "bash"])
+    expect(show(HELD_OFF, "ActiveState"), "inactive")
+    expect(runs_on("tty4"), [])
+
+
+def gettys_return_when_let_go():
+    login = show(LOGIN, "MainPID")
+    sh("pkill", "--signal=HUP", f"--parent={login}")
+    sh("systemctl", "stop", "onscreen.service")
+    wait_for(lambda: runs_on("tty4") == ["agetty"])
+    wait_for(lambda: show(LOGIN, "MainPID") not in ("0", login))
+
+
 def update_and_spoil_one():
-    sh("systemctl", "--quiet", "enable", "spoiler.service")
+    sh("systemctl", "--quiet", "--no-reload", "enable", "spoiler.service")
     remember(boot_id=boot_id(), release=os.uname().release)
-    ksu_update(0, "--json", *RESTART, NEXT)
+    ksu_update(0, *RESTART, NEXT)
 
 
 def lost_unit_starts_afresh_and_is_reported():
     record = ksu_json(5, "--status", "--wait")
-    expect([[str(lost["pid"])] for lost in record["lost"]], [memory()["pictures"]["fragile.service"][1]])
+    pids = [str(lost["pid"]) for lost in record["lost"]]
+    expect(pids, memory()["pictures"]["fragile.service"]["members"])
     expect(record["warnings"], ["fragile.service did not come through, and starts afresh"])
     expect(os.uname().release, memory()["release"])
     assert boot_id() != memory()["boot_id"]
@@ -126,25 +185,33 @@ def restart_replaces_the_process():
 
 
 def stop_leaves_nothing():
-    units = ["simple.service", "oneshot.service", "transient.service"]
+    units = ["simple.service", "oneshot.service", "private.service", "transient.service"]
     pids = [pid for unit in units for pid in members(unit)]
     sh("systemctl", "stop", *units)
     expect([pid for pid in pids if Path(f"/proc/{pid}").exists()], [])
-    assert not Path("/run/simple").exists()
+    assert not Path("/run/simple").exists() and not Path("/run/own").exists()
+    wait_for(lambda: not private_directories())
     wait_for(lambda: show("transient.service", "LoadState") == "not-found")
 
 
 AFTER_UPDATE = [
     update_is_whole,
+    policy.automatic_update_held_the_locks,
     system_is_running,
     units_are_as_they_were,
     restarted_units_run_though_not_enabled,
+    scope_of_a_kept_parent_has_ended,
     watchdog_is_fed,
+    private_files_are_kept,
+    no_getty_takes_a_kept_terminal,
 ]
 AFTER_FALLBACK = [
     lost_unit_starts_afresh_and_is_reported,
     system_is_running,
     other_units_are_as_they_were,
+    private_files_are_kept,
+    no_getty_takes_a_kept_terminal,
+    gettys_return_when_let_go,
     reload_reaches_the_main_process,
     failure_restarts,
     restart_replaces_the_process,

@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What has a say in an update: locks, hand-made addresses and mounts, and Automatic=."""
+
+import fcntl
+import os
+import socket
+import struct
+import subprocess
+from pathlib import Path
+from typing import IO
+
+from support import (
+    CGROUPS,
+    JOB,
+    NEXT,
+    NEXT_INITRD,
+    PATIENCE,
+    Case,
+    asleep,
+    expect,
+    ksu_json,
+    leftovers,
+    read,
+    sh,
+    show,
+    spawn,
+    start_unit,
+    stop_at_end,
+    wait_for,
+)
+
+AUTOMATIC = "ksu-automatic.service"
+DROP_IN = Path("/etc/ksu/ksu.conf.d/policy.conf")
+PENDING = Path("/var/lib/ksu/pending")
+FRONTEND_LOCK, BACKEND_LOCK = "/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock"
+LOCKS_SEEN = JOB / "locks-seen"
+
+
+def put(path: Path, text: str) -> None:
+    """Add to a file, until the case ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        leftovers.callback(path.write_text, path.read_text())
+    else:
+        leftovers.callback(path.unlink, missing_ok=True)
+    with path.open("a") as file:
+        file.write(text)
+
+
+def lock(path: str) -> IO[str]:
+    file = leftovers.enter_context(Path(path).open("w"))
+    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return file
+
+
+def inhibit(what: str, mode: str) -> int:
+    who = f"{mode} {what}"
+    options = [f"--what={what}", f"--mode={mode}", f"--who={who}", "--why=a backup"]
+    holder = spawn("systemd-inhibit", *options, "sleep", "infinity")
+    wait_for(lambda: who in sh("systemd-inhibit", "--list"))
+    return holder.pid
+
+
+def holder_of(*fds: int) -> int:
+    return asleep(spawn("sleep", "infinity", pass_fds=fds).pid)
+
+
+def locks_block() -> None:
+    inhibit("shutdown", "delay")
+    inhibit("sleep", "block")
+    inhibitor = inhibit("shutdown:sleep", "block")
+    lock(BACKEND_LOCK)
+    blockers = ksu_json(3, "--pid", holder_of(), NEXT)["blockers"]
+    expect([(b["kind"], b["pid"]) for b in blockers], [("lock", inhibitor), ("lock", os.getpid())])
+    assert '"block shutdown:sleep" inhibits shutdown (a backup)' in blockers[0]["message"], blockers
+    assert f"{BACKEND_LOCK} is locked" in blockers[1]["message"], blockers
+
+
+def add_address(address: str, *options: str) -> None:
+    sh("ip", "address", "add", address, "dev", "lo", *options)
+    leftovers.callback(sh, "ip", "address", "flush", "dev", "lo", "to", address)
+
+
+def bound_to(address: str) -> int:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    return leftovers.enter_context(socket.create_server((address, 0), family=family)).fileno()
+
+
+def mount_by_hand(point: str) -> None:
+    sh("mount", "--mkdir", "-t", "tmpfs", "none", point)
+    leftovers.callback(sh, "umount", "--lazy", point)
+
+
+def open_in(point: str) -> int:
+    return leftovers.enter_context(Path(point, "file").open("w")).fileno()
+
+
+def hand_made_things_are_warned_of() -> None:
+    wait_for(lambda: sh("systemctl", "show", "--value", "-pFinishTimestampMonotonic") != "0")
+    configuration = "address 198.51.100.2/32\n#address 198.51.100.1\naddress 198.51.100.10\n"
+    put(Path("/etc/network/interfaces.d/policy"), configuration)
+    put(Path("/etc/fstab"), "none /srv/listed/ tmpfs defaults\nnone /srv/noauto tmpfs noauto\n")
+    unit = "[Mount]\nWhat=none\nType=tmpfs\nWhere=/srv/unit\n[Install]\nWantedBy=local-fs.target\n"
+    put(Path("/etc/systemd/system/srv-unit.mount"), unit)
+    sh("systemctl", "enable", "--quiet", "srv-unit.mount")
+    leftovers.callback(sh, "systemctl", "disable", "--quiet", "--no-reload", "srv-unit.mount")
+
+    points = ["/srv/by hand", "/srv/noauto", "/srv/listed", "/srv/unit"]
+    for point in [*points, "/srv/by"]:
+        mount_by_hand(point)
+    addresses = ["198.51.100.1", "2001:db8:1::1", "198.51.100.2"]
+    for address in [*addresses, "198.51.100.3"]:
+        add_address(address, *["nodad"] * (":" in address))
+    add_address("198.51.100.4", "valid_lft", "9000", "preferred_lft", "9000")
+    addresses += ["198.51.100.4", "127.0.0.1", os.environ["KSU_GUEST"]]
+    pid = holder_of(*map(open_in, points), *map(bound_to, addresses))
+    bound_to("198.51.100.3")
+
+    warnings = ksu_json(0, "--dry-run", "--pid", pid, NEXT)["warnings"]
+    things = [line.partition(f"pid {pid} (sleep) uses ")[2].partition(",")[0] for line in warnings]
+    wanted = ["/srv/by hand (tmpfs)", "/srv/noauto (tmpfs)"]
+    assert things == wanted + [f"the address {address}" for address in addresses[:2]], warnings
+
+
+def is_automatic() -> tuple[int, str]:
+    return subprocess.getstatusoutput("/usr/libexec/ksu/ksu-worker is-automatic")
+
+
+def hook_can_ask() -> None:
+    expect(is_automatic(), (1, ""))
+    put(DROP_IN, "[Update]\nAutomatic=yes\n")
+    expect(is_automatic(), (0, ""))
+    put(DROP_IN, "Automatic=soon\n")
+    expect(is_automatic(), (2, f"ksu-update: {DROP_IN}:3: 'soon' is neither yes nor no"))
+
+
+def install(kernel: str | Path) -> None:
+    """Do as a kernel package's hook does."""
+    PENDING.parent.mkdir(mode=0o700, exist_ok=True)
+    PENDING.unlink(missing_ok=True)
+    PENDING.symlink_to(kernel)
+    leftovers.callback(PENDING.unlink, missing_ok=True)
+    stop_at_end(AUTOMATIC)
+    sh("systemctl", "start", AUTOMATIC)
+
+
+def await_word(text: str) -> None:
+    options = ["--boot", "--follow", "--no-tail", "--output=cat", "--identifier=ksu-worker"]
+    journal = spawn("timeout", PATIENCE, "journalctl", *options, stdout=subprocess.PIPE)
+    assert journal.stdout and any(text.encode() in line for line in journal.stdout), text
+    journal.terminate()
+
+
+def await_end(text: str, state: str) -> None:
+    await_word(text)
+    wait_for(lambda: show(AUTOMATIC, "ActiveState") == state)
+
+
+def with_release(release: str) -> Path:
+    """A copy of the next kernel, whose header names another release."""
+    image = bytearray(Path(NEXT).read_bytes())
+    banner = 0x200 + struct.unpack_from("<H", image, 0x20E)[0]
+    image[banner : banner + len(release) + 1] = f"{release} ".encode()
+    path = JOB / f"vmlinuz-{release}"
+    path.write_bytes(image)
+    leftovers.callback(path.unlink)
+    return path
+
+
+def automatic_knows_when_not_to() -> None:
+    install(NEXT)
+    await_end("done: Automatic= is off", "inactive")
+    put(DROP_IN, "Automatic=yes\n")
+    install("/etc/passwd")
+    await_end("giving up: kernel /etc/passwd is not a Linux kernel", "failed")
+    install(f"/boot/vmlinuz-{os.uname().release}")
+    await_end("done: no new kernel is installed", "inactive")
+    install(with_release("5.19.200"))
+    await_end("is older than the running kernel", "inactive")
+
+
+def update_automatically(in_the_way: list[str]) -> None:
+    """Ends the kernel, after an installation that goes through each thing to wait for."""
+    witness = f"ExecStop=cp /proc/locks {LOCKS_SEEN}"
+    start_unit("witness.service", f"[Service]\nType=oneshot\nRemainAfterExit=yes\n{witness}\n")
+    put(DROP_IN, "Automatic=yes\n")
+    status = Path("/var/lib/dpkg/status")
+    settled = status.read_text()
+    package = "Package: linux-next\nStatus: install ok half-configured\nVersion: 1\n"
+    status.write_text(f"{settled}{package}Architecture: all\nMaintainer: x\nDescription: x\n")
+
+    with lock(FRONTEND_LOCK):
+        # The next kernel may be of an older series.
+        install(with_release("99.0.0"))
+        await_word(f"waiting: pid {os.getpid()} (python3): packages are being changed")
+    await_word("waiting: dpkg has not finished: the package linux-next is half-configured")
+    status.write_text(settled)
+    await_word("waiting: there is no initrd for 99.0.0")
+    (JOB / "initrd.img-99.0.0").symlink_to(NEXT_INITRD)
+    await_word("trying again")
+    put(DROP_IN, f"Restart={' '.join(in_the_way)}\n")
+    wait_for(lambda: not (CGROUPS / "system.slice" / AUTOMATIC).exists())
+
+
+def automatic_update_held_the_locks() -> None:
+    DROP_IN.unlink()
+    record = ksu_json(0, "--status", "--wait")
+    expect((record["outcome"], record["caller_unit"]), ("updated", AUTOMATIC))
+    expect(record["to"]["kernel"], os.readlink(PENDING))
+    PENDING.unlink()
+    expect(show(AUTOMATIC, "ActiveState"), "inactive")
+    for path in (FRONTEND_LOCK, BACKEND_LOCK):
+        assert f":{os.stat(path).st_ino} 0 EOF" in read(LOCKS_SEEN), read(LOCKS_SEEN)
+        lock(path)
+
+
+CASES: list[Case] = [
+    hook_can_ask,
+    automatic_knows_when_not_to,
+    locks_block,
+    hand_made_things_are_warned_of,
+]
