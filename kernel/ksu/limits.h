@@ -19,7 +19,7 @@
 /* Seconds that the kept tasks get to reach a point where they can be saved. */
 #define KSU_PARK_TIMEOUT	10
 /* Of those, the seconds that a task may wait for its asynchronous I/O. */
-#define KSU_DRAIN_TIMEOUT	5
+#define KSU_DRAIN_TIMEOUT	8
 /* How long the others wait for a task whose system call could not be resumed. */
 #define KSU_OBSTACLE_MS		100
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */
