@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Pseudo-terminals, and the line discipline. */
 
+#include <sched.h>
 #include <sys/epoll.h>
+#include <sys/mount.h>
+#include <sys/sysmacros.h>
 
 #include "tty.h"
 
@@ -31,6 +34,26 @@ TEST_CARRY(identity)
 	put(ASSERT_OK(open(pty.name, O_WRONLY | O_NOCTTY)), "by name");
 	put(ASSERT_OK(ioctl(pty.master, TIOCGPTPEER, O_WRONLY | O_NOCTTY)), ", as peer");
 	expect(pty.master, "by name, as peer");
+}
+
+/* As with PrivateDevices=. */
+TEST_CARRY(in_a_dev_of_its_own)
+{
+	struct pty pty;
+
+	ASSERT_OK(unshare(CLONE_NEWNS));
+	ASSERT_OK(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL));
+	ASSERT_OK(mkdir("dev", 0755));
+	ASSERT_OK(mount("tmpfs", "dev", "tmpfs", 0, NULL));
+	ASSERT_OK(mkdir("dev/pts", 0755));
+	ASSERT_OK(mount("/dev/pts", "dev/pts", NULL, MS_BIND, NULL));
+	ASSERT_OK(mknod("dev/ptmx", S_IFCHR | 0666, makedev(5, 2)));
+	ASSERT_OK(mount("dev", "/dev", NULL, MS_BIND | MS_REC, NULL));
+	pty = open_pty();
+	put(pty.master, "inside\n");
+	ksu_update();
+	ASSERT_STREQ(ttyname(pty.slave), pty.name);
+	ASSERT_STREQ(get(ASSERT_OK(ioctl(pty.master, TIOCGPTPEER, O_RDONLY | O_NOCTTY))), "inside\n");
 }
 
 TEST_CARRY(settings)

@@ -56,6 +56,53 @@ static void *wait_until_sent(void *arg)
 	return NULL;
 }
 
+static void talk_through_a_roll_back(void)
+{
+	int fd = open_looped(), modem;
+	struct termios settings = settings_of(fd);
+
+	settings.c_cflag |= CRTSCTS;
+	ASSERT_OK(tcsetattr(fd, TCSANOW, &settings));
+	ASSERT_OK(setsid());
+	ASSERT_OK(ioctl(fd, TIOCSCTTY, 0));
+	block_signals();
+	put(fd, "before, ");
+	modem = ask(fd, TIOCMGET);
+	ASSERT_TRUE(modem & TIOCM_RTS);
+	ksu_post("talks");
+	ksu_await("rolled back");
+	assert_no_signal();
+	ASSERT_EQ(ask(fd, TIOCMGET), modem);
+	put(fd, "after");
+	expect(fd, "before, after");
+	settings.c_cflag &= ~CRTSCTS;
+	ASSERT_OK(tcsetattr(fd, TCSANOW, &settings));
+	tell(fd, TIOCMBIC, TIOCM_LOOP);
+}
+
+/* Unlike a dry run, an update stops the line and lowers RTS. */
+TEST_ALONE(a_roll_back_starts_the_line_again)
+{
+	pid_t pids[] = {
+		CHILD(talk_through_a_roll_back()),
+		CHILD(ASSERT_OK(syscall(SYS_userfaultfd, 0)); ksu_post("blocks"); ksu_idle()),
+	};
+	struct ksu_save_attr attr = { .pids = (uintptr_t)pids, .nr_pids = ARRAY_SIZE(pids) };
+	struct ksu_blocker blocker;
+
+	ksu_await("talks");
+	ksu_await("blocks");
+	ksu_load_next(NULL);
+	ASSERT_EQ(enable_save_state(&attr, sizeof(attr), 0), 0);
+	ASSERT_ERRNO(ksu_reboot(), EBUSY);
+	ASSERT_EQ(ksu_refusal(&blocker, 1), 1);
+	ASSERT_EQ(blocker.pid, pids[1]);
+	ksu_post("rolled back");
+	ksu_join(pids[0]);
+	ksu_kill(pids[1]);
+	ASSERT_EQ(system("kexec -s -u"), 0);
+}
+
 /* One case, since there is one port. */
 TEST_CARRY(a_line)
 {
