@@ -185,10 +185,12 @@ TEST(state_without_an_update)
 
 TEST(state_sizes_and_pointers)
 {
+	const size_t first_size = offsetof(struct ksu_state_info, nr_lost);
 	struct ksu_state_info *info = malloc(2 * getpagesize());
 
 	ASSERT_ERRNO(is_state_present(info, 0, 0), EINVAL);
-	ASSERT_ERRNO(is_state_present(info, sizeof(*info) - 1, 0), EINVAL);
+	ASSERT_ERRNO(is_state_present(info, first_size - 1, 0), EINVAL);
+	ASSERT_EQ(is_state_present(info, first_size, 0), 0);
 	ASSERT_ERRNO(is_state_present(info, getpagesize() + 1, 0), E2BIG);
 	ASSERT_ERRNO(is_state_present((void *)BAD_ADDRESS, sizeof(*info), 0), EFAULT);
 
