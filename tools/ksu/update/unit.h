@@ -5,10 +5,6 @@
 
 #include "update.h"
 
-int load_running_units(struct record *rec, json_object *names, json_object **units);
-void revisit_units(struct record *rec, bool (*wanted)(json_object *entry),
-		   void (*visit)(struct record *rec, json_object *unit));
-
 json_object *find_unit(json_object *units, const char *name);
 const char *name_of(json_object *unit);
 bool has(json_object *unit, const char *property, const char *word);
@@ -16,6 +12,10 @@ bool is_type(json_object *unit, const char *suffix);
 bool is_mount(json_object *unit);
 bool is_up(json_object *unit);
 bool falls_with(json_object *unit, json_object *other);
+
+int load_running_units(struct record *rec, json_object *names, json_object **units);
+void revisit_units(struct record *rec, bool (*wanted)(json_object *entry),
+		   void (*visit)(struct record *rec, json_object *unit));
 
 /* select.c adds these to each unit that has processes. */
 #define PROCESSES	"/processes"
