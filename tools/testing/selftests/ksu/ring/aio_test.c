@@ -164,9 +164,14 @@ static void write_and_read(uint64_t round)
 	ksu_verify(in, DEPTH * BLOCK, round);
 }
 
+TEST(each_request_completes_once_through_pauses)
+{
+	load_through_pauses(set_up, write_and_read);
+}
+
 TEST_CARRY_BUSY(each_request_completes_once)
 {
-	run_load(set_up, write_and_read);
+	load_through_updates(set_up, write_and_read);
 }
 
 static void poll_once(void)

@@ -297,9 +297,14 @@ static void set_up_load(void)
 	open_ring(2 * DEPTH, 0);
 }
 
+TEST(each_request_completes_once_through_pauses)
+{
+	load_through_pauses(set_up_load, write_and_read);
+}
+
 TEST_CARRY_BUSY(each_request_completes_once)
 {
-	run_load(set_up_load, write_and_read);
+	load_through_updates(set_up_load, write_and_read);
 }
 
 static void submit_to_worker(void)

@@ -38,21 +38,37 @@ static void wait_for_progress(void)
 	WAIT_FOR(rounds > start + 1);
 }
 
-void run_load(void (*set_up)(void), void (*round)(uint64_t nr))
+static pthread_t start_load(void (*set_up)(void), void (*round)(uint64_t nr))
 {
-	pthread_t thread;
-
 	set_up();
-	thread = ksu_thread(work, round, NULL);
+	return ksu_thread(work, round, NULL);
+}
+
+static void end_load(pthread_t thread)
+{
+	wait_for_progress();
+	stop = true;
+	ksu_thread_join(thread);
+}
+
+void load_through_pauses(void (*set_up)(void), void (*round)(uint64_t nr))
+{
+	pthread_t thread = start_load(set_up, round);
+
 	for (int i = 0; i < NR_PAUSES; i++) {
 		wait_for_progress();
 		ksu_pause(getpid());
 	}
+	end_load(thread);
+}
+
+void load_through_updates(void (*set_up)(void), void (*round)(uint64_t nr))
+{
+	pthread_t thread = start_load(set_up, round);
+
 	for (int i = 0; i < 2; i++) {
 		wait_for_progress();
 		ksu_update();
 	}
-	wait_for_progress();
-	stop = true;
-	ksu_thread_join(thread);
+	end_load(thread);
 }

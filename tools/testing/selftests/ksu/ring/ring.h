@@ -13,7 +13,8 @@ int direct_file(void);
 /* Page-aligned and zeroed. */
 char *blocks(size_t nr);
 
-/* After @set_up, a thread calls @round(0), @round(1) and so on, through pauses and updates. */
-void run_load(void (*set_up)(void), void (*round)(uint64_t nr));
+/* After @set_up, a thread calls @round(0), @round(1) and so on, all through them. */
+void load_through_pauses(void (*set_up)(void), void (*round)(uint64_t nr));
+void load_through_updates(void (*set_up)(void), void (*round)(uint64_t nr));
 
 #endif /* KSU_SELFTESTS_RING_H */
