@@ -5,7 +5,8 @@
 
 #include "update.h"
 
-json_object *find_unit(json_object *units, const char *name);
+/* systemd.c */
+struct json_object *find_unit(struct json_object *units, const char *name);
 const char *name_of(json_object *unit);
 bool has(json_object *unit, const char *property, const char *word);
 bool is_type(json_object *unit, const char *suffix);
