@@ -50,8 +50,9 @@ static int ksu_fd_restore(struct ksu_restore *r, struct files_struct *files,
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 
-	/* The limit may have been raised by hand. */
-	sysctl_nr_open = max(sysctl_nr_open, min(rec->nr + 1, sysctl_nr_open_max));
+	/* The limit may have been raised by hand. A table grows by whole words. */
+	sysctl_nr_open = max(sysctl_nr_open,
+			     min(ALIGN(rec->nr + 1, BITS_PER_LONG), sysctl_nr_open_max));
 
 	spin_lock(&files->file_lock);
 	err = expand_files(files, rec->nr);
