@@ -239,10 +239,11 @@ static bool is_running_kernel(const char *path)
 	return same;
 }
 
+/* @booted comes second: it may be no more than the --fallback of a try that failed for it. */
 static int find_fallback_kernel(struct record *rec, const char *booted)
 {
 	char *usual __autofree = format("/boot/vmlinuz-%s", get_text(rec->json, "/from/release"));
-	const char *path = is_running_kernel(booted) ? booted : is_running_kernel(usual) ? usual : NULL;
+	const char *path = is_running_kernel(usual) ? usual : is_running_kernel(booted) ? booted : NULL;
 	int fd;
 
 	if (!path)
