@@ -318,8 +318,9 @@ static void restore_connection(struct sock *sk)
 	struct inet_sock *inet = inet_sk(sk);
 
 	flowi4_init_output(&inet->cork.fl.u.ip4, sk->sk_bound_dev_if, sk->sk_mark, 0,
-			   RT_SCOPE_UNIVERSE, IPPROTO_UDP, inet_sk_flowi_flags(sk), inet->inet_daddr,
-			   inet->inet_saddr, inet->inet_dport, inet->inet_sport, sk->sk_uid);
+			   RT_SCOPE_UNIVERSE, IPPROTO_UDP, inet_sk_flowi_flags(sk),
+			   inet->inet_daddr, inet->inet_saddr, inet->inet_dport, inet->inet_sport,
+			   sk->sk_uid);
 	sk->sk_state = TCP_ESTABLISHED;
 	reuseport_has_conns_set(sk);
 }
