@@ -213,19 +213,25 @@ TEST(load_without_an_image)
 	ASSERT_ERRNO(load_saved_state(attr, 8, 0), E2BIG);
 }
 
+/* Whatever the flags, sizes and pointers: the answer tells nothing, not even that they are bad. */
 static void assert_no_privilege(void)
 {
-	struct ksu_state_info info;
+	static const size_t sizes[] = { 0, sizeof(struct ksu_save_attr), SIZE_MAX };
+	void *pointers[] = { calloc(1, getpagesize()), NULL, (void *)BAD_ADDRESS };
 
-	ASSERT_ERRNO(save_one(getpid(), 0), EPERM);
-	ASSERT_ERRNO(save_one(getpid(), KSU_SAVE_CHECK), EPERM);
-	ASSERT_ERRNO(save_one(getpid(), KSU_SAVE_CHECK | KSU_SAVE_DUMP), EPERM);
-	ASSERT_ERRNO(save_one(0, KSU_SAVE_UNMARK), EPERM);
-	ASSERT_ERRNO(save_one(0, KSU_SAVE_REFUSAL), EPERM);
-	ASSERT_ERRNO(is_state_present(&info, sizeof(info), 0), EPERM);
-	ASSERT_ERRNO(load_saved_state(NULL, 0, 0), EPERM);
-	ASSERT_ERRNO(load_saved_state(NULL, 0, KSU_LOAD_DISCARD), EPERM);
+	for (__u32 flags = 0; flags <= 2 * SAVE_FLAGS + 1; flags++) {
+		ASSERT_ERRNO(save_one(getpid(), flags), EPERM);
+		for (size_t i = 0; i < ARRAY_SIZE(sizes) * ARRAY_SIZE(pointers); i++) {
+			void *pointer = pointers[i / ARRAY_SIZE(sizes)];
+			size_t size = sizes[i % ARRAY_SIZE(sizes)];
+
+			ASSERT_ERRNO(enable_save_state(pointer, size, flags), EPERM);
+			ASSERT_ERRNO(is_state_present(pointer, size, flags), EPERM);
+			ASSERT_ERRNO(load_saved_state(pointer, size, flags), EPERM);
+		}
+	}
 	ASSERT_EQ(was_state_restored(0), 0);
+	ASSERT_ERRNO(was_state_restored(1), EINVAL);
 }
 
 TEST(plain_user)
