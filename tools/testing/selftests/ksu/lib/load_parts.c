@@ -1,17 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the load holds. Each part leaves state behind as it rests, and then verifies that. */
+#include <linux/aio_abi.h>
 #include <linux/filter.h>
+#include <linux/io_uring.h>
 #include <linux/keyctl.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/seccomp.h>
 #include <mqueue.h>
 #include <netinet/in.h>
+#include <pty.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/sem.h>
@@ -76,7 +81,7 @@ static size_t area_pages(void)
 	return load_options.busy ? BUSY_PAGES : IDLE_PAGES;
 }
 
-static char *map(int flags, int fd)
+static void *map(int flags, int fd)
 {
 	size_t size = area_pages() * PAGE;
 
@@ -87,7 +92,7 @@ static char *map(int flags, int fd)
 	return ASSERT_OK(mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0));
 }
 
-static char *map_huge(void)
+static void *map_huge(void)
 {
 	char *area = ASSERT_OK(mmap(NULL, BUSY_PAGES * PAGE + HUGE, PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -97,7 +102,7 @@ static char *map_huge(void)
 	return area;
 }
 
-static char *map_segment(void)
+static void *map_segment(void)
 {
 	int id = ASSERT_OK(shmget(IPC_PRIVATE, area_pages() * PAGE, 0600));
 
@@ -105,7 +110,7 @@ static char *map_segment(void)
 }
 
 /* Verifies one page of each area, unless it is new, and with @renew writes it anew. */
-static void visit_page(char **areas, size_t page, bool renew)
+static void visit_page(void **areas, size_t page, bool renew)
 {
 	static uint64_t seeds[BUSY_PAGES];
 
@@ -122,7 +127,7 @@ static void visit_page(char **areas, size_t page, bool renew)
 
 LOAD_PART(memory)
 {
-	char *areas[] = {
+	void *areas[] = {
 		map(MAP_PRIVATE, -1),
 		map(MAP_SHARED, -1),
 		map_huge(),
@@ -410,16 +415,21 @@ static void *echo(void *fd)
 	return NULL;
 }
 
-/* The peer verifies the bytes. */
-LOAD_PART(peer)
+static long accept_peer(void)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(PEER_PORT) };
 	int listener = ASSERT_OK(socket(AF_INET, SOCK_STREAM, 0));
 
 	ASSERT_OK(bind(listener, (void *)&address, sizeof(address)));
 	ASSERT_OK(listen(listener, 1));
+	return ASSERT_OK(accept(listener, NULL, NULL));
+}
+
+/* The peer verifies the bytes. */
+LOAD_PART(peer)
+{
 	if (load_options.peer)
-		ksu_thread(echo, (void *)(long)ASSERT_OK(accept(listener, NULL, NULL)), NULL);
+		ksu_thread(echo, (void *)accept_peer(), NULL);
 	for (;;)
 		load_rest();
 }
@@ -495,7 +505,8 @@ LOAD_PART(timers)
 LOAD_PART(ipc)
 {
 	struct mq_attr attr = { .mq_maxmsg = 1, .mq_msgsize = MESSAGE };
-	mqd_t posix = ASSERT_OK(mq_open("/load", O_RDWR | O_CREAT | O_NONBLOCK, 0600, &attr));
+	mqd_t posix = ASSERT_OK(mq_open(ksu_format("/load-%d", getpid()),
+					O_RDWR | O_CREAT | O_NONBLOCK, 0600, &attr));
 	int queue = ASSERT_OK(msgget(IPC_PRIVATE, 0600));
 	int set = ASSERT_OK(semget(IPC_PRIVATE, 1, 0600));
 	struct {
@@ -517,7 +528,100 @@ LOAD_PART(ipc)
 	}
 }
 
+/* Terminals and rings */
+
+static void expect_bytes(int fd, uint64_t seed)
+{
+	char message[MESSAGE];
+
+	for (size_t got = 0; got < sizeof(message);)
+		got += ASSERT_OK(read(fd, message + got, sizeof(message) - got));
+	ksu_verify(message, sizeof(message), seed);
+}
+
+LOAD_PART(terminal)
+{
+	struct termios raw = { .c_cflag = CREAD };
+	int master, slave;
+
+	cfmakeraw(&raw);
+	ASSERT_OK(openpty(&master, &slave, NULL, &raw, NULL));
+	for_each_step(n) {
+		put_bytes(master, n, 0);
+		put_bytes(slave, ~n, 0);
+		load_rest();
+		expect_bytes(slave, n);
+		expect_bytes(master, ~n);
+	}
+}
+
+static void *map_ring(int fd, off_t offset)
+{
+	return ASSERT_OK(mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset));
+}
+
+LOAD_PART(io_uring)
+{
+	struct io_uring_params params = {};
+	int fd = ASSERT_OK(syscall(SYS_io_uring_setup, 1, &params));
+	struct io_uring_sqe *request = map_ring(fd, IORING_OFF_SQES);
+	void *ring = map_ring(fd, IORING_OFF_SQ_RING);
+	uint32_t *submitted = ring + params.sq_off.tail, *taken = ring + params.cq_off.head;
+	struct io_uring_cqe *completions = ring + params.cq_off.cqes;
+
+	for_each_step(n) {
+		*request = (struct io_uring_sqe){ .opcode = IORING_OP_NOP, .user_data = n };
+		++*submitted;
+		ASSERT_EQ(syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0), 1);
+		load_rest();
+		ASSERT_EQ(completions[*taken % params.cq_entries].user_data, n);
+		++*taken;
+	}
+}
+
+LOAD_PART(aio)
+{
+	struct iocb request = { .aio_lio_opcode = IOCB_CMD_PREAD, .aio_fildes = create("empty") };
+	aio_context_t context = 0;
+	struct io_event event;
+
+	ASSERT_OK(syscall(SYS_io_setup, 1, &context));
+	for_each_step(n) {
+		request.aio_data = n;
+		ASSERT_EQ(syscall(SYS_io_submit, context, 1, (struct iocb *[]){ &request }), 1);
+		load_rest();
+		ASSERT_EQ(syscall(SYS_io_getevents, context, 1, 1, &event, NULL), 1);
+		ASSERT_EQ(event.data, n);
+	}
+}
+
 /* Tasks */
+
+LOAD_PART(namespaces)
+{
+	char name[8];
+	int fd;
+
+	ASSERT_OK(unshare(CLONE_NEWNS));
+	ASSERT_OK(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL));
+	ASSERT_OK(mount("load", "/mnt", "tmpfs", 0, NULL));
+	ASSERT_OK(unshare(CLONE_NEWUSER | CLONE_NEWUTS));
+	ksu_write_file("/proc/self/setgroups", "deny");
+	ksu_write_file("/proc/self/uid_map", "0 0 1");
+	ksu_write_file("/proc/self/gid_map", "0 0 1");
+	ASSERT_OK(sethostname("load", 4));
+	for_each_step(n) {
+		fd = create("/mnt/closed");
+		put_bytes(fd, n, 0);
+		close(fd);
+		load_rest();
+		fd = ASSERT_OK(open("/mnt/closed", O_RDONLY));
+		expect_message(fd, n);
+		close(fd);
+		ASSERT_OK(gethostname(name, sizeof(name)));
+		ASSERT_STREQ(name, "load");
+	}
+}
 
 static void deny_call(int nr)
 {
