@@ -267,6 +267,15 @@ static void verify(struct record *rec, json_object *unit)
 	}
 }
 
+static void verify_ties(struct record *rec)
+{
+	char *output __autofree = NULL;
+
+	if (!run(&output, "systemctl", "is-failed", TIES_UNIT))
+		record_warn(rec, "systemd has not taken back every login and listener: see journalctl -u "
+			    TIES_UNIT);
+}
+
 /* ksu-adopt.service, which is ordered after every service that it wants. */
 int adopt_finish(struct record *rec)
 {
@@ -274,9 +283,11 @@ int adopt_finish(struct record *rec)
 
 	if (unlink(GENERATORS "/" GENERATOR))
 		return 0;
+	/* This also gives the scopes that have been made again their full settings. */
 	if (run(&output, "systemctl", "daemon-reload"))
 		record_warn(rec, "cannot reload systemd: %s", output);
 	revisit_units(rec, is_wanted, verify);
+	verify_ties(rec);
 	adopt_forget(rec);
 	return record_save(rec);
 }

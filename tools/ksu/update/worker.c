@@ -216,9 +216,11 @@ static int plan(struct record *rec)
 static int flush(struct record *rec)
 {
 	sync();
-	kept_look_again(rec);
 	kept_list_processes(rec);
-	return fail_if_blocked(rec) ?: journal_close(rec);
+	if (journal_close(rec))
+		return -1;
+	kept_look_again(rec);
+	return fail_if_blocked(rec);
 }
 
 /* Descendants inherit a mark, but one whose parent ends before it is set has none. */
