@@ -49,7 +49,7 @@ job: $(obj)/runner/run $(addprefix $(obj)/,$(programs)) $(peer)
 	$(Q)mkdir $(out)/job
 	$(Q)cp -p $< $(peer) $(out)/job
 	$(Q)cd $(obj) && cp -p --parents $(programs) $(out)/job
-	$(Q)$(if $(filter console/%,$(programs)),echo --screen >$(out)/job/options)
+	$(Q)echo --timeout 1800 $(if $(filter console/%,$(programs)),--screen) >$(out)/job/options
 
 job-%: jobs/% $$(call job_programs,$$*)
 	$(Q)rm -rf $(out)/jobs/$*
