@@ -20,8 +20,9 @@ TOOL_TESTS = "tools"
 # A guest leaves much of its two CPUs idle.
 MAX_GUESTS = 2
 MAX_TRIES = 3
-BOTH_WAYS = (PROGRAMS, "fallback")
-DOWNWARDS = ("boot-files", "command", "connections", "memory", "network")
+DOWNWARDS = ("boot-files", "command")
+# With these, a first run of CI would not end in its time.
+ONLY_IN_FULL = ("apparmor", "clocks", "connections", "memory", "network", "ties", "workloads")
 
 
 class Step(NamedTuple):
@@ -63,9 +64,9 @@ def upgrade() -> kernel.Route:
 def usual_plan() -> list[Step]:
     """Most jobs update there and back, so one way will do."""
     up, down = upgrade(), upgrade().reversed()
-    names = [name for name in (TOOL_TESTS, *jobs()) if name not in BOTH_WAYS]
+    names = [name for name in (TOOL_TESTS, *jobs()) if name not in ONLY_IN_FULL]
     rest = [Step(name, down if name in DOWNWARDS else up) for name in names]
-    return [Step(name, route) for name in BOTH_WAYS for route in (up, down)] + rest
+    return [Step(PROGRAMS, up), Step(PROGRAMS, down), *rest]
 
 
 def full_plan() -> list[Step]:

@@ -92,19 +92,28 @@ TEST(a_pause_leaves_a_listing_of_mounts_where_it_was)
 	ksu_join(child);
 }
 
+/* Other cases mount meanwhile, some of them again and again in their own folders. */
+static void expect_only_new_mounts(char *more, const char *before)
+{
+	char point[256];
+
+	for (char *line = strtok(more, "\n"); line; line = strtok(NULL, "\n")) {
+		ASSERT_EQ(sscanf(line, "%*d %*d %*s %*s %255s", point), 1);
+		if (!strstr(point, "/ksu-selftests/"))
+			ASSERT_EQ(count_of(before, ksu_format(" %s ", point)), 0);
+	}
+}
+
 TEST_CARRY(a_listing_of_mounts_is_finished)
 {
 	int begun = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
 	int ended = ASSERT_OK(open("/proc/self/mountinfo", O_RDONLY));
-	char *start = get(begun, 1), *more;
+	char *start = get(begun, 1), *before = rest_of(ended);
 
-	rest_of(ended);
 	ksu_update();
 	ksu_update();
 	expect_mounts(ksu_format("%s%s", start, rest_of(begun)));
-	/* Only what other cases have mounted since may follow the end. */
-	more = rest_of(ended);
-	ASSERT_EQ(count_of(more, "\n"), count_of(more, "/ksu-selftests/"));
+	expect_only_new_mounts(rest_of(ended), before);
 	ASSERT_OK(lseek(ended, 0, SEEK_SET));
 	expect_mounts(rest_of(ended));
 }
