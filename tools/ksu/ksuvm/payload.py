@@ -133,9 +133,7 @@ class Payload(tarfile.TarFile):
                 self.copy(str(path.relative_to(job / "root")), path)
 
 
-def write(
-    scratch: Path, old: Kernel, new: Kernel, job: Path | None, extras: Extras = Extras()
-) -> Path:
+def write(scratch: Path, old: Kernel, new: Kernel, job: Path | None, extras: Extras) -> Path:
     """Pack the kernels, KSU's tools, and the job or else the interactive shell."""
     with Payload(scratch / "payload.tar", "w") as payload:
         payload.add_glue()
