@@ -152,3 +152,14 @@ TEST_ALONE(image_does_not_fit)
 	ksu_join(small);
 	shell("kexec -s -u");
 }
+
+TEST_CARRY(descriptor_above_the_limit_of_a_new_boot)
+{
+	const int high = 1 << 20;
+
+	ksu_write_file("/proc/sys/fs/nr_open", "%d", 2 * high);
+	ASSERT_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ high + 1, high + 1 }));
+	ASSERT_OK(dup3(STDIN_FILENO, high, O_CLOEXEC));
+	ksu_update();
+	ASSERT_EQ(fcntl(high, F_GETFD), FD_CLOEXEC);
+}
