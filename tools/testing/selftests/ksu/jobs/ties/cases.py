@@ -268,6 +268,16 @@ def socket_starts_its_service_again() -> None:
     expect(greetings(), {int(show("greeter.service", "MainPID"))})
 
 
+def logging_out_ends_the_session() -> None:
+    facts, new = memory(), stay_logged_in()
+    assert new["id"] not in (facts["login"]["id"], facts["left"]["id"]), new
+    assert "systemd-logind.service" in read(f"/run/systemd/transient/{facts['login']['scope']}")
+    for login in facts["login"], facts["left"], new:
+        os.kill(login["pid"], signal.SIGKILL)
+    wait_for(lambda: not sh("loginctl", "list-sessions", "--no-legend"))
+    wait_for(lambda: not sh("systemctl", "list-units", "--no-legend", "session-*.scope"))
+
+
 AFTER_UPDATE: list[Case] = [
     units_are_kept,
     every_line_is_logged_once,
@@ -277,4 +287,5 @@ AFTER_UPDATE: list[Case] = [
     no_connection_was_refused,
     logins_are_kept,
     socket_starts_its_service_again,
+    logging_out_ends_the_session,
 ]
