@@ -6,7 +6,7 @@ override T := $(value T)
 override F := $(value F)
 export T F SERIES FROM TO TIME LSMOD REVISION UPDATES SEED
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
-PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-data tree
+PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-data test-deb tree
 
 .PHONY: help $(PLAIN) test lint objects python
 .NOTPARALLEL:
@@ -17,6 +17,7 @@ help:
 	@echo 'make recording        record an update from an ssh login, for the README'
 	@echo 'make test [T=a,b]     run the usual tests in QEMU, or these areas, programs and jobs'
 	@echo 'make test-all         run all tests between all series, and on the debug kernel'
+	@echo 'make test-deb         install the packages in a guest, and update it with apt'
 	@echo 'make test-data        add to the images and the list of tags that the tests keep'
 	@echo 'make soak [UPDATES=n] make 100 updates under load, with aborts and fallbacks'
 	@echo 'make fuzz [TIME=s]    fuzz the reader of images, by default for 20 minutes'

@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Build the Debian packages."""
+"""Build the Debian packages, and try them as an admin would."""
 
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
-from . import host, image, kernel, packages
+from . import host, image, kernel, packages, suite
 
 OUTPUT = host.CHECKOUT / "debs"
+INSTALL_JOB = host.TOOLS / "package/test"
 # All that debian/rules reads.
 SOURCES = ["debian", "Documentation", "include", "kernel/ksu", "tools/ksu"]
 FOR_COMMANDS = ["build-essential", "debhelper", "libjson-c-dev", "python3-docutils", "zlib1g-dev"]
@@ -49,3 +51,29 @@ def kernel_packages(build: kernel.Build, revision: int, directory: Path) -> list
         for rest in tree.source.glob(f"linux-*_{version}_*"):
             rest.unlink()
     return built
+
+
+def build_in_clone(build: kernel.Build, revision: int, directory: Path) -> None:
+    """The clone has the same path each time, and so the same kernel tree."""
+    clone = host.cache() / "clone"
+    with host.locked(clone):
+        host.remove(clone)
+        host.run("git", "clone", "--quiet", host.CHECKOUT, clone)
+        choice = [f"SERIES={build.series}-{build.flavour}", f"REVISION={revision}"]
+        host.run("make", f"--directory={clone}", "deb", "LSMOD=/dev/null", *choice)
+        for package in (clone / OUTPUT.name).iterdir():
+            if not package.name.startswith("linux-headers"):
+                deliver(package, directory)
+
+
+def rehearse(route: kernel.Route) -> int:
+    """The job servers, with package/test/ laid over it."""
+    packages.need("git")
+    plain = kernel.Route.parse(None, None)
+    with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
+        job = suite.copy_job(suite.Step("servers", plain), Path(scratch)).rename(f"{scratch}/deb")
+        shutil.copytree(INSTALL_JOB, job, dirs_exist_ok=True)
+        build_in_clone(route.old, 1, job / "old")
+        build_in_clone(route.new, 2, job / "new")
+        command = [*suite.rehearsal(plain, job), "--no-ksu", "--timeout=3600"]
+        return subprocess.run(command, check=False).returncode

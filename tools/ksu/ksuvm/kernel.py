@@ -271,7 +271,7 @@ class Tree:
 
     def _link(self, variant: str, stage: Path) -> None:
         if self.build.flavour == DEBIAN:
-            message = "Debian's configuration needs its modules: see make deb"
+            message = "Debian's configuration needs its modules: see make deb and make test-deb"
             raise host.Error(message, host.EXIT_USAGE)
         self.compile(variant, "bzImage")
         release = (self.objects / "include/config/kernel.release").read_text().strip()

@@ -74,6 +74,12 @@ def debs(_: list[str]) -> int:
     return 0
 
 
+def test_deb(_: list[str]) -> int:
+    old = os.environ.get("FROM") or os.environ.get("SERIES")
+    builds = (kernel.Build.parse(x, kernel.DEBIAN) for x in (old, os.environ.get("TO") or old))
+    return deb.rehearse(kernel.Route(*builds))
+
+
 def fuzz(_: list[str]) -> int:
     return dumps.fuzz(build().series, os.environ.get("TIME") or "1200")
 
@@ -138,6 +144,7 @@ TARGETS = {
     "test": test,
     "test-all": test_all,
     "test-data": test_data,
+    "test-deb": test_deb,
     "tree": tree,
 }
 
