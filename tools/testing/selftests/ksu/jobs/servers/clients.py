@@ -10,9 +10,12 @@ hold(), a generator that yields once, with work half done, for the update.
 import ftplib
 import http.client
 import itertools
+import socket
+import subprocess
 
 import demo
 from common import FILES, GUEST, REDIS_VALUES, connect, content, expect, secure
+from mariadb import MariaDB
 from mumble import Mumble
 from postgres import PostgreSQL
 from quake import Quake
@@ -65,6 +68,50 @@ class Web:
             expect(head + download.read(), content("large"))
 
 
+class Firewalled(Web):
+    @staticmethod
+    def knock():
+        """At no moment of a boot does a port that the firewall shuts give any answer."""
+        while True:
+            for _ in range(10):
+                try:
+                    socket.create_connection((GUEST, 81), timeout=0.2)
+                except TimeoutError:
+                    continue
+                raise AssertionError("a connection came through the firewall")
+            yield
+
+    def loads(self):
+        return [*super().loads(), self.knock()]
+
+
+class Ssh:
+    """A login with a terminal, whose shell counts."""
+
+    COMMAND = ["ssh", "-q", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null"]
+
+    def count(self):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        with subprocess.Popen([*self.COMMAND, "-tt", f"user@{GUEST}"], **streams) as login:
+            try:
+                for count in itertools.count(1):
+                    login.stdin.write(b"echo count=$((++count))=\n")
+                    answers = (line for line in login.stdout if b"=$" not in line and b"t=" in line)
+                    expect(int(next(answers).split(b"=")[-2]), count)
+                    yield
+            except GeneratorExit:
+                login.stdin.write(b"exit 7\n")
+                expect(login.wait(), 7)
+
+    def loads(self):
+        return [self.count()]
+
+    def hold(self):
+        yield
+        command = [*self.COMMAND, "-n", f"user@{GUEST}", "whoami"]
+        expect(subprocess.check_output(command), b"user\n")
+
+
 class Ftp:
     def __init__(self):
         # They stay open, so that no process of a session is ending as the guest lists them.
@@ -100,7 +147,17 @@ class Ftp:
         yield
         expect(head + download.read(), content("large"))
         session.voidresp()
-        expect(self.login().size("large"), FILES["large"])
+        newcomer = self.login()
+        expect(newcomer.size("large"), FILES["large"])
+        self.expect_denial(newcomer)
+
+    def expect_denial(self, session):
+        """Only AppArmor stands between the server and this file."""
+        try:
+            self.retrieve(session, "secret")
+        except ftplib.error_perm:
+            return
+        raise AssertionError("the server has read what its profile denies")
 
 
 class RedisConnection:
@@ -181,10 +238,12 @@ class Memcached:
 
 
 CLIENTS = {
-    "nginx": lambda: Web(80, 443),
+    "nginx": lambda: Firewalled(80, 443),
     "apache": lambda: Web(8080, 8443),
     "redis": Redis,
     "postgresql": PostgreSQL,
+    "mariadb": MariaDB,
+    "ssh": Ssh,
     "vsftpd": Ftp,
     "memcached": Memcached,
     "mvdsv": Quake,
