@@ -5,7 +5,7 @@ import argparse
 import os
 import re
 
-from . import deb, dumps, host, kernel, lint, overlay, recording, suite
+from . import bench, deb, dumps, host, kernel, lint, overlay, recording, suite
 
 
 def asked_route() -> kernel.Route | None:
@@ -31,6 +31,10 @@ def number(name: str, default: int) -> int:
 def rehearse(job: str) -> int:
     command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / job)
     os.execv(command[0], tuple(command))
+
+
+def bench_pause(_: list[str]) -> int:
+    return bench.run(route(), bench.SIZES_MIB, number("TRIES", 3))
 
 
 def bench_network(_: list[str]) -> int:
@@ -130,6 +134,7 @@ def tree(_: list[str]) -> int:
 
 
 TARGETS = {
+    "bench": bench_pause,
     "bench-network": bench_network,
     "check": check,
     "deb": debs,
