@@ -130,8 +130,7 @@ static bool has_survived(json_object *entry)
 	struct process process;
 
 	if (get_number(entry, "/main_pid"))
-		return !process_read(get_number(entry, "/main_pid"), &process) &&
-		       !(process.exited && process.nr_threads <= 1);
+		return !process_read(get_number(entry, "/main_pid"), &process) && !process.zombie;
 	return events && strstr(events, "populated 1");
 }
 
@@ -251,8 +250,8 @@ static void mourn(struct record *rec, json_object *unit)
 
 static void verify(struct record *rec, json_object *unit)
 {
-	char *path __autofree = pid_file(plan_entry(rec, name_of(unit)));
 	json_object *entry = plan_entry(rec, name_of(unit));
+	char *path __autofree = pid_file(entry);
 
 	unlink(path);
 	if (has(unit, "/ActiveState", "active") && entry_is_adopted(entry)) {

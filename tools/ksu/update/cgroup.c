@@ -208,13 +208,12 @@ static int move_trees_out(struct record *rec, json_object *vacated)
 	int moved = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		bool zombie = trees[i].exited && trees[i].nr_threads <= 1;
-		int ret = zombie ? 0 : move_out(rec, trees[i].pid, vacated);
+		int ret = trees[i].zombie ? 0 : move_out(rec, trees[i].pid, vacated);
 
 		if (ret < 0)
 			return -1;
 		/* A main thread that has exited seems to stay where it was. */
-		moved += ret && !trees[i].exited;
+		moved += ret && !trees[i].leader_exited;
 	}
 	return moved;
 }

@@ -18,7 +18,7 @@ static bool is_root(struct record *rec, const struct process *process)
 {
 	struct process parent;
 
-	if (process->exited && process->nr_threads <= 1)
+	if (process->zombie)
 		return false;
 	return has_pid(get(rec->json, "/selection/pids"), process->pid) ||
 	       (is_kept(rec, process) &&

@@ -11,16 +11,18 @@ static int parse_stat(char *stat, struct process *process)
 {
 	char *open = strchr(stat, '('), *close = strrchr(stat, ')');
 	unsigned int flags;
+	long nr_threads;
 	char state;
 
 	if (!open || !close ||
 	    sscanf(close, ") %c %d %*s %*s %u %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
-		   &state, &process->parent, &process->terminal, &flags, &process->nr_threads) != 5)
+		   &state, &process->parent, &process->terminal, &flags, &nr_threads) != 5)
 		return -1;
 	*close = '\0';
 	snprintf(process->comm, sizeof(process->comm), "%s", open + 1);
 	process->kernel_thread = flags & PF_KTHREAD;
-	process->exited = state == 'Z' || state == 'X';
+	process->leader_exited = state == 'Z' || state == 'X';
+	process->zombie = process->leader_exited && nr_threads <= 1;
 	return 0;
 }
 

@@ -27,7 +27,7 @@ static int check_process(struct record *rec, pid_t pid)
 		return reject(rec, "pid 1 cannot be kept");
 	if (process.kernel_thread)
 		return reject(rec, "pid %d (%s) is a kernel thread", pid, process.comm);
-	if (process.exited && process.nr_threads <= 1)
+	if (process.zombie)
 		return reject(rec, "pid %d (%s) has exited", pid, process.comm);
 	return 0;
 }

@@ -163,8 +163,8 @@ struct process {
 	pid_t pid;
 	pid_t parent;
 	bool kernel_thread;
-	bool exited;
-	long nr_threads;
+	bool leader_exited;
+	bool zombie;
 	unsigned int terminal;
 	char comm[64];
 };
