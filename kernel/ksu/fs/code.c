@@ -33,6 +33,8 @@ struct checksum {
 
 /* By the address of the inode. That holds no reference, and so may come to mean another. */
 static DEFINE_XARRAY(checksums);
+/* Likewise, but of kept files: whether anyone runs it. Every process opens its own libc. */
+static DEFINE_XARRAY(answers);
 
 static s64 ctime_ns(const struct inode *inode)
 {
@@ -73,9 +75,9 @@ static int read_crc(struct file *file, u32 *crc)
 	return len;
 }
 
-static void forget_checksums(struct ksu_save *s, void *live, ksu_id_t id)
+static void forget(struct ksu_save *s, void *cache, ksu_id_t id)
 {
-	xa_destroy(&checksums);
+	xa_destroy(cache);
 }
 
 /* 0 if there is a blocker instead. */
@@ -89,7 +91,7 @@ static u32 checksum_of(struct ksu_save *s, struct file *file)
 		return sum->crc;
 
 	sum = ksu_save_alloc(s, sizeof(*sum));
-	if (!sum || ksu_save_on_undo(s, forget_checksums, NULL, 0))
+	if (!sum || ksu_save_on_undo(s, forget, &checksums, 0))
 		return 0;
 	*sum = (struct checksum){ .ino = inode->i_ino, .ctime_ns = ctime_ns(inode) };
 	err = read_crc(file, &sum->crc) ?:
@@ -144,7 +146,7 @@ void ksu_code_prepare(struct ksu_save *s)
 	}
 }
 
-static bool is_run(struct address_space *mapping)
+static bool is_mapped_to_run(struct address_space *mapping)
 {
 	struct vm_area_struct *vma;
 
@@ -156,11 +158,24 @@ static bool is_run(struct address_space *mapping)
 	return vma;
 }
 
+static bool is_run(struct ksu_save *s, struct file *file)
+{
+	unsigned long key = (unsigned long)file_inode(file);
+	void *answer = xa_load(&answers, key);
+
+	if (!answer) {
+		answer = xa_mk_value(is_mapped_to_run(file->f_mapping));
+		if (!ksu_save_on_undo(s, forget, &answers, 0))
+			xa_store(&answers, key, answer, GFP_KERNEL | __GFP_NOWARN);
+	}
+	return xa_to_value(answer);
+}
+
 void ksu_code_save(struct ksu_save *s, struct file *file, struct ksu_named_file_rec *rec)
 {
 	struct inode *inode = file_inode(file);
 
-	if (!may_be_code(file) || !mapping_mapped(file->f_mapping) || !is_run(file->f_mapping))
+	if (!may_be_code(file) || !mapping_mapped(file->f_mapping) || !is_run(s, file))
 		return;
 
 	rec->is_code = true;
