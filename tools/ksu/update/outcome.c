@@ -17,7 +17,10 @@ static void record_kernel_phases(struct record *rec, const struct ksu_state_info
 		{ "restore", info->restore_ns },
 	};
 
-	if (info->quiesce_ns && !record_has_phase(rec, "quiesce"))
+	/* The kernel syncs and takes checksums before it pauses anything. */
+	if (info->quiesce_ns && !strcmp(record_last_phase(rec), "quiesce"))
+		record_postpone_phase(rec, info->quiesce_ns / 1000);
+	else if (info->quiesce_ns && !record_has_phase(rec, "quiesce"))
 		record_phase(rec, "quiesce", info->quiesce_ns / 1000);
 	for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
 		if (phases[i].start_ns)

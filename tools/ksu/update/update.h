@@ -131,6 +131,7 @@ bool entry_is_kept(json_object *entry);
 bool entry_is_adopted(json_object *entry);
 void record_phase(struct record *rec, const char *name, int64_t start_us);
 void record_end_phase(struct record *rec, int64_t end_us);
+void record_postpone_phase(struct record *rec, int64_t start_us);
 const char *record_last_phase(struct record *rec);
 bool record_has_phase(struct record *rec, const char *name);
 

@@ -108,7 +108,7 @@ def status_tells_of_the_update() -> None:
     expect(" ".join(phases), "check move load plan stop sync quiesce save jump boot restore")
     assert min(phases.values()) >= 0, phases
     paused = list(phases.values())[-5:]
-    assert sum(paused[1:]) <= record["pause_us"] <= sum(paused), record
+    assert abs(sum(paused) - record["pause_us"]) <= 1, record
 
     text = ksu_update(0, "--status").stdout
     for part in (facts["release"], os.uname().release, "(sleep) from server.service", *phases):
