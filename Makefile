@@ -6,9 +6,9 @@ override T := $(value T)
 override F := $(value F)
 export T F SERIES FROM TO TIME LSMOD REVISION UPDATES SEED TRIES
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
-PLAIN := bench bench-network deb demo fuzz kernels patch recording soak test-all test-data test-deb tree
+PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-data test-deb tree
 
-.PHONY: help $(PLAIN) test lint objects python
+.PHONY: help $(PLAIN) bench test lint objects python
 .NOTPARALLEL:
 
 help:
@@ -21,7 +21,7 @@ help:
 	@echo 'make test-data        add to the images and the list of tags that the tests keep'
 	@echo 'make soak [UPDATES=n] make 100 updates under load, with aborts and fallbacks'
 	@echo 'make fuzz [TIME=s]    fuzz the reader of images, by default for 20 minutes'
-	@echo 'make bench [TRIES=n]  measure the pause against a reboot, a plain kexec and CRIU'
+	@echo 'make bench [T=a,b]    measure the pause against a reboot, a plain kexec and CRIU'
 	@echo 'make bench-network    measure how connections wake, and their throughput'
 	@echo 'make lint [F="a b"]   check all files, or these files and directories'
 	@echo 'make patch            write one patch for a pristine kernel tree'
@@ -32,7 +32,7 @@ help:
 $(PLAIN): python
 	@$(KSU_MAKE) $@
 
-test: python
+bench test: python
 	@$(KSU_MAKE) $@ -- $$T
 
 lint objects: python

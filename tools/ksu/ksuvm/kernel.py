@@ -68,6 +68,8 @@ class Build(NamedTuple):
                 option, _, only = line.partition(" # ")
                 if option.startswith("CONFIG_") and only in ("", self.series):
                     options[option.partition("=")[0]] = option
+        if options["CONFIG_KSU"] == "CONFIG_KSU=n":
+            return [option for option in options.values() if "_KSU_" not in option]
         return list(options.values())
 
 

@@ -177,9 +177,13 @@ def ruff(_: list[kernel.Build], names: list[str]) -> list[str]:
 
 
 def mypy(_: list[kernel.Build], names: list[str]) -> list[str]:
-    names = [name for name in names if not re.search(r"/test(s|ing)/", name)]
-    options = [f"--cache-dir={host.cache('mypy')}", "--scripts-are-modules"]
-    return on_failure(*python_tool("mypy"), *options, *names) if names else []
+    """Scripts go by their base names, so each job of a benchmark is checked apart."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        if not re.search(r"/(tests|testing|package/test)/", name):
+            groups.setdefault(os.path.dirname(name) if "/bench/" in name else "", []).append(name)
+    command = [*python_tool("mypy"), f"--cache-dir={host.cache('mypy')}", "--scripts-are-modules"]
+    return [line for group in groups.values() for line in on_failure(*command, *group)]
 
 
 def docutils(_: list[kernel.Build], names: list[str]) -> list[str]:

@@ -33,8 +33,8 @@ def rehearse(job: str) -> int:
     os.execv(command[0], tuple(command))
 
 
-def bench_pause(_: list[str]) -> int:
-    return bench.run(route(), bench.SIZES_MIB, number("TRIES", 3))
+def benchmark(words: list[str]) -> int:
+    return bench.run(route(), words, number("TRIES", 3))
 
 
 def bench_network(_: list[str]) -> int:
@@ -134,7 +134,7 @@ def tree(_: list[str]) -> int:
 
 
 TARGETS = {
-    "bench": bench_pause,
+    "bench": benchmark,
     "bench-network": bench_network,
     "check": check,
     "deb": debs,

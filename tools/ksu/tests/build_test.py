@@ -77,7 +77,7 @@ class Patch(unittest.TestCase):
     def test_hooks_compile_to_nothing_without_ksu(self):
         for series in overlay.supported():
             tree = kernel.Tree(kernel.Build(series))
-            options = [option for option in tree.options if "_KSU" not in option]
+            options = kernel.Build(series, "off").options()
             # This has a hook, and is no part of the guest's kernel.
             options.append("CONFIG_MEMTEST=y")
             objects = tree.source / "build-without-ksu"
@@ -87,7 +87,7 @@ class Patch(unittest.TestCase):
             with tree.grafted():
                 with self.assertRaisesRegex(host.Error, "did not take CONFIG_NO_SUCH=y"):
                     tree.write_config([*options, "CONFIG_NO_SUCH=y"], objects)
-                tree.write_config([*options, "CONFIG_KSU=n"], objects)
+                tree.write_config(options, objects)
                 tree.make("KCFLAGS=-Werror", *targets, objects=objects)
                 symbols = host.output("nm", *targets, cwd=objects)
             self.assertEqual(re.findall(r"\w*(?<![a-z])ksu\w*", symbols), [])

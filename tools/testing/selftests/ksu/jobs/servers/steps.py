@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the guest does in each boot."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -58,6 +59,9 @@ def check_update(old_boot_id, target):
     status = subprocess.run(command, capture_output=True, text=True, check=False)
     comment(status.stdout + status.stderr)
     expect(status.returncode, 0)
+    record = json.loads(sh("ksu-update", "--status", "--json"))
+    # For make bench.
+    print("# figures", json.dumps({"update": {key: record[key] for key in ("phases", "kept")}}))
     assert BOOT_ID != old_boot_id, "the boot id is the same"
     expect(f"/boot/vmlinuz-{RELEASE}", target)
 
