@@ -178,12 +178,12 @@ def ruff(_: list[kernel.Build], names: list[str]) -> list[str]:
 
 def mypy(_: list[kernel.Build], names: list[str]) -> list[str]:
     """Scripts go by their base names, so each job of a benchmark is checked apart."""
-    groups: dict[str, list[str]] = {}
-    for name in names:
-        if not re.search(r"/(tests|testing|package/test)/", name):
-            groups.setdefault(os.path.dirname(name) if "/bench/" in name else "", []).append(name)
+    groups: dict[Path | None, set[Path]] = {}
+    for path in (Path(x) for x in names if not re.search(r"/(tests|testing|package/test)/", x)):
+        job = path.parent if "bench" in path.parts else None
+        groups.setdefault(job, set(job.glob("*.py")) if job else set()).add(path)
     command = [*python_tool("mypy"), f"--cache-dir={host.cache('mypy')}", "--scripts-are-modules"]
-    return [line for group in groups.values() for line in on_failure(*command, *group)]
+    return [x for group in groups.values() for x in on_failure(*command, *sorted(group))]
 
 
 def docutils(_: list[kernel.Build], names: list[str]) -> list[str]:

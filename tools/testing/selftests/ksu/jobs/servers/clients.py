@@ -88,7 +88,7 @@ class Firewalled(Web):
 class Ssh:
     """A login with a terminal, whose shell counts."""
 
-    COMMAND = ["ssh", "-q", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null"]
+    COMMAND = ("ssh", "-q", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null")
 
     def count(self):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
