@@ -71,7 +71,7 @@ class PostgreSQL:
     def pgbench(self):
         """A round is over when it has committed more. What it counts must all be in the books."""
         db = self.open()
-        options = "--no-vacuum --client=4 --time=86400 --builtin=tpcb-like@2 --file=audit.sql"
+        options = "-n --client=4 --rate=3 --time=86400 --builtin=tpcb-like@9 --file=audit.sql"
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         bench = subprocess.Popen([*PGBENCH, *options.split()], **streams)
 

@@ -14,7 +14,7 @@ from common import CONTROL, PATIENCE, expect, wait_for
 
 CONFINEMENT = re.compile(r"Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp")
 PROC_FILES = "attr/current cgroup gid_map limits loginuid sessionid setgroups uid_map".split()
-CGROUP_FILES = ["cpu.max", "memory.max", "pids.max"]
+CGROUP_FILES = ["cpu.max", "memory.max"]
 SETTINGS = ["ActiveState", "ControlGroup", "MainPID", "NRestarts", "Restart", "SubState", "Type"]
 
 
@@ -34,9 +34,9 @@ def identity(pid):
 
 
 def mounts(process):
-    """The lines of mountinfo, without the numbers that each boot gives out anew."""
+    """The lines of mountinfo, without the numbers that each boot works out anew."""
     lines = (process / "mountinfo").read_text().splitlines()
-    numbers = r"(shared:|master:|systemd-private-)\w+|-\w{6}(?=/tmp )"
+    numbers = r"(shared:|master:|systemd-private-)\w+|-\w{6}(?=/tmp )|,size=\d+k,nr_inodes=\d+"
     return sorted(re.sub(numbers, r"\1", line.split(" ", 3)[3]) for line in lines)
 
 
@@ -114,11 +114,17 @@ class Unit:
     def members(self):
         return sorted(map(int, (self.cgroup / "cgroup.procs").read_text().split()))
 
+    def share_of_tasks(self):
+        """Debian's limits are percentages, of a number that each kernel works out for itself."""
+        most = int(Path("/proc/sys/kernel/threads-max").read_text())
+        return f"{int((self.cgroup / 'pids.max').read_text()) / most:.0%}"
+
     def take_picture(self):
         limits = [path for name in CGROUP_FILES if (path := self.cgroup / name).exists()]
         return [
             *(f"{name}={value}" for name, value in sorted(self.show(*SETTINGS).items())),
             *(f"{path.name}: {path.read_text()}" for path in limits),
+            f"pids.max: {self.share_of_tasks()}",
             *(f"{note}: {note.read_text()}" for note in self.notes()),
             *sandbox(self.pid),
         ]
@@ -170,5 +176,5 @@ class Unit:
         getattr(self, self.ending)()
 
     def describe(self):
-        command = ["systemctl", "status", "--full", "--lines=20", self.unit]
+        command = ["systemctl", "status", "--full", "--lines=5", self.unit]
         return subprocess.run(command, capture_output=True, text=True, check=False).stdout
