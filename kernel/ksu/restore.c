@@ -12,6 +12,7 @@
 #include <ksu/frames.h>
 #include <ksu/restore.h>
 
+#include "../rcu/rcu.h"
 #include "header.h"
 #include "loss.h"
 #include "reader.h"
@@ -355,6 +356,8 @@ int ksu_restore_load(void)
 	sigprocmask(SIG_SETMASK, &all, &blocked);
 
 	status.restore_ns = ktime_get_ns();
+	/* Each move to a cgroup, for one, may wait for a grace period. */
+	rcu_expedite_gp();
 	/* Only the last try may settle for less than all. */
 	if (ksu_fallback_cause())
 		ksu_loss_begin(&r->image);
@@ -374,6 +377,7 @@ int ksu_restore_load(void)
 		free_image(r);
 	}
 
+	rcu_unexpedite_gp();
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return status.state == KSU_STATE_FAILED ? -ENOTRECOVERABLE : 0;
 }

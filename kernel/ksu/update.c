@@ -13,6 +13,7 @@
 #include <ksu/fallback.h>
 #include <ksu/frames.h>
 
+#include "../rcu/rcu.h"
 #include "disks.h"
 #include "dump.h"
 #include "fault.h"
@@ -221,9 +222,12 @@ int ksu_update(struct kimage *image)
 
 	if (ksu_anything_marked()) {
 		ksu_blockers_clear(&ksu_last_refusal);
+		/* Freezing a file system waits for grace periods, and so does stopping a device. */
+		rcu_expedite_gp();
 		/* The lock stays taken: this kernel has nothing more to say. */
 		if (run_update(image))
 			return 0;
+		rcu_unexpedite_gp();
 		ksu_blockers_log(&ksu_last_refusal);
 		err = -EBUSY;
 	}
