@@ -271,6 +271,24 @@ static int (*const phases[])(struct ksu_restore *r) = {
 	ksu_tree_finish,
 };
 
+/*
+ * The loader and the new tasks take turns, several times for each. On one CPU
+ * that costs a switch, and not the waking of another. Each task leaves it when
+ * it gets its own affinity back.
+ */
+static int run_phases(struct ksu_restore *r)
+{
+	static cpumask_t cpus;
+	int err = 0;
+
+	cpumask_copy(&cpus, &current->cpus_mask);
+	set_cpus_allowed_ptr(current, cpumask_of(raw_smp_processor_id()));
+	for (unsigned int i = 0; i < ARRAY_SIZE(phases) && !err; i++)
+		err = phases[i](r);
+	set_cpus_allowed_ptr(current, &cpus);
+	return err;
+}
+
 /* Undoes what is lost as a failed restore would, and takes it out of the image. */
 static void drop_lost(struct ksu_restore *r)
 {
@@ -348,8 +366,7 @@ int ksu_restore_load(void)
 {
 	struct ksu_restore *r = &restore;
 	sigset_t all, blocked;
-	unsigned int i;
-	int err = 0;
+	int err;
 
 	/* There is one try, and a stray signal must not spoil it. The tasks inherit this. */
 	siginitsetinv(&all, sigmask(SIGKILL));
@@ -361,9 +378,7 @@ int ksu_restore_load(void)
 	/* Only the last try may settle for less than all. */
 	if (ksu_fallback_cause())
 		ksu_loss_begin(&r->image);
-	for (i = 0; i < ARRAY_SIZE(phases) && !err; i++)
-		err = phases[i](r);
-
+	err = run_phases(r);
 	if (err) {
 		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
 		give_up(r);
