@@ -64,7 +64,7 @@ ksu_id_t ksu_cred_save(struct ksu_save *s, const struct cred *cred)
 	/* Its address must not come to stand for other credentials. */
 	ksu_save_on_undo(s, drop_cred, (void *)get_cred(cred), id);
 	if (!ksu_cred_is_unlabelled(cred))
-		ksu_refuse(s, "confinement by a security module (Landlock, SELinux, Smack) cannot be carried");
+		ksu_refuse(s, "confinement by a security module (Landlock, SELinux, Smack, TOMOYO) cannot be carried");
 	save_cred(s, cred, id);
 	return id;
 }
