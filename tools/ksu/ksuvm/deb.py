@@ -75,5 +75,7 @@ def rehearse(route: kernel.Route) -> int:
         shutil.copytree(INSTALL_JOB, job, dirs_exist_ok=True)
         build_in_clone(route.old, 1, job / "old")
         build_in_clone(route.new, 2, job / "new")
-        command = [*suite.rehearsal(plain, job), "--no-ksu", "--timeout=3600"]
+        # The first kernel is not to pass its small region on. Emulated, mitigations only slow.
+        options = ["--no-ksu", "--append=ksu_region=0 mitigations=off", "--timeout=3600"]
+        command = [*suite.rehearsal(plain, job), *options]
         return subprocess.run(command, check=False).returncode
