@@ -73,6 +73,8 @@ int ksu_usage_restore_task(struct ksu_restore *r, struct ksu_object *obj);
 int ksu_usage_restore_process(struct ksu_restore *r, struct ksu_object *obj);
 
 /* These exist only if the kernel has the feature: test IS_ENABLED() first. */
+void ksu_autogroup_check(struct ksu_save *s, struct task_struct *task);
+void ksu_autogroup_join(struct task_struct *leader, struct pid *session);
 void ksu_device_filters_save(struct ksu_save *s, struct cgroup *cgroup, const struct path *dir,
 			     ksu_id_t id);
 ksu_id_t __ksu_user_ns_save(struct ksu_save *s, struct user_namespace *ns);

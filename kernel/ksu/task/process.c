@@ -24,6 +24,8 @@ static void check_process(struct ksu_save *s, struct task_struct *live)
 	read_unlock(&tasklist_lock);
 	if (shares_handlers)
 		ksu_refuse(s, "signal handlers shared with another process cannot be carried");
+	if (IS_ENABLED(CONFIG_SCHED_AUTOGROUP))
+		ksu_autogroup_check(s, live);
 }
 
 static void save_rlimits(struct ksu_save *s, struct task_struct *live, ksu_id_t id)
@@ -162,6 +164,8 @@ int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj)
 
 	proc_clear_tty(leader);
 	ksu_signals_reset(leader);
+	if (IS_ENABLED(CONFIG_SCHED_AUTOGROUP))
+		ksu_autogroup_join(leader, session);
 
 	write_lock_irq(&tasklist_lock);
 	reparent(leader, parent ?: init_pid_ns.child_reaper, rec->parent_has_execed);

@@ -54,6 +54,13 @@ def check_system():
     assert state == "running\n", sh("systemctl", "--failed")
 
 
+def check_autogroups(servers):
+    """Where the scheduler has them, each service's session has its own."""
+    paths = [Path(f"/proc/{server.pid}/autogroup") for server in sound(servers)]
+    groups = [path.read_text() for path in paths if path.exists()]
+    expect(sorted(groups), sorted(set(groups)))
+
+
 def check_update(old_boot_id, target):
     command = ["ksu-update", "--status", "--wait"]
     status = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -79,6 +86,7 @@ def main(boot, updates, target, update):
         check_update(*before)
         each(servers, "after_update")
     check_system()
+    check_autogroups(servers)
     names = ", ".join(f"{server.name} {server.pid}" for server in sound(servers))
     comment(f"Linux {RELEASE}: {names}")
     if boot <= updates:
