@@ -2,6 +2,7 @@
 /* The time stamp counter runs on through a kexec, and so measures the pause. */
 
 #include <linux/init.h>
+#include <linux/jiffies.h>
 #include <asm/cpufeature.h>
 #include <asm/msr.h>
 #include <asm/tsc.h>
@@ -41,4 +42,6 @@ void __init arch_ksu_clock_adopt(const struct ksu_clock_sample *sample)
 	x86_platform.calibrate_cpu = read_known_khz;
 	x86_platform.calibrate_tsc = read_known_khz;
 	setup_force_cpu_cap(X86_FEATURE_TSC_KNOWN_FREQ);
+	/* The delay loop counts the same ticks, and would be calibrated once for each socket. */
+	preset_lpj = mult_frac((unsigned long)known_khz, MSEC_PER_SEC, HZ);
 }
