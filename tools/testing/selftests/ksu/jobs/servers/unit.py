@@ -36,7 +36,7 @@ def identity(pid):
 def mounts(process):
     """The lines of mountinfo, without the numbers that each boot works out anew."""
     lines = (process / "mountinfo").read_text().splitlines()
-    numbers = r"(shared:|master:|systemd-private-)\w+|-\w{6}(?=/tmp )|,size=\d+k,nr_inodes=\d+"
+    numbers = r"(shared:|master:|systemd-private-)\w+|-\w{6}(?=/tmp )|,(?:size|nr_inodes)=\w+"
     return sorted(re.sub(numbers, r"\1", line.split(" ", 3)[3]) for line in lines)
 
 
