@@ -61,6 +61,7 @@ int ksu_namespaces_install(struct ksu_restore *r, struct ksu_object *obj);
 
 int ksu_registers_restore(struct ksu_restore *r, struct ksu_object *obj);
 
+void ksu_scheduling_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id);
 int ksu_scheduling_install(struct ksu_restore *r, struct ksu_object *obj);
 
 void ksu_signals_reset(struct task_struct *task);

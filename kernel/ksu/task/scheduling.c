@@ -27,7 +27,10 @@ static void save_policy(struct task_struct *task, struct ksu_scheduling_rec *rec
 	if (task->sched_reset_on_fork)
 		rec->flags |= SCHED_FLAG_RESET_ON_FORK;
 
-	if (task->policy == SCHED_DEADLINE) {
+	if (task->policy == SCHED_DEADLINE && task->exit_state) {
+		/* It has given its bandwidth back, and might not be admitted again. */
+		rec->policy = SCHED_NORMAL;
+	} else if (task->policy == SCHED_DEADLINE) {
 		rec->flags |= task->dl.flags & (SCHED_FLAG_RECLAIM | SCHED_FLAG_DL_OVERRUN);
 		rec->runtime = task->dl.dl_runtime;
 		rec->deadline = task->dl.dl_deadline;
@@ -77,7 +80,8 @@ static struct ksu_bytes save_cpus(struct ksu_save *s, struct task_struct *task)
 	return (struct ksu_bytes){ mask, size };
 }
 
-static void scheduling_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+/* Of a dead task too: where it is the leader, its pid answers for the process. */
+void ksu_scheduling_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	struct ksu_scheduling_rec rec = {
 		.cpus = save_cpus(s, task),
@@ -147,9 +151,16 @@ static int install_policy(const struct ksu_scheduling_rec *rec)
 
 int ksu_scheduling_install(struct ksu_restore *r, struct ksu_object *obj)
 {
-	const struct ksu_scheduling_rec *rec = ksu_rec(ksu_first_child(obj, scheduling), scheduling);
-	int err = install_cpus(&rec->cpus) ?: install_policy(rec);
+	const struct ksu_object *scheduling = ksu_first_child(obj, scheduling);
+	const struct ksu_scheduling_rec *rec;
+	int err;
 
+	/* Only a dead task may lack one. */
+	if (!scheduling)
+		return 0;
+
+	rec = ksu_rec(scheduling, scheduling);
+	err = install_cpus(&rec->cpus) ?: install_policy(rec);
 	if (!err && (rec->io_priority != IOPRIO_DEFAULT || current->io_context))
 		err = set_task_ioprio(current, rec->io_priority);
 	if (err)
@@ -162,7 +173,6 @@ int ksu_scheduling_install(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind scheduling_kind = {
-	.save_task = scheduling_save,
 	.validate = scheduling_validate,
 };
 

@@ -80,6 +80,7 @@ void ksu_task_save(struct ksu_save *s, struct task_struct *task)
 	rec.pid = ksu_pid_save(s, task_pid(task));
 	rec.cred = save_cred_of(s, task);
 	ksu_usage_save_task(s, task, id);
+	ksu_scheduling_save(s, task, id);
 	if (rec.dead)
 		rec.exit_status = exit_status(task);
 	else

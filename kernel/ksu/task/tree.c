@@ -169,10 +169,11 @@ static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
 /* Scheduling needs the privilege that the credentials take away; those reset attributes. */
 static int confine_self(struct ksu_restore *r, struct ksu_object *task)
 {
-	if (is_dead(task))
-		return ksu_cred_install(r, task);
-	return ksu_scheduling_install(r, task) ?: ksu_cred_install(r, task) ?:
-	       ksu_attributes_install(r, task) ?: install_seccomp(r, task);
+	int err = ksu_scheduling_install(r, task) ?: ksu_cred_install(r, task);
+
+	if (err || is_dead(task))
+		return err;
+	return ksu_attributes_install(r, task) ?: install_seccomp(r, task);
 }
 
 static int confine_task(struct ksu_restore *r, struct ksu_object *task)

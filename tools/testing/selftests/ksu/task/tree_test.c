@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ids, kinship, sessions and groups; zombies and stopped tasks. */
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -255,6 +256,21 @@ TEST_CARRY(zombies_keep_their_status)
 	ASSERT_EQ(info.si_code, CLD_KILLED);
 	ASSERT_EQ(info.si_status, SIGTERM);
 	ASSERT_ERRNO(wait(NULL), ECHILD);
+}
+
+TEST_CARRY(zombie_keeps_its_scheduling)
+{
+	pid_t child = CHILD(ASSERT_OK(setpriority(PRIO_PROCESS, 0, 7)));
+	cpu_set_t before, after;
+
+	wait_info(child, WEXITED | WNOWAIT);
+	ASSERT_OK(sched_getaffinity(child, sizeof(before), &before));
+	ksu_update();
+
+	ASSERT_OK(sched_getaffinity(child, sizeof(after), &after));
+	ASSERT_TRUE(CPU_EQUAL(&before, &after));
+	ASSERT_EQ(getpriority(PRIO_PROCESS, child), 7);
+	ksu_join(child);
 }
 
 TEST_CARRY(zombie_signals_once)
