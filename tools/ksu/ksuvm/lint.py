@@ -142,7 +142,8 @@ def check_in_tree(build: kernel.Build, names: list[str]) -> list[str]:
     ours = tuple(f"{name}:" for name in overlay.sources())
     with tree.grafted():
         tree.configure()
-        tree.make("prepare")
+        # The decompressor needs the header that comes with that object.
+        tree.make("prepare", "init/version-timestamp.o")
         found = compile_strictly(tree, [name for name in names if name not in tails], ("",))
         found += compile_strictly(tree, [name for name in names if name in tails], ours)
     # A complaint about a header, or from make, could be due to any of the files.
