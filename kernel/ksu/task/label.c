@@ -5,6 +5,8 @@
 #include <ksu/compat/task.h>
 #include <ksu/sandbox.h>
 
+/* TOMOYO has its own. */
+#undef pr_fmt
 #include "../../../security/tomoyo/common.h"
 
 /* By their bytes, so that a module that KSU has never heard of is refused too. */

@@ -91,14 +91,14 @@ int adopt_prepare(struct record *rec)
 	return 0;
 }
 
-static char *pid_file(json_object *entry)
+static char *pid_file(const char *unit)
 {
-	return format(RUN_DIR "/%s.pid", get_text(entry, "/name"));
+	return format(RUN_DIR "/%s.pid", unit);
 }
 
 static void write_disguise(const char *dir, json_object *entry)
 {
-	char *path __autofree = pid_file(entry);
+	char *path __autofree = pid_file(get_text(entry, "/name"));
 
 	ties_drop_in(dir, get_text(entry, "/name"), "%sNotifyAccess=%s\nPIDFile=%s", disguise,
 		     get_text(entry, "/notify_access"), get_number(entry, "/main_pid") ? path : "");
@@ -136,7 +136,7 @@ static bool has_survived(json_object *entry)
 
 static void offer(struct record *rec, json_object *entry, bool restored)
 {
-	char *path __autofree = pid_file(entry);
+	char *path __autofree = pid_file(get_text(entry, "/name"));
 	bool adopted = restored && has_survived(entry);
 
 	set(entry, "/adopted", must(json_object_new_boolean(adopted)));
@@ -250,8 +250,8 @@ static void mourn(struct record *rec, json_object *unit)
 
 static void verify(struct record *rec, json_object *unit)
 {
+	char *path __autofree = pid_file(name_of(unit));
 	json_object *entry = plan_entry(rec, name_of(unit));
-	char *path __autofree = pid_file(entry);
 
 	unlink(path);
 	if (has(unit, "/ActiveState", "active") && entry_is_adopted(entry)) {

@@ -351,8 +351,8 @@ void record_phase(struct record *rec, const char *name, int64_t start_us)
 /* The last phase has begun later than was written, and the one before it has gone on. */
 void record_postpone_phase(struct record *rec, int64_t start_us)
 {
-	json_object *phases = get(rec->json, "/phases");
 	char *name __autofree = format("%s", record_last_phase(rec));
+	json_object *phases = get(rec->json, "/phases");
 
 	json_object_array_del_idx(phases, json_object_array_length(phases) - 1, 1);
 	record_phase(rec, name, start_us);
