@@ -2,6 +2,7 @@
 /* The one limit of an update is the room for its image. The manual tells what goes into that. */
 #include <limits.h>
 #include <netinet/in.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -80,37 +81,90 @@ static void repeat(void (*add)(void), size_t times)
 		add();
 }
 
-/* The size of the records of a process that has @count of something. */
-static uint64_t record_bytes(void (*add)(void), size_t count)
+/* A record, up to the value of its first field. */
+struct record {
+	uint32_t type, size, id, parent;
+	uint32_t tag, value_size;
+	uint64_t value;
+};
+
+/* In bytes. Every socket of the machine in TIME_WAIT is in the image, and these come and go. */
+struct usage {
+	uint64_t own, time_wait, nr_time_wait;
+};
+
+static struct usage sum_up(const char *records, uint64_t size, uint32_t last_id)
 {
-	const off_t records_size_at = 64;
+	const uint32_t tcp_time_wait = 328;
+	uint32_t *sizes = calloc(last_id + 1, sizeof(*sizes));
+	struct usage usage = {};
+	const struct record *rec;
+
+	for (uint64_t at = 0; at < size; at += sizes[rec->id]) {
+		rec = (const void *)(records + at);
+		sizes[rec->id] = offsetof(struct record, tag) + rec->size;
+	}
+	for (uint64_t at = 0; at < size; at += sizes[rec->id]) {
+		rec = (const void *)(records + at);
+		if (rec->type != tcp_time_wait)
+			continue;
+		/* With the record of its addresses. */
+		usage.time_wait += sizes[rec->id] + sizes[rec->value];
+		usage.nr_time_wait++;
+	}
+	usage.own = size - usage.time_wait;
+	free(sizes);
+	return usage;
+}
+
+/* The records of a process that has @count of something. */
+static struct usage measure(void (*add)(void), size_t count)
+{
+	const size_t last_id_at = 28, records_at = 56;
 	pid_t pid = IDLE_CHILD(repeat(add, count));
 	struct ksu_save_attr attr = {
 		.pids = (uintptr_t)&pid,
 		.nr_pids = 1,
 		.dump_fd = ASSERT_OK(open(".", O_TMPFILE | O_RDWR, 0600)),
 	};
-	uint64_t size;
+	const uint64_t *section;
+	struct usage usage;
+	size_t size;
+	char *dump;
 
 	ASSERT_EQ(enable_save_state(&attr, sizeof(attr), KSU_SAVE_CHECK | KSU_SAVE_DUMP), 0);
-	ASSERT_EQ(pread(attr.dump_fd, &size, sizeof(size), records_size_at), sizeof(size));
+	size = ASSERT_OK(lseek(attr.dump_fd, 0, SEEK_END));
+	dump = ASSERT_OK(mmap(NULL, size, PROT_READ, MAP_PRIVATE, attr.dump_fd, 0));
+	section = (const void *)(dump + records_at);
+	usage = sum_up(dump + section[0], section[1], *(uint32_t *)(dump + last_id_at));
+	munmap(dump, size);
 	close(attr.dump_fd);
-	return size;
+	return usage;
 }
 
 static void costs_no_more(void)
 {
 	const struct cost *cost = ksu_row;
-	uint64_t before = record_bytes(cost->add, 1);
+	uint64_t before = measure(cost->add, 1).own;
 
-	ASSERT_LE((record_bytes(cost->add, 1 + SAMPLE) - before) / SAMPLE, cost->bytes);
+	ASSERT_LE((measure(cost->add, 1 + SAMPLE).own - before) / SAMPLE, cost->bytes);
 }
 
 static void __attribute__((constructor)) add_costs(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(costs); i++)
-		ksu_add_case(ksu_format("cost_of_a_%s", costs[i].name), KSU_CASE_PLAIN,
+		ksu_add_case(ksu_format("cost_of_a_%s", costs[i].name), KSU_CASE_ALONE,
 			     costs_no_more, &costs[i]);
+}
+
+TEST_ALONE(cost_of_a_closed_connection)
+{
+	struct usage usage;
+
+	ksu_join(CHILD(repeat(add_connection, SAMPLE)));
+	usage = measure(add_descriptor, 1);
+	ASSERT_GE(usage.nr_time_wait, SAMPLE);
+	ASSERT_LE(usage.time_wait / usage.nr_time_wait, 512);
 }
 
 /* Each open file has its own record of its name, and this one takes nearly a page. */
