@@ -50,7 +50,7 @@ static void refuse_anonymous(struct ksu_save *s, const struct file *file)
 static const char *driver_of(const struct file *file)
 {
 	const struct cdev *cdev = file_inode(file)->i_cdev;
-	const struct module *owner = file->f_op->owner;
+	struct module *owner = file->f_op->owner;
 
 	if (owner)
 		return module_name(owner);
