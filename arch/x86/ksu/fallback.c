@@ -64,7 +64,8 @@ typedef void (*fallback_code_t)(void);
 
 static const struct ksu_fallback *way_back;
 
-static void __noreturn jump_back(void)
+/* Not __noreturn: objtool would then want ksu_arch_fall_back() in its own list of those. */
+static void jump_back(void)
 {
 	fallback_code_t entry = (fallback_code_t)le64_to_cpu(way_back->entry);
 	phys_addr_t table = le64_to_cpu(way_back->page_table);
@@ -83,7 +84,6 @@ static void __noreturn jump_back(void)
 	write_cr3(table);
 	native_idt_invalidate();
 	entry();
-	unreachable();
 }
 
 static unsigned int failed_cpu;
@@ -95,6 +95,7 @@ static int take_over(unsigned int type, struct pt_regs *regs)
 	while (cpu_online(failed_cpu))
 		cpu_relax();
 	jump_back();
+	return NMI_HANDLED;
 }
 
 void ksu_arch_fall_back(const struct ksu_fallback *fallback)
@@ -102,8 +103,10 @@ void ksu_arch_fall_back(const struct ksu_fallback *fallback)
 	local_irq_disable();
 	way_back = fallback;
 	failed_cpu = raw_smp_processor_id();
-	if (failed_cpu == BOOT_CPU)
+	if (failed_cpu == BOOT_CPU) {
 		jump_back();
+		return;
+	}
 
 	/* A kernel that starts on another CPU can never have the boot CPU. */
 	register_nmi_handler(NMI_LOCAL, take_over, NMI_FLAG_FIRST, "ksu");
