@@ -4,7 +4,9 @@
  * processes. logind then starts as it does after a restart of its own: from its
  * files in /run, and with a FIFO that the login's leader still has open.
  */
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ties.h"
@@ -21,15 +23,22 @@ static void __printf(3, 4) add(struct record *rec, const char *list, const char 
 		set_text(ties_list(rec, list), "/-", text);
 }
 
-static void plan_session(struct record *rec, const char *scope)
+/* The path of logind's notes, or NULL if @scope is not a login's. */
+static char *session_path(const char *scope)
 {
-	char *id __autofree = NULL, *path __autofree = NULL, *state __autofree = NULL;
-	unsigned long uid;
+	char *id __autofree = NULL;
 
 	if (sscanf(scope, "session-%m[a-zA-Z0-9].scope", &id) != 1)
-		return;
-	path = format(SESSIONS "/%s", id);
-	state = read_file(path);
+		return NULL;
+	return format(SESSIONS "/%s", id);
+}
+
+static void plan_session(struct record *rec, const char *scope)
+{
+	char *path __autofree = session_path(scope);
+	char *state __autofree = path ? read_file(path) : NULL;
+	unsigned long uid;
+
 	if (!state || !find_value(state, "UID"))
 		return;
 	uid = strtoul(find_value(state, "UID"), NULL, 10);
@@ -144,12 +153,33 @@ static int resume_scope(json_object *scope)
 	return 0;
 }
 
+/*
+ * logind does not watch the scope of a session that it finds closing, and so would
+ * list it for ever. It is shown an open session instead, whose FIFO has no writer,
+ * and takes that for the logout. Of two lines with one key it believes the last.
+ */
+static int repeat_logout(const char *scope)
+{
+	char *path __autofree = session_path(scope), *fifo __autofree = NULL;
+	char *state __autofree = path ? read_file(path) : NULL;
+
+	if (!state || !strstr(state, "\nSTATE=closing\n"))
+		return 0;
+	fifo = format("%s.ref", path);
+	append(&state, "\nSTATE=online\nFIFO=%s", fifo);
+	if ((mkfifo(fifo, 0600) && errno != EEXIST) || replace_file(path, state)) {
+		print_line(stderr, "cannot hand %s to logind: %m", scope);
+		return -1;
+	}
+	return 0;
+}
+
 int login_resume(struct record *rec)
 {
 	json_object *scopes = ties_list(rec, "scopes"), *scope;
 	int ret = 0;
 
 	for_each_item(scope, scopes)
-		ret |= resume_scope(scope);
+		ret |= resume_scope(scope) ?: repeat_logout(get_text(scope, "/name"));
 	return ret;
 }
