@@ -22,7 +22,7 @@ MAX_GUESTS = 2
 MAX_TRIES = 3
 DOWNWARDS = ("boot-files", "command")
 # With these, a first run of CI would not end in its time.
-ONLY_IN_FULL = ("apparmor", "clocks", "connections", "memory", "network", "ties", "workloads")
+ONLY_IN_FULL = ("apparmor", "clocks", "connections", "memory", "network", "workloads")
 
 
 class Step(NamedTuple):
