@@ -79,6 +79,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--append", action="append", default=[], metavar="TEXT", help="further kernel parameters")
     add("--screen", action="store_true", help="add a screen, a keyboard and a mouse")
+    add("--count-instructions", action="store_true", help="let each take the guest a nanosecond")
     add("--stock", action="store_true", help="boot all the units that Debian does")
     add("--no-ksu", action="store_true", help="leave out KSU's commands and the kernels in /boot")
 
@@ -112,7 +113,8 @@ def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
         with open(blank, "wb") as file:
             file.truncate(SCRATCH_BYTES)
         append = " ".join(args.append)
-        yield qemu.Machine(old, append, root, archive, blank, args.memory, args.cpus, args.screen)
+        hardware = (args.memory, args.cpus, args.screen, args.count_instructions)
+        yield qemu.Machine(old, append, root, archive, blank, *hardware)
 
 
 def run(args: argparse.Namespace) -> int:

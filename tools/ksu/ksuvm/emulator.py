@@ -21,6 +21,7 @@ INTERRUPT_FLAG = 0x200
 
 # Emulated, "rep movsb" moves a byte at a time: do not advertise it as fast.
 EMULATED_CPU = ["-cpu", "max,erms=off,fsrm=off,la57=off"]
+ONE_THREAD = ["-accel", "tcg,thread=single", *EMULATED_CPU]
 
 
 def kvm_works() -> bool:
@@ -62,14 +63,17 @@ def unpack_backport(stage: Path) -> None:
     host.output(stage / "usr/bin" / QEMU, "--version")
 
 
-def command() -> list[host.Arg]:
+def command(count_instructions: bool) -> list[host.Arg]:
+    if count_instructions:
+        # Only one thread can count, and with one the installed QEMU is sound.
+        return [QEMU, *ONE_THREAD, "-icount", "shift=0,sleep=off"]
     if kvm_works():
         return [QEMU, "-accel", "kvm", "-cpu", "host"]
     try:
         usr = host.cached(host.cache("qemu") / BACKPORTS, unpack_backport) / "usr"
     except host.Error as error:
         host.say(f"{error}; using the installed QEMU, more slowly, on one thread")
-        return [QEMU, "-accel", "tcg,thread=single", *EMULATED_CPU]
+        return [QEMU, *ONE_THREAD]
     firmware: list[host.Arg] = ["-L", usr / "share/qemu", "-L", usr / "share/seabios"]
     return [usr / "bin" / QEMU, *firmware, "-accel", "tcg,thread=multi", *EMULATED_CPU]
 

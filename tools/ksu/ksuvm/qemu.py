@@ -33,6 +33,7 @@ class Machine:
     memory_mib: int
     cpus: int
     screen: bool
+    count_instructions: bool
 
     def nodes(self) -> list[str]:
         """Two NUMA nodes, for the kernels that know of such things."""
@@ -53,7 +54,8 @@ class Machine:
         cmdline = [CMDLINE, self.append, SCREEN_MODE if self.screen else ""]
         return [
             *network.unshare(),
-            *(*emulator.command(), "-nodefaults", "-no-user-config", "-display", "none"),
+            *emulator.command(self.count_instructions),
+            *("-nodefaults", "-no-user-config", "-display", "none"),
             # The default machine works out its interrupt routes in AML, for seconds if emulated.
             *("-machine", "q35,sata=off,smbus=off,smm=off,vmport=off"),
             *(("-device", "VGA") if self.screen else ("-machine", "i8042=off")),

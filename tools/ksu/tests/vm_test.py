@@ -141,6 +141,11 @@ class Guest(JobTest):
         self.assertEqual(guest, [*expected, "Hello, world!"])
         self.assertRegex(peer, r"^VERSION lo .*tap0$")
 
+    def test_counting_instructions_frees_the_guest_from_the_hosts_clock(self):
+        self.script("run", "sleep 1000; cut -d. -f1 /proc/uptime")
+        result = self.rehearse(0, "--count-instructions", "--cpus=1", "--timeout=900")
+        self.assertGreaterEqual(int(result.stdout), 1000)
+
     def test_crash_of_the_emulator_is_told_apart(self):
         self.script("run", "sleep 600")
         self.script("peer", 'pkill -SEGV -P "$PPID" qemu-system; cat')
