@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Sign the guest's kernels, so that each can start the others under lockdown.
+"""Sign the guest's kernels and modules, so that they are accepted under lockdown.
 
 The key is made on first use and lies in the cache, unprotected. It is for test
 guests alone.
@@ -9,9 +9,10 @@ from pathlib import Path
 
 from . import host
 
-# The guest's CONFIG_SYSTEM_TRUSTED_KEYS, which is relative to the kernel's objects.
 CERTIFICATE = "guest.pem"
 KEY = "guest.key"
+# The guest's CONFIG_MODULE_SIG_KEY, which is relative to the kernel's objects.
+MODULE_KEY = "guest.pem"
 
 
 def _create(stage: Path) -> None:
@@ -29,10 +30,11 @@ def certificate() -> str:
 
 
 def trust(objects: Path) -> None:
-    """Have the kernel that is built in this directory trust the key."""
-    path = objects / CERTIFICATE
-    if not path.exists() or path.read_text() != certificate():
-        path.write_text(certificate())
+    """Have the kernel that is built in this directory trust the key, and sign modules with it."""
+    path = objects / MODULE_KEY
+    both = (_keys() / KEY).read_text() + certificate()
+    if not path.exists() or path.read_text() != both:
+        path.write_text(both)
 
 
 def sign(image: Path, signed: Path) -> None:
