@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from . import figures, host, kernel, packages, suite
+from . import figures, host, kernel, packages, plans, suite
 from .figures import Json
 
 RESULT = host.CHECKOUT / "bench.json"
@@ -20,7 +20,7 @@ SIZES_MIB = [64, 512, 2048]
 
 def copy_job(part: str, route: kernel.Route, scratch: Path) -> Path:
     if part == "units":
-        return suite.copy_job(suite.Step("servers", route), scratch)
+        return suite.copy_job(plans.Step("servers", route), scratch)
     job = Path(shutil.copytree(host.TOOLS / "bench" / part, scratch / part))
     for source in job.glob("*.c"):
         host.run("cc", "-O2", "-Wall", "-o", source.with_suffix(""), source)
@@ -33,7 +33,7 @@ def measure(part: str, route: kernel.Route, count: int) -> list[Json]:
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
         job = copy_job(part, route, Path(scratch))
         (job / "plan.json").write_text(json.dumps({"mib": SIZES_MIB, "tries": count}))
-        outcome = suite.watch(suite.Step(part, route), suite.rehearsal(route, job), live=True)
+        outcome = suite.watch(plans.Step(part, route), suite.rehearsal(route, job), live=True)
     if outcome.status:
         raise host.Error(f"the part {part} did not finish", outcome.status)
     return [json.loads(line.removeprefix(MARK)) for line in outcome.lines if line.startswith(MARK)]

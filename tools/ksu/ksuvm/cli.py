@@ -65,8 +65,21 @@ def job_directory(text: str) -> Path:
 def parser() -> argparse.ArgumentParser:
     guest = argparse.ArgumentParser(add_help=False)
     add = guest.add_argument
-    add("--from", dest="old", metavar="KERNEL", help="as 6.1 or 6.12-debug (default: the newest)")
+    add(
+        "--from",
+        dest="old",
+        metavar="KERNEL",
+        help="as 6.1, 6.12-debug or 6.12@COMMIT (default: the newest series)",
+    )
     add("--to", dest="new", metavar="KERNEL", help="the kernel to update to (default: the same)")
+    add("--suite", choices=image.SUITES, default=image.SUITE, help="default: %(default)s")
+    add("--uefi", action="store_true", help="boot through OVMF")
+    add(
+        "--modules",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="build and install the kernels' modules",
+    )
     add("--memory", type=mebibytes, default="1G", metavar="SIZE", help="default: %(default)s")
     add("--cpus", type=cpu_count, default=2, metavar="N", help="default: %(default)s")
     add(
@@ -104,16 +117,18 @@ def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
     """Build whatever is missing."""
     route = kernel.Route.parse(args.old, args.new)
     packages.need_for_guests(route.old.series, route.new.series)
-    root = image.disk(args.install)
-    old, new = kernel.pair(route)
+    if args.uefi:
+        packages.need("ovmf")
+    root = image.disk(args.suite, args.install)
+    old, new = kernel.pair(route, args.modules)
     with tempfile.TemporaryDirectory(prefix="ksu-vm-") as scratch:
-        extras = payload.Extras(args.stock, not args.no_ksu)
+        extras = payload.Extras(route, args.stock, not args.no_ksu)
         archive = payload.write(Path(scratch), old, new, args.job, extras)
         blank = Path(scratch, "blank.img")
         with open(blank, "wb") as file:
             file.truncate(SCRATCH_BYTES)
         append = " ".join(args.append)
-        hardware = (args.memory, args.cpus, args.screen, args.count_instructions)
+        hardware = (args.memory, args.cpus, args.uefi, args.screen, args.count_instructions)
         yield qemu.Machine(old, append, root, archive, blank, *hardware)
 
 

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import host, image, kernel, packages, suite
+from . import host, image, kernel, packages, plans, suite
 
 OUTPUT = host.CHECKOUT / "debs"
 INSTALL_JOB = host.TOOLS / "package/test"
@@ -71,7 +71,7 @@ def rehearse(route: kernel.Route) -> int:
     packages.need("git")
     plain = kernel.Route.parse(None, None)
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
-        job = suite.copy_job(suite.Step("servers", plain), Path(scratch)).rename(f"{scratch}/deb")
+        job = suite.copy_job(plans.Step("servers", plain), Path(scratch)).rename(f"{scratch}/deb")
         shutil.copytree(INSTALL_JOB, job, dirs_exist_ok=True)
         build_in_clone(route.old, 1, job / "old")
         build_in_clone(route.new, 2, job / "new")

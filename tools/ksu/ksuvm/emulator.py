@@ -4,6 +4,13 @@
 With a thread for each emulated CPU, Debian 12's QEMU 7.2 now and then crashes,
 or runs code that the guest's kernel has just patched. So emulation uses the
 QEMU of Debian's backports, unpacked in the cache and not installed.
+
+That one has a fault of its own. While one CPU changes the machine's memory map,
+as Linux does to size each PCI BAR, another CPU's access to a device is looked
+up in the new map by its index in the old one. QEMU then aborts, or the access
+goes to the wrong device. The victim is nearly always the local APIC, where a
+lost end of interrupt leaves the CPU deaf. An x2APIC is reached through MSRs and
+not through the memory map, so the guest gets one.
 """
 
 import json
@@ -21,6 +28,8 @@ INTERRUPT_FLAG = 0x200
 
 # Emulated, "rep movsb" moves a byte at a time: do not advertise it as fast.
 EMULATED_CPU = ["-cpu", "max,erms=off,fsrm=off,la57=off"]
+# Without KVM, Linux uses the x2APIC only together with interrupt remapping.
+X2APIC = ["-device", "intel-iommu,intremap=on,eim=on"]
 ONE_THREAD = ["-accel", "tcg,thread=single", *EMULATED_CPU]
 
 
@@ -75,7 +84,7 @@ def command(count_instructions: bool) -> list[host.Arg]:
         host.say(f"{error}; using the installed QEMU, more slowly, on one thread")
         return [QEMU, *ONE_THREAD]
     firmware: list[host.Arg] = ["-L", usr / "share/qemu", "-L", usr / "share/seabios"]
-    return [usr / "bin" / QEMU, *firmware, "-accel", "tcg,thread=multi", *EMULATED_CPU]
+    return [usr / "bin" / QEMU, *firmware, "-accel", "tcg,thread=multi", *EMULATED_CPU, *X2APIC]
 
 
 def cpu_queries(cpus: int) -> bytes:

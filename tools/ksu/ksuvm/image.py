@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The guest's root file system: Debian 12, made once and never written to."""
+"""The guest's root file system: Debian, made once and never written to."""
 
 import os
 import shlex
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from . import host
 
+# The host's release, and the guest's unless another is asked for.
 SUITE = "bookworm"
+SUITES = (SUITE, "trixie")
 SIZE = "16G"
 BASE = """
-    dbus e2fsprogs iproute2 kexec-tools less memcached procps python3 strace systemd systemd-sysv
-    util-linux xfsprogs
+    dbus e2fsprogs iproute2 kexec-tools kmod less libjson-c5 login memcached passwd procps python3
+    strace systemd systemd-sysv util-linux xfsprogs
 """.split()
 
 # The payload of each run replaces this script with a link to systemd.
@@ -34,15 +37,16 @@ SETUP = f"""
 APT_FROM_OUTSIDE = 'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get --yes -oDPkg::Chroot-Directory="$1"'
 
 
-def apt_sources() -> list[str]:
-    """Where this machine gets Debian from. With none, mmdebstrap has a default."""
+def apt_sources(suite: str = SUITE) -> list[str]:
+    """The suite, from where this machine gets Debian. With none, mmdebstrap has a default."""
     line = "deb $(REPO_URI) $(CODENAME) main"
     targets = host.output("apt-get", "indextargets", "--format", line, "Origin: Debian")
-    suites = (SUITE, f"{SUITE}-updates", f"{SUITE}-security")
-    return sorted({line for line in targets.splitlines() if line.split()[2] in suites})
+    names = {SUITE + part: suite + part for part in ("", "-updates", "-security")}
+    sources = {tuple(line.split()[1:3]) for line in targets.splitlines()}
+    return sorted(f"deb {uri} {names[name]} main" for uri, name in sources if name in names)
 
 
-def bootstrap(tarball: Path, *options: str) -> None:
+def bootstrap(suite: str, tarball: Path, *options: str) -> None:
     proxies = host.output("apt-config", "dump", "--no-empty", "Acquire").splitlines()
     host.run(
         "mmdebstrap",
@@ -52,9 +56,9 @@ def bootstrap(tarball: Path, *options: str) -> None:
         "--dpkgopt=path-exclude=/usr/share/locale/*",
         *(f"--aptopt={line}" for line in proxies if "::proxy" in line.lower()),
         *options,
-        SUITE,
+        suite,
         tarball,
-        *apt_sources(),
+        *apt_sources(suite),
     )
 
 
@@ -70,9 +74,10 @@ def format_disk(tarball: Path, disk: Path) -> None:
     host.run(*fakeroot, "sh", "-c", script, "sh", tarball, disk, SIZE)
 
 
-def make_base(stage: Path) -> None:
-    host.say("making the guest's Debian system (the first time only: about two minutes)")
+def make_base(suite: str, stage: Path) -> None:
+    host.say(f"making the guest's system, Debian {suite} (the first time only: about a minute)")
     bootstrap(
+        suite,
         stage / "root.tar",
         "--variant=apt",
         f"--include={','.join(BASE)}",
@@ -81,10 +86,10 @@ def make_base(stage: Path) -> None:
     format_disk(stage / "root.tar", stage / "root.img")
 
 
-def disk(extra: list[str]) -> Path:
+def disk(suite: str, extra: list[str]) -> Path:
     """The root disk with these further packages, which are installed on top of the base."""
     store = host.cache("images")
-    base = host.cached(store / host.digest(SUITE, SIZE, BASE, SETUP), make_base)
+    base = host.cached(store / host.digest(suite, SIZE, BASE, SETUP), partial(make_base, suite))
     extra = sorted(set(extra) - set(BASE))
     if not extra:
         return base / "root.img"
@@ -93,6 +98,7 @@ def disk(extra: list[str]) -> Path:
         host.say(f"adding {', '.join(extra)} to the guest's system (the first time only)")
         host.prune(store, keep=4, hours=24 * 7)
         bootstrap(
+            suite,
             stage / "root.tar",
             "--variant=custom",
             f"--setup-hook=tar-in {shlex.quote(str(base / 'root.tar'))} /",

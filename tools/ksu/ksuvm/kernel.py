@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from . import debian_config, host, overlay, signing
+from . import debian_config, history, host, overlay, signing
 
 CONFIGS = host.TOOLS / "config"
 PLAIN = "guest"
@@ -32,33 +32,44 @@ class Kernel:
     release: str
     image: Path
     initrd: Path
+    modules: Path | None
 
 
 class Build(NamedTuple):
-    """A series and a configuration, written as 6.12 or 6.12-debug."""
+    """A series and a configuration, written as 6.12 or 6.12-debug.
+
+    With a commit, as in 6.12@7e9d0ff, KSU is that commit's. The configuration is always today's.
+    """
 
     series: str
     flavour: str = PLAIN
+    commit: str = ""
 
     @classmethod
     def parse(cls, text: str | None, default: str = PLAIN) -> "Build":
         """With no text, the newest series."""
-        series, dash, flavour = (text or overlay.supported()[-1]).partition("-")
-        overlay.check_series(series)
+        name, at, revision = (text or overlay.supported()[-1]).partition("@")
+        series, dash, flavour = name.partition("-")
+        commit = history.resolve(revision) if at else ""
+        overlay.check_series(series, history.files(commit))
         if not dash:
             flavour = os.environ.get("KSU_CONFIG") or default
         known = sorted(path.stem for path in CONFIGS.glob("*.config"))
         if flavour not in known:
             message = f"there is no configuration {flavour!r}; there are: {', '.join(known)}"
             raise host.Error(message, host.EXIT_USAGE)
-        return cls(series, flavour)
+        return cls(series, flavour, commit)
 
     @property
     def suffix(self) -> str:
         return "" if self.flavour == PLAIN else f"-{self.flavour}"
 
     def __str__(self) -> str:
-        return self.series + self.suffix
+        return self.series + self.suffix + (self.commit and f"@{self.commit[:7]}")
+
+    def local_version(self, variant: str) -> str:
+        """The end of the release string."""
+        return f"-ksu{self.suffix}{self.commit and f'-g{self.commit[:7]}'}-{variant}"
 
     def options(self) -> list[str]:
         """This configuration's options, on top of the guest's unless it is Debian's."""
@@ -81,7 +92,8 @@ class Route(NamedTuple):
 
     @classmethod
     def parse(cls, old: str | None, new: str | None) -> "Route":
-        return cls(Build.parse(old), Build.parse(new or old))
+        """By default the update is to today's build of the first kernel."""
+        return cls(Build.parse(old), Build.parse(new or (old or "").partition("@")[0]))
 
     def reversed(self) -> "Route":
         return Route(self.new, self.old)
@@ -104,16 +116,17 @@ def kbuild_environment() -> dict[str, str]:
 
 
 class Tree:
-    """This checkout's kernel tree for one series and one configuration."""
+    """The kernel tree of this checkout, or of a commit, for one series and one configuration."""
 
     def __init__(self, build: Build):
         self.build = build
         self.series = build.series
         self.options = build.options()
         self.pristine = overlay.pristine(self.series)
-        self.files = overlay.files(self.series, self.pristine)
+        root = history.files(build.commit)
+        self.files = overlay.files(self.series, self.pristine, root)
         self.family = f"{self.pristine.name}-{build.flavour}"
-        self.top = host.cache("trees") / f"{self.family}-{host.digest(str(host.CHECKOUT))}"
+        self.top = host.cache("trees") / f"{self.family}-{host.digest(str(root))}"
         self.source = self.top / "linux"
         self.objects = self.source / "build"
 
@@ -148,7 +161,7 @@ class Tree:
         return False
 
     def _copy(self, seed: Path, stage: Path) -> None:
-        host.say("copying the kernel tree of another checkout")
+        host.say("copying the kernel tree of another checkout or commit")
         (stage / "linux").mkdir()
         sources = [seed / "linux" / path.name for path in self.pristine.iterdir()]
         host.run("cp", "--archive", "--link", *sources, stage / "linux")
@@ -198,7 +211,7 @@ class Tree:
             f"--jobs={host.JOBS}",
             f"O={objects or self.objects}",
             "CC=ccache gcc",
-            f"LOCALVERSION=-ksu{self.build.suffix}-{self._recall('variant') or 'a'}",
+            f"LOCALVERSION={self.build.local_version(self._recall('variant') or 'a')}",
             *arguments,
         ]
 
@@ -281,20 +294,33 @@ class Tree:
         signing.sign(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")
         shutil.copy(self.objects / "System.map", stage)
         shutil.copy(self.objects / "vmlinux.o", stage)
-        # The drivers are built in. Given an initrd with no /init, the kernel mounts the root.
+        # The root's drivers are built in. With no /init in the initrd, the kernel mounts it.
         with open(stage / "initrd", "wb") as initrd:
             listing = b"file /release release 644 0 0\n"
             cpio = self.objects / "usr/gen_init_cpio"
             host.run(cpio, "-", input=listing, cwd=stage, stdout=initrd)
+
+    def _install_modules(self, variant: str, stage: Path) -> None:
+        self.compile(variant, "modules")
+        self.make("--silent", "modules_install", f"INSTALL_MOD_PATH={stage}")
+        # These lead back into the tree.
+        for path in stage.glob("lib/modules/*/*"):
+            if path.is_symlink():
+                path.unlink()
 
     def inputs(self) -> dict[str, overlay.File]:
         """The grafted files that go into a kernel."""
         unbuilt = ("Documentation/", "tools/")
         return {name: file for name, file in self.files.items() if not name.startswith(unbuilt)}
 
-    def kernels(self, variants: list[str]) -> dict[str, Kernel]:
+    def state(self) -> str:
+        """A digest of all that decides what its kernels are."""
+        parts = [self.pristine.name, self.options, self.inputs(), signing.certificate()]
+        return host.digest(*parts, self.build.commit)
+
+    def kernels(self, variants: list[str], with_modules: bool = False) -> dict[str, Kernel]:
         """Builds that differ in their release string. Checkouts that agree share them."""
-        state = host.digest(self.pristine.name, self.options, self.inputs(), signing.certificate())
+        state = self.state()
         store = host.cache("kernels")
         host.prune(store, keep=8, hours=1)
         kernels = {}
@@ -302,18 +328,26 @@ class Tree:
         for variant in sorted(variants, key=lambda name: name != self._recall("variant")):
             entry = host.cached(store / f"{state}-{variant}", partial(self._link, variant))
             release = (entry / "release").read_text()
-            kernels[variant] = Kernel(release, entry / "vmlinuz", entry / "initrd")
+            modules = None
+            if with_modules:
+                installed = host.cached(entry / "modules", partial(self._install_modules, variant))
+                modules = installed / "lib/modules" / release
+            kernels[variant] = Kernel(release, entry / "vmlinuz", entry / "initrd", modules)
         return kernels
 
 
-def pair(route: Route) -> tuple[Kernel, Kernel]:
+def is_quick() -> bool:
+    return os.environ.get("KSU_QUICK", "0") not in ("", "0")
+
+
+def pair(route: Route, with_modules: bool = False) -> tuple[Kernel, Kernel]:
     """The route's two kernels. Where they are of one build, that is linked twice."""
-    quick = os.environ.get("KSU_QUICK", "0") not in ("", "0")
-    second = "b" if route.old == route.new and not quick else "a"
+    second = "b" if route.old == route.new and not is_quick() else "a"
     wanted = [(route.old, "a"), (route.new, second)]
     built = {}
     for build in dict.fromkeys(route):
         tree = Tree(build)
         with tree.grafted():
-            built[build] = tree.kernels([variant for b, variant in wanted if b == build])
+            variants = [variant for owner, variant in wanted if owner == build]
+            built[build] = tree.kernels(variants, with_modules)
     return built[route.old]["a"], built[route.new][second]

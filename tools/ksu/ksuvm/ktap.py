@@ -14,9 +14,16 @@ class Tally:
     passed: int = 0
     skipped: int = 0
     failures: list[str] = field(default_factory=list)
+    repeats: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         return f"{self.passed} passed, {len(self.failures)} failed, {self.skipped} skipped"
+
+    def include(self, other: "Tally") -> None:
+        self.passed += other.passed
+        self.skipped += other.skipped
+        self.failures += other.failures
+        self.repeats += other.repeats
 
     def add(self, job: str, lines: list[str], status: int) -> None:
         """Count the outermost results. A job that dies or breaks its plan has failed too."""

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What KSU adds to a kernel tree, and what it changes there."""
+"""What KSU adds to a kernel tree, and what it changes there.
+
+Where a function takes a root, that is the checkout or an earlier commit's files.
+"""
 
 import os
 import re
@@ -16,7 +19,7 @@ DIRECTORIES = """
     tools/testing/selftests/ksu
 """.split()
 LITTER = re.compile(r"(^|/)(__pycache__/|\.#|\..*\.sw.$)|(~|\.o|\.orig|\.rej)$")
-PATCHES = host.CHECKOUT / "patches"
+PATCHES = "patches"
 
 # A third of the source, which no x86 kernel is built from.
 UNUSED = [
@@ -44,17 +47,16 @@ class File(NamedTuple):
         path.chmod(self.mode)
 
 
-def supported() -> list[str]:
+def supported(root: Path = host.CHECKOUT) -> list[str]:
     """The series that there are hooks for, oldest first."""
-    names = [path.name for path in PATCHES.iterdir() if path.is_dir()]
+    names = [path.name for path in root.glob(f"{PATCHES}/*") if path.is_dir()]
     return sorted(names, key=lambda name: [int(part) for part in name.split(".")])
 
 
-def check_series(series: str) -> str:
-    if series not in supported():
-        known = ", ".join(supported())
+def check_series(series: str, root: Path) -> None:
+    if series not in supported(root):
+        known = ", ".join(supported(root)) or "none"
         raise host.Error(f"KSU has no port to Linux {series}; it has: {known}", host.EXIT_USAGE)
-    return series
 
 
 def pristine(series: str) -> Path:
@@ -72,30 +74,30 @@ def pristine(series: str) -> Path:
     return host.cached(host.cache("source") / f"{series}-{host.digest(version)}", unpack)
 
 
-def sources() -> dict[str, Path]:
+def sources(root: Path = host.CHECKOUT) -> dict[str, Path]:
     """KSU's own files, by their path in a kernel tree."""
-    found = {"kernel/ksu/Kconfig": host.CHECKOUT / "Kconfig"}
+    found = {"kernel/ksu/Kconfig": root / "Kconfig"}
     for directory in DIRECTORIES:
-        for path in sorted((host.CHECKOUT / directory).rglob("*")):
-            name = str(path.relative_to(host.CHECKOUT))
+        for path in sorted((root / directory).rglob("*")):
+            name = str(path.relative_to(root))
             if path.is_file() and not LITTER.search(name):
                 found[name] = path
     return found
 
 
-def patches(series: str) -> list[Path]:
-    return sorted((PATCHES / series).glob("*.patch"))
+def patches(series: str, root: Path = host.CHECKOUT) -> list[Path]:
+    return sorted((root / PATCHES / series).glob("*.patch"))
 
 
-def appends(series: str) -> list[tuple[str, str]]:
+def appends(series: str, root: Path = host.CHECKOUT) -> list[tuple[str, str]]:
     """Pairs of a kernel file and a file of KSU's that is compiled as its tail."""
     pairs = []
-    for path in sorted((PATCHES / series).glob("*.append")):
+    for path in sorted((root / PATCHES / series).glob("*.append")):
         for number, line in enumerate(path.read_text().splitlines(), 1):
             words = line.partition("#")[0].split()
             if not words:
                 continue
-            if len(words) != 2 or not (host.CHECKOUT / words[1]).is_file():
+            if len(words) != 2 or not (root / words[1]).is_file():
                 raise host.Error(f"{path}:{number}: expected a kernel file and a file of KSU's")
             pairs.append((words[0], words[1]))
     return pairs
@@ -112,10 +114,10 @@ def apply(patch: Path, directory: Path) -> None:
         raise host.Error(f"{patch} does not apply:\n{report}")
 
 
-def hooked(series: str, source: Path) -> dict[str, File]:
+def hooked(series: str, source: Path, root: Path = host.CHECKOUT) -> dict[str, File]:
     """The kernel's files that have hooks, with the hooks in place."""
-    names = {name for name, _ in appends(series)}
-    for patch in patches(series):
+    names = {name for name, _ in appends(series, root)}
+    for patch in patches(series, root):
         names.update(re.findall(r"^\+\+\+ b/(\S+)", patch.read_text(), re.MULTILINE))
     with tempfile.TemporaryDirectory() as directory:
         work = Path(directory)
@@ -124,22 +126,22 @@ def hooked(series: str, source: Path) -> dict[str, File]:
                 raise host.Error(f"patches/{series} hooks {name}, which Linux {series} lacks")
             (work / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source / name, work / name)
-        for patch in patches(series):
+        for patch in patches(series, root):
             apply(patch, work)
-        for name, tail in appends(series):
+        for name, tail in appends(series, root):
             relative = os.path.relpath(tail, os.path.dirname(name))
             with open(work / name, "a") as file:
                 file.write(f'\n#ifdef CONFIG_KSU\n#include "{relative}"\n#endif\n')
         return {name: File.read(work / name) for name in sorted(names)}
 
 
-def files(series: str, source: Path) -> dict[str, File]:
+def files(series: str, source: Path, root: Path = host.CHECKOUT) -> dict[str, File]:
     """Every file in which a kernel tree with KSU differs from the pristine one."""
-    added = {name: File.read(path) for name, path in sources().items()}
+    added = {name: File.read(path) for name, path in sources(root).items()}
     for name in added:
         if (source / name).exists():
             raise host.Error(f"{name} would replace a file of the kernel's: use a hook")
-    return added | hooked(series, source)
+    return added | hooked(series, source, root)
 
 
 def diff(series: str) -> bytes:

@@ -8,8 +8,8 @@ import subprocess
 from . import host
 
 BUILD = """
-    bc bison ccache flex gcc libc6-dev libelf-dev libssl-dev lz4 make openssl patch sbsigntool
-    xz-utils
+    bc bison ccache flex gcc kmod libc6-dev libelf-dev libssl-dev lz4 make openssl patch
+    sbsigntool xz-utils
 """.split()
 GUEST = """
     debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev mmdebstrap qemu-system-x86

@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from . import host, image, network
-from .kernel import Kernel
+from . import history, host, image, network
+from .kernel import Kernel, Route
 
 GLUE = host.TOOLS / "guest"
 UNITS = "/etc/systemd/system"
+# Where the next kernel's commands wait, if they are not those of the first kernel.
+NEXT_COMMANDS = "/usr/local/lib/ksu-vm/next"
 
 # Booting is part of every test and every pause, and these do nothing for this guest.
 MASKED_UNITS = """
@@ -39,14 +41,15 @@ UNWANTED = ["dbus.service", "systemd-logind.service"]
 class Extras(NamedTuple):
     """What the guest has besides the job. A stock guest boots all of Debian's units."""
 
-    stock: bool = False
-    ksu: bool = True
+    route: Route
+    stock: bool
+    ksu: bool
 
 
 @contextmanager
-def workspace(name: str) -> Iterator[Path]:
-    """A build directory for this checkout's programs, locked."""
-    path = host.cache("programs", f"{name}-{host.digest(str(host.CHECKOUT))}")
+def workspace(name: str, source: Path = host.CHECKOUT) -> Iterator[Path]:
+    """A build directory for the programs of this checkout or of a commit, locked."""
+    path = host.cache("programs", f"{name}-{host.digest(str(source))}")
     with host.locked(path):
         os.utime(path)
         host.prune(path.parent, keep=8, hours=24)
@@ -58,11 +61,12 @@ def make(directory: Path, *arguments: str) -> None:
     host.run(*command, *arguments, env=host.environment())
 
 
-def install_ksu(root: Path) -> None:
+def install_ksu(root: Path, commit: str) -> None:
     root.mkdir()
+    source = history.files(commit)
     for tool in ("update", "image"):
-        with workspace(tool) as objects:
-            make(host.TOOLS / tool, f"O={objects}", f"DESTDIR={root}", "install")
+        with workspace(tool, source) as objects:
+            make(source / "tools/ksu" / tool, f"O={objects}", f"DESTDIR={root}", "install")
 
 
 def normalise(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -120,10 +124,18 @@ class Payload(tarfile.TarFile):
             self.copy(f"/boot/vmlinuz-{kernel.release}", kernel.image)
             self.copy(f"/boot/initrd.img-{kernel.release}", kernel.initrd)
 
-    def add_tools(self, root: Path) -> None:
-        install_ksu(root)
-        for path in root.iterdir():
+    def add_modules(self, old: Kernel, new: Kernel) -> None:
+        for kernel in {old, new}:
+            if kernel.modules:
+                self.copy(f"/usr/lib/modules/{kernel.release}", kernel.modules)
+
+    def add_commands(self, scratch: Path, route: Route) -> None:
+        install_ksu(scratch / "first", route.old.commit)
+        for path in (scratch / "first").iterdir():
             self.copy(path.name, path, follow_links=False)
+        if route.new.commit != route.old.commit:
+            install_ksu(scratch / "next", route.new.commit)
+            self.copy(NEXT_COMMANDS, scratch / "next", follow_links=False)
 
     def add_job(self, job: Path) -> None:
         """Only the files of its root/ are copied, so that directories keep their owners."""
@@ -138,11 +150,12 @@ def write(scratch: Path, old: Kernel, new: Kernel, job: Path | None, extras: Ext
     with Payload(scratch / "payload.tar", "w") as payload:
         payload.add_glue()
         payload.text("/etc/ksu-vm/releases", f"{old.release} {new.release}\n")
+        payload.add_modules(old, new)
         if not extras.stock:
             payload.trim_boot()
         if extras.ksu:
             payload.add_kernels(old, new)
-            payload.add_tools(scratch / "root")
+            payload.add_commands(scratch, extras.route)
         if job:
             payload.add_job(job)
         else:

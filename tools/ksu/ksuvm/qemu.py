@@ -17,6 +17,14 @@ CMDLINE = (
 )
 # The VESA mode of 800 by 600 pixels, in 32 bits.
 SCREEN_MODE = "vga=0x343"
+# The guest can write the firmware's variables, but the changes end with the run.
+UEFI = [
+    *("-drive", "file=/usr/share/OVMF/OVMF_CODE_4M.fd,format=raw,if=pflash,readonly=on"),
+    *("-drive", "file=/usr/share/OVMF/OVMF_VARS_4M.fd,format=raw,if=pflash,snapshot=on"),
+]
+# Room for memory that a peer plugs in.
+MEMORY_SLOTS = 4
+PLUGGABLE_MIB = 4096
 
 
 def drive(path: Path, options: str) -> list[str]:
@@ -32,6 +40,7 @@ class Machine:
     scratch: Path
     memory_mib: int
     cpus: int
+    uefi: bool
     screen: bool
     count_instructions: bool
 
@@ -52,6 +61,7 @@ class Machine:
         """QEMU in its network namespace, still without a console."""
         # QEMU heeds the first mode that it finds.
         cmdline = [CMDLINE, self.append, SCREEN_MODE if self.screen else ""]
+        slots = f"slots={MEMORY_SLOTS},maxmem={self.memory_mib + PLUGGABLE_MIB}M"
         return [
             *network.unshare(),
             *emulator.command(self.count_instructions),
@@ -59,7 +69,8 @@ class Machine:
             # The default machine works out its interrupt routes in AML, for seconds if emulated.
             *("-machine", "q35,sata=off,smbus=off,smm=off,vmport=off"),
             *(("-device", "VGA") if self.screen else ("-machine", "i8042=off")),
-            *("-m", f"{self.memory_mib}M", "-smp", f"sockets={self.cpus}", *self.nodes()),
+            *(UEFI if self.uefi else ()),
+            *("-m", f"{self.memory_mib}M,{slots}", "-smp", f"sockets={self.cpus}", *self.nodes()),
             *("-kernel", self.kernel.image, "-initrd", self.kernel.initrd),
             *("-append", " ".join(filter(None, cmdline))),
             *drive(self.root, "snapshot=on"),

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import host, kernel, packages, suite
+from . import host, kernel, packages, plans, suite
 
 PICTURE = host.CHECKOUT / "Documentation/ksu/ssh.svg"
 TITLE = "ksu-update, run in tmux over ssh. Long waits are cut short."
@@ -17,7 +17,7 @@ def make(route: kernel.Route) -> int:
     from . import svg
 
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
-        job = suite.copy_job(suite.Step("ssh", route), Path(scratch))
+        job = suite.copy_job(plans.Step("ssh", route), Path(scratch))
         status = subprocess.run(suite.rehearsal(route, job), check=False).returncode
         if status:
             return status

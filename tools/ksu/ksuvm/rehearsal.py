@@ -33,7 +33,8 @@ KERNEL_FAULT = re.compile(
     rb"|\b(UBSAN|KASAN):|INFO: task .* blocked for|rcu: INFO: .* stall"
 )
 KERNEL_OOPS = re.compile(rb"\bOops\b")
-KERNEL_PANIC = b"Kernel panic"
+KERNEL_PANIC = re.compile(rb"Kernel panic")
+KERNEL_FAILED = "the guest's kernel warned, oopsed or panicked"
 RESET_NOTE = b"ksu-vm: the guest was reset\n"
 CONSOLE_LINES = 60
 TICK_SECONDS = 0.2
@@ -87,6 +88,8 @@ class Rehearsal:
         self.received = 0
         self.verdict: tuple[int, int] | None = None
         self.fault: bytes | None = None
+        # Unlike fault, this also counts a panic or an oops that the job allows.
+        self.kernel_has_failed = False
         self.replies: list[bytes] = []
 
     def _channel(self, reader: Callable[[bytes], None]) -> tuple[socket.socket, socket.socket]:
@@ -141,10 +144,15 @@ class Rehearsal:
         line = line.replace(b"\r", b"")
         self.log.write(line)
         self.last_lines.append(line)
-        panicked = KERNEL_PANIC in line and not self.job.may_panic
-        oopsed = KERNEL_OOPS.search(line) and not self.job.may_oops
-        if not self.fault and (panicked or oopsed or KERNEL_FAULT.search(line)):
-            self.fault = line
+        for pattern, allowed in [
+            (KERNEL_PANIC, self.job.may_panic),
+            (KERNEL_OOPS, self.job.may_oops),
+            (KERNEL_FAULT, False),
+        ]:
+            if pattern.search(line):
+                self.kernel_has_failed = True
+                if not allowed and not self.fault:
+                    self.fault = line
 
     def _on_output(self, data: bytes) -> None:
         self.received += len(data)
@@ -198,10 +206,16 @@ class Rehearsal:
         return emulator.has_deaf_cpu(self.replies)
 
     def _fail(self, reason: str, status: int = host.EXIT_BROKEN) -> host.Error:
+        """Once the kernel has failed, the emulator is never blamed: the job would be repeated."""
         self._drain(quiet=1)
-        if self._lost_an_interrupt():
-            reason = f"QEMU lost an interrupt; run the job again ({reason})"
+        if not self.fault and self._lost_an_interrupt() and not self.kernel_has_failed:
+            reason = f"QEMU lost an interrupt ({reason})"
             status = host.EXIT_QEMU_FAULT
+        if self.fault:
+            report = self.fault.decode(errors="replace").strip()
+            reason, status = f"{KERNEL_FAILED}: {report}", host.EXIT_BROKEN
+        elif self.kernel_has_failed and status == host.EXIT_QEMU_FAULT:
+            reason, status = f"{reason}, after a panic or an oops", host.EXIT_BROKEN
         if self.last_lines:
             host.say(f"the console's last lines (all are in {self.log.name}):")
             sys.stderr.buffer.writelines(self.last_lines)
@@ -209,10 +223,9 @@ class Rehearsal:
 
     def _check(self) -> None:
         if self.fault:
-            report = self.fault.decode(errors="replace").strip()
-            raise self._fail(f"the guest's kernel warned, oopsed or panicked: {report}")
+            raise self._fail(KERNEL_FAILED)
         if self.qemu.poll() in (-signal.SIGSEGV, -signal.SIGABRT):
-            raise self._fail("QEMU itself crashed; run the job again", host.EXIT_QEMU_FAULT)
+            raise self._fail("QEMU itself crashed", host.EXIT_QEMU_FAULT)
         if self.qemu.returncode is not None:
             raise self._fail(f"the guest stopped with no verdict (QEMU: {self.qemu.returncode})")
         if self.peer and (status := self.peer.poll()):

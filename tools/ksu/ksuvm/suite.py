@@ -1,93 +1,45 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run the selftests, the jobs beside them and the tests of these tools."""
 
+import functools
+import os
 import shlex
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
-from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
 
-from . import host, kernel, ktap, overlay, packages, payload
+from . import host, kernel, ktap, overlay, packages, passes, payload
+from .plans import PROGRAMS, SELFTESTS, TOOL_TESTS, Step
 
-SELFTESTS = host.CHECKOUT / "tools/testing/selftests/ksu"
-PROGRAMS = "selftests"
-TOOL_TESTS = "tools"
 # A guest leaves much of its two CPUs idle.
 MAX_GUESTS = 2
 MAX_TRIES = 3
-DOWNWARDS = ("boot-files", "command")
-# With these, a first run of CI would not end in its time.
-ONLY_IN_FULL = ("apparmor", "clocks", "connections", "memory", "network", "workloads")
-
-
-class Step(NamedTuple):
-    """A job, the tools' tests, or the selftests: all of them or these areas and programs."""
-
-    name: str
-    route: kernel.Route
-    programs: str = ""
-    options: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return self.name if self.name == TOOL_TESTS else f"{self.name} ({self.route})"
+# Besides its own files and its kernels, this is what a job depends on.
+RIG = [
+    *(host.TOOLS / name for name in ("guest", "image", "ksuvm", "update")),
+    *(host.CHECKOUT / name for name in ("include", "kernel")),
+]
 
 
 class Outcome(NamedTuple):
     lines: list[str]
     status: int
-
-
-def jobs() -> list[str]:
-    return sorted(path.name for path in SELFTESTS.glob("jobs/*") if path.is_dir())
-
-
-def chosen_plan(route: kernel.Route, words: list[str]) -> list[Step]:
-    """Each word names a job, the tools' tests, or an area or a program of the selftests."""
-    chosen = [word.removeprefix("jobs/") for word in ",".join(words).split(",") if word]
-    names = [*jobs(), TOOL_TESTS]
-    programs = [word for word in chosen if word not in (PROGRAMS, *names)]
-    steps = [Step(name, route) for name in names if name in chosen or not chosen]
-    if PROGRAMS in chosen or not chosen:
-        return [Step(PROGRAMS, route), *steps]
-    return [Step(PROGRAMS, route, ",".join(programs)), *steps] if programs else steps
-
-
-def upgrade() -> kernel.Route:
-    return kernel.Route.parse(overlay.supported()[0], overlay.supported()[-1])
-
-
-def usual_plan() -> list[Step]:
-    """Most jobs update there and back, so one way will do."""
-    up, down = upgrade(), upgrade().reversed()
-    names = [name for name in (TOOL_TESTS, *jobs()) if name not in ONLY_IN_FULL]
-    rest = [Step(name, down if name in DOWNWARDS else up) for name in names]
-    return [Step(PROGRAMS, up), Step(PROGRAMS, down), *rest]
-
-
-def full_plan() -> list[Step]:
-    plain = [kernel.Build(series) for series in overlay.supported()]
-    debug = kernel.Build(plain[-1].series, "debug")
-    everything = [kernel.Route(old, new) for old in plain for new in plain if old != new]
-    everything.append(kernel.Route(debug, debug))
-    selftests = [kernel.Route(build, build) for build in plain]
-    selftests += [kernel.Route(plain[-1], debug), kernel.Route(debug, plain[-1])]
-    steps = [Step(name, route) for route in everything for name in (PROGRAMS, *jobs())]
-    return [*steps, *(Step(PROGRAMS, route) for route in selftests), Step(TOOL_TESTS, upgrade())]
+    repeats: tuple[str, ...] = ()
 
 
 def rehearsal(route: kernel.Route, job: Path) -> list[host.Arg]:
-    """The ksu-vm command for a job, with the arguments in its file of options."""
+    """The ksu-vm command for a job. One that needs modules asks for them in its file of options."""
     path = job / "options"
     options = shlex.split(path.read_text(), comments=True) if path.exists() else []
     name = f"{host.CHECKOUT.name}-{job.name}-{route.old}-{route.new}.log"
     console = host.cache("consoles") / name
     options += [f"--from={route.old}", f"--to={route.new}", f"--console={console}"]
-    return [host.TOOLS / "ksu-vm", "run", *options, job]
+    return [host.TOOLS / "ksu-vm", "run", "--no-modules", *options, job]
 
 
 def attempt(step: Step, command: list[host.Arg], live: bool) -> Outcome:
@@ -109,14 +61,21 @@ def attempt(step: Step, command: list[host.Arg], live: bool) -> Outcome:
     return Outcome(lines, status)
 
 
+def emulator_fault(outcome: Outcome) -> str | None:
+    """What ksu-vm has blamed on QEMU, if nothing else has failed. A job can exit with 122 too."""
+    if outcome.status != host.EXIT_QEMU_FAULT or any(x.startswith("not ok") for x in outcome.lines):
+        return None
+    return next((line for line in outcome.lines if line.startswith("ksu-vm: QEMU ")), None)
+
+
 def watch(step: Step, command: list[host.Arg], live: bool) -> Outcome:
     """Only the emulator's own fault earns another try: it says nothing of the guest."""
-    for _ in range(MAX_TRIES):
+    repeats: list[str] = []
+    outcome = attempt(step, command, live)
+    while len(repeats) + 1 < MAX_TRIES and (fault := emulator_fault(outcome)):
+        repeats.append(f"{step}: {fault}")
         outcome = attempt(step, command, live)
-        failed = any(line.startswith("not ok") for line in outcome.lines)
-        if outcome.status != host.EXIT_QEMU_FAULT or failed:
-            break
-    return outcome
+    return outcome._replace(repeats=tuple(repeats))
 
 
 def copy_job(step: Step, scratch: Path) -> Path:
@@ -133,7 +92,8 @@ def copy_job(step: Step, scratch: Path) -> Path:
 
 def run_step(step: Step, live: bool) -> Outcome:
     if step.name == TOOL_TESTS:
-        return watch(step, [host.TOOLS / "tests/run"], live)
+        series = step.route.new.series if step.route.old == step.route.new else ""
+        return watch(step, ["env", f"SERIES={series}", host.TOOLS / "tests/run"], live)
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
         try:
             job = copy_job(step, Path(scratch))
@@ -143,26 +103,80 @@ def run_step(step: Step, live: bool) -> Outcome:
         return watch(step, [*rehearsal(step.route, job), *step.options], live)
 
 
-def collect(tally: ktap.Tally, plan: list[Step]) -> None:
-    packages.need_for_guests(*overlay.supported())
-    packages.need("git")
-    # Were the kernels' builds left to the jobs, each would fail on the same error.
-    for route in dict.fromkeys(step.route for step in plan):
-        kernel.pair(route)
-    with ThreadPool(min(host.JOBS, MAX_GUESTS)) as pool:
-        outcomes = pool.imap(partial(run_step, live=len(plan) == 1), plan)
-        for step, outcome in zip(plan, outcomes, strict=True):
-            tally.add(str(step), *outcome)
+def inputs(step: Step) -> str:
+    """A digest of all that a step's result depends on."""
+    kernels = [kernel.Tree(build).state() for build in dict.fromkeys(step.route)]
+    if step.name == TOOL_TESTS:
+        # They check the manual and the packaging too.
+        tops = [path for path in sorted(host.CHECKOUT.glob("[!.]*/")) if path.name != "debs"]
+        files = passes.contents(*tops)
+    else:
+        with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
+            files = passes.contents(copy_job(step, Path(scratch)), *RIG)
+    return host.digest(step, kernels, files, kernel.is_quick(), os.environ.get("KSU_SEED"))
 
 
-def run(plan: list[Step], failures: Iterable[str] = ()) -> int:
-    """Whatever goes wrong, the last line is the count."""
-    tally = ktap.Tally(failures=list(failures))
+class Run:
+    """One run of a plan. If resumable, it leaves out what has passed on the same inputs."""
+
+    def __init__(self, plan: list[Step], resumable: bool):
+        self.resumable = resumable
+        self.left = list(plan)
+        self.tally = ktap.Tally()
+        self.inputs: dict[Step, str] = {}
+
+    def recall(self) -> None:
+        self.inputs = {step: inputs(step) for step in self.left}
+        for step, digest in self.inputs.items():
+            if earlier := passes.recall(digest):
+                print(f"# job {step}: has passed on the same inputs")
+                self.tally.include(earlier)
+                self.left.remove(step)
+        print(*(f"# job {step}: still to run" for step in self.left), sep="\n")
+        print(f"# {len(self.left)} of {len(self.inputs)} jobs are left", flush=True)
+
+    def take(self, step: Step, live: bool) -> tuple[Step, ktap.Tally]:
+        lines, status, repeats = run_step(step, live)
+        tally = ktap.Tally(repeats=list(repeats))
+        tally.add(str(step), lines, status)
+        # An edit during the run may have reached the step, or not.
+        if self.resumable and not tally.failures and inputs(step) == self.inputs[step]:
+            passes.remember(self.inputs[step], tally)
+        return step, tally
+
+    def collect(self) -> None:
+        packages.need_for_guests(*overlay.supported())
+        packages.need("git")
+        if self.resumable:
+            self.recall()
+        # Were the kernels' builds left to the jobs, each would fail on the same error.
+        for route in dict.fromkeys(step.route for step in self.left):
+            kernel.pair(route)
+        take = functools.partial(self.take, live=len(self.left) == 1)
+        with ThreadPool(min(host.JOBS, MAX_GUESTS)) as pool:
+            for step, tally in pool.imap_unordered(take, list(self.left)):
+                self.tally.include(tally)
+                self.left.remove(step)
+
+    def summarise(self) -> None:
+        for label, items in [
+            ("REPEATED", self.tally.repeats),
+            ("FAILED", self.tally.failures),
+            ("LEFT", map(str, self.left)),
+        ]:
+            for item in items:
+                print(label, item)
+        print(self.tally, flush=True)
+
+
+def run(plan: list[Step], failures: Iterable[str] = (), resumable: bool = False) -> int:
+    """Whatever goes wrong, and on an interrupt too, the last line is the count."""
+    this = Run(plan, resumable)
+    this.tally.failures += failures
     try:
-        collect(tally, plan)
+        this.collect()
     except host.Error as error:
-        tally.failures.append(str(error))
-    for failure in tally.failures:
-        print(f"FAILED {failure}")
-    print(tally)
-    return 1 if tally.failures else 0
+        this.tally.failures.append(str(error))
+    finally:
+        this.summarise()
+    return 1 if this.tally.failures else 0

@@ -5,7 +5,7 @@ import argparse
 import os
 import re
 
-from . import bench, deb, dumps, host, kernel, lint, overlay, recording, suite
+from . import bench, deb, dumps, host, kernel, lint, overlay, plans, recording, suite
 
 
 def asked_route() -> kernel.Route | None:
@@ -29,7 +29,7 @@ def number(name: str, default: int) -> int:
 
 
 def rehearse(job: str) -> int:
-    command = suite.rehearsal(asked_route() or suite.upgrade(), host.TOOLS / job)
+    command = suite.rehearsal(asked_route() or plans.upgrade(), host.TOOLS / job)
     os.execv(command[0], tuple(command))
 
 
@@ -46,23 +46,23 @@ def demo(_: list[str]) -> int:
 
 
 def record(_: list[str]) -> int:
-    return recording.make(asked_route() or suite.upgrade())
+    return recording.make(asked_route() or plans.upgrade())
 
 
 def test(words: list[str]) -> int:
     usual = not words and not asked_route()
-    return suite.run(suite.usual_plan() if usual else suite.chosen_plan(route(), words))
+    return suite.run(plans.usual() if usual else plans.chosen(asked_route(), words))
 
 
 def test_all(_: list[str]) -> int:
-    return suite.run(suite.full_plan())
+    return suite.run(plans.full(), resumable=True)
 
 
 def soak(_: list[str]) -> int:
     updates = number("UPDATES", 100)
     orders = f"--append=soak.updates={updates} soak.seed={number('SEED', 1)}"
     options = (orders, f"--timeout={600 + 150 * updates}")
-    return suite.run([suite.Step("soak", asked_route() or suite.upgrade(), options=options)])
+    return suite.run([plans.Step("soak", asked_route() or plans.upgrade(), options=options)])
 
 
 def test_data(_: list[str]) -> int:
@@ -101,7 +101,7 @@ def check(_: list[str]) -> int:
         failures = ["lint"] if run_lint([]) else []
     except host.Error as error:
         failures = [f"lint: {error}"]
-    return suite.run(suite.usual_plan(), failures)
+    return suite.run(plans.usual(), failures)
 
 
 def patch(_: list[str]) -> int:
