@@ -4,8 +4,11 @@
 import argparse
 import os
 import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
 
-from . import bench, deb, dumps, host, kernel, lint, overlay, plans, recording, suite
+from . import bench, deb, dumps, host, kernel, lint, overlay, packages, plans, recording, suite
 
 
 def asked_route() -> kernel.Route | None:
@@ -28,9 +31,14 @@ def number(name: str, default: int) -> int:
     return int(text)
 
 
-def rehearse(job: str) -> int:
-    command = suite.rehearsal(asked_route() or plans.upgrade(), host.TOOLS / job)
-    os.execv(command[0], tuple(command))
+def rehearse(make_job: Callable[[kernel.Route, Path], Path]) -> int:
+    """Run one job with its output as it is, and no count."""
+    way = asked_route() or plans.upgrade()
+    packages.need_for_guests(*overlay.supported())
+    with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
+        command = suite.rehearsal(way, make_job(way, Path(scratch)))
+        with host.child("setpriv", "--pdeathsig=TERM", *command) as process:
+            return process.wait()
 
 
 def benchmark(words: list[str]) -> int:
@@ -38,11 +46,11 @@ def benchmark(words: list[str]) -> int:
 
 
 def bench_network(_: list[str]) -> int:
-    return rehearse("bench/network")
+    return rehearse(lambda way, scratch: bench.copy_job("network", way, scratch))
 
 
 def demo(_: list[str]) -> int:
-    return rehearse("demo")
+    return rehearse(lambda way, scratch: suite.copy_job(plans.Step("memcached", way), scratch))
 
 
 def record(_: list[str]) -> int:

@@ -6,6 +6,8 @@
 # T is a comma-separated list of areas (mm) and programs (mm/huge, huge).
 # TREE is a kernel tree, for kselftest.h. Any C file of an area that is not a
 # program is a library for that area. Any C file of a job is a program.
+# Every job gets joblib/ksujob/. The other directories of joblib/ that it names
+# in its file "uses" are laid under it, and their options come before its own.
 # The directories of TREE that a job lists in from-kernel go into its linux/.
 #
 # These tests replace the running kernel, so they are not among the TARGETS of
@@ -31,11 +33,11 @@ matching = $(or $(filter $1/% $1 $1_test %/$1 %/$1_test,$(all_programs)), \
 		$(error T: no area or program is called $1))
 programs := $(if $(T),$(sort $(foreach t,$(subst $(comma), ,$(T)),$(call matching,$t))), \
 		      $(all_programs))
-peer := $(if $(filter net/%,$(programs)), \
-	     $(or $(wildcard net/peer),$(patsubst %.c,$(obj)/%,$(wildcard net/peer.c))))
+peer := $(if $(filter net/%,$(programs)),joblib/net-peer/peer)
 
-objects = $(patsubst %.c,$(obj)/%.o,$(filter-out %_test.c %/peer.c,$(wildcard $1/*.c)))
-job_programs = $(patsubst %.c,$(obj)/%,$(wildcard jobs/$1/*.c))
+objects = $(patsubst %.c,$(obj)/%.o,$(filter-out %_test.c,$(wildcard $1/*.c)))
+programs_in = $(patsubst %.c,$(obj)/%,$(wildcard $(addsuffix /*.c,$1)))
+layers = $(addprefix joblib/,$(file <jobs/$1/uses)) jobs/$1
 
 .PHONY: job clean
 .SECONDARY:
@@ -51,10 +53,16 @@ job: $(obj)/runner/run $(addprefix $(obj)/,$(programs)) $(peer)
 	$(Q)cd $(obj) && cp -p --parents $(programs) $(out)/job
 	$(Q)echo --timeout 1800 $(if $(filter console/%,$(programs)),--screen) >$(out)/job/options
 
-job-%: jobs/% $$(call job_programs,$$*)
+job-%: jobs/% $$(call layers,$$*) $$(call programs_in,$$(call layers,$$*))
 	$(Q)rm -rf $(out)/jobs/$*
 	$(Q)mkdir -p $(out)/jobs/$*
-	$(Q)cp -pRL $(filter-out %.c %.h,$(wildcard $</*)) $(call job_programs,$*) $(out)/jobs/$*
+	$(Q)cp -pR joblib/ksujob $(filter $(obj)/%,$^) $(out)/jobs/$*
+	$(Q)for path in $(filter-out %.c %.h,$(wildcard $(addsuffix /*,$(call layers,$*)))); do \
+		case $$path in \
+		*/options) cat $$path >>$(out)/jobs/$*/options ;; \
+		*) cp -pR $$path $(out)/jobs/$* ;; \
+		esac || exit; \
+	done
 	$(Q)for path in $(strip $(file <$</from-kernel)); do \
 		mkdir -p $(out)/jobs/$*/linux/$$path && \
 		cp -RLT $(KDIR)/$$path $(out)/jobs/$*/linux/$$path || exit; \
@@ -82,10 +90,10 @@ $(obj)/%/lib.a: $$(call objects,$$*)
 
 link = $(Q)$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(addprefix $(obj)/,$(all_programs) net/peer runner/run): %: %.o $$(@D)/lib.a $(obj)/lib/lib.a
+$(addprefix $(obj)/,$(all_programs) runner/run): %: %.o $$(@D)/lib.a $(obj)/lib/lib.a
 	$(link)
 
-$(call job_programs,*): %: %.o $(obj)/lib/lib.a
+$(call programs_in,jobs/* joblib/*): %: %.o $(obj)/lib/lib.a
 	$(link)
 
--include $(wildcard $(obj)/*/*.d $(obj)/jobs/*/*.d)
+-include $(wildcard $(obj)/*/*.d $(obj)/job*/*/*.d)

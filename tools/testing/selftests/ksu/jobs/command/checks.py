@@ -12,7 +12,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from support import (
+from ksujob import expect, wait_for
+from ksujob.support import (
     JOB,
     NEXT,
     NEXT_INITRD,
@@ -25,7 +26,6 @@ from support import (
     asleep,
     boot_id,
     cgroup,
-    expect,
     expect_no_trace,
     ksu_json,
     ksu_update,
@@ -36,7 +36,6 @@ from support import (
     sleeper,
     spawn,
     start_unit,
-    wait_for,
 )
 
 FILES = JOB / "files"
@@ -78,7 +77,7 @@ def bad_pids() -> None:
     rejected("is a kernel thread", "--pid", 2, NEXT)
 
     child = spawn("true")
-    wait_for(lambda: ") Z " in read(f"/proc/{child.pid}/stat"))
+    wait_for(lambda: ") Z " in read(f"/proc/{child.pid}/stat"), "a zombie")
     rejected("has exited", "--pid", child.pid, NEXT)
     child.wait()
     rejected("no such process", "--pid", child.pid, NEXT)

@@ -7,7 +7,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (
+from ksujob import expect, wait_for
+from ksujob.support import (
     CGROUPS,
     JOB,
     NEXT,
@@ -20,7 +21,6 @@ from support import (
     borrow_socket,
     cgroup,
     drop_in,
-    expect,
     expect_no_trace,
     ksu_json,
     ksu_update,
@@ -33,7 +33,6 @@ from support import (
     start_transient,
     start_unit,
     stop_at_end,
-    wait_for,
 )
 
 WORKER = "ksu-update.service"
@@ -51,7 +50,7 @@ def rolled_back(command: subprocess.Popen[bytes], message: str) -> Record:
 
 def call_off(gate: Gate, command: subprocess.Popen[bytes]) -> Record:
     command.send_signal(signal.SIGINT)
-    wait_for(lambda: show(WORKER, "MainPID") == "0")
+    wait_for(lambda: show(WORKER, "MainPID") == "0", "the worker to end")
     gate.open()
     return rolled_back(command, "called off in the stop phase")
 
@@ -95,9 +94,12 @@ def late_refusal_restarts_services() -> None:
     gate = Gate()
     command = gate.hold("--pid", pid, "--pid", talker.pid, *talker.disconnects())
     os.kill(talker.pid, signal.SIGUSR1)
-    wait_for(lambda: not os.path.lexists(f"/proc/{talker.pid}/fd/{talker.fds[0]}"))
+    wait_for(
+        lambda: not os.path.lexists(f"/proc/{talker.pid}/fd/{talker.fds[0]}"),
+        "the socket to be closed",
+    )
     os.kill(pid, signal.SIGUSR1)
-    wait_for(Path(f"/proc/{pid}/fd/7").exists)
+    wait_for(Path(f"/proc/{pid}/fd/7").exists, "descriptor 7 to be opened")
     gate.open()
     record = rolled_back(command, "the kernel refused at the last moment")
 
@@ -145,7 +147,9 @@ def dead_worker_is_rolled_back() -> None:
     gate, pid = Gate(), sleeper()
     home = cgroup(pid)
     command = gate.hold("--pid", pid)
-    wait_for(lambda: show("passing.service", "ActiveState") == "inactive")
+    wait_for(
+        lambda: show("passing.service", "ActiveState") == "inactive", "passing.service to stop"
+    )
     os.kill(int(show(WORKER, "MainPID")), signal.SIGKILL)
     gate.open()
     record = rolled_back(command, "the worker died (status KILL) in the stop phase")
@@ -169,7 +173,7 @@ def slow_service_is_named() -> None:
     command = gate.hold("--pid", sleeper())
     leftovers.callback(drop_in(WORKER, "RuntimeMaxSec=1ms").unlink)
     sh("systemctl", "daemon-reload")
-    wait_for(lambda: ksu_json(4, "--status")["phases"][-1]["name"] == "roll-back")
+    wait_for(lambda: ksu_json(4, "--status")["phases"][-1]["name"] == "roll-back", "the roll-back")
     gate.open()
     record = rolled_back(command, "time ran out in the stop phase")
     assert f"{gate.UNIT}: did not stop in time" in [b["message"] for b in record["blockers"]]

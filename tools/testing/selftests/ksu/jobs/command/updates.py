@@ -8,7 +8,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from support import (
+from ksujob import expect, wait_for
+from ksujob.support import (
     CGROUPS,
     JOB,
     NEXT,
@@ -21,7 +22,6 @@ from support import (
     borrow_socket,
     cgroup,
     drop_in,
-    expect,
     ksu_json,
     ksu_update,
     memory,
@@ -32,7 +32,6 @@ from support import (
     spawn,
     start_transient,
     start_unit,
-    wait_for,
 )
 
 APPEND = 'ksu_test.text="a  b" console=ttyS0,115200 -- ksu_test.init'
@@ -81,7 +80,10 @@ def update_from_transient_unit() -> None:
         exec ksu-update --pid $! --pid {server} --append {shlex.quote(APPEND)} {NEXT}
     """)
     caller = start_transient("caller.service", "sh", script)
-    wait_for(lambda: gate.REACHED.exists() or not Path(f"/proc/{caller}").exists())
+    wait_for(
+        lambda: gate.REACHED.exists() or not Path(f"/proc/{caller}").exists(),
+        "the gate to be reached",
+    )
     sh("systemctl", "stop", "caller.service")
     assert not Path(f"/proc/{caller}").exists()
     gate.open()
@@ -161,7 +163,7 @@ def update_from_kept_shell() -> None:
 
 
 def kept_command_returns_in_the_new_kernel() -> None:
-    wait_for(lambda: "exit code" in read(SHELL_LOG))
+    wait_for(lambda: "exit code" in read(SHELL_LOG), "the command's exit code")
     old, new = re.escape(memory()["release"]), re.escape(os.uname().release)
     wanted = rf"{old} -> {new}, paused [0-9.]+ s, 4 processes kept\nexit code 0 in {new}"
     assert re.fullmatch(wanted, read(SHELL_LOG)), read(SHELL_LOG)

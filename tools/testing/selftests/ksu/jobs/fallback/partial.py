@@ -5,22 +5,15 @@ import json
 import os
 import socket
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from ksujob import PATIENCE, wait_for
+
 PORT = 7001
 MEMORY_KIB = 128 << 10
-PATIENCE = 300
 STATE = Path("partial.json")
 LAST_PID = Path("/proc/sys/kernel/ns_last_pid")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, condition
-        time.sleep(0.1)
 
 
 def available_kib():
@@ -100,13 +93,13 @@ def check(record, report):
         assert (f"along with pid {lost['doomed']}" in reasons[pid]) == (name != "doomed"), record
         assert f"pid {pid} (sleep)" in report and reasons[pid] in report, report
         assert f"pid {pid} (sleep) is lost" in log, log
-        wait_for(lambda pid=pid: not Path(f"/proc/{pid}").exists())
+        wait_for(lambda pid=pid: not Path(f"/proc/{pid}").exists(), "a lost process to end")
     assert Path(f"/proc/{bystander}/cmdline").read_text() == "sleep\0infinity\0"
     os.kill(bystander, 9)
 
-    wait_for(lambda: available_kib() > available - MEMORY_KIB // 2)
+    wait_for(lambda: available_kib() > available - MEMORY_KIB // 2, "the lost memory to be freed")
     # The pid is free, and so is the port. The peer comes again once it has been reset.
-    wait_for(lambda: takes_pid(lost["doomed"]))
+    wait_for(lambda: takes_pid(lost["doomed"]), "the lost pid to be free")
     with socket.create_server(("", PORT)) as listener:
         listener.settimeout(PATIENCE)
         listener.accept()[0].close()

@@ -12,16 +12,9 @@ import termios
 import threading
 import time
 
-PATIENCE_SECONDS = 400
+from ksujob import wait_for
+
 ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|[()].|.)|\r")
-
-
-def wait_for(condition, what, step=0.3):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(step)
-    return result
 
 
 class Terminal:
@@ -57,7 +50,7 @@ class Terminal:
             assert match or is_open, f"the connection ended before {pattern!r}"
             return match
 
-        match = wait_for(search, repr(pattern), step=0.1)
+        match = wait_for(search, repr(pattern))
         self.seen = match.end()
         return match
 

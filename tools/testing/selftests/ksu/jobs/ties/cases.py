@@ -9,7 +9,8 @@ import stat
 import subprocess
 from pathlib import Path
 
-from support import (
+from ksujob import expect, wait_for
+from ksujob.support import (
     JOB,
     NEXT,
     UNCARRIED,
@@ -18,7 +19,6 @@ from support import (
     Record,
     boot_id,
     cgroup,
-    expect,
     ksu_json,
     ksu_update,
     memory,
@@ -27,7 +27,6 @@ from support import (
     sh,
     show,
     start_transient,
-    wait_for,
 )
 
 USER, UID = "guest", 1500
@@ -88,7 +87,7 @@ def log_in(script: str) -> Record:
     note = Path(f"/home/{USER}/login")
     note.unlink(missing_ok=True)
     detach("runuser", "--login", USER, "--command", f"{script} >{note}; exec sleep $LINGER")
-    wait_for(lambda: note.exists() and read(note))
+    wait_for(lambda: note.exists() and read(note), "the login")
     pid = int(read(note))
     scope = cgroup(pid).rpartition("/")[2]
     return {"pid": pid, "scope": scope, "id": scope.removeprefix("session-").removesuffix(".scope")}
@@ -114,7 +113,7 @@ def set_up() -> None:
     detach("systemd-run", "--scope", "--unit=batch", "-pTasksMax=7", "sleep", "infinity")
 
     login, left = stay_logged_in(), log_in("LINGER=0; setsid sleep infinity & echo $!")
-    wait_for(lambda: session(left["id"], "State") == "State=closing")
+    wait_for(lambda: session(left["id"], "State") == "State=closing", "the session to be closing")
     instance = sh("systemctl", "list-units", "--plain", "--no-legend", "echo@*").split()[0]
     for path in KEPT_FILES + DROPPED_FILES:
         Path(path).write_text(path)
@@ -149,7 +148,7 @@ def stateful_ties_block() -> None:
     options = "-pType=notify", "-pFileDescriptorStoreMax=1"
     start_transient("storer.service", *options, "python3", "-Sc", store)
     pid = start_transient("listener.service", "dbus-monitor", "--system")
-    wait_for(lambda: Path(f"/proc/{pid}/fd/3").is_socket())
+    wait_for(lambda: Path(f"/proc/{pid}/fd/3").is_socket(), "dbus-monitor to connect")
 
     record = ksu_json(3, "--dry-run", *keep("storer.service", "listener.service"), NEXT)
     blockers = {blocker["unit"]: blocker["message"] for blocker in record["blockers"]}
@@ -167,7 +166,7 @@ def journal(unit: str) -> list[Record]:
 def every_line_is_logged_once() -> None:
     """Those that the chatter has written by now must all arrive."""
     seen = len(journal("chatter.service"))
-    wait_for(lambda: len(journal("chatter.service")) > seen)
+    wait_for(lambda: len(journal("chatter.service")) > seen, "the chatter's next line")
     entries = journal("chatter.service")
     expect(entries[-1]["_BOOT_ID"], boot_id().replace("-", ""))
     expect({entry["_PID"] for entry in entries}, {str(memory()["pids"]["chatter.service"])})
@@ -190,7 +189,7 @@ def roll_back_reopens_the_journal() -> None:
     gate = Gate()
     command = gate.hold(*keep("fickle.service"))
     os.kill(pid, signal.SIGUSR1)
-    wait_for(Path(f"/proc/{pid}/fd/7").exists)
+    wait_for(Path(f"/proc/{pid}/fd/7").exists, "descriptor 7 to be opened")
     gate.open()
     record = json.loads(command.communicate()[0])
     expect((record["outcome"], record["warnings"]), ("failed", []))
@@ -245,13 +244,16 @@ def socket_units_have_the_same_sockets() -> None:
     expect(greetings(), {pids["greeter.service"]})
     expect(greeting(socket.AF_UNIX, "\0early"), pids["early.service"])
     Path("/run/greeter/fifo").write_text(f"{boot_id()}\n")
-    wait_for(lambda: boot_id() in [entry["MESSAGE"] for entry in journal("greeter.service")])
+    wait_for(
+        lambda: boot_id() in [entry["MESSAGE"] for entry in journal("greeter.service")],
+        "the greeter's line",
+    )
 
 
 def no_connection_was_refused() -> None:
     wanted = f"{boot_id()}: old new {memory()['pids']['greeter.service']}"
     note = Path("/run/caller")
-    wait_for(lambda: note.exists() and read(note) == wanted)
+    wait_for(lambda: note.exists() and read(note) == wanted, "the caller's answers")
 
 
 def logins_are_kept() -> None:
@@ -259,7 +261,7 @@ def logins_are_kept() -> None:
     expect([describe(facts["login"]), describe(facts["left"])], facts["sessions"])
     for login in facts["login"], facts["left"]:
         expect(show(login["scope"], "ControlGroup"), cgroup(login["pid"]))
-    wait_for(lambda: show(f"user@{UID}.service", "ActiveState") == "active")
+    wait_for(lambda: show(f"user@{UID}.service", "ActiveState") == "active", "the user's manager")
     expect((show("batch.scope", "ActiveState"), show("batch.scope", "TasksMax")), ("active", "7"))
 
 
@@ -274,8 +276,11 @@ def logging_out_ends_the_session() -> None:
     assert "systemd-logind.service" in read(f"/run/systemd/transient/{facts['login']['scope']}")
     for login in facts["login"], facts["left"], new:
         os.kill(login["pid"], signal.SIGKILL)
-    wait_for(lambda: not sh("loginctl", "list-sessions", "--no-legend"))
-    wait_for(lambda: not sh("systemctl", "list-units", "--no-legend", "session-*.scope"))
+    wait_for(lambda: not sh("loginctl", "list-sessions", "--no-legend"), "the sessions to end")
+    wait_for(
+        lambda: not sh("systemctl", "list-units", "--no-legend", "session-*.scope"),
+        "their scopes to go",
+    )
 
 
 AFTER_UPDATE: list[Case] = [

@@ -7,13 +7,13 @@ import subprocess
 from pathlib import Path
 
 import policy
-from support import (
+from ksujob import expect, wait_for
+from ksujob.support import (
     CGROUPS,
     JOB,
     NEXT,
     NEXT_RELEASE,
     boot_id,
-    expect,
     expect_no_trace,
     ksu_json,
     ksu_update,
@@ -22,7 +22,6 @@ from support import (
     remember,
     sh,
     show,
-    wait_for,
 )
 
 FORKING = r"forking@a\x2db.service"
@@ -72,8 +71,11 @@ def units_start():
     sh("systemctl", "start", *STARTED, *RESTARTED)
     sh("systemd-run", "--quiet", "--unit=transient", "--slice=odd", "sleep", "infinity")
     sh("systemctl", "set-property", "--runtime", "simple.service", "MemoryMax=64M")
-    wait_for(lambda: runs_on("tty3") == ["login", "bash"] and is_reading(members(LOGIN)))
-    wait_for(lambda: show(ENDED, "ActiveState") == "active")
+    wait_for(
+        lambda: runs_on("tty3") == ["login", "bash"] and is_reading(members(LOGIN)),
+        "the login on tty3",
+    )
+    wait_for(lambda: show(ENDED, "ActiveState") == "active", "the oneshot unit")
     remember(pictures=pictures(KEPT))
 
 
@@ -116,7 +118,7 @@ def scope_of_a_kept_parent_has_ended():
 
 def watchdog_is_fed():
     status = show("watched.service", "StatusText")
-    wait_for(lambda: show("watched.service", "StatusText") != status)
+    wait_for(lambda: show("watched.service", "StatusText") != status, "the watchdog to be fed")
     expect(show("watched.service", "NRestarts"), "0")
     assert show("watched.service", "WatchdogTimestampMonotonic") != "0"
 
@@ -141,8 +143,8 @@ def gettys_return_when_let_go():
     login = show(LOGIN, "MainPID")
     sh("pkill", "--signal=HUP", f"--parent={login}")
     sh("systemctl", "stop", "onscreen.service")
-    wait_for(lambda: runs_on("tty4") == ["agetty"])
-    wait_for(lambda: show(LOGIN, "MainPID") not in ("0", login))
+    wait_for(lambda: runs_on("tty4") == ["agetty"], "a getty on tty4")
+    wait_for(lambda: show(LOGIN, "MainPID") not in ("0", login), "a new login")
 
 
 def update_and_spoil_one():
@@ -173,7 +175,7 @@ def reload_reaches_the_main_process():
 def failure_restarts():
     pid = show("watched.service", "MainPID")
     os.kill(int(pid), signal.SIGKILL)
-    wait_for(lambda: show("watched.service", "MainPID") not in ("0", pid))
+    wait_for(lambda: show("watched.service", "MainPID") not in ("0", pid), "a restart")
     expect(show("watched.service", "NRestarts"), "1")
 
 
@@ -190,8 +192,10 @@ def stop_leaves_nothing():
     sh("systemctl", "stop", *units)
     expect([pid for pid in pids if Path(f"/proc/{pid}").exists()], [])
     assert not Path("/run/simple").exists() and not Path("/run/own").exists()
-    wait_for(lambda: not private_directories())
-    wait_for(lambda: show("transient.service", "LoadState") == "not-found")
+    wait_for(lambda: not private_directories(), "the private directories to go")
+    wait_for(
+        lambda: show("transient.service", "LoadState") == "not-found", "the transient unit to go"
+    )
 
 
 AFTER_UPDATE = [

@@ -7,10 +7,10 @@ import pty
 import re
 
 from adoption import ENDED, KEPT, LOGIN, RESTART
-from support import (
+from ksujob import expect, wait_for
+from ksujob.support import (
     JOB,
     NEXT,
-    expect,
     expect_no_trace,
     ksu_json,
     ksu_update,
@@ -19,7 +19,6 @@ from support import (
     show,
     start_transient,
     start_unit,
-    wait_for,
 )
 
 
@@ -50,7 +49,7 @@ def what_systemd_could_not_take_back_blocks():
     start_transient("dynamic.service", "-pDynamicUser=yes", *sleep)
     start_transient("early.service", "-pDefaultDependencies=no", *sleep)
     start_transient("busy.service", "--no-block", "-pType=oneshot", "-pWants=early.service", *sleep)
-    wait_for(lambda: show("busy.service", "SubState") == "start")
+    wait_for(lambda: show("busy.service", "SubState") == "start", "busy.service to be starting")
     reasons = {
         "busy.service": "is busy (start)",
         "dynamic.service": "a dynamic user",

@@ -9,15 +9,14 @@ import subprocess
 from pathlib import Path
 from typing import IO
 
-from support import (
+from ksujob import PATIENCE, expect, wait_for
+from ksujob.support import (
     CGROUPS,
     JOB,
     NEXT,
     NEXT_INITRD,
-    PATIENCE,
     Case,
     asleep,
-    expect,
     ksu_json,
     leftovers,
     read,
@@ -26,7 +25,6 @@ from support import (
     spawn,
     start_unit,
     stop_at_end,
-    wait_for,
 )
 
 AUTOMATIC = "ksu-automatic.service"
@@ -57,7 +55,7 @@ def inhibit(what: str, mode: str) -> int:
     who = f"{mode} {what}"
     options = [f"--what={what}", f"--mode={mode}", f"--who={who}", "--why=a backup"]
     holder = spawn("systemd-inhibit", *options, "sleep", "infinity")
-    wait_for(lambda: who in sh("systemd-inhibit", "--list"))
+    wait_for(lambda: who in sh("systemd-inhibit", "--list"), "the lock")
     return holder.pid
 
 
@@ -96,7 +94,10 @@ def open_in(point: str) -> int:
 
 
 def hand_made_things_are_warned_of() -> None:
-    wait_for(lambda: sh("systemctl", "show", "--value", "-pFinishTimestampMonotonic") != "0")
+    wait_for(
+        lambda: sh("systemctl", "show", "--value", "-pFinishTimestampMonotonic") != "0",
+        "the boot to finish",
+    )
     configuration = "address 198.51.100.2/32\n#address 198.51.100.1\naddress 198.51.100.10\n"
     put(Path("/etc/network/interfaces.d/policy"), configuration)
     put(Path("/etc/fstab"), "none /srv/listed/ tmpfs defaults\nnone /srv/noauto tmpfs noauto\n")
@@ -153,7 +154,7 @@ def await_word(text: str) -> None:
 
 def await_end(text: str, state: str) -> None:
     await_word(text)
-    wait_for(lambda: show(AUTOMATIC, "ActiveState") == state)
+    wait_for(lambda: show(AUTOMATIC, "ActiveState") == state, "the automatic update to end")
 
 
 def with_release(release: str) -> Path:
@@ -199,7 +200,9 @@ def update_automatically(in_the_way: list[str]) -> None:
     (JOB / "initrd.img-99.0.0").symlink_to(NEXT_INITRD)
     await_word("trying again")
     put(DROP_IN, f"Restart={' '.join(in_the_way)}\n")
-    wait_for(lambda: not (CGROUPS / "system.slice" / AUTOMATIC).exists())
+    wait_for(
+        lambda: not (CGROUPS / "system.slice" / AUTOMATIC).exists(), "the automatic update to end"
+    )
 
 
 def automatic_update_held_the_locks() -> None:

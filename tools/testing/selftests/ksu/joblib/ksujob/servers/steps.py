@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the guest does in each boot."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ksujob import expect
+from ksujob.servers.catalog import all_servers
+from ksujob.servers.common import FILES, content
+from ksujob.servers.unit import sh
+
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
+RELEASE = os.uname().release
+STATE = Path("state.pickle")
+LOG = Path("update.log")
+
+
+def comment(text):
+    print("".join(f"# {line}\n" for line in text.splitlines()), end="")
+
+
+def sound(servers):
+    return [server for server in servers if not server.failed]
+
+
+def each(servers, step):
+    """Take the step side by side. A server that fails drops out, and the others go on."""
+
+    def attempt(server):
+        try:
+            getattr(server, step)()
+        except Exception:
+            server.failed = True
+            comment(f"{server.name}: {traceback.format_exc()}\n{server.describe()}")
+
+    with ThreadPoolExecutor(len(servers)) as pool:
+        list(pool.map(attempt, sound(servers)))
+
+
+def prepare():
+    for name in [*FILES, "secret"]:
+        Path("/srv/ftp", name).write_bytes(content(name))
+    sh("systemctl", "enable", "--now", "nftables")
+
+
+def check_system():
+    command = ["systemctl", "is-system-running", "--wait"]
+    state = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    assert state == "running\n", sh("systemctl", "--failed")
+
+
+def check_autogroups(servers):
+    """Where the scheduler has them, each service's session has its own."""
+    paths = [Path(f"/proc/{server.pid}/autogroup") for server in sound(servers)]
+    groups = [path.read_text() for path in paths if path.exists()]
+    expect(sorted(groups), sorted(set(groups)))
+
+
+def check_update(old_boot_id, target):
+    command = ["ksu-update", "--status", "--wait"]
+    status = subprocess.run(command, capture_output=True, text=True, check=False)
+    comment(status.stdout + status.stderr)
+    expect(status.returncode, 0)
+    record = json.loads(sh("ksu-update", "--status", "--json"))
+    # For make bench.
+    print("# figures", json.dumps({"update": {key: record[key] for key in ("phases", "kept")}}))
+    assert BOOT_ID != old_boot_id, "the boot id is the same"
+    expect(f"/boot/vmlinuz-{RELEASE}", target)
+
+
+def main(boot, updates, target, update):
+    """update() returns only if there was none, with the reason in LOG."""
+    sys.stdout.reconfigure(line_buffering=True)
+    if boot == 1:
+        servers = all_servers()
+        print(f"KTAP version 1\n1..{len(servers)}")
+        prepare()
+        each(servers, "start")
+    else:
+        servers, *before = pickle.loads(STATE.read_bytes())
+        check_update(*before)
+        each(servers, "after_update")
+    check_system()
+    check_autogroups(servers)
+    names = ", ".join(f"{server.name} {server.pid}" for server in sound(servers))
+    comment(f"Linux {RELEASE}: {names}")
+    if boot <= updates:
+        each(servers, "before_update")
+        STATE.write_bytes(pickle.dumps((servers, BOOT_ID, target)))
+        update()
+        comment(LOG.read_text())
+        sys.exit("Bail out! The update did not take place")
+    each(servers, "finish")
+    for number, server in enumerate(servers, 1):
+        print("not ok" if server.failed else "ok", number, server.name)
+    sys.exit(int(sound(servers) != servers))

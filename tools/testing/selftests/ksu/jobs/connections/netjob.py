@@ -1,1 +1,0 @@
-../../net/netjob.py

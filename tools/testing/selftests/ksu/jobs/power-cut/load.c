@@ -1,1 +1,0 @@
-../soak/load.c

@@ -1,1 +1,0 @@
-../command/support.py
