@@ -16,7 +16,7 @@ help:
 	@echo 'make deb              build the Debian packages: ksu, and a kernel with KSU'
 	@echo 'make recording        record an update from an ssh login, for the README'
 	@echo 'make test [T=a,b]     run the usual tests in QEMU, or these areas, programs and jobs'
-	@echo 'make test-all         run all tests between all series, and on the debug kernel'
+	@echo 'make test-all         run what is left of all tests, between all series and on debug'
 	@echo 'make test-deb         install the packages in a guest, and update it with apt'
 	@echo 'make test-data        add to the images and the list of tags that the tests keep'
 	@echo 'make soak [UPDATES=n] make 100 updates under load, with aborts and fallbacks'

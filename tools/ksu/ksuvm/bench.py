@@ -22,7 +22,7 @@ def copy_job(part: str, route: kernel.Route, scratch: Path) -> Path:
     if part == "units":
         return suite.copy_job(plans.Step("servers", route), scratch)
     job = Path(shutil.copytree(host.TOOLS / "bench" / part, scratch / part))
-    shutil.copytree(suite.SELFTESTS / "joblib/ksujob", job / "ksujob")
+    shutil.copytree(plans.SELFTESTS / "joblib/ksujob", job / "ksujob")
     for source in job.glob("*.c"):
         host.run("cc", "-O2", "-Wall", "-o", source.with_suffix(""), source)
     return job

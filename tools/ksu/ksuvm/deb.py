@@ -11,7 +11,7 @@ from . import host, image, kernel, packages, plans, suite
 OUTPUT = host.CHECKOUT / "debs"
 INSTALL_JOB = host.TOOLS / "package/test"
 # All that debian/rules reads.
-SOURCES = ["debian", "Documentation", "include", "kernel/ksu", "tools/ksu"]
+SOURCES = ["CHANGELOG.md", "debian", "Documentation", "include", "kernel/ksu", "tools/ksu"]
 FOR_COMMANDS = ["build-essential", "debhelper", "libjson-c-dev", "python3-docutils", "zlib1g-dev"]
 FOR_KERNELS = ["build-essential", "cpio", "debhelper", "fakeroot", "kmod", "rsync"]
 
@@ -26,8 +26,8 @@ def commands(directory: Path) -> Path:
     packages.need(*FOR_COMMANDS)
     with tempfile.TemporaryDirectory(prefix="ksu-deb-") as scratch:
         source = Path(scratch, "ksu")
-        for name in SOURCES:
-            shutil.copytree(host.CHECKOUT / name, source / name, symlinks=True)
+        source.mkdir()
+        host.run("cp", "--recursive", "--parents", *SOURCES, source, cwd=host.CHECKOUT)
         options = ["--build=binary", "--no-sign", "--no-pre-clean"]
         environment = host.environment(DEB_BUILD_OPTIONS="noautodbgsym terse")
         host.run("dpkg-buildpackage", *options, cwd=source, env=environment, umask=0o022)

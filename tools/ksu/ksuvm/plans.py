@@ -11,8 +11,8 @@ TOOL_TESTS = "tools"
 RELEASE_JOB = "release"
 # What fits into the time of "make test", the longest first so that both cores end together.
 USUAL = """
-    release selftests tools command fallback failures units ties soak syscalls-only lockdown
-    boot-files ssh
+    release selftests tools command fallback uefi failures units ties soak syscalls-only
+    lockdown boot-files ssh
 """.split()
 
 

@@ -23,11 +23,8 @@ class JobTest(unittest.TestCase):
         (self.job / name).chmod(0o755)
 
     def rehearse(self, status, *options, says=""):
-        command = [KSU_VM, "run", *options, self.job]
-        for _ in range(2):
-            result = subprocess.run(command, capture_output=True, text=True, check=False)
-            if result.returncode == status or result.returncode != host.EXIT_QEMU_FAULT:
-                break
+        command = [KSU_VM, "run", "--no-modules", *options, self.job]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
         self.assertEqual(result.returncode, status, result.stdout[-300:] + result.stderr)
         self.assertIn(says, result.stderr)
         self.assertNotIn("Traceback", result.stderr)
@@ -41,6 +38,12 @@ class BadInput(JobTest):
             ("--from=6.12-../guest", "no configuration '../guest'"),
             ("--from=2.6", "no port to Linux 2.6"),
             ("--to=../6.12", "no port to Linux ../6.12"),
+            ("--from=6.12@", "has no commit ''"),
+            ("--from=6.12@--all", "has no commit '--all'"),
+            ("--from=6.12@HEAD:Makefile", "has no commit"),
+            ("--from=6.12@^HEAD", "has no commit"),
+            ("--from=2.6@HEAD", "no port to Linux 2.6"),
+            ("--suite=sid", "invalid choice"),
             ("--memory=lots", "not a size"),
             ("--memory=64M", "at least"),
             ("--cpus=0", "not a positive"),
@@ -151,6 +154,15 @@ class Guest(JobTest):
         self.script("peer", 'pkill -SEGV -P "$PPID" qemu-system; cat')
         self.rehearse(122, says="QEMU itself crashed")
 
+    def test_emulator_is_not_blamed_once_the_kernel_has_failed(self):
+        self.script("run", "echo '<0>Oops: rehearsed' >/dev/kmsg; echo >/dev/ttyS1; sleep 600")
+        self.script(
+            "peer",
+            'read -r _ <&"$KSU_SERIAL_FD"; pkill -SEGV -P "$PPID" qemu-system; cat',
+            "/bin/bash -e",
+        )
+        self.rehearse(125, "--may-oops", says="QEMU itself crashed, after a panic or an oops")
+
     def test_peer_fails_after_run_has_passed(self):
         self.script("run", "true")
         self.script("peer", "cat; echo judged; exit 3")
@@ -175,7 +187,8 @@ class Guest(JobTest):
     def test_signal_ends_guest_and_peer(self):
         self.script("run", "sleep infinity")
         self.script("peer", "echo $$; exec sleep infinity")
-        with host.child(KSU_VM, "run", self.job, stdout=subprocess.PIPE) as tool:
+        command = [KSU_VM, "run", "--no-modules", self.job]
+        with host.child(*command, stdout=subprocess.PIPE) as tool:
             peer = tool.stdout.readline().decode().strip()
             children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
             tool.terminate()
@@ -185,7 +198,7 @@ class Guest(JobTest):
 
     def test_shell(self):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with host.child("timeout", "900", KSU_VM, "shell", **streams) as tool:
+        with host.child("timeout", "900", KSU_VM, "shell", "--no-modules", **streams) as tool:
             self.assertTrue(any(b"leave with exit" in line for line in tool.stdout))
             output, _ = tool.communicate(b'test -e "$KSU_NEXT" && echo $((6 * 7))found; exit\n')
             self.assertEqual(tool.returncode, 0)
