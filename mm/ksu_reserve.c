@@ -182,6 +182,14 @@ bool ksu_frames_adopted(void)
 	return kept.adopted;
 }
 
+/* Whether the previous kernel has kept a frame in this range. */
+bool __init ksu_frames_overlap(phys_addr_t start, phys_addr_t size)
+{
+	unsigned long end = PFN_UP(start + size);
+
+	return kept.adopted && first_kept(PFN_DOWN(start), end) < end;
+}
+
 /* Steps down over whole words of kept frames. */
 static unsigned long __init_memblock skip_kept_below(unsigned long pfn)
 {

@@ -23,6 +23,11 @@ bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info 
 /* Where the purgatory of @image goes on once it has checked the segments, or 0. */
 unsigned long ksu_arch_unchecked_start(struct kimage *image);
 
+/* Why no update is safe on this machine, or NULL. */
+const char *ksu_arch_obstacle(void);
+/* The first frame from @pfn on that the next kernel's memory map does not list as RAM. */
+unsigned long ksu_arch_next_unlisted_pfn(unsigned long pfn);
+
 /* Whether a thread's registers include the set with this ELF note type. */
 bool ksu_arch_carries_regset(unsigned int note);
 /* Clears what not every kernel has from such a set, before it is saved. */

@@ -33,11 +33,15 @@ struct ksu_where {
  * @dry_run: No jump follows, and nothing may change that anyone could notice.
  * @where: Set by whoever iterates over tasks, descriptors or mappings.
  * @nr_files: Counts the open files.
+ * @nr_swapped: Counts the pages that a dry run leaves in swap, and an update would keep.
+ * @nr_for_boot: Pages that the next boot needs on account of the kernels that are loaded.
  */
 struct ksu_save {
 	bool dry_run;
 	struct ksu_where where;
 	unsigned int nr_files;
+	unsigned long nr_swapped;
+	long nr_for_boot;
 };
 
 /* Blocks the update. Usable in any context, as are the next three. */

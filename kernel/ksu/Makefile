@@ -5,7 +5,7 @@
 
 obj-y += blockers.o cmdline.o disks.o dump.o fallback.o features.o header.o kinds.o manifest.o
 obj-y += mark.o need.o park.o permit.o reader.o restore.o schema.o syscalls.o
-obj-y += loss.o update.o walk.o writer.o
+obj-y += loss.o machine.o update.o walk.o writer.o
 obj-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += fault.o
 obj-y += held.o subtree_rules.o tie.o
 

@@ -12,7 +12,7 @@
 /* These bear on every process, in ways that no look at its state can rule out. */
 static const char *const fixed_parameters[] = {
 	/* Where the kept frames are. */
-	"mem=", "memmap=", "numa=", "no5lvl",
+	"mem=", "memmap=", "mem_encrypt=", "numa=", "no5lvl",
 	/* These name physical memory, which the next kernel would show to root or overwrite. */
 	"elfcorehdr=", "initrd=", "initrdmem=", "memory_corruption_check_size=",
 	/* A program asks what the CPU can do only once, when it starts. */

@@ -60,11 +60,12 @@ static void note_failure(const char *reason)
 	pr_emerg("falling back to the previous kernel: %*pE\n", (int)strlen(reason), reason);
 }
 
-/* Returns if there is no way back. */
-static void leave(void)
+/* Returns if there is no way back. A fault on the way ends in a reboot. */
+static void leave(const char *reason)
 {
 	if (cmpxchg(&on_failure, FALL_BACK, REBOOT) != FALL_BACK)
 		return;
+	note_failure(reason);
 	ksu_header()->state = cpu_to_le32(KSU_IMAGE_SEALED);
 	ksu_arch_fall_back(&way_back);
 }
@@ -73,8 +74,7 @@ void ksu_panic(const char *reason)
 {
 	if (READ_ONCE(on_failure) == FALL_BACK) {
 		debug_locks_off();
-		note_failure(reason);
-		leave();
+		leave(reason);
 	}
 	if (READ_ONCE(on_failure) == REBOOT && !panic_timeout)
 		panic_timeout = 1;
@@ -97,7 +97,7 @@ void ksu_fall_back(const char *reason)
 		kernel_restart_prepare(NULL);
 		migrate_to_reboot_cpu();
 	}
-	leave();
+	leave(reason);
 }
 
 static int notify_oops(struct notifier_block *block, unsigned long event, void *data)

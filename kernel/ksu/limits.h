@@ -24,5 +24,9 @@
 #define KSU_OBSTACLE_MS		100
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */
 #define KSU_TARGET_SLACK	SZ_1M
+/* Memory for the user space that boots before the restore. */
+#define KSU_BOOT_MEMORY		SZ_64M
+/* How many times its size an initrd is taken to need once it is unpacked. */
+#define KSU_INITRD_GROWTH	4
 
 #endif /* _KSU_LIMITS_H */

@@ -202,6 +202,20 @@ static void ksu_target_verify(struct ksu_save *s, struct kimage *image)
 		image->start = image->ksu->unchecked_start;
 }
 
+/*
+ * The pages that hold a loaded kernel are free again after the jump. A dry run
+ * has loaded none, and must allow for those of the fallback, which stay.
+ */
+static void ksu_target_count_pages(struct ksu_save *s, const struct kimage *image)
+{
+	long loaded = 0;
+
+	for (unsigned long i = 0; i < image->nr_segments; i++)
+		loaded += PFN_UP(image->segment[i].memsz);
+	s->nr_for_boot = KSU_INITRD_GROWTH * PFN_UP(image->initrd_buf_len);
+	s->nr_for_boot += s->dry_run ? loaded : -loaded;
+}
+
 void ksu_target_check(struct ksu_save *s, struct kimage *image)
 {
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
@@ -216,6 +230,7 @@ void ksu_target_check(struct ksu_save *s, struct kimage *image)
 	else
 		ksu_needs_aim(s, image->ksu->manifest);
 
+	ksu_target_count_pages(s, image);
 	if (!s->dry_run && !ksu_save_blocked(s))
 		ksu_target_verify(s, image);
 	s->where = (struct ksu_where){};

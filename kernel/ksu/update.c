@@ -18,6 +18,7 @@
 #include "dump.h"
 #include "fault.h"
 #include "header.h"
+#include "machine.h"
 #include "mark.h"
 #include "park.h"
 #include "permit.h"
@@ -92,6 +93,7 @@ static void save(struct update *u)
 static void keep_fallback(struct update *u)
 {
 	ksu_fallback_save(&u->walk.save, &ksu_header()->fallback);
+	ksu_machine_check_room(&u->walk.save);
 }
 
 static void clean_disks(struct update *u)
@@ -190,6 +192,7 @@ static bool run_update(struct kimage *target)
 		return false;
 
 	ksu_target_check(s, target);
+	ksu_machine_check(s);
 	refuse_kept_caller(s);
 	for (i = 0; i < ARRAY_SIZE(phases) && !ksu_save_blocked(s); i++)
 		run_phase(&u, phases[i]);
@@ -243,6 +246,7 @@ static int rehearse(struct update *u)
 	if (err)
 		return err;
 	save(u);
+	ksu_machine_check_room(&u->walk.save);
 	ksu_walk_run(&u->walk, KSU_QUEUE_SEAL);
 	if (!ksu_save_blocked(&u->walk.save))
 		verify(u);
@@ -261,7 +265,8 @@ int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *targe
 		return 0;
 
 	err = target ? ksu_target_try(s, target, &manifest) : 0;
-	/* Nothing is paused for a kernel that could not take any update. */
+	ksu_machine_check(s);
+	/* Nothing is paused for a kernel or a machine that could not take any update. */
 	if (!err && !ksu_save_blocked(s))
 		err = rehearse(&u);
 	roll_back(&u);

@@ -63,6 +63,7 @@ static void stop_dma(void)
 typedef void (*fallback_code_t)(void);
 
 static const struct ksu_fallback *way_back;
+static DEFINE_PER_CPU(note_buf_t, spare_notes);
 
 /* Not __noreturn: objtool would then want ksu_arch_fall_back() in its own list of those. */
 static void jump_back(void)
@@ -73,7 +74,7 @@ static void jump_back(void)
 
 	/* Until then, the interrupt controllers are as the old kernel left them. */
 	if (apic_intr_mode != APIC_PIC)
-		ksu_machine_crash_shutdown(&regs);
+		ksu_machine_crash_shutdown(&regs, &spare_notes);
 	stop_dma();
 	hw_breakpoint_disable();
 	cet_disable();

@@ -15,6 +15,8 @@
 #include <ksu/compat/core.h>
 #include <ksu/frames.h>
 
+#include "machine.h"
+
 struct ksu_setup_data {
 	u64 next;
 	u32 type;
@@ -116,6 +118,8 @@ void __init ksu_parse_setup_data(void)
 	for (addr = boot_params.hdr.setup_data; addr; addr = data.next) {
 		copy_from_early_mem(&data, addr, sizeof(data));
 		if (data.type == SETUP_KSU && data.len >= sizeof(data.handover)) {
+			ksu_e820_forget_setup_data(le64_to_cpu(data.handover.region_base),
+						   le64_to_cpu(data.handover.region_size));
 			ksu_boot_adopt(&data.handover);
 			return;
 		}

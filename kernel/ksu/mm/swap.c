@@ -28,6 +28,8 @@ bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr)
 
 	if (lack)
 		ksu_refuse(s, "%lu KiB are swapped out, and do not fit in %s", K(nr), lack);
+	else if (s->dry_run)
+		s->nr_swapped += nr;
 	return !lack;
 }
 
