@@ -174,6 +174,18 @@ void ksu_update(void);
 #define ksu_pause(pid) ksu_pause_at(__FILE__, __LINE__, pid)
 
 /*
+ * For a case that must prove where a pause fell. The first is ksu_pause(), and
+ * returns the image as ksu-image shows it. That has a record "call" for each
+ * system call that was cut short, and a record "task" for each thread.
+ */
+char *ksu_pause_and_show(pid_t pid);
+int ksu_count_records(const char *image, const char *type);
+/* The system call that the first thread was in, cut short or not; or -1. */
+long ksu_paused_in(const char *image);
+/* Set by --control, which leaves nothing to prove. */
+extern bool ksu_control;
+
+/*
  * The tree of the child @pid is refused with a blocker of @kind whose reason
  * contains @text, and @pid runs on. @where is the descriptor for
  * KSU_BLOCKER_FD, an address in the mapping for KSU_BLOCKER_MAPPING, and

@@ -25,8 +25,6 @@
 
 /* The directory of the calling case, or NULL outside one. */
 extern const char *ksu_case_dir;
-/* Set by --control. */
-extern bool ksu_control;
 
 void ksu_flag_set(const char *dir, const char *flag);
 bool ksu_flag_test(const char *dir, const char *flag);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each blocking call, through pauses and through an update. The rows are in calls.h. */
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "calls.h"
@@ -7,6 +8,9 @@
 #define NEVER		(24 * 3600 * NSEC_PER_SEC)
 #define PAUSE_TIMEOUT	(2 * NSEC_PER_SEC)
 #define UPDATE_TIMEOUT	(15 * NSEC_PER_SEC)
+/* How often a call is made anew, if no pause or update has fallen inside it. */
+#define MAX_TRIES	5
+#define MAX_ROWS	256
 
 #define for_each_call(call, table) for (const struct call *call = (table); call->name; call++)
 
@@ -209,31 +213,92 @@ static bool has_exited(pid_t pid)
 	return ksu_task_state(pid) == 'Z';
 }
 
-/* A timeout that started over at each pause would never expire. */
-static void pause_until_exit(pid_t child)
+/* What the pauser knows of each row of a table. */
+static struct sighting {
+	_Atomic pid_t caller;
+	bool blocked;
+	bool paused;
+} *sightings;
+
+static bool is_unproven(const struct call *table, const struct call *call)
 {
-	WAIT_FOR((pause_tree(child), has_exited(child)));
+	ASSERT_LT(call - table, MAX_ROWS);
+	return call->flags & CALL_TIMED && is_present(call) && !sightings[call - table].paused;
+}
+
+/* A pause comes between any two looks, so one has fallen in a call that is seen twice. */
+static void look_at_calls(const struct call *table)
+{
+	for_each_call(call, table) {
+		struct sighting *seen = &sightings[call - table];
+
+		if (seen->caller && !seen->paused && ksu_blocked_in(seen->caller) == call->nr) {
+			seen->paused = seen->blocked;
+			seen->blocked = true;
+		}
+	}
+}
+
+static void expire(const struct call *call, struct sighting *seen)
+{
+	pid_t child;
+
+	set_up(call, PAUSE_TIMEOUT);
+	child = CHILD(expect_expiry(call));
+	seen->caller = child;
 	ksu_join(child);
 }
 
 static void expire_all(const struct call *table)
 {
 	for_each_call(call, table) {
-		if (call->flags & CALL_TIMED && is_present(call))
-			CHILD(set_up(call, PAUSE_TIMEOUT); ksu_join(CHILD(expect_expiry(call))));
+		if (is_unproven(table, call))
+			CHILD(expire(call, &sightings[call - table]));
 	}
 	join_all();
+}
+
+/* Returns the name of a call that has yet to be paused, or NULL. */
+static const char *prepare_round(const struct call *table)
+{
+	const char *name = NULL;
+
+	for_each_call(call, table) {
+		if (is_unproven(table, call)) {
+			sightings[call - table] = (struct sighting){};
+			name = call->name;
+		}
+	}
+	return name;
+}
+
+/* A timeout that started over at each pause would never expire. */
+static void expire_through_pauses(const struct call *table)
+{
+	const char *name;
+
+	sightings = ASSERT_OK(mmap(NULL, MAX_ROWS * sizeof(*sightings), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+	for (int tries = 0; (name = prepare_round(table)); tries++) {
+		pid_t child;
+
+		if (tries == MAX_TRIES)
+			FAIL("no pause has fallen inside %s", name);
+		child = CHILD(expire_all(table));
+		WAIT_FOR((look_at_calls(table), pause_tree(child), has_exited(child)));
+		ksu_join(child);
+	}
 }
 
 /* Alone, so that the pauses follow one another quickly. */
 TEST_ALONE(deadlines_of_waits_hold_through_pauses)
 {
-	pause_until_exit(CHILD(expire_all(wait_calls)));
+	expire_through_pauses(wait_calls);
 }
 
 TEST_ALONE(deadlines_of_transfers_hold_through_pauses)
 {
-	pause_until_exit(CHILD(expire_all(transfer_calls)));
+	expire_through_pauses(transfer_calls);
 }
 
 /* The one that an update comes upon ends before a new timeout would. */
@@ -241,28 +306,38 @@ static void expire_until_updated(const struct call *call)
 {
 	long updates = was_state_restored(0);
 	struct ksu_state_info info;
-	int64_t end;
+	int64_t start, end;
 
 	do {
+		start = ksu_now(CLOCK_MONOTONIC);
 		expect_expiry(call);
 	} while (was_state_restored(0) == updates);
 
 	/* First, since is_state_present() waits until the restore has tidied up. */
 	end = ksu_now(CLOCK_MONOTONIC);
 	ASSERT_OK(is_state_present(&info, sizeof(info), 0));
+	if (start > info.save_ns)
+		return;
 	ASSERT_LT(end, info.commit_ns + call_timeout);
+	/* It began before all were paused, and could not have ended by then. */
+	if (start + call_timeout > info.save_ns)
+		ksu_post("inside");
 }
 
 static void deadline_holds_through_update(void)
 {
 	const struct call *call = row();
-	pid_t child;
 
 	set_up(call, UPDATE_TIMEOUT);
-	child = CHILD(expire_until_updated(call));
-	ksu_wait_blocked(child, call->nr);
-	ksu_update();
-	ksu_join(child);
+	for (int tries = 0; !ksu_posted("inside"); tries++) {
+		pid_t child;
+
+		ASSERT_LT(tries, MAX_TRIES);
+		child = CHILD(expire_until_updated(call));
+		ksu_wait_blocked(child, call->nr);
+		ksu_update();
+		ksu_join(child);
+	}
 }
 
 static void add(const struct call *call, const char *what, enum ksu_case_kind kind,

@@ -20,6 +20,7 @@
 
 #define BULK	(2 * 1024 * 1024)
 #define PAUSES	8
+#define HITS	3
 
 static char data[BULK];
 static volatile sig_atomic_t handled;
@@ -54,18 +55,32 @@ static void make_tcp(int fds[2])
 
 /* Calls that never sleep, but look for signals as they go */
 
-static void stays_whole(ssize_t (*transfer)(int fd), int fd)
+/* Not every series lets a signal interrupt fallocate(). */
+static bool pause_falls_in(pid_t child, long nr)
+{
+	char *image = ksu_pause_and_show(child);
+	bool inside = ksu_paused_in(image) == nr &&
+		      (nr == SYS_fallocate || ksu_count_records(image, "call"));
+
+	free(image);
+	return inside;
+}
+
+static void stays_whole(long nr, ssize_t (*transfer)(int fd), int fd)
 {
 	pid_t child = CHILD(
 		ksu_post("started");
 		while (!ksu_posted("enough"))
 			ASSERT_EQ(transfer(fd), BULK));
 
+	close(fd);
 	ksu_await("started");
-	for (int i = 0; i < PAUSES; i++) {
+	for (int i = 0; i < PAUSES - HITS; i++) {
 		ksu_sleep_ms(10);
 		pause_tree(child);
 	}
+	for (int i = 0; i < HITS; i++)
+		WAIT_FOR(pause_falls_in(child, nr));
 	ksu_post("enough");
 	ksu_join(child);
 }
@@ -147,42 +162,42 @@ static ssize_t allocate_bulk(int fd)
 
 TEST(fallocate_in_memory_is_whole)
 {
-	stays_whole(allocate_bulk, ASSERT_OK(memfd_create("data", 0)));
+	stays_whole(SYS_fallocate, allocate_bulk, ASSERT_OK(memfd_create("data", 0)));
 }
 
 TEST(getrandom_is_whole)
 {
-	stays_whole(get_random, -1);
+	stays_whole(SYS_getrandom, get_random, -1);
 }
 
 TEST(read_of_urandom_is_whole)
 {
-	stays_whole(read_bulk, ASSERT_OK(open("/dev/urandom", O_RDONLY)));
+	stays_whole(SYS_read, read_bulk, ASSERT_OK(open("/dev/urandom", O_RDONLY)));
 }
 
 TEST(write_to_urandom_is_whole)
 {
-	stays_whole(write_bulk, ASSERT_OK(open("/dev/urandom", O_WRONLY)));
+	stays_whole(SYS_write, write_bulk, ASSERT_OK(open("/dev/urandom", O_WRONLY)));
 }
 
 TEST(read_of_zero_is_whole)
 {
-	stays_whole(read_zeros, ASSERT_OK(open("/dev/zero", O_RDONLY)));
+	stays_whole(SYS_read, read_zeros, ASSERT_OK(open("/dev/zero", O_RDONLY)));
 }
 
 TEST(preadv_of_zero_is_whole)
 {
-	stays_whole(preadv_bulk, ASSERT_OK(open("/dev/zero", O_RDONLY)));
+	stays_whole(SYS_preadv, preadv_bulk, ASSERT_OK(open("/dev/zero", O_RDONLY)));
 }
 
 TEST(sendfile_to_file_is_whole)
 {
-	stays_whole(copy_by_sendfile, make_source());
+	stays_whole(SYS_sendfile, copy_by_sendfile, make_source());
 }
 
 TEST(copy_file_range_is_whole)
 {
-	stays_whole(copy_by_range, make_source());
+	stays_whole(SYS_copy_file_range, copy_by_range, make_source());
 }
 
 /* Restart blocks */

@@ -140,6 +140,7 @@ static void transfer(int opcode, char *buffer, uint64_t first)
 			.aio_resfd = counter,
 		}), 1);
 	}
+	load_submitted();
 	for (int left = DEPTH; left; left -= count) {
 		ASSERT_EQ(poll(&(struct pollfd){ counter, POLLIN }, 1, -1), 1);
 		ASSERT_OK(eventfd_read(counter, &count));
@@ -152,6 +153,7 @@ static void transfer(int opcode, char *buffer, uint64_t first)
 		ASSERT_TRUE(event.data - first < DEPTH);
 		seen |= 1 << (event.data - first);
 	}
+	load_collected();
 	ASSERT_EQ(seen, (1 << DEPTH) - 1);
 	assert_empty();
 }

@@ -277,6 +277,7 @@ static void write_and_read(uint64_t round)
 		queue_io(IORING_OP_READ, 0, in, i, first + DEPTH + i);
 	}
 	ASSERT_EQ(enter(2 * DEPTH, 0), 2 * DEPTH);
+	load_submitted();
 	for (int i = 0; i < 2 * DEPTH; i++) {
 		struct completion cqe = collect();
 
@@ -284,6 +285,7 @@ static void write_and_read(uint64_t round)
 		ASSERT_TRUE(cqe.user_data - first < 2 * DEPTH);
 		seen |= 1 << (cqe.user_data - first);
 	}
+	load_collected();
 	ASSERT_EQ(seen, (1 << 2 * DEPTH) - 1);
 	assert_empty();
 	ksu_verify(in, DEPTH * BLOCK, round);

@@ -8,7 +8,8 @@
 #define NR_PAUSES 10
 
 static atomic_ullong rounds;
-static atomic_bool stop;
+static atomic_bool stop, hold, holding, updated_inside;
+static long updates_at_submission;
 
 int direct_file(void)
 {
@@ -22,6 +23,21 @@ char *blocks(size_t nr)
 {
 	return ASSERT_OK(mmap(NULL, nr * BLOCK, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+void load_submitted(void)
+{
+	updates_at_submission = was_state_restored(0);
+	while (hold) {
+		holding = true;
+		ksu_sleep_ms(100);
+	}
+}
+
+void load_collected(void)
+{
+	if (was_state_restored(0) != updates_at_submission)
+		updated_inside = true;
 }
 
 static void *work(void *round)
@@ -51,6 +67,13 @@ static void end_load(pthread_t thread)
 	ksu_thread_join(thread);
 }
 
+/* The only calls of the load that a pause can cut short are its waits for completions. */
+static bool pause_finds_requests(void)
+{
+	wait_for_progress();
+	return ksu_control || ksu_count_records(ksu_pause_and_show(getpid()), "call");
+}
+
 void load_through_pauses(void (*set_up)(void), void (*round)(uint64_t nr))
 {
 	pthread_t thread = start_load(set_up, round);
@@ -59,6 +82,7 @@ void load_through_pauses(void (*set_up)(void), void (*round)(uint64_t nr))
 		wait_for_progress();
 		ksu_pause(getpid());
 	}
+	WAIT_FOR(pause_finds_requests());
 	end_load(thread);
 }
 
@@ -70,5 +94,13 @@ void load_through_updates(void (*set_up)(void), void (*round)(uint64_t nr))
 		wait_for_progress();
 		ksu_update();
 	}
+	wait_for_progress();
+	if (!updated_inside) {
+		hold = true;
+		WAIT_FOR(holding);
+		ksu_update();
+		hold = false;
+	}
 	end_load(thread);
+	ASSERT_TRUE(updated_inside || ksu_control);
 }

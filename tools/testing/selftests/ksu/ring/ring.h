@@ -16,5 +16,8 @@ char *blocks(size_t nr);
 /* After @set_up, a thread calls @round(0), @round(1) and so on, all through them. */
 void load_through_pauses(void (*set_up)(void), void (*round)(uint64_t nr));
 void load_through_updates(void (*set_up)(void), void (*round)(uint64_t nr));
+/* A round calls these around the time in which it has requests outstanding. */
+void load_submitted(void);
+void load_collected(void);
 
 #endif /* KSU_SELFTESTS_RING_H */

@@ -234,6 +234,8 @@ TEST(pauses_catch_a_changing_tree)
 		ksu_pause(child);
 		ksu_sleep_ms(i);
 	}
+	/* All but four tasks are short-lived. */
+	WAIT_FOR(ksu_control || ksu_count_records(ksu_pause_and_show(child), "task") > 4);
 	ksu_post("updated");
 	ksu_join(child);
 }

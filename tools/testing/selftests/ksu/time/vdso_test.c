@@ -350,11 +350,13 @@ TEST_CARRY(signal_frame_keeps_its_forwarder)
 }
 
 static bool done;
+static _Atomic int nr_spinning;
 
 static void spin(int signo)
 {
-	int64_t last = 0;
+	int64_t last = ksu_now(CLOCK_MONOTONIC);
 
+	nr_spinning++;
 	while (!__atomic_load_n(&done, __ATOMIC_RELAXED)) {
 		int64_t now = ksu_now(CLOCK_MONOTONIC);
 
@@ -381,6 +383,7 @@ TEST_CARRY_BUSY(spinning_threads_never_see_time_go_back)
 	signal(SIGUSR1, spin);
 	plain = ksu_thread(spin_humbly, NULL, NULL);
 	handler = ksu_thread(spin_humbly, &handler, NULL);
+	WAIT_FOR(nr_spinning == 2);
 	update_to_another_vdso();
 	__atomic_store_n(&done, true, __ATOMIC_RELAXED);
 	ksu_thread_join(plain);
