@@ -4,4 +4,3 @@ SELECT 1 / (count(DISTINCT total) = 1)::int FROM (
 	SELECT sum(tbalance) AS total FROM pgbench_tellers UNION ALL
 	SELECT sum(bbalance) FROM pgbench_branches UNION ALL
 	SELECT coalesce(sum(delta), 0) FROM pgbench_history) totals;
-\sleep 1 s

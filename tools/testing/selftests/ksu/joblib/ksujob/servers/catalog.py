@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What is particular to each server. The units are Debian's, unchanged."""
+"""What is particular to each server.
+
+The units and the settings are Debian's. Documentation/ksu/testing.rst lists each
+change, whether it is made here or in joblib/servers/.
+"""
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -10,10 +15,9 @@ from pathlib import Path
 
 from ksujob import expect, wait_for
 from ksujob.servers import quake
-from ksujob.servers.common import GUEST, REDIS_VALUES
-from ksujob.servers.unit import Unit, identity, sh, stat
-
-JOB = Path.cwd()
+from ksujob.servers.common import DOCUMENTS, GUEST, REDIS_VALUES
+from ksujob.servers.unit import Unit, identity, stat
+from ksujob.support import JOB, sh
 
 
 def opened_file(descriptor):
@@ -29,11 +33,28 @@ def journal(unit):
     return sh("journalctl", "--boot", "--output=cat", f"_SYSTEMD_UNIT={unit}")
 
 
+def edit(name, old, new):
+    text = Path(name).read_text()
+    assert old in text, f"{name} has no {old!r}"
+    Path(name).write_text(text.replace(old, new))
+
+
+def append(name, *lines):
+    with open(name, "a") as file:
+        print(*lines, sep="\n", file=file)
+
+
+class Memcached(Unit):
+    def launch(self):
+        edit("/etc/memcached.conf", "\n-l 127.0.0.1\n", "\n")
+        super().launch()
+
+
 class FileServer(Unit):
     def before_update(self):
         """The server has yet to read the end of the large download."""
         super().before_update()
-        assert "/srv/ftp/large" in open_files(self.processes), "no download is in flight"
+        assert f"{DOCUMENTS}/large" in open_files(self.processes), "no download is in flight"
 
 
 class Nginx(FileServer):
@@ -44,38 +65,71 @@ class Nginx(FileServer):
 
 
 class Vsftpd(FileServer):
+    def launch(self):
+        """Sessions would have pid and network namespaces of their own, which are refused."""
+        append("/etc/vsftpd.conf", "isolate=NO", "isolate_network=NO")
+        sh("systemctl", "restart", self.unit)
+
+    def interrupt_work(self):
+        """Two sessions remain, of two processes each."""
+        wait_for(lambda: len(self.members()) == 5, "the earlier sessions to end")
+
     def configure(self):
         expect(Path(f"/proc/{self.pid}/attr/current").read_text(), "vsftpd (enforce)\n")
 
 
 class Redis(Unit):
     DATA = Path("/var/lib/redis")
-    saver = dump_inode = None
+    SAVED = DATA / "interrupted.rdb"
+    saver = None
 
     def configure(self):
-        settings = ["bind", "*", "protected-mode", "no", "save", "", "rdb-key-save-delay", "1000"]
-        expect(sh("redis-cli", "config", "set", *settings), "OK")
+        expect(sh("redis-cli", "config", "set", "bind", "*", "protected-mode", "no"), "OK")
+
+    @staticmethod
+    def begin_slow_save():
+        """The child keeps the delay. It does not begin while Redis saves by itself."""
+        delay = "config set rdb-key-save-delay"
+        orders = f"{delay} 1000\nbgsave\n{delay} 0\n"
+        return "saving started" in subprocess.check_output("redis-cli", input=orders, text=True)
 
     def interrupt_work(self):
         """Stop the saving child halfway, so that it is there however late the update comes."""
-        expect(sh("redis-cli", "bgsave"), "Background saving started")
+        wait_for(self.begin_slow_save, "Redis to agree to a save")
         dump = wait_for(lambda: next(self.DATA.glob("temp-*.rdb"), None), "the save to begin")
         self.saver = int(dump.stem.removeprefix("temp-"))
         wait_for(lambda: dump.stat().st_size, "the save to write")
         os.kill(self.saver, signal.SIGSTOP)
         wait_for(lambda: stat(self.saver)[0] == "T", "the save to stop")
-        self.dump_inode = dump.stat().st_ino
+        # The next save may replace dump.rdb at once.
+        self.SAVED.hardlink_to(dump)
 
     def finish_work(self):
         os.kill(self.saver, signal.SIGCONT)
         wait_for(lambda: not Path(f"/proc/{self.saver}").exists(), "the save to end")
         assert "rdb_last_bgsave_status:ok" in sh("redis-cli", "info", "persistence")
-        expect((self.DATA / "dump.rdb").stat().st_ino, self.dump_inode)
-        report = sh("redis-check-rdb", self.DATA / "dump.rdb")
+        log = Path("/var/log/redis/redis-server.log").read_text()
+        assert re.search(f"^{self.saver}:C .* DB saved on disk", log, re.MULTILINE), log
+        report = sh("redis-check-rdb", self.SAVED)
         assert "Checksum OK" in report and f" {REDIS_VALUES + 1} keys read" in report, report
+        self.SAVED.unlink()
 
 
 class PostgreSQL(Unit):
+    def configure(self):
+        append("/etc/postgresql/15/main/pg_hba.conf", "host all postgres samenet trust")
+        os.kill(self.pid, signal.SIGHUP)
+
+    def lasting_members(self):
+        """Workers come and go. A child that has no title yet is one, since no client connects."""
+
+        def lasts(pid):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                title = Path(f"/proc/{pid}/cmdline").read_text()
+                return title.startswith("postgres: ") and " worker" not in title
+
+        return [pid for pid in self.members() if pid == self.pid or lasts(pid)]
+
     def stop(self):
         """The Unix socket still has its name, and the server can shut down cleanly."""
         expect(sh("runuser", "-u", "postgres", "--", "psql", "-Atc", "SELECT user"), "postgres")
@@ -101,9 +155,6 @@ class MariaDB(Unit):
 class Ssh(Unit):
     login = None
 
-    def configure(self):
-        sh("passwd", "--delete", "user")
-
     @staticmethod
     def find_login():
         shell = int(sh("pgrep", "--oldest", "--euid=user", "--exact", "bash"))
@@ -121,6 +172,17 @@ class Ssh(Unit):
         """The client has made a new login."""
         super().after_update()
         wait_for(lambda: "Accepted" in journal(self.unit), "a line in the journal")
+
+
+class Mumble(Unit):
+    """Its unit is made from an init script, and systemd knows no main pid."""
+
+    def launch(self):
+        edit("/etc/mumble-server.ini", ";timeout=30", "timeout=3600")
+        sh("systemctl", "restart", self.unit)
+
+    def main_pid(self):
+        return int(Path("/run/mumble-server/mumble-server.pid").read_text())
 
 
 class Transient(Unit):
@@ -154,7 +216,7 @@ class Quake(Transient):
 
 def all_servers():
     return [
-        Unit("memcached", 11211, "crash"),
+        Memcached("memcached", 11211, "crash"),
         Redis("redis", 6379, "crash", "redis-server"),
         Nginx("nginx", 443, "restart"),
         FileServer("apache", 8443, "crash", "apache2"),
@@ -163,5 +225,5 @@ def all_servers():
         Ssh("ssh", 22, "crash"),
         Vsftpd("vsftpd", 21, "restart"),
         Quake(),
-        Transient("mumble", 64738, "murmurd", "-fg", "-ini", JOB / "mumble.ini"),
+        Mumble("mumble", 64738, "stop", "mumble-server"),
     ]

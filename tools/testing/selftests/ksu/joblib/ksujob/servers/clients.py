@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The clients of each server. They check every answer, and never reconnect.
+"""The clients of each server. They check every answer, and replace no lost connection.
 
 They repeat nothing but datagrams, which may be lost in the pause.
 
@@ -14,7 +14,18 @@ import socket
 import subprocess
 
 from ksujob import expect, memcached
-from ksujob.servers.common import FILES, GUEST, REDIS_VALUES, connect, content, secure
+from ksujob.echo import Echo
+from ksujob.servers.common import (
+    DOCUMENTS,
+    FILES,
+    GUEST,
+    PASSWORD,
+    REDIS_VALUES,
+    USER,
+    connect,
+    content,
+    secure,
+)
 from ksujob.servers.mariadb import MariaDB
 from ksujob.servers.mumble import Mumble
 from ksujob.servers.postgres import PostgreSQL
@@ -46,7 +57,11 @@ class Web:
     def keep_alive(self, port):
         client = self.open(port)
         for page in itertools.cycle(PAGES):
-            expect(self.get(client, page).read(), content(page))
+            response = self.get(client, page)
+            expect(response.read(), content(page))
+            # The server announces the last request that it takes on one connection.
+            if response.getheader("Connection") == "close":
+                client = self.open(port)
             yield
 
     def churn(self, port):
@@ -88,11 +103,14 @@ class Firewalled(Web):
 class Ssh:
     """A login with a terminal, whose shell counts."""
 
-    COMMAND = ("ssh", "-q", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null")
+    COMMAND = (
+        "env", "SSH_ASKPASS=./askpass", "SSH_ASKPASS_REQUIRE=force",
+        "ssh", "-q", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null",
+    )
 
     def count(self):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        with subprocess.Popen([*self.COMMAND, "-tt", f"user@{GUEST}"], **streams) as login:
+        with subprocess.Popen([*self.COMMAND, "-tt", f"{USER}@{GUEST}"], **streams) as login:
             try:
                 for count in itertools.count(1):
                     login.stdin.write(b"echo count=$((++count))=\n")
@@ -108,20 +126,16 @@ class Ssh:
 
     def hold(self):
         yield
-        command = [*self.COMMAND, "-n", f"user@{GUEST}", "whoami"]
-        expect(subprocess.check_output(command), b"user\n")
+        command = [*self.COMMAND, "-n", f"{USER}@{GUEST}", "whoami"]
+        expect(subprocess.check_output(command), f"{USER}\n".encode())
 
 
 class Ftp:
-    def __init__(self):
-        # They stay open, so that no process of a session is ending as the guest lists them.
-        self.sessions = []
-
-    def login(self):
-        session = ftplib.FTP(GUEST)
-        session.login()
+    @staticmethod
+    def login():
+        session = ftplib.FTP(GUEST, USER, PASSWORD)
+        session.cwd(DOCUMENTS)
         session.voidcmd("TYPE I")
-        self.sessions.append(session)
         return session
 
     @staticmethod
@@ -150,6 +164,8 @@ class Ftp:
         newcomer = self.login()
         expect(newcomer.size("large"), FILES["large"])
         self.expect_denial(newcomer)
+        newcomer.quit()
+        session.quit()
 
     def expect_denial(self, session):
         """Only AppArmor stands between the server and this file."""
@@ -237,6 +253,19 @@ class Memcached:
             self.client.check(batch)
 
 
+class Load(Echo):
+    def stream(self):
+        while True:
+            self.round()
+            yield
+
+    def loads(self):
+        return [self.stream()]
+
+    def hold(self):
+        yield
+
+
 CLIENTS = {
     "nginx": lambda: Firewalled(80, 443),
     "apache": lambda: Web(8080, 8443),
@@ -248,4 +277,5 @@ CLIENTS = {
     "memcached": Memcached,
     "mvdsv": Quake,
     "mumble": Mumble,
+    "load": Load,
 }

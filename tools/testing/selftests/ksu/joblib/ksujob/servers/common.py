@@ -10,6 +10,8 @@ import ssl
 GUEST = os.environ["KSU_GUEST"]
 CONTROL = (os.environ["KSU_PEER"], 7000)
 REDIS_VALUES = 2000
+USER, PASSWORD = "user", "seamless"
+DOCUMENTS = "/var/www/html"
 
 # Socket buffers hold little over 4 MiB, so a server cannot be done with "large" until it is read.
 FILES = {"large": 8 << 20} | {f"page{number}": 1 + 5000 * number for number in range(8)}

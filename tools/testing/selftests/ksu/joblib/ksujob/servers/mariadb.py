@@ -36,7 +36,7 @@ class MariaDB:
     def sysbench(self):
         """It gives up at any error but a deadlock, which one thread cannot have."""
         db = Connection()
-        options = ["--threads=1", "--rate=1", "--time=0", "--mysql-ignore-errors="]
+        options = ["--threads=1", "--time=0", "--mysql-ignore-errors="]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         bench = subprocess.Popen([*SYSBENCH, *options, "run"], **streams)
 

@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import itertools
 import struct
+import time
 
 from ksujob import expect, tries
 from ksujob.servers.common import connect, datagrams, secure
@@ -15,6 +16,8 @@ UDP_PING, UDP_OPUS = b"\x20", b"\x80"
 BLOCK = 16
 # The cipher loses step after 128 lost datagrams, which at this pace is longer than any wait.
 RESEND_SECONDS = 3
+# The server ignores a user who writes more than once a second.
+TEXT_SECONDS = 1.1
 
 
 def varint(number):
@@ -144,6 +147,7 @@ class Mumble:
         for count in itertools.count():
             self.alice.write_to(self.bob, b"line %d" % count)
             self.bob.write_to(self.alice, b"answer %d" % count)
+            time.sleep(TEXT_SECONDS)
             yield
 
     def loads(self):

@@ -16,6 +16,7 @@ AUDIT = """
         AND sum(abalance) = (SELECT sum(tbalance) FROM pgbench_tellers)
         AND sum(abalance) = (SELECT sum(bbalance) FROM pgbench_branches)
     FROM books FULL JOIN (SELECT * FROM pgbench_accounts WHERE abalance <> 0) used USING (aid)"""
+VACUUMED = "SELECT sum(autovacuum_count + autoanalyze_count) > 0 FROM pg_stat_user_tables"
 # Two accounts that pgbench does not know of.
 PAYER, PAYEE = -1, -2
 
@@ -72,7 +73,7 @@ class PostgreSQL:
     def pgbench(self):
         """A round is over when it has committed more. What it counts must all be in the books."""
         db = self.open()
-        options = "-n --client=4 --rate=3 --time=86400 --builtin=tpcb-like@9 --file=audit.sql"
+        options = "-n --client=4 --time=86400 --builtin=tpcb-like@9 --file=audit.sql"
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         bench = subprocess.Popen([*PGBENCH, *options.split()], **streams)
 
@@ -91,6 +92,7 @@ class PostgreSQL:
         assert bench.returncode == 0 and "number of failed transactions: 0 " in report, report
         count = int(re.search(r"TPC-B.*?- (\d+) transactions", report, re.DOTALL)[1])
         expect((booked(), db.ask(AUDIT)), (count, "t"))
+        wait_for(lambda: db.ask(VACUUMED) == "t", "autovacuum to have worked")
         print(f"# postgresql: pgbench made {count} transfers, and the books have them all")
 
     def loads(self):

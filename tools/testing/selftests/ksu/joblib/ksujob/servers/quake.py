@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import re
 import struct
+import time
 
 from ksujob import PATIENCE, expect, tries
 from ksujob.servers.common import datagrams
@@ -19,6 +20,8 @@ CLC_NOP, CLC_STRINGCMD = b"\x01", b"\x04"
 SVC_SERVERDATA = b"\x0b"
 FLAG = 1 << 31
 RESEND_SECONDS = 0.5
+# The server silences a player who says more than four lines in four seconds.
+CHAT_SECONDS = 0.6
 
 
 def level():
@@ -127,6 +130,12 @@ class Quake:
         status = query(datagrams(PORT, PATIENCE), "status", b"n")
         return re.findall(r'^(\d+) [-\d ]+ "(\w+)"', status, re.MULTILINE)
 
+    def play(self, seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            for player in self.players.values():
+                player.exchange()
+
     def chat(self):
         """Each line reaches each player once, and in order."""
         for count, (name, speaker) in enumerate(itertools.cycle(self.players.items())):
@@ -134,6 +143,7 @@ class Quake:
             for player in self.players.values():
                 line = player.hear(rb"(\w+): line (\d+)\n")
                 expect((line[1].decode(), int(line[2])), (name, count))
+            self.play(CHAT_SECONDS)
             yield
 
     def loads(self):

@@ -6,14 +6,15 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ksujob import expect
 from ksujob.servers.catalog import all_servers
-from ksujob.servers.common import FILES, content
-from ksujob.servers.unit import sh
+from ksujob.servers.common import DOCUMENTS, FILES, PASSWORD, USER, content
+from ksujob.support import sh
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
 RELEASE = os.uname().release
@@ -39,13 +40,16 @@ def each(servers, step):
             server.failed = True
             comment(f"{server.name}: {traceback.format_exc()}\n{server.describe()}")
 
+    start = time.monotonic()
     with ThreadPoolExecutor(len(servers)) as pool:
         list(pool.map(attempt, sound(servers)))
+    comment(f"The step {step} took {time.monotonic() - start:.0f} s.")
 
 
 def prepare():
     for name in [*FILES, "secret"]:
-        Path("/srv/ftp", name).write_bytes(content(name))
+        Path(DOCUMENTS, name).write_bytes(content(name))
+    subprocess.run(["chpasswd"], input=f"{USER}:{PASSWORD}", text=True, check=True)
     sh("systemctl", "enable", "--now", "nftables")
 
 
@@ -74,14 +78,21 @@ def check_update(old_boot_id, target):
     expect(f"/boot/vmlinuz-{RELEASE}", target)
 
 
-def main(boot, updates, target, update):
+def update_to(kernel):
+    subprocess.run(["ksu-update", "--yes", kernel], stdout=LOG.open("w"), check=False)
+
+
+def main(boot, updates, target, update, more=()):
     """update() returns only if there was none, with the reason in LOG."""
     sys.stdout.reconfigure(line_buffering=True)
+    # The checks would wait their turn behind the load. The update has a unit of its own.
+    os.nice(-15)
     if boot == 1:
-        servers = all_servers()
+        servers = [*all_servers(), *more]
         print(f"KTAP version 1\n1..{len(servers)}")
         prepare()
         each(servers, "start")
+        each(servers, "load")
     else:
         servers, *before = pickle.loads(STATE.read_bytes())
         check_update(*before)
@@ -96,6 +107,7 @@ def main(boot, updates, target, update):
         update()
         comment(LOG.read_text())
         sys.exit("Bail out! The update did not take place")
+    each(servers, "unload")
     each(servers, "finish")
     for number, server in enumerate(servers, 1):
         print("not ok" if server.failed else "ok", number, server.name)

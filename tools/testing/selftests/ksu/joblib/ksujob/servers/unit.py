@@ -8,17 +8,14 @@ import signal
 import subprocess
 from pathlib import Path
 
-from ksujob import PATIENCE, expect, reach, wait_for
+from ksujob import expect, reach, wait_for
 from ksujob.servers.common import CONTROL
+from ksujob.support import sh
 
 CONFINEMENT = re.compile(r"Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp")
 PROC_FILES = "attr/current cgroup gid_map limits loginuid sessionid setgroups uid_map".split()
 CGROUP_FILES = ["cpu.max", "memory.max"]
 SETTINGS = ["ActiveState", "ControlGroup", "MainPID", "NRestarts", "Restart", "SubState", "Type"]
-
-
-def sh(*args):
-    return subprocess.check_output(args, text=True, timeout=PATIENCE, cwd="/").strip()
 
 
 def stat(pid):
@@ -93,13 +90,23 @@ class Unit:
     def start(self):
         self.launch()
         wait_for(self.ready, "the server to start")
-        self.pid = self.main_pid()
-        self.cgroup = Path("/sys/fs/cgroup" + self.show("ControlGroup")["ControlGroup"])
-        self.private_tmp = self.show("PrivateTmp")["PrivateTmp"] == "yes"
-        for note in self.notes():
-            note.write_text(self.name)
+        self.pid = wait_for(self.main_pid, "the server's main pid")
+        self.look_around()
         self.configure()
         self.tell_peer("start")
+
+    def look_around(self):
+        facts = self.show("ControlGroup", "PrivateTmp")
+        self.cgroup = Path("/sys/fs/cgroup" + facts["ControlGroup"])
+        self.private_tmp = facts["PrivateTmp"] == "yes"
+        for note in self.notes():
+            note.write_text(self.name)
+
+    def load(self):
+        self.tell_peer("load")
+
+    def unload(self):
+        self.tell_peer("stop")
 
     def notes(self):
         places = ["tmp", "var/tmp"] if self.private_tmp else []
@@ -107,6 +114,10 @@ class Unit:
 
     def members(self):
         return sorted(map(int, (self.cgroup / "cgroup.procs").read_text().split()))
+
+    def lasting_members(self):
+        """Those that do not come and go by themselves."""
+        return self.members()
 
     def share_of_tasks(self):
         """Debian's limits are percentages, of a number that each kernel works out for itself."""
@@ -132,11 +143,11 @@ class Unit:
     def before_update(self):
         self.tell_peer("hold")
         self.interrupt_work()
-        self.processes = {pid: identity(pid) for pid in self.members()}
+        self.processes = {pid: identity(pid) for pid in self.lasting_members()}
         self.picture = self.take_picture()
 
     def after_update(self):
-        expect({pid: identity(pid) for pid in self.members()}, self.processes)
+        expect({pid: identity(pid) for pid in self.lasting_members()}, self.processes)
         expect_lines(self.take_picture(), self.picture)
         assert not Path("/tmp/note").exists(), "a private /tmp shows outside"
         sh("systemctl", "status", self.unit)
@@ -163,7 +174,6 @@ class Unit:
         assert not self.cgroup.exists(), "the unit's cgroup is still there"
 
     def finish(self):
-        self.tell_peer("stop")
         if self.show("CanReload")["CanReload"] == "yes":
             sh("systemctl", "reload", self.unit)
             expect(self.main_pid(), self.pid)
