@@ -7,6 +7,7 @@
  * What it has left out, the restore mounts.
  */
 
+#include <ksu/number.h>
 #include <ksu/restore.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
@@ -42,6 +43,13 @@ static void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt,
 	if (!strcmp(rec->type, "ramfs") ||
 	    (!strcmp(rec->type, "tmpfs") && rec->origin == KSU_MOUNT_LOOSE))
 		ksu_tmpfs_save_all(s, mnt);
+}
+
+/* Of any other file system, no file can be kept. */
+static void ksu_save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
+{
+	if (rec->origin != KSU_MOUNT_FOUND && ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_OTHER)
+		rec->number = ksu_fs_number_save(s, mnt->mnt_sb);
 }
 
 static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt);
@@ -99,6 +107,8 @@ static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	else
 		ksu_save_origin(s, mnt, key != mnt, &rec);
 	ksu_mount_nesting--;
+	if (key != mnt)
+		ksu_save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
@@ -114,6 +124,7 @@ static ksu_id_t ksu_loose_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	rec.origin = ksu_filesystem_flaw(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_LOOSE;
 	if (rec.origin == KSU_MOUNT_LOOSE)
 		ksu_describe_filesystem(s, mnt, &rec);
+	ksu_save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
@@ -459,13 +470,36 @@ static struct vfsmount *ksu_find_mount(struct ksu_restore *r, struct ksu_object 
 	}
 }
 
+/* Programs tell files apart by st_dev, and would take one that they have open for another. */
+static int ksu_restore_number(struct ksu_restore *r, struct ksu_object *obj, struct super_block *sb)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	const struct ksu_fs_number_rec *old;
+
+	if (ksu_fs_number_restore(r, rec->number, sb) || !ksu_first_child(obj, mount_need))
+		return 0;
+	old = ksu_rec(ksu_image_object(&r->image, rec->number), fs_number);
+	return ksu_restore_fail(r, -EXDEV, "the file system from %s was device %u:%u, and is now %u:%u",
+				rec->source, old->major, old->minor, MAJOR(sb->s_dev),
+				MINOR(sb->s_dev));
+}
+
 static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct vfsmount *mnt = ERR_PTR(-ELOOP);
+	int err;
 
 	if (++ksu_mount_nesting <= KSU_MAX_MOUNT_NESTING)
 		mnt = ksu_find_mount(r, obj);
 	ksu_mount_nesting--;
+	if (IS_ERR_OR_NULL(mnt))
+		return mnt;
+
+	err = ksu_restore_number(r, obj, mnt->mnt_sb);
+	if (err) {
+		mntput(mnt);
+		return ERR_PTR(err);
+	}
 	return mnt;
 }
 

@@ -17,6 +17,7 @@
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/number.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
@@ -266,6 +267,17 @@ static bool has_no_content(umode_t mode)
 	return S_ISDIR(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
 }
 
+static ksu_id_t deleted_inode_save(struct ksu_save *s, const struct path *path)
+{
+	struct kstat stat;
+	ksu_id_t id;
+
+	if (ksu_save_once(s, deleted_inode, d_inode(path->dentry), &id) && ksu_path_hold(s, path) &&
+	    !ksu_refuse_error(s, vfs_getattr_nosec(path, &stat, STATX_INO, 0), "identify the file"))
+		ksu_emit(s, deleted_inode, id, 0, &(struct ksu_deleted_inode_rec){ stat.ino });
+	return id;
+}
+
 void ksu_deleted_save(struct ksu_save *s, const struct path *path, ksu_id_t id)
 {
 	struct inode *inode = d_inode(path->dentry);
@@ -277,6 +289,7 @@ void ksu_deleted_save(struct ksu_save *s, const struct path *path, ksu_id_t id)
 		rec.mode = inode->i_mode;
 		rec.uid = i_uid_read(inode);
 		rec.gid = i_gid_read(inode);
+		rec.inode = deleted_inode_save(s, path);
 	} else {
 		ksu_refuse_path(s, "the name", path, "cannot be carried");
 	}
@@ -420,6 +433,75 @@ static struct dentry *remake_deleted(const struct path *dir, const struct ksu_de
 	return dentry;
 }
 
+static int stand_in_getattr(struct ksu_idmap *idmap, const struct path *path, struct kstat *stat,
+			    u32 mask, unsigned int flags)
+{
+	struct inode *inode = d_inode(path->dentry);
+
+	ksu_fillattr(idmap, mask, inode, stat);
+	stat->ino = (unsigned long)inode->i_private;
+	return 0;
+}
+
+/* Nothing can be looked up or made in a deleted directory. */
+static const struct inode_operations stand_in_operations = {
+	.lookup		= simple_lookup,
+	.getattr	= stand_in_getattr,
+};
+
+/*
+ * No directory can be linked into the stash, so on a disk another stands in for
+ * it. The file system needs the true number of that, and only stat() gives the old.
+ */
+static void renumber_deleted(struct inode *inode, u64 ino)
+{
+	if (ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY) {
+		ksu_set_ino(inode, ino);
+	} else if (S_ISDIR(inode->i_mode) && inode->i_ino != ino) {
+		inode->i_private = (void *)(unsigned long)ino;
+		inode->i_op = &stand_in_operations;
+	}
+}
+
+/* The live object of @inode is the dentry that was made for its first path. */
+static struct dentry *get_deleted(const struct path *dir, const struct ksu_deleted_rec *rec,
+				  struct ksu_object *inode)
+{
+	struct dentry *dentry = inode ? inode->live : NULL;
+
+	if (dentry && d_is_dir(dentry))
+		return dentry->d_sb == dir->dentry->d_sb ? dget(dentry) : ERR_PTR(-EXDEV);
+	if (dentry)
+		return name_orphan(dir->dentry, rec->name, dentry);
+
+	dentry = remake_deleted(dir, rec);
+	if (inode && !IS_ERR(dentry)) {
+		renumber_deleted(d_inode(dentry), ksu_rec(inode, deleted_inode)->ino);
+		inode->live = dget(dentry);
+		/* The record of the mount may be put before this one. */
+		atomic_inc(&dentry->d_sb->s_active);
+	}
+	return dentry;
+}
+
+static void deleted_inode_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct dentry *dentry = obj->live;
+	struct super_block *sb;
+
+	if (!dentry)
+		return;
+	sb = dentry->d_sb;
+	dput(dentry);
+	deactivate_super(sb);
+}
+
+static const struct ksu_kind deleted_inode_kind = {
+	.put = deleted_inode_put,
+};
+
+ksu_register_kind(deleted_inode, deleted_inode_kind);
+
 struct dentry *ksu_deleted_restore(struct ksu_restore *r, const struct path *dir,
 				   const struct ksu_object *obj)
 {
@@ -429,7 +511,7 @@ struct dentry *ksu_deleted_restore(struct ksu_restore *r, const struct path *dir
 	if (rec->orphan)
 		dentry = name_orphan(dir->dentry, rec->name, ksu_restore_get(r, rec->orphan));
 	else
-		dentry = remake_deleted(dir, rec);
+		dentry = get_deleted(dir, rec, ksu_image_object(&r->image, rec->inode));
 	if (IS_ERR(dentry))
 		ksu_restore_fail(r, PTR_ERR(dentry), "cannot bring back %pd4/%s (deleted): %pe",
 				 dir->dentry, rec->name, dentry);

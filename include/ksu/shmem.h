@@ -10,6 +10,7 @@ struct folio;
 struct inode;
 struct ksu_save;
 struct path;
+struct super_block;
 
 /*
  * Saves the inode of @file once, with its pages and all its names.
@@ -27,5 +28,10 @@ void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
 /* In mm/shmem.c, for an inode that nobody can reach yet. */
 int ksu_shmem_account(struct inode *inode, long nr_pages);
 int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index);
+
+/* The inode number that @sb gives out next, or 0 if it is no tmpfs. */
+u64 ksu_shmem_next_ino(struct super_block *sb);
+/* Keeps the kernel's @internal tmpfs, or else all others, off the numbers below @end. Early only. */
+void ksu_shmem_reserve_inos(bool internal, u64 end);
 
 #endif /* _KSU_SHMEM_H */

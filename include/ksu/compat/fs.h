@@ -28,6 +28,25 @@
 #define ksu_close_on_exec(fd, files) close_on_exec(fd, files)
 #define ksu_fput_sync(file) __fput_sync(file)
 
+/* The type of a mount's id mapping. */
+#define ksu_idmap mnt_idmap
+#define ksu_fillattr(idmap, mask, inode, stat) generic_fillattr(idmap, mask, inode, stat)
+
+/* The inode number of the pidfds of a pid. 0 stands for one that is not known. */
+static inline u64 ksu_pid_ino(const struct pid *pid)
+{
+	return pid->ino;
+}
+
+static inline void ksu_set_pid_ino(struct pid *pid, u64 ino)
+{
+	pid->ino = ino ?: pid->ino;
+}
+
+/* For kernel/pid.c. */
+#define ksu_pidfs_last_ino() pidfs_ino
+#define ksu_pidfs_skip_to(ino) (pidfs_ino = max(pidfs_ino, ino))
+
 #else /* 6.1 */
 
 #define ksu_flc(lock, field) ((lock)->fl_##field)
@@ -86,7 +105,15 @@ static inline struct dentry *d_next_sibling(struct dentry *dentry)
 	return list_entry(dentry->d_child.next, struct dentry, d_child);
 }
 
-/* A pidfd is an anonymous file. */
+#define ksu_idmap user_namespace
+#define ksu_fillattr(idmap, mask, inode, stat) generic_fillattr(idmap, inode, stat)
+
+/* A pidfd is an anonymous file, and has the inode that all of those share. */
+static inline u64 ksu_pid_ino(const struct pid *pid) { return 0; }
+static inline void ksu_set_pid_ino(struct pid *pid, u64 ino) { }
+static inline u64 ksu_pidfs_last_ino(void) { return 0; }
+static inline void ksu_pidfs_skip_to(u64 ino) { }
+
 static inline struct file *pidfs_alloc_file(struct pid *pid, unsigned int flags)
 {
 	struct file *file = anon_inode_getfile("[pidfd]", &pidfd_fops, pid, flags);

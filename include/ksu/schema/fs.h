@@ -7,13 +7,14 @@
 #include <linux/limits.h>
 #include <ksu/schema.h>
 
-/* An open file. @body is what lies behind it. */
+/* An open file. @body is what lies behind it. One that is on no mount has an @ino. */
 KSU_RECORD(file, 192, none)
 	KSU_REF(1, body, any)
 	KSU_FLAGS(2, flags, VALID_OPEN_FLAGS)
 	KSU_S64(3, pos)
 	KSU_REF(4, cred, cred)
 	KSU_BOOL(5, random_access)
+	KSU_U64(20, ino)
 KSU_END
 
 KSU_RECORD(fd_table, 193, none)
@@ -58,6 +59,22 @@ KSU_RECORD(file_lock, 197, file)
 	KSU_U64(8, ino)
 KSU_END
 
+/*
+ * The st_dev of a file system. One that only the kernel mounts goes by its type,
+ * in @internal. A tmpfs has given out the inode numbers below @next_ino.
+ */
+KSU_RECORD(fs_number, 198, none)
+	KSU_ENUM(1, major, 0xfff)
+	KSU_ENUM(2, minor, 0xfffff)
+	KSU_STRING(3, internal, NAME_MAX)
+	KSU_U64(4, next_ino)
+KSU_END
+
+/* No pipe, socket or the like has got an inode number above @last since the counter wrapped. */
+KSU_RECORD(ino_counter, 213, none)
+	KSU_U32(1, last)
+KSU_END
+
 /* How a mount is come by. */
 #define KSU_MOUNT_ROOT		0	/* It is the root of the host. */
 #define KSU_MOUNT_ROOTFS	1	/* It lies beneath that. */
@@ -68,7 +85,8 @@ KSU_END
 
 /*
  * @flags and @sb_flags are MS_*. Only disks have a @uuid. A bind mount has a
- * @root. If it cannot be had, ksu_restore_get() gives NULL.
+ * @root, and the mount that stands for a file system has its @number. If it
+ * cannot be had, ksu_restore_get() gives NULL.
  */
 KSU_RECORD(mount, 200, none)
 	KSU_OPT_REF(1, point, path)
@@ -81,6 +99,7 @@ KSU_RECORD(mount, 200, none)
 	KSU_U32(8, sb_flags)
 	KSU_OPT_REF(9, root, path)
 	KSU_OPT_REF(10, member, ns_mount)
+	KSU_OPT_REF(11, number, fs_number)
 KSU_END
 
 /* Its mount is not just seen by a kept namespace, and the restore fails without it. */
@@ -90,7 +109,7 @@ KSU_END
 /*
  * @name starts at the root of the file system of @mount; in memory it is
  * @tmpfs_name instead. One that @is_root of its mount has neither. @type is an
- * S_IF*. Only disks have handles.
+ * S_IF*. Only disks have handles, and only /proc has an @ino.
  */
 KSU_RECORD(path, 201, none)
 	KSU_REF(1, mount, mount)
@@ -103,6 +122,7 @@ KSU_RECORD(path, 201, none)
 	KSU_OPT_REF(8, tmpfs_name, tmpfs_name)
 	KSU_BOOL(9, is_root)
 	KSU_BOOL(10, optional)
+	KSU_U64(20, ino)
 KSU_END
 
 /*
@@ -115,6 +135,12 @@ KSU_RECORD(deleted, 203, path)
 	KSU_FLAGS(3, mode, 0177777)
 	KSU_U32(4, uid)
 	KSU_U32(5, gid)
+	KSU_OPT_REF(6, inode, deleted_inode)
+KSU_END
+
+/* The directory, FIFO or socket that one or more such paths lead to. */
+KSU_RECORD(deleted_inode, 214, none)
+	KSU_U64(1, ino)
 KSU_END
 
 /* A deleted file, linked into the stash of its file system. linkat() may name it if @linkable. */
@@ -171,6 +197,7 @@ KSU_RECORD(tmpfs_node, 208, none)
 	KSU_ENUM(11, mtime_nsec, 999999999)
 	KSU_S64(12, ctime_sec)
 	KSU_ENUM(13, ctime_nsec, 999999999)
+	KSU_U64(14, ino)
 KSU_END
 
 /* An ACL of a shmem or a tmpfs_node, as getxattr() gives it. */
@@ -213,9 +240,20 @@ KSU_RECORD(signalfd, 216, none)
 	KSU_U64(1, signals)
 KSU_END
 
-/* It has no @pid once the process has been reaped. */
+/* It has no @pid once the number is free for another process. */
 KSU_RECORD(pidfd, 217, none)
 	KSU_OPT_REF(1, pid, pid)
+	KSU_OPT_REF(2, reaped, reaped_pid)
+KSU_END
+
+/* A process that only pidfds remember. They have the inode number @ino, if not 0. */
+KSU_RECORD(reaped_pid, 218, none)
+	KSU_U64(1, ino)
+KSU_END
+
+/* The inode number that the pidfds of the newest task have. */
+KSU_RECORD(pidfs, 219, none)
+	KSU_U64(1, last_ino)
 KSU_END
 
 KSU_RECORD(epoll, 220, none)

@@ -6,8 +6,10 @@
 #include <ksu/schema.h>
 
 /* The number is that of the initial namespace. */
+/* @ino is the inode number of its pidfds, where they have one of their own. */
 KSU_RECORD(pid, 16, none)
 	KSU_ENUM(1, nr, 0x400000 - 1)
+	KSU_U64(2, ino)
 KSU_END
 
 /* @groups is an array of __le32. */

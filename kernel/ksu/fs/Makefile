@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += code.o context.o file.o lock.o named.o outsider.o path.o pidfd.o
+obj-y += code.o context.o file.o lock.o named.o outsider.o path.o
 obj-y += tmpfs_name.o tmpfs_node.o tmpfs_tree.o

@@ -11,6 +11,7 @@
 #include <linux/signal.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/number.h>
 #include <ksu/restore.h>
 #include <ksu/sandbox.h>
 #include <ksu/save.h>
@@ -150,6 +151,12 @@ static void save_owner(struct ksu_save *s, struct file *file, ksu_id_t id)
 	ksu_emit(s, file_owner, 0, id, &rec);
 }
 
+/* Sockets, rings and the like are numbered as they are made. A pidfd goes by its pid. */
+static bool has_passing_ino(struct file *file)
+{
+	return file->f_path.mnt->mnt_flags & MNT_INTERNAL && IS_ERR(pidfd_pid(file));
+}
+
 ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 {
 	const struct ksu_kind *kind;
@@ -172,6 +179,8 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.pos = file->f_pos;
 	rec.cred = ksu_cred_save(s, file->f_cred);
 	rec.random_access = !!(file->f_mode & FMODE_RANDOM);
+	if (has_passing_ino(file))
+		rec.ino = file_inode(file)->i_ino;
 	save_owner(s, file, id);
 	ksu_locks_save(s, file, id);
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
@@ -205,6 +214,8 @@ static int adjust_file(struct file *file, const struct ksu_file_rec *rec, const 
 	if (rec->random_access)
 		file->f_mode |= FMODE_RANDOM;
 	file->f_pos = rec->pos;
+	if (has_passing_ino(file))
+		ksu_set_ino(file_inode(file), rec->ino);
 	put_cred(xchg(&file->f_cred, get_cred(cred)));
 	return 0;
 }

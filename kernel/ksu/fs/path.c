@@ -16,6 +16,7 @@
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/number.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
@@ -126,6 +127,8 @@ static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t i
 		return;
 	rec->name = name + 1;
 	check_name(s, path, rec);
+	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC && !rec->optional)
+		rec->ino = d_inode(path->dentry)->i_ino;
 	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_DISK &&
 	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
 		rec->handle_type = handle.type;
@@ -244,6 +247,11 @@ static const char *path_validate(const struct ksu_image *image, const struct ksu
 	return NULL;
 }
 
+static int path_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return ksu_proc_reserve_ino(ksu_rec(obj, path)->ino);
+}
+
 int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev)
 {
 	struct inode *dir = d_inode(dentry->d_parent);
@@ -335,8 +343,11 @@ static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
 
 	if (IS_ERR(dentry) && rec->handle.len)
 		dentry = verified(follow_handle(mnt, rec), rec);
-	if (!IS_ERR(dentry))
+	if (!IS_ERR(dentry)) {
+		if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC)
+			ksu_proc_set_ino(d_inode(dentry), rec->ino);
 		return dentry;
+	}
 	if (rec->optional && PTR_ERR(dentry) != -ENOMEM)
 		return NULL;
 	ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe", rec->name,
@@ -425,6 +436,7 @@ static void path_release(struct ksu_restore *r, struct ksu_object *obj)
 
 static const struct ksu_kind path_kind = {
 	.validate	= path_validate,
+	.reserve	= path_reserve,
 	.create		= path_create,
 	.put		= path_release,
 };

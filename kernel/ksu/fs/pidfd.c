@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Process descriptors. One whose process is not kept tells that it has ended. */
+/*
+ * Process descriptors. One whose process is not kept tells that it has ended.
+ * Compiled as the tail of kernel/pid.c.
+ */
 
-#include <linux/fs.h>
-#include <linux/pid_namespace.h>
 #include <ksu/compat/fs.h>
 #include <ksu/feature.h>
 #include <ksu/restore.h>
@@ -10,12 +11,81 @@
 #include <ksu/schema/fs.h>
 #include <ksu/task.h>
 
-static bool pidfd_owns_file(struct file *file)
+static void ksu_pidfs_save(struct ksu_save *s)
+{
+	struct ksu_pidfs_rec rec = {};
+
+	scoped_guard(spinlock_irq, &pidmap_lock)
+		rec.last_ino = ksu_pidfs_last_ino();
+	if (rec.last_ino)
+		ksu_emit(s, pidfs, 0, 0, &rec);
+}
+
+static int ksu_pidfs_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	guard(spinlock_irq)(&pidmap_lock);
+	ksu_pidfs_skip_to(ksu_rec(obj, pidfs)->last_ino);
+	return 0;
+}
+
+static const struct ksu_kind ksu_pidfs_kind = {
+	.finish		= ksu_pidfs_save,
+	.reserve	= ksu_pidfs_reserve,
+};
+
+ksu_register_kind(pidfs, ksu_pidfs_kind);
+
+static ksu_id_t ksu_reaped_pid_save(struct ksu_save *s, struct pid *pid)
+{
+	struct ksu_reaped_pid_rec rec = { .ino = ksu_pid_ino(pid) };
+	ksu_id_t id;
+
+	if (ksu_save_once(s, reaped_pid, pid, &id))
+		ksu_emit(s, reaped_pid, id, 0, &rec);
+	return id;
+}
+
+static struct pid *ksu_new_reaped_pid(u64 ino)
+{
+	struct pid *pid = alloc_pid(&init_pid_ns, NULL, 0);
+
+	if (!IS_ERR(pid)) {
+		ksu_set_pid_ino(pid, ino);
+		free_pid(get_pid(pid));
+	}
+	return pid;
+}
+
+static void *ksu_reaped_pid_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return ksu_new_reaped_pid(ksu_rec(obj, reaped_pid)->ino);
+}
+
+static void ksu_reaped_pid_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	put_pid(obj->live);
+}
+
+static const struct ksu_kind ksu_reaped_pid_kind = {
+	.create	= ksu_reaped_pid_create,
+	.put	= ksu_reaped_pid_put,
+};
+
+ksu_register_kind(reaped_pid, ksu_reaped_pid_kind);
+
+static bool ksu_pidfd_owns_file(struct file *file)
 {
 	return !IS_ERR(pidfd_pid(file));
 }
 
-static ksu_id_t pidfd_save_file(struct ksu_save *s, struct file *file)
+/* A process that has been reaped keeps its number while its group or session lasts. */
+static bool ksu_pid_has_number(struct pid *pid)
+{
+	guard(rcu)();
+	return find_pid_ns(pid_nr(pid), &init_pid_ns) == pid;
+}
+
+static ksu_id_t ksu_pidfd_save_file(struct ksu_save *s, struct file *file)
 {
 	struct pid *pid = pidfd_pid(file);
 	struct ksu_pidfd_rec rec = {};
@@ -23,38 +93,33 @@ static ksu_id_t pidfd_save_file(struct ksu_save *s, struct file *file)
 	/* This is PIDFD_THREAD. */
 	if (file->f_flags & O_EXCL)
 		ksu_need(s, "pidfd_thread");
-	/* The number of a reaped process may be another's by now. */
-	if (pid_has_task(pid, PIDTYPE_PID))
+	if (ksu_pid_has_number(pid))
 		rec.pid = ksu_pid_save(s, pid);
+	else
+		rec.reaped = ksu_reaped_pid_save(s, pid);
 	return ksu_emit(s, pidfd, 0, 0, &rec);
 }
 
-static struct file *open_reaped(unsigned int flags)
+static struct file *ksu_pidfd_open_file(struct ksu_restore *r, struct ksu_object *obj,
+					unsigned int flags, const struct cred *cred)
 {
-	struct pid *pid = alloc_pid(&init_pid_ns, NULL, 0);
+	const struct ksu_pidfd_rec *rec = ksu_rec(obj, pidfd);
+	struct pid *pid = ksu_restore_get(r, rec->pid ?: rec->reaped);
 	struct file *file;
 
+	if (!IS_ERR(pid))
+		pid = pid ? get_pid(pid) : ksu_new_reaped_pid(0);
 	if (IS_ERR(pid))
 		return ERR_CAST(pid);
-	file = pidfs_alloc_file(pid, flags);
-	free_pid(pid);
+	file = pidfs_alloc_file(pid, flags & O_ACCMODE);
+	put_pid(pid);
 	return file;
 }
 
-static struct file *pidfd_open_file(struct ksu_restore *r, struct ksu_object *obj,
-				    unsigned int flags, const struct cred *cred)
-{
-	struct pid *pid = ksu_restore_get(r, ksu_rec(obj, pidfd)->pid);
-
-	if (IS_ERR(pid))
-		return ERR_CAST(pid);
-	return pid ? pidfs_alloc_file(pid, flags & O_ACCMODE) : open_reaped(flags & O_ACCMODE);
-}
-
-static const struct ksu_kind pidfd_kind = {
-	.owns_file	= pidfd_owns_file,
-	.save_file	= pidfd_save_file,
-	.open_file	= pidfd_open_file,
+static const struct ksu_kind ksu_pidfd_kind = {
+	.owns_file	= ksu_pidfd_owns_file,
+	.save_file	= ksu_pidfd_save_file,
+	.open_file	= ksu_pidfd_open_file,
 };
 
-ksu_register_kind(pidfd, pidfd_kind);
+ksu_register_kind(pidfd, ksu_pidfd_kind);

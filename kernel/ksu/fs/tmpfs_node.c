@@ -14,6 +14,7 @@
 #include <ksu/compat/shmem.h>
 #include <ksu/feature.h>
 #include <ksu/file.h>
+#include <ksu/number.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
@@ -133,6 +134,7 @@ static void describe_node(struct inode *inode, struct ksu_tmpfs_node_rec *rec)
 		.gid = from_kgid(&init_user_ns, inode->i_gid),
 		.major = imajor(inode),
 		.minor = iminor(inode),
+		.ino = inode->i_ino,
 		.atime_sec = inode_get_atime(inode).tv_sec,
 		.atime_nsec = inode_get_atime(inode).tv_nsec,
 		.mtime_sec = inode_get_mtime(inode).tv_sec,
@@ -210,6 +212,7 @@ int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is
 
 	if (is_new && !node->live)
 		node->live = dentry;
+	ksu_set_ino(d_inode(dentry), rec->ino);
 	return ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid) ?:
 	       ksu_tmpfs_acls_restore(node, d_inode(dentry));
 }

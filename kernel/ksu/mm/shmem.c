@@ -8,6 +8,7 @@
 #include <linux/sched/signal.h>
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/number.h>
 #include <ksu/path.h>
 #include <ksu/shmem.h>
 #include <ksu/tmpfs.h>
@@ -145,6 +146,16 @@ static const char *shmem_validate(const struct ksu_image *image, const struct ks
 	return ksu_shmem_pages_validate(rec);
 }
 
+/* Not every image says how far each tmpfs had counted. System V memory is numbered by its id. */
+static int shmem_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
+
+	if (!rec->kernel_private)
+		ksu_shmem_reserve_inos(!rec->mount, rec->ino + 1);
+	return 0;
+}
+
 /* Without a reservation, which the limits of a half-booted system might not grant. */
 static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *rec)
 {
@@ -161,40 +172,6 @@ static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *
 	return shmem_file_setup(rec->label, rec->size, VM_NORESERVE);
 }
 
-static bool ino_is_taken(struct super_block *sb, u64 ino)
-{
-	struct inode *inode;
-	bool taken = false;
-
-	spin_lock(&sb->s_inode_list_lock);
-	list_for_each_entry(inode, &sb->s_inodes, i_sb_list)
-		taken |= inode->i_ino == ino;
-	spin_unlock(&sb->s_inode_list_lock);
-	return taken;
-}
-
-/*
- * A file on tmpfs keeps its number, unless this boot may have given that to
- * another. Only for one that is @held is it worth finding out.
- */
-static void restore_ino(struct inode *inode, u64 ino, bool held)
-{
-	struct shmem_sb_info *sbinfo = inode->i_sb->s_fs_info;
-
-	if (is_on_tmpfs(inode)) {
-		bool handed_out;
-
-		raw_spin_lock(&sbinfo->stat_lock);
-		handed_out = ino < sbinfo->next_ino;
-		if (!handed_out)
-			sbinfo->next_ino = ino + 1;
-		raw_spin_unlock(&sbinfo->stat_lock);
-		if (!ino || (handed_out && (!held || ino_is_taken(inode->i_sb, ino))))
-			return;
-	}
-	inode->i_ino = ino;
-}
-
 static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
@@ -208,7 +185,7 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 	inode->i_mode = S_IFREG | rec->mode;
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
-	restore_ino(inode, rec->ino, ksu_first_child(obj, shmem_held));
+	ksu_set_ino(inode, rec->ino);
 	/* It has the mount's policy. Its own, which may be the same, follow. */
 	mpol_free_shared_policy(&SHMEM_I(inode)->policy);
 	SHMEM_I(inode)->fallocend = rec->allocated_end;
@@ -259,6 +236,7 @@ static void shmem_put(struct ksu_restore *r, struct ksu_object *obj)
 
 static const struct ksu_kind shmem_kind = {
 	.validate = shmem_validate,
+	.reserve = shmem_reserve,
 	.create = shmem_create,
 	.link = shmem_link,
 	.commit_all = ksu_shmem_pages_commit,

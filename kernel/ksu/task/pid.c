@@ -7,6 +7,7 @@
 
 #include <linux/pid_namespace.h>
 #include <linux/sched/task.h>
+#include <ksu/compat/fs.h>
 
 #include "parts.h"
 
@@ -19,9 +20,11 @@ ksu_id_t ksu_pid_save(struct ksu_save *s, struct pid *pid)
 		return 0;
 
 	/* By number: a dead pid's may be in use again, and can be reserved only once. */
-	if (ksu_save_once(s, pid, (void *)(unsigned long)rec.nr, &id))
-		ksu_emit(s, pid, id, 0, &rec);
-	return id;
+	if (!ksu_save_once(s, pid, (void *)(unsigned long)rec.nr, &id))
+		return id;
+	scoped_guard(rcu)
+		rec.ino = ksu_pid_ino(find_pid_ns(rec.nr, &init_pid_ns) ?: pid);
+	return ksu_emit(s, pid, id, 0, &rec);
 }
 
 static int pid_reserve(struct ksu_restore *r, struct ksu_object *obj)
@@ -41,6 +44,7 @@ static int pid_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(pid))
 		return PTR_ERR(pid);
 
+	ksu_set_pid_ino(pid, ksu_rec(obj, pid)->ino);
 	obj->live = get_pid(pid);
 	return 0;
 }

@@ -123,15 +123,50 @@ TEST_CARRY(a_deleted_working_directory_with_a_successor)
 	ASSERT_OK(rmdir("dir"));
 }
 
+static void carry_deleted_directory(const char *path)
+{
+	struct stat before;
+	pid_t child;
+	int dir;
+
+	ASSERT_OK(mkdir(path, 0700));
+	dir = ASSERT_OK(open(path, O_RDONLY));
+	child = HOLDER(ASSERT_OK(fchdir(dir)); close(dir));
+	ASSERT_OK(rmdir(path));
+	before = stat_of(dir);
+	for (int i = 0; i < 2; i++) {
+		ksu_update();
+		ASSERT_SAME_FILE(stat_of(dir), before);
+		ASSERT_SAME_FILE(stat_at(ksu_format("/proc/%d/cwd/", child)), before);
+		/* They are one inode, and do not just look alike. */
+		ASSERT_OK(fchmod(dir, 0710 + i));
+		ASSERT_EQ(stat_at(ksu_format("/proc/%d/cwd/", child)).st_mode, S_IFDIR | (0710 + i));
+		ASSERT_ERRNO(openat(dir, "new", O_CREAT | O_WRONLY, 0600), ENOENT);
+	}
+}
+
+TEST_CARRY(a_deleted_directory_on_disk_keeps_its_inode)
+{
+	carry_deleted_directory("dir");
+}
+
+TEST_CARRY(a_deleted_directory_on_tmpfs_keeps_its_inode)
+{
+	carry_deleted_directory("/run/ksu-deleted-dir");
+}
+
 static void carry_unlinked_fifo(const char *path)
 {
+	struct stat before;
 	int fd;
 
 	ASSERT_OK(mkfifo(path, 0600));
 	fd = ASSERT_OK(open(path, O_RDWR));
 	ASSERT_OK(unlink(path));
 	put(fd, "text");
+	before = stat_of(fd);
 	ksu_update();
+	ASSERT_SAME_FILE(stat_of(fd), before);
 	ASSERT_STREQ(get(fd, 9), "text");
 	ASSERT_CONTAINS(name_of(fd), ksu_format("%s (deleted)", path));
 	ASSERT_ERRNO(access(path, F_OK), ENOENT);

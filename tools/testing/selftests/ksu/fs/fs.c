@@ -54,6 +54,19 @@ struct stat stat_of(int fd)
 	return st;
 }
 
+struct stat stat_at(const char *path)
+{
+	struct stat st;
+
+	ASSERT_OK(lstat(path, &st));
+	return st;
+}
+
+char *numbers_of(struct stat st)
+{
+	return ksu_format("device %#lx, inode %lu", st.st_dev, st.st_ino);
+}
+
 void become(uid_t uid)
 {
 	ASSERT_OK(setgroups(0, NULL));

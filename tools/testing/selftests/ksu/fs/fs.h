@@ -16,6 +16,10 @@ int ready(int fd);
 char *link_of(const char *path);
 char *name_of(int fd);
 struct stat stat_of(int fd);
+/* Whether two results of stat() are of the same file. */
+#define ASSERT_SAME_FILE(a, b) ASSERT_STREQ(numbers_of(a), numbers_of(b))
+char *numbers_of(struct stat st);
+struct stat stat_at(const char *path);
 /* Makes the caller a user without privilege. */
 void become(uid_t uid);
 

@@ -78,7 +78,8 @@ static char *describe(const char *path)
 	DIR *dir;
 
 	ASSERT_OK(lstat(path, &st));
-	text = ksu_format("%s %o %d:%d %lx links %lu size %ld at %ld.%ld %ld.%ld acl %s %s %s\n", path,
+	text = ksu_format("%s (%s) %o %d:%d %lx links %lu size %ld at %ld.%ld %ld.%ld acl %s %s %s\n",
+			  path, numbers_of(st),
 			  st.st_mode, st.st_uid, st.st_gid, st.st_rdev, st.st_nlink, st.st_size,
 			  st.st_mtim.tv_sec, st.st_mtim.tv_nsec, st.st_ctim.tv_sec, st.st_ctim.tv_nsec,
 			  acl_of(path, "access"), acl_of(path, "default"),

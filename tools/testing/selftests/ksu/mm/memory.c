@@ -104,17 +104,16 @@ size_t smaps_size(const void *addr, const char *key)
 char *describe_mapping(const void *addr)
 {
 	char *entry = smaps_of(addr), *flags = ksu_field(entry, "VmFlags"), *soft_dirty;
-	char range[40], prot[8], offset[20];
+	char range[40], prot[8], offset[20], device[20], inode[24];
 	int name;
 
-	/* Leaves out the device and the inode, which are the kernel's to choose. */
-	if (sscanf(entry, "%39s %7s %19s %*s %*s%n", range, prot, offset, &name) != 3)
+	if (sscanf(entry, "%39s %7s %19s %19s %23s%n", range, prot, offset, device, inode, &name) != 5)
 		FAIL("no mapping in %s", entry);
 	name += strspn(entry + name, " ");
 	soft_dirty = strstr(flags, "sd ");
 	if (soft_dirty)
 		memmove(soft_dirty, soft_dirty + 3, strlen(soft_dirty + 3) + 1);
-	return ksu_format("%s %s %s %.*s: %s", range, prot, offset,
+	return ksu_format("%s %s %s %s %s %.*s: %s", range, prot, offset, device, inode,
 			  (int)strcspn(entry + name, "\n"), entry + name, flags);
 }
 

@@ -32,7 +32,7 @@ uint64_t frame_flags(const void *addr);
 char *smaps_of(const void *addr);
 /* One of its fields, in bytes. */
 size_t smaps_size(const void *addr, const char *key);
-/* Its range, protection, offset, name and flags: all that an update must keep. */
+/* Its range, protection, offset, file and flags: all that an update must keep. */
 char *describe_mapping(const void *addr);
 
 /* Whether a read or write of @addr, made by a child, ends in a signal. */

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The counter that numbers pipes, sockets, files on ramfs and the like. It goes
+ * on where it was, so that no new inode gets the number of one that is kept.
+ * Compiled as the tail of inode.c.
+ */
+
+#include <ksu/number.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/fs.h>
+
+void ksu_set_ino(struct inode *inode, u64 ino)
+{
+	if (!ino || inode->i_ino == ino)
+		return;
+	/* tmpfs hashes an inode by its number whenever a handle is asked for. */
+	remove_inode_hash(inode);
+	inode->i_ino = ino;
+}
+
+static void ksu_ino_counter_save(struct ksu_save *s)
+{
+	struct ksu_ino_counter_rec rec = {
+		.last = IS_ENABLED(CONFIG_SMP) ? atomic_read(&shared_last_ino) :
+						 this_cpu_read(last_ino),
+	};
+
+	ksu_emit(s, ino_counter, 0, 0, &rec);
+}
+
+/* Only the boot CPU has run so far, so no other has taken a batch. */
+static int ksu_ino_counter_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	unsigned int last = ALIGN(ksu_rec(obj, ino_counter)->last, LAST_INO_BATCH);
+
+	atomic_set(&shared_last_ino, last);
+	this_cpu_write(last_ino, last);
+	return 0;
+}
+
+static const struct ksu_kind ksu_ino_counter_kind = {
+	.finish		= ksu_ino_counter_save,
+	.reserve	= ksu_ino_counter_reserve,
+};
+
+ksu_register_kind(ino_counter, ksu_ino_counter_kind);

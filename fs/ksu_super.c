@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The device numbers of file systems. Compiled as the tail of super.c.
+ *
+ * One without a disk takes the first number that is free, and so another in each
+ * boot. The old numbers are therefore set aside early, and each is handed to its
+ * file system once that is known: to the kernel's own before user space starts,
+ * and to the others as the restore finds their mounts.
+ */
+
+#include <ksu/number.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/fs.h>
+#include <ksu/shmem.h>
+
+/* The record for each minor that has been set aside. Its live object is the superblock. */
+static DEFINE_XARRAY(ksu_kept_minors);
+
+static bool ksu_is_internal(const struct super_block *sb)
+{
+	return sb->s_flags & SB_KERNMOUNT && !MAJOR(sb->s_dev);
+}
+
+static ksu_id_t ksu_fs_number_emit(struct ksu_save *s, struct super_block *sb)
+{
+	struct ksu_fs_number_rec rec = {
+		.major = MAJOR(sb->s_dev),
+		.minor = MINOR(sb->s_dev),
+		.internal = ksu_is_internal(sb) ? sb->s_type->name : NULL,
+		.next_ino = ksu_shmem_next_ino(sb),
+	};
+
+	return ksu_emit(s, fs_number, 0, 0, &rec);
+}
+
+ksu_id_t ksu_fs_number_save(struct ksu_save *s, struct super_block *sb)
+{
+	return ksu_is_internal(sb) ? 0 : ksu_fs_number_emit(s, sb);
+}
+
+/* The oldest of a type is the kernel's own. Any others belong to drivers or namespaces. */
+static void ksu_save_internal_numbers(struct ksu_save *s)
+{
+	struct super_block *sb;
+
+	guard(spinlock)(&sb_lock);
+	list_for_each_entry(sb, &super_blocks, s_list)
+		if (ksu_is_internal(sb) && sb->s_flags & SB_BORN &&
+		    !hlist_unhashed(&sb->s_instances) && !sb->s_instances.next)
+			ksu_fs_number_emit(s, sb);
+}
+
+static const char *ksu_fs_number_validate(const struct ksu_image *image,
+					  const struct ksu_object *obj)
+{
+	const struct ksu_fs_number_rec *rec = ksu_rec(obj, fs_number);
+
+	return rec->major || rec->minor ? NULL : "bad device number";
+}
+
+struct ksu_eviction {
+	dev_t dev;
+	int err;
+};
+
+static void ksu_evict_from_number(struct super_block *sb, void *data)
+{
+	struct ksu_eviction *eviction = data;
+
+	if (sb->s_dev == eviction->dev)
+		eviction->err = get_anon_bdev(&sb->s_dev);
+}
+
+static int ksu_fs_number_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_fs_number_rec *rec = ksu_rec(obj, fs_number);
+	struct ksu_eviction eviction = { .dev = MKDEV(0, rec->minor) };
+
+	if (rec->major)
+		return 0;
+	ksu_shmem_reserve_inos(*rec->internal, rec->next_ino);
+
+	/* A few file systems are mounted before the image is read. */
+	eviction.err = ida_alloc_range(&unnamed_dev_ida, rec->minor, rec->minor, GFP_KERNEL);
+	if (eviction.err == -ENOSPC)
+		iterate_supers(ksu_evict_from_number, &eviction);
+	if (eviction.err < 0)
+		return eviction.err;
+	return xa_insert(&ksu_kept_minors, rec->minor, obj, GFP_KERNEL);
+}
+
+static bool ksu_give_number(struct ksu_object *obj, struct super_block *sb)
+{
+	const struct ksu_fs_number_rec *rec = ksu_rec(obj, fs_number);
+	dev_t dev = MKDEV(rec->major, rec->minor);
+
+	/* A disk has its number from its driver, and no file system can stand for two. */
+	if (rec->major || MAJOR(sb->s_dev) || obj->live ||
+	    xa_load(&ksu_kept_minors, MINOR(sb->s_dev)))
+		return sb->s_dev == dev;
+
+	free_anon_bdev(xchg(&sb->s_dev, dev));
+	obj->live = sb;
+	return true;
+}
+
+bool ksu_fs_number_restore(struct ksu_restore *r, ksu_id_t id, struct super_block *sb)
+{
+	return !id || ksu_give_number(ksu_image_object(&r->image, id), sb);
+}
+
+static void ksu_number_if_internal(struct super_block *sb, void *data)
+{
+	struct ksu_object *obj = data;
+
+	if (ksu_is_internal(sb) && !strcmp(sb->s_type->name, ksu_rec(obj, fs_number)->internal))
+		ksu_give_number(obj, sb);
+}
+
+static int __init ksu_number_internal_filesystems(void)
+{
+	struct ksu_object *obj;
+	unsigned long minor;
+
+	xa_for_each(&ksu_kept_minors, minor, obj)
+		if (*ksu_rec(obj, fs_number)->internal)
+			iterate_supers(ksu_number_if_internal, obj);
+	return 0;
+}
+late_initcall(ksu_number_internal_filesystems);
+
+static void ksu_fs_number_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	u32 minor = ksu_rec(obj, fs_number)->minor;
+
+	if (xa_cmpxchg(&ksu_kept_minors, minor, obj, NULL, 0) == obj && !obj->live)
+		free_anon_bdev(MKDEV(0, minor));
+}
+
+static const struct ksu_kind ksu_fs_number_kind = {
+	.finish		= ksu_save_internal_numbers,
+	.validate	= ksu_fs_number_validate,
+	.reserve	= ksu_fs_number_reserve,
+	.put		= ksu_fs_number_put,
+};
+
+ksu_register_kind(fs_number, ksu_fs_number_kind);
