@@ -11,6 +11,7 @@
 #include <ksu/restore.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
+#include <ksu/shmem.h>
 #include <ksu/tmpfs.h>
 
 /* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
@@ -484,6 +485,12 @@ static int ksu_restore_number(struct ksu_restore *r, struct ksu_object *obj, str
 				MINOR(sb->s_dev));
 }
 
+/* Whether the record is that of a whole file system, rather than of one more mount of it. */
+static bool ksu_is_original(const struct ksu_mount_rec *rec)
+{
+	return rec->origin != KSU_MOUNT_FOUND && rec->origin != KSU_MOUNT_MEMBER && !rec->root;
+}
+
 static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct vfsmount *mnt = ERR_PTR(-ELOOP);
@@ -500,6 +507,8 @@ static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)
 		mntput(mnt);
 		return ERR_PTR(err);
 	}
+	if (ksu_is_original(ksu_rec(obj, mount)))
+		ksu_shmem_lift_limits(mnt->mnt_sb);
 	return mnt;
 }
 
@@ -522,8 +531,14 @@ static void ksu_mount_commit(struct ksu_restore *r, struct ksu_object *obj)
 
 static void ksu_mount_put(struct ksu_restore *r, struct ksu_object *obj)
 {
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	bool has_options = rec->origin == KSU_MOUNT_HOST || rec->origin == KSU_MOUNT_LOOSE;
+	struct vfsmount *mnt = obj->live;
+
+	if (mnt && ksu_is_original(rec))
+		ksu_shmem_settle_limits(mnt->mnt_sb, r->committed && has_options ? rec->options : NULL);
 	mntput(xa_erase(&ksu_new_filesystems, obj->id));
-	mntput(obj->live);
+	mntput(mnt);
 }
 
 static const struct ksu_kind ksu_mount_kind = {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Compiled as the tail of mm/shmem.c: fills a file with folios that exist
- * already, and sees to the inode numbers of a tmpfs.
+ * already, and sees to the limits and inode numbers of a tmpfs.
  */
 #include <ksu/compat/shmem.h>
 #include <ksu/shmem.h>
@@ -10,10 +10,18 @@
 int ksu_shmem_account(struct inode *inode, long nr_pages)
 {
 	struct shmem_inode_info *info = SHMEM_I(inode);
-	int err = shmem_inode_acct_blocks(inode, nr_pages);
+	unsigned long unreserved = info->flags & VM_NORESERVE;
+	int err;
 
+	/* The pages exist, whatever this boot's limit on overcommit says. */
+	info->flags &= ~VM_NORESERVE;
+	err = shmem_inode_acct_blocks(inode, nr_pages);
+	info->flags |= unreserved;
 	if (err)
 		return err;
+	if (unreserved)
+		vm_acct_memory(nr_pages);
+
 	spin_lock_irq(&info->lock);
 	info->alloced += nr_pages;
 	spin_unlock_irq(&info->lock);
@@ -32,6 +40,70 @@ int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index)
 		folio_set_dirty(folio);
 	folio_unlock(folio);
 	return err;
+}
+
+/* Added to a limit that is lifted. With no limit at all, tmpfs would stop counting. */
+#define KSU_SHMEM_LIFT BIT(50)
+
+static void ksu_set_max_inodes(struct shmem_sb_info *sbinfo, unsigned long limit)
+{
+	unsigned long used = sbinfo->max_inodes * KSU_SHMEM_INODE_COST - ksu_shmem_inode_room(sbinfo);
+
+	sbinfo->max_inodes = limit ? max(limit, DIV_ROUND_UP(used, KSU_SHMEM_INODE_COST)) : 0;
+	ksu_shmem_inode_room(sbinfo) = limit ? sbinfo->max_inodes * KSU_SHMEM_INODE_COST - used : 0;
+}
+
+static void ksu_set_max_blocks(struct shmem_sb_info *sbinfo, unsigned long limit)
+{
+	unsigned long used = percpu_counter_sum_positive(&sbinfo->used_blocks);
+
+	sbinfo->max_blocks = limit ? max(limit, used) : 0;
+}
+
+void ksu_shmem_lift_limits(struct super_block *sb)
+{
+	struct shmem_sb_info *sbinfo = SHMEM_SB(sb);
+
+	if (sb->s_op != &shmem_ops)
+		return;
+	guard(raw_spinlock)(&sbinfo->stat_lock);
+	if (sbinfo->max_blocks && sbinfo->max_blocks < KSU_SHMEM_LIFT)
+		ksu_set_max_blocks(sbinfo, sbinfo->max_blocks + KSU_SHMEM_LIFT);
+	if (sbinfo->max_inodes && sbinfo->max_inodes < KSU_SHMEM_LIFT)
+		ksu_set_max_inodes(sbinfo, sbinfo->max_inodes + KSU_SHMEM_LIFT);
+}
+
+/* The value of the option that begins with @key. One that is left out has its default. */
+static unsigned long ksu_option_value(const char *options, const char *key, unsigned long usual)
+{
+	while (*options && !strstarts(options, key)) {
+		options = strchrnul(options, ',');
+		options += !!*options;
+	}
+	return *options ? memparse(options + strlen(key), NULL) : usual;
+}
+
+void ksu_shmem_settle_limits(struct super_block *sb, const char *options)
+{
+	struct shmem_sb_info *sbinfo = SHMEM_SB(sb);
+	unsigned long blocks, inodes;
+
+	if (sb->s_op != &shmem_ops)
+		return;
+	guard(raw_spinlock)(&sbinfo->stat_lock);
+	if (options) {
+		blocks = PFN_UP(ksu_option_value(options, "size=",
+						 PFN_PHYS(shmem_default_max_blocks())));
+		inodes = min(ksu_option_value(options, "nr_inodes=", shmem_default_max_inodes()),
+			     ULONG_MAX / KSU_SHMEM_INODE_COST);
+	} else {
+		blocks = sbinfo->max_blocks - KSU_SHMEM_LIFT;
+		inodes = sbinfo->max_inodes - KSU_SHMEM_LIFT;
+	}
+	if (sbinfo->max_blocks > KSU_SHMEM_LIFT)
+		ksu_set_max_blocks(sbinfo, blocks);
+	if (sbinfo->max_inodes > KSU_SHMEM_LIFT)
+		ksu_set_max_inodes(sbinfo, inodes);
 }
 
 /*

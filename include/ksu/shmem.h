@@ -34,4 +34,11 @@ u64 ksu_shmem_next_ino(struct super_block *sb);
 /* Keeps the kernel's @internal tmpfs, or else all others, off the numbers below @end. Early only. */
 void ksu_shmem_reserve_inos(bool internal, u64 end);
 
+/*
+ * Takes the limits off a tmpfs for the length of the restore, and puts them back:
+ * those in the mount @options unless that is NULL, but never less than is in use.
+ */
+void ksu_shmem_lift_limits(struct super_block *sb);
+void ksu_shmem_settle_limits(struct super_block *sb, const char *options);
+
 #endif /* _KSU_SHMEM_H */

@@ -12,6 +12,8 @@
 #define ksu_shmem_has_xattrs(inode) (!RB_EMPTY_ROOT(&SHMEM_I(inode)->xattrs.rb_root))
 
 /* For mm/shmem.c. */
+#define ksu_shmem_inode_room(sbinfo) ((sbinfo)->free_ispace)
+#define KSU_SHMEM_INODE_COST BOGO_INODE_SIZE
 #define KSU_SHMEM_INSERT_CHARGES false
 #define ksu_shmem_insert(folio, mapping, index) \
 	shmem_add_to_page_cache(folio, mapping, index, NULL, GFP_KERNEL)
@@ -34,10 +36,18 @@
 #define ksu_shmem_insert(folio, mapping, index) \
 	shmem_add_to_page_cache(folio, mapping, index, NULL, GFP_ATOMIC, NULL)
 
+#define ksu_shmem_inode_room(sbinfo) ((sbinfo)->free_inodes)
+#define KSU_SHMEM_INODE_COST 1
+
 /* The callers count the blocks. */
 #define shmem_inode_acct_blocks(inode, nr) \
 	(shmem_inode_acct_block(inode, nr) ? (inode_add_bytes(inode, PFN_PHYS(nr)), 0) : -ENOSPC)
 
 #endif /* 6.1 */
+
+#ifndef CONFIG_TMPFS
+#define shmem_default_max_blocks() 0
+#define shmem_default_max_inodes() 0
+#endif
 
 #endif /* _KSU_COMPAT_SHMEM_H */

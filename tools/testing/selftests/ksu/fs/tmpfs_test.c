@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
@@ -225,6 +226,38 @@ TEST_CARRY(what_the_boot_has_made_stays_unless_it_is_held)
 	ASSERT_STREQ(ksu_read_file("/run/ksu-merge/dir/new"), "new");
 	ASSERT_CONTAINS(link_of("/run/ksu-merge/link"), "/target");
 	ASSERT_ERRNO(access("target/old", F_OK), ENOENT);
+}
+
+#define FSTAB_LINE "limited %s tmpfs size=64k,nr_inodes=4 0 0\n"
+
+TEST_CARRY(a_tmpfs_that_has_been_made_larger)
+{
+	char *fstab = ksu_read_file("/etc/fstab"), *dir, data[BIG_SIZE];
+	struct statvfs before, after;
+	int fds[8];
+
+	ASSERT_OK(mkdir("limited", 0755));
+	dir = realpath("limited", NULL);
+	ksu_write_file("/etc/fstab", "%s" FSTAB_LINE, fstab, dir);
+	ASSERT_EQ(system(ksu_format("mount %s", dir)), 0);
+	ASSERT_OK(mount(NULL, dir, NULL, MS_REMOUNT, "size=1m,nr_inodes=20"));
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		fds[i] = ASSERT_OK(open(ksu_format("%s/%zu", dir, i), O_CREAT | O_RDWR, 0600));
+		ksu_fill(data, sizeof(data), i);
+		ASSERT_EQ(pwrite(fds[i], data, sizeof(data), 0), sizeof(data));
+	}
+	ASSERT_OK(statvfs(dir, &before));
+	ksu_update();
+	ksu_write_file("/etc/fstab", "%s", fstab);
+
+	ASSERT_OK(statvfs(dir, &after));
+	ASSERT_EQ(after.f_blocks, before.f_blocks);
+	ASSERT_EQ(after.f_bfree, before.f_bfree);
+	ASSERT_EQ(after.f_files, before.f_files);
+	ASSERT_EQ(after.f_ffree, before.f_ffree);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		ksu_verify(get(fds[i], BIG_SIZE), BIG_SIZE, i);
+	ASSERT_OK(umount2(dir, MNT_DETACH));
 }
 
 TEST_CARRY(a_tree_deeper_than_the_kernels_stack)
