@@ -16,6 +16,10 @@ int ksu_mm_install(struct ksu_restore *r, ksu_id_t id);
 /* Sets the dumpable flag of @id, which a change of credentials resets. */
 void ksu_mm_restore_dumpable(struct ksu_restore *r, ksu_id_t id);
 
+/* These exist only with CONFIG_MEMCG: test IS_ENABLED() first. */
+int ksu_charges_begin(struct ksu_restore *r);
+bool ksu_is_memory_limit(const char *file);
+
 /* What the architecture keeps in an address space, as children of its record. */
 void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id);
 int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm_struct *mm);

@@ -10,6 +10,7 @@
 #include <ksu/arch.h>
 #include <ksu/fallback.h>
 #include <ksu/frames.h>
+#include <ksu/mm.h>
 #include <ksu/restore.h>
 
 #include "../rcu/rcu.h"
@@ -263,7 +264,13 @@ static int link_objects(struct ksu_restore *r)
 	return ksu_restore_each(r, KSU_TYPE_any, link_object);
 }
 
+static int lift_memory_limits(struct ksu_restore *r)
+{
+	return IS_ENABLED(CONFIG_MEMCG) ? ksu_charges_begin(r) : 0;
+}
+
 static int (*const phases[])(struct ksu_restore *r) = {
+	lift_memory_limits,
 	ksu_tree_spawn,
 	ksu_tree_furnish,
 	create_objects,

@@ -124,6 +124,11 @@ KSU_RECORD(numa_policy, 133, any)
 	KSU_U64(7, end)
 KSU_END
 
+/* The pages whose extents have this @number are charged to its cgroup. */
+KSU_RECORD(payer, 134, cgroup)
+	KSU_ENUM(1, number, 0xffff)
+KSU_END
+
 /*
  * A regular file that lives in memory: on the tmpfs @mount, or else a memfd or
  * other shared memory, which shows in /proc as @label. @pages holds struct

@@ -22,19 +22,30 @@ static bool join_frames(struct page *head)
 	return true;
 }
 
-/* The current task's cgroup pays, whether or not it has its own address space yet. */
+/* The current task's cgroup pays at first, whether or not it has its own address space yet. */
 void ksu_payer_begin(struct ksu_payer *payer)
 {
-	*payer = (struct ksu_payer){ .memcg = get_mem_cgroup_from_current() };
-	payer->outer = set_active_memcg(payer->memcg);
+	*payer = (struct ksu_payer){ .own = get_mem_cgroup_from_current() };
+	payer->memcg = payer->own;
+	payer->outer = set_active_memcg(payer->own);
+}
+
+/* Has @memcg pay for the folios that follow. Does not sleep. */
+void ksu_payer_switch(struct ksu_payer *payer, struct mem_cgroup *memcg)
+{
+	if (memcg == payer->memcg)
+		return;
+	if (payer->credit)
+		mem_cgroup_cancel_charge(payer->memcg, payer->credit);
+	payer->credit = 0;
+	payer->memcg = memcg;
 }
 
 void ksu_payer_end(struct ksu_payer *payer)
 {
-	if (payer->credit)
-		mem_cgroup_cancel_charge(payer->memcg, payer->credit);
+	ksu_payer_switch(payer, NULL);
 	set_active_memcg(payer->outer);
-	mem_cgroup_put(payer->memcg);
+	mem_cgroup_put(payer->own);
 }
 
 static void charge(struct ksu_payer *payer, struct folio *folio)

@@ -68,7 +68,7 @@ static int save_page(struct anon_walk *w, struct page *page, bool dirty, u32 fla
 
 	ksu_keep_folio(w->out.s, folio);
 	ksu_extent_add(&w->out, PHYS_PFN(w->addr - w->vma->vm_start), page_to_pfn(page),
-		       flags & KSU_EXTENT_HUGE ? KSU_HUGE_NR : 1, flags);
+		       flags & KSU_EXTENT_HUGE ? KSU_HUGE_NR : 1, flags | ksu_folio_payer(folio));
 	return 0;
 }
 
@@ -200,7 +200,7 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 	return ksu_extents_validate(&rec->pages, PHYS_PFN(rec->start),
 				    PHYS_PFN(rec->end - rec->start),
 				    KSU_EXTENT_HUGE | KSU_EXTENT_SHARED | KSU_EXTENT_IN_HUGE |
-				    KSU_EXTENT_LAZY_FREE);
+				    KSU_EXTENT_LAZY_FREE | KSU_EXTENT_PAYER);
 }
 
 /* Folios that are on no LRU list yet. Others of a family may still claim them. */
@@ -231,6 +231,8 @@ static int cursor_advance(struct anon_cursor *c, unsigned int nr)
 			c->run.nr = 0;
 		else if (!ksu_frames_kept(c->run.pfn, c->run.nr))
 			return -ENXIO;
+		else
+			ksu_payer_switch(&c->payer, ksu_run_payer(&c->run, c->payer.own));
 	}
 	return 0;
 }
@@ -428,7 +430,7 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		return 0;
 	ksu_payer_begin(&c.payer);
 	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set)) ?:
-	      ksu_plain_restore(vma, c.blob, c.payer.memcg, &adopted, &c.run) ?: map_pages(&c);
+	      ksu_plain_restore(vma, c.blob, c.payer.own, &adopted, &c.run) ?: map_pages(&c);
 	ksu_payer_end(&c.payer);
 	if (err == -ENXIO || err == -EEXIST)
 		return ksu_restore_fail(r, -EINVAL, "frame %#llx, for the page at %#lx, %s",

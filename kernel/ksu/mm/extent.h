@@ -14,6 +14,8 @@
 #define KSU_EXTENT_LAZY_FREE	0x08
 /* Allocated by fallocate() and never cleared. */
 #define KSU_EXTENT_UNWRITTEN	0x10
+/* The number of a payer record. Without such a record, the root cgroup pays. 0 is unknown. */
+#define KSU_EXTENT_PAYER	0xffff0000U
 
 /**
  * struct ksu_extent - a run of pages, as the image has it

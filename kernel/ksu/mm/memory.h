@@ -71,14 +71,32 @@ void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ks
 void ksu_resident_lock(const struct ksu_vma_rec *rec);
 void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj);
 
+/* charge.c, only with CONFIG_MEMCG */
+u32 ksu_payer_flags(struct folio *folio);
+struct mem_cgroup *ksu_payer_of(const struct ksu_run *run);
+struct mem_cgroup *ksu_payer_without_limit(struct mem_cgroup *memcg);
+
+static inline u32 ksu_folio_payer(struct folio *folio)
+{
+	return IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_flags(folio) : 0;
+}
+
+static inline struct mem_cgroup *ksu_run_payer(const struct ksu_run *run, struct mem_cgroup *usual)
+{
+	return (IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_of(run) : NULL) ?: usual;
+}
+
 /* adopt.c */
 struct ksu_payer {
-	struct mem_cgroup *memcg, *outer;
+	/* The current task's cgroup, and the one that pays for the next folio. */
+	struct mem_cgroup *own, *memcg;
+	struct mem_cgroup *outer;
 	/* Pages that are charged, but belong to no folio yet. */
 	unsigned int credit;
 };
 
 void ksu_payer_begin(struct ksu_payer *payer);
+void ksu_payer_switch(struct ksu_payer *payer, struct mem_cgroup *memcg);
 void ksu_payer_end(struct ksu_payer *payer);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
 void ksu_adopt_finish(struct list_head *adopted);

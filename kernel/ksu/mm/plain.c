@@ -26,7 +26,7 @@ struct job {
 	int err;
 };
 
-/* The pages of one table. The last @uncounted in @adopted are on the same node. */
+/* The pages of one table. The last @uncounted in @adopted are on one node, and @memcg pays. */
 struct slice {
 	struct job *job;
 	size_t next;
@@ -34,6 +34,7 @@ struct slice {
 	struct ksu_run run;
 	struct list_head adopted;
 	unsigned int uncounted;
+	struct mem_cgroup *memcg;
 };
 
 struct helper {
@@ -104,7 +105,7 @@ static void count_pages(struct slice *slice)
 
 	if (!slice->uncounted)
 		return;
-	ksu_memcg_charge_marked(job->memcg, slice->uncounted);
+	ksu_memcg_charge_marked(slice->memcg, slice->uncounted);
 	__lruvec_stat_mod_folio(last_folio(slice), NR_ANON_MAPPED, slice->uncounted);
 	add_mm_counter(job->vma->vm_mm, MM_ANONPAGES, slice->uncounted);
 	slice->uncounted = 0;
@@ -124,7 +125,7 @@ static bool claim_page(struct slice *slice, struct page *page)
 	__folio_mark_uptodate(folio);
 	if (!(slice->run.flags & KSU_EXTENT_LAZY_FREE))
 		__folio_set_swapbacked(folio);
-	ksu_memcg_mark(folio, slice->job->memcg);
+	ksu_memcg_mark(folio, slice->memcg);
 	ksu_set_exclusive_rmap(folio, vma->anon_vma, vma->vm_pgoff + slice->run.index);
 	/* The boot reference, and the mapping's. */
 	page_ref_unfreeze(page, 2);
@@ -141,9 +142,13 @@ static int map_run(struct slice *slice, pte_t *table)
 	struct ksu_run *run = &slice->run;
 	pte_t model = maybe_mkwrite(pfn_pte(0, vma->vm_page_prot), vma);
 	pgprot_t prot = pte_pgprot(run->flags & KSU_EXTENT_LAZY_FREE ? model : pte_mkdirty(model));
+	struct mem_cgroup *memcg = ksu_run_payer(run, slice->job->memcg);
 
 	if (!ksu_frames_kept(run->pfn, run->nr))
 		return -ENXIO;
+	if (memcg != slice->memcg)
+		count_pages(slice);
+	slice->memcg = memcg;
 	for (; run->nr; run->nr--, run->index++, run->pfn++) {
 		unsigned long addr = address_of(slice->job, run->index);
 
@@ -206,7 +211,7 @@ static unsigned int count_helpers(const struct ksu_blob *blob)
  * ksu_plain_restore() - adopt and map the plain pages of a mapping
  * @vma: The mapping, which has its anon_vma.
  * @blob: Its extents.
- * @memcg: Who pays.
+ * @memcg: Who pays for the page tables, and for pages whose payer is not known.
  * @adopted: The list for ksu_adopt_finish().
  * @fault: Is set to the page at which an error occurs.
  *

@@ -65,7 +65,8 @@ static bool save_folio(struct ksu_extent_writer *out, struct folio *folio)
 	if (folio_test_pmd_mappable(folio))
 		flags |= KSU_EXTENT_HUGE;
 	ksu_keep_folio(out->s, folio);
-	ksu_extent_add(out, folio->index, folio_pfn(folio), folio_nr_pages(folio), flags);
+	ksu_extent_add(out, folio->index, folio_pfn(folio), folio_nr_pages(folio),
+		       flags | ksu_folio_payer(folio));
 	return true;
 }
 
@@ -93,7 +94,7 @@ const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec)
 	if (rec->size < 0 || rec->allocated_end > KSU_MAX_FILE_PAGES)
 		return "shared memory has an impossible size";
 	return ksu_extents_validate(&rec->pages, 0, KSU_MAX_FILE_PAGES,
-				    KSU_EXTENT_HUGE | KSU_EXTENT_UNWRITTEN);
+				    KSU_EXTENT_HUGE | KSU_EXTENT_UNWRITTEN | KSU_EXTENT_PAYER);
 }
 
 /* Folios that are on no LRU list yet. */
@@ -127,6 +128,7 @@ static int restore_run(struct ksu_restore *r, struct inode *inode, const struct 
 int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 			    const struct ksu_blob *blob)
 {
+	struct mem_cgroup *usual = NULL;
 	struct ksu_payer payer;
 	struct ksu_run run;
 	long nr_pages = 0;
@@ -140,6 +142,11 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 
 	ksu_payer_begin(&payer);
 	ksu_for_each_extent(&run, blob) {
+		if (IS_ENABLED(CONFIG_MEMCG) && !usual && !(run.flags & KSU_EXTENT_PAYER))
+			usual = ksu_payer_without_limit(payer.own);
+		ksu_payer_switch(&payer, ksu_run_payer(&run, usual));
+		/* The index of the pages is charged with them. */
+		set_active_memcg(payer.memcg);
 		err = restore_run(r, inode, &run, KSU_SHMEM_INSERT_CHARGES ? NULL : &payer);
 		if (err)
 			break;

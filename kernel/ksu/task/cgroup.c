@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 #include <ksu/compat/task.h>
 #include <ksu/feature.h>
+#include <ksu/mm.h>
 
 #include "parts.h"
 
@@ -393,6 +394,8 @@ static int write_setting(const struct path *dir, const struct ksu_cgroup_setting
 
 	if (err || !strcmp(text, rec->value))
 		return err;
+	if (IS_ENABLED(CONFIG_MEMCG) && ksu_is_memory_limit(rec->file))
+		return 0;
 
 	for (; *line && !err; line = skip_spaces(line + len)) {
 		len = strcspn(line, "\n");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Anonymous pages come back as they were, and are ordinary pages from then on. */
+#include <libgen.h>
 #include <linux/kernel-page-flags.h>
 #include <sched.h>
 
@@ -263,6 +264,90 @@ TEST_CARRY(pages_are_charged_to_their_cgroup_until_freed)
 	ASSERT_OK(munmap(shared, size));
 	WAIT_FOR(charged(cgroup) < (long)size / 2);
 	leave_cgroup(cgroup);
+}
+
+static void move_to(const char *cgroup)
+{
+	ksu_write_file(ksu_format("%s/cgroup.procs", cgroup), "0");
+}
+
+static void assert_within_limit(const char *cgroup, size_t limit)
+{
+	ASSERT_EQ(atol(ksu_read_file("%s/memory.max", cgroup)), limit);
+	ASSERT_LT(atol(ksu_read_file("%s/memory.current", cgroup)), limit);
+	ASSERT_CONTAINS(ksu_read_file("%s/memory.events", cgroup), "oom 0\noom_kill 0\n");
+}
+
+/* The reader is restored first, and has three kinds of page that it could not pay for. */
+TEST_CARRY(pages_stay_charged_to_the_cgroup_that_wrote_them)
+{
+	const size_t size = 6 * MIB, limit = 5 * MIB;
+	char *writer = enter_cgroup("writer"), *reader, *inherited = map_huge(size, 1);
+	char *shared = map_file(make_file("/dev/shm/ksu-payer", size, 2), size, RW, MAP_SHARED);
+	char *moved = map_private(size);
+
+	ksu_fill(moved, size, 3);
+	ASSERT_OK(madvise(moved, size, MADV_DONTFORK));
+	CHILD(ksu_idle());
+	reader = enter_cgroup("reader");
+	ksu_write_file(ksu_format("%s/memory.max", reader), "%zu", limit);
+	for (int i = 0; i < 2; i++) {
+		ksu_update();
+		assert_within_limit(reader, limit);
+		WAIT_FOR(cgroup_stat(writer, "shmem") == size && cgroup_stat(writer, "anon") >= 2 * size);
+		ksu_verify(inherited, size, 1);
+		ksu_verify(shared, size, 2);
+		ksu_verify(moved, size, 3);
+	}
+	ASSERT_OK(unlink("/dev/shm/ksu-payer"));
+}
+
+TEST_CARRY(an_ancestor_pays_for_a_cgroup_that_is_not_carried)
+{
+	const size_t size = 4 * MIB, limit = 6 * MIB;
+	char *top = enter_cgroup("top"), *reader = enter_cgroup("top/reader");
+	char *empty = enter_cgroup("top/empty"), *removed = enter_cgroup("top/removed");
+	int first, second;
+
+	ksu_write_file(ksu_format("%s/cgroup.subtree_control", top), "+memory");
+	first = make_file("/dev/shm/ksu-payer-removed", size, 1);
+	leave_cgroup(removed);
+	move_to(empty);
+	second = make_file("/dev/shm/ksu-payer-empty", size, 2);
+	move_to(reader);
+	ksu_write_file(ksu_format("%s/memory.max", reader), "%zu", limit);
+	ksu_update();
+
+	assert_within_limit(reader, limit);
+	WAIT_FOR(cgroup_stat(top, "shmem") == 2 * size);
+	ASSERT_EQ(cgroup_stat(reader, "shmem"), 0);
+	ksu_verify(map_file(first, size, PROT_READ, MAP_SHARED), size, 1);
+	ksu_verify(map_file(second, size, PROT_READ, MAP_SHARED), size, 2);
+}
+
+#define LIMITED_UNIT "/etc/systemd/system/ksu-limit.service"
+#define LIMITED_LINK "/etc/systemd/system/sysinit.target.wants/ksu-limit.service"
+
+TEST_CARRY(a_lower_limit_of_the_boot_takes_nothing_away)
+{
+	const size_t size = 6 * MIB, limit = 32 * MIB;
+	char *cgroup = enter_cgroup("lowered"), *data = map_private(size);
+
+	ksu_fill(data, size, 1);
+	ksu_write_file(ksu_format("%s/memory.max", cgroup), "%zu", limit);
+	ksu_write_file(LIMITED_UNIT,
+		       "[Unit]\nDefaultDependencies=no\nBefore=ksu-restore.service sysinit.target\n"
+		       "[Service]\nType=oneshot\nExecStart=sh -ec 'mkdir %s; cd %s; %s; %s'\n",
+		       cgroup, cgroup, "echo 1M >memory.max", "touch /run/ksu-limit");
+	ASSERT_TRUE(!mkdir(dirname(strdup(LIMITED_LINK)), 0755) || errno == EEXIST);
+	ASSERT_OK(symlink(LIMITED_UNIT, LIMITED_LINK));
+	ksu_update();
+	ASSERT_OK(unlink(LIMITED_LINK));
+	ASSERT_OK(unlink(LIMITED_UNIT));
+
+	ASSERT_OK(access("/run/ksu-limit", F_OK));
+	assert_within_limit(cgroup, limit);
+	ksu_verify(data, size, 1);
 }
 
 /* Several CPUs restore this one, between its holes and the pages that a child has too. */
