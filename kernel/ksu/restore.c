@@ -5,6 +5,7 @@
 
 #include <linux/io.h>
 #include <linux/ksu.h>
+#include <linux/oom.h>
 #include <linux/sched/signal.h>
 #include <linux/task_work.h>
 #include <ksu/arch.h>
@@ -12,6 +13,7 @@
 #include <ksu/frames.h>
 #include <ksu/mm.h>
 #include <ksu/restore.h>
+#include <ksu/schema/task.h>
 
 #include "../rcu/rcu.h"
 #include "header.h"
@@ -269,6 +271,22 @@ static int lift_memory_limits(struct ksu_restore *r)
 	return IS_ENABLED(CONFIG_MEMCG) ? ksu_charges_begin(r) : 0;
 }
 
+/* A task that has been killed still takes orders, and would die only once it is released. */
+static int check_survivor(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct task_struct *task = obj->live;
+
+	if (ksu_rec(obj, task)->dead || !__fatal_signal_pending(task))
+		return 0;
+	return ksu_restore_fail(r, -ESRCH, "pid %d (%s) was killed during the restore%s", task->tgid,
+				task->comm, tsk_is_oom_victim(task) ? ", for lack of memory" : "");
+}
+
+static int check_survivors(struct ksu_restore *r)
+{
+	return ksu_restore_each(r, KSU_TYPE_task, check_survivor);
+}
+
 static int (*const phases[])(struct ksu_restore *r) = {
 	lift_memory_limits,
 	ksu_tree_spawn,
@@ -276,6 +294,7 @@ static int (*const phases[])(struct ksu_restore *r) = {
 	create_objects,
 	link_objects,
 	ksu_tree_finish,
+	check_survivors,
 };
 
 /*
