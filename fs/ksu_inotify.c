@@ -2,15 +2,19 @@
 /*
  * inotify instances. Compiled as the tail of notify/inotify/inotify_user.c.
  *
- * Nothing watches between the save and the restore, so the queue ends with
- * IN_Q_OVERFLOW, which tells a program to look for itself.
+ * Nothing watches between the save and the restore. If something has changed
+ * meanwhile, the queue ends with IN_Q_OVERFLOW, which tells a program to look
+ * for itself.
  */
 
+#include <ksu/feature.h>
 #include <ksu/file.h>
+#include <ksu/lift.h>
 #include <ksu/path.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
+#include <ksu/watched.h>
 
 #include "notify/fsnotify.h"
 
@@ -41,6 +45,24 @@ static struct inode *ksu_inotify_next_watch(struct fsnotify_group *group, int *w
 	return inode;
 }
 
+/* A file on a disk may be gone by the restore, and its watch then ends. */
+static void ksu_inotify_save_watched(struct ksu_save *s, struct inode *inode,
+				     struct ksu_inotify_watch_rec *rec)
+{
+	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
+	struct path path = ksu_inode_path(inode);
+	bool named = path.mnt && path.dentry;
+
+	if (named && storage == KSU_STORAGE_DISK && ksu_target_has(s, "inotify_gone"))
+		rec->path = ksu_place_save(s, &path, ksu_filesystem_save(s, path.mnt, true), true);
+	else
+		rec->path = ksu_inode_save(s, inode);
+	if (named && storage != KSU_STORAGE_OTHER)
+		ksu_refuse_error(s, ksu_watched_digest(&path, rec->mask, &rec->digest),
+				 "read a directory that it watches");
+	path_put(&path);
+}
+
 static void ksu_inotify_save_watches(struct ksu_save *s, struct fsnotify_group *group, ksu_id_t id)
 {
 	struct ksu_inotify_watch_rec rec = {};
@@ -48,7 +70,7 @@ static void ksu_inotify_save_watches(struct ksu_save *s, struct fsnotify_group *
 
 	for (int wd = 0; wd >= 0 && (inode = ksu_inotify_next_watch(group, &wd, &rec.mask)); wd++) {
 		rec.wd = wd;
-		rec.path = ksu_inode_save(s, inode);
+		ksu_inotify_save_watched(s, inode, &rec);
 		iput(inode);
 		ksu_emit(s, inotify_watch, 0, id, &rec);
 		cond_resched();
@@ -128,20 +150,13 @@ static const char *ksu_inotify_validate(const struct ksu_image *image, const str
 	return NULL;
 }
 
-/* What was within the limit once comes back, even if this boot has a lower one. */
-static long ksu_inotify_swap_limit(enum ucount_type type, long limit)
-{
-	return xchg(&init_user_ns.ucount_max[type], limit);
-}
-
 static struct fsnotify_group *ksu_inotify_new_group(u32 max_events, const struct cred *cred)
 {
-	long limit = ksu_inotify_swap_limit(UCOUNT_INOTIFY_INSTANCES, INT_MAX);
 	const struct cred *own = override_creds(cred);
-	struct fsnotify_group *group = inotify_new_group(max_events);
+	struct fsnotify_group *group;
 
+	group = ksu_lift_ucount(UCOUNT_INOTIFY_INSTANCES, inotify_new_group(max_events));
 	revert_creds(own);
-	ksu_inotify_swap_limit(UCOUNT_INOTIFY_INSTANCES, limit);
 	return group;
 }
 
@@ -189,18 +204,31 @@ static int ksu_inotify_add_event(struct fsnotify_group *group,
 	return 0;
 }
 
+/* What the watch would have said when its file went. */
+static int ksu_inotify_end_watch(struct fsnotify_group *group,
+				 const struct ksu_inotify_watch_rec *watch)
+{
+	struct ksu_inotify_event_rec rec = { .wd = watch->wd, .mask = IN_DELETE_SELF, .name = "" };
+	int err = watch->mask & IN_DELETE_SELF ? ksu_inotify_add_event(group, &rec) : 0;
+
+	rec.mask = IN_IGNORED;
+	return err ?: ksu_inotify_add_event(group, &rec);
+}
+
 static int ksu_inotify_add_watch(struct ksu_restore *r, struct fsnotify_group *group,
 				 const struct ksu_inotify_watch_rec *rec)
 {
-	const struct path *path = ksu_restore_get(r, rec->path);
-	long limit = ksu_inotify_swap_limit(UCOUNT_INOTIFY_WATCHES, INT_MAX);
+	const struct path *path = ksu_place_get(r, rec->path);
 	int wd;
+
+	if (!path)
+		return ksu_inotify_end_watch(group, rec);
 
 	fsnotify_group_lock(group);
 	idr_set_cursor(&group->inotify_data.idr, rec->wd);
-	wd = inotify_new_watch(group, d_inode(path->dentry), rec->mask);
+	wd = ksu_lift_ucount(UCOUNT_INOTIFY_WATCHES,
+			     inotify_new_watch(group, d_inode(path->dentry), rec->mask));
 	fsnotify_group_unlock(group);
-	ksu_inotify_swap_limit(UCOUNT_INOTIFY_WATCHES, limit);
 
 	if (wd == rec->wd)
 		return 0;
@@ -218,12 +246,34 @@ static int ksu_inotify_link(struct ksu_restore *r, struct ksu_object *obj)
 		return 0;
 	ksu_for_each_child(child, obj, inotify_event)
 		err = err ?: ksu_inotify_add_event(group, ksu_rec(child, inotify_event));
-	if (ksu_first_child(obj, inotify_watch))
-		fsnotify_queue_overflow(group);
 	ksu_for_each_child(child, obj, inotify_watch)
 		err = err ?: ksu_inotify_add_watch(r, group, ksu_rec(child, inotify_watch));
 	idr_set_cursor(&group->inotify_data.idr, ksu_rec(obj, inotify)->next_wd);
 	return err;
+}
+
+static bool ksu_inotify_has_missed(struct ksu_restore *r, const struct ksu_inotify_watch_rec *rec)
+{
+	const struct path *path = ksu_place_get(r, rec->path);
+
+	if (!path)
+		return rec->mask & IN_ALL_EVENTS & ~(IN_DELETE_SELF | IN_MOVE_SELF);
+	return ksu_watched_has_changed(path, rec->mask, rec->digest);
+}
+
+/* The watches are in place and the files have their times, so no change can slip through. */
+static void ksu_inotify_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct ksu_object *child;
+
+	if (!obj->live)
+		return;
+	ksu_for_each_child(child, obj, inotify_watch) {
+		if (ksu_inotify_has_missed(r, ksu_rec(child, inotify_watch))) {
+			fsnotify_queue_overflow(obj->live);
+			return;
+		}
+	}
 }
 
 static void ksu_inotify_commit_all(struct ksu_restore *r)
@@ -241,6 +291,7 @@ static const struct ksu_kind ksu_inotify_kind = {
 	.validate	= ksu_inotify_validate,
 	.open_file	= ksu_inotify_open_file,
 	.link		= ksu_inotify_link,
+	.commit		= ksu_inotify_commit,
 	.commit_all	= ksu_inotify_commit_all,
 };
 

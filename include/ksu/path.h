@@ -9,6 +9,8 @@
 /* The directory at the root of a file system that holds its deleted files meanwhile. */
 #define KSU_STASH_NAME ".ksu-orphans"
 
+/* Any name of @inode, for path_put(). Either half may be NULL. */
+struct path ksu_inode_path(struct inode *inode);
 /* As ksu_path_save(), under any name of @inode. */
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
 

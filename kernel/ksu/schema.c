@@ -3,6 +3,8 @@
 
 #include <linux/limits.h>
 #include <linux/stddef.h>
+#include <asm/byteorder.h>
+#include <ksu/format.h>
 #include <ksu/manifest.h>
 #include <ksu/schema/all.h>
 

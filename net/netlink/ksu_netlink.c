@@ -3,11 +3,13 @@
  * Netlink sockets for routes and uevents. Compiled as the tail of af_netlink.c.
  *
  * These two keep no state for a socket but a dump. Their listeners miss what
- * happens during the update, and hear of that as of any other loss: by ENOBUFS.
+ * happens during the update. If anything has changed, they are sent the
+ * difference or, where that is not known, ENOBUFS.
  */
 
 #include <linux/xarray.h>
 #include <ksu/disconnect.h>
+#include <ksu/netlink.h>
 #include <ksu/schema/netlink.h>
 #include <ksu/socket.h>
 
@@ -129,6 +131,12 @@ static void ksu_netlink_save(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	};
 	struct ksu_options options = {};
 	struct sk_buff *skb = NULL;
+
+	/* Before the queue, so that a change in between is told twice and not never. */
+	if (sk->sk_protocol == NETLINK_ROUTE)
+		ksu_rtnl_save(s, rec.groups);
+	else if (rec.groups)
+		rec.devices = ksu_devices_digest();
 
 	ksu_options_save(s, &options, sk, &ksu_netlink_options);
 	rec.socket = ksu_socket_save(s, sk, &options);
@@ -269,19 +277,101 @@ static int ksu_netlink_join_groups(struct ksu_restore *r, struct ksu_object *obj
 	return err;
 }
 
-/* Last of all, when each socket has the owner that its SIGIO goes to. */
-static void ksu_netlink_report_loss(struct ksu_restore *r)
+static struct sock *ksu_netlink_sock(const struct ksu_object *obj)
+{
+	return ((struct socket *)obj->live)->sk;
+}
+
+/* Adds to @own what a broadcast of @news would give @sk. False if that overruns it. */
+static bool ksu_netlink_select(struct sock *sk, u64 groups, struct sk_buff_head *news,
+			       struct sk_buff_head *own)
+{
+	struct sk_buff *message, *skb;
+
+	skb_queue_walk(news, message) {
+		if (!(groups & BIT_ULL(NETLINK_CB(message).dst_group - 1)))
+			continue;
+		if (atomic_read(&sk->sk_rmem_alloc) > READ_ONCE(sk->sk_rcvbuf))
+			return false;
+		skb = skb_clone(message, GFP_KERNEL);
+		if (!skb)
+			return false;
+		skb_reset_network_header(skb);
+		skb_reset_mac_header(skb);
+		if (sk_filter(sk, skb)) {
+			consume_skb(skb);
+			continue;
+		}
+		atomic_add(skb->truesize, &sk->sk_rmem_alloc);
+		netlink_skb_set_owner_r(skb, sk);
+		__skb_queue_tail(own, skb);
+	}
+	return true;
+}
+
+/*
+ * The news go after the messages that were carried, and before those that have
+ * come since the socket joined its groups. Some of those are more recent.
+ */
+static bool ksu_netlink_tell(const struct ksu_object *obj, struct sk_buff_head *news)
+{
+	struct sock *sk = ksu_netlink_sock(obj);
+	struct sk_buff_head own, carried, *queue = &sk->sk_receive_queue;
+	const struct ksu_object *message;
+	bool complete;
+
+	__skb_queue_head_init(&own);
+	complete = ksu_netlink_select(sk, ksu_rec(obj, netlink)->groups, news, &own);
+	if (skb_queue_empty(&own))
+		return complete;
+
+	__skb_queue_head_init(&carried);
+	spin_lock_irq(&queue->lock);
+	ksu_for_each_child(message, obj, netlink_message)
+		if (!skb_queue_empty(queue))
+			__skb_queue_tail(&carried, __skb_dequeue(queue));
+	skb_queue_splice(&own, queue);
+	skb_queue_splice(&carried, queue);
+	spin_unlock_irq(&queue->lock);
+	sk->sk_data_ready(sk);
+	return complete;
+}
+
+static u64 ksu_netlink_route_groups(struct ksu_restore *r)
 {
 	struct ksu_object *obj;
+	u64 groups = 0;
 
+	ksu_for_each_object(obj, &r->image, netlink)
+		if (ksu_netlink_sock(obj)->sk_protocol == NETLINK_ROUTE)
+			groups |= ksu_rec(obj, netlink)->groups;
+	return groups;
+}
+
+/* Last of all, when each socket has the owner that its SIGIO goes to. */
+static void ksu_netlink_report_changes(struct ksu_restore *r)
+{
+	struct sk_buff_head news;
+	struct ksu_object *obj;
+	u64 unknown;
+
+	__skb_queue_head_init(&news);
+	unknown = ksu_rtnl_compare(r, ksu_netlink_route_groups(r), &news);
 	ksu_for_each_object(obj, &r->image, netlink) {
-		struct sock *sk = ((struct socket *)obj->live)->sk;
+		const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+		struct sock *sk = ksu_netlink_sock(obj);
+		bool lost;
 
-		if (ksu_rec(obj, netlink)->groups && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
+		if (sk->sk_protocol == NETLINK_ROUTE)
+			lost = !ksu_netlink_tell(obj, &news) || rec->groups & unknown;
+		else
+			lost = rec->groups && rec->devices != ksu_devices_digest();
+		if (lost && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
 			WRITE_ONCE(sk->sk_err, ENOBUFS);
 			sk_error_report(sk);
 		}
 	}
+	__skb_queue_purge(&news);
 }
 
 static void ksu_netlink_release_ports(struct ksu_restore *r)
@@ -297,7 +387,7 @@ static const struct ksu_kind ksu_netlink_kind = {
 	.create = ksu_netlink_create,
 	.open_file = ksu_socket_open_file,
 	.link = ksu_netlink_join_groups,
-	.commit_all = ksu_netlink_report_loss,
+	.commit_all = ksu_netlink_report_changes,
 	.put = ksu_socket_put,
 	.cleanup = ksu_netlink_release_ports,
 };

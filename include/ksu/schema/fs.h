@@ -14,7 +14,9 @@ KSU_RECORD(file, 192, none)
 	KSU_S64(3, pos)
 	KSU_REF(4, cred, cred)
 	KSU_BOOL(5, random_access)
-	KSU_U64(20, ino)
+	KSU_BOOL(6 | KSU_TAG_OPTIONAL, sequential_access)
+	KSU_BOOL(7 | KSU_TAG_OPTIONAL, no_reuse)
+	KSU_U64(8, ino)
 KSU_END
 
 KSU_RECORD(fd_table, 193, none)
@@ -122,7 +124,7 @@ KSU_RECORD(path, 201, none)
 	KSU_OPT_REF(8, tmpfs_name, tmpfs_name)
 	KSU_BOOL(9, is_root)
 	KSU_BOOL(10, optional)
-	KSU_U64(20, ino)
+	KSU_U64(11, ino)
 KSU_END
 
 /*
@@ -276,10 +278,12 @@ KSU_RECORD(inotify, 225, none)
 	KSU_U32(2, max_events)
 KSU_END
 
+/* @digest is from ksu_watched_digest(). A kernel that skips it assumes a change. */
 KSU_RECORD(inotify_watch, 226, inotify)
 	KSU_REF(1, path, path)
 	KSU_ENUM(2, wd, INT_MAX)
 	KSU_U32(3, mask)
+	KSU_U64(4 | KSU_TAG_OPTIONAL, digest)
 KSU_END
 
 KSU_RECORD(inotify_event, 227, inotify)

@@ -5,7 +5,10 @@
 
 #include <ksu/schema.h>
 
-/* Bit N of @groups is group N + 1. A @port of 0 is a socket that is not bound. */
+/*
+ * Bit N of @groups is group N + 1. A @port of 0 is a socket that is not bound.
+ * @devices is from ksu_devices_digest(). A kernel that skips it assumes a change.
+ */
 KSU_RECORD(netlink, 432, none)
 	KSU_REF(1, socket, socket)
 	KSU_U32(2, port)
@@ -13,6 +16,7 @@ KSU_RECORD(netlink, 432, none)
 	KSU_BOOL(4, connected)
 	KSU_U32(5, peer_port)
 	KSU_ENUM(6, peer_group, 32)
+	KSU_U64(7 | KSU_TAG_OPTIONAL, devices)
 KSU_END
 
 /* In the order of the queue. The sender's ids are numbers alone, as in netlink itself. */
@@ -25,6 +29,12 @@ KSU_RECORD(netlink_message, 433, netlink)
 	KSU_U32(6, gid)
 	KSU_BOOL(7, has_nsid)
 	KSU_S32(8, nsid)
+KSU_END
+
+/* What a dump gives of the objects that a @group of NETLINK_ROUTE reports on. */
+KSU_RECORD(rtnl_state, 434, none)
+	KSU_U32(1, group)
+	KSU_BLOB(2, messages)
 KSU_END
 
 #endif /* _KSU_SCHEMA_NETLINK_H */

@@ -216,6 +216,11 @@ static struct dentry *get_any_name(struct inode *inode)
 	return IS_ERR(dentry) ? NULL : dentry;
 }
 
+struct path ksu_inode_path(struct inode *inode)
+{
+	return (struct path){ .mnt = ksu_mount_of(inode->i_sb), .dentry = get_any_name(inode) };
+}
+
 static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
 {
 	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER)
@@ -225,7 +230,7 @@ static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
 
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode)
 {
-	struct path path = { .mnt = ksu_mount_of(inode->i_sb), .dentry = get_any_name(inode) };
+	struct path path = ksu_inode_path(inode);
 	ksu_id_t id = 0;
 
 	if (path.mnt && path.dentry)

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += await.o options.o socket.o
+obj-y += await.o devices.o options.o rtnl.o socket.o
 obj-y += reset.o

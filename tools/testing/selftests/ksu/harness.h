@@ -170,6 +170,12 @@ __noreturn void ksu_skip(const char *reason);
  */
 void ksu_update(void);
 
+/*
+ * Adds a line of tmpfiles.d(5), which every later boot applies before the restore.
+ * A limit that it sets must be one that no other case reaches.
+ */
+__printf(1, 2) void ksu_at_boot(const char *format, ...);
+
 /* Parks and thaws the tree of @pid as an aborted update does. Nothing blocks it. */
 #define ksu_pause(pid) ksu_pause_at(__FILE__, __LINE__, pid)
 

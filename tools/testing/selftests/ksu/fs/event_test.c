@@ -116,6 +116,29 @@ TEST_CARRY(epoll_within_epoll_wakes_a_waiter)
 	ksu_join(child);
 }
 
+TEST_CARRY(epoll_with_more_watches_than_the_next_boot_allows)
+{
+	int epolls[50], counters[42];
+
+	ksu_at_boot("w /proc/sys/fs/epoll/max_user_watches - - - - 2000");
+	become(4330);
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		counters[i] = ASSERT_OK(eventfd(1, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(epolls); i++) {
+		epolls[i] = ASSERT_OK(epoll_create1(0));
+		for (size_t j = 0; j < ARRAY_SIZE(counters); j++)
+			watch(epolls[i], counters[j], EPOLLIN, 1);
+	}
+	ksu_update();
+
+	ASSERT_STREQ(ksu_read_file("/proc/sys/fs/epoll/max_user_watches"), "2000\n");
+	for (size_t i = 0; i < ARRAY_SIZE(epolls); i++) {
+		struct epoll_event events[ARRAY_SIZE(counters)];
+
+		ASSERT_EQ(epoll_wait(epolls[i], events, ARRAY_SIZE(events), 0), ARRAY_SIZE(events));
+	}
+}
+
 static int signal_fd(int signal)
 {
 	sigset_t set;
@@ -248,7 +271,6 @@ TEST_CARRY(inotify_keeps_its_queue_and_numbers)
 	expect(fd, last, IN_IGNORED, "");
 	cookie = expect(fd, dir, IN_MOVED_FROM, "a");
 	ASSERT_EQ(expect(fd, dir, IN_MOVED_TO, "b"), cookie);
-	expect(fd, -1, IN_Q_OVERFLOW, "");
 	ASSERT_EQ(ready(fd), 0);
 	ASSERT_OK(unlink("dir/b"));
 	expect(fd, dir, IN_DELETE, "b");
@@ -265,7 +287,6 @@ TEST_CARRY(inotify_sees_nothing_of_the_rebuild)
 	ASSERT_OK(inotify_add_watch(fd, "fifo", IN_ALL_EVENTS));
 	wd = inotify_add_watch(fd, "data", IN_ALL_EVENTS | IN_ONESHOT);
 	ksu_update();
-	expect(fd, -1, IN_Q_OVERFLOW, "");
 	ASSERT_EQ(ready(fd), 0);
 	put(file, "more");
 	expect(fd, wd, IN_MODIFY, "");
@@ -288,7 +309,6 @@ TEST_CARRY(inotify_sees_nothing_of_the_stash)
 	open_with("data", "text", O_RDONLY);
 	ASSERT_OK(unlink("data"));
 	ksu_update();
-	expect(fd, -1, IN_Q_OVERFLOW, "");
 	ASSERT_EQ(ready(fd), 0);
 }
 
@@ -341,7 +361,113 @@ TEST_CARRY(inotify_of_a_file_whose_name_is_not_cached)
 	ksu_write_file("/proc/sys/vm/drop_caches", "2");
 	ksu_update();
 	ksu_update();
-	expect(fd, -1, IN_Q_OVERFLOW, "");
+	ASSERT_EQ(ready(fd), 0);
 	put(ASSERT_OK(open("data", O_WRONLY)), "more");
 	expect(fd, wd, IN_MODIFY, "");
+}
+
+static int watcher_of(const char *path, uint32_t mask)
+{
+	int fd = ASSERT_OK(inotify_init1(IN_NONBLOCK));
+
+	ASSERT_EQ(inotify_add_watch(fd, path, mask), 1);
+	return fd;
+}
+
+/* Enough names to take several reads of the directory. */
+static void fill_directory(const char *dir)
+{
+	ASSERT_OK(mkdir(dir, 0700));
+	for (int i = 0; i < 40; i++)
+		ksu_write_file(ksu_format("%s/%0100d", dir, i), "text");
+	ASSERT_OK(mkdir(ksu_format("%s/inner", dir), 0700));
+	ASSERT_OK(symlink("nowhere", ksu_format("%s/link", dir)));
+}
+
+TEST_CARRY(inotify_says_nothing_if_nothing_has_changed)
+{
+	int fds[5];
+
+	fill_directory("dir");
+	ASSERT_OK(mkdir("/run/ksu-quiet", 0700));
+	ASSERT_OK(mkdir("/run/ksu-quiet/dir", 0700));
+	ASSERT_OK(open("/run/ksu-quiet/dir", O_RDONLY));
+	open_with("/run/ksu-quiet/file", "text", O_RDWR);
+	fds[0] = watcher_of("dir", IN_ALL_EVENTS);
+	fds[1] = watcher_of("dir/inner", IN_ALL_EVENTS);
+	fds[2] = watcher_of("/run/ksu-quiet", IN_ALL_EVENTS);
+	fds[3] = watcher_of("/run/ksu-quiet/file", IN_ALL_EVENTS);
+	fds[4] = watcher_of("/dev/full", IN_DELETE_SELF | IN_ATTRIB);
+	ksu_update();
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		ksu_log("watcher %zu", i);
+		ASSERT_EQ(ready(fds[i]), 0);
+	}
+}
+
+/* Each has a directory with "file", "inner" and others in it, on which the boot applies @rule. */
+static const struct boot_change {
+	const char *rule, *watched;
+	uint32_t mask;
+	bool is_told;
+} boot_changes[] = {
+	{ "f %s/new", ".", IN_CREATE, true },
+	{ "r %s/file", ".", IN_DELETE, true },
+	{ "w %s/file - - - - TEXT", ".", IN_MODIFY, true },
+	{ "w %s/file - - - - TEXT", "file", IN_CLOSE_WRITE, true },
+	{ "z %s/file 0400", "file", IN_ATTRIB, true },
+	{ "z %s/inner 0500", ".", IN_ATTRIB, true },
+	{ "w %s/file - - - - TEXT", ".", IN_CREATE | IN_DELETE, false },
+	{ "f %s/inner/new", ".", IN_ALL_EVENTS, false },
+	{ "f %s/new", ".", IN_DELETE_SELF, false },
+	{ "f %s/new", "file", IN_ALL_EVENTS, false },
+};
+
+TEST_CARRY(inotify_tells_of_what_the_boot_has_changed)
+{
+	int fds[ARRAY_SIZE(boot_changes)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		const struct boot_change *change = &boot_changes[i];
+		char *dir = ksu_format("%s/%zu", get_current_dir_name(), i);
+
+		fill_directory(dir);
+		ksu_write_file(ksu_format("%s/file", dir), "text");
+		ksu_at_boot(change->rule, dir);
+		fds[i] = watcher_of(ksu_format("%s/%s", dir, change->watched), change->mask);
+	}
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		ksu_log("change %zu", i);
+		if (boot_changes[i].is_told)
+			expect(fds[i], -1, IN_Q_OVERFLOW, "");
+		ASSERT_EQ(ready(fds[i]), 0);
+	}
+}
+
+TEST_CARRY(inotify_tells_of_a_file_in_memory_that_was_not_kept)
+{
+	int fd;
+
+	ASSERT_OK(mkdir("/run/ksu-emptied", 0700));
+	ksu_write_file("/run/ksu-emptied/file", "text");
+	fd = watcher_of("/run/ksu-emptied", IN_DELETE);
+	ksu_update();
+	ASSERT_ERRNO(access("/run/ksu-emptied/file", F_OK), ENOENT);
+	expect(fd, -1, IN_Q_OVERFLOW, "");
+}
+
+TEST_CARRY(inotify_watch_ends_with_a_file_that_the_boot_deletes)
+{
+	int fd;
+
+	ksu_write_file("file", "text");
+	fd = watcher_of("file", IN_DELETE_SELF);
+	ksu_at_boot("r %s/file", get_current_dir_name());
+	ksu_update();
+	expect(fd, 1, IN_DELETE_SELF, "");
+	expect(fd, 1, IN_IGNORED, "");
+	ASSERT_EQ(ready(fd), 0);
+	ASSERT_ERRNO(inotify_rm_watch(fd, 1), EINVAL);
 }

@@ -290,8 +290,7 @@ TEST_CARRY(names_and_watches_of_regular_files_and_links)
 	ASSERT_STREQ(ksu_read_file("/proc/self/fd/%d", file), "text");
 	ASSERT_STREQ(name_of(link), "/run/ksu-link");
 	ASSERT_STREQ(link_of("/run/ksu-link"), "nowhere");
-	ASSERT_OK(read(watch, &event, sizeof(event)));
-	ASSERT_EQ(event.mask, IN_Q_OVERFLOW);
+	ASSERT_ERRNO(read(watch, &event, sizeof(event)), EAGAIN);
 	ksu_write_file("/run/ksu-watched", "y");
 	ASSERT_OK(read(watch, &event, sizeof(event)));
 	ASSERT_EQ(event.mask, IN_MODIFY);

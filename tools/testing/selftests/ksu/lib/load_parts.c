@@ -208,10 +208,7 @@ LOAD_PART(files)
 		ASSERT_OK(faccessat(dir, "named", F_OK, 0));
 		ASSERT_OK(pread(proc, name, sizeof(name) - 1, 0));
 		ASSERT_STREQ(name, "files\n");
-		/* An update reports an overflow, since it cannot tell what was missed. */
-		do {
-			ASSERT_EQ(read(watcher, &event, sizeof(event)), sizeof(event));
-		} while (event.mask == IN_Q_OVERFLOW);
+		ASSERT_EQ(read(watcher, &event, sizeof(event)), sizeof(event));
 		ASSERT_EQ(event.wd, watch);
 	}
 }

@@ -83,6 +83,16 @@ void ksu_write_file(const char *path, const char *format, ...)
 	free(text);
 }
 
+void ksu_at_boot(const char *format, ...)
+{
+	char *path = ksu_format("/etc/tmpfiles.d/ksu-test-%d.conf", getpid());
+	int fd = ASSERT_OK(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644));
+	char *line = format_args(format);
+
+	ASSERT_OK(dprintf(fd, "%s\n", line));
+	close(fd);
+}
+
 char *ksu_field(const char *text, const char *key)
 {
 	size_t length = strlen(key);

@@ -234,7 +234,6 @@ static void fire_timerfd(pid_t child)
 	ASSERT_OK(timerfd_settime(fds[0], 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL));
 }
 
-/* Without a watch until then, an update leaves no overflow in it. */
 static void make_inotify(void)
 {
 	fds[0] = ASSERT_OK(inotify_init());

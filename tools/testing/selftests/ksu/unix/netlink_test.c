@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Netlink sockets: those for routes and uevents are carried, and no others. */
+#include <arpa/inet.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
@@ -127,11 +128,11 @@ static void broadcast(int fd, int group, const char *text)
 	ASSERT_OK(sendto(fd, text, strlen(text), 0, (void *)&to, sizeof(to)));
 }
 
-TEST_CARRY(listener_is_told_to_resynchronize)
+TEST_CARRY(listener_hears_of_no_loss)
 {
 	int listener = netlink(NETLINK_ROUTE, QUIET_GROUP), sender = netlink(NETLINK_ROUTE, 0);
 	int epoll = ASSERT_OK(epoll_create1(0));
-	struct epoll_event event = {};
+	struct epoll_event event = { EPOLLIN };
 	struct nl_pktinfo info;
 	__u64 groups = 0;
 
@@ -142,8 +143,7 @@ TEST_CARRY(listener_is_told_to_resynchronize)
 	ksu_update();
 
 	ASSERT_EQ(epoll_wait(epoll, &event, 1, 0), 1);
-	ASSERT_EQ(event.events, EPOLLERR);
-	expect_error(listener, ENOBUFS);
+	ASSERT_EQ(event.events, EPOLLIN);
 	take(listener, NETLINK_PKTINFO, &info, sizeof(info));
 	ASSERT_EQ(info.group, QUIET_GROUP);
 	broadcast(sender, QUIET_GROUP, "new");
@@ -154,28 +154,107 @@ TEST_CARRY(listener_is_told_to_resynchronize)
 	ASSERT_EQ(groups, 1ULL << (QUIET_GROUP - 1) | 1ULL << (HIGH_GROUP - 1));
 }
 
-TEST_CARRY(listener_that_wants_no_enobufs_gets_none)
+/* Other cases change the network too, so this has every group but expects no silence. */
+TEST_CARRY(listener_to_every_group_hears_of_no_loss)
 {
-	int fd = netlink(NETLINK_ROUTE, RTNLGRP_PHONET_IFADDR);
+	int fd = netlink(NETLINK_ROUTE, 0);
 
-	set_option(fd, SOL_NETLINK, NETLINK_NO_ENOBUFS, 1);
+	set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20);
+	for (int group = 1; group <= RTNLGRP_STATS; group++)
+		set_option(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, group);
 	ksu_update();
-	expect_error(fd, EAGAIN);
+	ASSERT_EQ(get_option(fd, SOL_SOCKET, SO_ERROR), 0);
 }
 
-TEST_CARRY(blocked_listener_wakes)
+/* The type of the next message that has these bytes in it, or 0. */
+static int next_about(int fd, const void *bytes, size_t size)
+{
+	static union {
+		struct nlmsghdr header;
+		char bytes[8192];
+	} message;
+	ssize_t len;
+
+	while ((len = recv(fd, &message, sizeof(message), 0)) != -1)
+		if (memmem(&message, len, bytes, size))
+			return message.header.nlmsg_type;
+	ASSERT_EQ(errno, EAGAIN);
+	return 0;
+}
+
+static int next_about_address(int fd, const char *text)
+{
+	in_addr_t address = inet_addr(text);
+
+	return next_about(fd, &address, sizeof(address));
+}
+
+TEST_CARRY(listener_hears_nothing_of_what_is_the_same)
+{
+	int addresses = netlink(NETLINK_ROUTE, RTNLGRP_IPV4_IFADDR);
+	int routes = netlink(NETLINK_ROUTE, RTNLGRP_IPV4_ROUTE);
+	int links = netlink(NETLINK_ROUTE, RTNLGRP_LINK);
+	int rules = netlink(NETLINK_ROUTE, RTNLGRP_IPV4_RULE);
+
+	ksu_update();
+	ksu_update();
+	ASSERT_EQ(next_about_address(addresses, "127.0.0.1"), 0);
+	ASSERT_EQ(next_about_address(routes, "127.0.0.1"), 0);
+	ASSERT_EQ(next_about(links, "eth0", sizeof("eth0")), 0);
+	expect_error(rules, EAGAIN);
+}
+
+/* The boot undoes all this. */
+TEST_CARRY(listener_hears_what_has_changed)
+{
+	int addresses = netlink(NETLINK_ROUTE, RTNLGRP_IPV4_IFADDR), links, routes;
+
+	ASSERT_EQ(system("ip address add 192.0.2.201/32 dev lo"), 0);
+	ASSERT_EQ(system("ip link set lo alias before"), 0);
+	ASSERT_EQ(system("ip route delete broadcast 127.255.255.255 table local"), 0);
+	links = netlink(NETLINK_ROUTE, RTNLGRP_LINK);
+	routes = netlink(NETLINK_ROUTE, RTNLGRP_IPV4_ROUTE);
+	ksu_update();
+
+	ASSERT_EQ(next_about_address(addresses, "192.0.2.201"), RTM_NEWADDR);
+	ASSERT_EQ(next_about_address(addresses, "192.0.2.201"), RTM_DELADDR);
+	ASSERT_EQ(next_about_address(addresses, "192.0.2.201"), 0);
+	ASSERT_EQ(next_about(links, "lo", sizeof("lo")), RTM_NEWLINK);
+	ASSERT_EQ(next_about_address(routes, "192.0.2.201"), RTM_DELROUTE);
+	ASSERT_EQ(next_about_address(routes, "127.255.255.255"), RTM_NEWROUTE);
+}
+
+/* A full buffer takes no more, as with any other message. */
+TEST_CARRY(listener_without_room_is_overrun)
+{
+	int fds[2];
+
+	for (int i = 0; i < 8; i++)
+		ASSERT_EQ(system(ksu_format("ip -6 rule add priority %d table 7", 100 + i)), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		fds[i] = netlink(NETLINK_ROUTE, RTNLGRP_IPV6_RULE);
+		set_option(fds[i], SOL_SOCKET, SO_RCVBUF, 1);
+		set_option(fds[i], SOL_NETLINK, NETLINK_NO_ENOBUFS, i);
+	}
+	ksu_update();
+	ASSERT_EQ(get_option(fds[0], SOL_SOCKET, SO_ERROR), ENOBUFS);
+	ASSERT_EQ(get_option(fds[1], SOL_SOCKET, SO_ERROR), 0);
+}
+
+TEST_CARRY(blocked_listener_waits_on)
 {
 	pid_t child = CHILD({
 		int fd = netlink(NETLINK_ROUTE, RTNLGRP_PHONET_IFADDR);
 
 		ASSERT_OK(fcntl(fd, F_SETFL, 0));
-		expect_error(fd, ENOBUFS);
-		ASSERT_EQ(was_state_restored(0), 1);
+		ASSERT_EQ(recv(fd, NULL, 0, MSG_TRUNC), strlen("news"));
 	});
 
 	ksu_wait_blocked(child, SYS_recvfrom);
 	ksu_pause(child);
 	ksu_update();
+	ksu_wait_blocked(child, SYS_recvfrom);
+	broadcast(netlink(NETLINK_ROUTE, 0), RTNLGRP_PHONET_IFADDR, "news");
 	ksu_join(child);
 }
 
@@ -211,9 +290,12 @@ TEST_CARRY(uevents_old_and_new_pass_the_filter)
 	filter_offline(fd);
 	set_option(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, UEVENT_GROUP);
 	ksu_write_file("/sys/class/mem/full/uevent", "offline");
+	/* This device is gone after the first update. The second changes none. */
+	ASSERT_EQ(system("ip tuntap add ksu-uevent mode tun"), 0);
+	ksu_update();
+	expect_error(fd, ENOBUFS);
 	ksu_update();
 
-	expect_error(fd, ENOBUFS);
 	ksu_write_file("/sys/class/mem/zero/uevent", "change");
 	ksu_write_file("/sys/class/mem/zero/uevent", "offline");
 	expect_uevent(fd, "offline@/devices/virtual/mem/full");
