@@ -3,6 +3,7 @@
 
 #include <ksu/compat/fs.h>
 #include <ksu/file.h>
+#include <ksu/lift.h>
 #include <ksu/restore.h>
 #include <ksu/save.h>
 #include <ksu/schema/fs.h>
@@ -131,7 +132,8 @@ static int ksu_epoll_add_item(struct ksu_restore *r, struct ksu_object *obj)
 	loop_check_gen++;
 	if (!is_file_epoll(file) || !ep_loop_check(ep, file->private_data)) {
 		guard(mutex)(&ep->mtx);
-		err = ep_find(ep, file, rec->fd) ? -EEXIST : ep_insert(ep, &event, file, rec->fd, 1);
+		err = ep_find(ep, file, rec->fd) ? -EEXIST :
+		      ksu_lift(max_user_watches, LONG_MAX, ep_insert(ep, &event, file, rec->fd, 1));
 	}
 	clear_tfile_check_list();
 	loop_check_gen++;

@@ -9,6 +9,7 @@
  */
 
 #include <ksu/compat/mount.h>
+#include <ksu/lift.h>
 #include <ksu/mount.h>
 #include <ksu/sandbox.h>
 
@@ -235,7 +236,8 @@ static int ksu_attach_locked(struct mount *mnt, struct mount *parent, struct den
 		return PTR_ERR(mp);
 
 	lock_mount_hash();
-	err = __lookup_mnt(&parent->mnt, dentry) ? -EBUSY : count_mounts(parent->mnt_ns, mnt);
+	err = __lookup_mnt(&parent->mnt, dentry) ? -EBUSY :
+	      ksu_lift(sysctl_mount_max, INT_MAX, count_mounts(parent->mnt_ns, mnt));
 	if (!err) {
 		mntget(&mnt->mnt);
 		mnt_set_mountpoint(parent, mp, mnt);
@@ -313,7 +315,9 @@ static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_ob
 		return ERR_CAST(owner);
 	while (ksu_rec(root, ns_mount)->parent)
 		root = ksu_next_of_type(root->sibling, KSU_TYPE_ns_mount);
-	ns = root->live ? alloc_mnt_ns(owner, false) : ERR_PTR(-ENOENT);
+	if (!root->live)
+		return ERR_PTR(-ENOENT);
+	ns = ksu_lift_ucount(UCOUNT_MNT_NAMESPACES, alloc_mnt_ns(owner, false));
 	if (IS_ERR(ns))
 		return ns;
 	namespace_lock();

@@ -8,6 +8,7 @@
 
 #include <ksu/compat/fs.h>
 #include <ksu/ipc.h>
+#include <ksu/lift.h>
 #include <ksu/task.h>
 
 static void ksu_mq_save_messages(struct ksu_save *s, struct mqueue_inode_info *info, ksu_id_t id)
@@ -202,7 +203,8 @@ static struct dentry *ksu_mq_new(struct dentry *root, const struct ksu_mqueue_re
 	if (IS_ERR(dentry))
 		return dentry;
 
-	err = vfs_mkobj(dentry, rec->mode, mqueue_create_attr, &smallest);
+	err = ksu_lift(current->signal->rlim[RLIMIT_MSGQUEUE].rlim_cur, RLIM_INFINITY,
+		       vfs_mkobj(dentry, rec->mode, mqueue_create_attr, &smallest));
 	if (err) {
 		dput(dentry);
 		return ERR_PTR(err);

@@ -2,6 +2,7 @@
 /* System V message queues. Compiled as the tail of msg.c. */
 
 #include <ksu/ipc.h>
+#include <ksu/lift.h>
 #include <ksu/task.h>
 
 /* The image, from when it is read until it is used up. */
@@ -74,11 +75,8 @@ static int ksu_msg_reserve(struct ksu_restore *r, struct ksu_object *obj)
 static int __init ksu_msg_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key };
-	int id, limit = xchg(&init_ipc_ns.msg_ctlmni, INT_MAX);
 
-	id = newque(&init_ipc_ns, &params);
-	init_ipc_ns.msg_ctlmni = limit;
-	return id;
+	return ksu_lift(init_ipc_ns.msg_ctlmni, INT_MAX, newque(&init_ipc_ns, &params));
 }
 
 static bool __init ksu_msg_fill(struct msg_queue *msq, const struct ksu_object *obj)

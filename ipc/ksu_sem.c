@@ -2,6 +2,7 @@
 /* System V semaphores, and their undo lists. Compiled as the tail of sem.c. */
 
 #include <ksu/ipc.h>
+#include <ksu/lift.h>
 #include <ksu/task.h>
 
 /* The image, from when it is read until it is used up. */
@@ -105,13 +106,9 @@ static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key, .u.nsems = ksu_rec(obj, sem_set)->size };
 	struct ipc_namespace *ns = &init_ipc_ns;
-	int max_sets = xchg(&ns->sc_semmni, INT_MAX);
-	int max_sems = xchg(&ns->sc_semmns, INT_MAX);
-	int id = newary(ns, &params);
 
-	ns->sc_semmns = max_sems;
-	ns->sc_semmni = max_sets;
-	return id;
+	return ksu_lift(ns->sc_semmni, INT_MAX,
+			ksu_lift(ns->sc_semmns, INT_MAX, newary(ns, &params)));
 }
 
 static void __init ksu_sem_fill(struct sem_array *sma, const struct ksu_object *obj)

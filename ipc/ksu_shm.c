@@ -6,6 +6,7 @@
  * carried, except those that only processes which are not kept have used.
  */
 #include <ksu/ipc.h>
+#include <ksu/lift.h>
 #include <ksu/schema/mm.h>
 #include <ksu/shmem.h>
 #include <ksu/task.h>
@@ -177,6 +178,8 @@ static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struc
 
 	fput(shp->shm_file);
 	shp->shm_file = get_file(memory);
+	shp->shm_segsz = i_size_read(file_inode(memory));
+	shp->ns->shm_tot += PFN_UP(shp->shm_segsz) - PFN_UP(SHMMIN);
 	file_inode(memory)->i_ino = perm->id;
 	ksu_ipc_restore_perm(perm, ksu_ipc_perm(obj));
 	if (ksu_rec(obj, shm_segment)->removed)
@@ -186,10 +189,19 @@ static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struc
 	shm_clist_rm(shp);
 }
 
+/* It starts at the least size, for which no memory need be promised. */
+static int ksu_shm_new_id(struct ipc_namespace *ns, key_t key)
+{
+	struct ipc_params params = { key, SHM_NORESERVE, { SHMMIN } };
+
+	return ksu_lift(ns->shm_ctlmni, INT_MAX,
+			ksu_lift(ns->shm_ctlall, ULONG_MAX,
+				 ksu_lift(ns->shm_ctlmax, ULONG_MAX, newseg(ns, &params))));
+}
+
 static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *memory)
 {
 	const struct ksu_ipc_perm_rec *rec = ksu_ipc_perm(obj);
-	struct ipc_params params = { rec->key, SHM_NORESERVE, { i_size_read(file_inode(memory)) } };
 	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
 	struct shmid_kernel *shp;
 	int id;
@@ -198,7 +210,7 @@ static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *mem
 	ksu_shm_release_id(ids, rec->id);
 	ksu_shm_take_key(ids, rec->key);
 	ids->next_id = rec->id;
-	id = newseg(&init_ipc_ns, &params);
+	id = ksu_shm_new_id(&init_ipc_ns, rec->key);
 	ids->next_id = -1;
 	if (id < 0)
 		return ERR_PTR(id);

@@ -9,6 +9,7 @@
 #include <linux/file.h>
 #include <ksu/compat/core.h>
 #include <ksu/file.h>
+#include <ksu/lift.h>
 #include <ksu/path.h>
 #include <ksu/schema/fs.h>
 #include <ksu/tty.h>
@@ -164,7 +165,7 @@ static struct file *ksu_pty_open(const struct path *ptmx, const struct ksu_pty_r
 		return ERR_PTR(-ENOTTY);
 	ksu_claimed_index = rec->index;
 	WRITE_ONCE(ksu_claimant, current);
-	master = dentry_open(ptmx, rec->access, current_cred());
+	master = ksu_lift(pty_limit, INT_MAX, dentry_open(ptmx, rec->access, current_cred()));
 	WRITE_ONCE(ksu_claimant, NULL);
 	return master;
 }

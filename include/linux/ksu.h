@@ -18,6 +18,7 @@ struct task_struct;
 #define ksu_reserved_pid(clone_args) ((clone_args)->ksu_pid)
 
 void ksu_fork(struct task_struct *child);
+bool ksu_is_spawning(void);
 void ksu_park(void);
 
 void ksu_target_inspect(struct kimage *image);
@@ -41,6 +42,7 @@ bool ksu_region_has_page(struct page *page);
 #define ksu_reserved_pid(clone_args) ((struct pid *)NULL)
 
 static inline void ksu_fork(struct task_struct *child) { }
+static inline bool ksu_is_spawning(void) { return false; }
 static inline void ksu_park(void) { }
 
 static inline void ksu_target_inspect(struct kimage *image) { }

@@ -10,6 +10,7 @@
 #include <linux/igmp.h>
 #include <linux/rtnetlink.h>
 #include <ksu/inet.h>
+#include <ksu/lift.h>
 
 /**
  * struct tie - what a sock needs of an interface that it is waiting for
@@ -86,11 +87,15 @@ static int join_group(struct socket *sock, const struct in6_addr *group, int ifi
 static void rejoin(struct tie *tie, int ifindex)
 {
 	struct file *file = ksu_sk_get_file(tie->sk);
-	int err;
+	int held, err;
 
 	if (!file)
 		return;
-	err = join_group(sock_from_file(file), &tie->group, ifindex);
+	/* The groups that it has joined so far do not count against optmem_max. */
+	held = atomic_xchg(&tie->sk->sk_omem_alloc, 0);
+	err = ksu_lift(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
+		       join_group(sock_from_file(file), &tie->group, ifindex));
+	atomic_add(held, &tie->sk->sk_omem_alloc);
 	if (err && err != -EADDRINUSE)
 		pr_warn("cannot join %pI6c on %s again: %pe\n", &tie->group, tie->name,
 			ERR_PTR(err));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TCP's small socks: handshakes that a listener has answered, and TIME_WAIT. */
 #include <ksu/inet.h>
+#include <ksu/lift.h>
 
 /* The client may have had the SYN-ACK, and take itself for connected. */
 void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
@@ -242,6 +243,16 @@ static void time_wait_adjust(struct ksu_restore *r, const struct ksu_tcp_time_wa
 	sock_gen_put(sk);
 }
 
+static int time_wait_enter(struct sock *sk, const struct ksu_tcp_time_wait_rec *rec,
+			   const struct ksu_inet_rec *inet)
+{
+	int err = ksu_tcp_bind(sk, inet, rec->port_shared) ?: ksu_tcp_hash(sk, TCP_FIN_WAIT2);
+
+	if (!err)
+		tcp_time_wait(sk, rec->awaits_fin ? TCP_FIN_WAIT2 : TCP_TIME_WAIT, 0);
+	return err;
+}
+
 /* TCP itself does without TIME_WAIT when memory is short, so this may too. */
 static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
@@ -260,8 +271,8 @@ static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 	ksu_inet_restore_ends(sk, inet);
 	inet_sk(sk)->inet_sport = htons(inet->local_port);
 	sk->sk_bound_dev_if = ifindex;
-	if (!ksu_tcp_bind(sk, inet, rec->port_shared) && !ksu_tcp_hash(sk, TCP_FIN_WAIT2))
-		tcp_time_wait(sk, rec->awaits_fin ? TCP_FIN_WAIT2 : TCP_TIME_WAIT, 0);
+	ksu_lift(init_net.ipv4.tcp_death_row.sysctl_max_tw_buckets, INT_MAX,
+		 time_wait_enter(sk, rec, inet));
 	release_sock(sk);
 	sock_release(sock);
 	time_wait_adjust(r, rec, ifindex);

@@ -3,6 +3,7 @@
 #include <net/dsfield.h>
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
+#include <net/tcp.h>
 #include <ksu/inet.h>
 
 static const struct ksu_option_type udp_option_types[] = {
@@ -278,6 +279,8 @@ static int restore_datagram(struct sock *sk, const struct ksu_udp_datagram_rec *
 	skb_shinfo(skb)->gso_size = rec->segment_size;
 	skb_shinfo(skb)->gso_type = rec->segment_size ? SKB_GSO_UDP_L4 : 0;
 
+	/* The memory was granted once, so it is charged whatever udp_mem says. */
+	sk_forced_mem_schedule(sk, skb->truesize);
 	local_bh_disable();
 	err = __udp_enqueue_schedule_skb(sk, skb);
 	local_bh_enable();

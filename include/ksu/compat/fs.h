@@ -75,6 +75,9 @@ static inline struct file *task_lookup_next_fdget_rcu(struct task_struct *task, 
 	return file;
 }
 
+/* POSIX_FADV_NOREUSE does nothing. */
+#define FMODE_NOREUSE ((__force fmode_t)0)
+
 /* Every file has room for an owner. */
 #define file_f_owner(file) (&(file)->f_owner)
 #define file_f_owner_allocate(file) ((void)(file), 0)

@@ -18,10 +18,6 @@ static inline const char *ksu_user_ns_optional_feature(const struct user_namespa
 	if (READ_ONCE(ns->binfmt_misc))
 		return "the binfmt_misc";
 #endif
-#ifdef CONFIG_PERSISTENT_KEYRINGS
-	if (READ_ONCE(ns->persistent_keyring_register))
-		return "the persistent keyrings";
-#endif
 	return NULL;
 }
 

@@ -233,14 +233,15 @@ KSU_END
 
 #define KSU_KEY_USER			0
 #define KSU_KEY_KEYRING			1
-/* The two keyrings that the kernel keeps for @uid. */
+/* The keyrings that the kernel keeps for @uid. */
 #define KSU_KEY_USER_KEYRING		2
 #define KSU_KEY_USER_SESSION_KEYRING	3
+#define KSU_KEY_PERSISTENT_KEYRING	4
 
 /* @expiry is in seconds of CLOCK_REALTIME, or 0 for never. */
 KSU_RECORD(key, 35, none)
 	KSU_ENUM(1, serial, 0x7fffffff)
-	KSU_ENUM(2, type, KSU_KEY_USER_SESSION_KEYRING)
+	KSU_ENUM(2, type, KSU_KEY_PERSISTENT_KEYRING)
 	KSU_STRING(3, description, 4095)
 	KSU_U32(4, uid)
 	KSU_U32(5, gid)
@@ -271,6 +272,16 @@ KSU_RECORD(io_usage, 38, any)
 	KSU_U64(5, read_bytes)
 	KSU_U64(6, write_bytes)
 	KSU_U64(7, cancelled_write_bytes)
+KSU_END
+
+/* What PR_SET_PTRACER has allowed. Without a @tracer, that is any process. */
+KSU_RECORD(ptracer, 39, process)
+	KSU_OPT_REF(1, tracer, pid)
+KSU_END
+
+KSU_RECORD(cgroup_xattr, 40, cgroup)
+	KSU_STRING(1, name, 255)
+	KSU_BLOB(2, value)
 KSU_END
 
 #endif /* _KSU_SCHEMA_TASK_H */

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What all open files have in common. Each kind saves what lies behind its own. */
 
+#include <linux/backing-dev.h>
 #include <linux/cdev.h>
 #include <linux/cred.h>
+#include <linux/fadvise.h>
 #include <linux/file.h>
 #include <linux/major.h>
 #include <linux/module.h>
@@ -157,6 +159,13 @@ static bool has_passing_ino(struct file *file)
 	return file->f_path.mnt->mnt_flags & MNT_INTERNAL && IS_ERR(pidfd_pid(file));
 }
 
+/* POSIX_FADV_SEQUENTIAL leaves no trace but a doubled read-ahead. */
+static bool is_sequential(const struct file *file)
+{
+	return S_ISREG(file_inode(file)->i_mode) && file->f_ra.ra_pages &&
+	       file->f_ra.ra_pages == 2 * inode_to_bdi(file->f_mapping->host)->ra_pages;
+}
+
 ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 {
 	const struct ksu_kind *kind;
@@ -181,6 +190,8 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.random_access = !!(file->f_mode & FMODE_RANDOM);
 	if (has_passing_ino(file))
 		rec.ino = file_inode(file)->i_ino;
+	rec.sequential_access = is_sequential(file);
+	rec.no_reuse = !!(file->f_mode & FMODE_NOREUSE);
 	save_owner(s, file, id);
 	ksu_locks_save(s, file, id);
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
@@ -211,6 +222,10 @@ static int adjust_file(struct file *file, const struct ksu_file_rec *rec, const 
 	/* FASYNC belongs to the driver. */
 	file->f_flags = rec->flags & ~(file->f_op->fasync ? FASYNC : 0);
 	file->f_iocb_flags = iocb_flags(file);
+	if (rec->sequential_access)
+		vfs_fadvise(file, 0, 0, POSIX_FADV_SEQUENTIAL);
+	if (rec->no_reuse)
+		vfs_fadvise(file, 0, 0, POSIX_FADV_NOREUSE);
 	if (rec->random_access)
 		file->f_mode |= FMODE_RANDOM;
 	file->f_pos = rec->pos;

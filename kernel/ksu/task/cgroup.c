@@ -164,6 +164,7 @@ static void save_dir(struct ksu_save *s, struct cgroup *cgroup, const struct pat
 			ksu_device_filters_save(s, cgroup, dir, id);
 		save_settings(s, dir, id, text);
 	}
+	ksu_cgroup_xattrs_save(s, dir, id);
 	ksu_refuse_error(s, read_file(dir, "cgroup.subtree_control", text), "read its cgroup");
 	ksu_emit(s, cgroup, id, 0, &rec);
 }
@@ -404,12 +405,25 @@ static int write_setting(const struct path *dir, const struct ksu_cgroup_setting
 	return err;
 }
 
+/* The weight of an idle cgroup cannot be set, and each series shows another. */
+static bool is_idle_weight(const struct ksu_object *obj)
+{
+	const struct ksu_object *other;
+
+	if (strcmp(ksu_rec(obj, cgroup_setting)->file, "cpu.weight"))
+		return false;
+	ksu_for_each_child(other, obj->parent, cgroup_setting)
+		if (!strcmp(ksu_rec(other, cgroup_setting)->file, "cpu.idle"))
+			return true;
+	return false;
+}
+
 /* Only now, since a cgroup may hold more than its limits would let in. */
 static int setting_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_cgroup_setting_rec *rec = ksu_rec(obj, cgroup_setting);
 	const struct cgroup_dir *dir = obj->parent->live;
-	int err = dir->is_new ? write_setting(&dir->path, rec) : 0;
+	int err = dir->is_new && !is_idle_weight(obj) ? write_setting(&dir->path, rec) : 0;
 
 	if (err)
 		ksu_restore_fail(r, err, "cannot set %s of the cgroup %pd: %pe", rec->file,

@@ -2,14 +2,25 @@
 /*
  * Keyrings, which every login and service has, and the keys of type "user" in
  * them. Compiled as part of security/keys/keyring.c.
+ *
+ * Nothing tells which process relies on the keyrings that the kernel keeps for a
+ * user, so those of all users are carried.
  */
 
 #include <linux/init_task.h>
 #include <linux/sched/user.h>
+#include <ksu/feature.h>
+#include <ksu/lift.h>
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
 #include "parts.h"
+
+#define ksu_lift_key_quotas(call)						\
+	ksu_lift(key_quota_maxkeys, INT_MAX,					\
+		 ksu_lift(key_quota_maxbytes, INT_MAX,				\
+			  ksu_lift(key_quota_root_maxkeys, INT_MAX,		\
+				   ksu_lift(key_quota_root_maxbytes, INT_MAX, call))))
 
 /* A keyring's links, noted under its lock and saved outside it. */
 struct ksu_key_links {
@@ -56,6 +67,20 @@ static void ksu_save_links(struct ksu_save *s, void *live, ksu_id_t id)
 	}
 }
 
+static u32 ksu_key_type(const struct key *key)
+{
+	if (key->type != &key_type_keyring)
+		return KSU_KEY_USER;
+	/* A user can give a keyring that name, but not exempt it from the quota. */
+	if (!test_bit(KEY_FLAG_IN_QUOTA, &key->flags) &&
+	    str_has_prefix(key->description, "_persistent."))
+		return KSU_KEY_PERSISTENT_KEYRING;
+	if (!test_bit(KEY_FLAG_UID_KEYRING, &key->flags))
+		return KSU_KEY_KEYRING;
+	return str_has_prefix(key->description, "_uid.") ? KSU_KEY_USER_KEYRING :
+							   KSU_KEY_USER_SESSION_KEYRING;
+}
+
 /* A keyring is on the list of names of its user namespace, and has no pointer to that. */
 static struct user_namespace *ksu_keyring_home(struct ksu_save *s, struct key *keyring)
 {
@@ -82,19 +107,9 @@ static void ksu_save_home(struct ksu_save *s, void *live, ksu_id_t id)
 
 	if (ns)
 		ksu_user_ns_save_for(s, ns, id);
-	else if (test_bit(KEY_FLAG_UID_KEYRING, &keyring->flags))
+	else if (ksu_key_type(keyring) >= KSU_KEY_USER_KEYRING)
 		ksu_refuse(s, "keyring %d is from a user namespace that is not kept",
 			   keyring->serial);
-}
-
-static u32 ksu_key_type(const struct key *key)
-{
-	if (key->type != &key_type_keyring)
-		return KSU_KEY_USER;
-	if (!test_bit(KEY_FLAG_UID_KEYRING, &key->flags))
-		return KSU_KEY_KEYRING;
-	return str_has_prefix(key->description, "_uid.") ? KSU_KEY_USER_KEYRING :
-							   KSU_KEY_USER_SESSION_KEYRING;
 }
 
 static void ksu_emit_key(struct ksu_save *s, struct key *key, ksu_id_t id)
@@ -110,6 +125,8 @@ static void ksu_emit_key(struct ksu_save *s, struct key *key, ksu_id_t id)
 		.revoked = test_bit(KEY_FLAG_REVOKED, &key->flags),
 	};
 
+	if (rec.type == KSU_KEY_PERSISTENT_KEYRING && !ksu_need(s, "persistent_keyrings"))
+		return;
 	if (key->type == &key_type_user && !rec.revoked) {
 		const struct user_key_payload *payload = user_key_payload_locked(key);
 
@@ -128,7 +145,9 @@ static ksu_id_t ksu_save_key(struct ksu_save *s, struct key *key)
 
 	down_read(&key->sem);
 	if (key->type != &key_type_keyring && key->type != &key_type_user)
-		ksu_refuse(s, "key %d, of type %s, cannot be carried", key->serial, key->type->name);
+		ksu_refuse(s, "key %d, of type %s, cannot be carried (user %u, \"%.64s\")",
+			   key->serial, key->type->name, from_kuid(&init_user_ns, key->uid),
+			   key->description);
 	else if (key->restrict_link || !key_is_positive(key))
 		ksu_refuse(s, "key %d is restricted or incomplete, and cannot be carried",
 			   key->serial);
@@ -149,6 +168,14 @@ void ksu_user_keyrings_save(struct ksu_save *s, struct user_namespace *ns)
 
 	if (keyrings)
 		ksu_save_later(s, ksu_save_links, keyrings, 0);
+	keyrings = IS_ENABLED(CONFIG_PERSISTENT_KEYRINGS) ? ksu_persistent_keyrings(ns) : NULL;
+	if (keyrings)
+		ksu_save_later(s, ksu_save_links, keyrings, 0);
+}
+
+static void ksu_finish_keys(struct ksu_save *s)
+{
+	ksu_user_keyrings_save(s, &init_user_ns);
 }
 
 void ksu_keyrings_save(struct ksu_save *s, const struct cred *cred, ksu_id_t id)
@@ -169,6 +196,9 @@ static const char *ksu_validate_key(const struct ksu_image *image, const struct 
 {
 	const struct ksu_key_rec *rec = ksu_rec(obj, key);
 
+	if (rec->type == KSU_KEY_PERSISTENT_KEYRING &&
+	    !str_has_prefix(rec->description, "_persistent."))
+		return "a persistent keyring has another name";
 	return rec->serial < 3 || rec->uid == U32_MAX ? "its serial or owner is invalid" : NULL;
 }
 
@@ -203,6 +233,21 @@ static struct key *ksu_new_key(const struct ksu_key_rec *rec)
 	return key;
 }
 
+static struct key *ksu_make_key(const struct ksu_key_rec *rec)
+{
+	switch (rec->type) {
+	case KSU_KEY_USER_KEYRING:
+	case KSU_KEY_USER_SESSION_KEYRING:
+		return ksu_find_user_keyring(rec->type == KSU_KEY_USER_SESSION_KEYRING);
+	case KSU_KEY_PERSISTENT_KEYRING:
+		if (!IS_ENABLED(CONFIG_PERSISTENT_KEYRINGS))
+			return ERR_PTR(-EOPNOTSUPP);
+		return ksu_get_persistent_keyring(rec->description);
+	default:
+		return ksu_new_key(rec);
+	}
+}
+
 /* Keyrings go by the user and the user namespace of whoever makes them. */
 static struct key *ksu_make_key_in(struct user_namespace *ns, const struct ksu_key_rec *rec)
 {
@@ -216,10 +261,7 @@ static struct key *ksu_make_key_in(struct user_namespace *ns, const struct ksu_k
 		put_user_ns(cred->user_ns);
 		cred->user_ns = get_user_ns(ns);
 		old = override_creds(cred);
-		if (rec->type >= KSU_KEY_USER_KEYRING)
-			key = ksu_find_user_keyring(rec->type == KSU_KEY_USER_SESSION_KEYRING);
-		else
-			key = ksu_new_key(rec);
+		key = ksu_lift_key_quotas(ksu_make_key(rec));
 		revert_creds(old);
 	}
 	free_uid(user);
@@ -284,12 +326,17 @@ static void ksu_commit_key(struct ksu_restore *r, struct ksu_object *obj)
 
 static void ksu_put_key(struct ksu_restore *r, struct ksu_object *obj)
 {
+	/* Or it would stay in its user's keyring, and never expire. */
+	if (obj->live && !r->committed && ksu_rec(obj, key)->type < KSU_KEY_USER_KEYRING)
+		key_invalidate(obj->live);
 	key_put(obj->live);
 }
 
 static int ksu_link_key(struct ksu_restore *r, struct ksu_object *obj)
 {
-	return key_link(obj->parent->live, ksu_restore_get(r, ksu_rec(obj, key_link)->target));
+	struct key *key = ksu_restore_get(r, ksu_rec(obj, key_link)->target);
+
+	return ksu_lift_key_quotas(key_link(obj->parent->live, key));
 }
 
 static int ksu_get_keyring(struct ksu_restore *r, ksu_id_t id, struct key **keyring)
@@ -320,6 +367,7 @@ int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *cred_obj, str
 }
 
 static const struct ksu_kind ksu_key_kind = {
+	.finish = ksu_finish_keys,
 	.validate = ksu_validate_key,
 	.create = ksu_create_key,
 	.commit = ksu_commit_key,

@@ -14,6 +14,7 @@
 
 struct cgroup;
 struct cred;
+struct key;
 struct path;
 struct user_namespace;
 struct uts_namespace;
@@ -53,6 +54,7 @@ int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj);
 ksu_id_t ksu_cgroup_save(struct ksu_save *s, struct task_struct *task);
 int ksu_cgroup_join(struct ksu_restore *r, ksu_id_t id, struct task_struct *task);
 const struct path *ksu_cgroup_path(const struct ksu_object *obj);
+void ksu_cgroup_xattrs_save(struct ksu_save *s, const struct path *dir, ksu_id_t id);
 
 int ksu_cred_install(struct ksu_restore *r, struct ksu_object *obj);
 
@@ -83,6 +85,8 @@ ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns);
 void ksu_user_keyrings_save(struct ksu_save *s, struct user_namespace *ns);
 void ksu_keyrings_save(struct ksu_save *s, const struct cred *cred, ksu_id_t id);
 int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *obj, struct cred *cred);
+struct key *ksu_persistent_keyrings(struct user_namespace *ns);
+struct key *ksu_get_persistent_keyring(const char *description);
 int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj);
 
 #endif /* _KSU_TASK_PARTS_H */

@@ -10,6 +10,7 @@
 
 #include <linux/completion.h>
 #include <linux/delay.h>
+#include <linux/ksu.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
@@ -33,6 +34,14 @@ struct puppet {
 
 /* By the id of the task record. Each frees itself once it has been taken out of here. */
 static DEFINE_XARRAY(puppets);
+
+static struct task_struct *spawner;
+
+/* Whether the current task is cloning a restored one, which no limit on tasks may prevent. */
+bool ksu_is_spawning(void)
+{
+	return READ_ONCE(spawner) == current;
+}
 
 static void die(int status)
 {
@@ -84,6 +93,7 @@ static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
 		.fn_arg = puppet,
 		.ksu_pid = pid,
 	};
+	pid_t nr;
 
 	if (is_thread)
 		args.flags |= CLONE_THREAD | CLONE_SIGHAND;
@@ -92,7 +102,10 @@ static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
 
 	if (pid_nr(pid) <= 0 || pid_has_task(pid, PIDTYPE_PID))
 		return -EEXIST;
-	return min(kernel_clone(&args), 0);
+	WRITE_ONCE(spawner, current);
+	nr = kernel_clone(&args);
+	WRITE_ONCE(spawner, NULL);
+	return min(nr, 0);
 }
 
 /* Clones the current task into task record @obj: a new thread of it, unless a leader. */

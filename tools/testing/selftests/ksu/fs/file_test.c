@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <linux/kcmp.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
@@ -67,6 +68,41 @@ TEST_CARRY(direct_io_stays_direct)
 	memset(block, 0, 4096);
 	ASSERT_EQ(pread(fd, block, 4096, 0), 4096);
 	ksu_verify(block, 4096, 1);
+}
+
+#define HOLE_PAGES 16384
+
+static int open_hole(const char *name, int advice)
+{
+	int fd = open_with(name, "", O_RDWR);
+
+	ASSERT_OK(ftruncate(fd, HOLE_PAGES * getpagesize()));
+	ASSERT_EQ(posix_fadvise(fd, 0, 0, advice), 0);
+	return fd;
+}
+
+/* How many pages one fault in the middle of the file reads. A hole is read at once. */
+static int read_around(int fd)
+{
+	size_t size = HOLE_PAGES * getpagesize();
+	char *memory = ASSERT_OK(mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0));
+	static unsigned char present[HOLE_PAGES];
+	int count = 0;
+
+	ASSERT_EQ(memory[size / 2], 0);
+	ASSERT_OK(mincore(memory, size, present));
+	for (int i = 0; i < HOLE_PAGES; i++)
+		count += present[i] & 1;
+	return count;
+}
+
+TEST_CARRY(sequential_advice_holds)
+{
+	int plain = open_hole("plain", POSIX_FADV_NORMAL);
+	int sequential = open_hole("sequential", POSIX_FADV_SEQUENTIAL);
+
+	ksu_update();
+	ASSERT_EQ(read_around(sequential), 2 * read_around(plain));
 }
 
 TEST_CARRY(descriptors_keep_numbers_and_gaps)

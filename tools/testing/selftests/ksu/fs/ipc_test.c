@@ -3,6 +3,7 @@
 
 #include <mqueue.h>
 #include <sys/msg.h>
+#include <sys/resource.h>
 #include <sys/sem.h>
 
 #include "fs.h"
@@ -189,4 +190,23 @@ TEST_CARRY(a_queue_notifies_once)
 	ASSERT_OK(mq_send(queue, "", 0, 0));
 	ASSERT_EQ(sigtimedwait(&set, &info, &now), SIGUSR2);
 	ASSERT_EQ(info.si_value.sival_int, 7);
+}
+
+/* Together they take more than the default RLIMIT_MSGQUEUE, which is the loader's. */
+TEST_CARRY(queues_beyond_the_limit_of_the_loader)
+{
+	struct mq_attr attr = { .mq_maxmsg = 128, .mq_msgsize = 8192 };
+	mqd_t queues[2];
+
+	/* They count against root, so the other cases make their queues first. */
+	ksu_update();
+	ASSERT_OK(setrlimit(RLIMIT_MSGQUEUE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+		queues[i] = ASSERT_OK(mq_open(queue_name(), O_CREAT | O_EXCL | O_RDWR, 0600, &attr));
+		ASSERT_OK(mq_unlink(queue_name()));
+		ASSERT_OK(mq_send(queues[i], "text", 5, 1));
+	}
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
+		expect(queues[i], "text", 1);
 }

@@ -82,3 +82,22 @@ TEST_CARRY(segments_that_nobody_has_attached)
 		ASSERT_OK(shmctl(id, IPC_RMID, NULL));
 	}
 }
+
+TEST_CARRY(segment_beyond_the_limits_of_the_next_boot)
+{
+	const size_t size = 2UL << 30;
+	int id = ASSERT_OK(shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600));
+	char *memory = ASSERT_OK(shmat(id, NULL, 0));
+	struct shm_info info;
+
+	ASSERT_OK(shmctl(id, IPC_RMID, NULL));
+	memory[size - 1] = 'x';
+	ksu_at_boot("w /proc/sys/kernel/shmmax - - - - %zu", size / 2);
+	ksu_update();
+
+	ASSERT_EQ(atol(ksu_read_file("/proc/sys/kernel/shmmax")), size / 2);
+	ASSERT_EQ(memory[size - 1], 'x');
+	ASSERT_EQ(status_of(id).shm_segsz, size);
+	ASSERT_OK(shmctl(0, SHM_INFO, (void *)&info));
+	ASSERT_GE(info.shm_tot, size / PAGE);
+}

@@ -184,8 +184,34 @@ static void carry_membership(void)
 	ASSERT_OK(change_membership(fd, group, MCAST_LEAVE_GROUP));
 }
 
+static union address nth_group(int n)
+{
+	return address_of(ksu_format("239.255.8.%d", n), ksu_format("ff05::8:%x", n), 0);
+}
+
+/* They are more than igmp_max_memberships allows by default, and than 4 KiB of options hold. */
+static void carry_many_memberships(void)
+{
+	int fd = new_socket(SOCK_DGRAM), count = 100;
+
+	if (flavour() == IPV4)
+		ksu_write_file("/proc/sys/net/ipv4/igmp_max_memberships", "%d", count);
+	else
+		ksu_at_boot("w /proc/sys/net/core/optmem_max - - - - 4096");
+	for (int i = 0; i < count; i++)
+		ASSERT_OK(change_membership(fd, nth_group(i), MCAST_JOIN_GROUP));
+	ksu_update();
+
+	ASSERT_ERRNO(change_membership(fd, nth_group(count), MCAST_JOIN_GROUP),
+		     flavour() == IPV4 ? ENOBUFS : ENOMEM);
+	for (int i = 0; i < count; i++)
+		ASSERT_OK(change_membership(fd, nth_group(i), MCAST_LEAVE_GROUP));
+}
+
 static void __attribute__((constructor)) add_membership(void)
 {
+	ksu_add_case("many_groups.ipv4", KSU_CASE_CARRY, carry_many_memberships, (void *)IPV4);
+	ksu_add_case("many_groups.ipv6", KSU_CASE_CARRY, carry_many_memberships, (void *)IPV6);
 	ksu_add_case("multicast.ipv4", KSU_CASE_CARRY, carry_membership, (void *)IPV4);
 	ksu_add_case("multicast.ipv6", KSU_CASE_CARRY, carry_membership, (void *)IPV6);
 }

@@ -3,6 +3,7 @@
 #include <linux/bpf.h>
 #include <stddef.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "task.h"
 
@@ -98,6 +99,39 @@ TEST_CARRY(limits_of_the_group_and_its_ancestors)
 	}
 }
 
+TEST_CARRY(idle_group)
+{
+	char *group = make_group(make_top(), "idle");
+
+	set(group, "cpu.idle", "1");
+	move(CHILD(ksu_idle()), group);
+	ksu_update();
+	ASSERT_STREQ(get(group, "cpu.idle"), "1");
+	ksu_update();
+	ASSERT_STREQ(get(group, "cpu.idle"), "1");
+}
+
+TEST_CARRY(extended_attributes)
+{
+	char *top = make_top(), *leaf = make_group(top, "leaf");
+	char *outer = ksu_format(ROOT "%s", top), *inner = ksu_format(ROOT "%s", leaf);
+	static char value[10000];
+
+	ksu_fill(value, sizeof(value), 1);
+	ASSERT_OK(setxattr(outer, "trusted.long", value, sizeof(value), 0));
+	ASSERT_OK(setxattr(inner, "user.empty", "", 0, 0));
+	ASSERT_OK(setxattr(inner, "user.delegate", "1", 1, 0));
+	move(getpid(), leaf);
+	ksu_update();
+
+	memset(value, 0, sizeof(value));
+	ASSERT_EQ(getxattr(outer, "trusted.long", value, sizeof(value)), sizeof(value));
+	ksu_verify(value, sizeof(value), 1);
+	ASSERT_EQ(getxattr(inner, "user.empty", value, sizeof(value)), 0);
+	ASSERT_EQ(getxattr(inner, "user.delegate", value, sizeof(value)), 1);
+	ASSERT_EQ(value[0], '1');
+}
+
 static char *make_cpuset(void)
 {
 	char *top = make_top();
@@ -146,6 +180,27 @@ TEST_CARRY(task_limit_binds)
 	set(group, "pids.max", "2");
 	ksu_update();
 
+	ASSERT_STREQ(get(group, "pids.current"), "4");
+	ASSERT_ERRNO(fork(), EAGAIN);
+}
+
+static void *idle_thread(void *unused)
+{
+	ksu_idle();
+}
+
+TEST_CARRY(threads_beyond_the_limit_of_the_next_boot)
+{
+	char *group = make_group("", "ksu-test-booted");
+
+	ksu_at_boot("d " ROOT "%s", group);
+	ksu_at_boot("w " ROOT "%s/pids.max - - - - 2", group);
+	move(getpid(), group);
+	for (int i = 0; i < 3; i++)
+		ksu_thread(idle_thread, NULL, NULL);
+	ksu_update();
+
+	ASSERT_STREQ(get(group, "pids.max"), "2");
 	ASSERT_STREQ(get(group, "pids.current"), "4");
 	ASSERT_ERRNO(fork(), EAGAIN);
 }

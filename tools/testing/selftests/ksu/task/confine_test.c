@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 
 #include "task.h"
 
@@ -121,6 +122,43 @@ TEST_CARRY(plain_user_stays_dumpable)
 	ASSERT_OK(setuid(NOBODY));
 	ASSERT_OK(prctl(PR_SET_DUMPABLE, 1));
 	update_confined();
+}
+
+/* The same permission as for PTRACE_ATTACH. */
+static bool may_trace(pid_t pid)
+{
+	static char byte;
+	struct iovec vec = { &byte, 1 };
+
+	return process_vm_readv(pid, &vec, 1, &vec, 1, 0) == 1;
+}
+
+static pid_t traceable_by(unsigned long tracer, int member)
+{
+	return CHILD(ASSERT_OK(prctl(PR_SET_PTRACER, tracer)); member_hold(member); ksu_idle());
+}
+
+/* The scope lets a process trace only its descendants, and its siblings are none. */
+TEST_CARRY(chosen_tracer_stays_allowed)
+{
+	pid_t *chooser = ASSERT_OK(mmap(NULL, sizeof(*chooser), PROT_READ | PROT_WRITE,
+					MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+	pid_t tracer, anybodys, nobodys;
+
+	ksu_at_boot("w /proc/sys/kernel/yama/ptrace_scope - - - - 1");
+	ASSERT_OK(setgid(4327));
+	ASSERT_OK(setuid(4327));
+	ASSERT_OK(prctl(PR_SET_DUMPABLE, 1));
+	tracer = CHILD(member_hold(0); ASSERT_TRUE(may_trace(*chooser)));
+	anybodys = traceable_by(PR_SET_PTRACER_ANY, 1);
+	nobodys = traceable_by(0, 2);
+	*chooser = traceable_by(tracer, 3);
+	update_with(4);
+
+	ksu_join(tracer);
+	ksu_join(CHILD(ASSERT_TRUE(may_trace(anybodys));
+		       ASSERT_FALSE(may_trace(nobodys));
+		       ASSERT_FALSE(may_trace(*chooser))));
 }
 
 TEST_CARRY(keeps_a_file_that_it_could_not_open)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keyrings and their keys. */
 #include <linux/keyctl.h>
+#include <sched.h>
+#include <sys/prctl.h>
 
 #include "task.h"
 
@@ -88,6 +90,82 @@ TEST_CARRY(user_keyring)
 	ksu_update();
 	ASSERT_STREQ(ask(KEYCTL_READ, keyctl(KEYCTL_SEARCH, KEY_SPEC_USER_KEYRING, "user", "ticket", 0)),
 		     "user");
+}
+
+/* As in a service, the session does not lead to it. */
+TEST_CARRY(user_keyring_that_nothing_links_to)
+{
+	long key, keyring;
+
+	ASSERT_OK(setuid(4323));
+	new_session();
+	key = add_key("user", "ticket", "alone", KEY_SPEC_USER_KEYRING);
+	keyring = keyctl(KEYCTL_GET_KEYRING_ID, KEY_SPEC_USER_KEYRING, 0);
+	ksu_update();
+
+	ASSERT_EQ(keyctl(KEYCTL_GET_KEYRING_ID, KEY_SPEC_USER_KEYRING, 0), keyring);
+	ASSERT_OK(keyctl(KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING));
+	ASSERT_STREQ(ask(KEYCTL_READ, key), "alone");
+}
+
+static void carry_persistent_keyring(void)
+{
+	long keyring = ASSERT_OK(keyctl(KEYCTL_GET_PERSISTENT, -1, new_session()));
+	long key = add_key("user", "ticket", "lasting", keyring);
+
+	new_session();
+	ksu_update();
+	ASSERT_EQ(keyctl(KEYCTL_GET_PERSISTENT, -1, KEY_SPEC_SESSION_KEYRING), keyring);
+	ASSERT_STREQ(ask(KEYCTL_READ, key), "lasting");
+}
+
+TEST_CARRY(persistent_keyring)
+{
+	ksu_require("persistent_keyrings");
+	ASSERT_OK(setuid(4324));
+	carry_persistent_keyring();
+}
+
+TEST_CARRY(persistent_keyring_of_a_user_namespace)
+{
+	ksu_require("persistent_keyrings");
+	ASSERT_OK(setuid(4325));
+	ASSERT_OK(prctl(PR_SET_DUMPABLE, 1));
+	ASSERT_OK(unshare(CLONE_NEWUSER));
+	ksu_write_file("/proc/self/uid_map", "7 4325 1");
+	carry_persistent_keyring();
+}
+
+TEST_CARRY(keys_beyond_the_default_quota)
+{
+	static char payload[30000];
+	long key;
+
+	ksu_write_file("/proc/sys/kernel/keys/maxbytes", "100000");
+	ASSERT_OK(setuid(4326));
+	ksu_fill(payload, sizeof(payload), 1);
+	key = ASSERT_OK(syscall(SYS_add_key, "user", "large", payload, sizeof(payload),
+				new_session()));
+	ksu_update();
+
+	ASSERT_STREQ(ksu_read_file("/proc/sys/kernel/keys/maxbytes"), "20000\n");
+	memset(payload, 0, sizeof(payload));
+	ASSERT_EQ(keyctl(KEYCTL_READ, key, payload, sizeof(payload)), sizeof(payload));
+	ksu_verify(payload, sizeof(payload), 1);
+}
+
+TEST_ALONE(logon_key_in_a_user_keyring_is_refused)
+{
+	long key = add_key("logon", "disk:key", "secret", KEY_SPEC_USER_KEYRING);
+	pid_t child = CHILD(new_session(); ksu_post("apart"); ksu_idle());
+	struct ksu_blocker blocker;
+	long count;
+
+	ksu_await("apart");
+	count = ksu_check(&child, 1, &blocker, 1);
+	ASSERT_OK(keyctl(KEYCTL_UNLINK, key, KEY_SPEC_USER_KEYRING));
+	ASSERT_EQ(count, 1);
+	ASSERT_CONTAINS(blocker.reason, "of type logon, cannot be carried (user 0, \"disk:key\")");
 }
 
 TEST(logon_key_is_refused)

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Where persistent keyrings are found. Compiled as part of security/keys/persistent.c. */
+
+#include "parts.h"
+
+struct key *ksu_persistent_keyrings(struct user_namespace *ns)
+{
+	guard(rwsem_read)(&ns->keyring_sem);
+	return ns->persistent_keyring_register;
+}
+
+/* That of the current user and user namespace. This boot may have made it already. */
+struct key *ksu_get_persistent_keyring(const char *description)
+{
+	struct user_namespace *ns = current_user_ns();
+	struct keyring_index_key index = {
+		.type = &key_type_keyring,
+		.description = description,
+		.desc_len = strlen(description),
+	};
+	key_ref_t keyring;
+	int err;
+
+	key_set_index_key(&index);
+	guard(rwsem_write)(&ns->keyring_sem);
+	err = key_get_or_create_persistent(ns, current_user()->uid, &index, &keyring);
+	return err < 0 ? ERR_PTR(err) : key_ref_to_ptr(keyring);
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Whom a process has allowed to trace it. Compiled as part of security/yama/yama_lsm.c. */
+
+#include "parts.h"
+
+/* A relation holds no reference to its @tracer, which may be on its way out. */
+static struct pid *ksu_get_tracer_pid(const struct task_struct *tracer)
+{
+	struct task_struct *leader, *task;
+
+	for_each_process_thread(leader, task)
+		if (task == tracer)
+			return get_task_pid(task, PIDTYPE_PID);
+	return NULL;
+}
+
+/* False if there is no such relation. *@pid stays NULL if it allows anybody. */
+static bool ksu_find_ptracer(const struct task_struct *tracee, struct pid **pid)
+{
+	struct ptrace_relation *relation;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(relation, &ptracer_relations, node) {
+		if (relation->invalid || relation->tracee != tracee)
+			continue;
+		if (relation->tracer)
+			*pid = ksu_get_tracer_pid(relation->tracer);
+		return *pid || !relation->tracer;
+	}
+	return false;
+}
+
+static void ksu_save_ptracer(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	struct ksu_ptracer_rec rec;
+	struct pid *pid = NULL;
+
+	if (!ksu_find_ptracer(task->group_leader, &pid))
+		return;
+	rec.tracer = ksu_pid_save(s, pid);
+	put_pid(pid);
+	ksu_emit(s, ptracer, 0, id, &rec);
+}
+
+/* A tracer that was not kept has ended, and its permission with it. */
+static int ksu_link_ptracer(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct pid *pid = ksu_restore_get(r, ksu_rec(obj, ptracer)->tracer);
+	struct task_struct *tracer = get_pid_task(pid, PIDTYPE_PID);
+	int err = tracer || !pid ? yama_ptracer_add(tracer, ksu_owner(obj)->group_leader) : 0;
+
+	if (tracer)
+		put_task_struct(tracer);
+	return err;
+}
+
+static const struct ksu_kind ksu_ptracer_kind = {
+	.save_process = ksu_save_ptracer,
+	.link = ksu_link_ptracer,
+};
+
+ksu_register_kind(ptracer, ksu_ptracer_kind);
