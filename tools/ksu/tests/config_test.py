@@ -69,7 +69,7 @@ FAULTS = {
 @functools.cache
 def program():
     path = Path(SCRATCH.name, "show_config")
-    sources = [UPDATE / f"{name}.c" for name in ("config", "record", "text", "util")]
+    sources = [UPDATE / f"{name}.c" for name in ("config", "record", "store", "text", "util")]
     sources.append(Path(__file__).with_name("show_config.c"))
     flags = [*dumps.SANITISED.split(), "-D_GNU_SOURCE", f"-idirafter{host.CHECKOUT}/include/uapi"]
     host.run("cc", *flags, "-o", path, *sources, "-ljson-c")

@@ -241,18 +241,21 @@ static int start_worker(struct record *rec)
 	return ret;
 }
 
+/* A @path of NULL stands for the last update, here and below. */
 static void read_record(struct record *rec, const char *path)
 {
 	int lock = lock_records();
 
 	record_free(rec);
-	if (!record_load(rec, path)) {
-		if (!update_is_running())
+	if (!(path ? record_load(rec, path) : record_load_last(rec))) {
+		if (!update_is_running()) {
 			outcome_settle(rec);
+			store_catch_up(rec->path);
+		}
 	} else if (errno == ENOENT) {
 		record_conclude(rec, OUTCOME_NONE, "no update has been made");
 	} else {
-		record_conclude(rec, OUTCOME_INVALID, "cannot read %s: %m", path);
+		record_conclude(rec, OUTCOME_INVALID, "cannot read %s: %m", rec->path);
 	}
 	close(lock);
 }
@@ -376,9 +379,9 @@ static void obey(struct record *rec, const struct options *opts)
 	if (!opts->status)
 		run_update(rec, opts);
 	else if (opts->wait)
-		await_record(rec, LAST_RECORD, &cancel);
+		await_record(rec, NULL, &cancel);
 	else
-		read_record(rec, LAST_RECORD);
+		read_record(rec, NULL);
 }
 
 int main(int argc, char **argv)

@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The record of an update. Its fields are a public interface: see the manual. */
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "update.h"
 
-#define RECORDS_KEPT	32
 #define QUOTE(...)	#__VA_ARGS__
 
 static const char blank_record[] = QUOTE({
@@ -145,8 +142,8 @@ int record_load(struct record *rec, const char *path)
 	json_object *json;
 
 	record_init(rec);
-	rec->path = realpath(path, NULL);
-	text = rec->path ? read_file(rec->path) : NULL;
+	rec->path = format("%s", path);
+	text = store_read(path);
 	if (!text)
 		return -1;
 	json = json_tokener_parse(text);
@@ -160,28 +157,42 @@ int record_load(struct record *rec, const char *path)
 	return 0;
 }
 
+int record_load_last(struct record *rec)
+{
+	char *path __autofree = store_path(store_last_id());
+
+	return record_load(rec, path);
+}
+
+static const char *text_of(struct record *rec)
+{
+	return must((char *)json_object_to_json_string(rec->json));
+}
+
+/* Succeeds if this boot can read it back, whatever the state of the disk. */
 int record_save(struct record *rec)
 {
-	return replace_file(rec->path, must((char *)json_object_to_json_string(rec->json)));
+	return store_write(rec->path, text_of(rec), false);
 }
 
-static long last_id(void)
+int record_save_for_next_boot(struct record *rec)
 {
-	char name[NAME_MAX + 1] = "";
-
-	return readlink(LAST_RECORD, name, sizeof(name) - 1) < 0 ? 0 : atol(name);
+	return store_write(rec->path, text_of(rec), true);
 }
 
-static int save_as_last(struct record *rec, long id)
+int record_reserve_room(struct record *rec)
 {
-	char *oldest __autofree = format(STATE_DIR "/%ld.json", id - RECORDS_KEPT);
+	return store_reserve(rec->path, text_of(rec));
+}
 
-	/* Private, because blockers give away addresses. */
-	mkdir(STATE_DIR, 0700);
-	unlink(oldest);
+static int save_as_last(struct record *rec)
+{
+	long id = store_last_id() + 1;
+
+	store_make_way(id);
 	set_number(rec->json, "/id", id);
-	rec->path = format(STATE_DIR "/%ld.json", id);
-	return record_save(rec) ?: replace_link(LAST_RECORD, basename(rec->path));
+	rec->path = store_path(id);
+	return record_save(rec);
 }
 
 /* Saves the record of an update that is about to run. Needs lock_records(). */
@@ -190,7 +201,7 @@ int record_begin(struct record *rec)
 	set_outcome(rec, OUTCOME_RUNNING);
 	set_now(rec->json, "/started");
 	if (!record_is_dry_run(rec))
-		return save_as_last(rec, last_id() + 1);
+		return save_as_last(rec);
 	rec->path = format(RUN_DIR "/dry-run-%d.json", getpid());
 	return record_save(rec);
 }
@@ -204,7 +215,7 @@ void record_take_over(struct record *rec, struct record *trial)
 	*rec = (struct record){ .json = trial->json };
 	set(rec->json, "/dry_run", must(json_object_new_boolean(false)));
 	if (record_outcome(rec) == OUTCOME_BLOCKED && !update_is_running())
-		save_as_last(rec, last_id() + 1);
+		save_as_last(rec);
 	close(lock);
 }
 

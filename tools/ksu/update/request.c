@@ -217,7 +217,7 @@ static json_object *booted_files(struct record *last)
 {
 	struct ksu_failure failure;
 
-	if (record_load(last, LAST_RECORD))
+	if (record_load_last(last))
 		return NULL;
 	if (record_has_this_boot(last, "/from"))
 		return get(last->json, "/fallback");

@@ -68,7 +68,7 @@ static void find_record(struct record *rec, const struct ksu_state_info *info)
 {
 	char *release __autofree = format("%.*s", KSU_RELEASE_LEN, info->release);
 
-	record_load(rec, LAST_RECORD);
+	record_load_last(rec);
 	if (info->state == KSU_STATE_NONE || record_outcome(rec) == OUTCOME_RUNNING ||
 	    record_has_this_boot(rec, "/from") || record_has_this_boot(rec, "/to"))
 		return;
@@ -106,7 +106,7 @@ static int load(void)
 {
 	struct record rec;
 
-	if (!record_load(&rec, LAST_RECORD) && record_outcome(&rec) == OUTCOME_RUNNING)
+	if (!record_load_last(&rec) && record_outcome(&rec) == OUTCOME_RUNNING)
 		sockets_make_way(&rec);
 	record_free(&rec);
 	return ksu_load();

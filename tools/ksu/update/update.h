@@ -18,7 +18,6 @@
 #include <sys/types.h>
 
 #define STATE_DIR	"/var/lib/ksu"
-#define LAST_RECORD	STATE_DIR "/last"
 #define RUN_DIR		"/run/ksu"
 #define JOB_RECORD	RUN_DIR "/job"
 #define WORKER_DIR	"/run/ksu-update"
@@ -63,6 +62,7 @@ bool matches_any_of(const char *patterns, const char *name);
 const char *find_value(const char *lines, const char *key);
 char *read_file(const char *path);
 int write_file(const char *path, const char *text);
+int sync_directory_of(const char *path);
 int replace_file(const char *path, const char *text);
 int replace_link(const char *path, const char *target);
 int run_program(char **output, const char *const argv[]);
@@ -75,6 +75,15 @@ int lock_records(void);
 /* text.c */
 void print_line(FILE *out, const char *fmt, ...) __printf(2, 3);
 void print_json(FILE *out, json_object *json);
+
+/* store.c */
+long store_last_id(void);
+char *store_path(long id);
+char *store_read(const char *path);
+int store_write(const char *path, const char *text, bool lasting);
+void store_catch_up(const char *path);
+int store_reserve(const char *path, const char *text);
+int store_make_way(long id);
 
 /* record.c */
 enum outcome {
@@ -112,7 +121,10 @@ json_object *add_item(json_object *json, const char *field);
 void record_init(struct record *rec);
 void record_free(struct record *rec);
 int record_load(struct record *rec, const char *path);
+int record_load_last(struct record *rec);
 int record_save(struct record *rec);
+int record_save_for_next_boot(struct record *rec);
+int record_reserve_room(struct record *rec);
 int record_begin(struct record *rec);
 void record_take_over(struct record *rec, struct record *trial);
 void record_running_kernel(struct record *rec, const char *field);

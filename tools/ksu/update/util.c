@@ -124,17 +124,22 @@ int write_file(const char *path, const char *text)
 	return write_text(path, 0, text);
 }
 
-static int rename_durably(const char *from, const char *to)
+int sync_directory_of(const char *path)
 {
-	char *copy __autofree = format("%s", to);
-	int dir, ret;
+	char *copy __autofree = format("%s", path);
+	int dir = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int ret;
 
-	dir = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0)
 		return -1;
-	ret = rename(from, to) ?: fsync(dir);
+	ret = fsync(dir);
 	close(dir);
 	return ret;
+}
+
+static int rename_durably(const char *from, const char *to)
+{
+	return rename(from, to) ?: sync_directory_of(to);
 }
 
 /* Whenever the power fails, @path holds either its old text or the new. */

@@ -9,6 +9,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/reboot.h>
 #include <string.h>
 #include <sys/reboot.h>
@@ -119,6 +120,16 @@ static void check_tools(struct record *rec)
 		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
 }
 
+static void check_room(struct record *rec)
+{
+	char *reason __autofree = NULL;
+
+	if (!record_reserve_room(rec))
+		return;
+	reason = format("the record for the next boot cannot be kept in " STATE_DIR ": %m");
+	record_blocker(rec, "system", reason);
+}
+
 static int check_disconnects(struct record *rec)
 {
 	json_object *disconnects = get(rec->json, "/disconnects"), *item;
@@ -154,6 +165,7 @@ static int check(struct record *rec)
 	kept_blame(rec);
 	locks_take(rec);
 	hazards_warn(rec);
+	check_room(rec);
 	count = json_object_array_length(get(rec->json, "/blockers"));
 	if (count)
 		return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed",
@@ -268,7 +280,7 @@ static const struct phase {
 static int run_phase(struct record *rec, const struct phase *phase)
 {
 	record_phase(rec, phase->name, monotonic_us());
-	if (record_save(rec))
+	if (phase->go == jump ? record_save_for_next_boot(rec) : record_save(rec))
 		return fail(rec, "cannot write %s: %m", rec->path);
 	return phase->go(rec);
 }
@@ -313,9 +325,11 @@ static void roll_back(struct record *rec)
 static int attend(void (*work)(struct record *rec))
 {
 	static struct record rec;
+	char path[PATH_MAX] = "";
 
 	close(lock_records());
-	if (record_load(&rec, JOB_RECORD) || record_outcome(&rec) != OUTCOME_RUNNING)
+	if (readlink(JOB_RECORD, path, sizeof(path) - 1) < 0 || record_load(&rec, path) ||
+	    record_outcome(&rec) != OUTCOME_RUNNING)
 		return EXIT_SUCCESS;
 	work(&rec);
 	record_end_phase(&rec, monotonic_us());
@@ -332,8 +346,8 @@ static struct record *last_update(void)
 {
 	static struct record rec;
 
-	if (record_load(&rec, LAST_RECORD))
-		err(EXIT_FAILURE, "cannot read " LAST_RECORD);
+	if (record_load_last(&rec))
+		err(EXIT_FAILURE, "cannot read %s", rec.path);
 	return &rec;
 }
 
