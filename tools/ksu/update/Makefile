@@ -8,7 +8,7 @@ override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi
 override LDLIBS += -ljson-c
 
 policy := automatic config locks
-common := bzimage cmdline outcome process record report request store syscalls text util $(policy)
+common := bzimage cmdline losses outcome process record report request store syscalls text util $(policy)
 ties := borrow journal login runtime sockets ties
 command := command $(common)
 worker := worker adopt cgroup hazards kept plan restore save select systemd terminal units $(ties) $(common)

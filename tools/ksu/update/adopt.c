@@ -122,24 +122,14 @@ int adopt_generate(struct record *rec, const char *dir)
 	return 0;
 }
 
-/* Kept pids were reserved, so a process that has one now is the same. */
-static bool has_survived(json_object *entry)
-{
-	char *path __autofree = format("/sys/fs/cgroup%s/cgroup.events", get_text(entry, "/cgroup"));
-	char *events __autofree = read_file(path);
-	struct process process;
-
-	if (get_number(entry, "/main_pid"))
-		return !process_read(get_number(entry, "/main_pid"), &process) && !process.zombie;
-	return events && strstr(events, "populated 1");
-}
-
 static void offer(struct record *rec, json_object *entry, bool restored)
 {
 	char *path __autofree = pid_file(get_text(entry, "/name"));
-	bool adopted = restored && has_survived(entry);
+	bool adopted = restored && entry_has_survived(entry);
 
 	set(entry, "/adopted", must(json_object_new_boolean(adopted)));
+	if (!adopted && restored && !entry_may_end(entry))
+		losses_add_unit(rec, entry, LOSS_ENDED);
 	if (!adopted)
 		record_warn(rec, "%s did not come through, and starts afresh", get_text(entry, "/name"));
 	else if (replace_file(path, get_text(entry, "/main_pid")))
@@ -183,10 +173,18 @@ static int begin(struct record *rec, bool restored)
 /* Before sysinit.target, and so before any service starts. False if no adopt_finish() follows. */
 bool adopt_begin(struct record *rec, bool restored)
 {
+	json_object *entries = get(rec->json, "/units"), *entry;
+	char *reason __autofree = NULL;
+
 	if (!begin(rec, restored))
 		return true;
-	record_conclude(rec, OUTCOME_LOST, "systemd cannot be given the kept services: %s",
+	reason = format("systemd cannot be given the kept services: %s",
 			get_text(rec->json, "/message"));
+	for_each_item(entry, entries)
+		if (entry_is_kept(entry))
+			losses_add(rec, 0, get_text(entry, "/name"), reason);
+	if (!get(rec->json, "/kept"))
+		record_conclude(rec, OUTCOME_LOST, "%s", reason);
 	return false;
 }
 
@@ -234,15 +232,15 @@ static void hand_over_private_tmp(struct record *rec, const char *base, const ch
  * Does what Restart= would have. The result "protocol" says that the main process
  * had gone before systemd knew of it, so it may as well have finished its work.
  */
-static void mourn(struct record *rec, json_object *unit)
+static void mourn(struct record *rec, json_object *unit, json_object *entry)
 {
 	bool clean = has(unit, "/Result", "success"), unknown = has(unit, "/Result", "protocol");
 	bool restarts = has(unit, "/Restart", "always") ||
 			(!has(unit, "/Restart", "no") && has(unit, "/Restart", "on-success") == clean);
 	char *output __autofree = NULL;
 
-	if (!clean)
-		record_warn(rec, "%s has ended since the restore", name_of(unit));
+	if (!entry_may_end(entry) || (!clean && !unknown))
+		losses_add_unit(rec, entry, "it has ended since the restore");
 	if ((restarts || unknown) &&
 	    run(&output, "systemctl", restarts ? "restart" : "reset-failed", "--", name_of(unit)))
 		record_warn(rec, "%s", output);
@@ -257,10 +255,10 @@ static void verify(struct record *rec, json_object *unit)
 	if (has(unit, "/ActiveState", "active") && entry_is_adopted(entry)) {
 		hand_over_private_tmp(rec, "/tmp", name_of(unit));
 		hand_over_private_tmp(rec, "/var/tmp", name_of(unit));
-	} else if (entry_is_adopted(entry) && has_survived(entry)) {
-		record_warn(rec, "%s runs on, but systemd has not taken it back", name_of(unit));
+	} else if (entry_is_adopted(entry) && entry_has_survived(entry)) {
+		losses_add(rec, 0, name_of(unit), "it runs on, but systemd has not taken it back");
 	} else if (entry_is_adopted(entry)) {
-		mourn(rec, unit);
+		mourn(rec, unit, entry);
 	} else if (has(unit, "/ActiveState", "failed")) {
 		record_warn(rec, "%s has failed to start", name_of(unit));
 	}
@@ -271,8 +269,8 @@ static void verify_ties(struct record *rec)
 	char *output __autofree = NULL;
 
 	if (!run(&output, "systemctl", "is-failed", TIES_UNIT))
-		record_warn(rec, "systemd has not taken back every login and listener: see journalctl -u "
-			    TIES_UNIT);
+		losses_add(rec, 0, NULL,
+			   "systemd has not taken back every login and listener: see journalctl -u " TIES_UNIT);
 }
 
 /* ksu-adopt.service, which is ordered after every service that it wants. */
@@ -288,5 +286,6 @@ int adopt_finish(struct record *rec)
 	revisit_units(rec, is_wanted, verify);
 	verify_ties(rec);
 	adopt_forget(rec);
-	return record_save(rec);
+	outcome_judge(rec);
+	return save_and_report(rec);
 }

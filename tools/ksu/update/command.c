@@ -245,10 +245,12 @@ static int start_worker(struct record *rec)
 static void read_record(struct record *rec, const char *path)
 {
 	int lock = lock_records();
+	/* Asked first, since a worker may write its last word at any moment. */
+	bool attended = update_is_running();
 
 	record_free(rec);
 	if (!(path ? record_load(rec, path) : record_load_last(rec))) {
-		if (!update_is_running()) {
+		if (!attended) {
 			outcome_settle(rec);
 			store_catch_up(rec->path);
 		}

@@ -63,8 +63,10 @@ static void note_main_pid(struct record *rec, json_object *unit)
 		set_number(entry, "/main_pid", get_number(unit, "/MainPID"));
 	else if (is_up(unit))
 		record_unit_blocker(rec, name_of(unit), "has become busy");
-	else
+	else if (entry_may_end(entry))
 		set_text(entry, "/action", "leave");
+	else
+		record_unit_blocker(rec, name_of(unit), "has ended since the plan was made");
 }
 
 /* It would end at the jump, and the admin has seen nothing of it. */

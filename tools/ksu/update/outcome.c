@@ -45,56 +45,43 @@ static void record_lost(struct record *rec)
 	struct ksu_lost_process lost;
 
 	for (__u32 i = 0; ksu_lost_process(i, &lost); i++) {
-		json_object *json = add_item(rec->json, "/lost/-");
+		json_object *json = losses_add(rec, lost.pid, NULL, lost.reason);
 
-		set_number(json, "/pid", lost.pid);
-		set_text(json, "/comm", lost.comm);
-		set_text(json, "/reason", lost.reason);
+		/* It may be younger than the record's list. */
+		if (json)
+			set_text(json, "/comm", lost.comm);
 	}
 }
 
-static void conclude_restored(struct record *rec, const struct ksu_state_info *info)
+static void record_restored(struct record *rec, const struct ksu_state_info *info)
 {
-	char *figures __autofree = NULL;
 	json_object *kept = add_item(rec->json, "/kept");
-	int64_t pause_us = (info->commit_ns - info->quiesce_ns) / 1000;
-	__u32 nr_kept = info->nr_processes - info->nr_lost;
 
-	set_number(kept, "/processes", nr_kept);
+	set_number(kept, "/processes", info->nr_processes - info->nr_lost);
 	set_number(kept, "/threads", info->nr_threads);
 	set_number(kept, "/files", info->nr_files);
 	set_number(kept, "/memory_bytes", info->kept_bytes);
 	set_number(kept, "/image_bytes", info->image_bytes);
-	set_number(rec->json, "/pause_us", pause_us);
-	figures = format("paused %.1f s, %u process%s kept", pause_us / 1e6, nr_kept,
-			 nr_kept == 1 ? "" : "es");
+	set_number(rec->json, "/pause_us", (info->commit_ns - info->quiesce_ns) / 1000);
 	record_lost(rec);
-	if (info->error[0])
-		append(&figures, ", %u lost: %.*s", info->nr_lost, KSU_REASON_LEN, info->error);
-	if (get(rec->json, "/failure"))
-		record_conclude(rec, info->error[0] ? OUTCOME_LOST : OUTCOME_FELL_BACK,
-				"%s failed (%s); fell back to %s, %s",
-				get_text(rec->json, "/failure/release"),
-				get_text(rec->json, "/failure/reason"),
-				get_text(rec->json, "/to/release"), figures);
-	else
-		record_conclude(rec, OUTCOME_UPDATED, "%s -> %s, %s",
-				get_text(rec->json, "/from/release"),
-				get_text(rec->json, "/to/release"), figures);
 }
 
-static void conclude_after_boot(struct record *rec, const struct ksu_state_info *info)
+/* Concludes @rec if nothing was restored. Otherwise that is left to outcome_judge(). */
+void outcome_note_boot(struct record *rec)
 {
+	struct ksu_state_info info;
 	struct ksu_failure failure;
 
+	if (ksu_state(&info) > 0)
+		return;
 	if (ksu_fell_back(&failure))
 		record_failure(rec, &failure);
 	record_running_kernel(rec, "/to");
-	record_kernel_phases(rec, info);
+	record_kernel_phases(rec, &info);
 
-	switch (info->state) {
+	switch (info.state) {
 	case KSU_STATE_RESTORED:
-		conclude_restored(rec, info);
+		record_restored(rec, &info);
 		break;
 	case KSU_STATE_NONE:
 		record_conclude(rec, OUTCOME_LOST,
@@ -107,8 +94,67 @@ static void conclude_after_boot(struct record *rec, const struct ksu_state_info 
 		break;
 	default:
 		record_conclude(rec, OUTCOME_LOST, "the processes were lost: %.*s",
-				KSU_REASON_LEN, info->error);
+				KSU_REASON_LEN, info.error);
 	}
+}
+
+/* Adds the first loss to @message. Returns whether there is any. */
+static bool tell_of_losses(struct record *rec, char **message)
+{
+	size_t count = json_object_array_length(get(rec->json, "/lost"));
+	char *name __autofree = losses_name(get(rec->json, "/lost/0"));
+	struct ksu_state_info info;
+
+	ksu_state(&info);
+	if (info.error[0])
+		append(message, ", %zu lost: %.*s", count, KSU_REASON_LEN, info.error);
+	else if (count)
+		append(message, ", %zu lost: %s%s", count,
+		       name ?: get_text(rec->json, "/lost/0/reason"), count > 1 ? ", and others" : "");
+	return info.error[0] || count;
+}
+
+/* The last step of an update that has restored its processes. */
+void outcome_judge(struct record *rec)
+{
+	int64_t nr_kept = get_number(rec->json, "/kept/processes");
+	bool fell_back = get(rec->json, "/failure"), lost;
+	char *message __autofree = NULL;
+
+	if (record_outcome(rec) != OUTCOME_RUNNING || !get(rec->json, "/kept"))
+		return;
+	losses_find(rec);
+	if (fell_back)
+		append(&message, "%s failed (%s); fell back to ",
+		       get_text(rec->json, "/failure/release"), get_text(rec->json, "/failure/reason"));
+	else
+		append(&message, "%s -> ", get_text(rec->json, "/from/release"));
+	append(&message, "%s, paused %.1f s, %jd process%s kept", get_text(rec->json, "/to/release"),
+	       get_number(rec->json, "/pause_us") / 1e6, (intmax_t)nr_kept, nr_kept == 1 ? "" : "es");
+	lost = tell_of_losses(rec, &message);
+	record_conclude(rec, lost ? OUTCOME_LOST : fell_back ? OUTCOME_FELL_BACK : OUTCOME_UPDATED,
+			"%s", message);
+}
+
+/* The worker has ended somewhere between the boot and the verdict. */
+static void judge_abandoned(struct record *rec)
+{
+	json_object *entries = get(rec->json, "/units"), *entry;
+
+	if (!get(rec->json, "/kept"))
+		outcome_note_boot(rec);
+	if (!get(rec->json, "/kept"))
+		return;
+	if (!record_has_this_boot(rec, "/to")) {
+		record_conclude(rec, OUTCOME_LOST,
+				"the processes were lost: the machine restarted before the update was over");
+		return;
+	}
+	for_each_item(entry, entries)
+		if (entry_is_kept(entry))
+			losses_add(rec, 0, get_text(entry, "/name"),
+				   "handing it to systemd was not finished: see journalctl -u ksu-restore -u ksu-adopt");
+	outcome_judge(rec);
 }
 
 /*
@@ -129,7 +175,7 @@ int outcome_settle(struct record *rec)
 		record_conclude(rec, OUTCOME_FAILED,
 				"the worker vanished in the %s phase: see journalctl -u " WORKER_UNIT,
 				record_last_phase(rec));
-	else if (info.state != KSU_STATE_WAITING)
-		conclude_after_boot(rec, &info);
+	else
+		judge_abandoned(rec);
 	return record_save(rec);
 }

@@ -159,6 +159,7 @@ static void record_details(json_object *entry, json_object *unit)
 	set_text(entry, "/cgroup", get_text(unit, "/ControlGroup"));
 	set_text(entry, "/notify_access", get_text(unit, "/NotifyAccess"));
 	set(entry, "/restarts", must(json_object_new_boolean(is_started_again(unit))));
+	set(entry, "/connection", must(json_object_new_boolean(has(unit, "/StandardInput", "socket"))));
 	record_runtime_files(entry, unit);
 }
 

@@ -15,8 +15,9 @@ static int parse_stat(char *stat, struct process *process)
 	char state;
 
 	if (!open || !close ||
-	    sscanf(close, ") %c %d %*s %*s %u %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
-		   &state, &process->parent, &process->terminal, &flags, &nr_threads) != 5)
+	    sscanf(close, ") %c %d %*s %*s %u %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %*s %lld",
+		   &state, &process->parent, &process->terminal, &flags, &nr_threads,
+		   &process->start_ticks) != 6)
 		return -1;
 	*close = '\0';
 	snprintf(process->comm, sizeof(process->comm), "%s", open + 1);

@@ -254,6 +254,12 @@ bool record_keeps_all(struct record *rec)
 	       is_empty(rec->json, "/config/units");
 }
 
+/* Those of --pid. */
+json_object *record_named_pids(struct record *rec)
+{
+	return get(rec->json, record_keeps_units(rec) ? "/selection/pids" : "/pids");
+}
+
 enum outcome record_outcome(struct record *rec)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++)

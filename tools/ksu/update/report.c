@@ -19,9 +19,11 @@ void report_trouble(FILE *out, struct record *rec)
 	json_object *warnings = get(rec->json, "/warnings");
 	json_object *lost = get(rec->json, "/lost"), *item;
 
-	for_each_item(item, lost)
-		print_line(out, "pid %s (%s) was lost: %s", get_text(item, "/pid"),
-			   get_text(item, "/comm"), get_text(item, "/reason"));
+	for_each_item(item, lost) {
+		char *name __autofree = losses_name(item);
+
+		print_line(out, "%s was lost: %s", name ?: "something", get_text(item, "/reason"));
+	}
 	for_each_item(item, blockers)
 		print_line(out, "%s", get_text(item, "/message"));
 	for_each_item(item, warnings)

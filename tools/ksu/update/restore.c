@@ -78,28 +78,30 @@ static void find_record(struct record *rec, const struct ksu_state_info *info)
 	record_begin(rec);
 }
 
-static int record_result(const struct ksu_state_info *info, bool *adopting)
+static int record_result(const struct ksu_state_info *info, bool was_running, bool *adopting)
 {
 	static struct record rec;
-	int ret;
 
 	find_record(&rec, info);
 	if (record_outcome(&rec) != OUTCOME_RUNNING || record_has_this_boot(&rec, "/from"))
 		return 0;
+	/* An earlier run has seen the restore, and ksu-adopt.service has not finished. */
+	if (get(rec.json, "/kept")) {
+		*adopting = was_running && record_has_this_boot(&rec, "/to");
+		return *adopting ? 0 : outcome_settle(&rec);
+	}
 	if (info->state == KSU_STATE_RESTORED && spare_tmp())
 		record_warn(&rec, "cannot keep /tmp from being emptied: %m");
-	outcome_settle(&rec);
+	outcome_note_boot(&rec);
 	if (record_keeps_units(&rec) && info->state != KSU_STATE_NONE)
 		*adopting = adopt_begin(&rec, info->state == KSU_STATE_RESTORED);
 	if (info->state == KSU_STATE_RESTORED)
 		terminal_claim_all(&rec);
-	ret = record_save(&rec);
-	if (!*adopting)
+	if (!*adopting) {
 		adopt_forget(&rec);
-	if (ret)
-		print_line(stderr, "cannot write %s: %m", rec.path);
-	report_summary(record_outcome(&rec) == OUTCOME_UPDATED ? stdout : stderr, &rec);
-	return ret;
+		outcome_judge(&rec);
+	}
+	return save_and_report(&rec);
 }
 
 static int load(void)
@@ -117,7 +119,7 @@ int restore_at_boot(void)
 	/* A kept ksu-update wakes at the commit, and waits here for its result. */
 	int lock = lock_records();
 	struct ksu_state_info info;
-	bool adopting = false;
+	bool was_running = update_is_running(), adopting = false;
 	int ret = 0;
 
 	/* The update runs until ksu-adopt.service removes this. */
@@ -128,7 +130,7 @@ int restore_at_boot(void)
 	}
 	if (ksu_state(&info) <= 0)
 		remove_orphans();
-	ret |= record_result(&info, &adopting);
+	ret |= record_result(&info, was_running, &adopting);
 	if (!adopting)
 		rmdir(WORKER_DIR);
 	close(lock);

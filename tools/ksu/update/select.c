@@ -4,8 +4,6 @@
 
 #include "unit.h"
 
-#define GETTYS		"getty@* *-getty@* console-getty.service"
-
 /* Why a unit that would be plumbing is not: it holds somebody's work. */
 #define LOGIN		"/login"
 #define TENANT		"/tenant"

@@ -24,6 +24,7 @@
 #define WORKER_UNIT	"ksu-update.service"
 #define WORKER_PATH	"/usr/libexec/ksu/ksu-worker"
 #define GENERATOR	"ksu-generator"
+#define GETTYS		"getty@* *-getty@* console-getty.service"
 #define POLL_US		100000
 
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
@@ -132,6 +133,7 @@ bool record_has_this_boot(struct record *rec, const char *field);
 bool record_is_dry_run(struct record *rec);
 bool record_keeps_units(struct record *rec);
 bool record_keeps_all(struct record *rec);
+json_object *record_named_pids(struct record *rec);
 enum outcome record_outcome(struct record *rec);
 int record_conclude(struct record *rec, enum outcome outcome, const char *fmt, ...) __printf(3, 4);
 void record_warn(struct record *rec, const char *fmt, ...) __printf(2, 3);
@@ -153,7 +155,19 @@ void report_trouble(FILE *out, struct record *rec);
 void report_plan(FILE *out, struct record *rec);
 void report_details(FILE *out, struct record *rec);
 
+/* losses.c */
+#define LOSS_ENDED	"it has ended during the update"
+
+json_object *losses_add(struct record *rec, pid_t pid, const char *unit, const char *reason);
+void losses_add_unit(struct record *rec, json_object *entry, const char *reason);
+bool entry_may_end(json_object *entry);
+bool entry_has_survived(json_object *entry);
+void losses_find(struct record *rec);
+char *losses_name(json_object *item);
+
 /* outcome.c */
+void outcome_note_boot(struct record *rec);
+void outcome_judge(struct record *rec);
 int outcome_settle(struct record *rec);
 
 /* syscalls.c */
@@ -179,6 +193,7 @@ struct process {
 	bool leader_exited;
 	bool zombie;
 	unsigned int terminal;
+	long long start_ticks;
 	char comm[64];
 };
 
@@ -250,6 +265,7 @@ int restore_at_boot(void);
 
 /* worker.c */
 void run_or_warn(struct record *rec, const char *program, const char *option, const char *option2);
+int save_and_report(struct record *rec);
 int fail(struct record *rec, const char *fmt, ...) __printf(2, 3);
 int reject_or_fail(struct record *rec, const char *fmt, ...) __printf(2, 3);
 

@@ -322,6 +322,16 @@ static void roll_back(struct record *rec)
 	record_conclude(rec, OUTCOME_FAILED, "%s; rolled back", cause);
 }
 
+int save_and_report(struct record *rec)
+{
+	if (record_outcome(rec) != OUTCOME_RUNNING)
+		report_summary(get_number(rec->json, "/exit_code") ? stderr : stdout, rec);
+	if (!record_save(rec))
+		return 0;
+	print_line(stderr, "cannot write %s: %m", rec->path);
+	return -1;
+}
+
 static int attend(void (*work)(struct record *rec))
 {
 	static struct record rec;
@@ -333,12 +343,7 @@ static int attend(void (*work)(struct record *rec))
 		return EXIT_SUCCESS;
 	work(&rec);
 	record_end_phase(&rec, monotonic_us());
-	if (record_outcome(&rec) != OUTCOME_RUNNING)
-		report_summary(stdout, &rec);
-	if (!record_save(&rec))
-		return EXIT_SUCCESS;
-	print_line(stderr, "cannot write %s: %m", rec.path);
-	return EXIT_FAILURE;
+	return save_and_report(&rec) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* The steps that follow the restore. */

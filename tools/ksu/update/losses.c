@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What was to be kept, and does not run.
+ *
+ * Nothing tells why a process has ended, once PID 1 has reaped it. So what the
+ * admin counts on is lost if it is gone for any reason: a process that was named,
+ * a service's main process, or all of a unit. The others come and go in the course
+ * of their work, and are lost only if the kernel says that it has ended them.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "update.h"
+
+#define NSEC_PER_SEC	1000000000LL
+#define KMSG_RECORD_MAX	8192
+
+static json_object *listed_process(struct record *rec, pid_t pid)
+{
+	json_object *processes = get(rec->json, "/processes"), *process;
+
+	for_each_item(process, processes)
+		if (get_number(process, "/pid") == pid)
+			return process;
+	return NULL;
+}
+
+static bool is_known(struct record *rec, pid_t pid, const char *unit)
+{
+	json_object *lost = get(rec->json, "/lost"), *item;
+
+	for_each_item(item, lost)
+		if (pid ? get_number(item, "/pid") == pid :
+			  unit && !strcmp(get_text(item, "/unit"), unit))
+			return true;
+	return false;
+}
+
+/* @pid may be 0, and @unit NULL. Returns the entry, or NULL if the loss is known already. */
+json_object *losses_add(struct record *rec, pid_t pid, const char *unit, const char *reason)
+{
+	json_object *process = listed_process(rec, pid), *item;
+
+	if (is_known(rec, pid, unit))
+		return NULL;
+	item = add_item(rec->json, "/lost/-");
+	set(item, "/pid", pid ? must(json_object_new_int(pid)) : NULL);
+	set(item, "/comm", json_object_get(get(process, "/comm")));
+	set_text(item, "/unit", unit ?: json_object_get_string(get(process, "/unit")));
+	set_text(item, "/reason", reason);
+	return item;
+}
+
+void losses_add_unit(struct record *rec, json_object *entry, const char *reason)
+{
+	losses_add(rec, get_number(entry, "/main_pid"), get_text(entry, "/name"), reason);
+}
+
+/* A login, or a service for one connection, ends when the other side leaves. */
+bool entry_may_end(json_object *entry)
+{
+	return matches_any_of("session-*.scope " GETTYS, get_text(entry, "/name")) ||
+	       json_object_get_boolean(get(entry, "/connection"));
+}
+
+/* The pid of one that ended before the pause was not reserved, and may be another's now. */
+static bool has_come_through(pid_t pid)
+{
+	struct ksu_state_info info;
+	struct process process;
+	struct timespec now;
+	int64_t age_ns;
+
+	if (process_read(pid, &process) || process.zombie || process.kernel_thread)
+		return false;
+	ksu_state(&info);
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	age_ns = now.tv_sec * NSEC_PER_SEC + now.tv_nsec -
+		 process.start_ticks * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
+	return monotonic_us() * 1000 - age_ns < (int64_t)info.boot_ns;
+}
+
+bool entry_has_survived(json_object *entry)
+{
+	char *path __autofree = format("/sys/fs/cgroup%s/cgroup.events", get_text(entry, "/cgroup"));
+	char *events __autofree = read_file(path);
+
+	if (get_number(entry, "/main_pid"))
+		return has_come_through(get_number(entry, "/main_pid"));
+	return events && strstr(events, "populated 1");
+}
+
+static void heed_message(struct record *rec, const char *message)
+{
+	const char *killed = strstr(message, ": Killed process "), *bracket = strchr(message, '[');
+	const char *reason = NULL;
+	pid_t pid = 0;
+
+	if (killed) {
+		pid = atoi(killed + strlen(": Killed process "));
+		reason = "the kernel has killed it for lack of memory";
+	} else if (bracket && (strstr(bracket, "]: segfault at ") || !strncmp(message, "traps: ", 7))) {
+		pid = atoi(bracket + 1);
+		reason = "it has crashed";
+	}
+	if (pid && listed_process(rec, pid))
+		losses_add(rec, pid, NULL, reason);
+}
+
+static void read_kernel_log(struct record *rec)
+{
+	int fd = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char line[KMSG_RECORD_MAX];
+	ssize_t len;
+
+	if (fd < 0)
+		return;
+	/* EPIPE says that the oldest messages have been overwritten. */
+	while ((len = read(fd, line, sizeof(line) - 1)) > 0 || (len < 0 && errno == EPIPE)) {
+		line[len < 0 ? 0 : len] = '\0';
+		if (strchr(line, ';'))
+			heed_message(rec, strchr(line, ';') + 1);
+	}
+	close(fd);
+}
+
+/* At the end of an update that has restored its processes. */
+void losses_find(struct record *rec)
+{
+	json_object *pids = record_named_pids(rec), *entries = get(rec->json, "/units"), *item;
+
+	read_kernel_log(rec);
+	for_each_item(item, pids)
+		if (!has_come_through(json_object_get_int(item)))
+			losses_add(rec, json_object_get_int(item), NULL, LOSS_ENDED);
+	for_each_item(item, entries)
+		if (entry_is_kept(item) && !entry_may_end(item) && !entry_has_survived(item))
+			losses_add_unit(rec, item, LOSS_ENDED);
+}
+
+/* What @item of "lost" is called. NULL if it is neither a process nor a unit. */
+char *losses_name(json_object *item)
+{
+	char *name = get(item, "/unit") ? format("%s", get_text(item, "/unit")) : NULL;
+
+	if (get(item, "/pid"))
+		append(&name, "%spid %s", name ? ": " : "", get_text(item, "/pid"));
+	if (get(item, "/comm"))
+		append(&name, " (%s)", get_text(item, "/comm"));
+	return name;
+}
