@@ -14,7 +14,78 @@ static int enable_save_state(struct ksu_save_attr *attr, unsigned int flags)
 	return syscall(KSU_NR_enable_save_state, attr, sizeof(*attr), flags);
 }
 
-/* What a tie names may go before the kernel looks, as when a user logs out. */
+/* A connection may end by itself meanwhile, and its descriptor go to another. */
+static bool is_still_there(struct record *rec, json_object *disconnect)
+{
+	pid_t pid = get_number(disconnect, "/pid");
+	struct stat st;
+
+	if (!process_is_in_trees(get(rec->json, "/pids"), pid))
+		return false;
+	return !get(disconnect, "/fd") ||
+	       (!process_stat_fd(pid, get_number(disconnect, "/fd"), &st) &&
+		st.st_ino == (ino_t)get_number(disconnect, "/inode"));
+}
+
+/* Returns the array that it points @attr at. */
+static struct ksu_disconnect *add_disconnects(struct record *rec, struct ksu_save_attr *attr)
+{
+	json_object *list = get(rec->json, "/disconnects"), *item;
+	struct ksu_disconnect *array;
+
+	array = must(calloc(json_object_array_length(list) + 1, sizeof(*array)));
+	attr->disconnects = (uintptr_t)array;
+	attr->nr_disconnects = 0;
+	attr->disconnect_size = sizeof(*array);
+	for_each_item(item, list)
+		if (is_still_there(rec, item))
+			array[attr->nr_disconnects++] = (struct ksu_disconnect){
+				.pid = get_number(item, "/pid"),
+				.fd = get(item, "/fd") ? get_number(item, "/fd") : -1,
+			};
+	return array;
+}
+
+static bool is_alive(pid_t pid)
+{
+	struct process process;
+
+	return !process_read(pid, &process) && !process.zombie;
+}
+
+/* After ESRCH, which it leaves in errno. Returns whether it has taken any out of @attr. */
+static bool drop_exited(struct ksu_save_attr *attr)
+{
+	__s32 *pids = (__s32 *)(uintptr_t)attr->pids;
+	__u32 before = attr->nr_pids;
+
+	attr->nr_pids = 0;
+	for (__u32 i = 0; i < before; i++)
+		if (getsid(pids[i]) >= 0)
+			pids[attr->nr_pids++] = pids[i];
+	errno = ESRCH;
+	return attr->nr_pids < before;
+}
+
+/* Processes come and go. Only the exit of one that was named is an error. */
+static int enable_for_living(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
+{
+	json_object *named = record_named_pids(rec), *pid;
+	int ret;
+
+	do {
+		for_each_item(pid, named) {
+			if (!is_alive(json_object_get_int(pid))) {
+				errno = ESRCH;
+				return -1;
+			}
+		}
+		ret = enable_save_state(attr, flags);
+	} while (ret < 0 && errno == ESRCH && drop_exited(attr));
+	return ret;
+}
+
+/* What a tie or a disconnect names may go before the kernel looks, as when a user logs out. */
 static int enable_with_ties(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
 {
 	/* Those of a mark name descriptors that must be open at the jump. */
@@ -22,10 +93,13 @@ static int enable_with_ties(struct record *rec, struct ksu_save_attr *attr, unsi
 	int tries = TIE_TRIES, ret;
 
 	do {
+		struct ksu_disconnect *disconnects __autofree = NULL;
+
 		ties_free(&ties);
 		ties_attach(rec, &ties, attr);
-		ret = enable_save_state(attr, flags);
-	} while (ret < 0 && (errno == EBADF || errno == ENOENT) && --tries);
+		disconnects = add_disconnects(rec, attr);
+		ret = enable_for_living(rec, attr, flags);
+	} while (ret < 0 && (errno == EBADF || errno == ENOENT || errno == ESRCH) && --tries);
 	if (ret >= 0 && flags)
 		ties_free(&ties);
 	return ret;
@@ -48,59 +122,29 @@ void ksu_unload_fallback(struct record *rec)
 	ksu_load_fallback(rec, -1, -1);
 }
 
-static size_t nr_pids(struct record *rec)
+/*
+ * Returns the array that it points @attr at. The descendants are in it too, for
+ * their parents may have exited by the time that the kernel looks.
+ */
+static __s32 *add_pids(struct record *rec, struct ksu_save_attr *attr)
 {
-	return json_object_array_length(get(rec->json, "/pids"));
-}
+	json_object *processes = get(rec->json, "/processes"), *process;
+	__s32 *pids = must(calloc(json_object_array_length(processes) + 1, sizeof(*pids)));
 
-static __s32 *pid_array(struct record *rec)
-{
-	__s32 *pids = must(calloc(nr_pids(rec) + 1, sizeof(*pids)));
-	json_object *list = get(rec->json, "/pids");
-
-	for (size_t i = 0; i < nr_pids(rec); i++)
-		pids[i] = json_object_get_int(json_object_array_get_idx(list, i));
+	attr->pids = (uintptr_t)pids;
+	for_each_item(process, processes)
+		pids[attr->nr_pids++] = get_number(process, "/pid");
 	return pids;
 }
 
-/* A connection may end by itself meanwhile, and its descriptor go to another. */
-static bool is_still_there(struct record *rec, json_object *disconnect)
-{
-	pid_t pid = get_number(disconnect, "/pid");
-	struct stat st;
-
-	if (!process_is_in_trees(get(rec->json, "/pids"), pid))
-		return false;
-	return !get(disconnect, "/fd") ||
-	       (!process_stat_fd(pid, get_number(disconnect, "/fd"), &st) &&
-		st.st_ino == (ino_t)get_number(disconnect, "/inode"));
-}
-
-/* Returns the array that it points @attr at. */
-static struct ksu_disconnect *add_disconnects(struct record *rec, struct ksu_save_attr *attr)
-{
-	json_object *list = get(rec->json, "/disconnects"), *item;
-	struct ksu_disconnect *array;
-
-	array = must(calloc(json_object_array_length(list) + 1, sizeof(*array)));
-	attr->disconnects = (uintptr_t)array;
-	attr->disconnect_size = sizeof(*array);
-	for_each_item(item, list)
-		if (is_still_there(rec, item))
-			array[attr->nr_disconnects++] = (struct ksu_disconnect){
-				.pid = get_number(item, "/pid"),
-				.fd = get(item, "/fd") ? get_number(item, "/fd") : -1,
-			};
-	return array;
-}
-
+/* Returns how many of the record's processes had exited. */
 int ksu_mark(struct record *rec)
 {
-	__s32 *pids __autofree = pid_array(rec);
-	struct ksu_save_attr attr = { .pids = (uintptr_t)pids, .nr_pids = nr_pids(rec) };
-	struct ksu_disconnect *disconnects __autofree = add_disconnects(rec, &attr);
+	struct ksu_save_attr attr = {};
+	__s32 *pids __autofree = add_pids(rec, &attr);
+	__u32 listed = attr.nr_pids;
 
-	return enable_with_ties(rec, &attr, 0);
+	return enable_with_ties(rec, &attr, 0) ?: (int)(listed - attr.nr_pids);
 }
 
 /* One by one, because any may have exited, and other marks are not ours. */
@@ -220,18 +264,14 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
 {
 	unsigned int dump = dump_fd < 0 ? 0 : KSU_SAVE_DUMP;
-	struct ksu_disconnect *disconnects __autofree = NULL;
-	__s32 *pids __autofree = pid_array(rec);
 	struct ksu_save_attr attr = {
-		.pids = (uintptr_t)pids,
-		.nr_pids = nr_pids(rec),
 		.dump_fd = dump ? dump_fd : 0,
 		.kernel_fd = kernel_fd,
 		.initrd_fd = initrd_fd,
 		.cmdline = (uintptr_t)get_text(rec->json, "/to/command_line"),
 	};
+	__s32 *pids __autofree = add_pids(rec, &attr);
 
-	disconnects = add_disconnects(rec, &attr);
 	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | dump);
 }
 

@@ -18,7 +18,7 @@
 #include "policy.h"
 #include "ties.h"
 
-#define MARK_TRIES	3
+#define MARK_ROUNDS	3
 
 /* Gives the reason for the roll-back that is to come. */
 int fail(struct record *rec, const char *fmt, ...)
@@ -235,18 +235,21 @@ static int flush(struct record *rec)
 	return fail_if_blocked(rec);
 }
 
-/* Descendants inherit a mark, but one whose parent ends before it is set has none. */
+/*
+ * Descendants inherit a mark. But a process that exits between being listed and
+ * being marked may leave a child that has none, which the next round finds.
+ */
 static int mark(struct record *rec)
 {
-	int ret = ksu_mark(rec);
+	int exited = ksu_mark(rec);
 
-	for (int tries = MARK_TRIES; record_keeps_units(rec) && tries; tries--) {
+	for (int round = 0; exited >= 0 && record_keeps_units(rec) && round < MARK_ROUNDS; round++) {
 		kept_list_processes(rec);
-		if (!ksu_mark(rec))
-			return 0;
-		ret = -1;
+		exited = ksu_mark(rec);
+		if (!exited)
+			break;
 	}
-	return ret;
+	return exited < 0 ? -1 : 0;
 }
 
 static int jump(struct record *rec)
