@@ -62,6 +62,14 @@ FAULTS = {
     "Unit=\u201ca\u201d": "'\u201ca\u201d' is not a unit's name",
     "Unit=\x1b[2J": "'\\x1b[2J' is not a unit's name",
     "Unit=" + "a" * 256: "at most 255 characters",
+    "Restart=* !postgresql": "'!postgresql': a list cannot have exceptions",
+    "Restart=* ! postgresql": "'!': a list cannot have exceptions",
+    "Restart=*,^postgresql": "'^postgresql': a list cannot have exceptions",
+    "Restart=* -postgresql": "'-postgresql': a list cannot have exceptions",
+    "Restart=~postgresql": "'~postgresql': a list cannot have exceptions",
+    "Restart=*!postgresql": "'*!postgresql' can match no unit",
+    "Restart=php[78": "'php[78' can match no unit",
+    "Restart=php]7[": "'php]7[' can match no unit",
     "Unit=a\0b": "there is a NUL byte",
 }
 
@@ -116,6 +124,7 @@ class Config(unittest.TestCase):
 
     def test_names_stay_as_typed(self):
         names = ["postgresql@15-main.service", r"a\x2db@c:d.service", "Session-[!0-9]?.scope"]
+        names += ["php[[:digit:]]*", "[^p]*"]
         names += [f"u{number}" for number in range(5000)]
         self.assertEqual(self.read(f"Unit={' '.join(names)}")["units"], names)
 

@@ -66,6 +66,15 @@ struct options {
 #define usage_error(rec, fmt, ...) \
 	record_conclude(rec, OUTCOME_INVALID, fmt " (see ksu-update --help)", ##__VA_ARGS__)
 
+static int take_once(struct record *rec, const char *option, const char **value)
+{
+	if (*value && strcmp(*value, optarg))
+		return usage_error(rec, "%s takes one value, and was given both '%s' and '%s'", option,
+				   *value, optarg);
+	*value = optarg;
+	return 0;
+}
+
 /* Reads on after a fault, since a later --json says how to report it. */
 static int parse_options(struct record *rec, struct options *opts, int argc, char **argv)
 {
@@ -105,15 +114,15 @@ static int parse_options(struct record *rec, struct options *opts, int argc, cha
 		else if (c == 'c')
 			opts->disconnects[opts->nr_disconnects++] = optarg;
 		else if (c == 'i')
-			opts->initrd = optarg;
+			ret = ret ?: take_once(rec, "--initrd", &opts->initrd);
 		else if (c == 'a')
 			append(&opts->append, "%s%s", opts->append ? " " : "", optarg);
 		else if (c == 'd')
-			opts->dump = optarg;
+			ret = ret ?: take_once(rec, "--dump", &opts->dump);
 		else if (c == 'f')
-			opts->fallback = optarg;
+			ret = ret ?: take_once(rec, "--fallback", &opts->fallback);
 		else if (c == 't')
-			opts->deadline = optarg;
+			ret = ret ?: take_once(rec, "--deadline", &opts->deadline);
 		else if (c == 'h')
 			opts->help = true;
 		else if (c == ':')

@@ -21,6 +21,7 @@
 #define NO_BREAK_SPACE	"\xc2\xa0"
 #define NAME_SIGNS	":-_.\\@"
 #define PATTERN_SIGNS	"*?[]!^"
+#define NEGATIONS	"!^~-"
 #define MAX_UNIT_NAME	255
 
 /**
@@ -74,8 +75,24 @@ static int blank_out_punctuation(struct parser *parser, char *value)
 	return 0;
 }
 
+/* Whether the brackets are in pairs, and the signs that negate are inside them. */
+static bool is_sound_pattern(const char *name)
+{
+	int depth = 0;
+
+	for (const char *s = name; *s && depth >= 0; s++) {
+		if (!depth && strchr("!^", *s))
+			return false;
+		depth += (*s == '[') - (*s == ']');
+	}
+	return !depth;
+}
+
 static int check_name(struct parser *parser, const char *name)
 {
+	if (*name && strchr(NEGATIONS, *name))
+		return reject(parser, "'%s': a list cannot have exceptions, so name only the units that are meant",
+			      name);
 	for (const char *s = name; *s; s++) {
 		if (*s == ';')
 			return reject(parser, "part names with spaces, and begin a comment with '#', not with ';'");
@@ -85,6 +102,9 @@ static int check_name(struct parser *parser, const char *name)
 		if (!isalnum((unsigned char)*s) && !strchr(NAME_SIGNS PATTERN_SIGNS, *s))
 			return reject(parser, "'%s' is not a unit's name, or a pattern for one", name);
 	}
+	if (!is_sound_pattern(name))
+		return reject(parser, "'%s' can match no unit: '[' and ']' go in pairs, and '!' and '^' inside them",
+			      name);
 	if (strlen(name) > MAX_UNIT_NAME)
 		return reject(parser, "a unit's name has at most %d characters", MAX_UNIT_NAME);
 	return 0;
