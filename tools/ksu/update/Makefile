@@ -11,7 +11,9 @@ policy := automatic config locks
 common := bzimage cmdline losses outcome process record report request store syscalls text util $(policy)
 ties := borrow journal login runtime sockets ties
 command := command $(common)
-worker := worker adopt cgroup hazards kept plan restore save select systemd terminal units $(ties) $(common)
+boot := device hazards mounts volumes
+worker := worker adopt cgroup kept plan restore save select systemd terminal units
+worker += $(boot) $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 
 all: $(O)/ksu-update $(O)/ksu-worker

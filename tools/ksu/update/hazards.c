@@ -1,43 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Warns of what kept processes use and a boot would not bring back. What a boot
- * will do can only be guessed, so none of this blocks an update.
- */
+/* What kept processes use and a boot would not bring back. */
 #include <arpa/inet.h>
 #include <glob.h>
 #include <limits.h>
 #include <linux/rtnetlink.h>
-#include <mntent.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "policy.h"
+#include "volume.h"
 
 #define NETWORK_CONFIGURATION								\
 	"/etc/network", "/etc/systemd/network", "/usr/lib/systemd/network", "/etc/netplan",	\
 	"/etc/NetworkManager/system-connections", "/etc/sysconfig/network-scripts",	\
-	"/etc/dhcpcd.conf", "/etc/rc.local", "/proc/cmdline"
-
-/* The first kept process of which @uses says so, or NULL. */
-static json_object *find_user(struct record *rec, bool (*uses)(pid_t pid, const char *what),
-			      const char *what)
-{
-	json_object *processes = get(rec->json, "/processes"), *process;
-
-	for_each_item(process, processes)
-		if (uses(get_number(process, "/pid"), what))
-			return process;
-	return NULL;
-}
-
-static __printf(3, 4) void warn_of(struct record *rec, json_object *user, const char *fmt, ...)
-{
-	char *what __autofree = format_rest(fmt);
-	const char *unit = get_text(user, "/unit");
-
-	record_warn(rec, "%s%spid %s (%s) uses %s", unit, *unit ? ": " : "",
-		    get_text(user, "/pid"), get_text(user, "/comm"), what);
-}
+	"/etc/dhcpcd.conf", "/etc/keepalived", "/etc/wireguard", "/etc/rc.local", "/proc/cmdline"
 
 /* Goes by names, since stat() could hang on a network file system. */
 static bool uses_directory(pid_t pid, const char *dir)
@@ -57,90 +33,32 @@ static bool uses_directory(pid_t pid, const char *dir)
 	return found;
 }
 
-/* Whether the initrd or systemd mounts it without being told. */
-static bool is_system_mount(const char *dir)
+/* The restore mounts it, but only the files that kept processes hold will be there. */
+static void check_mount(struct record *rec, const struct mount *mount)
 {
-	static const char *const points[] = { "/", "/usr", "/run", "/run/lock" };
-	static const char *const trees[] = {
-		"/dev", "/proc", "/sys", "/run/credentials", "/run/user",
-	};
+	json_object *processes = get(rec->json, "/processes"), *user;
 
-	for (size_t i = 0; i < ARRAY_SIZE(points); i++)
-		if (!strcmp(dir, points[i]))
-			return true;
-	for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
-		if (lies_in(dir, trees[i]))
-			return true;
-	return false;
-}
+	if (!matches_any_of("tmpfs ramfs", mount->type) || boot_mounts(mount->point))
+		return;
+	for_each_item(user, processes) {
+		const char *unit = get_text(user, "/unit");
 
-static bool fstab_mounts(const char *dir)
-{
-	FILE *fstab = setmntent("/etc/fstab", "re");
-	char strings[2 * PATH_MAX];
-	struct mntent entry;
-	bool found = false;
-
-	if (!fstab)
-		return false;
-	while (!found && getmntent_r(fstab, &entry, strings, sizeof(strings)))
-		found = lies_in(entry.mnt_dir, dir) && strlen(entry.mnt_dir) <= strlen(dir) + 1 &&
-			!hasmntopt(&entry, "noauto");
-	endmntent(fstab);
-	return found;
-}
-
-/* Whether it has a unit that outlasts /run, and that something pulls in. */
-static bool unit_mounts(const char *dir)
-{
-	char *output __autofree = NULL;
-	bool lasts = false, wanted = false;
-
-	if (run(&output, "systemctl", "show", "--property=FragmentPath,WantedBy,RequiredBy,TriggeredBy",
-		"--", dir))
-		return false;
-	for (char *rest = output, *value; (value = strsep(&rest, "\n"));) {
-		const char *name = strsep(&value, "=");
-
-		if (!value || !*value)
+		if (!uses_directory(get_number(user, "/pid"), mount->point))
 			continue;
-		if (strcmp(name, "FragmentPath"))
-			wanted = true;
-		else
-			lasts = !lies_in(value, "/run") || strstr(value, "/systemd/generator");
+		record_warn(rec, "%s%spid %s (%s) uses %s (%s), which a boot would not mount: list it in /etc/fstab",
+			    unit, *unit ? ": " : "", get_text(user, "/pid"), get_text(user, "/comm"),
+			    mount->point, mount->type);
+		return;
 	}
-	return lasts && wanted;
-}
-
-static void check_mount(struct record *rec, const struct mntent *mount)
-{
-	const char *dir = mount->mnt_dir;
-	json_object *user;
-
-	if (is_system_mount(dir) || fstab_mounts(dir))
-		return;
-	user = find_user(rec, uses_directory, dir);
-	if (!user || unit_mounts(dir))
-		return;
-	if (*mount->mnt_fsname == '/')
-		warn_of(rec, user, "%s, which a boot would not mount. The restore fails unless %s is there by then: list it in /etc/fstab",
-			dir, mount->mnt_fsname);
-	else
-		warn_of(rec, user, "%s (%s), which a boot would not mount: list it in /etc/fstab",
-			dir, mount->mnt_type);
 }
 
 static void check_mounts(struct record *rec)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char strings[2 * PATH_MAX];
-	struct mntent mount;
+	struct mounts mounts = mounts_of(getpid());
 
-	if (!mounts)
-		return;
-	while (getmntent_r(mounts, &mount, strings, sizeof(strings)))
-		check_mount(rec, &mount);
-	endmntent(mounts);
+	for_each_mount(mount, &mounts)
+		check_mount(rec, mount);
+	mounts_free(&mounts);
 }
 
 /* How long after the kernel's start the boot was over; 0 if it is not. */
@@ -175,20 +93,25 @@ static bool is_among_owners(pid_t pid, const char *sockets)
 static void check_address(struct record *rec, const char *address)
 {
 	char *filter __autofree = format("[%s]", address);
-	char *sockets __autofree = NULL;
-	json_object *user;
+	char *sockets __autofree = NULL, *reason __autofree = NULL;
+	json_object *processes = get(rec->json, "/processes"), *process;
 
 	if (is_configured(address))
 		return;
 	if (run(&sockets, "ss", "-Hatunp", "src", strchr(address, ':') ? filter : address)) {
-		record_warn(rec, "cannot tell what uses %s, which a boot would not add: %s", address,
-			    sockets);
+		reason = format("cannot tell what uses %s, which a boot would not add: %s", address,
+				sockets);
+		record_blocker(rec, "system", reason);
 		return;
 	}
-	user = find_user(rec, is_among_owners, sockets);
-	if (user)
-		warn_of(rec, user, "the address %s, which a boot would not add: put it in the network's configuration",
+	reason = format("it uses the address %s, which a boot would not add. Put that in the network's configuration",
 			address);
+	for_each_item(process, processes) {
+		struct ksu_blocker where = { .kind = KSU_BLOCKER_TASK, .pid = get_number(process, "/pid") };
+
+		if (is_among_owners(where.pid, sockets))
+			ksu_block_process(rec, &where, reason);
+	}
 }
 
 static void *find_attribute(struct nlmsghdr *message, unsigned short type)
@@ -251,8 +174,9 @@ static void check_addresses(struct record *rec)
 }
 
 /* Goes by the record's "processes". */
-void hazards_warn(struct record *rec)
+void hazards_check(struct record *rec)
 {
+	volumes_check(rec);
 	check_mounts(rec);
 	check_addresses(rec);
 }

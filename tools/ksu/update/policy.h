@@ -19,7 +19,7 @@ void locks_look(struct record *rec);
 void locks_take(struct record *rec);
 
 /* hazards.c */
-void hazards_warn(struct record *rec);
+void hazards_check(struct record *rec);
 
 /* automatic.c */
 char *pending_kernel(void);

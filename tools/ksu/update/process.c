@@ -46,23 +46,31 @@ pid_t process_of_thread(pid_t tid)
 	return line ? atoi(line + strlen("\nTgid:")) : 0;
 }
 
-/* Tries each thread, since the main one may have exited and has no descriptors then. */
-int process_stat_fd(pid_t pid, int fd, struct stat *st)
+/* One that has the process's files and memory, which a main thread that has exited has not. */
+pid_t process_live_thread(pid_t pid)
 {
 	char *path __autofree = format("/proc/%d/task", pid);
 	DIR *threads = opendir(path);
 	struct dirent *entry;
-	int ret = -1;
+	pid_t found = 0;
 
 	if (!threads)
-		return -1;
-	while (ret && (entry = readdir(threads))) {
-		char *link __autofree = format("%s/%d/fd/%d", path, atoi(entry->d_name), fd);
+		return pid;
+	while (!found && (entry = readdir(threads))) {
+		struct process thread;
 
-		ret = stat(link, st);
+		if (!process_read(atoi(entry->d_name), &thread) && !thread.leader_exited)
+			found = thread.pid;
 	}
 	closedir(threads);
-	return ret;
+	return found ?: pid;
+}
+
+int process_stat_fd(pid_t pid, int fd, struct stat *st)
+{
+	char *link __autofree = format("/proc/%d/fd/%d", process_live_thread(pid), fd);
+
+	return stat(link, st);
 }
 
 struct process *process_all(size_t *count)

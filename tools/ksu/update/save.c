@@ -221,7 +221,7 @@ static bool explain_bus(json_object *json)
 	return is_bus;
 }
 
-static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
+static void add_blocker(struct record *rec, const struct ksu_blocker *blocker, const char *reason)
 {
 	static const char *const kinds[] = {
 		[KSU_BLOCKER_SYSTEM]	= "system",
@@ -230,7 +230,6 @@ static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 		[KSU_BLOCKER_FD]	= "fd",
 		[KSU_BLOCKER_MAPPING]	= "mapping",
 	};
-	char *reason __autofree = format("%.*s", KSU_REASON_LEN, blocker->reason);
 	const char *kind = blocker->kind < ARRAY_SIZE(kinds) ? kinds[blocker->kind] : "other";
 	json_object *json = record_blocker(rec, kind, reason);
 
@@ -238,6 +237,17 @@ static void add_blocker(struct record *rec, const struct ksu_blocker *blocker)
 		describe_process(json, blocker);
 	if (blocker->flags & KSU_BLOCKER_DISCONNECTABLE && !(record_keeps_units(rec) && explain_bus(json)))
 		suggest_disconnect(json, blocker);
+}
+
+/* Adds a blocker that reads like the kernel's, unless the process has exited. */
+void ksu_block_process(struct record *rec, struct ksu_blocker *where, const char *reason)
+{
+	struct process process;
+
+	if (process_read(where->pid, &process))
+		return;
+	memcpy(where->comm, process.comm, strnlen(process.comm, KSU_COMM_LEN));
+	add_blocker(rec, where, reason);
 }
 
 /* Returns the number of blockers, having added them to @rec. */
@@ -256,8 +266,11 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 						 enable_save_state(attr, flags);
 	} while (count > (int)attr->nr_blockers);
 
-	for (int i = 0; i < count; i++)
-		add_blocker(rec, &blockers[i]);
+	for (int i = 0; i < count; i++) {
+		char *reason __autofree = format("%.*s", KSU_REASON_LEN, blockers[i].reason);
+
+		add_blocker(rec, &blockers[i], reason);
+	}
 	return count;
 }
 

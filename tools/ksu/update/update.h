@@ -179,6 +179,7 @@ bool ksu_lost_process(__u32 index, struct ksu_lost_process *lost);
 
 /* save.c */
 int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd);
+void ksu_block_process(struct record *rec, struct ksu_blocker *where, const char *reason);
 int ksu_explain_refusal(struct record *rec);
 int ksu_mark(struct record *rec);
 void ksu_unmark(struct record *rec);
@@ -199,6 +200,7 @@ struct process {
 
 int process_read(pid_t pid, struct process *process);
 pid_t process_of_thread(pid_t tid);
+pid_t process_live_thread(pid_t pid);
 int process_stat_fd(pid_t pid, int fd, struct stat *st);
 bool has_pid(json_object *pids, pid_t pid);
 struct process *process_all(size_t *count);

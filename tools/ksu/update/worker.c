@@ -17,6 +17,7 @@
 
 #include "policy.h"
 #include "ties.h"
+#include "volume.h"
 
 #define MARK_ROUNDS	3
 
@@ -162,9 +163,9 @@ static int check(struct record *rec)
 	if (with_files(rec, "/to", check_with_kernel))
 		return -1;
 
+	hazards_check(rec);
 	kept_blame(rec);
 	locks_take(rec);
-	hazards_warn(rec);
 	check_room(rec);
 	count = json_object_array_length(get(rec->json, "/blockers"));
 	if (count)
@@ -214,7 +215,7 @@ static void unload_kernel(struct record *rec)
 
 static int fail_if_blocked(struct record *rec)
 {
-	return is_empty(rec->json, "/blockers") ? 0 : fail(rec, "a unit has changed since the check");
+	return is_empty(rec->json, "/blockers") ? 0 : fail(rec, "something has changed since the check");
 }
 
 static int plan(struct record *rec)
@@ -232,6 +233,7 @@ static int flush(struct record *rec)
 	if (journal_close(rec))
 		return -1;
 	kept_look_again(rec);
+	volumes_check(rec);
 	return fail_if_blocked(rec);
 }
 
