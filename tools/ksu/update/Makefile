@@ -12,7 +12,7 @@ common := bzimage cmdline losses outcome process record report request store sys
 ties := borrow journal login runtime sockets ties
 command := command $(common)
 boot := device hazards mounts volumes
-worker := worker adopt cgroup kept plan restore save select systemd terminal units
+worker := worker adopt cgroup kept plan restore save select systemd terminal units watchdog
 worker += $(boot) $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 

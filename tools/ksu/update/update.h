@@ -262,6 +262,11 @@ int units_stop(struct record *rec);
 void units_name_stragglers(struct record *rec);
 void units_restart(struct record *rec);
 
+/* watchdog.c */
+void watchdogs_check(struct record *rec);
+void watchdogs_stop(struct record *rec);
+void watchdogs_start(struct record *rec);
+
 /* restore.c */
 int restore_at_boot(void);
 

@@ -166,6 +166,7 @@ static int check(struct record *rec)
 	hazards_check(rec);
 	kept_blame(rec);
 	locks_take(rec);
+	watchdogs_check(rec);
 	check_room(rec);
 	count = json_object_array_length(get(rec->json, "/blockers"));
 	if (count)
@@ -261,11 +262,20 @@ static int jump(struct record *rec)
 	if (mark(rec))
 		return errno == ESRCH ? fail(rec, "a process to keep has exited") :
 					fail(rec, "cannot mark the processes: %m");
+	watchdogs_stop(rec);
+	if (fail_if_blocked(rec))
+		return -1;
 	reboot(LINUX_REBOOT_CMD_KEXEC);
 	error = errno;
 	if (error == EBUSY && ksu_explain_refusal(rec) > 0)
 		return fail(rec, "the kernel refused at the last moment");
 	return fail(rec, "cannot start the new kernel: %s", strerror(error));
+}
+
+static void stay(struct record *rec)
+{
+	watchdogs_start(rec);
+	ksu_unmark(rec);
 }
 
 static const struct phase {
@@ -279,7 +289,7 @@ static const struct phase {
 	{ "plan",	plan,			adopt_forget },
 	{ "stop",	units_stop,		units_restart },
 	{ "sync",	flush,			journal_reopen },
-	{ "quiesce",	jump,			ksu_unmark },
+	{ "quiesce",	jump,			stay },
 };
 
 static int run_phase(struct record *rec, const struct phase *phase)
