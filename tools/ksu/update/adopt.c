@@ -74,7 +74,8 @@ void adopt_forget(struct record *rec)
 {
 	char *output __autofree = NULL;
 
-	if (!access(UNIT_FILES, F_OK) && run(&output, "rm", "-r", UNIT_FILES))
+	/* On a disk that is read-only, they are left for the next update to remove. */
+	if (!access(UNIT_FILES, W_OK) && run(&output, "rm", "-r", UNIT_FILES))
 		record_warn(rec, "%s", output);
 }
 

@@ -3,7 +3,9 @@
 
 import ctypes
 import errno
+import gzip
 import json
+import lzma
 import os
 import re
 import shutil
@@ -67,6 +69,8 @@ def bad_usage() -> None:
     rejected("unexpected argument 'b'", "a", "b")
     rejected("--wait goes with --status", "--wait", NEXT)
     rejected("--status goes with", "--status", NEXT)
+    for option in ("--initrd", "--fallback", "--deadline", "--dump"):
+        rejected(f"{option} takes one value.* '1' and '2'", option, "1", option, "2", NEXT)
     expect(ksu_json(2, "--frob")["outcome"], "invalid")
 
 
@@ -186,6 +190,46 @@ def initrd_is_matched() -> None:
     expect(dry_run("--initrd", "/dev/null", NEXT)["to"]["initrd"], None)
 
 
+def build_id() -> bytes:
+    """The running kernel's, as an ELF note."""
+    notes = Path("/sys/kernel/notes").read_bytes()
+    start = notes.index(struct.pack("III4s", 4, 20, 3, b"GNU"))
+    return notes[start : start + 36]
+
+
+def zstd(data: bytes) -> bytes:
+    """A frame of one block, which is stored as it is."""
+    return b"\x28\xb5\x2f\xfd\x20" + struct.pack("<BHx", len(data), len(data) << 3 | 1) + data
+
+
+def with_payload(kernel: bytes, payload: bytes) -> bytes:
+    image = bytearray(kernel)
+    start = (image[0x1F1] + 1) * 512 + struct.unpack_from("<I", image, 0x248)[0]
+    image[start : start + len(payload)] = payload
+    struct.pack_into("<I", image, 0x24C, len(payload))
+    return bytes(image)
+
+
+def builds_are_told_apart_by_content() -> None:
+    """Each of these has the running kernel's banner."""
+    running = Path(f"/boot/vmlinuz-{os.uname().release}")
+    kernel, ours, request = running.read_bytes(), build_id(), ("--dry-run", "--pid", sleeper())
+    other = ours[:16] + bytes(reversed(ours[16:]))
+    size = struct.pack("<I", len(ours))
+    for pack in (gzip.compress, lambda x: lzma.compress(x) + size, lambda x: zstd(x) + size):
+        same = scratch("rebuilt", with_payload(kernel, pack(ours)))
+        expect(ksu_json(0, *request, "--fallback", same, NEXT)["fallback"]["kernel"], str(same))
+        same.write_bytes(with_payload(kernel, pack(other)))
+        rejected("is not the running kernel", *request, "--fallback", same, NEXT)
+
+    # Random bytes do not compress, so most of the id stands in the file as it is.
+    middle = ours[22:30]
+    expect(kernel.count(middle), 1)
+    leftovers.callback(running.write_bytes, kernel)
+    running.write_bytes(kernel.replace(middle, bytes(reversed(middle))))
+    rejected(f"{running}, which is another build", *request, NEXT)
+
+
 def append_moves_repeated_words_last() -> None:
     record = dry_run("--append", 'a="b -- c"', "--append", "quiet -- single", NEXT)
     others = read("/proc/cmdline").replace(" quiet", "")
@@ -287,6 +331,7 @@ CASES: list[Case] = [
     dry_run_changes_nothing,
     no_update_yet,
     initrd_is_matched,
+    builds_are_told_apart_by_content,
     append_moves_repeated_words_last,
     dry_run_lists_every_blocker,
     local_peers_block_unless_disconnected,

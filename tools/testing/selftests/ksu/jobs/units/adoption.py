@@ -14,6 +14,7 @@ from ksujob.support import (
     NEXT,
     NEXT_RELEASE,
     boot_id,
+    drop_in,
     expect_no_trace,
     ksu_json,
     ksu_update,
@@ -32,6 +33,7 @@ KEPT = [*STARTED, "transient.service"]
 RESTARTED = ["stubborn.service", "leaning.service"]
 ENDED = "child.scope"
 RESTART = [f"--restart={unit}" for unit in RESTARTED]
+RECORDS = "/var/lib/ksu"
 SETTINGS = "Id,ControlGroup,ActiveState,MainPID,Type,Restart,PIDFile,Transient,MemoryMax"
 
 
@@ -80,7 +82,10 @@ def units_start():
 
 
 def update():
+    """From just before the restore, the records cannot be written."""
     remember(boot_id=boot_id(), release=NEXT_RELEASE)
+    protect = f"ExecStartPre=mount -o bind,ro {RECORDS} {RECORDS}"
+    remember(drop_in=str(drop_in("ksu-restore.service", protect, Path("/etc/systemd/system"))))
     policy.update_automatically([*RESTARTED, ENDED])
 
 
@@ -91,6 +96,8 @@ def expect_same(units):
 
 def update_is_whole():
     record = ksu_json(0, "--status", "--wait")
+    sh("umount", RECORDS)
+    os.unlink(memory()["drop_in"])
     expect((record["outcome"], record["warnings"]), ("updated", []))
     expect(os.uname().release, memory()["release"])
     assert boot_id() != memory()["boot_id"]
@@ -157,6 +164,7 @@ def lost_unit_starts_afresh_and_is_reported():
     record = ksu_json(5, "--status", "--wait")
     pids = [str(lost["pid"]) for lost in record["lost"]]
     expect(pids, memory()["pictures"]["fragile.service"]["members"])
+    expect({lost["unit"] for lost in record["lost"]}, {"fragile.service"})
     expect(record["warnings"], ["fragile.service did not come through, and starts afresh"])
     expect(os.uname().release, memory()["release"])
     assert boot_id() != memory()["boot_id"]

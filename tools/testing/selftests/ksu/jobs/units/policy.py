@@ -93,7 +93,7 @@ def open_in(point: str) -> int:
     return leftovers.enter_context(Path(point, "file").open("w")).fileno()
 
 
-def hand_made_things_are_warned_of() -> None:
+def hand_made_addresses_block_and_mounts_warn() -> None:
     wait_for(
         lambda: sh("systemctl", "show", "--value", "-pFinishTimestampMonotonic") != "0",
         "the boot to finish",
@@ -117,10 +117,12 @@ def hand_made_things_are_warned_of() -> None:
     pid = holder_of(*map(open_in, points), *map(bound_to, addresses))
     bound_to("198.51.100.3")
 
-    warnings = ksu_json(0, "--dry-run", "--pid", pid, NEXT)["warnings"]
-    things = [line.partition(f"pid {pid} (sleep) uses ")[2].partition(",")[0] for line in warnings]
-    wanted = ["/srv/by hand (tmpfs)", "/srv/noauto (tmpfs)"]
-    assert things == wanted + [f"the address {address}" for address in addresses[:2]], warnings
+    record = ksu_json(3, "--dry-run", "--pid", pid, NEXT)
+    uses = f"pid {pid} (sleep) uses "
+    things = [line.partition(uses)[2].partition(",")[0] for line in record["warnings"]]
+    expect(things, ["/srv/by hand (tmpfs)", "/srv/noauto (tmpfs)"])
+    blockers = [(item["pid"], item["reason"].partition(",")[0]) for item in record["blockers"]]
+    expect(blockers, [(pid, f"it uses the address {address}") for address in addresses[:2]])
 
 
 def is_automatic() -> tuple[int, str]:
@@ -221,5 +223,5 @@ CASES: list[Case] = [
     hook_can_ask,
     automatic_knows_when_not_to,
     locks_block,
-    hand_made_things_are_warned_of,
+    hand_made_addresses_block_and_mounts_warn,
 ]
