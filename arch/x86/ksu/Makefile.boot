@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Included by the decompressor's Makefile: the manifest, for kernel_info.
+# Included by the decompressor's Makefile: the manifest and the notes, for kernel_info.
 
-targets += ksu_manifest.bin
+targets += ksu_manifest.bin ksu_notes.bin
 
 OBJCOPYFLAGS_ksu_manifest.bin := -O binary -j .ksu_manifest
-$(obj)/ksu_manifest.bin: vmlinux FORCE
+OBJCOPYFLAGS_ksu_notes.bin := -O binary -j .notes
+$(obj)/ksu_manifest.bin $(obj)/ksu_notes.bin: vmlinux FORCE
 	$(call if_changed,objcopy)
 
-$(obj)/kernel_info.o: $(obj)/ksu_manifest.bin
+$(obj)/kernel_info.o: $(obj)/ksu_manifest.bin $(obj)/ksu_notes.bin

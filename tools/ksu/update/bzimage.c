@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The x86 boot protocol, which is all that ksu-update knows of any machine. */
 #include <asm/bootparam.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -10,8 +12,72 @@
 
 #define SECTOR		512
 #define PARAGRAPH	16
+#define MAX_NOTES	4096
 
-/* It reads "RELEASE (BUILDER) VERSION", and only the version tells two builds apart. */
+/* How kernel_info begins, and each chunk in it. That of the notes is from asm/ksu.h. */
+struct info_head {
+	char magic[4];
+	uint32_t size;
+};
+
+/* The build id among ELF notes, in hex. It is empty if they have none. */
+static char *read_build_id(int fd, off_t start, size_t size)
+{
+	unsigned char notes[MAX_NOTES];
+	ssize_t len = pread(fd, notes, MIN(size, sizeof(notes)), start), at = 0;
+	char *id = format("%s", "");
+	Elf64_Nhdr note;
+
+	while (at + (ssize_t)sizeof(note) <= len) {
+		ssize_t name = at + sizeof(note), value;
+
+		memcpy(&note, notes + at, sizeof(note));
+		value = name + roundup(note.n_namesz, 4L);
+		at = value + roundup(note.n_descsz, 4L);
+		if (at > len || note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(notes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
+			continue;
+		while (value < at)
+			append(&id, "%02x", notes[value++]);
+	}
+	return id;
+}
+
+static bool notes_are_running_kernels(int fd, off_t start, size_t size)
+{
+	int running_fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+	char *running __autofree = read_build_id(running_fd, 0, MAX_NOTES);
+	char *id __autofree = read_build_id(fd, start, size);
+
+	close(running_fd);
+	return !strcmp(id, running);
+}
+
+/*
+ * Reproducible builds of one release have the same banner, whatever is in them.
+ * The linker makes the build id from the content. Not every kernel has it here.
+ */
+static bool has_other_build_id(int fd, const struct setup_header *header)
+{
+	off_t start = (header->setup_sects + 1) * SECTOR + (off_t)header->kernel_info_offset;
+	struct info_head chunk;
+	struct {
+		struct info_head head;
+		uint32_t total;
+	} info;
+
+	if (pread(fd, &info, sizeof(info), start) != sizeof(info) || memcmp(info.head.magic, "LToP", 4))
+		return false;
+	for (off_t at = start + info.head.size; at < start + info.total; at += chunk.size) {
+		if (pread(fd, &chunk, sizeof(chunk), at) != sizeof(chunk) || chunk.size < sizeof(chunk))
+			break;
+		if (!memcmp(chunk.magic, "KSUN", 4))
+			return !notes_are_running_kernels(fd, at + sizeof(chunk), chunk.size - sizeof(chunk));
+	}
+	return false;
+}
+
+/* It reads "RELEASE (BUILDER) VERSION". */
 static void read_banner(int fd, const struct setup_header *header, struct kernel_image *image)
 {
 	char banner[SECTOR] = "";
@@ -22,7 +88,8 @@ static void read_banner(int fd, const struct setup_header *header, struct kernel
 		*banner = '\0';
 	snprintf(image->release, KSU_RELEASE_LEN, "%.*s", (int)strcspn(banner, " /"), banner);
 	uname(&uts);
-	image->is_running = !strcmp(image->release, uts.release) && ends_with(banner, uts.version);
+	image->is_running = !strcmp(image->release, uts.release) && ends_with(banner, uts.version) &&
+			    !has_other_build_id(fd, header);
 }
 
 /* Returns what is wrong with the file, or NULL. */

@@ -246,6 +246,9 @@ static int find_fallback_kernel(struct record *rec, const char *booted)
 	const char *path = is_running_kernel(usual) ? usual : is_running_kernel(booted) ? booted : NULL;
 	int fd;
 
+	if (!path && !access(usual, F_OK))
+		return reject(rec, "the running kernel, to fall back on, is not at %s, which is another build: name it with --fallback",
+			      usual);
 	if (!path)
 		return reject(rec, "the running kernel, to fall back on, is not at %s: name it with --fallback",
 			      usual);

@@ -8,6 +8,8 @@
 
 /* A chunk of kernel_info: this, its size, the oldest format, the newest, and the manifest. */
 #define KSU_KERNEL_INFO_MAGIC	"KSU!"
+/* Another: this, its size, and the kernel's ELF notes. ksu-update finds the build id there. */
+#define KSU_NOTES_MAGIC		"KSUN"
 
 #ifdef __ASSEMBLY__
 
@@ -20,7 +22,10 @@
 	.long	KSU_FORMAT_OLDEST
 	.long	KSU_FORMAT_VERSION
 	.incbin	"arch/x86/boot/compressed/ksu_manifest.bin"
-1:
+1:	.ascii	KSU_NOTES_MAGIC
+	.long	2f - 1b
+	.incbin	"arch/x86/boot/compressed/ksu_notes.bin"
+2:
 #endif
 .endm
 

@@ -3,9 +3,7 @@
 
 import ctypes
 import errno
-import gzip
 import json
-import lzma
 import os
 import re
 import shutil
@@ -190,44 +188,20 @@ def initrd_is_matched() -> None:
     expect(dry_run("--initrd", "/dev/null", NEXT)["to"]["initrd"], None)
 
 
-def build_id() -> bytes:
-    """The running kernel's, as an ELF note."""
-    notes = Path("/sys/kernel/notes").read_bytes()
-    start = notes.index(struct.pack("III4s", 4, 20, 3, b"GNU"))
-    return notes[start : start + 36]
-
-
-def zstd(data: bytes) -> bytes:
-    """A frame of one block, which is stored as it is."""
-    return b"\x28\xb5\x2f\xfd\x20" + struct.pack("<BHx", len(data), len(data) << 3 | 1) + data
-
-
-def with_payload(kernel: bytes, payload: bytes) -> bytes:
-    image = bytearray(kernel)
-    start = (image[0x1F1] + 1) * 512 + struct.unpack_from("<I", image, 0x248)[0]
-    image[start : start + len(payload)] = payload
-    struct.pack_into("<I", image, 0x24C, len(payload))
-    return bytes(image)
-
-
 def builds_are_told_apart_by_content() -> None:
-    """Each of these has the running kernel's banner."""
+    """The file has the running kernel's banner, and another build id."""
     running = Path(f"/boot/vmlinuz-{os.uname().release}")
-    kernel, ours, request = running.read_bytes(), build_id(), ("--dry-run", "--pid", sleeper())
-    other = ours[:16] + bytes(reversed(ours[16:]))
-    size = struct.pack("<I", len(ours))
-    for pack in (gzip.compress, lambda x: lzma.compress(x) + size, lambda x: zstd(x) + size):
-        same = scratch("rebuilt", with_payload(kernel, pack(ours)))
-        expect(ksu_json(0, *request, "--fallback", same, NEXT)["fallback"]["kernel"], str(same))
-        same.write_bytes(with_payload(kernel, pack(other)))
-        rejected("is not the running kernel", *request, "--fallback", same, NEXT)
-
-    # Random bytes do not compress, so most of the id stands in the file as it is.
-    middle = ours[22:30]
-    expect(kernel.count(middle), 1)
+    kernel, notes = running.read_bytes(), Path("/sys/kernel/notes").read_bytes()
+    head = struct.pack("III4s", 4, 20, 3, b"GNU")
+    build_id = notes.partition(head)[2][:20]
+    before, found, after = kernel.rpartition(head + build_id)
+    assert found and b"KSUN" in before[-4096:], "kernel_info has no build id"
     leftovers.callback(running.write_bytes, kernel)
-    running.write_bytes(kernel.replace(middle, bytes(reversed(middle))))
+    running.write_bytes(before + head + build_id[::-1] + after)
+    request = ("--dry-run", "--pid", sleeper())
     rejected(f"{running}, which is another build", *request, NEXT)
+    rejected("is not the running kernel", *request, "--fallback", running, NEXT)
+    ksu_json(0, *request, "--fallback", scratch("first", kernel), NEXT)
 
 
 def append_moves_repeated_words_last() -> None:
