@@ -16,6 +16,7 @@ void ksu_fallback_save(struct ksu_save *s, struct ksu_fallback *fallback);
 void ksu_fallback_adopt(const struct ksu_fallback *fallback);
 void ksu_fallback_start_deadline(void);
 void ksu_fallback_disarm(void);
+bool ksu_can_fall_back(void);
 void ksu_fall_back(const char *reason);
 const struct ksu_failure *ksu_fallback_cause(void);
 

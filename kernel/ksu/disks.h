@@ -4,6 +4,7 @@
 
 struct ksu_save;
 
+void ksu_disks_sync(struct ksu_save *s);
 void ksu_disks_freeze(struct ksu_save *s);
 
 #endif /* _KSU_DISKS_H */

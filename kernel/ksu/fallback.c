@@ -70,13 +70,23 @@ static void leave(const char *reason)
 	ksu_arch_fall_back(&way_back);
 }
 
+bool ksu_can_fall_back(void)
+{
+	return READ_ONCE(on_failure) == FALL_BACK;
+}
+
 void ksu_panic(const char *reason)
 {
-	if (READ_ONCE(on_failure) == FALL_BACK) {
+	if (ksu_can_fall_back()) {
 		debug_locks_off();
 		leave(reason);
 	}
-	if (READ_ONCE(on_failure) == REBOOT && !panic_timeout)
+	if (READ_ONCE(on_failure) != REBOOT)
+		return;
+	/* An exception this early would end in a halt, and not in the rest of panic(). */
+	if (early_boot_irqs_disabled)
+		machine_emergency_restart();
+	if (!panic_timeout)
 		panic_timeout = 1;
 }
 
@@ -88,7 +98,7 @@ void ksu_panic(const char *reason)
  */
 void ksu_fall_back(const char *reason)
 {
-	if (READ_ONCE(on_failure) != FALL_BACK)
+	if (!ksu_can_fall_back())
 		return;
 
 	note_failure(reason);

@@ -20,6 +20,8 @@
 #define KSU_PARK_TIMEOUT	10
 /* Of those, the seconds that a task may wait for its asynchronous I/O. */
 #define KSU_DRAIN_TIMEOUT	8
+/* Seconds that a sync, or the freeze of one file system, may take in the pause. */
+#define KSU_DISK_TIMEOUT	30
 /* How long the others wait for a task whose system call could not be resumed. */
 #define KSU_OBSTACLE_MS		100
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */

@@ -62,7 +62,9 @@ static void quiesce(struct update *u)
 		return;
 
 	/* For the file systems that cannot be frozen, while their daemons still run. */
-	ksys_sync();
+	ksu_disks_sync(s);
+	if (ksu_save_blocked(s))
+		return;
 
 	/* From here on, nobody else signals or writes to the kept tasks. */
 	u->others_frozen = !freeze_processes();

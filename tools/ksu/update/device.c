@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What it would take for a boot to have a block device, going by those that it is made of. */
+/* What a block device depends on, going by those that it is made of. */
 #include <glob.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -169,4 +171,52 @@ struct delay device_delay(dev_t dev)
 
 	heed_device(&delay, link);
 	return delay;
+}
+
+static char *server_of_disk(const char *dir)
+{
+	char *metadata __autofree = attribute(dir, "md/metadata_version");
+	char *file __autofree = attribute(dir, "loop/backing_file");
+	const char *name = basename(dir);
+	struct statfs fs;
+	struct stat st;
+
+	if (metadata && matches_any_of("external:*", metadata))
+		return format("mdmon keeps the metadata of %s", name);
+	if (matches_any_of("nbd* ublkb*", name))
+		return format("a program serves %s", name);
+	if (!file || statfs(file, &fs) || stat(file, &st))
+		return NULL;
+	if (fs.f_type == FUSE_SUPER_MAGIC && !S_ISBLK(st.st_mode))
+		return format("a FUSE server has the file of %s", name);
+	return device_server(S_ISBLK(st.st_mode) ? st.st_rdev : st.st_dev);
+}
+
+static char *server_of(const char *link)
+{
+	char *dir __autofree = realpath(link, NULL);
+	char *partition __autofree = dir ? attribute(dir, "partition") : NULL;
+	char *pattern __autofree = NULL;
+	glob_t parts = {};
+	char *server;
+
+	if (!dir)
+		return NULL;
+	if (partition)
+		*strrchr(dir, '/') = '\0';
+	server = server_of_disk(dir);
+	pattern = format("%s/slaves/*", dir);
+	glob(pattern, 0, NULL, &parts);
+	for (size_t i = 0; i < parts.gl_pathc && !server; i++)
+		server = server_of(parts.gl_pathv[i]);
+	globfree(&parts);
+	return server;
+}
+
+/* Why a write to @dev needs a process to run, to be freed; or NULL. */
+char *device_server(dev_t dev)
+{
+	char *link __autofree = format("/sys/dev/block/%u:%u", major(dev), minor(dev));
+
+	return server_of(link);
 }

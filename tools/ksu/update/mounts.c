@@ -35,6 +35,7 @@ static void add_mount(struct mounts *mounts, const char *line)
 		return;
 	mount.dev = makedev(major, minor);
 	mount.type = format("%.*s", (int)strcspn(rest + 3, " "), rest + 3);
+	mount.writable = !strncmp(strrchr(rest, ' '), " rw", strlen(" rw"));
 	unescape(mount.point);
 	mounts->all = must(reallocarray(mounts->all, mounts->count + 1, sizeof(mount)));
 	mounts->all[mounts->count++] = mount;

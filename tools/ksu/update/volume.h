@@ -28,6 +28,7 @@ struct delay {
 
 /* device.c */
 struct delay device_delay(dev_t dev);
+char *device_server(dev_t dev);
 
 /* mounts.c */
 struct mount {
@@ -37,6 +38,7 @@ struct mount {
 	char *root;
 	char *point;
 	char *type;
+	bool writable;
 };
 
 struct mounts {

@@ -2,7 +2,8 @@
 /*
  * Blocks an update whose restore would not find a file: one on a volume that
  * comes too late, or one whose key goes with the running kernel. The fallback
- * boots in the same way, and would not find it either.
+ * boots in the same way, and would not find it either. It is also blocked by a
+ * volume that could not be left clean.
  */
 #include <fcntl.h>
 #include <glob.h>
@@ -230,6 +231,21 @@ static void check_process(struct survey *survey, pid_t pid)
 		borrow_each(pid, check_socket_name, survey);
 }
 
+/* Every file system is frozen in the pause, which writes to it, when no process runs. */
+static void check_server(struct survey *survey, const struct mount *mount)
+{
+	char *server __autofree = NULL, *reason __autofree = NULL;
+
+	if (!major(mount->dev) || !mount->writable || first_mount_of(survey, mount->dev) != mount)
+		return;
+	server = device_server(mount->dev);
+	if (!server)
+		return;
+	reason = format("%s cannot be written to in the pause, since %s. Unmount it, or mount it read-only",
+			mount->point, server);
+	record_blocker(survey->rec, "system", reason);
+}
+
 /* Goes by the record's "processes". */
 void volumes_check(struct record *rec)
 {
@@ -241,8 +257,10 @@ void volumes_check(struct record *rec)
 		.seen = must(json_object_new_object()),
 	};
 
-	for_each_mount(mount, &survey.host)
+	for_each_mount(mount, &survey.host) {
+		check_server(&survey, mount);
 		why_late(&survey, mount->dev);
+	}
 	for_each_item(process, processes)
 		check_process(&survey, get_number(process, "/pid"));
 	json_object_put(survey.seen);
