@@ -7,6 +7,7 @@
  * What it has left out, the restore mounts.
  */
 
+#include <ksu/fallback.h>
 #include <ksu/number.h>
 #include <ksu/restore.h>
 #include <ksu/schema/fs.h>
@@ -471,18 +472,25 @@ static struct vfsmount *ksu_find_mount(struct ksu_restore *r, struct ksu_object 
 	}
 }
 
-/* Programs tell files apart by st_dev, and would take one that they have open for another. */
+/*
+ * Programs tell files apart by st_dev, and would take one that they have open for
+ * another. With no way back that is still less than to lose them, and it is logged.
+ */
 static int ksu_restore_number(struct ksu_restore *r, struct ksu_object *obj, struct super_block *sb)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	const struct ksu_fs_number_rec *old;
+	char why[KSU_REASON_LEN];
 
 	if (ksu_fs_number_restore(r, rec->number, sb) || !ksu_first_child(obj, mount_need))
 		return 0;
 	old = ksu_rec(ksu_image_object(&r->image, rec->number), fs_number);
-	return ksu_restore_fail(r, -EXDEV, "the file system from %s was device %u:%u, and is now %u:%u",
-				rec->source, old->major, old->minor, MAJOR(sb->s_dev),
-				MINOR(sb->s_dev));
+	snprintf(why, sizeof(why), "the file system from %.64s was device %u:%u, and is now %u:%u",
+		 rec->source, old->major, old->minor, MAJOR(sb->s_dev), MINOR(sb->s_dev));
+	if (ksu_can_fall_back())
+		return ksu_restore_fail(r, -EXDEV, "%s", why);
+	pr_err("ksu: not carried: %s\n", why);
+	return 0;
 }
 
 /* Whether the record is that of a whole file system, rather than of one more mount of it. */

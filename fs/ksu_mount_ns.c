@@ -11,6 +11,7 @@
 #include <ksu/compat/mount.h>
 #include <ksu/lift.h>
 #include <ksu/mount.h>
+#include <ksu/number.h>
 #include <ksu/sandbox.h>
 
 /* Attaching them takes quadratic time if they are stacked. */
@@ -162,6 +163,7 @@ ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
 	if (ns == init_nsproxy.mnt_ns || !ksu_save_once(s, mnt_ns, ns, &id))
 		return id;
 	rec.owner = ksu_user_ns_save(s, ns->user_ns);
+	ksu_ns_number_save(s, &ns->ns, id);
 	for (listed = ksu_list_mounts(s, ns); listed; listed = listed->next) {
 		ksu_save_listed(s, listed, id);
 		cond_resched();
@@ -320,6 +322,7 @@ static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_ob
 	ns = ksu_lift_ucount(UCOUNT_MNT_NAMESPACES, alloc_mnt_ns(owner, false));
 	if (IS_ERR(ns))
 		return ns;
+	ksu_ns_number_restore(obj, &ns->ns);
 	namespace_lock();
 	ksu_mnt_ns_set_root(ns, real_mount(mntget(root->live)));
 	namespace_unlock();

@@ -1,16 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The inode numbers of kept files in /proc. Compiled as the tail of proc/generic.c. */
+/*
+ * The inode numbers of namespaces and of kept files in /proc, which come from
+ * one pool. Compiled as the tail of proc/generic.c.
+ */
 
+#include <linux/ns_common.h>
 #include <ksu/number.h>
+#include <ksu/restore.h>
+#include <ksu/save.h>
+#include <ksu/schema/sandbox.h>
 
-/* It is never given back, since only entries that last can be kept. */
-int ksu_proc_reserve_ino(u64 ino)
+static int ksu_proc_take_ino(u64 ino)
 {
 	unsigned int index = ino - PROC_DYNAMIC_FIRST;
 
 	if (ino < PROC_DYNAMIC_FIRST || ino > UINT_MAX)
-		return 0;
-	return ida_alloc_range(&proc_inum_ida, index, index, GFP_KERNEL) == -ENOMEM ? -ENOMEM : 0;
+		return -ERANGE;
+	return min(ida_alloc_range(&proc_inum_ida, index, index, GFP_KERNEL), 0);
+}
+
+/* It is never given back, since only entries that last can be kept. */
+int ksu_proc_reserve_ino(u64 ino)
+{
+	return ksu_proc_take_ino(ino) == -ENOMEM ? -ENOMEM : 0;
 }
 
 /* What has no entry, such as the files of a task, has its number only while it is in use. */
@@ -20,3 +32,41 @@ void ksu_proc_set_ino(struct inode *inode, u64 ino)
 		PDE(inode)->low_ino = ino;
 	ksu_set_ino(inode, ino);
 }
+
+void ksu_ns_number_save(struct ksu_save *s, const struct ns_common *ns, ksu_id_t id)
+{
+	ksu_emit(s, ns_number, 0, id, &(struct ksu_ns_number_rec){ .ino = ns->inum });
+}
+
+/* The record is live for as long as it holds its number. */
+static int ksu_ns_number_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	int err = ksu_proc_take_ino(ksu_rec(obj, ns_number)->ino);
+
+	obj->live = err ? NULL : obj;
+	return err == -ENOMEM ? err : 0;
+}
+
+void ksu_ns_number_restore(const struct ksu_object *obj, struct ns_common *ns)
+{
+	struct ksu_object *number = ksu_first_child(obj, ns_number);
+
+	if (!number || !number->live)
+		return;
+	proc_free_inum(ns->inum);
+	ns->inum = ksu_rec(number, ns_number)->ino;
+	number->live = NULL;
+}
+
+static void ksu_ns_number_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (obj->live)
+		proc_free_inum(ksu_rec(obj, ns_number)->ino);
+}
+
+static const struct ksu_kind ksu_ns_number_kind = {
+	.reserve	= ksu_ns_number_reserve,
+	.put		= ksu_ns_number_put,
+};
+
+ksu_register_kind(ns_number, ksu_ns_number_kind);

@@ -72,6 +72,12 @@ KSU_RECORD(fs_number, 198, none)
 	KSU_U64(4, next_ino)
 KSU_END
 
+/* A driver of block devices, as /proc/devices lists it. */
+KSU_RECORD(block_major, 222, none)
+	KSU_ENUM(1, major, 0xfff)
+	KSU_STRING(2, name, 15)
+KSU_END
+
 /* No pipe, socket or the like has got an inode number above @last since the counter wrapped. */
 KSU_RECORD(ino_counter, 213, none)
 	KSU_U32(1, last)

@@ -71,6 +71,13 @@ KSU_RECORD(socket, 320, none)
 	KSU_S64(27, stamp)
 	KSU_BYTES(28, options, 8 * KSU_MAX_OPTIONS)	/* struct ksu_option[] */
 	KSU_BLOB(29, filter)				/* struct sock_filter[] */
+	KSU_U64(30, cookie)				/* 0 if none has been asked for */
+KSU_END
+
+/* Every SO_COOKIE so far lies between these two. */
+KSU_RECORD(cookie_counter, 333, none)
+	KSU_U64(1, highest)
+	KSU_S64(2, lowest)
 KSU_END
 
 KSU_RECORD(interface, 321, none)

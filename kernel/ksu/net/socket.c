@@ -258,6 +258,7 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 		.read_shut = READ_ONCE(sk->sk_shutdown) & RCV_SHUTDOWN,
 		.write_shut = READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN,
 		.drops = atomic_read(&sk->sk_drops),
+		.cookie = atomic64_read(&sk->sk_cookie),
 	};
 
 	if (obstacle)
@@ -317,6 +318,7 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 	sk->sk_shutdown = (rec->read_shut ? RCV_SHUTDOWN : 0) |
 			  (rec->write_shut ? SEND_SHUTDOWN : 0);
 	atomic_set(&sk->sk_drops, rec->drops);
+	atomic64_set(&sk->sk_cookie, rec->cookie);
 	return sock;
 }
 

@@ -4,6 +4,7 @@
 #include <linux/init_task.h>
 #include <ksu/compat/sandbox.h>
 #include <ksu/lift.h>
+#include <ksu/number.h>
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
@@ -83,6 +84,7 @@ static void ksu_save_one_user_ns(struct ksu_save *s, struct user_namespace *ns)
 	if (feature)
 		ksu_refuse(s, "%s of a user namespace cannot be carried", feature);
 	ksu_emit_user_ns(s, ns, id);
+	ksu_ns_number_save(s, &ns->ns, id);
 	ksu_save_limits(s, ns, id);
 	if (IS_ENABLED(CONFIG_KEYS))
 		ksu_user_keyrings_save(s, ns);
@@ -184,6 +186,7 @@ static void *ksu_create_user_ns(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(ns))
 		return ns;
 
+	ksu_ns_number_restore(obj, &ns->ns);
 	ns->parent_could_setfcap = rec->parent_could_setfcap;
 	ns->flags = rec->setgroups_allowed ? USERNS_SETGROUPS_ALLOWED : 0;
 	err = ksu_restore_id_map(&ns->uid_map, &parent->uid_map, &rec->uid_map) ?:

@@ -4,6 +4,7 @@
 #include <linux/user_namespace.h>
 #include <linux/utsname.h>
 #include <ksu/lift.h>
+#include <ksu/number.h>
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
@@ -22,6 +23,7 @@ ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns)
 		return id;
 
 	rec.owner = ksu_user_ns_save(s, ns->user_ns);
+	ksu_ns_number_save(s, &ns->ns, id);
 	down_read(&uts_sem);
 	ksu_emit(s, uts_ns, id, 0, &rec);
 	up_read(&uts_sem);
@@ -57,6 +59,7 @@ static void *uts_create(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(ns))
 		return ns;
 
+	ksu_ns_number_restore(obj, &ns->ns);
 	strscpy_pad(ns->name.nodename, rec->hostname, sizeof(ns->name.nodename));
 	strscpy_pad(ns->name.domainname, rec->domainname, sizeof(ns->name.domainname));
 	return ns;

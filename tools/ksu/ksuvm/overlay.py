@@ -15,7 +15,7 @@ from typing import NamedTuple
 from . import host, packages
 
 DIRECTORIES = """
-    Documentation arch drivers fs include io_uring ipc kernel mm net security
+    Documentation arch block drivers fs include io_uring ipc kernel mm net security
     tools/testing/selftests/ksu
 """.split()
 LITTER = re.compile(r"(^|/)(__pycache__/|\.#|\..*\.sw.$)|(~|\.o|\.orig|\.rej)$")

@@ -17,6 +17,7 @@
 
 #define NSEC_PER_SEC	1000000000LL
 #define KMSG_RECORD_MAX	8192
+#define NOT_CARRIED	"ksu: not carried: "
 
 static json_object *listed_process(struct record *rec, pid_t pid)
 {
@@ -99,7 +100,9 @@ static void heed_message(struct record *rec, const char *message)
 	const char *reason = NULL;
 	pid_t pid = 0;
 
-	if (killed) {
+	if (!strncmp(message, NOT_CARRIED, strlen(NOT_CARRIED))) {
+		losses_add(rec, 0, NULL, message + strlen(NOT_CARRIED));
+	} else if (killed) {
 		pid = atoi(killed + strlen(": Killed process "));
 		reason = "the kernel has killed it for lack of memory";
 	} else if (bracket && (strstr(bracket, "]: segfault at ") || !strncmp(message, "traps: ", 7))) {
@@ -121,6 +124,7 @@ static void read_kernel_log(struct record *rec)
 	/* EPIPE says that the oldest messages have been overwritten. */
 	while ((len = read(fd, line, sizeof(line) - 1)) > 0 || (len < 0 && errno == EPIPE)) {
 		line[len < 0 ? 0 : len] = '\0';
+		line[strcspn(line, "\n")] = '\0';
 		if (strchr(line, ';'))
 			heed_message(rec, strchr(line, ';') + 1);
 	}

@@ -133,6 +133,44 @@ TEST_CARRY(a_new_file_gets_no_number_that_was_in_use)
 	ASSERT_GT(stat_at("/run/systemd/notify").st_ino, tmpfs_ino);
 }
 
+TEST_CARRY(namespaces_keep_their_numbers)
+{
+	static const char *const paths[] = {
+		"/proc/self/ns/mnt", "/proc/self/ns/user", "/proc/self/ns/uts",
+	};
+	struct stat before[ARRAY_SIZE(paths)];
+
+	ASSERT_OK(unshare(CLONE_NEWNS | CLONE_NEWUTS));
+	ASSERT_OK(unshare(CLONE_NEWUSER));
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		before[i] = stat_at(paths[i]);
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		ASSERT_SAME_FILE(stat_at(paths[i]), before[i]);
+}
+
+static uint64_t cookie_of(int fd)
+{
+	uint64_t cookie;
+
+	ASSERT_OK(getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) }));
+	return cookie;
+}
+
+TEST_CARRY(sockets_keep_their_cookies)
+{
+	int local = ASSERT_OK(socket(AF_UNIX, SOCK_STREAM, 0));
+	int tcp = ASSERT_OK(socket(AF_INET, SOCK_STREAM, 0));
+	uint64_t of_local = cookie_of(local), of_tcp = cookie_of(tcp), fresh;
+
+	ksu_update();
+	fresh = cookie_of(ASSERT_OK(socket(AF_INET, SOCK_DGRAM, 0)));
+	ASSERT_GT(fresh, of_local);
+	ASSERT_GT(fresh, of_tcp);
+	ASSERT_EQ(cookie_of(local), of_local);
+	ASSERT_EQ(cookie_of(tcp), of_tcp);
+}
+
 static int open_pid(pid_t pid)
 {
 	return ASSERT_OK(syscall(SYS_pidfd_open, pid, 0));

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Kernel Seamless Update: what the code that gives out device and inode numbers calls. */
+#ifndef _LINUX_KSU_NUMBER_H
+#define _LINUX_KSU_NUMBER_H
+
+struct super_block;
+
+#ifdef CONFIG_KSU
+int ksu_blkdev_major(const char *name);
+void ksu_shmem_avoid_kept_inos(struct super_block *sb);
+#else
+static inline int ksu_blkdev_major(const char *name) { return 0; }
+static inline void ksu_shmem_avoid_kept_inos(struct super_block *sb) { }
+#endif
+
+#endif /* _LINUX_KSU_NUMBER_H */
