@@ -78,4 +78,5 @@ class Machine:
             *drive(self.scratch, "cache=unsafe"),
             *("-netdev", f"tap,id=net,ifname={network.TAP},script=no,downscript=no"),
             *("-device", f"virtio-net-pci,netdev=net,mac={network.GUEST_MAC},romfile="),
+            *("-device", "i6300esb"),
         ]

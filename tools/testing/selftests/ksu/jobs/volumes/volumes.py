@@ -176,9 +176,29 @@ def fscrypt_blocks() -> None:
     expect(reasons(pid, sleeper(f"cd '{VOLUME}'")), {pid: f"{VOLUME}/secret {why}"})
 
 
+def array_with_external_metadata_blocks() -> None:
+    os.environ.update(MDADM_NO_UDEV="1", MDADM_NO_SYSTEMCTL="1")
+    members = []
+    for name in ("first", "second"):
+        sh("truncate", "--size=96M", JOB / name)
+        members.append(sh("losetup", "--find", "--show", JOB / name))
+    leftovers.callback(sh, "losetup", "--detach-all")
+    leftovers.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md1", "/dev/md0")
+    create = ("mdadm", "--create", "--quiet", "--run", "--raid-devices=2")
+    sh(*create, "/dev/md0", "--metadata=ddf", *members)
+    spawn(*create, "/dev/md1", "--level=1", "--assume-clean", "/dev/md0").wait()
+    mount("/dev/md1")
+    pid = sleeper()
+    why = f"{VOLUME} cannot be written to in the pause, since mdmon keeps the metadata of md1"
+    expect(reasons(pid), {None: f"{why}. Unmount it, or mount it read-only"})
+    sh("mount", "-oremount,ro", VOLUME)
+    expect_ready(pid)
+
+
 CASES: list[Case] = [
     each_use_of_a_late_volume_blocks,
     assembled_volume_must_be_awaited,
     passphrase_blocks,
     fscrypt_blocks,
+    array_with_external_metadata_blocks,
 ]
