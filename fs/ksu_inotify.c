@@ -261,13 +261,10 @@ static bool ksu_inotify_has_missed(struct ksu_restore *r, const struct ksu_inoti
 	return ksu_watched_has_changed(path, rec->mask, rec->digest);
 }
 
-/* The watches are in place and the files have their times, so no change can slip through. */
-static void ksu_inotify_commit(struct ksu_restore *r, struct ksu_object *obj)
+static void ksu_inotify_report_changes(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *child;
 
-	if (!obj->live)
-		return;
 	ksu_for_each_child(child, obj, inotify_watch) {
 		if (ksu_inotify_has_missed(r, ksu_rec(child, inotify_watch))) {
 			fsnotify_queue_overflow(obj->live);
@@ -276,13 +273,17 @@ static void ksu_inotify_commit(struct ksu_restore *r, struct ksu_object *obj)
 	}
 }
 
+/* The watches are in place, and deleted files are deleted again, so no change slips through. */
 static void ksu_inotify_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;
 
-	ksu_for_each_object(obj, &r->image, inotify)
-		if (obj->live)
-			ksu_inotify_forget_stash(obj->live);
+	ksu_for_each_object(obj, &r->image, inotify) {
+		if (!obj->live)
+			continue;
+		ksu_inotify_forget_stash(obj->live);
+		ksu_inotify_report_changes(r, obj);
+	}
 }
 
 static const struct ksu_kind ksu_inotify_kind = {
@@ -291,7 +292,6 @@ static const struct ksu_kind ksu_inotify_kind = {
 	.validate	= ksu_inotify_validate,
 	.open_file	= ksu_inotify_open_file,
 	.link		= ksu_inotify_link,
-	.commit		= ksu_inotify_commit,
 	.commit_all	= ksu_inotify_commit_all,
 };
 

@@ -489,7 +489,7 @@ static int ksu_restore_number(struct ksu_restore *r, struct ksu_object *obj, str
 		 rec->source, old->major, old->minor, MAJOR(sb->s_dev), MINOR(sb->s_dev));
 	if (ksu_can_fall_back())
 		return ksu_restore_fail(r, -EXDEV, "%s", why);
-	pr_err("ksu: not carried: %s\n", why);
+	ksu_not_carried("%s", why);
 	return 0;
 }
 

@@ -196,11 +196,35 @@ struct orphan {
 	bool linkable;
 };
 
+struct late_undo {
+	struct work_struct work;
+	struct orphan orphan;
+};
+
+static void undo_late(struct work_struct *work)
+{
+	struct late_undo *late = container_of(work, struct late_undo, work);
+
+	unstash(&late->orphan.path, late->orphan.linkable);
+	path_put(&late->orphan.path);
+	kfree(late);
+}
+
+/* A freeze that has been given up on may go on until the processes run again. */
 static void orphan_undo(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct orphan *orphan = live;
+	struct late_undo *late;
 
-	unstash(&orphan->path, orphan->linkable);
+	if (READ_ONCE(orphan->path.dentry->d_sb->s_writers.frozen) == SB_UNFROZEN) {
+		unstash(&orphan->path, orphan->linkable);
+		return;
+	}
+	late = kmalloc(sizeof(*late), GFP_KERNEL | __GFP_NOFAIL);
+	late->orphan = *orphan;
+	path_get(&late->orphan.path);
+	INIT_WORK(&late->work, undo_late);
+	queue_work(system_unbound_wq, &late->work);
 }
 
 static void orphan_stash(struct ksu_save *s, void *live, ksu_id_t id)

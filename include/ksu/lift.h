@@ -23,4 +23,6 @@
 /* The same for a limit in /proc/sys/user. */
 #define ksu_lift_ucount(type, call) ksu_lift(init_user_ns.ucount_max[type], INT_MAX, call)
 
+unsigned long *ksu_file_max(void);
+
 #endif /* _KSU_LIFT_H */

@@ -9,6 +9,7 @@
 #define _KSU_RESTORE_H
 
 #include <linux/compiler.h>
+#include <linux/printk.h>
 #include <ksu/image.h>
 #include <ksu/kind.h>
 #include <uapi/linux/ksu.h>
@@ -28,6 +29,10 @@ struct ksu_restore {
 
 /* Records why the restore fails, unless that is known already. Returns @err. */
 __printf(3, 4) int ksu_restore_fail(struct ksu_restore *r, int err, const char *fmt, ...);
+
+/* For state that a process runs on without. ksu-update finds the line, and counts it as a loss. */
+#define ksu_not_carried(fmt, ...) \
+	printk_ratelimited(KERN_ERR "ksu: not carried: " fmt "\n", ##__VA_ARGS__)
 
 /*
  * The live object for a record, created now if need be; NULL for the id 0; or

@@ -67,6 +67,7 @@ static bool is_common(const struct ksu_object *obj)
 	case KSU_TYPE_path:
 	case KSU_TYPE_peer_group:
 	case KSU_TYPE_pid:
+	case KSU_TYPE_reaped_pid:
 	case KSU_TYPE_seccomp_filter:
 	case KSU_TYPE_tmpfs_name:
 	case KSU_TYPE_tmpfs_node:

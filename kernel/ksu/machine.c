@@ -51,10 +51,10 @@ static long nr_to_swap_in(const struct ksu_save *s)
 }
 
 /*
- * Call once every frame is kept. The next kernel has the same memory as this
- * one, and is taken to need as much for itself and for the kept processes'
- * objects. What is left for the boot is what is available now, and what the
- * other processes give up.
+ * Call once the frames of the processes are kept, and before those of the fallback
+ * are. The next kernel has the same memory as this one, and is taken to need as
+ * much for itself and for the kept processes' objects. What is left for the boot
+ * is what is available now, and what the other processes give up.
  */
 void ksu_machine_check_room(struct ksu_save *s)
 {

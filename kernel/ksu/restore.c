@@ -11,6 +11,7 @@
 #include <ksu/arch.h>
 #include <ksu/fallback.h>
 #include <ksu/frames.h>
+#include <ksu/lift.h>
 #include <ksu/mm.h>
 #include <ksu/restore.h>
 #include <ksu/schema/task.h>
@@ -404,7 +405,7 @@ int ksu_restore_load(void)
 	/* Only the last try may settle for less than all. */
 	if (ksu_fallback_cause())
 		ksu_loss_begin(&r->image);
-	err = run_phases(r);
+	err = ksu_lift(*ksu_file_max(), LONG_MAX, run_phases(r));
 	if (err) {
 		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
 		give_up(r);

@@ -92,10 +92,14 @@ static void save(struct update *u)
 	ksu_walk_run(&u->walk, KSU_QUEUE_LAST);
 }
 
+static void check_room(struct update *u)
+{
+	ksu_machine_check_room(&u->walk.save);
+}
+
 static void keep_fallback(struct update *u)
 {
 	ksu_fallback_save(&u->walk.save, &ksu_header()->fallback);
-	ksu_machine_check_room(&u->walk.save);
 }
 
 static void clean_disks(struct update *u)
@@ -162,6 +166,7 @@ static void (*const phases[])(struct update *u) = {
 	prepare,
 	quiesce,
 	save,
+	check_room,
 	keep_fallback,
 	clean_disks,
 	seal,
@@ -248,7 +253,7 @@ static int rehearse(struct update *u)
 	if (err)
 		return err;
 	save(u);
-	ksu_machine_check_room(&u->walk.save);
+	check_room(u);
 	ksu_walk_run(&u->walk, KSU_QUEUE_SEAL);
 	if (!ksu_save_blocked(&u->walk.save))
 		verify(u);

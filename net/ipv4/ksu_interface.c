@@ -97,8 +97,8 @@ static void rejoin(struct tie *tie, int ifindex)
 		       join_group(sock_from_file(file), &tie->group, ifindex));
 	atomic_add(held, &tie->sk->sk_omem_alloc);
 	if (err && err != -EADDRINUSE)
-		pr_warn("cannot join %pI6c on %s again: %pe\n", &tie->group, tie->name,
-			ERR_PTR(err));
+		ksu_not_carried("cannot join %pI6c on %s again: %pe", &tie->group, tie->name,
+				ERR_PTR(err));
 	fput(file);
 }
 

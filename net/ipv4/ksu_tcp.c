@@ -399,8 +399,8 @@ int ksu_tcp_hash(struct sock *sk, int state)
 static void restore_congestion(struct sock *sk, const struct ksu_tcp_rec *rec)
 {
 	if (tcp_set_congestion_control(sk, rec->congestion, true, true))
-		pr_warn_once("no congestion control \"%s\"; TCP sockets use %s instead\n",
-			     rec->congestion, inet_csk(sk)->icsk_ca_ops->name);
+		ksu_not_carried("no congestion control \"%s\"; TCP sockets use %s instead",
+				rec->congestion, inet_csk(sk)->icsk_ca_ops->name);
 	inet_csk(sk)->icsk_ca_setsockopt = rec->congestion_chosen;
 }
 

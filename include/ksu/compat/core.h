@@ -10,6 +10,7 @@
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/namei.h>
+#include <linux/slab.h>
 #include <linux/version.h>
 
 #define KSU_LINUX_6_12	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
@@ -46,6 +47,8 @@ static inline int ksu_thaw_super(struct super_block *sb)
 {
 	return sb->s_op->thaw_super ? sb->s_op->thaw_super(sb) : thaw_super(sb);
 }
+
+DEFINE_FREE(kvfree, void *, if (!IS_ERR_OR_NULL(_T)) kvfree(_T))
 
 /* A mount's id mapping is a user namespace. */
 #define nop_mnt_idmap	init_user_ns

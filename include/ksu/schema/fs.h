@@ -78,6 +78,12 @@ KSU_RECORD(block_major, 222, none)
 	KSU_STRING(2, name, 15)
 KSU_END
 
+/* A device of device-mapper. @key is its UUID, or else the name that it was made with. */
+KSU_RECORD(dm_minor, 223, none)
+	KSU_ENUM(1, minor, 0xfffff)
+	KSU_STRING(2, key, 128)
+KSU_END
+
 /* No pipe, socket or the like has got an inode number above @last since the counter wrapped. */
 KSU_RECORD(ino_counter, 213, none)
 	KSU_U32(1, last)

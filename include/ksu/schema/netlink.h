@@ -31,10 +31,11 @@ KSU_RECORD(netlink_message, 433, netlink)
 	KSU_S32(8, nsid)
 KSU_END
 
-/* What a dump gives of the objects that a @group of NETLINK_ROUTE reports on. */
+/* What a dump gives of the objects of @family that a @group of NETLINK_ROUTE reports on. */
 KSU_RECORD(rtnl_state, 434, none)
 	KSU_U32(1, group)
 	KSU_BLOB(2, messages)
+	KSU_U32(3, family)
 KSU_END
 
 #endif /* _KSU_SCHEMA_NETLINK_H */

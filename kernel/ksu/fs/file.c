@@ -65,7 +65,7 @@ static const char *driver_of(const struct file *file)
 static void refuse_unknown(struct ksu_save *s, const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
-	char why[64];
+	char why[KSU_REASON_LEN];
 
 	if (S_ISSOCK(inode->i_mode)) {
 		ksu_refuse(s, "a %pD socket cannot be carried", file);

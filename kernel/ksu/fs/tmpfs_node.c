@@ -212,7 +212,9 @@ int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is
 
 	if (is_new && !node->live)
 		node->live = dentry;
-	ksu_set_ino(d_inode(dentry), rec->ino);
+	/* A socket that the boot has bound is found by its number. */
+	if (is_new || !S_ISSOCK(d_inode(dentry)->i_mode))
+		ksu_set_ino(d_inode(dentry), rec->ino);
 	return ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid) ?:
 	       ksu_tmpfs_acls_restore(node, d_inode(dentry));
 }

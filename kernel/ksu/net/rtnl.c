@@ -16,6 +16,7 @@
 #include <linux/sizes.h>
 #include <linux/sort.h>
 #include <net/netlink.h>
+#include <ksu/compat/core.h>
 #include <ksu/feature.h>
 #include <ksu/netlink.h>
 #include <ksu/schema/netlink.h>
@@ -86,6 +87,13 @@ static const struct layout neighbour_layout = {
 	.value.attributes = BIT(NDA_LLADDR),
 };
 
+static const struct layout forwarding_layout = {
+	.header_size = sizeof(struct ndmsg),
+	.key.header = FIELD(ndmsg, ndm_ifindex) | FIELD(ndmsg, ndm_flags),
+	.key.attributes = BIT(NDA_DST) | BIT(NDA_LLADDR) | BIT(NDA_VLAN),
+	.value.attributes = BIT(NDA_MASTER),
+};
+
 static const struct layout netconf_layout = {
 	.header_size = sizeof(struct netconfmsg),
 	.key.attributes = BIT(NETCONFA_IFINDEX),
@@ -126,6 +134,7 @@ static const struct topic {
 	{ RTNLGRP_MCTP_IFADDR, AF_MCTP, RTM_GETADDR, &address_layout },
 	{ RTNLGRP_PHONET_IFADDR, AF_PHONET, RTM_GETADDR, &address_layout },
 	{ RTNLGRP_NEIGH, AF_UNSPEC, RTM_GETNEIGH, &neighbour_layout },
+	{ RTNLGRP_NEIGH, AF_BRIDGE, RTM_GETNEIGH, &forwarding_layout },
 	{ RTNLGRP_NEXTHOP, AF_UNSPEC, RTM_GETNEXTHOP, &nexthop_layout },
 	{ RTNLGRP_IPV4_ROUTE, AF_INET, RTM_GETROUTE, &route_layout },
 	{ RTNLGRP_IPV6_ROUTE, AF_INET6, RTM_GETROUTE, &route_layout },
@@ -240,7 +249,7 @@ void ksu_rtnl_save(struct ksu_save *s, u64 groups)
 	if (!ksu_target_has(s, "rtnl_state"))
 		return;
 	for (const struct topic *topic = topics; topic < topics + ARRAY_SIZE(topics); topic++) {
-		struct saving saving = { .s = s, .rec.group = topic->group };
+		struct saving saving = { s, { .group = topic->group, .family = topic->family } };
 
 		if (groups & group_bit(topic) && ksu_save_once(s, rtnl_state, topic, &id) &&
 		    !dump(topic, save_message, &saving))
@@ -404,7 +413,8 @@ static const struct ksu_blob *saved_dump(struct ksu_restore *r, const struct top
 	struct ksu_object *obj;
 
 	ksu_for_each_object(obj, &r->image, rtnl_state)
-		if (ksu_rec(obj, rtnl_state)->group == topic->group)
+		if (ksu_rec(obj, rtnl_state)->group == topic->group &&
+		    ksu_rec(obj, rtnl_state)->family == topic->family)
 			return &ksu_rec(obj, rtnl_state)->messages;
 	return NULL;
 }

@@ -126,7 +126,7 @@ static int install_cpus(const struct ksu_bytes *cpus)
 		return err;
 
 	/* As when a task's last CPU goes offline. */
-	pr_warn("pid %d is no longer bound to its CPUs, which are gone\n", current->pid);
+	ksu_not_carried("pid %d is no longer bound to its CPUs, which are gone", current->pid);
 	return 0;
 }
 

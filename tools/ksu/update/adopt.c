@@ -253,7 +253,8 @@ static void verify(struct record *rec, json_object *unit)
 	json_object *entry = plan_entry(rec, name_of(unit));
 
 	unlink(path);
-	if (has(unit, "/ActiveState", "active") && entry_is_adopted(entry)) {
+	if (matches_any_of("active reloading", get_text(unit, "/ActiveState")) &&
+	    entry_is_adopted(entry)) {
 		hand_over_private_tmp(rec, "/tmp", name_of(unit));
 		hand_over_private_tmp(rec, "/var/tmp", name_of(unit));
 	} else if (entry_is_adopted(entry) && entry_has_survived(entry)) {

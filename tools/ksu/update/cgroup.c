@@ -92,6 +92,13 @@ static bool is_limit(DIR *dir, const char *file)
 	       (st.st_mode & 0600) == 0600;
 }
 
+static bool is_idle(const char *cgroup)
+{
+	char *idle __autofree = read_knob(cgroup, "cpu.idle");
+
+	return idle && atoi(idle);
+}
+
 static int copy_limit(struct record *rec, const char *from, const char *to, const char *file)
 {
 	char *wanted __autofree = read_knob(from, file);
@@ -100,6 +107,9 @@ static int copy_limit(struct record *rec, const char *from, const char *to, cons
 	if (!wanted)
 		return fail(rec, "cannot read %s of cgroup %s: %m", file, from);
 	if (present && !strcmp(wanted, present))
+		return 0;
+	/* The weight of an idle cgroup cannot be set, and follows from cpu.idle. */
+	if (!strcmp(file, "cpu.weight") && is_idle(from))
 		return 0;
 	for (char *rest = wanted, *line; (line = strsep(&rest, "\n"));)
 		if (write_knob(to, file, line))

@@ -60,11 +60,28 @@ void losses_add_unit(struct record *rec, json_object *entry, const char *reason)
 	losses_add(rec, get_number(entry, "/main_pid"), get_text(entry, "/name"), reason);
 }
 
+/* All that was to be kept. */
+void losses_add_all(struct record *rec, const char *reason)
+{
+	json_object *pids = record_named_pids(rec), *entries = get(rec->json, "/units"), *item;
+
+	for_each_item(item, pids)
+		losses_add(rec, json_object_get_int(item), NULL, reason);
+	for_each_item(item, entries)
+		if (entry_is_kept(item))
+			losses_add_unit(rec, item, reason);
+}
+
 /* A login, or a service for one connection, ends when the other side leaves. */
 bool entry_may_end(json_object *entry)
 {
-	return matches_any_of("session-*.scope " GETTYS, get_text(entry, "/name")) ||
-	       json_object_get_boolean(get(entry, "/connection"));
+	const char *name = get_text(entry, "/name");
+
+	if (matches_any_of("session-*.scope " GETTYS, name))
+		return true;
+	/* Where the record does not say, the name does: systemd numbers such instances. */
+	return get(entry, "/connection") ? json_object_get_boolean(get(entry, "/connection")) :
+					   matches_any_of("*@[0-9]*-*[-:]*.service", name);
 }
 
 /* The pid of one that ended before the pause was not reserved, and may be another's now. */

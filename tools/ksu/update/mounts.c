@@ -89,20 +89,26 @@ static bool is_system_mount(const char *dir)
 	return initrd_mounts(dir) || !strcmp(dir, "/run") || !strcmp(dir, "/run/lock");
 }
 
-/* The options that /etc/fstab has for @dir, or NULL if it is not there. */
-static char *fstab_options(const char *dir)
+/* The line of /etc/fstab for @dir, until the next call; or NULL. */
+static const struct mntent *fstab_entry(const char *dir)
 {
 	FILE *fstab = setmntent("/etc/fstab", "re");
-	char strings[2 * PATH_MAX], *options = NULL;
-	struct mntent entry;
+	const struct mntent *entry;
 
 	if (!fstab)
 		return NULL;
-	while (!options && getmntent_r(fstab, &entry, strings, sizeof(strings)))
-		if (lies_in(entry.mnt_dir, dir) && strlen(entry.mnt_dir) <= strlen(dir) + 1)
-			options = format("%s", entry.mnt_opts);
+	while ((entry = getmntent(fstab)))
+		if (lies_in(entry->mnt_dir, dir) && strlen(entry->mnt_dir) <= strlen(dir) + 1)
+			break;
 	endmntent(fstab);
-	return options;
+	return entry;
+}
+
+static char *fstab_options(const char *dir)
+{
+	const struct mntent *entry = fstab_entry(dir);
+
+	return entry ? format("%s", entry->mnt_opts) : NULL;
 }
 
 static bool has_option(char *options, const char *option)
@@ -179,4 +185,66 @@ bool boot_needs_network_for(const char *dir)
 	char *options __autofree = fstab_options(dir);
 
 	return !initrd_mounts(dir) && has_option(options, "_netdev");
+}
+
+bool boot_mounts_read_only(const char *dir)
+{
+	char *options __autofree = fstab_options(dir);
+
+	return has_option(options, "ro") && !has_option(options, "noauto");
+}
+
+static bool names_a_disk(const struct mntent *entry)
+{
+	return matches_any_of("/dev/* ID=* LABEL=* PARTLABEL=* PARTUUID=* UUID=*", entry->mnt_fsname) &&
+	       !hasmntopt(entry, "bind") && !hasmntopt(entry, "rbind");
+}
+
+/* 0 if there is no such device. */
+static dev_t find_disk(const char *source)
+{
+	char *node __autofree = NULL;
+	struct stat st;
+
+	if (run(&node, "findfs", source))
+		return 0;
+	return !stat(node, &st) && S_ISBLK(st.st_mode) ? st.st_rdev : 0;
+}
+
+/* The restore would then find something else in the place of @mount. */
+bool boot_mounts_another(const struct mount *mount)
+{
+	const struct mntent *entry = initrd_mounts(mount->point) ? NULL : fstab_entry(mount->point);
+	dev_t dev;
+
+	if (!entry || !names_a_disk(entry) || hasmntopt(entry, "noauto"))
+		return false;
+	dev = find_disk(entry->mnt_fsname);
+	return dev && dev != mount->dev;
+}
+
+void block_boot(struct record *rec, const char *dir, const char *why)
+{
+	char *reason __autofree = format("the next boot would wait in vain for %s: %s", dir, why);
+
+	record_blocker(rec, "system", reason);
+}
+
+/* A boot that misses such a disk ends in emergency mode, and so does the fallback. */
+void boot_check_fstab(struct record *rec)
+{
+	FILE *fstab = setmntent("/etc/fstab", "re");
+	char strings[2 * PATH_MAX];
+	struct mntent entry;
+
+	if (!fstab)
+		return;
+	while (getmntent_r(fstab, &entry, strings, sizeof(strings))) {
+		char *why __autofree = format("/etc/fstab names %s, which does not exist", entry.mnt_fsname);
+
+		if (*entry.mnt_dir == '/' && !initrd_mounts(entry.mnt_dir) && names_a_disk(&entry) &&
+		    boot_awaits(entry.mnt_dir) && !find_disk(entry.mnt_fsname))
+			block_boot(rec, entry.mnt_dir, why);
+	}
+	endmntent(fstab);
 }

@@ -66,6 +66,14 @@ static void record_restored(struct record *rec, const struct ksu_state_info *inf
 	record_lost(rec);
 }
 
+static __printf(2, 3) void lose_all(struct record *rec, const char *fmt, ...)
+{
+	char *reason __autofree = format_rest(fmt);
+
+	losses_add_all(rec, reason);
+	record_conclude(rec, OUTCOME_LOST, "the processes were lost: %s", reason);
+}
+
 /* Concludes @rec if nothing was restored. Otherwise that is left to outcome_judge(). */
 void outcome_note_boot(struct record *rec)
 {
@@ -84,17 +92,14 @@ void outcome_note_boot(struct record *rec)
 		record_restored(rec, &info);
 		break;
 	case KSU_STATE_NONE:
-		record_conclude(rec, OUTCOME_LOST,
-				"the processes were lost: the machine restarted without them in the %s phase",
-				record_last_phase(rec));
+		lose_all(rec, "the machine restarted without them in the %s phase",
+			 record_last_phase(rec));
 		break;
 	case KSU_STATE_DISCARDED:
-		record_conclude(rec, OUTCOME_LOST,
-				"the processes were lost: their image was discarded");
+		lose_all(rec, "their image was discarded");
 		break;
 	default:
-		record_conclude(rec, OUTCOME_LOST, "the processes were lost: %.*s",
-				KSU_REASON_LEN, info.error);
+		lose_all(rec, "%.*s", KSU_REASON_LEN, info.error);
 	}
 }
 
@@ -146,8 +151,7 @@ static void judge_abandoned(struct record *rec)
 	if (!get(rec->json, "/kept"))
 		return;
 	if (!record_has_this_boot(rec, "/to")) {
-		record_conclude(rec, OUTCOME_LOST,
-				"the processes were lost: the machine restarted before the update was over");
+		lose_all(rec, "the machine restarted before the update was over");
 		return;
 	}
 	for_each_item(entry, entries)

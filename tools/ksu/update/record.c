@@ -25,6 +25,7 @@ static const char blank_record[] = QUOTE({
 	"failure" : null, "lost" : [], "selection" : null,
 	"config" : { "units" : [], "restart" : [], "automatic" : false },
 	"pids" : [], "disconnects" : [], "processes" : [], "kept" : null, "units" : [],
+	"volumes" : [],
 	"blockers" : [], "warnings" : [], "phases" : [], "pause_us" : null
 });
 

@@ -9,22 +9,31 @@
 #include <unistd.h>
 
 #include "ties.h"
+#include "volume.h"
 
-/*
- * systemd-tmpfiles is about to empty /tmp, where the restored processes may
- * have files. For this boot, its "D" lines become "d", which do not empty.
- */
-static int spare_tmp(void)
+/* For this boot, each line of the file @name that begins with @from begins with @to. */
+static int retype_rules(const char *name, char from, char to)
 {
-	char *rules __autofree = read_file("/usr/lib/tmpfiles.d/tmp.conf");
+	char *usual __autofree = format("/usr/lib/tmpfiles.d/%s", name);
+	char *own __autofree = format("/run/tmpfiles.d/%s", name);
+	char *rules __autofree = read_file(usual);
 
 	if (!rules)
 		return 0;
 	for (char *s = rules; *s; s++)
-		if (*s == 'D' && (s == rules || s[-1] == '\n'))
-			*s = 'd';
+		if (*s == from && (s == rules || s[-1] == '\n'))
+			*s = to;
 	mkdir("/run/tmpfiles.d", 0755);
-	return replace_file("/run/tmpfiles.d/tmp.conf", rules);
+	return replace_file(own, rules);
+}
+
+/*
+ * systemd-tmpfiles is about to empty /tmp and to remove the private /tmp of every
+ * service, where the restored processes may have files.
+ */
+static int spare_tmp(void)
+{
+	return retype_rules("tmp.conf", 'D', 'd') ?: retype_rules("systemd-tmp.conf", 'R', '#');
 }
 
 /*
@@ -108,8 +117,10 @@ static int load(void)
 {
 	struct record rec;
 
-	if (!record_load_last(&rec) && record_outcome(&rec) == OUTCOME_RUNNING)
+	if (!record_load_last(&rec) && record_outcome(&rec) == OUTCOME_RUNNING) {
+		volumes_await(&rec);
 		sockets_make_way(&rec);
+	}
 	record_free(&rec);
 	return ksu_load();
 }

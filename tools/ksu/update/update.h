@@ -160,6 +160,7 @@ void report_details(FILE *out, struct record *rec);
 
 json_object *losses_add(struct record *rec, pid_t pid, const char *unit, const char *reason);
 void losses_add_unit(struct record *rec, json_object *entry, const char *reason);
+void losses_add_all(struct record *rec, const char *reason);
 bool entry_may_end(json_object *entry);
 bool entry_has_survived(json_object *entry);
 void losses_find(struct record *rec);

@@ -56,8 +56,13 @@ bool boot_mounts(const char *dir);
 bool boot_awaits(const char *dir);
 bool boot_had_in_time(const char *dir);
 bool boot_needs_network_for(const char *dir);
+bool boot_mounts_read_only(const char *dir);
+bool boot_mounts_another(const struct mount *mount);
+void boot_check_fstab(struct record *rec);
+void block_boot(struct record *rec, const char *dir, const char *why);
 
 /* volumes.c */
 void volumes_check(struct record *rec);
+void volumes_await(struct record *rec);
 
 #endif /* KSU_VOLUME_H */

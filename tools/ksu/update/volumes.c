@@ -18,6 +18,7 @@
 #include "volume.h"
 
 #define KERNEL_MINOR_BITS	20
+#define AWAIT_US		(60 * 1000000LL)
 
 /**
  * struct survey - the state of one check
@@ -25,8 +26,8 @@
  * @host: The host's mounts.
  * @reasons: For each device that has been looked at, why it is late, or null.
  * @any_late: Whether any of those is.
- * @seen: The mount namespaces that have been looked at, and the causes that
- *	each process has been blocked for.
+ * @seen: The mount namespaces and mount points that have been looked at, and
+ *	the causes that each process has been blocked for.
  * @pid: The process in hand.
  */
 struct survey {
@@ -44,13 +45,6 @@ static bool is_new(struct survey *survey, const char *key)
 	       !json_object_object_add(survey->seen, key, NULL);
 }
 
-static void block_boot(struct survey *survey, const char *dir, const char *why)
-{
-	char *reason __autofree = format("the next boot would wait in vain for %s: %s", dir, why);
-
-	record_blocker(survey->rec, "system", reason);
-}
-
 /* @dir is where the host has @dev, or NULL. One that holds up the whole boot is told of here. */
 static char *why_device_is_late(struct survey *survey, dev_t dev, const char *dir)
 {
@@ -64,7 +58,7 @@ static char *why_device_is_late(struct survey *survey, dev_t dev, const char *di
 		return delay.reason;
 	if (delay.lateness == LATE_ALWAYS ||
 	    (delay.lateness == LATE_UNLESS_SEEN && !boot_had_in_time(dir)))
-		block_boot(survey, dir, delay.reason);
+		block_boot(survey->rec, dir, delay.reason);
 	free(delay.reason);
 	return NULL;
 }
@@ -93,7 +87,9 @@ static const char *why_late(struct survey *survey, dev_t dev)
 
 	mount = first_mount_of(survey, dev);
 	parent = mount ? mounts_parent(&survey->host, mount) : NULL;
-	if (major(dev))
+	if (major(dev) && mount && boot_mounts_another(mount))
+		reason = format("/etc/fstab has another device for %s", mount->point);
+	else if (major(dev))
 		reason = why_device_is_late(survey, dev, mount ? mount->point : NULL);
 	if (!reason && parent && why_late(survey, parent->dev))
 		reason = format("%s", why_late(survey, parent->dev));
@@ -116,13 +112,30 @@ static void block(struct survey *survey, struct ksu_blocker where, const char *w
 		ksu_block_process(survey->rec, &where, reason);
 }
 
+/* Lists, for volumes_await(), the mounts from @mount down that the boot does not wait for. */
+static void note_use(struct survey *survey, const struct mount *mount)
+{
+	for (; mount && is_new(survey, mount->point); mount = mounts_parent(&survey->host, mount)) {
+		char *dev __autofree = format("%u:%u", major(mount->dev), minor(mount->dev));
+		json_object *item;
+
+		if (!major(mount->dev) || boot_awaits(mount->point))
+			continue;
+		item = add_item(survey->rec->json, "/volumes/-");
+		set_text(item, "/device", dev);
+		set_text(item, "/point", boot_mounts(mount->point) ? mount->point : NULL);
+	}
+}
+
 static void check_device(struct survey *survey, struct ksu_blocker where, const char *what, dev_t dev)
 {
 	const char *why = why_late(survey, dev);
 	char *cause __autofree = NULL;
 
-	if (!why)
+	if (!why) {
+		note_use(survey, first_mount_of(survey, dev));
 		return;
+	}
 	cause = format("is on a volume that the next boot will not have in time: %s", why);
 	block(survey, where, what, cause);
 }
@@ -140,11 +153,24 @@ static void check_watches(struct survey *survey, struct ksu_blocker where, pid_t
 	}
 }
 
+/* The mode of a link in /proc tells how its file was opened. */
+static void check_writer(struct survey *survey, struct ksu_blocker where, const char *link,
+			 const char *path, dev_t dev)
+{
+	const struct mount *mount = first_mount_of(survey, dev);
+	struct stat st;
+
+	if (where.kind != KSU_BLOCKER_TASK && mount && !lstat(link, &st) && st.st_mode & S_IWUSR &&
+	    boot_mounts_read_only(mount->point))
+		block(survey, where, path, "is open for writing, and /etc/fstab mounts its volume read-only");
+}
+
 /* Asks no server, which might not answer. Returns whether @link is an inotify instance. */
 static bool check_link(struct survey *survey, struct ksu_blocker where, const char *link)
 {
 	char path[PATH_MAX] = "";
 	struct statx st;
+	dev_t dev;
 
 	if (readlink(link, path, sizeof(path) - 1) < 0 || *path != '/')
 		return !strcmp(path, "anon_inode:inotify");
@@ -152,7 +178,10 @@ static bool check_link(struct survey *survey, struct ksu_blocker where, const ch
 		return false;
 	if (st.stx_attributes & STATX_ATTR_ENCRYPTED)
 		block(survey, where, path, "is encrypted with fscrypt, and the next boot will not have its key");
-	check_device(survey, where, path, makedev(st.stx_dev_major, st.stx_dev_minor));
+	dev = makedev(st.stx_dev_major, st.stx_dev_minor);
+	if (S_ISREG(st.stx_mode))
+		check_writer(survey, where, link, path, dev);
+	check_device(survey, where, path, dev);
 	return false;
 }
 
@@ -257,6 +286,8 @@ void volumes_check(struct record *rec)
 		.seen = must(json_object_new_object()),
 	};
 
+	set(rec->json, "/volumes", must(json_object_new_array()));
+	boot_check_fstab(rec);
 	for_each_mount(mount, &survey.host) {
 		check_server(&survey, mount);
 		why_late(&survey, mount->dev);
@@ -266,4 +297,37 @@ void volumes_check(struct record *rec)
 	json_object_put(survey.seen);
 	json_object_put(survey.reasons);
 	mounts_free(&survey.host);
+}
+
+static bool has_come(json_object *volume)
+{
+	char *device __autofree = format("/sys/dev/block/%s", get_text(volume, "/device"));
+	struct mounts mounts;
+	bool mounted = false;
+
+	if (!get(volume, "/point"))
+		return !access(device, F_OK);
+	mounts = mounts_of(getpid());
+	for_each_mount(mount, &mounts)
+		mounted |= major(mount->dev) && !strcmp(mount->point, get_text(volume, "/point"));
+	mounts_free(&mounts);
+	return mounted;
+}
+
+/* Before the restore, which could otherwise overtake the probe of a disk, or its fsck. */
+void volumes_await(struct record *rec)
+{
+	json_object *volumes = get(rec->json, "/volumes"), *volume;
+	int64_t deadline = monotonic_us() + AWAIT_US;
+
+	for_each_item(volume, volumes) {
+		char *output __autofree = NULL;
+
+		/* It may be an automount, which waits for its first use. */
+		if (get(volume, "/point"))
+			run(&output, "systemctl", "start", "--no-block", "--", get_text(volume, "/point"));
+	}
+	for_each_item(volume, volumes)
+		while (!has_come(volume) && monotonic_us() < deadline)
+			usleep(POLL_US);
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include "fs.h"
 
@@ -131,6 +132,15 @@ TEST_CARRY(a_new_file_gets_no_number_that_was_in_use)
 	ASSERT_GT(ino_of_new(open("/run", O_TMPFILE | O_RDWR, 0600)), tmpfs_ino);
 	/* The boot has made this one before the restore. */
 	ASSERT_GT(stat_at("/run/systemd/notify").st_ino, tmpfs_ino);
+}
+
+TEST_CARRY(a_socket_of_the_boot_can_still_be_reached)
+{
+	struct sockaddr_un name = { AF_UNIX, "/run/systemd/journal/socket" };
+
+	ASSERT_OK(open(name.sun_path, O_PATH));
+	ksu_update();
+	ASSERT_OK(connect(socket(AF_UNIX, SOCK_DGRAM, 0), (void *)&name, sizeof(name)));
 }
 
 TEST_CARRY(namespaces_keep_their_numbers)

@@ -13,7 +13,7 @@ from ksujob.support import JOB, NEXT, drop_in, ksu_json, read, sh, show, spawn
 
 WORKER = "ksu-update.service"
 FAIL_KSU = Path("/sys/kernel/debug/fail_ksu")
-KERNEL_PHASES = ["prepare", "quiesce", "save", "keep_fallback", "clean_disks", "seal", "verify"]
+KERNEL_PHASES = "prepare quiesce save check_room keep_fallback clean_disks seal verify".split()
 
 
 def parameter(name, default):

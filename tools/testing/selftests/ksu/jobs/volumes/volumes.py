@@ -176,6 +176,20 @@ def fscrypt_blocks() -> None:
     expect(reasons(pid, sleeper(f"cd '{VOLUME}'")), {pid: f"{VOLUME}/secret {why}"})
 
 
+def fstab_must_agree_with_what_is_mounted() -> None:
+    mount(SCRATCH)
+    reader, writer = (sleeper(f"exec 7{way}'{VOLUME}/file'") for way in "<>")
+    list_in_fstab(SCRATCH, "ro")
+    why = "is open for writing, and /etc/fstab mounts its volume read-only"
+    expect(reasons(reader, writer), {writer: f"{VOLUME}/file {why}"})
+    list_in_fstab("/dev/vdb", "nofail")
+    why = f"{LATE}/etc/fstab has another device for {VOLUME}"
+    expect(reasons(reader), {reader: f"{VOLUME}/file {why}"})
+    list_in_fstab("LABEL=gone", "defaults")
+    why = "/etc/fstab names LABEL=gone, which does not exist"
+    expect(reasons(reader), {None: f"the next boot would wait in vain for {VOLUME}: {why}"})
+
+
 def array_with_external_metadata_blocks() -> None:
     os.environ.update(MDADM_NO_UDEV="1", MDADM_NO_SYSTEMCTL="1")
     members = []
@@ -200,5 +214,6 @@ CASES: list[Case] = [
     assembled_volume_must_be_awaited,
     passphrase_blocks,
     fscrypt_blocks,
+    fstab_must_agree_with_what_is_mounted,
     array_with_external_metadata_blocks,
 ]

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The sysctl fs.file-max, for ksu_lift(). Compiled as the tail of file_table.c. */
+
+#include <ksu/lift.h>
+
+unsigned long *ksu_file_max(void)
+{
+	return &files_stat.max_files;
+}
