@@ -181,6 +181,8 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(file))
 		return file;
+	/* It is closed once the watches are in place. */
+	file->f_mode |= FMODE_NONOTIFY;
 	inode = file_inode(file);
 	inode->i_mode = S_IFREG | rec->mode;
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);

@@ -125,6 +125,9 @@ class Payload(tarfile.TarFile):
             self.copy(f"/boot/initrd.img-{kernel.release}", kernel.initrd)
 
     def add_modules(self, old: Kernel, new: Kernel) -> None:
+        if not old.modules:
+            # Each request for a module would start modprobe in vain.
+            self.text("/etc/sysctl.d/ksu-vm.conf", "kernel.modprobe =\n")
         for kernel in {old, new}:
             if kernel.modules:
                 self.copy(f"/usr/lib/modules/{kernel.release}", kernel.modules)

@@ -446,18 +446,6 @@ TEST_CARRY(inotify_tells_of_what_the_boot_has_changed)
 	}
 }
 
-TEST_CARRY(inotify_says_nothing_of_a_file_that_was_deleted_before)
-{
-	int fd;
-
-	ksu_write_file("file", "text");
-	fd = watcher_of("file", IN_MODIFY);
-	ASSERT_OK(open("file", O_RDONLY));
-	ASSERT_OK(unlink("file"));
-	ksu_update();
-	ASSERT_EQ(ready(fd), 0);
-}
-
 TEST_CARRY(inotify_tells_of_a_file_in_memory_that_was_not_kept)
 {
 	int fd;

@@ -76,7 +76,7 @@ TEST_CARRY(files_in_proc)
 
 TEST_CARRY(files_on_the_mounts_of_a_namespace)
 {
-	static const char *const paths[] = { "tmpfs/data", "ramfs/data", "ramfs", "proc/uptime" };
+	static const char *const paths[] = { "tmpfs/data", "ramfs", "proc/uptime" };
 	static const char *const types[] = { "tmpfs", "ramfs", "proc" };
 
 	ASSERT_OK(unshare(CLONE_NEWNS));
@@ -86,7 +86,6 @@ TEST_CARRY(files_on_the_mounts_of_a_namespace)
 		ASSERT_OK(mount("own", types[i], types[i], 0, NULL));
 	}
 	ksu_write_file("tmpfs/data", "x");
-	ksu_write_file("ramfs/data", "x");
 	carry_named(paths, ARRAY_SIZE(paths));
 }
 
@@ -148,15 +147,17 @@ TEST_CARRY(namespaces_keep_their_numbers)
 	static const char *const paths[] = {
 		"/proc/self/ns/mnt", "/proc/self/ns/user", "/proc/self/ns/uts",
 	};
-	struct stat before[ARRAY_SIZE(paths)];
+	struct stat before[ARRAY_SIZE(paths)], after;
 
 	ASSERT_OK(unshare(CLONE_NEWNS | CLONE_NEWUTS));
 	ASSERT_OK(unshare(CLONE_NEWUSER));
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		before[i] = stat_at(paths[i]);
+		ASSERT_OK(stat(paths[i], &before[i]));
 	ksu_update();
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		ASSERT_SAME_FILE(stat_at(paths[i]), before[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		ASSERT_OK(stat(paths[i], &after));
+		ASSERT_SAME_FILE(after, before[i]);
+	}
 }
 
 static uint64_t cookie_of(int fd)

@@ -199,7 +199,7 @@ static void run_before_the_restore(const char *script)
 {
 	ksu_write_file(BOOT_UNIT,
 		       "[Unit]\nDefaultDependencies=no\nBefore=ksu-restore.service sysinit.target\n"
-		       "[Service]\nType=oneshot\nExecStart=sh -ec '%s'\n", script);
+		       "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=sh -ec '%s'\n", script);
 	ASSERT_TRUE(!mkdir(dirname(strdup(BOOT_LINK)), 0755) || errno == EEXIST);
 	ASSERT_OK(symlink(BOOT_UNIT, BOOT_LINK));
 }

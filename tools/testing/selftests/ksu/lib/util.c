@@ -83,14 +83,19 @@ void ksu_write_file(const char *path, const char *format, ...)
 	free(text);
 }
 
+#define BOOT_RULES	"/etc/ksu-selftests.conf"
+#define RESTORE_DROP_INS "/etc/systemd/system/ksu-restore.service.d"
+
 void ksu_at_boot(const char *format, ...)
 {
-	char *path = ksu_format("/etc/tmpfiles.d/ksu-test-%d.conf", getpid());
-	int fd = ASSERT_OK(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644));
+	int fd = ASSERT_OK(open(BOOT_RULES, O_WRONLY | O_CREAT | O_APPEND, 0644));
 	char *line = format_args(format);
 
 	ASSERT_OK(dprintf(fd, "%s\n", line));
 	close(fd);
+	ASSERT_TRUE(!mkdir(RESTORE_DROP_INS, 0755) || errno == EEXIST);
+	ksu_write_file(RESTORE_DROP_INS "/selftests.conf",
+		       "[Service]\nExecStartPre=-systemd-tmpfiles --create --remove " BOOT_RULES "\n");
 }
 
 char *ksu_field(const char *text, const char *key)

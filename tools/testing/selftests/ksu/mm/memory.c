@@ -174,6 +174,8 @@ void start_swap(void)
 	ASSERT_OK(fallocate(fd, 0, 0, 64 * MIB));
 	close(fd);
 	ASSERT_EQ(system("mkswap --quiet swap"), 0);
+	/* Or reclaim would swap out the other cases' huge pages, and split them for that. */
+	ksu_write_file("/proc/sys/vm/swappiness", "0");
 	ASSERT_OK(swapon("swap", 0));
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Anonymous pages come back as they were, and are ordinary pages from then on. */
-#include <libgen.h>
 #include <linux/kernel-page-flags.h>
 #include <sched.h>
 
@@ -325,9 +324,6 @@ TEST_CARRY(an_ancestor_pays_for_a_cgroup_that_is_not_carried)
 	ksu_verify(map_file(second, size, PROT_READ, MAP_SHARED), size, 2);
 }
 
-#define LIMITED_UNIT "/etc/systemd/system/ksu-limit.service"
-#define LIMITED_LINK "/etc/systemd/system/sysinit.target.wants/ksu-limit.service"
-
 TEST_CARRY(a_lower_limit_of_the_boot_takes_nothing_away)
 {
 	const size_t size = 6 * MIB, limit = 32 * MIB;
@@ -335,15 +331,10 @@ TEST_CARRY(a_lower_limit_of_the_boot_takes_nothing_away)
 
 	ksu_fill(data, size, 1);
 	ksu_write_file(ksu_format("%s/memory.max", cgroup), "%zu", limit);
-	ksu_write_file(LIMITED_UNIT,
-		       "[Unit]\nDefaultDependencies=no\nBefore=ksu-restore.service sysinit.target\n"
-		       "[Service]\nType=oneshot\nExecStart=sh -ec 'mkdir %s; cd %s; %s; %s'\n",
-		       cgroup, cgroup, "echo 1M >memory.max", "touch /run/ksu-limit");
-	ASSERT_TRUE(!mkdir(dirname(strdup(LIMITED_LINK)), 0755) || errno == EEXIST);
-	ASSERT_OK(symlink(LIMITED_UNIT, LIMITED_LINK));
+	ksu_at_boot("d %s", cgroup);
+	ksu_at_boot("w %s/memory.max - - - - 1M", cgroup);
+	ksu_at_boot("f /run/ksu-limit");
 	ksu_update();
-	ASSERT_OK(unlink(LIMITED_LINK));
-	ASSERT_OK(unlink(LIMITED_UNIT));
 
 	ASSERT_OK(access("/run/ksu-limit", F_OK));
 	assert_within_limit(cgroup, limit);

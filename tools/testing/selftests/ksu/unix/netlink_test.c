@@ -199,7 +199,7 @@ TEST_CARRY(listener_hears_nothing_of_what_is_the_same)
 	ksu_update();
 	ksu_update();
 	ASSERT_EQ(next_about_address(addresses, "127.0.0.1"), 0);
-	ASSERT_EQ(next_about_address(routes, "127.0.0.1"), 0);
+	ASSERT_EQ(next_about_address(routes, getenv("KSU_GUEST")), 0);
 	ASSERT_EQ(next_about(links, "eth0", sizeof("eth0")), 0);
 	expect_error(rules, EAGAIN);
 }

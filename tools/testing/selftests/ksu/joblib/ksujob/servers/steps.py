@@ -85,8 +85,6 @@ def update_to(kernel):
 def main(boot, updates, target, update, more=()):
     """update() returns only if there was none, with the reason in LOG."""
     sys.stdout.reconfigure(line_buffering=True)
-    # The checks would wait their turn behind the load. The update has a unit of its own.
-    os.nice(-15)
     if boot == 1:
         servers = [*all_servers(), *more]
         print(f"KTAP version 1\n1..{len(servers)}")

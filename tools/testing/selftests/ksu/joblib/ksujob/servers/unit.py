@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What must hold of any kept unit."""
 
+import contextlib
 import difflib
 import os
 import re
@@ -103,6 +104,10 @@ class Unit:
             note.write_text(self.name)
 
     def load(self):
+        """The clients are not emulated, so they keep the server busy all the time."""
+        for thread in (self.cgroup / "cgroup.threads").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, int(thread), 19)
         self.tell_peer("load")
 
     def unload(self):
