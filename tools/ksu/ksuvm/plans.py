@@ -17,7 +17,7 @@ USUAL = """
 
 
 class Step(NamedTuple):
-    """A job, the tools' tests, or the selftests: all of them or these areas and programs."""
+    """A job, the tools' tests or the selftests. Of the last two, it may name some programs."""
 
     name: str
     route: kernel.Route
@@ -45,6 +45,10 @@ def step(name: str, route: kernel.Route) -> Step:
     return Step(name, from_release(route) if name == RELEASE_JOB else route)
 
 
+def is_tool_test(word: str) -> bool:
+    return word.startswith(f"{TOOL_TESTS}/")
+
+
 def chosen(route: kernel.Route | None, words: list[str]) -> list[Step]:
     """Each word names a job, the tools' tests, or an area or a program of the selftests.
 
@@ -58,7 +62,10 @@ def chosen(route: kernel.Route | None, words: list[str]) -> list[Step]:
         for name in dict.fromkeys(asked or names)
         if name in names
     ]
-    programs = [word for word in asked if word not in names]
+    tests = [word.removeprefix(f"{TOOL_TESTS}/") for word in asked if is_tool_test(word)]
+    if tests and TOOL_TESTS not in asked:
+        steps.append(Step(TOOL_TESTS, route or newest, ",".join(tests)))
+    programs = [word for word in asked if word not in names and not is_tool_test(word)]
     if programs and PROGRAMS not in asked:
         steps.insert(0, Step(PROGRAMS, route or newest, ",".join(programs)))
     return steps

@@ -93,7 +93,8 @@ def copy_job(step: Step, scratch: Path) -> Path:
 def run_step(step: Step, live: bool) -> Outcome:
     if step.name == TOOL_TESTS:
         series = step.route.new.series if step.route.old == step.route.new else ""
-        return watch(step, ["env", f"SERIES={series}", host.TOOLS / "tests/run"], live)
+        words = step.programs.split(",")
+        return watch(step, ["env", f"SERIES={series}", host.TOOLS / "tests/run", *words], live)
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
         try:
             job = copy_job(step, Path(scratch))
