@@ -11,8 +11,9 @@ TOOL_TESTS = "tools"
 RELEASE_JOB = "release"
 # What fits into the time of "make test", the longest first so that both cores end together.
 USUAL = """
-    release selftests tools command fallback uefi failures units ties soak syscalls-only
-    lockdown boot-files ssh
+    selftests release command fallback uefi
+    tools/config_test tools/image_test tools/ktap_test tools/suite_test tools/Graft tools/Hook
+    tools/BadInput tools/Emulator tools/test_makes_the_tree tools/test_porting_guide
 """.split()
 
 

@@ -79,7 +79,7 @@ class Runs(unittest.TestCase):
 class Plans(unittest.TestCase):
     def test_usual_crosses_series_from_the_release_and_carries_what_only_the_newest_has(self):
         routes = {step.name: step.route for step in plans.usual()}
-        self.assertEqual(sorted(routes), sorted(plans.USUAL))
+        self.assertEqual(set(routes), {word.partition("/")[0] for word in plans.USUAL})
         self.assertEqual(routes[plans.PROGRAMS], ROUTE)
         old, new = routes[plans.RELEASE_JOB]
         self.assertTrue(old.commit.startswith(history.RELEASE))
