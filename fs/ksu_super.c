@@ -44,11 +44,12 @@ static void ksu_save_internal_numbers(struct ksu_save *s)
 {
 	struct super_block *sb;
 
-	guard(spinlock)(&sb_lock);
+	spin_lock(&sb_lock);
 	list_for_each_entry(sb, &super_blocks, s_list)
 		if (ksu_is_internal(sb) && sb->s_flags & SB_BORN &&
 		    !hlist_unhashed(&sb->s_instances) && !sb->s_instances.next)
 			ksu_fs_number_emit(s, sb);
+	spin_unlock(&sb_lock);
 }
 
 static const char *ksu_fs_number_validate(const struct ksu_image *image,

@@ -66,11 +66,12 @@ void ksu_shmem_lift_limits(struct super_block *sb)
 
 	if (sb->s_op != &shmem_ops)
 		return;
-	guard(raw_spinlock)(&sbinfo->stat_lock);
+	raw_spin_lock(&sbinfo->stat_lock);
 	if (sbinfo->max_blocks && sbinfo->max_blocks < KSU_SHMEM_LIFT)
 		ksu_set_max_blocks(sbinfo, sbinfo->max_blocks + KSU_SHMEM_LIFT);
 	if (sbinfo->max_inodes && sbinfo->max_inodes < KSU_SHMEM_LIFT)
 		ksu_set_max_inodes(sbinfo, sbinfo->max_inodes + KSU_SHMEM_LIFT);
+	raw_spin_unlock(&sbinfo->stat_lock);
 }
 
 /* The value of the option that begins with @key. One that is left out has its default. */
@@ -90,7 +91,7 @@ void ksu_shmem_settle_limits(struct super_block *sb, const char *options)
 
 	if (sb->s_op != &shmem_ops)
 		return;
-	guard(raw_spinlock)(&sbinfo->stat_lock);
+	raw_spin_lock(&sbinfo->stat_lock);
 	if (options) {
 		blocks = PFN_UP(ksu_option_value(options, "size=",
 						 PFN_PHYS(shmem_default_max_blocks())));
@@ -104,6 +105,7 @@ void ksu_shmem_settle_limits(struct super_block *sb, const char *options)
 		ksu_set_max_blocks(sbinfo, blocks);
 	if (sbinfo->max_inodes > KSU_SHMEM_LIFT)
 		ksu_set_max_inodes(sbinfo, inodes);
+	raw_spin_unlock(&sbinfo->stat_lock);
 }
 
 /*

@@ -109,7 +109,7 @@ static inline struct dentry *d_next_sibling(struct dentry *dentry)
 }
 
 #define ksu_idmap user_namespace
-#define ksu_fillattr(idmap, mask, inode, stat) generic_fillattr(idmap, inode, stat)
+#define ksu_fillattr(idmap, mask, inode, stat) ((void)(mask), generic_fillattr(idmap, inode, stat))
 
 /* A pidfd is an anonymous file, and has the inode that all of those share. */
 static inline u64 ksu_pid_ino(const struct pid *pid) { return 0; }

@@ -227,12 +227,13 @@ static int cursor_advance(struct anon_cursor *c, unsigned int nr)
 	c->run.pfn += nr;
 	c->run.nr -= nr;
 	while (!c->run.nr && ksu_extent_read(c->blob, c->next++, &c->run)) {
-		if (ksu_run_is_plain(&c->run))
+		if (ksu_run_is_plain(&c->run)) {
 			c->run.nr = 0;
-		else if (!ksu_frames_kept(c->run.pfn, c->run.nr))
+			continue;
+		}
+		if (!ksu_frames_kept(c->run.pfn, c->run.nr))
 			return -ENXIO;
-		else
-			ksu_payer_switch(&c->payer, ksu_run_payer(&c->run, c->payer.own));
+		ksu_payer_switch(&c->payer, ksu_run_payer(&c->run, c->payer.own));
 	}
 	return 0;
 }

@@ -26,8 +26,8 @@ static int error_of(ssize_t len)
 
 static int save_xattr(struct ksu_save *s, struct dentry *dir, const char *name, ksu_id_t id)
 {
-	struct ksu_cgroup_xattr_rec rec = { .name = name };
 	char *value __free(kfree) = NULL;
+	struct ksu_cgroup_xattr_rec rec = { .name = name };
 	ssize_t len;
 
 	/* Or no service could go to a kernel that carries none. */
@@ -44,8 +44,8 @@ static int save_xattr(struct ksu_save *s, struct dentry *dir, const char *name, 
 
 static int save_xattrs(struct ksu_save *s, struct dentry *dir, ksu_id_t id)
 {
-	ssize_t len = vfs_listxattr(dir, NULL, 0);
 	char *names __free(kvfree) = NULL;
+	ssize_t len = vfs_listxattr(dir, NULL, 0);
 	int err = 0;
 
 	if (len <= 0)

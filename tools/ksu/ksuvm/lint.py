@@ -29,11 +29,15 @@ EXEMPTIONS = {
     r"include/ksu/manifest\.h": "COMPLEX_MACRO",
     # A hook is part of one big patch, not a commit of its own.
     r"patches/.*": "COMMIT_LOG_LONG_LINE COMMIT_MESSAGE DIFF_IN_COMMIT_MSG MISSING_SIGN_OFF",
+    # The data_race() is upstream's, and its comment lies outside the hunk.
+    r"patches/.*-task-limits\.patch": "DATA_RACE",
     # The schema's macros expand to declarations and initialisers, each using some arguments.
     r"include/ksu/schema\.h|kernel/ksu/schema\.c": """
         COMPLEX_MACRO MACRO_ARG_UNUSED MACRO_WITH_FLOW_CONTROL MULTISTATEMENT_MACRO_USE_DO_WHILE
         TRAILING_SEMICOLON
     """,
+    # The command looks for this message, so the caller's pr_fmt() must not change it.
+    r"include/ksu/restore\.h": "PREFER_PR_LEVEL",
     # It stands in for the kernel's types and allocators.
     r"tools/ksu/image/shim\.h": "MACRO_ARG_UNUSED NEW_TYPEDEFS",
     # The compat layer is where the series are told apart.

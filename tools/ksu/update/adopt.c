@@ -174,8 +174,8 @@ static int begin(struct record *rec, bool restored)
 /* Before sysinit.target, and so before any service starts. False if no adopt_finish() follows. */
 bool adopt_begin(struct record *rec, bool restored)
 {
-	json_object *entries = get(rec->json, "/units"), *entry;
 	char *reason __autofree = NULL;
+	json_object *entries = get(rec->json, "/units"), *entry;
 
 	if (!begin(rec, restored))
 		return true;

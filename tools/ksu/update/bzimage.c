@@ -45,10 +45,11 @@ static char *read_build_id(int fd, off_t start, size_t size)
 
 static bool notes_are_running_kernels(int fd, off_t start, size_t size)
 {
-	int running_fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
-	char *running __autofree = read_build_id(running_fd, 0, MAX_NOTES);
 	char *id __autofree = read_build_id(fd, start, size);
+	char *running __autofree = NULL;
+	int running_fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
 
+	running = read_build_id(running_fd, 0, MAX_NOTES);
 	close(running_fd);
 	return !strcmp(id, running);
 }

@@ -223,8 +223,8 @@ static void check_label(struct record *rec, pid_t pid, char **known)
 
 static void check_labels(struct record *rec)
 {
-	json_object *processes = get(rec->json, "/processes"), *process;
 	char *known __autofree = NULL;
+	json_object *processes = get(rec->json, "/processes"), *process;
 
 	for_each_item(process, processes)
 		check_label(rec, get_number(process, "/pid"), &known);

@@ -129,7 +129,7 @@ static bool property_has(const char *unit, const char *properties, const char *w
 {
 	char *words __autofree = show(unit, properties);
 
-	for (char *rest = words, *next; (next = strsep(&rest, " \n"));)
+	for (char *rest = words, *next; (next = strsep(&rest, "\n "));)
 		if (word ? !strcmp(next, word) : *next)
 			return true;
 	return false;

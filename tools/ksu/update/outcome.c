@@ -106,8 +106,8 @@ void outcome_note_boot(struct record *rec)
 /* Adds the first loss to @message. Returns whether there is any. */
 static bool tell_of_losses(struct record *rec, char **message)
 {
-	size_t count = json_object_array_length(get(rec->json, "/lost"));
 	char *name __autofree = losses_name(get(rec->json, "/lost/0"));
+	size_t count = json_object_array_length(get(rec->json, "/lost"));
 	struct ksu_state_info info;
 
 	ksu_state(&info);
@@ -122,9 +122,9 @@ static bool tell_of_losses(struct record *rec, char **message)
 /* The last step of an update that has restored its processes. */
 void outcome_judge(struct record *rec)
 {
+	char *message __autofree = NULL;
 	int64_t nr_kept = get_number(rec->json, "/kept/processes");
 	bool fell_back = get(rec->json, "/failure"), lost;
-	char *message __autofree = NULL;
 
 	if (record_outcome(rec) != OUTCOME_RUNNING || !get(rec->json, "/kept"))
 		return;

@@ -140,10 +140,12 @@ static __s32 *add_pids(struct record *rec, struct ksu_save_attr *attr)
 /* Returns how many of the record's processes had exited. */
 int ksu_mark(struct record *rec)
 {
+	__s32 *pids __autofree = NULL;
 	struct ksu_save_attr attr = {};
-	__s32 *pids __autofree = add_pids(rec, &attr);
-	__u32 listed = attr.nr_pids;
+	__u32 listed;
 
+	pids = add_pids(rec, &attr);
+	listed = attr.nr_pids;
 	return enable_with_ties(rec, &attr, 0) ?: (int)(listed - attr.nr_pids);
 }
 

@@ -129,8 +129,8 @@ static void note_use(struct survey *survey, const struct mount *mount)
 
 static void check_device(struct survey *survey, struct ksu_blocker where, const char *what, dev_t dev)
 {
-	const char *why = why_late(survey, dev);
 	char *cause __autofree = NULL;
+	const char *why = why_late(survey, dev);
 
 	if (!why) {
 		note_use(survey, first_mount_of(survey, dev));
@@ -160,7 +160,7 @@ static void check_writer(struct survey *survey, struct ksu_blocker where, const 
 	const struct mount *mount = first_mount_of(survey, dev);
 	struct stat st;
 
-	if (where.kind != KSU_BLOCKER_TASK && mount && !lstat(link, &st) && st.st_mode & S_IWUSR &&
+	if (where.kind != KSU_BLOCKER_TASK && mount && !lstat(link, &st) && st.st_mode & 0200 &&
 	    boot_mounts_read_only(mount->point))
 		block(survey, where, path, "is open for writing, and /etc/fstab mounts its volume read-only");
 }
@@ -207,11 +207,12 @@ static void check_links(struct survey *survey, pid_t thread)
 
 static void check_socket_name(const struct borrowed *file, void *survey)
 {
+	char *link __autofree = NULL;
 	int fd = borrowed_option(file, SO_DOMAIN) == AF_UNIX ? ioctl(file->copy, SIOCUNIXFILE) : -1;
-	char *link __autofree = format("/proc/self/fd/%d", fd);
 
 	if (fd < 0)
 		return;
+	link = format("/proc/self/fd/%d", fd);
 	check_link(survey, (struct ksu_blocker){ .kind = KSU_BLOCKER_FD, .fd = file->fd }, link);
 	close(fd);
 }

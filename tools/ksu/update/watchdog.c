@@ -43,7 +43,7 @@ static void visit(struct record *rec, const char *link, handler_t handle)
 	close(pidfd);
 }
 
-static void for_each_watchdog(struct record *rec, handler_t handle)
+static void visit_watchdogs(struct record *rec, handler_t handle)
 {
 	glob_t links = {};
 
@@ -72,7 +72,7 @@ static void stop(struct record *rec, const struct watchdog *watchdog)
 	record_blocker(rec, "system", reason);
 }
 
-static void start(struct record *rec, const struct watchdog *watchdog)
+static void restart(struct record *rec, const struct watchdog *watchdog)
 {
 	if (set_option(watchdog, WDIOS_ENABLECARD))
 		record_warn(rec, "cannot start the watchdog %s again: %m", watchdog->path);
@@ -86,22 +86,22 @@ static void try_to_stop(struct record *rec, const struct watchdog *watchdog)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &blocked);
 	stop(rec, watchdog);
-	start(rec, watchdog);
+	restart(rec, watchdog);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 
 /* This and watchdogs_stop() add a blocker for each that will not stop. */
 void watchdogs_check(struct record *rec)
 {
-	for_each_watchdog(rec, try_to_stop);
+	visit_watchdogs(rec, try_to_stop);
 }
 
 void watchdogs_stop(struct record *rec)
 {
-	for_each_watchdog(rec, stop);
+	visit_watchdogs(rec, stop);
 }
 
 void watchdogs_start(struct record *rec)
 {
-	for_each_watchdog(rec, start);
+	visit_watchdogs(rec, restart);
 }
