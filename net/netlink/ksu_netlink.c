@@ -13,6 +13,8 @@
 #include <ksu/schema/netlink.h>
 #include <ksu/socket.h>
 
+#include "../core/dev.h"
+
 static const struct ksu_option_type ksu_netlink_option_types[] = {
 	{ NETLINK_BROADCAST_ERROR },
 	{ NETLINK_CAP_ACK },
@@ -261,6 +263,14 @@ static void *ksu_netlink_create(struct ksu_restore *r, struct ksu_object *obj)
 	return ERR_PTR(err);
 }
 
+/* A link that the boot has brought up can look down, and be announced, a second later. */
+static void ksu_settle_links(void)
+{
+	rtnl_lock();
+	linkwatch_run_queue();
+	rtnl_unlock();
+}
+
 /* Not before it has a file, whose credentials a broadcast may look at. */
 static int ksu_netlink_join_groups(struct ksu_restore *r, struct ksu_object *obj)
 {
@@ -268,6 +278,8 @@ static int ksu_netlink_join_groups(struct ksu_restore *r, struct ksu_object *obj
 	struct socket *sock = obj->live;
 	int bit, err = sock->file ? 0 : -EINVAL;
 
+	if (groups && sock->sk->sk_protocol == NETLINK_ROUTE)
+		ksu_settle_links();
 	for_each_set_bit(bit, &groups, BITS_PER_LONG) {
 		int group = bit + 1;
 

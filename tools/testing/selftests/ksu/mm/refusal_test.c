@@ -128,7 +128,10 @@ static void swap_under_limit(const char *cgroup, size_t size)
 	ksu_write_file(ksu_format("%s/cgroup.procs", cgroup), "0");
 	memset(map_at_address(size, MAP_PRIVATE), 1, size);
 	swap_out(ADDRESS, size);
+	/* Or the limit could not take the pages out of the swap cache. */
+	ksu_write_file("/proc/sys/vm/swappiness", "60");
 	ksu_write_file(ksu_format("%s/memory.max", cgroup), "%zu", size / 2);
+	ksu_write_file("/proc/sys/vm/swappiness", "0");
 }
 
 TEST_ALONE(swapped_pages_that_would_not_fit)

@@ -42,6 +42,11 @@ void load_collected(void)
 
 static void *work(void *round)
 {
+	sigset_t all;
+
+	/* While the other thread is in system(), its SIGCHLD would interrupt this one. */
+	sigfillset(&all);
+	ASSERT_EQ(pthread_sigmask(SIG_BLOCK, &all, NULL), 0);
 	for (; !stop; rounds++)
 		((void (*)(uint64_t))round)(rounds);
 	return NULL;
