@@ -162,6 +162,11 @@ class Ssh(Unit):
         state = sh("loginctl", "show-session", "-pLeader", "-pScope", "-pState", "-pTTY", session)
         return shell, identity(shell), state
 
+    def load(self):
+        """The login's mount shows in the other services, and must be there for their pictures."""
+        super().load()
+        wait_for(Path("/run/user/1000").is_mount, "the login")
+
     def interrupt_work(self):
         self.login = self.find_login()
 
