@@ -2,6 +2,7 @@
 """Holds memory in blocks, each page with its own number. Takes a step at each SIGUSR1."""
 
 import array
+import contextlib
 import ctypes
 import mmap
 import os
@@ -32,6 +33,9 @@ def available_mib():
 
 
 def take_until(mib):
+    # The first programs of the boot have their code in the frames that the firmware gave up.
+    with contextlib.suppress(BlockingIOError):
+        Path("/sys/fs/cgroup/memory.reclaim").write_text("1G")
     while available_mib() > mib:
         stamps(len(blocks))[:] = numbers(len(blocks))
         blocks.add(len(blocks))
