@@ -14,6 +14,8 @@ CMDLINE = (
     " tsc=reliable no_timer_check net.ifnames=0"
     # Linux 6.1 has memfd_secret() only on request.
     " secretmem.enable=1"
+    # As in Debian's 6.12. Without it, the mount of Debian 12 cannot use a loop device.
+    " bdev_allow_write_mounted=1"
 )
 # The VESA mode of 800 by 600 pixels, in 32 bits.
 SCREEN_MODE = "vga=0x343"
