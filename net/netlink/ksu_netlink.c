@@ -294,7 +294,10 @@ static struct sock *ksu_netlink_sock(const struct ksu_object *obj)
 	return ((struct socket *)obj->live)->sk;
 }
 
-/* Adds to @own what a broadcast of @news would give @sk. False if that overruns it. */
+/*
+ * Adds to @own what a broadcast of @news would give @sk. It all comes at once, before
+ * the listener can read, so it takes up no room in its buffer. False if any is missing.
+ */
 static bool ksu_netlink_select(struct sock *sk, u64 groups, struct sk_buff_head *news,
 			       struct sk_buff_head *own)
 {
@@ -303,8 +306,6 @@ static bool ksu_netlink_select(struct sock *sk, u64 groups, struct sk_buff_head 
 	skb_queue_walk(news, message) {
 		if (!(groups & BIT_ULL(NETLINK_CB(message).dst_group - 1)))
 			continue;
-		if (atomic_read(&sk->sk_rmem_alloc) > READ_ONCE(sk->sk_rcvbuf))
-			return false;
 		skb = skb_clone(message, GFP_KERNEL);
 		if (!skb)
 			return false;
@@ -314,8 +315,6 @@ static bool ksu_netlink_select(struct sock *sk, u64 groups, struct sk_buff_head 
 			consume_skb(skb);
 			continue;
 		}
-		atomic_add(skb->truesize, &sk->sk_rmem_alloc);
-		netlink_skb_set_owner_r(skb, sk);
 		__skb_queue_tail(own, skb);
 	}
 	return true;

@@ -48,6 +48,10 @@ static void identify(struct traits *traits, const struct inode *inode)
 		traits->generation = cpu_to_le64(inode->i_generation);
 	} else if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
 		traits->device = cpu_to_le64(new_encode_dev(inode->i_rdev));
+	} else if (S_ISLNK(inode->i_mode) && inode->i_link) {
+		/* Each boot makes links such as /dev/fd again. */
+		traits->generation = cpu_to_le64(siphash(inode->i_link, strlen(inode->i_link),
+							 &(siphash_key_t){}));
 	} else if (!S_ISDIR(inode->i_mode)) {
 		traits->size = cpu_to_le64(i_size_read(inode));
 		traits->mtime = cpu_to_le64(timespec64_to_ktime(inode_get_mtime(inode)));

@@ -23,7 +23,7 @@
 #include <ksu/socket.h>
 
 #define DUMP_BUFFER	SZ_32K
-/* More would overrun a socket, and it is quicker to read the state afresh. */
+/* No buffer's limit bounds them. Beyond this it is quicker to read the state afresh. */
 #define MAX_NEWS	4096
 
 /* A part of a message: a mask of the bytes of its header, and one of its attributes. */

@@ -5,13 +5,13 @@ O ?= .
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes
 override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi
-override LDLIBS += -ljson-c
+override LDLIBS += -ljson-c -lz
 
 policy := automatic config locks
 common := bzimage cmdline losses outcome process record report request store syscalls text util $(policy)
 ties := borrow journal login runtime sockets ties
 command := command $(common)
-boot := device hazards mounts volumes
+boot := device hazards mounts settings volumes
 worker := worker adopt cgroup kept plan restore save select systemd terminal units watchdog
 worker += $(boot) $(ties) $(common)
 unitdir := $(DESTDIR)/usr/lib/systemd/system

@@ -7,12 +7,20 @@
 #include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "update.h"
 
 #define SECTOR		512
 #define PARAGRAPH	16
 #define MAX_NOTES	4096
+
+/* The file says at PE_POINTER where its PE header is. Signing fills in two fields of that. */
+#define PE_POINTER	0x3c
+#define PE_CHECKSUM	88
+#define PE_CERTIFICATES	168
+/* From this release on, a bzImage has no checksum. */
+#define FIRST_WITHOUT_CRC "6.15"
 
 /* How kernel_info begins, and each chunk in it. That of the notes is from asm/ksu.h. */
 struct info_head {
@@ -115,6 +123,48 @@ const char *kernel_image_read(int fd, struct kernel_image *image)
 	read_banner(fd, header, image);
 	image->max_cmdline = header->cmdline_size;
 	return NULL;
+}
+
+static void undo_signing(unsigned char *data, size_t size)
+{
+	uint32_t pe;
+
+	memcpy(&pe, data + PE_POINTER, sizeof(pe));
+	if (memcmp(data, "MZ", 2) || (size_t)pe + PE_CERTIFICATES + sizeof(uint64_t) > size)
+		return;
+	memset(data + pe + PE_CHECKSUM, 0, sizeof(uint32_t));
+	memset(data + pe + PE_CERTIFICATES, 0, sizeof(uint64_t));
+}
+
+/* The kernel ends with the CRC of all that comes before, so that of the whole is a constant. */
+static bool has_right_crc(int fd)
+{
+	unsigned char *data __autofree = NULL;
+	struct boot_params params;
+	ssize_t size;
+
+	if (pread(fd, &params, sizeof(params), 0) != sizeof(params))
+		return false;
+	size = (params.hdr.setup_sects + 1) * SECTOR + (ssize_t)params.hdr.syssize * PARAGRAPH;
+	data = must(malloc(size));
+	if (pread(fd, data, size, 0) != size)
+		return false;
+	undo_signing(data, size);
+	return crc32_z(0, data, size) == UINT32_MAX;
+}
+
+bool kernel_image_is_damaged(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct kernel_image image;
+	bool damaged;
+
+	if (fd < 0)
+		return false;
+	damaged = kernel_image_read(fd, &image) ||
+		  (strverscmp(image.release, FIRST_WITHOUT_CRC) < 0 && !has_right_crc(fd));
+	close(fd);
+	return damaged;
 }
 
 bool booted_without_initrd(void)

@@ -14,6 +14,9 @@
 	"/etc/network", "/etc/systemd/network", "/usr/lib/systemd/network", "/etc/netplan",	\
 	"/etc/NetworkManager/system-connections", "/etc/sysconfig/network-scripts",	\
 	"/etc/dhcpcd.conf", "/etc/keepalived", "/etc/wireguard", "/etc/rc.local", "/proc/cmdline"
+#define LEASES "/var/lib/dhcp", "/run/systemd/netif/leases"
+#define NO_BACKUPS \
+	"--exclude=*~", "--exclude=*.bak", "--exclude=*.dpkg-*", "--exclude=*.old", "--exclude=*.orig"
 
 /* Goes by names, since stat() could hang on a network file system. */
 static bool uses_directory(pid_t pid, const char *dir)
@@ -45,7 +48,7 @@ static void check_mount(struct record *rec, const struct mount *mount)
 
 		if (!uses_directory(get_number(user, "/pid"), mount->point))
 			continue;
-		record_warn(rec, "%s%spid %s (%s) uses %s (%s), which a boot would not mount: list it in /etc/fstab",
+		record_warn(rec, "%s%spid %s (%s) uses %s (%s), which a boot would not mount: only its open files would be kept",
 			    unit, *unit ? ": " : "", get_text(user, "/pid"), get_text(user, "/comm"),
 			    mount->point, mount->type);
 		return;
@@ -77,10 +80,13 @@ static int64_t boot_duration_us(void)
 
 static bool is_configured(const char *address)
 {
-	char *pattern __autofree = format("^[^#]*\\<%s\\>", address);
+	/* Not in a comment, nor as another machine's. */
+	char *pattern __autofree =
+		format("^(?![-\\s]*(dns|gateway|option|via))[^#]*\\b\\Q%s\\E\\b", address);
 	char *output __autofree = NULL;
 
-	return !run(&output, "grep", "-Riqs", "--devices=skip", pattern, NETWORK_CONFIGURATION);
+	return !run(&output, "grep", "-PRiqs", "--devices=skip", NO_BACKUPS, pattern,
+		    NETWORK_CONFIGURATION, LEASES);
 }
 
 static bool is_among_owners(pid_t pid, const char *sockets)
@@ -124,7 +130,23 @@ static void *find_attribute(struct nlmsghdr *message, unsigned short type)
 	return NULL;
 }
 
-/* A lease will be had again, and whatever the last boot added the next will too. */
+/*
+ * Whether the kernel has made the address, or else dhcpcd or NetworkManager, which
+ * add the route for a lease themselves. Other DHCP clients have their leases in files.
+ */
+static bool is_automatic(struct nlmsghdr *message)
+{
+	const struct ifaddrmsg *header = NLMSG_DATA(message);
+	const uint32_t *flags = find_attribute(message, IFA_FLAGS);
+	bool expires = !(header->ifa_flags & IFA_F_PERMANENT);
+
+	if (header->ifa_family == AF_INET6)
+		return expires || header->ifa_scope >= RT_SCOPE_LINK;
+	return header->ifa_scope >= RT_SCOPE_HOST ||
+	       (expires && flags && *flags & IFA_F_NOPREFIXROUTE);
+}
+
+/* Whatever the last boot added, the next will too. */
 static void check_if_late(struct record *rec, struct nlmsghdr *message, int64_t boot_us)
 {
 	const struct ifaddrmsg *header = NLMSG_DATA(message);
@@ -132,8 +154,7 @@ static void check_if_late(struct record *rec, struct nlmsghdr *message, int64_t 
 	void *local = find_attribute(message, IFA_LOCAL) ?: find_attribute(message, IFA_ADDRESS);
 	char address[INET6_ADDRSTRLEN];
 
-	if ((header->ifa_flags & IFA_F_PERMANENT) && header->ifa_scope < RT_SCOPE_LINK &&
-	    times && times->cstamp * 10000LL > boot_us &&
+	if (!is_automatic(message) && times && times->cstamp * 10000LL > boot_us &&
 	    local && inet_ntop(header->ifa_family, local, address, sizeof(address)))
 		check_address(rec, address);
 }

@@ -17,6 +17,7 @@
 
 #define NSEC_PER_SEC	1000000000LL
 #define KMSG_RECORD_MAX	8192
+#define TRAP		"traps: "
 #define NOT_CARRIED	"ksu: not carried: "
 
 static json_object *listed_process(struct record *rec, pid_t pid)
@@ -111,9 +112,32 @@ bool entry_has_survived(json_object *entry)
 	return events && strstr(events, "populated 1");
 }
 
+/*
+ * The kernel names the thread, which may be younger than the list. If it is no
+ * listed process itself, then it belonged to one of that name which is gone.
+ */
+static pid_t crashed_process(struct record *rec, const char *comm, const char *bracket)
+{
+	json_object *processes = get(rec->json, "/processes"), *process;
+	size_t len = bracket - comm;
+	pid_t tid = atoi(bracket + 1);
+
+	if (listed_process(rec, tid))
+		return tid;
+	for_each_item(process, processes) {
+		const char *name = get_text(process, "/comm");
+		pid_t pid = get_number(process, "/pid");
+
+		if (strlen(name) == len && !strncmp(name, comm, len) && !has_come_through(pid))
+			return pid;
+	}
+	return 0;
+}
+
 static void heed_message(struct record *rec, const char *message)
 {
 	const char *killed = strstr(message, ": Killed process "), *bracket = strchr(message, '[');
+	bool trap = !strncmp(message, TRAP, strlen(TRAP));
 	const char *reason = NULL;
 	pid_t pid = 0;
 
@@ -122,8 +146,8 @@ static void heed_message(struct record *rec, const char *message)
 	} else if (killed) {
 		pid = atoi(killed + strlen(": Killed process "));
 		reason = "the kernel has killed it for lack of memory";
-	} else if (bracket && (strstr(bracket, "]: segfault at ") || !strncmp(message, "traps: ", 7))) {
-		pid = atoi(bracket + 1);
+	} else if (bracket && (strstr(bracket, "]: segfault at ") || trap)) {
+		pid = crashed_process(rec, message + (trap ? strlen(TRAP) : 0), bracket);
 		reason = "it has crashed";
 	}
 	if (pid && listed_process(rec, pid))

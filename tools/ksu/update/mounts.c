@@ -7,7 +7,6 @@
 
 #include "volume.h"
 
-#define RESTORE_UNIT	"ksu-restore.service"
 #define LOCAL_FS	"local-fs.target"
 
 static void unescape(char *text)

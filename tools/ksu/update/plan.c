@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "policy.h"
 #include "ties.h"
 #include "unit.h"
 
@@ -244,6 +245,8 @@ static int make_plan(struct record *rec, json_object *units)
 	for_each_item(unit, units) {
 		record_plan(rec, unit);
 		block_if_needed(rec, unit);
+		if (get(unit, KEPT) && has(unit, "/NeedDaemonReload", "yes"))
+			settings_check_changed_unit(rec, name_of(unit));
 	}
 	return 0;
 }

@@ -21,6 +21,10 @@ void locks_take(struct record *rec);
 /* hazards.c */
 void hazards_check(struct record *rec);
 
+/* settings.c */
+void settings_check(struct record *rec);
+void settings_check_changed_unit(struct record *rec, const char *name);
+
 /* automatic.c */
 char *pending_kernel(void);
 int automatic_is_on(void);

@@ -8,7 +8,7 @@
 			"Conflicts,After,Triggers,WantedBy,RequiredBy,StandardInput," \
 			"Requires,Requisite,BindsTo,PartOf,StopPropagatedFrom," \
 			"MainPID,NotifyAccess,DynamicUser,Restart,FragmentPath,DropInPaths," \
-			"Listen,Accept,NFileDescriptorStore,RuntimeDirectory,PIDFile"
+			"Listen,Accept,NFileDescriptorStore,RuntimeDirectory,PIDFile,NeedDaemonReload"
 
 /* systemctl quotes a name that has a backslash, and doubles that. */
 static void unquote(char *text)

@@ -22,6 +22,7 @@
 #define JOB_RECORD	RUN_DIR "/job"
 #define WORKER_DIR	"/run/ksu-update"
 #define WORKER_UNIT	"ksu-update.service"
+#define RESTORE_UNIT	"ksu-restore.service"
 #define WORKER_PATH	"/usr/libexec/ksu/ksu-worker"
 #define GENERATOR	"ksu-generator"
 #define GETTYS		"getty@* *-getty@* console-getty.service"
@@ -219,6 +220,7 @@ struct kernel_image {
 };
 
 const char *kernel_image_read(int fd, struct kernel_image *image);
+bool kernel_image_is_damaged(const char *path);
 bool booted_without_initrd(void);
 
 /* cmdline.c */

@@ -121,6 +121,18 @@ static void check_tools(struct record *rec)
 		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
 }
 
+/* One that cannot unpack itself halts, before it could fall back. */
+static void check_kernel_file(struct record *rec, const char *field)
+{
+	char *reason __autofree = NULL;
+	const char *path = get_text(rec->json, field);
+
+	if (!*path || !kernel_image_is_damaged(path))
+		return;
+	reason = format("the kernel %s is damaged: its checksum is wrong", path);
+	record_blocker(rec, "target", reason);
+}
+
 static void check_room(struct record *rec)
 {
 	char *reason __autofree = NULL;
@@ -163,7 +175,13 @@ static int check(struct record *rec)
 	if (with_files(rec, "/to", check_with_kernel))
 		return -1;
 
+	/* The kernel's own reason, such as a bad signature, says more. */
+	if (is_empty(rec->json, "/blockers")) {
+		check_kernel_file(rec, "/to/kernel");
+		check_kernel_file(rec, "/fallback/kernel");
+	}
 	hazards_check(rec);
+	settings_check(rec);
 	kept_blame(rec);
 	locks_take(rec);
 	watchdogs_check(rec);

@@ -386,7 +386,7 @@ static void fill_directory(const char *dir)
 
 TEST_CARRY(inotify_says_nothing_if_nothing_has_changed)
 {
-	int fds[5];
+	int fds[6];
 
 	fill_directory("dir");
 	ASSERT_OK(mkdir("/run/ksu-quiet", 0700));
@@ -398,6 +398,8 @@ TEST_CARRY(inotify_says_nothing_if_nothing_has_changed)
 	fds[2] = watcher_of("/run/ksu-quiet", IN_ALL_EVENTS);
 	fds[3] = watcher_of("/run/ksu-quiet/file", IN_ALL_EVENTS);
 	fds[4] = watcher_of("/dev/full", IN_DELETE_SELF | IN_ATTRIB);
+	/* Each boot makes the links in it again. */
+	fds[5] = watcher_of("/dev", IN_CREATE | IN_DELETE);
 	ksu_update();
 	ksu_update();
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {

@@ -224,21 +224,20 @@ TEST_CARRY(listener_hears_what_has_changed)
 	ASSERT_EQ(next_about_address(routes, "127.255.255.255"), RTM_NEWROUTE);
 }
 
-/* A full buffer takes no more, as with any other message. */
-TEST_CARRY(listener_without_room_is_overrun)
+/* ENOBUFS would deafen named. */
+TEST_CARRY(listener_with_a_small_buffer_hears_every_change)
 {
-	int fds[2];
+	const int nr_rules = 8;
+	int fd;
 
-	for (int i = 0; i < 8; i++)
+	for (int i = 0; i < nr_rules; i++)
 		ASSERT_EQ(system(ksu_format("ip -6 rule add priority %d table 7", 100 + i)), 0);
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
-		fds[i] = netlink(NETLINK_ROUTE, RTNLGRP_IPV6_RULE);
-		set_option(fds[i], SOL_SOCKET, SO_RCVBUF, 1);
-		set_option(fds[i], SOL_NETLINK, NETLINK_NO_ENOBUFS, i);
-	}
+	fd = netlink(NETLINK_ROUTE, RTNLGRP_IPV6_RULE);
+	set_option(fd, SOL_SOCKET, SO_RCVBUF, 1);
 	ksu_update();
-	ASSERT_EQ(get_option(fds[0], SOL_SOCKET, SO_ERROR), ENOBUFS);
-	ASSERT_EQ(get_option(fds[1], SOL_SOCKET, SO_ERROR), 0);
+	for (int i = 0; i < nr_rules; i++)
+		ASSERT_EQ(next_about(fd, "", 0), RTM_DELRULE);
+	expect_error(fd, EAGAIN);
 }
 
 TEST_CARRY(blocked_listener_waits_on)

@@ -121,6 +121,14 @@ def bad_files() -> None:
     rejected(f"no initrd for {re.escape(NEXT_RELEASE)}", *keep, NEXT)
 
 
+def damaged_kernel_blocks() -> None:
+    kernel = bytearray(Path(NEXT).read_bytes())
+    kernel[len(kernel) // 2] ^= 1
+    record = ksu_json(3, "--dry-run", "--pid", sleeper(), scratch("damaged", bytes(kernel)))
+    (blocker,) = record["blockers"]
+    assert "is damaged: its checksum is wrong" in blocker["message"], blocker
+
+
 def bad_command_lines() -> None:
     keep = ("--pid", sleeper())
     rejected("unclosed quote", *keep, "--append", 'a="b', NEXT)
@@ -300,6 +308,7 @@ CASES: list[Case] = [
     bad_pids,
     bad_disconnects,
     bad_files,
+    damaged_kernel_blocks,
     bad_command_lines,
     bad_callers,
     dry_run_changes_nothing,

@@ -32,6 +32,13 @@ SLEEP = ("sleep", "infinity")
 CHURN = ("sh", "-c", "while :; do (sleep 0.05 &); sleep 0.03; done")
 # Long-lived orphans, so that some are born at every step of the update.
 BREED = ("sh", "-c", "while :; do (sleep 1d & echo $! >>/run/brood); sleep 0.5; done")
+# When it is told to, a new thread of it crashes.
+CRASH = """
+import ctypes, signal, threading
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+signal.sigwait([signal.SIGUSR1])
+threading.Thread(target=ctypes.string_at, args=[8]).start()
+"""
 
 
 def passing_processes_do_not_fail_the_check() -> None:
@@ -40,16 +47,24 @@ def passing_processes_do_not_fail_the_check() -> None:
         expect(ksu_json(0, "--dry-run", NEXT)["outcome"], "ready")
 
 
+def child_of(pid: int) -> int:
+    return asleep(int(wait_for(lambda: read(f"/proc/{pid}/task/{pid}/children"), "the child")))
+
+
 def update_and_end_some() -> None:
     """The root disk is full from before the restore, after which some processes are ended."""
     start_transient("v-churn.service", *CHURN)
     start_transient("v-breed.service", *BREED)
     spare = ("-pOOMPolicy=continue", "sh", "-c", "choom -n 1000 sleep 1d; exec sleep 1d")
     parent = start_transient("v-parent.service", *spare)
-    children = f"/proc/{parent}/task/{parent}/children"
+    (JOB / "crash.py").write_text(CRASH)
+    watcher = start_transient("v-crash.service", "sh", "-c", f"python3 {JOB}/crash.py; sleep 1d")
+    crasher = child_of(watcher)
+    wait_for(lambda: "sigtimedwait" in read(f"/proc/{crasher}/wchan"), "it to wait for the signal")
     pids = {
         "parent": parent,
-        "child": asleep(int(wait_for(lambda: read(children), "the child"))),
+        "child": child_of(parent),
+        "crasher": crasher,
         "service": asleep(start_transient("v-ends.service", *SLEEP)),
         "scope": asleep(spawn("systemd-run", "--scope", "--unit=v-ends", *SLEEP).pid),
         "named": sleeper(),
@@ -66,6 +81,8 @@ def update_and_end_some() -> None:
         kill {pids["service"]} {pids["scope"]} {pids["named"]}
         echo f >/proc/sysrq-trigger
         while kill -0 {pids["child"]}; do sleep 0.1; done
+        kill -USR1 {crasher}
+        while kill -0 {crasher}; do sleep 0.1; done
         ksu-update --status
         echo $? >{EARLY_STATUS}
     """)
@@ -95,10 +112,11 @@ def each_loss_is_named() -> None:
         ("v-ends.scope", None): "it has ended during the update",
         ("ksu-vm.service", pids["named"]): "it has ended during the update",
         ("v-parent.service", pids["child"]): "the kernel has killed it for lack of memory",
+        ("v-crash.service", pids["crasher"]): "it has crashed",
     }
     expect(lost, wanted)
     text = ksu_update(5, "--status").stdout
-    assert f", 4 lost: v-ends.service: pid {pids['service']} (sleep), and others\n" in text, text
+    assert f", 5 lost: v-ends.service: pid {pids['service']} (sleep), and others\n" in text, text
     assert "\nv-ends.scope was lost: it has ended" in text, text
     assert f"pid {pids['named']} (sleep) was lost: " in text, text
 

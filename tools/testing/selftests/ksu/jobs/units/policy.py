@@ -99,6 +99,9 @@ def hand_made_addresses_block_and_mounts_warn() -> None:
         "the boot to finish",
     )
     configuration = "address 198.51.100.2/32\n#address 198.51.100.1\naddress 198.51.100.10\n"
+    configuration += "  gateway 198.51.100.1\n"
+    put(Path("/etc/network/interfaces.bak"), "address 198.51.100.1\n")
+    put(Path("/var/lib/dhcp/dhclient.leases"), "  fixed-address 198.51.100.4;\n")
     put(Path("/etc/network/interfaces.d/policy"), configuration)
     put(Path("/etc/fstab"), "none /srv/listed/ tmpfs defaults\nnone /srv/noauto tmpfs noauto\n")
     unit = "[Mount]\nWhat=none\nType=tmpfs\nWhere=/srv/unit\n[Install]\nWantedBy=local-fs.target\n"
@@ -112,8 +115,14 @@ def hand_made_addresses_block_and_mounts_warn() -> None:
     addresses = ["198.51.100.1", "2001:db8:1::1", "198.51.100.2"]
     for address in [*addresses, "198.51.100.3"]:
         add_address(address, *["nodad"] * (":" in address))
-    add_address("198.51.100.4", "valid_lft", "9000", "preferred_lft", "9000")
-    addresses += ["198.51.100.4", "127.0.0.1", os.environ["KSU_GUEST"]]
+    lease = "valid_lft", "9000", "preferred_lft", "9000"
+    add_address("198.51.100.4", *lease)
+    add_address("198.51.100.5", *lease, "noprefixroute")
+    add_address("198.51.100.6", *lease)
+    add_address("169.254.7.7", "scope", "link")
+    by_hand = [*addresses[:2], "198.51.100.6", "169.254.7.7"]
+    addresses += ["198.51.100.4", "198.51.100.5", "198.51.100.6", "169.254.7.7"]
+    addresses += ["127.0.0.1", os.environ["KSU_GUEST"]]
     pid = holder_of(*map(open_in, points), *map(bound_to, addresses))
     bound_to("198.51.100.3")
 
@@ -122,7 +131,37 @@ def hand_made_addresses_block_and_mounts_warn() -> None:
     things = [line.partition(uses)[2].partition(",")[0] for line in record["warnings"]]
     expect(things, ["/srv/by hand (tmpfs)", "/srv/noauto (tmpfs)"])
     blockers = [(item["pid"], item["reason"].partition(",")[0]) for item in record["blockers"]]
-    expect(blockers, [(pid, f"it uses the address {address}") for address in addresses[:2]])
+    expect(sorted(blockers), sorted((pid, f"it uses the address {one}") for one in by_hand))
+
+
+def only_blocker(*args: str) -> str:
+    (blocker,) = ksu_json(3, "--dry-run", *args, NEXT)["blockers"]
+    return str(blocker["message"])
+
+
+def sysctl_that_waits_for_the_boot_blocks() -> None:
+    keep, path = f"--pid={holder_of()}", Path("/etc/sysctl.d/policy.conf")
+    put(path, "# vm.overcommit_ratio = 1\nvm.overcommit_memory = 2\nvm.overcommit_memory=0\n")
+    ksu_json(0, "--dry-run", keep, NEXT)
+    put(path, " -kernel/sched_rt_runtime_us\t= 300000\r\n")
+    assert "sched_rt_runtime_us from 950000 to 300000" in only_blocker(keep)
+
+
+def masked_restore_blocks() -> None:
+    keep, unit = f"--pid={holder_of()}", "ksu-restore.service"
+    assert "would be masked" in only_blocker(keep, f"--append=systemd.mask={unit}")
+    sh("systemctl", "mask", "--quiet", "--no-reload", unit)
+    leftovers.callback(sh, "systemctl", "unmask", "--quiet", "--no-reload", unit)
+    assert "would be masked" in only_blocker(keep)
+
+
+def memory_limit_that_waits_for_the_boot_blocks() -> None:
+    unit = "limited.service"
+    start_unit(unit, "[Service]\nExecStart=sleep infinity\n")
+    put(Path("/etc/systemd/system", f"{unit}.d/limit.conf"), "[Service]\nMemoryMax=64M\n")
+    assert "Run systemctl daemon-reload" in only_blocker(f"--unit={unit}")
+    sh("systemctl", "daemon-reload")
+    ksu_json(0, "--dry-run", f"--unit={unit}", NEXT)
 
 
 def is_automatic() -> tuple[int, str]:
@@ -224,4 +263,7 @@ CASES: list[Case] = [
     automatic_knows_when_not_to,
     locks_block,
     hand_made_addresses_block_and_mounts_warn,
+    sysctl_that_waits_for_the_boot_blocks,
+    masked_restore_blocks,
+    memory_limit_that_waits_for_the_boot_blocks,
 ]
