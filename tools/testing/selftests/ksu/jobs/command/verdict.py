@@ -48,7 +48,7 @@ def passing_processes_do_not_fail_the_check() -> None:
 
 
 def child_of(pid: int) -> int:
-    return asleep(int(wait_for(lambda: read(f"/proc/{pid}/task/{pid}/children"), "the child")))
+    return int(wait_for(lambda: read(f"/proc/{pid}/task/{pid}/children"), "the child"))
 
 
 def update_and_end_some() -> None:
@@ -63,7 +63,7 @@ def update_and_end_some() -> None:
     wait_for(lambda: "sigtimedwait" in read(f"/proc/{crasher}/wchan"), "it to wait for the signal")
     pids = {
         "parent": parent,
-        "child": child_of(parent),
+        "child": asleep(child_of(parent)),
         "crasher": crasher,
         "service": asleep(start_transient("v-ends.service", *SLEEP)),
         "scope": asleep(spawn("systemd-run", "--scope", "--unit=v-ends", *SLEEP).pid),
