@@ -399,7 +399,7 @@ TEST_CARRY(inotify_says_nothing_if_nothing_has_changed)
 	fds[3] = watcher_of("/run/ksu-quiet/file", IN_ALL_EVENTS);
 	fds[4] = watcher_of("/dev/full", IN_DELETE_SELF | IN_ATTRIB);
 	/* Each boot makes the links in it again. */
-	fds[5] = watcher_of("/dev", IN_CREATE | IN_DELETE);
+	fds[5] = watcher_of("/run/systemd/generator/local-fs.target.wants", IN_CREATE | IN_DELETE);
 	ksu_update();
 	ksu_update();
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
