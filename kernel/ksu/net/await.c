@@ -12,6 +12,8 @@
 #include <linux/rtnetlink.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
+#include <net/arp.h>
+#include <net/ipv6_stubs.h>
 #include <net/sch_generic.h>
 #include <ksu/compat/net.h>
 #include <ksu/socket.h>
@@ -104,6 +106,36 @@ static unsigned int count_addresses(const struct net_device *dev)
 	return count;
 }
 
+static void announce_ipv4(struct net_device *dev)
+{
+	struct in_device *in_dev = __in_dev_get_rtnl(dev);
+	const struct in_ifaddr *ifa;
+
+	if (!in_dev)
+		return;
+	in_dev_for_each_ifa_rtnl(ifa, in_dev)
+		arp_send(ARPOP_REQUEST, ETH_P_ARP, ifa->ifa_local, dev, ifa->ifa_local, NULL,
+			 dev->dev_addr, NULL);
+}
+
+static void announce_ipv6(struct net_device *dev)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	struct inet6_dev *idev = __in6_dev_get(dev);
+	struct inet6_ifaddr *ifa;
+
+	if (!idev)
+		return;
+	read_lock_bh(&idev->lock);
+	list_for_each_entry(ifa, &idev->addr_list, if_list)
+		if (!(READ_ONCE(ifa->flags) & IFA_F_TENTATIVE))
+			ipv6_stub->ndisc_send_na(dev, &in6addr_linklocal_allnodes, &ifa->addr,
+						 READ_ONCE(idev->cnf.forwarding), false, true, true);
+	read_unlock_bh(&idev->lock);
+#endif
+}
+
+/* Not with NETDEV_NOTIFY_PEERS, which would tell netlink's listeners that the link has changed. */
 static void announce_device(struct net_device *dev)
 {
 	unsigned long before = xa_to_value(xa_load(&announced, dev->ifindex));
@@ -112,8 +144,10 @@ static void announce_device(struct net_device *dev)
 	if (count == before)
 		return;
 	if (!xa_err(xa_store(&announced, dev->ifindex, xa_mk_value(count), GFP_KERNEL)) &&
-	    count > before)
-		call_netdevice_notifiers(NETDEV_NOTIFY_PEERS, dev);
+	    count > before) {
+		announce_ipv4(dev);
+		announce_ipv6(dev);
+	}
 }
 
 static bool announce(struct ksu_waiter *waiter, bool late)

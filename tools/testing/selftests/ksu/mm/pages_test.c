@@ -132,9 +132,11 @@ static bool is_lazily_freed(char *addr)
 
 TEST_CARRY(lazily_freed_pages_stay_free_unless_written)
 {
-	char *data = map_private(SIZE);
+	char *data = map_private(SIZE), *cgroup = enter_cgroup("lazy");
 	cpu_set_t cpu = {};
 
+	/* Or the other cases' demand for memory could have the pages discarded. */
+	ksu_write_file(ksu_format("%s/memory.min", cgroup), "max");
 	/* Advice reaches only the pages that have left this CPU's batches. */
 	CPU_SET(sched_getcpu(), &cpu);
 	ASSERT_OK(sched_setaffinity(0, sizeof(cpu), &cpu));
@@ -148,6 +150,7 @@ TEST_CARRY(lazily_freed_pages_stay_free_unless_written)
 	ASSERT_OK(madvise(data, SIZE, MADV_PAGEOUT));
 	ksu_verify(data, PAGE, 2);
 	ksu_verify(data + PAGE, PAGE, 3);
+	leave_cgroup(cgroup);
 }
 
 TEST_CARRY(locked_pages_are_unevictable_until_unlocked)
