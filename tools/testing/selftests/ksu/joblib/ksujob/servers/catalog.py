@@ -162,10 +162,14 @@ class Ssh(Unit):
         state = sh("loginctl", "show-session", "-pLeader", "-pScope", "-pState", "-pTTY", session)
         return shell, identity(shell), state
 
-    def load(self):
+    def start(self):
         """The login's mount shows in the other services, and must be there for their pictures."""
+        super().start()
         super().load()
         wait_for(Path("/run/user/1000").is_mount, "the login")
+
+    def load(self):
+        """It has begun with the login, which the others' load would have slowed."""
 
     def interrupt_work(self):
         self.login = self.find_login()
