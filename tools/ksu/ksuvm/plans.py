@@ -11,7 +11,7 @@ TOOL_TESTS = "tools"
 RELEASE_JOB = "release"
 # What fits into the time of "make test", the longest first so that both cores end together.
 USUAL = """
-    selftests release command fallback uefi
+    release selftests command uefi
     tools/config_test tools/image_test tools/ktap_test tools/suite_test tools/Graft tools/Hook
     tools/BadInput tools/Emulator tools/test_makes_the_tree tools/test_porting_guide
 """.split()

@@ -19,6 +19,8 @@ from .plans import PROGRAMS, SELFTESTS, TOOL_TESTS, Step
 # A guest leaves much of its two CPUs idle.
 MAX_GUESTS = 2
 MAX_TRIES = 3
+# KASAN and lockdep make a job several times as long.
+DEBUG_TIMEOUT = 7200
 # Besides its own files and its kernels, this is what a job depends on.
 RIG = [
     *(host.TOOLS / name for name in ("guest", "image", "ksuvm", "update")),
@@ -36,6 +38,8 @@ def rehearsal(route: kernel.Route, job: Path) -> list[host.Arg]:
     """The ksu-vm command for a job. One that needs modules asks for them in its file of options."""
     path = job / "options"
     options = shlex.split(path.read_text(), comments=True) if path.exists() else []
+    if any(build.flavour == "debug" for build in route):
+        options.append(f"--timeout={DEBUG_TIMEOUT}")
     name = f"{host.CHECKOUT.name}-{job.name}-{route.old}-{route.new}.log"
     console = host.cache("consoles") / name
     options += [f"--from={route.old}", f"--to={route.new}", f"--console={console}"]
