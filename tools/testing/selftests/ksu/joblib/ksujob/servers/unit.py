@@ -176,7 +176,8 @@ class Unit:
     def stop(self):
         sh("systemctl", "stop", self.unit)
         expect(self.show("ActiveState", "Result"), {"ActiveState": "inactive", "Result": "success"})
-        assert not self.cgroup.exists(), "the unit's cgroup is still there"
+        # An init script may return before its daemon has exited.
+        wait_for(lambda: not self.cgroup.exists(), "the unit's cgroup to go")
 
     def finish(self):
         if self.show("CanReload")["CanReload"] == "yes":
