@@ -148,7 +148,7 @@ static void remake_if_transient(struct record *rec, json_object *entry)
 
 	if (!strncmp(get_text(entry, "/files/0"), TRANSIENT, strlen(TRANSIENT)) &&
 	    run(&output, "systemd-run", "--quiet", "--no-block", unit,
-		"--property=After=ksu-restore.service", "true"))
+		"--property=After=" RESTORE_UNIT, "true"))
 		record_warn(rec, "%s: %s", get_text(entry, "/name"), output);
 }
 

@@ -106,16 +106,15 @@ const char *kernel_image_read(int fd, struct kernel_image *image)
 {
 	struct boot_params params = {};
 	const struct setup_header *header = &params.hdr;
-	off_t size;
 
 	if (pread(fd, &params, sizeof(params), 0) < 0)
 		return "cannot be read";
 	if (memcmp(&header->header, "HdrS", 4) || header->boot_flag != 0xaa55)
 		return "is not a Linux kernel in bzImage format";
 
+	image->size = (header->setup_sects + 1) * SECTOR + (off_t)header->syssize * PARAGRAPH;
 	/* The last paragraph need not be full. */
-	size = (header->setup_sects + 1) * SECTOR + ((off_t)header->syssize - 1) * PARAGRAPH;
-	if (lseek(fd, 0, SEEK_END) <= size)
+	if (lseek(fd, 0, SEEK_END) <= image->size - PARAGRAPH)
 		return "is truncated";
 	if (header->version < 0x020c || !(header->xloadflags & XLF_KERNEL_64))
 		return "is not a 64-bit kernel";
@@ -137,16 +136,10 @@ static void undo_signing(unsigned char *data, size_t size)
 }
 
 /* The kernel ends with the CRC of all that comes before, so that of the whole is a constant. */
-static bool has_right_crc(int fd)
+static bool has_right_crc(int fd, off_t size)
 {
-	unsigned char *data __autofree = NULL;
-	struct boot_params params;
-	ssize_t size;
+	unsigned char *data __autofree = must(malloc(size));
 
-	if (pread(fd, &params, sizeof(params), 0) != sizeof(params))
-		return false;
-	size = (params.hdr.setup_sects + 1) * SECTOR + (ssize_t)params.hdr.syssize * PARAGRAPH;
-	data = must(malloc(size));
 	if (pread(fd, data, size, 0) != size)
 		return false;
 	undo_signing(data, size);
@@ -162,7 +155,7 @@ bool kernel_image_is_damaged(const char *path)
 	if (fd < 0)
 		return false;
 	damaged = kernel_image_read(fd, &image) ||
-		  (strverscmp(image.release, FIRST_WITHOUT_CRC) < 0 && !has_right_crc(fd));
+		  (strverscmp(image.release, FIRST_WITHOUT_CRC) < 0 && !has_right_crc(fd, image.size));
 	close(fd);
 	return damaged;
 }

@@ -161,7 +161,7 @@ static void keep_relatives(struct record *rec, json_object *units, const struct 
 static bool may_start_early(json_object *unit)
 {
 	static const char *const later[] = {
-		"sysinit.target", "basic.target", "multi-user.target", "ksu-restore.service",
+		"sysinit.target", "basic.target", "multi-user.target", RESTORE_UNIT,
 		"systemd-tmpfiles-setup.service",
 	};
 

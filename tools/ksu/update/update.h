@@ -217,6 +217,8 @@ struct kernel_image {
 	char release[KSU_RELEASE_LEN];
 	bool is_running;
 	size_t max_cmdline;
+	/* Without any signature. */
+	off_t size;
 };
 
 const char *kernel_image_read(int fd, struct kernel_image *image);
