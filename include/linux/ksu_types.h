@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Kernel Seamless Update: the types that struct task_struct embeds. */
 #ifndef _LINUX_KSU_TYPES_H
 #define _LINUX_KSU_TYPES_H
 
 #include <linux/types.h>
 
+struct ksu_restore;
+
 /**
- * struct ksu_resume_state - how a system call goes on after a pause
+ * struct ksu_resume_state - how an interrupted system call goes on after a pause
  * @deadline: When the call in progress times out, in CLOCK_MONOTONIC.
- * @flags: Private to kernel/ksu/resume/.
+ * @flags: KSU_RESUME_* bits.
  */
 struct ksu_resume_state {
 	s64 deadline;
@@ -20,12 +23,15 @@ struct ksu_resume_state {
  * @park: An enum ksu_park_state.
  * @updates: How many updates the process has come through.
  * @resume: Touched only by the task itself, or while it is parked.
+ * @restore: The restore that the task is working for, or NULL. Only the task
+ *	itself uses this.
  */
 struct ksu_task_state {
 	u8 marks;
 	u8 park;
 	u32 updates;
 	struct ksu_resume_state resume;
+	struct ksu_restore *restore;
 };
 
 #endif /* _LINUX_KSU_TYPES_H */
