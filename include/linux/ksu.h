@@ -23,6 +23,7 @@ void ksu_park(void);
 
 void ksu_target_inspect(struct kimage *image);
 void ksu_target_confine(struct kexec_buf *kbuf);
+void ksu_target_loaded(struct kimage *image);
 void ksu_target_free(struct kimage *image);
 int ksu_update(struct kimage *image);
 
@@ -47,6 +48,7 @@ static inline void ksu_park(void) { }
 
 static inline void ksu_target_inspect(struct kimage *image) { }
 static inline void ksu_target_confine(struct kexec_buf *kbuf) { }
+static inline void ksu_target_loaded(struct kimage *image) { }
 static inline void ksu_target_free(struct kimage *image) { }
 static inline int ksu_update(struct kimage *image) { return 0; }
 

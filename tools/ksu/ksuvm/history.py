@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """Earlier commits of this repository, for the updates that start from one."""
 
+import importlib
 import subprocess
+import sys
 from pathlib import Path
+from types import ModuleType
 
-from . import host, packages
+from . import host, overlay, packages
 
 # The last release. An update from its kernel, made by its commands, must always work.
 RELEASE = "7e9d0ff"
@@ -32,3 +35,13 @@ def files(commit: str) -> Path:
         (stage / "files.tar").unlink()
 
     return host.cached(host.cache("commits") / commit, export) if commit else host.CHECKOUT
+
+
+def overlay_of(commit: str) -> ModuleType:
+    """A commit's own overlay module, which knows how its hooks are laid out."""
+    if not commit:
+        return overlay
+    package = ModuleType(f"ksuvm_{commit}")
+    package.__path__ = [str(files(commit) / "tools/ksu/ksuvm")]
+    sys.modules.setdefault(package.__name__, package)
+    return importlib.import_module(f"{package.__name__}.overlay")

@@ -51,7 +51,10 @@ class Build(NamedTuple):
         name, at, revision = (text or overlay.supported()[-1]).partition("@")
         series, dash, flavour = name.partition("-")
         commit = history.resolve(revision) if at else ""
-        overlay.check_series(series, history.files(commit))
+        ports = history.overlay_of(commit).supported()
+        if series not in ports:
+            message = f"KSU has no port to Linux {series}; it has: {', '.join(ports)}"
+            raise host.Error(message, host.EXIT_USAGE)
         if not dash:
             flavour = os.environ.get("KSU_CONFIG") or default
         known = sorted(path.stem for path in CONFIGS.glob("*.config"))
@@ -124,7 +127,8 @@ class Tree:
         self.options = build.options()
         self.pristine = overlay.pristine(self.series)
         root = history.files(build.commit)
-        self.files = overlay.files(self.series, self.pristine, root)
+        grafts = history.overlay_of(build.commit).files(self.series, self.pristine)
+        self.files = {name: overlay.File(*file) for name, file in grafts.items()}
         self.family = f"{self.pristine.name}-{build.flavour}"
         self.top = host.cache("trees") / f"{self.family}-{host.digest(str(root))}"
         self.source = self.top / "linux"
@@ -200,8 +204,7 @@ class Tree:
             return f"{name}/"
         if not name.endswith(".o") and not (self.source / name).exists():
             raise host.Error(f"the kernel tree has no {name}", host.EXIT_USAGE)
-        hosts = {tail: owner for owner, tail in overlay.appends(self.series)}
-        return re.sub(r"\.[cS]$", ".o", hosts.get(name, name))
+        return re.sub(r"\.[cS]$", ".o", overlay.tails().get(name, name))
 
     def command(self, *arguments: str, objects: Path | None = None) -> list[host.Arg]:
         return [

@@ -142,7 +142,7 @@ def check_in_tree(build: kernel.Build, names: list[str]) -> list[str]:
     names = [name for name, mark in marks.items() if not mark.exists()]
     if not names:
         return []
-    tails = {tail for _, tail in overlay.appends(build.series)}
+    tails = overlay.tails()
     ours = tuple(f"{name}:" for name in overlay.sources())
     with tree.grafted():
         tree.configure()

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """What KSU adds to a kernel tree, and what it changes there.
 
-Where a function takes a root, that is the checkout or an earlier commit's files.
+The tools of later commits call supported() and files() to build this commit's kernel.
 """
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -19,7 +18,8 @@ DIRECTORIES = """
     tools/testing/selftests/ksu
 """.split()
 LITTER = re.compile(r"(^|/)(__pycache__/|\.#|\..*\.sw.$)|(~|\.o|\.orig|\.rej)$")
-PATCHES = "patches"
+PATCHES = host.CHECKOUT / "patches"
+TAIL = "ksu_tail_"
 
 # A third of the source, which no x86 kernel is built from.
 UNUSED = [
@@ -47,16 +47,27 @@ class File(NamedTuple):
         path.chmod(self.mode)
 
 
-def supported(root: Path = host.CHECKOUT) -> list[str]:
+class Hunk(NamedTuple):
+    """Lines of a kernel file, and what a hook makes of them."""
+
+    patch: Path
+    old: str
+    new: str
+
+    def applied(self, name: str, text: str) -> str:
+        """Line numbers differ between series, so the old lines alone must say where it goes."""
+        text = "\n" + text
+        places = text.count("\n" + self.old)
+        if places != 1:
+            patch = self.patch.relative_to(host.CHECKOUT)
+            raise host.Error(f"{patch}: {name} has these lines {places} times:\n{self.old}")
+        return text.replace("\n" + self.old, "\n" + self.new)[1:]
+
+
+def supported() -> list[str]:
     """The series that there are hooks for, oldest first."""
-    names = [path.name for path in root.glob(f"{PATCHES}/*") if path.is_dir()]
+    names = [path.name for path in PATCHES.iterdir() if path.is_dir()]
     return sorted(names, key=lambda name: [int(part) for part in name.split(".")])
-
-
-def check_series(series: str, root: Path) -> None:
-    if series not in supported(root):
-        known = ", ".join(supported(root)) or "none"
-        raise host.Error(f"KSU has no port to Linux {series}; it has: {known}", host.EXIT_USAGE)
 
 
 def pristine(series: str) -> Path:
@@ -74,74 +85,72 @@ def pristine(series: str) -> Path:
     return host.cached(host.cache("source") / f"{series}-{host.digest(version)}", unpack)
 
 
-def sources(root: Path = host.CHECKOUT) -> dict[str, Path]:
+def sources() -> dict[str, Path]:
     """KSU's own files, by their path in a kernel tree."""
-    found = {"kernel/ksu/Kconfig": root / "Kconfig"}
+    found = {"kernel/ksu/Kconfig": host.CHECKOUT / "Kconfig"}
     for directory in DIRECTORIES:
-        for path in sorted((root / directory).rglob("*")):
-            name = str(path.relative_to(root))
+        for path in sorted((host.CHECKOUT / directory).rglob("*")):
+            name = str(path.relative_to(host.CHECKOUT))
             if path.is_file() and not LITTER.search(name):
                 found[name] = path
     return found
 
 
-def patches(series: str, root: Path = host.CHECKOUT) -> list[Path]:
-    return sorted((root / PATCHES / series).glob("*.patch"))
+def tails() -> dict[str, str]:
+    """Each tail, and the kernel file beside it that it is compiled as the end of."""
+    return {name: name.replace(f"/{TAIL}", "/") for name in sources() if f"/{TAIL}" in name}
 
 
-def appends(series: str, root: Path = host.CHECKOUT) -> list[tuple[str, str]]:
-    """Pairs of a kernel file and a file of KSU's that is compiled as its tail."""
-    pairs = []
-    for path in sorted((root / PATCHES / series).glob("*.append")):
-        for number, line in enumerate(path.read_text().splitlines(), 1):
-            words = line.partition("#")[0].split()
-            if not words:
-                continue
-            if len(words) != 2 or not (root / words[1]).is_file():
-                raise host.Error(f"{path}:{number}: expected a kernel file and a file of KSU's")
-            pairs.append((words[0], words[1]))
-    return pairs
+def read_patch(patch: Path) -> dict[str, list[Hunk]]:
+    """The hunks of a unified diff, by the file that they change."""
+
+    def side(hunk: str, other: str) -> str:
+        lines = re.findall(r".*\n", hunk)
+        return "".join(line[1:] or line for line in lines if not line.startswith(other))
+
+    parts = re.split(r"(?m)^--- a/.*\n\+\+\+ b/(\S+)\n", patch.read_text())
+    return {
+        name: [Hunk(patch, side(x, "+"), side(x, "-")) for x in re.split(r"(?m)^@@.*\n", text)[1:]]
+        for name, text in zip(parts[1::2], parts[2::2], strict=True)
+    }
 
 
-def apply(patch: Path, directory: Path) -> None:
-    # With two lines of context, the default fuzz would let a hunk land anywhere.
-    options = ["--strip=1", "--fuzz=1", "--force", "--no-backup-if-mismatch", "--reject-file=-"]
-    result = subprocess.run(
-        ["patch", *options, "--input", patch], cwd=directory, capture_output=True, check=False
-    )
-    if result.returncode:
-        report = (result.stdout + result.stderr).decode().rstrip()
-        raise host.Error(f"{patch} does not apply:\n{report}")
+def hunks(series: str) -> dict[str, list[Hunk]]:
+    """The hooks in each file. A series' patch overrides the common one for the files it names."""
+    patches: dict[str, dict[str, list[Hunk]]] = {}
+    for patch in [*PATCHES.glob("*.patch"), *PATCHES.glob(f"{series}/*.patch")]:
+        patches.setdefault(patch.name, {}).update(read_patch(patch))
+    found: dict[str, list[Hunk]] = {}
+    for _, changes in sorted(patches.items()):
+        for name, more in changes.items():
+            found.setdefault(name, []).extend(more)
+    return found
 
 
-def hooked(series: str, source: Path, root: Path = host.CHECKOUT) -> dict[str, File]:
-    """The kernel's files that have hooks, with the hooks in place."""
-    names = {name for name, _ in appends(series, root)}
-    for patch in patches(series, root):
-        names.update(re.findall(r"^\+\+\+ b/(\S+)", patch.read_text(), re.MULTILINE))
-    with tempfile.TemporaryDirectory() as directory:
-        work = Path(directory)
-        for name in names:
-            if not (source / name).is_file():
-                raise host.Error(f"patches/{series} hooks {name}, which Linux {series} lacks")
-            (work / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source / name, work / name)
-        for patch in patches(series, root):
-            apply(patch, work)
-        for name, tail in appends(series, root):
-            relative = os.path.relpath(tail, os.path.dirname(name))
-            with open(work / name, "a") as file:
-                file.write(f'\n#ifdef CONFIG_KSU\n#include "{relative}"\n#endif\n')
-        return {name: File.read(work / name) for name in sorted(names)}
+def hooked(series: str, source: Path) -> dict[str, File]:
+    """The kernel's files that have hooks or a tail, with those in place."""
+    hooks, hosts = hunks(series), set(tails().values())
+    found = {}
+    for name in sorted(hosts.union(hooks)):
+        if not (source / name).is_file():
+            raise host.Error(f"KSU has a hook or a tail for {name}, which Linux {series} lacks")
+        original = File.read(source / name)
+        text = original.data.decode()
+        for hunk in hooks.get(name, []):
+            text = hunk.applied(name, text)
+        if name in hosts:
+            text += f'\n#ifdef CONFIG_KSU\n#include "{TAIL}{Path(name).name}"\n#endif\n'
+        found[name] = File(text.encode(), original.mode)
+    return found
 
 
-def files(series: str, source: Path, root: Path = host.CHECKOUT) -> dict[str, File]:
+def files(series: str, source: Path) -> dict[str, File]:
     """Every file in which a kernel tree with KSU differs from the pristine one."""
-    added = {name: File.read(path) for name, path in sources(root).items()}
+    added = {name: File.read(path) for name, path in sources().items()}
     for name in added:
         if (source / name).exists():
             raise host.Error(f"{name} would replace a file of the kernel's: use a hook")
-    return added | hooked(series, source, root)
+    return added | hooked(series, source)
 
 
 def diff(series: str) -> bytes:
