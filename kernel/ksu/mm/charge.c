@@ -13,7 +13,7 @@
 #include <ksu/mm.h>
 
 #include "../restore.h"
-#include "../task/parts.h"
+#include <ksu/task_parts.h>
 #include "memory.h"
 
 static bool is_removed(struct mem_cgroup *memcg)

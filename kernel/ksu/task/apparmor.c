@@ -16,7 +16,7 @@
 #include "include/file.h"
 #include "include/net.h"
 #include "include/policy.h"
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 size_t ksu_apparmor_cred_slot(size_t *offset)
 {

@@ -10,7 +10,7 @@
 #include <ksu/feature.h>
 #include <ksu/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 #define ORIGINAL_RSEQ_LEN	32
 

@@ -14,7 +14,7 @@
 #include <ksu/feature.h>
 #include <ksu/mm.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 #define CGROUP_MOUNT	"/sys/fs/cgroup"
 #define MAX_DEPTH	32

@@ -6,7 +6,7 @@
 #include <ksu/compat/core.h>
 #include <ksu/feature.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 /* systemd sets these on the cgroups of its units, and again in each boot. */
 static bool is_systemds(const char *name)

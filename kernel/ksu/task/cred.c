@@ -7,7 +7,7 @@
 #include <ksu/compat/task.h>
 #include <ksu/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static void save_groups(struct ksu_save *s, const struct group_info *groups,
 			struct ksu_blob *blob)

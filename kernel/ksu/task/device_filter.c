@@ -14,7 +14,7 @@
 #include <ksu/compat/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static bool is_plain_insn(const struct bpf_insn *insn)
 {

@@ -8,7 +8,7 @@
 #include <ksu/drain.h>
 
 #include "../limits.h"
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static bool is_draining(void)
 {

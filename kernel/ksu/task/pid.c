@@ -9,7 +9,7 @@
 #include <linux/sched/task.h>
 #include <ksu/compat/fs.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 ksu_id_t ksu_pid_save(struct ksu_save *s, struct pid *pid)
 {

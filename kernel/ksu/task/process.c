@@ -8,7 +8,7 @@
 #include <linux/sched/task.h>
 #include <linux/tty.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 ksu_id_t ksu_process_id(struct ksu_save *s, struct task_struct *task)
 {

@@ -18,7 +18,7 @@
 #include <linux/xarray.h>
 #include <ksu/compat/task.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 /* Without a @step, the order is to leave: to user mode or, if @dies, for good. */
 struct puppet {

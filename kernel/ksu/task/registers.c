@@ -8,7 +8,7 @@
 #include <linux/slab.h>
 #include <ksu/arch.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static void save_regset(struct ksu_save *s, struct task_struct *task, ksu_id_t id,
 			const struct user_regset *regset)

@@ -10,7 +10,7 @@
 #include <ksu/compat/task.h>
 #include <ksu/feature.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static void save_policy(struct task_struct *task, struct ksu_scheduling_rec *rec)
 {

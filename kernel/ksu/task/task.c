@@ -7,7 +7,7 @@
 #include <ksu/file.h>
 #include <ksu/mm.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
 {

@@ -12,7 +12,7 @@
 #include "../loss.h"
 #include "../park.h"
 #include "../restore.h"
-#include "parts.h"
+#include <ksu/task_parts.h>
 #include "tree.h"
 
 static struct task_struct *first_live_thread(struct task_struct *leader)

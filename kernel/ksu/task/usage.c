@@ -7,7 +7,7 @@
 #include <ksu/compat/task.h>
 #include <ksu/drain.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static void save_io(struct ksu_save *s, const struct task_io_accounting *io, ksu_id_t id)
 {

@@ -8,7 +8,7 @@
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns)
 {

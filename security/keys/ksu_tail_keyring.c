@@ -14,7 +14,7 @@
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 #define ksu_lift_key_quotas(call)						\
 	ksu_lift(key_quota_maxkeys, INT_MAX,					\

@@ -8,7 +8,7 @@
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static const char *uncarried_namespace(struct task_struct *task)
 {

@@ -7,7 +7,7 @@
 
 /* TOMOYO has its own. */
 #undef pr_fmt
-#include "../../../security/tomoyo/common.h"
+#include "tomoyo/common.h"
 
 /* By their bytes, so that a module that KSU has never heard of is refused too. */
 bool ksu_cred_is_unlabelled(const struct cred *cred)

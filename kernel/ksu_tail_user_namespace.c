@@ -8,7 +8,7 @@
 #include <ksu/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 /* As create_user_ns() has it. */
 #define KSU_MAX_USER_NS_LEVEL	33

@@ -8,7 +8,7 @@
 
 #include <ksu/filter.h>
 
-#include "parts.h"
+#include <ksu/task_parts.h>
 
 static void ksu_save_filter(struct ksu_save *s, struct seccomp_filter *filter)
 {

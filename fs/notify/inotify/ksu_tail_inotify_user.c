@@ -16,7 +16,7 @@
 #include <ksu/schema/fs.h>
 #include <ksu/watched.h>
 
-#include "notify/fsnotify.h"
+#include "../fsnotify.h"
 
 #define KSU_WATCH_MASK (IN_ALL_EVENTS | IN_EXCL_UNLINK | IN_ONESHOT)
 

@@ -1,0 +1,3 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "ksu_dm_minor.c"
+#include "ksu_major.c"
