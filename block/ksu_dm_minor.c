@@ -6,8 +6,8 @@
  */
 
 #include <linux/xarray.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 /* Their keys: by dev_t for the devices of this kernel, by minor for those yet to come back. */

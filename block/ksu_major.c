@@ -7,8 +7,8 @@
  * the st_dev of every file on their disks.
  */
 
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 /* Which driver had each number. It outlasts the restore, since a module may come later. */

@@ -9,10 +9,10 @@
 #include <linux/pid_namespace.h>
 #include <linux/seq_file.h>
 #include <ksu/compat/fs.h>
-#include <ksu/feature.h>
-#include <ksu/file.h>
-#include <ksu/path.h>
-#include <ksu/save.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/save.h>
 
 #define KSU_MOUNT_FLAGS								\
 	(MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW | MS_NOATIME |	\

@@ -7,13 +7,13 @@
  * What it has left out, the restore mounts.
  */
 
-#include <ksu/fallback.h>
-#include <ksu/number.h>
-#include <ksu/restore.h>
+#include <ksu/engine/fallback.h>
+#include <ksu/kinds/number.h>
+#include <ksu/engine/restore.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
-#include <ksu/shmem.h>
-#include <ksu/tmpfs.h>
+#include <ksu/kinds/shmem.h>
+#include <ksu/kinds/tmpfs.h>
 
 /* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
 #define KSU_MAX_MOUNT_DEPTH	6

@@ -16,11 +16,11 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
-#include <ksu/file.h>
-#include <ksu/number.h>
-#include <ksu/path.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/number.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 #define STASH_MODE (S_IFDIR | 0700)

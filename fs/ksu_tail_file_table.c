@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The sysctl fs.file-max, for ksu_lift(). Compiled as the tail of file_table.c. */
 
-#include <ksu/lift.h>
+#include <ksu/engine/lift.h>
 
 unsigned long *ksu_file_max(void)
 {

@@ -5,9 +5,9 @@
  * Compiled as the tail of inode.c.
  */
 
-#include <ksu/number.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/kinds/number.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 void ksu_set_ino(struct inode *inode, u64 ino)

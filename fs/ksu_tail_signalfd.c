@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Signal descriptors. Compiled as the tail of signalfd.c. The signals stay with the tasks. */
 
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 static bool ksu_signalfd_owns_file(struct file *file)

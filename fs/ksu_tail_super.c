@@ -8,11 +8,11 @@
  * and to the others as the restore finds their mounts.
  */
 
-#include <ksu/number.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/kinds/number.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
-#include <ksu/shmem.h>
+#include <ksu/kinds/shmem.h>
 
 /* The record for each minor that has been set aside. Its live object is the superblock. */
 static DEFINE_XARRAY(ksu_kept_minors);

@@ -2,8 +2,8 @@
 /* Timer descriptors. Compiled as the tail of timerfd.c. */
 
 #include <ksu/compat/time.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/time.h>
 
 static bool ksu_timerfd_owns(struct file *file)

@@ -8,14 +8,14 @@
 
 #include <linux/fdtable.h>
 #include <ksu/compat/io_uring.h>
-#include <ksu/drain.h>
-#include <ksu/feature.h>
-#include <ksu/file.h>
-#include <ksu/mapper.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/kinds/drain.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/mapper.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/ring.h>
-#include <ksu/task.h>
+#include <ksu/kinds/task.h>
 
 /* Programs keep pointers into the rings, so every series must lay them out alike. */
 static_assert(offsetof(struct io_rings, cq.head) == 8);

@@ -7,9 +7,9 @@
  */
 
 #include <ksu/compat/fs.h>
-#include <ksu/ipc.h>
-#include <ksu/lift.h>
-#include <ksu/task.h>
+#include <ksu/kinds/ipc.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/task.h>
 
 static void ksu_mq_save_messages(struct ksu_save *s, struct mqueue_inode_info *info, ksu_id_t id)
 {

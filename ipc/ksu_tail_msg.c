@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* System V message queues. Compiled as the tail of msg.c. */
 
-#include <ksu/ipc.h>
-#include <ksu/lift.h>
-#include <ksu/task.h>
+#include <ksu/kinds/ipc.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/task.h>
 
 /* The image, from when it is read until it is used up. */
 static const struct ksu_image *ksu_msg_image;

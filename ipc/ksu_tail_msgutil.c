@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Messages, of either kind of queue. Compiled as the tail of msgutil.c. */
 
-#include <ksu/ipc.h>
+#include <ksu/kinds/ipc.h>
 
 void ksu_message_save(struct ksu_save *s, const struct msg_msg *msg, ksu_id_t queue)
 {

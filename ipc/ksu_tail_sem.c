@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* System V semaphores, and their undo lists. Compiled as the tail of sem.c. */
 
-#include <ksu/ipc.h>
-#include <ksu/lift.h>
-#include <ksu/task.h>
+#include <ksu/kinds/ipc.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/task.h>
 
 /* The image, from when it is read until it is used up. */
 static const struct ksu_image *ksu_sem_image;

@@ -5,11 +5,11 @@
  * A segment outlives its users, and any process may know its id. So all are
  * carried, except those that only processes which are not kept have used.
  */
-#include <ksu/ipc.h>
-#include <ksu/lift.h>
+#include <ksu/kinds/ipc.h>
+#include <ksu/engine/lift.h>
 #include <ksu/schema/mm.h>
-#include <ksu/shmem.h>
-#include <ksu/task.h>
+#include <ksu/kinds/shmem.h>
+#include <ksu/kinds/task.h>
 
 /* The image, from the time it is read until its ids can be reserved. */
 static struct ksu_image *ksu_shm_image;

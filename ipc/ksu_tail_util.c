@@ -7,7 +7,7 @@
  * new boot runs, and so keep their ids and keys.
  */
 
-#include <ksu/ipc.h>
+#include <ksu/kinds/ipc.h>
 
 void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Login sessions, which logind names by their ids. Compiled as part of kernel/audit.c. */
 
-#include <ksu/sandbox.h>
+#include <ksu/kinds/sandbox.h>
 
 /* Runs before there is any user space to log in. */
 void ksu_login_reserve(unsigned int session)

@@ -1,3 +1,3 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "ksu/target.c"
-#include "ksu/fallback_load.c"
+#include "ksu/engine/target.c"
+#include "ksu/engine/fallback_load.c"

@@ -5,10 +5,10 @@
  */
 
 #include <linux/user_namespace.h>
-#include <ksu/sandbox.h>
+#include <ksu/kinds/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include <ksu/task_parts.h>
+#include <ksu/kinds/task_parts.h>
 
 static const char *uncarried_namespace(struct task_struct *task)
 {

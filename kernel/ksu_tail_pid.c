@@ -5,11 +5,11 @@
  */
 
 #include <ksu/compat/fs.h>
-#include <ksu/feature.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/feature.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
-#include <ksu/task.h>
+#include <ksu/kinds/task.h>
 
 static void ksu_pidfs_save(struct ksu_save *s)
 {

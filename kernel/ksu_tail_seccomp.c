@@ -6,9 +6,9 @@
  * only among threads whose filters are the same objects.
  */
 
-#include <ksu/filter.h>
+#include <ksu/kinds/filter.h>
 
-#include <ksu/task_parts.h>
+#include <ksu/kinds/task_parts.h>
 
 static void ksu_save_filter(struct ksu_save *s, struct seccomp_filter *filter)
 {

@@ -4,7 +4,7 @@
  * kernel/signal.c. Timers send signals to the last, so all is read at the seal.
  */
 
-#include <ksu/task_parts.h>
+#include <ksu/kinds/task_parts.h>
 
 static const struct {
 	u32 ksu, kernel;

@@ -19,7 +19,7 @@
 #include <linux/sizes.h>
 #include <linux/xarray.h>
 #include <ksu/compat/folio.h>
-#include <ksu/frames.h>
+#include <ksu/image/frames.h>
 
 #define REGION_ALIGN	SZ_2M
 

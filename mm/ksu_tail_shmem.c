@@ -4,7 +4,7 @@
  * already, and sees to the limits and inode numbers of a tmpfs.
  */
 #include <ksu/compat/shmem.h>
-#include <ksu/shmem.h>
+#include <ksu/kinds/shmem.h>
 
 /* Pays for pages that are about to be added. Eviction refunds those that never are. */
 int ksu_shmem_account(struct inode *inode, long nr_pages)

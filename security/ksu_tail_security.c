@@ -3,7 +3,7 @@
 
 #include <linux/init_task.h>
 #include <ksu/compat/task.h>
-#include <ksu/sandbox.h>
+#include <ksu/kinds/sandbox.h>
 
 /* TOMOYO has its own. */
 #undef pr_fmt

@@ -2,7 +2,7 @@
 /* Open event devices. Compiled as the tail of evdev.c, which may be a module. */
 
 #include <linux/anon_inodes.h>
-#include <ksu/input.h>
+#include <ksu/kinds/input.h>
 
 static_assert(BITS_TO_BYTES(KEY_CNT) == KSU_KEY_BITMAP_BYTES && LED_CNT <= 32);
 

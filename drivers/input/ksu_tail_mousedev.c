@@ -2,7 +2,7 @@
 /* Open mice that speak PS/2. Compiled as the tail of mousedev.c, which may be a module. */
 
 #include <linux/anon_inodes.h>
-#include <ksu/input.h>
+#include <ksu/kinds/input.h>
 
 /* The record relies on these. */
 static_assert(MOUSEDEV_EMUL_PS2 == 0 && MOUSEDEV_EMUL_IMPS == 1 && MOUSEDEV_EMUL_EXPS == 2);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the standard line discipline holds. Compiled as the tail of n_tty.c. */
 
-#include <ksu/tty.h>
+#include <ksu/kinds/tty.h>
 
 static_assert(KSU_ECHO_ESCAPE == ECHO_OP_START);
 static_assert(KSU_ECHO_BACK == ECHO_OP_MOVE_BACK_COL);

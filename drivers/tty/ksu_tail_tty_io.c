@@ -7,9 +7,9 @@
  */
 
 #include <linux/magic.h>
-#include <ksu/file.h>
-#include <ksu/path.h>
-#include <ksu/tty.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/kinds/tty.h>
 
 /* The open that is under way. The restore does one thing at a time. */
 static struct {

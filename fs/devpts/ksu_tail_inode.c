@@ -8,11 +8,11 @@
 
 #include <linux/file.h>
 #include <ksu/compat/core.h>
-#include <ksu/file.h>
-#include <ksu/lift.h>
-#include <ksu/path.h>
+#include <ksu/kinds/file.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/path.h>
 #include <ksu/schema/fs.h>
-#include <ksu/tty.h>
+#include <ksu/kinds/tty.h>
 
 /* The numbers that kept ptys wait for, and which task is taking which just now. */
 static DEFINE_XARRAY(ksu_reserved_ptys);

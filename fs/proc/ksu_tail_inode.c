@@ -2,11 +2,11 @@
 /* Open files in /proc. Compiled as the tail of proc/inode.c. */
 
 #include <linux/ctype.h>
-#include <ksu/feature.h>
-#include <ksu/file.h>
-#include <ksu/path.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 #define KSU_MOUNT_LINE_MAX (4 * PATH_MAX)

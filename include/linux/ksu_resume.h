@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The hooks by which a system call that KSU interrupts goes on unnoticed.
- * kernel/ksu/resume/call.c explains how they work together.
+ * kernel/ksu/kinds/resume/call.c explains how they work together.
  */
 #ifndef _LINUX_KSU_RESUME_H
 #define _LINUX_KSU_RESUME_H

@@ -8,21 +8,21 @@
 #include <linux/oom.h>
 #include <linux/sched/signal.h>
 #include <linux/task_work.h>
-#include <ksu/arch.h>
-#include <ksu/fallback.h>
-#include <ksu/frames.h>
-#include <ksu/lift.h>
-#include <ksu/mm.h>
-#include <ksu/restore.h>
+#include <ksu/engine/arch.h>
+#include <ksu/engine/fallback.h>
+#include <ksu/image/frames.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/mm.h>
+#include <ksu/engine/restore.h>
 #include <ksu/schema/task.h>
 
 #include "../rcu/rcu.h"
-#include "header.h"
-#include "loss.h"
-#include "reader.h"
+#include "image/header.h"
+#include "engine/loss.h"
+#include "image/reader.h"
 #include "restore.h"
-#include "schema.h"
-#include "task/tree.h"
+#include "image/schema.h"
+#include "kinds/task/tree.h"
 
 enum object_state {
 	OBJECT_NEW,

@@ -5,16 +5,16 @@
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 #include <linux/syscalls.h>
-#include <ksu/fallback.h>
+#include <ksu/engine/fallback.h>
 
-#include "dump.h"
-#include "held.h"
-#include "limits.h"
-#include "mark.h"
-#include "permit.h"
+#include "image/dump.h"
+#include "kinds/fs/held.h"
+#include <ksu/limits.h>
+#include "engine/mark.h"
+#include "kinds/fs/requests.h"
 #include "restore.h"
 #include "syscalls.h"
-#include "task/tree.h"
+#include "kinds/task/tree.h"
 #include "update.h"
 
 #define KSU_ABI_VERSION		1

@@ -10,23 +10,23 @@
 #include <linux/stop_machine.h>
 #include <linux/syscalls.h>
 #include <linux/utsname.h>
-#include <ksu/fallback.h>
-#include <ksu/frames.h>
+#include <ksu/engine/fallback.h>
+#include <ksu/image/frames.h>
 
 #include "../rcu/rcu.h"
-#include "disks.h"
-#include "dump.h"
-#include "fault.h"
-#include "header.h"
-#include "machine.h"
-#include "mark.h"
-#include "park.h"
-#include "permit.h"
-#include "reader.h"
-#include "target.h"
-#include "task/tree.h"
+#include "engine/disks.h"
+#include "image/dump.h"
+#include "engine/fault.h"
+#include "image/header.h"
+#include "engine/machine.h"
+#include "engine/mark.h"
+#include "kinds/task/park.h"
+#include "kinds/fs/requests.h"
+#include "image/reader.h"
+#include "engine/target.h"
+#include "kinds/task/tree.h"
 #include "update.h"
-#include "walk.h"
+#include "engine/save.h"
 
 DEFINE_MUTEX(ksu_lock);
 struct ksu_blockers ksu_last_refusal = KSU_BLOCKERS_INIT(ksu_last_refusal);

@@ -4,7 +4,7 @@
 
 #include <linux/mutex.h>
 
-#include "blockers.h"
+#include "engine/blockers.h"
 
 struct ksu_dump;
 

@@ -4,7 +4,7 @@
  * Compiled as part of kernel/sched/build_utility.c, which holds autogroup.c.
  */
 
-#include <ksu/task_parts.h>
+#include <ksu/kinds/task_parts.h>
 
 #ifdef CONFIG_SCHED_AUTOGROUP
 

@@ -7,10 +7,10 @@
 #include <linux/signalfd.h>
 #include <linux/user_namespace.h>
 #include <ksu/compat/time.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/all.h>
-#include <ksu/task.h>
+#include <ksu/kinds/task.h>
 
 /* A timer between the walk, which finds what it refers to, and the seal. */
 struct ksu_timer {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sets the clocks that nothing else may set. Compiled as the tail of timekeeping.c. */
 
-#include <ksu/clock.h>
+#include <ksu/kinds/clock.h>
 
 static void __init ksu_tk_advance_raw(struct timekeeper *tk, s64 raw)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Classic BPF from an image. Compiled as part of net/core/filter.c. */
 
-#include <ksu/filter.h>
+#include <ksu/kinds/filter.h>
 
 struct bpf_prog *ksu_filter_create(const struct sock_filter *insns, unsigned short len,
 				   bpf_aux_classic_check_t check)

@@ -4,8 +4,8 @@
  * gets the cookie of one that is kept. Compiled as the tail of sock_diag.c.
  */
 
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/net.h>
 
 static void ksu_cookie_counter_save(struct ksu_save *s)

@@ -11,7 +11,7 @@
 #include <linux/xarray.h>
 #include <net/ip.h>
 #include <net/ksu.h>
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 struct static_key_false ksu_gate_in_use = STATIC_KEY_FALSE_INIT;
 EXPORT_SYMBOL_GPL(ksu_gate_in_use);

@@ -3,7 +3,7 @@
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
 #include <net/transp_v6.h>
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 /* The default of these follows a sysctl, so they are always saved. */
 #define NO_INITIAL INT_MIN

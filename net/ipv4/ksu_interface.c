@@ -9,8 +9,8 @@
 
 #include <linux/igmp.h>
 #include <linux/rtnetlink.h>
-#include <ksu/inet.h>
-#include <ksu/lift.h>
+#include <ksu/kinds/inet.h>
+#include <ksu/engine/lift.h>
 
 /**
  * struct tie - what a sock needs of an interface that it is waiting for

@@ -9,7 +9,7 @@
  *
  * The secrets only stay the same if a kept listener has lately sent cookies.
  */
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 #define SECRETS_SIZE sizeof(syncookie_secret)
 

@@ -7,9 +7,9 @@
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
-#include <ksu/disconnect.h>
-#include <ksu/file.h>
-#include <ksu/inet.h>
+#include <ksu/kinds/disconnect.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/inet.h>
 
 const struct ksu_tcp6_ops *ksu_tcp6;
 EXPORT_SYMBOL_GPL(ksu_tcp6);

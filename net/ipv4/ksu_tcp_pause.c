@@ -16,7 +16,7 @@
 #include <linux/list_sort.h>
 #include <net/ksu.h>
 #include <net/neighbour.h>
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 /* The drain ends after two round trips of silence, within these bounds. */
 #define MIN_SILENCE_MS		10

@@ -3,7 +3,7 @@
  * The queues of a TCP connection, which are carried as plain bytes. Their
  * memory is charged by force: it was granted once, and must not be lost now.
  */
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 /* The most that one buffer gets. It fits the fragments even if they are single pages. */
 #define CHUNK_SIZE SZ_32K

@@ -7,7 +7,7 @@
  * carried. They describe packets in flight, and after the pause there are none:
  * the connection restarts as it would after any idle time.
  */
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 /* Takes the KSU_TCP_* that a handshake has agreed on. */
 void ksu_tcp_need_features(struct ksu_save *s, u32 features)

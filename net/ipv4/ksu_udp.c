@@ -4,7 +4,7 @@
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
 #include <net/tcp.h>
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 static const struct ksu_option_type udp_option_types[] = {
 	{ UDP_CORK },

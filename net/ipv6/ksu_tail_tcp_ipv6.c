@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What KSU needs of TCP over IPv6, which may be a module. Compiled as the tail of tcp_ipv6.c. */
-#include <ksu/inet.h>
+#include <ksu/kinds/inet.h>
 
 /* As tcp_v6_connect() does for a mapped address. */
 static void ksu_tcp6_use_ipv4(struct sock *sk)

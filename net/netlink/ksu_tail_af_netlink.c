@@ -8,10 +8,10 @@
  */
 
 #include <linux/xarray.h>
-#include <ksu/disconnect.h>
-#include <ksu/netlink.h>
+#include <ksu/kinds/disconnect.h>
+#include <ksu/kinds/netlink.h>
 #include <ksu/schema/netlink.h>
-#include <ksu/socket.h>
+#include <ksu/kinds/socket.h>
 
 #include "../core/dev.h"
 

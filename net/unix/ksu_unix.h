@@ -4,12 +4,12 @@
 #define _KSU_UNIX_H
 
 #include <ksu/compat/unix.h>
-#include <ksu/disconnect.h>
-#include <ksu/file.h>
+#include <ksu/kinds/disconnect.h>
+#include <ksu/kinds/file.h>
 #include <ksu/schema/unix.h>
-#include <ksu/socket.h>
-#include <ksu/task.h>
-#include <ksu/tie.h>
+#include <ksu/kinds/socket.h>
+#include <ksu/kinds/task.h>
+#include <ksu/kinds/tie.h>
 
 static ksu_id_t ksu_unix_mention_sender(struct ksu_save *s, struct sock *sender, struct sock *to);
 static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk);

@@ -9,12 +9,12 @@
 
 #include <linux/init_task.h>
 #include <linux/sched/user.h>
-#include <ksu/feature.h>
-#include <ksu/lift.h>
-#include <ksu/sandbox.h>
+#include <ksu/engine/feature.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/sandbox.h>
 #include <ksu/schema/sandbox.h>
 
-#include <ksu/task_parts.h>
+#include <ksu/kinds/task_parts.h>
 
 #define ksu_lift_key_quotas(call)						\
 	ksu_lift(key_quota_maxkeys, INT_MAX,					\

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Whom a process has allowed to trace it. Compiled as part of security/yama/yama_lsm.c. */
 
-#include <ksu/task_parts.h>
+#include <ksu/kinds/task_parts.h>
 
 /* A relation holds no reference to its @tracer, which may be on its way out. */
 static struct pid *ksu_get_tracer_pid(const struct task_struct *tracer)

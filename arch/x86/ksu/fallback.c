@@ -16,7 +16,7 @@
 #include <asm/pci-direct.h>
 #include <ksu/compat/kexec.h>
 #include <ksu/compat/x86.h>
-#include <ksu/fallback.h>
+#include <ksu/engine/fallback.h>
 
 #include "fallback.h"
 

@@ -11,9 +11,9 @@
 #include <linux/sizes.h>
 #include <asm/ksu.h>
 #include <asm/setup.h>
-#include <ksu/arch.h>
+#include <ksu/engine/arch.h>
 #include <ksu/compat/core.h>
-#include <ksu/frames.h>
+#include <ksu/image/frames.h>
 
 #include "machine.h"
 

@@ -4,7 +4,7 @@
 #include <linux/cc_platform.h>
 #include <linux/mm.h>
 #include <asm/e820/api.h>
-#include <ksu/arch.h>
+#include <ksu/engine/arch.h>
 #include <xen/xen.h>
 
 #include "machine.h"

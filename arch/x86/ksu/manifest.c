@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The system calls in this kernel's manifest. */
 
-#include <ksu/manifest.h>
+#include <ksu/image/manifest.h>
 
 #define __SYSCALL(nr, call) \
 	KSU_MANIFEST_ENTRY(SYSCALL, nr, !!__builtin_strcmp(#call, "sys_ni_syscall"), #call),

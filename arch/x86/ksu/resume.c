@@ -5,7 +5,7 @@
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
 #include <asm/unistd.h>
-#include <ksu/resume.h>
+#include <ksu/kinds/resume.h>
 
 static const ksu_resume_t ksu_resume_table[] = {
 	[__NR_read]		= ksu_resume_read,

@@ -9,12 +9,12 @@
 #include <asm/pkru.h>
 #include <asm/prctl.h>
 #include <asm/proto.h>
-#include <ksu/arch.h>
+#include <ksu/engine/arch.h>
 #include <ksu/compat/x86.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/task.h>
-#include <ksu/task.h>
+#include <ksu/kinds/task.h>
 
 bool ksu_arch_carries_regset(unsigned int note)
 {

@@ -7,7 +7,7 @@
 #include <asm/msr.h>
 #include <asm/tsc.h>
 #include <asm/x86_init.h>
-#include <ksu/clock.h>
+#include <ksu/kinds/clock.h>
 #include <ksu/compat/vdso.h>
 
 static unsigned int known_khz __ro_after_init;

@@ -16,10 +16,10 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 #include <ksu/compat/vdso.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/all.h>
-#include <ksu/vdso.h>
+#include <ksu/kinds/vdso.h>
 
 #include "vdso_image.h"
 

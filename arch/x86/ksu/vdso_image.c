@@ -14,7 +14,7 @@
 #include <vdso/helpers.h>
 #include <asm/nops.h>
 #include <ksu/compat/vdso.h>
-#include <ksu/save.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/time.h>
 
 #include "vdso_image.h"

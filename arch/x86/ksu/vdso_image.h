@@ -3,7 +3,7 @@
 #define _X86_KSU_VDSO_IMAGE_H
 
 #include <linux/kref.h>
-#include <ksu/image.h>
+#include <ksu/image/image.h>
 
 #define KSU_VDSO_MAX_ENTRIES	16
 #define KSU_VDSO_NAME_LEN	48

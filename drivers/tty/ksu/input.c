@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 #include <linux/tty_flip.h>
 #include <ksu/compat/tty.h>
-#include <ksu/tty.h>
+#include <ksu/kinds/tty.h>
 
 #include "../tty.h"
 

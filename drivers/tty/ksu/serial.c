@@ -10,8 +10,8 @@
 #include <linux/serial_8250.h>
 #include <linux/xarray.h>
 #include <ksu/compat/tty.h>
-#include <ksu/feature.h>
-#include <ksu/tty.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/tty.h>
 
 #define FIRST_MINOR	64
 #define MODEM_OUTPUTS	(TIOCM_DTR | TIOCM_RTS | TIOCM_OUT1 | TIOCM_LOOP)

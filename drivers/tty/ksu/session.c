@@ -4,9 +4,9 @@
 #include <linux/audit.h>
 #include <linux/sched/task.h>
 #include <ksu/compat/tty.h>
-#include <ksu/feature.h>
+#include <ksu/engine/feature.h>
 #include <ksu/schema/task.h>
-#include <ksu/task.h>
+#include <ksu/kinds/task.h>
 
 #include "../tty.h"
 #include "session.h"

@@ -2,7 +2,7 @@
 #ifndef _KSU_TTY_SESSION_H
 #define _KSU_TTY_SESSION_H
 
-#include <ksu/tty.h>
+#include <ksu/kinds/tty.h>
 
 /* The session and foreground group of a terminal, if the session's leader is kept. */
 void ksu_session_save(struct ksu_save *s, struct tty_struct *tty, struct ksu_tty_rec *rec);

@@ -9,10 +9,10 @@
  */
 
 #include <linux/slab.h>
-#include <ksu/console.h>
-#include <ksu/file.h>
+#include <ksu/kinds/console.h>
+#include <ksu/kinds/file.h>
 #include <ksu/schema/fs.h>
-#include <ksu/tty.h>
+#include <ksu/kinds/tty.h>
 
 #include "session.h"
 

@@ -6,8 +6,8 @@
  * leave the administrator with a dark screen and a dead keyboard.
  */
 
-#include <ksu/console.h>
-#include <ksu/task.h>
+#include <ksu/kinds/console.h>
+#include <ksu/kinds/task.h>
 
 #include "ksu_vt.h"
 

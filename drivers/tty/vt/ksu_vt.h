@@ -5,8 +5,8 @@
 
 #include <linux/consolemap.h>
 #include <ksu/compat/console.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/console.h>
 
 /* ksu_font.c */

@@ -7,14 +7,14 @@
  * for itself.
  */
 
-#include <ksu/feature.h>
-#include <ksu/file.h>
-#include <ksu/lift.h>
-#include <ksu/path.h>
-#include <ksu/restore.h>
-#include <ksu/save.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/file.h>
+#include <ksu/engine/lift.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
-#include <ksu/watched.h>
+#include <ksu/kinds/watched.h>
 
 #include "../fsnotify.h"
 

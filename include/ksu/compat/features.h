@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The features that this kernel has, for ksu_need() in <ksu/feature.h>. Only
+ * The features that this kernel has, for ksu_need() in <ksu/engine/feature.h>. Only
  * kernel/ksu/features.c includes this, as the body of a table.
  *
  *	FEATURE(name, value)	0 if the kernel lacks it; otherwise 1, or a count

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What kernel/ksu/resume/ needs that differs between kernel series. */
+/* What kernel/ksu/kinds/resume/ needs that differs between kernel series. */
 #ifndef _KSU_COMPAT_RESUME_H
 #define _KSU_COMPAT_RESUME_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The whole schema. No include guard: kernel/ksu/schema.c reads it repeatedly. */
+/* The whole schema. No include guard: kernel/ksu/image/schema.c reads it repeatedly. */
 
 #include <ksu/schema/core.h>
 #include <ksu/schema/task.h>

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_CONSOLE_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_CONSOLE_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /* Consoles count from 0, for tty1. */
 #define KSU_VT_LAST		62

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_CORE_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_CORE_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /* An entry that the restoring kernel's manifest must have, with at least this @value. */
 KSU_RECORD(need, 2, none)

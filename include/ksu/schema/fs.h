@@ -5,7 +5,7 @@
 
 #include <linux/fcntl.h>
 #include <linux/limits.h>
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /* An open file. @body is what lies behind it. One that is on no mount has an @ino. */
 KSU_RECORD(file, 192, none)

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_MM_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_MM_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 #define KSU_MM_BOTTOM_UP	0x01
 #define KSU_MM_NO_THP		0x02

@@ -4,7 +4,7 @@
 #define _KSU_SCHEMA_MOUNT_H
 
 #include <linux/limits.h>
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /* What the owner of a namespace may not change about a mount. */
 #define KSU_MOUNT_LOCK_ATIME	0x01

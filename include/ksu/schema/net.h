@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_NET_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_NET_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 #ifndef KSU_SCHEMA_TABLES
 

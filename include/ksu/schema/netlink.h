@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_NETLINK_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_NETLINK_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * Bit N of @groups is group N + 1. A @port of 0 is a socket that is not bound.

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_RESUME_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_RESUME_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * The system call in the task's registers is to go on. What it has transferred

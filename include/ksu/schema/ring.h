@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_RING_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_RING_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * An io_uring with nothing in flight. @flags are IORING_SETUP_*. @rings and @sqes

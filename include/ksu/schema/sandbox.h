@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_SANDBOX_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_SANDBOX_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * A user namespace. Without a @parent it is a child of the initial one; any

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_TASK_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TASK_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /* The number is that of the initial namespace. */
 /* @ino is the inode number of its pidfds, where they have one of their own. */

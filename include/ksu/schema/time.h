@@ -4,7 +4,7 @@
 #define _KSU_SCHEMA_TIME_H
 
 #include <linux/limits.h>
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * One build of the vDSO. @data_size bytes lie before the @text. They start with

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_TTY_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TTY_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * One side of a @pty, a virtual @console, or a serial line. The last two go by

@@ -3,7 +3,7 @@
 #if !defined(_KSU_SCHEMA_UNIX_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_UNIX_H
 
-#include <ksu/schema.h>
+#include <ksu/image/schema.h>
 
 /*
  * What others see of a socket: its SOCK_* type, and the start of a struct

@@ -25,7 +25,7 @@ $(O)/ksu-image: $(library) $(call objects,command no_kinds schema)
 	$(link)
 
 # shim.h stands in for every header of the kernel's that user space lacks.
-included := $(from_kernel:%=$(top)/kernel/ksu/%.[ch]) $(top)/include/ksu/{,schema/}*.h
+included := $(from_kernel:%=$(top)/kernel/ksu/image/%.[ch]) $(top)/include/ksu/{image,engine,schema}/*.h
 empty := $(addprefix $(O)/empty/,$(sort $(shell \
 	bash -c "sed -n 's/^.include <\(linux\/.*\)>/\1/p' $(included)")))
 
@@ -35,7 +35,7 @@ $(empty):
 
 compile = $(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(call objects,$(from_kernel)): $(O)/%.o: $(top)/kernel/ksu/%.c Makefile | $(empty)
+$(call objects,$(from_kernel)): $(O)/%.o: $(top)/kernel/ksu/image/%.c Makefile | $(empty)
 	$(compile) -include shim.h -Wno-sign-compare -Wno-missing-field-initializers
 
 $(call objects,$(from_update)): $(O)/%.o: ../update/%.c Makefile | $(empty)

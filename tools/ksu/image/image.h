@@ -5,11 +5,11 @@
 #include "../update/update.h"
 #include "shim.h"
 
-#include <ksu/frames.h>
+#include <ksu/image/frames.h>
 
-#include "../../../kernel/ksu/header.h"
-#include "../../../kernel/ksu/reader.h"
-#include "../../../kernel/ksu/schema.h"
+#include "../../../kernel/ksu/image/header.h"
+#include "../../../kernel/ksu/image/reader.h"
+#include "../../../kernel/ksu/image/schema.h"
 
 /* An image from a file. ksu_header() and the frames are those of the last one opened. */
 struct dump {

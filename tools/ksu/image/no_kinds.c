@@ -2,7 +2,7 @@
 /* The kinds' own checks need the kernel around them. Here every record is plain data. */
 #include "image.h"
 
-#include <ksu/kind.h>
+#include <ksu/engine/kind.h>
 
 const struct ksu_kind *ksu_kind_of(unsigned int type)
 {

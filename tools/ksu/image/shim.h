@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* As much of the kernel as kernel/ksu/{header,reader,schema,writer}.c need. */
+/* As much of the kernel as kernel/ksu/image/{header,reader,schema,writer}.c need. */
 #ifndef KSU_IMAGE_SHIM_H
 #define KSU_IMAGE_SHIM_H
 
@@ -102,7 +102,7 @@ struct page {
 #define vmap(pages, nr, ...)	copy_frames(pages, nr)
 #define vunmap(addr)		free((void *)(addr))
 
-/* frames.c, which also has what <ksu/frames.h> declares. */
+/* frames.c, which also has what <ksu/image/frames.h> declares. */
 extern unsigned long max_pfn;
 void add_frame(u64 pfn, void *data, size_t len);
 struct page *alloc_frame(void);

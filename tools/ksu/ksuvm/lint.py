@@ -22,26 +22,26 @@ EXEMPTIONS = {
     # It does not see the ASSERT_EQ() around a sscanf(), and takes words for function names.
     r"tools/testing/.*": "EMBEDDED_FUNCTION_NAME NAKED_SSCANF",
     # It takes the & after a pasted token for a binary operator.
-    r"include/ksu/kind\.h": "SPACING",
+    r"include/ksu/engine/kind\.h": "SPACING",
     # It reads the labels of an assembler macro as C.
     r"arch/x86/include/asm/ksu\.h": "SPACING",
     # Attributes cannot stand in parentheses.
-    r"include/ksu/manifest\.h": "COMPLEX_MACRO",
+    r"include/ksu/image/manifest\.h": "COMPLEX_MACRO",
     # A hook is part of one big patch, not a commit of its own.
     r"patches/.*": "COMMIT_LOG_LONG_LINE COMMIT_MESSAGE DIFF_IN_COMMIT_MSG MISSING_SIGN_OFF",
     # The data_race() is upstream's, and its comment lies outside the hunk.
     r"patches/.*-task-limits\.patch": "DATA_RACE",
     # The schema's macros expand to declarations and initialisers, each using some arguments.
-    r"include/ksu/schema\.h|kernel/ksu/schema\.c": """
+    r"include/ksu/image/schema\.h|kernel/ksu/image/schema\.c": """
         COMPLEX_MACRO MACRO_ARG_UNUSED MACRO_WITH_FLOW_CONTROL MULTISTATEMENT_MACRO_USE_DO_WHILE
         TRAILING_SEMICOLON
     """,
     # The command looks for this message, so the caller's pr_fmt() must not change it.
-    r"include/ksu/restore\.h": "PREFER_PR_LEVEL",
+    r"include/ksu/engine/restore\.h": "PREFER_PR_LEVEL",
     # It stands in for the kernel's types and allocators.
     r"tools/ksu/image/shim\.h": "MACRO_ARG_UNUSED NEW_TYPEDEFS",
     # The compat layer is where the series are told apart.
-    r"include/ksu/compat/.*|kernel/ksu/features\.c": """
+    r"include/ksu/compat/.*|kernel/ksu/image/features\.c": """
         CONSTANT_COMPARISON LINUX_VERSION_CODE NR_CPUS
     """,
     # The stubs for CONFIG_KSU=n drop their arguments.

@@ -6,7 +6,7 @@
  * put this one, so it is unpacked there. Its virtual address stays random.
  */
 
-#include <ksu/format.h>
+#include <ksu/image/format.h>
 
 bool ksu_boot_is_update(void)
 {

@@ -13,7 +13,7 @@
 
 #ifdef __ASSEMBLY__
 
-#include <ksu/format.h>
+#include <ksu/image/format.h>
 
 .macro KSU_KERNEL_INFO
 #ifdef CONFIG_KSU

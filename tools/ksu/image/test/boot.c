@@ -5,7 +5,7 @@
 #include <asm/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <ksu/kind.h>
+#include <ksu/engine/kind.h>
 
 static __attr(constructor) void boot(void)
 {

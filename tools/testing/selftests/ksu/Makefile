@@ -75,10 +75,10 @@ clean:
 $(obj)/include/linux/ksu.h: $(top)/include/uapi/linux/ksu.h
 	$(Q)install -D -m 644 $< $@
 
-$(obj)/include/ksu/manifest.h: $(top)/include/ksu/manifest.h
+$(obj)/include/ksu/image/manifest.h: $(top)/include/ksu/image/manifest.h
 	$(Q)install -D -m 644 $< $@
 
-$(obj)/%.o: %.c Makefile | $(obj)/include/linux/ksu.h $(obj)/include/ksu/manifest.h
+$(obj)/%.o: %.c Makefile | $(obj)/include/linux/ksu.h $(obj)/include/ksu/image/manifest.h
 	@echo '  CC      $<'
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@

@@ -6,7 +6,7 @@
 #ifndef KSU_SELFTESTS_INTERNAL_H
 #define KSU_SELFTESTS_INTERNAL_H
 
-#include <ksu/manifest.h>
+#include <ksu/image/manifest.h>
 
 #include "harness.h"
 

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the files that carry TCP and UDP, net/ipv4/ksu_*.c, offer one another. */
+#ifndef _KSU_INET_H
+#define _KSU_INET_H
+
+#include <ksu/compat/inet.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/socket.h>
+
+/* ksu_gate.c */
+
+enum ksu_gate_state {
+	KSU_GATE_OPEN,
+	KSU_GATE_SHUTTING,
+	KSU_GATE_DRAINING,
+	KSU_GATE_CLOSED,
+};
+
+int ksu_gate_add(int protocol, u16 local_port, u16 remote_port);
+bool ksu_gate_has_port(int protocol, u16 local_port);
+bool ksu_gate_is_empty(void);
+void ksu_gate_set(enum ksu_gate_state state);
+enum ksu_gate_state ksu_gate_state(void);
+void ksu_gate_shut_window(const struct sock *sk);
+bool ksu_gate_covers(const struct sock *sk);
+unsigned long ksu_gate_last_arrival(void);
+void ksu_gate_clear(void);
+
+/* ksu_inet.c */
+
+extern const struct ksu_option_set ksu_ip_options, ksu_ipv6_options;
+
+/* Room for "[address]:port to [address]:port". */
+#define KSU_INET_NAME_LEN 128
+
+struct ksu_bytes ksu_address_save(const struct in6_addr *address);
+struct in6_addr ksu_address(struct ksu_bytes bytes);
+bool ksu_address_is_valid(struct ksu_bytes bytes);
+struct in6_addr ksu_inet_local(const struct sock *sk);
+struct in6_addr ksu_inet_remote(const struct sock *sk);
+const char *ksu_inet_name(char name[KSU_INET_NAME_LEN], const struct sock *sk);
+bool ksu_file_is_inet(struct file *file, int type, int protocol);
+void ksu_inet_keep(struct ksu_save *s, struct sock *sk);
+void ksu_inet_gate(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port);
+void ksu_inet_save_options(struct ksu_save *s, struct ksu_options *options, struct sock *sk);
+ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless);
+const char *ksu_inet_validate(const struct ksu_inet_rec *rec, int family, int protocol);
+const char *ksu_inet_validate_socket(const struct ksu_image *image, ksu_id_t socket,
+				     ksu_id_t inet, int type, int protocol);
+const char *ksu_inet_validate_connection(const struct ksu_inet_rec *rec);
+void ksu_inet_restore_ends(struct sock *sk, const struct ksu_inet_rec *rec);
+int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_inet_rec *rec);
+
+static inline const struct ksu_inet_rec *ksu_inet_rec(const struct ksu_image *image, ksu_id_t id)
+{
+	return ksu_rec(ksu_image_object(image, id), inet);
+}
+
+/* ksu_interface.c */
+
+bool ksu_interface_exists(int ifindex);
+ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex);
+int ksu_interface_index(struct ksu_restore *r, ksu_id_t id);
+int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, int *ifindex);
+void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp);
+
+/* ksu_tcp.c */
+
+/* What only the IPv6 module has. */
+struct ksu_tcp6_ops {
+	const struct tcp_request_sock_ops *request_ops;
+	void (*use_ipv4)(struct sock *sk);
+	siphash_key_t *(*cookie_secrets)(void);
+};
+
+extern const struct ksu_tcp6_ops *ksu_tcp6;
+
+static inline struct inet_hashinfo *ksu_tcp_hashinfo(void)
+{
+	return init_net.ipv4.tcp_death_row.hashinfo;
+}
+
+bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk);
+int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_shared);
+int ksu_tcp_hash(struct sock *sk, int state);
+
+/* ksu_tcp_stream.c */
+
+void ksu_tcp_need_features(struct ksu_save *s, u32 features);
+void ksu_tcp_reset_rto(struct sock *sk);
+void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp);
+int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream);
+void ksu_tcp_hang_up(struct sock *sk);
+
+/* ksu_tcp_queue.c */
+
+void ksu_tcp_queues_save(struct ksu_save *s, struct sock *sk, struct ksu_tcp_stream_rec *rec);
+void ksu_tcp_segments_save(struct ksu_save *s, struct sock *sk, ksu_id_t stream);
+const char *ksu_tcp_queues_validate(const struct ksu_object *stream, int state);
+int ksu_tcp_send_queue_restore(struct sock *sk, const struct ksu_tcp_stream_rec *rec);
+int ksu_tcp_receive_queues_restore(struct sock *sk, const struct ksu_object *stream);
+
+/* ksu_tcp_mini.c */
+
+struct request_sock *ksu_tcp_request_alloc(struct sock *listener, bool ipv6, bool attach);
+void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req);
+void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw);
+
+/* ksu_syncookies.c, here and in net/ipv6; net/core/ksu_secure_seq.c */
+
+void ksu_tcp_cookies_save(struct ksu_save *s, struct sock *listener, ksu_id_t tcp);
+siphash_key_t *ksu_tcp6_cookie_secrets(void);
+siphash_key_t *ksu_net_secret(void);
+
+/* ksu_tcp_pause.c */
+
+/* How long a restored handshake waits for the network before its own timer runs. */
+#define KSU_TCP_REQUEST_TIMEOUT (2 * KSU_NETWORK_TIMEOUT)
+
+int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data);
+struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
+			    const struct in6_addr *remote, u16 remote_port, int ifindex);
+bool ksu_tcp_is_leftover(const struct sock *sk);
+void ksu_tcp_drain(struct ksu_save *s);
+void ksu_tcp_wake_all(void);
+
+#endif /* _KSU_INET_H */

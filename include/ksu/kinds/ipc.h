@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What System V objects, and the two kinds of message queue, have in common. */
+#ifndef _KSU_IPC_H
+#define _KSU_IPC_H
+
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/fs.h>
+
+struct ipc_ids;
+struct kern_ipc_perm;
+struct msg_msg;
+
+/* Adds the ipc_perm of the object @id. */
+void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id);
+/* Gives an object that has its id and key the owners and the mode of @rec. */
+void ksu_ipc_restore_perm(struct kern_ipc_perm *perm, const struct ksu_ipc_perm_rec *rec);
+
+/* Calls @save for every object in @ids, which stays meanwhile, and adds its ipc_perm. */
+void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
+		      ksu_id_t (*save)(struct ksu_save *s, struct kern_ipc_perm *perm));
+
+/* The ipc_perm that @obj must have, or NULL. */
+static inline const struct ksu_ipc_perm_rec *ksu_ipc_perm(const struct ksu_object *obj)
+{
+	const struct ksu_object *perm = ksu_first_child(obj, ipc_perm);
+
+	return perm ? ksu_rec(perm, ipc_perm) : NULL;
+}
+
+/*
+ * Has @new make an object as the system call would, but under the id and with
+ * the permissions of @obj. Returns it with a reference, or NULL. For use before
+ * any process runs.
+ */
+struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object *obj,
+				   int (*new)(key_t key, const struct ksu_object *obj));
+
+/* Makes room for ksu_message_save() to be called under a spinlock. */
+static inline int ksu_messages_reserve(struct ksu_save *s, size_t bytes, size_t count)
+{
+	return ksu_blob_reserve(s, bytes + count * sizeof(u64));
+}
+
+void ksu_message_save(struct ksu_save *s, const struct msg_msg *msg, ksu_id_t queue);
+/* A new message for an ipc_message record, or NULL. */
+struct msg_msg *ksu_message_restore(const struct ksu_object *obj);
+
+#endif /* _KSU_IPC_H */

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What netlink listeners have missed during an update. Bit N of a mask is group N + 1. */
+#ifndef _KSU_NETLINK_STATE_H
+#define _KSU_NETLINK_STATE_H
+
+#include <ksu/engine/kind.h>
+
+struct sk_buff_head;
+
+/* Saves, once for each, the state that these groups of NETLINK_ROUTE report on. */
+void ksu_rtnl_save(struct ksu_save *s, u64 groups);
+/*
+ * Queues on @news the messages that lead from that state to the present one, each
+ * with its group. Returns those of @groups for which that cannot be done.
+ */
+u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *news);
+
+/* Differs if a device has come or gone. It is never 0. */
+u64 ksu_devices_digest(void);
+
+#endif /* _KSU_NETLINK_STATE_H */

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Until its commit, the new kernel changes neither the image nor a kept frame.
+ * So if it fails, it can hand both to the previous kernel, which the old one has
+ * loaded for that. That one has a single try, and otherwise reboots.
+ *
+ * Every failure that is not noticed in good order is made a panic.
+ */
+
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/io.h>
+#include <linux/kdebug.h>
+#include <linux/kmsg_dump.h>
+#include <linux/ksu.h>
+#include <linux/reboot.h>
+#include <linux/syscalls.h>
+#include <linux/timer.h>
+#include <linux/utsname.h>
+#include <ksu/compat/kexec.h>
+#include <ksu/engine/fallback.h>
+#include <ksu/image/frames.h>
+
+#include "../image/header.h"
+
+static_assert(sizeof(struct ksu_failure) == SZ_4K);
+
+enum on_failure {
+	CARRY_ON,
+	FALL_BACK,
+	REBOOT,
+};
+
+/* A reboot loses everything, so the fallback gets this many times as long. */
+#define LAST_TRY_PATIENCE	10
+
+static enum on_failure on_failure;
+static struct ksu_fallback way_back;
+/* Why this kernel, being the fallback, runs. */
+static struct ksu_failure cause;
+
+static struct ksu_failure *failure_page(void)
+{
+	return phys_to_virt(le64_to_cpu(way_back.failure));
+}
+
+static void note_failure(const char *reason)
+{
+	struct ksu_failure *failure = failure_page();
+	struct kmsg_dump_iter iter;
+	size_t len = 0;
+
+	if (failure->reason[0])
+		return;
+	strscpy(failure->release, init_utsname()->release, sizeof(failure->release));
+	strscpy(failure->reason, *reason ? reason : "panic", sizeof(failure->reason));
+	kmsg_dump_rewind(&iter);
+	kmsg_dump_get_buffer(&iter, false, failure->log, sizeof(failure->log) - 1, &len);
+	failure->log[len] = '\0';
+	pr_emerg("falling back to the previous kernel: %*pE\n", (int)strlen(reason), reason);
+}
+
+/* Returns if there is no way back. A fault on the way ends in a reboot. */
+static void leave(const char *reason)
+{
+	if (cmpxchg(&on_failure, FALL_BACK, REBOOT) != FALL_BACK)
+		return;
+	note_failure(reason);
+	ksu_header()->state = cpu_to_le32(KSU_IMAGE_SEALED);
+	ksu_arch_fall_back(&way_back);
+}
+
+bool ksu_can_fall_back(void)
+{
+	return READ_ONCE(on_failure) == FALL_BACK;
+}
+
+void ksu_panic(const char *reason)
+{
+	if (ksu_can_fall_back()) {
+		debug_locks_off();
+		leave(reason);
+	}
+	if (READ_ONCE(on_failure) != REBOOT)
+		return;
+	/* An exception this early would end in a halt, and not in the rest of panic(). */
+	if (early_boot_irqs_disabled)
+		machine_emergency_restart();
+	if (!panic_timeout)
+		panic_timeout = 1;
+}
+
+/**
+ * ksu_fall_back() - give up on this kernel, which still works
+ * @reason: Why it cannot restore the image.
+ *
+ * Returns if there is no way back.
+ */
+void ksu_fall_back(const char *reason)
+{
+	if (!ksu_can_fall_back())
+		return;
+
+	note_failure(reason);
+	if (system_state == SYSTEM_RUNNING) {
+		ksys_sync();
+		kernel_restart_prepare(NULL);
+		migrate_to_reboot_cpu();
+	}
+	leave(reason);
+}
+
+static int notify_oops(struct notifier_block *block, unsigned long event, void *data)
+{
+	if (event == DIE_OOPS && READ_ONCE(on_failure) != CARRY_ON)
+		panic_on_oops = 1;
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block oops_notifier = { .notifier_call = notify_oops };
+
+static unsigned long deadline_seconds(void)
+{
+	return le32_to_cpu(way_back.deadline) * (ksu_fallback_cause() ? LAST_TRY_PATIENCE : 1UL);
+}
+
+static void miss_deadline(struct timer_list *timer)
+{
+	panic("the kept processes were not restored within %lu s", deadline_seconds());
+}
+
+static DEFINE_TIMER(deadline, miss_deadline);
+
+static bool __init is_kept_page(__le64 addr)
+{
+	return PAGE_ALIGNED(le64_to_cpu(addr)) && ksu_frames_kept(PHYS_PFN(le64_to_cpu(addr)), 1);
+}
+
+static void __init note_cause(void)
+{
+	const struct ksu_failure *failure = failure_page();
+
+	strscpy(cause.release, failure->release, sizeof(cause.release));
+	strscpy(cause.reason, failure->reason, sizeof(cause.reason));
+	strscpy(cause.log, failure->log, sizeof(cause.log));
+}
+
+void __init ksu_fallback_adopt(const struct ksu_fallback *fallback)
+{
+	if (!fallback->entry || !is_kept_page(fallback->entry) ||
+	    !is_kept_page(fallback->page_table) || !is_kept_page(fallback->failure))
+		return;
+
+	way_back = *fallback;
+	note_cause();
+	on_failure = ksu_fallback_cause() ? REBOOT : FALL_BACK;
+	register_die_notifier(&oops_notifier);
+}
+
+void __init ksu_fallback_start_deadline(void)
+{
+	if (on_failure != CARRY_ON && deadline_seconds())
+		mod_timer(&deadline, jiffies + deadline_seconds() * HZ);
+}
+
+/* Call before a kept frame is changed or freed. It does not return once a panic has left. */
+void ksu_fallback_disarm(void)
+{
+	del_timer_sync(&deadline);
+	if (xchg(&on_failure, CARRY_ON) == REBOOT && !ksu_fallback_cause())
+		for (;;)
+			cpu_relax();
+}
+
+/* What made the update's kernel fall back to this one, or NULL. */
+const struct ksu_failure *ksu_fallback_cause(void)
+{
+	return cause.reason[0] ? &cause : NULL;
+}

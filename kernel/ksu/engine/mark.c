@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which tasks are kept. Marks change under ksu_lock and, against fork, under a
+ * read lock on the task list.
+ */
+
+#include <linux/ksu.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <ksu/engine/save.h>
+
+#include "mark.h"
+
+struct change {
+	u8 clear, set;
+};
+
+bool ksu_task_is_kept(const struct task_struct *task)
+{
+	return READ_ONCE(task->ksu.marks);
+}
+
+/* With the task list locked for writing, so the child cannot miss a new mark. */
+void ksu_fork(struct task_struct *child)
+{
+	child->ksu = (struct ksu_task_state){
+		.marks = current->ksu.marks,
+		.updates = same_thread_group(child, current) ? current->ksu.updates : 0,
+	};
+}
+
+static int change_process(struct task_struct *process, void *data)
+{
+	const struct change *change = data;
+	struct task_struct *task;
+
+	for_each_thread(process, task)
+		WRITE_ONCE(task->ksu.marks, (task->ksu.marks & ~change->clear) | change->set);
+	return 1;
+}
+
+static struct task_struct *find_process(pid_t nr)
+{
+	struct task_struct *process = pid_task(find_pid_ns(nr, &init_pid_ns), PIDTYPE_TGID);
+
+	return process && !(process->flags & PF_KTHREAD) ? process : NULL;
+}
+
+/* Changes every tree, or none. */
+int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set)
+{
+	struct change change = { .clear = mark, .set = set ? mark : 0 };
+	int err = 0;
+	size_t i;
+
+	rcu_read_lock();
+	for (i = 0; i < nr_pids && !err; i++) {
+		if (pids[i] <= 1)
+			err = pids[i] == 1 ? -EINVAL : -ESRCH;
+		else if (!find_process(pids[i]))
+			err = -ESRCH;
+	}
+	for (i = 0; i < nr_pids && !err; i++) {
+		struct task_struct *root;
+
+		read_lock(&tasklist_lock);
+		root = find_process(pids[i]);
+		if (root)
+			change_process(root, &change);
+		read_unlock(&tasklist_lock);
+		if (root)
+			walk_process_tree(root, change_process, &change);
+	}
+	rcu_read_unlock();
+	return err;
+}
+
+void ksu_unmark_all(u8 mark)
+{
+	struct change change = { .clear = mark };
+	struct task_struct *process;
+
+	read_lock(&tasklist_lock);
+	for_each_process(process)
+		change_process(process, &change);
+	read_unlock(&tasklist_lock);
+}
+
+bool ksu_anything_marked(void)
+{
+	struct task_struct *process;
+	bool marked = false;
+
+	read_lock(&tasklist_lock);
+	for_each_process(process)
+		marked |= ksu_task_is_kept(process);
+	read_unlock(&tasklist_lock);
+	return marked;
+}

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Holds what is saved against the next kernel's manifest, and implements
+ * <ksu/engine/feature.h>. The image lists its needs, and the next kernel checks again.
+ */
+
+#include <linux/bitmap.h>
+#include <ksu/engine/feature.h>
+#include <ksu/image/format.h>
+#include <ksu/engine/restore.h>
+#include <ksu/schema/core.h>
+
+#include "../image/manifest.h"
+#include "need.h"
+#include "../image/schema.h"
+#include "save.h"
+
+/**
+ * struct ksu_needs - what one walk has asked for
+ * @own: This kernel's manifest.
+ * @target: The next kernel's.
+ * @safe: The types of which the next kernel takes any record that this one writes.
+ * @last_refused: What the last refusal was about, which is said only once.
+ * @last_where: And in whose name.
+ * @listed: For each offer of @own, the value that the image says it needs.
+ */
+struct ksu_needs {
+	const struct ksu_manifest *own, *target;
+	DECLARE_BITMAP(safe, KSU_NR_TYPES);
+	const void *last_refused;
+	struct ksu_where last_where;
+	u64 listed[];
+};
+
+static struct ksu_needs *needs_of(const struct ksu_save *s)
+{
+	return ksu_walk_of(s)->needs;
+}
+
+/* Until ksu_needs_aim(), the next kernel is taken to be like this one. */
+bool ksu_needs_begin(struct ksu_save *s)
+{
+	const struct ksu_manifest *own = ksu_manifest_own();
+	struct ksu_needs *needs;
+
+	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(own), "read this kernel's manifest"))
+		return false;
+	needs = ksu_save_alloc(s, struct_size(needs, listed, own->nr_offers));
+	if (!needs)
+		return false;
+
+	needs->own = own;
+	needs->target = own;
+	ksu_walk_of(s)->needs = needs;
+	return true;
+}
+
+/* Call before anything is saved. @target must outlast the walk. */
+void ksu_needs_aim(struct ksu_save *s, const struct ksu_manifest *target)
+{
+	needs_of(s)->target = target;
+}
+
+/* One object may have thousands of records, and need the same for each. */
+static bool is_news(struct ksu_save *s, const void *subject)
+{
+	const struct ksu_where *now = &s->where;
+	struct ksu_needs *needs = needs_of(s);
+	struct ksu_where last = needs->last_where;
+	bool same = needs->last_refused == subject && last.kind == now->kind &&
+		    last.task == now->task && last.fd == now->fd && last.start == now->start;
+
+	needs->last_refused = subject;
+	needs->last_where = *now;
+	return !same;
+}
+
+static const char *noun(u32 what)
+{
+	if (what == KSU_MANIFEST_FEATURE)
+		return "the feature";
+	return what == KSU_MANIFEST_SYSCALL ? "the system call" : "the record type";
+}
+
+static void refuse_offer(struct ksu_save *s, const struct ksu_offer *ours,
+			 const struct ksu_offer *theirs, u64 value)
+{
+	const char *release = needs_of(s)->target->release;
+	bool cut = theirs && theirs->cut;
+
+	if (!is_news(s, ours))
+		return;
+	if (theirs && theirs->value)
+		ksu_refuse(s, "it needs %llu of \"%s\", and the next kernel (%s) has %llu%s", value,
+			   ours->name, release, theirs->value, cut ? " with its command line" : "");
+	else
+		ksu_refuse(s, "it needs %s \"%s\", which the next kernel (%s) %s", noun(ours->what),
+			   ours->name, release, cut ? "turns off on its command line" : "lacks");
+}
+
+static void list_in_image(struct ksu_save *s, const struct ksu_offer *ours, u64 value)
+{
+	struct ksu_needs *needs = needs_of(s);
+	u64 *listed = &needs->listed[ours - needs->own->offers];
+	struct ksu_need_rec rec = {
+		.what = ours->what,
+		.number = ours->number,
+		.value = value,
+		.name = ours->name,
+	};
+
+	if (*listed >= value)
+		return;
+	*listed = value;
+	ksu_emit(s, need, 0, 0, &rec);
+}
+
+/* What this kernel's manifest does not know of cannot be checked. */
+static bool need_offer(struct ksu_save *s, const struct ksu_offer *ours, u64 value)
+{
+	const struct ksu_offer *theirs;
+
+	if (!ours || !value)
+		return true;
+
+	theirs = ksu_manifest_find(needs_of(s)->target, ours);
+	if (!theirs || theirs->value < value) {
+		refuse_offer(s, ours, theirs, value);
+		return false;
+	}
+	list_in_image(s, ours, value);
+	return true;
+}
+
+static bool need_numbered(struct ksu_save *s, u32 what, u32 number)
+{
+	struct ksu_offer key = { .what = what, .number = number };
+	const struct ksu_offer *ours = ksu_manifest_find(needs_of(s)->own, &key);
+
+	return need_offer(s, ours, ours && ours->value);
+}
+
+bool ksu_need_amount(struct ksu_save *s, const char *feature, u64 amount)
+{
+	const struct ksu_offer *ours = ksu_manifest_feature(needs_of(s)->own, feature);
+
+	if (WARN_ON_ONCE(!ours))
+		ksu_refuse(s, "it needs the feature \"%s\", which is in no list", feature);
+	return ours && need_offer(s, ours, amount);
+}
+
+bool ksu_need(struct ksu_save *s, const char *feature)
+{
+	return ksu_need_amount(s, feature, 1);
+}
+
+bool ksu_need_member(struct ksu_save *s, const char *family, const char *name)
+{
+	char feature[KSU_MANIFEST_NAME_LEN + 1];
+	const struct ksu_offer *ours;
+
+	snprintf(feature, sizeof(feature), "%s:%s", family, name);
+	ours = ksu_manifest_feature(needs_of(s)->own, feature);
+	/* If it is in use although this kernel was built without it, it is from outside. */
+	return need_offer(s, ours, ours && ours->value);
+}
+
+bool ksu_need_syscall(struct ksu_save *s, unsigned int nr)
+{
+	return need_numbered(s, KSU_MANIFEST_SYSCALL, nr);
+}
+
+bool ksu_target_has(const struct ksu_save *s, const char *feature)
+{
+	const struct ksu_offer *theirs = ksu_manifest_feature(needs_of(s)->target, feature);
+
+	return theirs && theirs->value;
+}
+
+/* What the limit of @field applies to. It is 0 if the field takes no room in the image. */
+static u64 measure(const struct ksu_field *field, const void *rec)
+{
+	const void *value = rec + field->offset;
+
+	switch (field->type) {
+	case KSU_FIELD_BOOL:
+		return *(const bool *)value;
+	case KSU_FIELD_U64:
+		return *(const u64 *)value;
+	case KSU_FIELD_STRING:
+		return strlen(*(const char *const *)value ?: "");
+	case KSU_FIELD_BYTES:
+		return ((const struct ksu_bytes *)value)->len;
+	case KSU_FIELD_BLOB:
+		return ((const struct ksu_blob *)value)->len;
+	default:
+		return *(const u32 *)value;
+	}
+}
+
+/* @theirs is the next kernel's offer for @field, or NULL. */
+static bool field_fits(const struct ksu_field *field, const struct ksu_offer *theirs, u64 value)
+{
+	if (!theirs)
+		return field->tag & KSU_TAG_OPTIONAL;
+
+	switch (field->type) {
+	case KSU_FIELD_S32:
+	case KSU_FIELD_BLOB:
+		return true;
+	case KSU_FIELD_REF:
+	case KSU_FIELD_OPT_REF:
+		return theirs->value == field->limit || theirs->value == KSU_TYPE_any;
+	case KSU_FIELD_U64:
+		return !(value & ~theirs->value);
+	default:
+		return value <= theirs->value;
+	}
+}
+
+static void refuse_field(struct ksu_save *s, const char *record, const struct ksu_field *field,
+			 const struct ksu_offer *theirs, u64 value)
+{
+	const char *release = needs_of(s)->target->release;
+
+	if (!is_news(s, field))
+		return;
+	if (theirs)
+		ksu_refuse(s, "the field \"%s.%s\" comes to %#llx, and the next kernel (%s) limits it to %#llx",
+			   record, field->name, value, release, theirs->value);
+	else
+		ksu_refuse(s, "it needs the field \"%s.%s\", which the next kernel (%s) lacks",
+			   record, field->name, release);
+}
+
+/* True if the next kernel takes any value that the field may have here. */
+static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *field, u64 value)
+{
+	struct ksu_offer key = { .what = KSU_MANIFEST_FIELD, .type = type, .number = field->tag };
+	const struct ksu_offer *theirs = ksu_manifest_find(needs_of(s)->target, &key);
+
+	if (field_fits(field, theirs, field->limit))
+		return true;
+	if (value && !field_fits(field, theirs, value))
+		refuse_field(s, ksu_schema_of(type)->name, field, theirs, value);
+	return false;
+}
+
+/* The reader finds an unknown type by itself, so that need is not listed. */
+static bool need_type(struct ksu_save *s, u32 type)
+{
+	struct ksu_offer key = { .what = KSU_MANIFEST_RECORD, .number = type };
+	struct ksu_needs *needs = needs_of(s);
+
+	if (ksu_manifest_find(needs->target, &key))
+		return need_numbered(s, KSU_MANIFEST_KIND, type);
+	refuse_offer(s, ksu_manifest_find(needs->own, &key), NULL, 1);
+	return false;
+}
+
+void ksu_need_record(struct ksu_save *s, unsigned int type, const void *rec)
+{
+	const struct ksu_field *field;
+	bool safe = true;
+
+	if (test_bit(type, needs_of(s)->safe) || !need_type(s, type))
+		return;
+
+	ksu_for_each_field(field, ksu_schema_of(type))
+		safe &= need_field(s, type, field, measure(field, rec));
+	__assign_bit(type, needs_of(s)->safe, safe);
+}
+
+static int need_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_need_rec *rec = ksu_rec(obj, need);
+	const struct ksu_manifest *own = ksu_manifest_own();
+	struct ksu_offer key = { .what = rec->what, .number = rec->number };
+	const struct ksu_offer *ours;
+
+	if (IS_ERR(own))
+		return PTR_ERR(own);
+
+	strscpy(key.name, rec->name, sizeof(key.name));
+	ours = ksu_manifest_find(own, &key);
+	if (ours && ours->value >= rec->value)
+		return 0;
+	return ksu_restore_fail(r, -EOPNOTSUPP, "the image needs %s \"%s\", which this kernel %s",
+				noun(rec->what), rec->name,
+				ours && ours->value ? "has too few of" : "lacks");
+}
+
+static const struct ksu_kind need_kind = {
+	.reserve = need_reserve,
+};
+
+ksu_register_kind(need, need_kind);

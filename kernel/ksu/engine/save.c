@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The books of one save: ids, blockers, deferred work. Implements <ksu/engine/save.h>. */
+
+#include <linux/rhashtable.h>
+#include <linux/sched.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <ksu/image/frames.h>
+
+#include "blockers.h"
+#include "need.h"
+#include "save.h"
+
+struct block {
+	struct list_head node;
+	size_t size, used;
+	u8 data[] __aligned(sizeof(u64));
+};
+
+struct id_key {
+	const void *live;
+	unsigned long type;
+};
+
+struct id_entry {
+	struct rhash_head node;
+	struct id_key key;
+	ksu_id_t id;
+};
+
+struct action {
+	struct list_head node;
+	struct ksu_where where;
+	ksu_action_t fn;
+	void *live;
+	ksu_id_t id;
+};
+
+static const struct rhashtable_params id_params = {
+	.head_offset = offsetof(struct id_entry, node),
+	.key_offset = offsetof(struct id_entry, key),
+	.key_len = sizeof(struct id_key),
+	.nelem_hint = 4096,
+};
+
+void ksu_refuse(struct ksu_save *s, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	ksu_blockers_add(ksu_walk_of(s)->blockers, &s->where, fmt, args);
+	va_end(args);
+}
+
+int ksu_refuse_error(struct ksu_save *s, int err, const char *action)
+{
+	if (err < 0)
+		ksu_refuse(s, "cannot %s: %pe", action, ERR_PTR(err));
+	return err;
+}
+
+bool ksu_save_blocked(const struct ksu_save *s)
+{
+	return ksu_walk_of(s)->blockers->count;
+}
+
+void *ksu_save_alloc(struct ksu_save *s, size_t size)
+{
+	struct list_head *memory = &ksu_walk_of(s)->memory;
+	struct block *block = list_first_entry_or_null(memory, struct block, node);
+
+	size = ALIGN(size, sizeof(u64));
+	if (!block || size > block->size - block->used) {
+		size_t room = max(size, PAGE_SIZE - sizeof(*block));
+
+		block = kvzalloc(struct_size(block, data, room), GFP_KERNEL | __GFP_NOWARN);
+		if (!block) {
+			ksu_refuse(s, "there is not enough memory to save it");
+			return NULL;
+		}
+		block->size = room;
+		list_add(&block->node, memory);
+	}
+	block->used += size;
+	return block->data + block->used - size;
+}
+
+ksu_id_t ksu_save_new_id(struct ksu_save *s)
+{
+	return ++ksu_walk_of(s)->last_id;
+}
+
+ksu_id_t __ksu_save_find(struct ksu_save *s, unsigned int type, const void *live)
+{
+	struct id_key key = { live, type };
+	struct id_entry *entry = rhashtable_lookup_fast(&ksu_walk_of(s)->ids, &key, id_params);
+
+	return entry ? entry->id : 0;
+}
+
+bool __ksu_save_once(struct ksu_save *s, unsigned int type, const void *live, ksu_id_t *id)
+{
+	struct id_entry *entry;
+	int err;
+
+	*id = __ksu_save_find(s, type, live);
+	if (*id)
+		return false;
+
+	entry = ksu_save_alloc(s, sizeof(*entry));
+	if (!entry)
+		return false;
+	entry->key = (struct id_key){ live, type };
+	entry->id = ksu_save_new_id(s);
+	err = rhashtable_insert_fast(&ksu_walk_of(s)->ids, &entry->node, id_params);
+	if (ksu_refuse_error(s, err, "keep track of it"))
+		return false;
+
+	*id = entry->id;
+	return true;
+}
+
+/* A failure to write is the machine's, whichever object meets it. */
+static int check_write(struct ksu_walk *walk, int err)
+{
+	struct ksu_save *s = &walk->save;
+	struct ksu_where where = s->where;
+
+	if (!err || walk->writer_failed)
+		return err;
+
+	walk->writer_failed = true;
+	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_SYSTEM };
+	if (err == -ENOSPC)
+		ksu_refuse(s, "the image does not fit in its %zu KiB of the reserved region (ksu_region=)",
+			   ksu_region_image_size() / SZ_1K);
+	else
+		ksu_refuse_error(s, err, "write the image");
+	s->where = where;
+	return err;
+}
+
+ksu_id_t __ksu_emit(struct ksu_save *s, unsigned int type, ksu_id_t id, ksu_id_t parent,
+		    const void *rec)
+{
+	struct ksu_walk *walk = ksu_walk_of(s);
+
+	ksu_need_record(s, type, rec);
+	id = id ?: ksu_save_new_id(s);
+	if (!walk->writer_failed)
+		check_write(walk, ksu_writer_add_record(&walk->writer, type, id, parent, rec));
+	return id;
+}
+
+int ksu_blob_reserve(struct ksu_save *s, size_t len)
+{
+	struct ksu_walk *walk = ksu_walk_of(s);
+
+	return check_write(walk, ksu_writer_reserve_bulk(&walk->writer, len));
+}
+
+void ksu_blob_append(struct ksu_save *s, struct ksu_blob *blob, const void *data, size_t len)
+{
+	struct ksu_walk *walk = ksu_walk_of(s);
+
+	if (!walk->writer_failed)
+		check_write(walk, ksu_writer_add_bulk(&walk->writer, blob, data, len));
+}
+
+void ksu_keep_folio(struct ksu_save *s, struct folio *folio)
+{
+	if (ksu_frames_keep(folio))
+		ksu_refuse(s, "a page lies outside the memory that can be kept");
+}
+
+static int enqueue(struct ksu_save *s, enum ksu_queue queue, ksu_action_t fn, void *live,
+		   ksu_id_t id)
+{
+	struct action *action = ksu_save_alloc(s, sizeof(*action));
+	struct list_head *list = &ksu_walk_of(s)->queues[queue];
+
+	if (!action)
+		return -ENOMEM;
+
+	*action = (struct action){ .where = s->where, .fn = fn, .live = live, .id = id };
+	if (queue == KSU_QUEUE_UNDO)
+		list_add(&action->node, list);
+	else
+		list_add_tail(&action->node, list);
+	return 0;
+}
+
+void ksu_save_later(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t id)
+{
+	enqueue(s, KSU_QUEUE_LATER, fn, live, id);
+}
+
+void ksu_save_last(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t id)
+{
+	enqueue(s, KSU_QUEUE_LAST, fn, live, id);
+}
+
+void ksu_save_on_seal(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t id)
+{
+	enqueue(s, KSU_QUEUE_SEAL, fn, live, id);
+}
+
+int ksu_save_on_undo(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t id)
+{
+	int err = enqueue(s, KSU_QUEUE_UNDO, fn, live, id);
+
+	if (err)
+		fn(s, live, id);
+	return err;
+}
+
+static void run_action(struct ksu_walk *walk, struct action *action, enum ksu_queue queue)
+{
+	unsigned long flags;
+
+	walk->save.where = action->where;
+	if (queue == KSU_QUEUE_SEAL) {
+		local_irq_save(flags);
+		action->fn(&walk->save, action->live, action->id);
+		local_irq_restore(flags);
+	} else {
+		action->fn(&walk->save, action->live, action->id);
+		cond_resched();
+	}
+	walk->save.where = (struct ksu_where){};
+}
+
+/* Runs a queue until it is empty. */
+void ksu_walk_run(struct ksu_walk *walk, enum ksu_queue queue)
+{
+	struct action *action;
+
+	while ((action = list_first_entry_or_null(&walk->queues[queue], struct action, node))) {
+		list_del(&action->node);
+		run_action(walk, action, queue);
+	}
+}
+
+/* False, with a blocker on record and nothing to discard, if there can be no walk. */
+bool ksu_walk_begin(struct ksu_walk *walk, struct ksu_blockers *blockers, bool dry_run)
+{
+	struct ksu_save *s = &walk->save;
+	int i;
+
+	*walk = (struct ksu_walk){ .save.dry_run = dry_run, .blockers = blockers };
+	INIT_LIST_HEAD(&walk->memory);
+	for (i = 0; i < KSU_NR_QUEUES; i++)
+		INIT_LIST_HEAD(&walk->queues[i]);
+
+	if (!ksu_region.size) {
+		ksu_refuse(s, "this kernel was booted without a reserved region (ksu_region=)");
+		return false;
+	}
+	if (ksu_refuse_error(s, rhashtable_init(&walk->ids, &id_params), "begin"))
+		return false;
+	if (check_write(walk, ksu_writer_begin(&walk->writer))) {
+		rhashtable_destroy(&walk->ids);
+		return false;
+	}
+	if (!ksu_needs_begin(s)) {
+		ksu_walk_discard(walk);
+		return false;
+	}
+	return true;
+}
+
+void ksu_walk_discard(struct ksu_walk *walk)
+{
+	struct block *block, *next;
+
+	ksu_writer_discard(&walk->writer);
+	rhashtable_destroy(&walk->ids);
+	list_for_each_entry_safe(block, next, &walk->memory, node)
+		kvfree(block);
+}

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The next kernel. Compiled as part of kexec_file.c.
+ *
+ * Nobody knows at load time whether anything will be marked. So a kernel that
+ * could take an update is loaded into the region, any other as it always was,
+ * and image->ksu says what an update to that one would be refused for.
+ */
+
+#include <linux/crc32.h>
+#include <linux/file.h>
+#include <linux/once.h>
+#include <linux/random.h>
+#include <ksu/engine/arch.h>
+#include <ksu/image/frames.h>
+#include <ksu/engine/save.h>
+
+#include "../image/cmdline.h"
+#include <ksu/limits.h>
+#include "../image/manifest.h"
+#include "need.h"
+#include "target.h"
+
+/**
+ * struct ksu_target - what is known of a kernel that is loaded
+ * @manifest: What it can restore, or NULL.
+ * @refusal: Otherwise, why no processes can be carried into it.
+ * @crc: Of its pages, and of the list that says where they go.
+ * @start: Where a plain kexec enters it.
+ * @unchecked_start: Where it may be entered if @crc has been checked, or 0.
+ */
+struct ksu_target {
+	struct ksu_manifest *manifest;
+	char refusal[KSU_REASON_LEN];
+	u32 crc;
+	unsigned long start, unchecked_start;
+};
+
+/* A dry run without a command line stands for one with this kernel's. Under the kexec lock. */
+static bool ksu_target_is_trial;
+
+/* A boot ends in one update at the most, so it needs but one. */
+u64 ksu_target_nonce(void)
+{
+	static u64 nonce;
+
+	get_random_sleepable_once(&nonce, sizeof(nonce));
+	return nonce;
+}
+
+static bool ksu_target_is_usable(const struct kimage *image)
+{
+	return image->ksu && image->ksu->manifest;
+}
+
+static void ksu_target_read_manifest(struct ksu_target *target, const struct ksu_target_info *info,
+				     const char *cmdline)
+{
+	struct ksu_manifest *manifest = ksu_manifest_read(info->manifest, info->release, cmdline);
+
+	if (!IS_ERR(manifest))
+		target->manifest = manifest;
+	else if (manifest == ERR_PTR(-EBADMSG))
+		strscpy(target->refusal, "the kernel's manifest is damaged", KSU_REASON_LEN);
+	else
+		snprintf(target->refusal, KSU_REASON_LEN, "cannot read the kernel's manifest: %pe",
+			 manifest);
+}
+
+static void ksu_target_judge(struct ksu_target *target, const struct kimage *image)
+{
+	const char *cmdline = image->cmdline_buf ?: ksu_target_is_trial ? saved_command_line : "";
+	const char *changed = ksu_cmdline_forbidden_change(saved_command_line, cmdline);
+	size_t room = ksu_region.size - ksu_region_image_size();
+	size_t need, len = sizeof(target->refusal);
+	struct ksu_target_info info = {};
+	char *why = target->refusal;
+
+	if (!ksu_arch_inspect_target(image, &info)) {
+		strscpy(why, "the kernel image is truncated", len);
+		return;
+	}
+
+	need = info.unpacked_size + image->initrd_buf_len + KSU_TARGET_SLACK;
+	if (!info.newest_format)
+		strscpy(why, "the kernel was built without KSU", len);
+	else if (info.oldest_format > KSU_FORMAT_VERSION || info.newest_format < KSU_FORMAT_VERSION)
+		snprintf(why, len, "the kernel reads image formats %u to %u, and this one writes %u",
+			 info.oldest_format, info.newest_format, KSU_FORMAT_VERSION);
+	else if (!info.manifest.len)
+		strscpy(why, "the kernel has no manifest of what it can restore", len);
+	else if (need > room)
+		snprintf(why, len, "the kernel with its initrd does not fit: it needs %zu MiB, and the reserved region has %zu MiB for it (ksu_region=)",
+			 DIV_ROUND_UP(need, SZ_1M), room / SZ_1M);
+	else if (changed)
+		snprintf(why, len, "the kernel parameter %s cannot be added, dropped or changed in an update",
+			 changed);
+	else
+		ksu_target_read_manifest(target, &info, cmdline);
+}
+
+/* Called once the files are read and verified, before any segment is placed. */
+void ksu_target_inspect(struct kimage *image)
+{
+	if (image->type != KEXEC_TYPE_DEFAULT)
+		return;
+
+	image->ksu = kzalloc(sizeof(*image->ksu), GFP_KERNEL);
+	if (image->ksu)
+		ksu_target_judge(image->ksu, image);
+}
+
+/* Steps through kexec's list. Returns the next page of the list itself or of the contents. */
+static struct page *ksu_target_next_page(const kimage_entry_t **entry)
+{
+	while (!(**entry & IND_DONE)) {
+		kimage_entry_t value = **entry;
+		struct page *page = boot_pfn_to_page(value >> PAGE_SHIFT);
+
+		*entry = value & IND_INDIRECTION ? page_address(page) : *entry + 1;
+		if (value & (IND_INDIRECTION | IND_SOURCE))
+			return page;
+	}
+	return NULL;
+}
+
+static u32 ksu_target_crc(const struct kimage *image)
+{
+	const kimage_entry_t *entry = &image->head;
+	struct page *page;
+	u32 crc = ~0;
+
+	while ((page = ksu_target_next_page(&entry))) {
+		crc = crc32(crc, page_address(page), PAGE_SIZE);
+		cond_resched();
+	}
+	return crc;
+}
+
+/* Called once all segments are in memory, while the purgatory still has its symbols. */
+void ksu_target_loaded(struct kimage *image)
+{
+	if (!ksu_target_is_usable(image))
+		return;
+
+	image->ksu->crc = ksu_target_crc(image);
+	image->ksu->start = image->start;
+	image->ksu->unchecked_start = ksu_arch_unchecked_start(image);
+}
+
+void ksu_target_free(struct kimage *image)
+{
+	if (image->ksu)
+		kvfree(image->ksu->manifest);
+	kfree(image->ksu);
+}
+
+void ksu_target_confine(struct kexec_buf *kbuf)
+{
+	if (!ksu_target_is_usable(kbuf->image))
+		return;
+
+	kbuf->buf_min = max_t(u64, kbuf->buf_min, ksu_region.base + ksu_region_image_size());
+	kbuf->buf_max = min_t(u64, kbuf->buf_max, ksu_region.base + ksu_region.size - 1);
+}
+
+bool ksu_target_handover(const struct kimage *image, struct ksu_handover *handover)
+{
+	if (!ksu_target_is_usable(image))
+		return false;
+
+	handover->region_base = cpu_to_le64(ksu_region.base);
+	handover->region_size = cpu_to_le64(ksu_region.size);
+	handover->nonce = cpu_to_le64(ksu_target_nonce());
+	return true;
+}
+
+static bool ksu_target_is_confined(const struct kimage *image)
+{
+	const struct kexec_segment *segment;
+
+	for (segment = image->segment; segment < image->segment + image->nr_segments; segment++)
+		if (segment->mem < ksu_region.base + ksu_region_image_size() ||
+		    segment->mem + segment->memsz > ksu_region.base + ksu_region.size)
+			return false;
+	return true;
+}
+
+static void ksu_target_restore_start(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct kimage *image = live;
+
+	image->start = image->ksu->start;
+}
+
+/* The purgatory would do this in the pause, and could then only halt. */
+static void ksu_target_verify(struct ksu_save *s, struct kimage *image)
+{
+	if (ksu_target_crc(image) != image->ksu->crc)
+		ksu_refuse(s, "the kernel has been damaged in memory since it was loaded");
+	else if (image->ksu->unchecked_start && !ksu_save_on_undo(s, ksu_target_restore_start, image, 0))
+		image->start = image->ksu->unchecked_start;
+}
+
+/*
+ * The pages that hold a loaded kernel are free again after the jump. A dry run
+ * has loaded none, and must allow for those of the fallback, which stay.
+ */
+static void ksu_target_count_pages(struct ksu_save *s, const struct kimage *image)
+{
+	long loaded = 0;
+
+	for (unsigned long i = 0; i < image->nr_segments; i++)
+		loaded += PFN_UP(image->segment[i].memsz);
+	s->nr_for_boot = KSU_INITRD_GROWTH * PFN_UP(image->initrd_buf_len);
+	s->nr_for_boot += s->dry_run ? loaded : -loaded;
+}
+
+void ksu_target_check(struct ksu_save *s, struct kimage *image)
+{
+	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
+	if (!image->file_mode)
+		ksu_refuse(s, "the kernel was loaded with kexec_load(); an update needs kexec_file_load() (kexec -s)");
+	else if (!image->ksu)
+		ksu_refuse_error(s, -ENOMEM, "inspect the kernel");
+	else if (!ksu_target_is_usable(image))
+		ksu_refuse(s, "%s", image->ksu->refusal);
+	else if (!ksu_target_is_confined(image))
+		ksu_refuse(s, "the kernel was loaded outside the reserved region");
+	else
+		ksu_needs_aim(s, image->ksu->manifest);
+
+	ksu_target_count_pages(s, image);
+	if (!s->dry_run && !ksu_save_blocked(s))
+		ksu_target_verify(s, image);
+	s->where = (struct ksu_where){};
+}
+
+static void ksu_target_refuse_load(struct ksu_save *s, int err)
+{
+	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
+	if (err == -ENOEXEC)
+		ksu_refuse(s, "it is not a kernel image that kexec can load, or it is truncated");
+	else if (err == -EPERM || err == -EKEYREJECTED || err == -ENOKEY || err == -ENODATA)
+		ksu_refuse(s, "the kernel lacks a trusted signature");
+	else
+		ksu_refuse_error(s, err, "load the kernel");
+	s->where = (struct ksu_where){};
+}
+
+static int ksu_target_load(struct kimage **image, const struct ksu_save_attr *attr)
+{
+	const char __user *cmdline = u64_to_user_ptr(attr->cmdline);
+	long len = cmdline ? strnlen_user(cmdline, PAGE_SIZE) : 0;
+
+	if (cmdline && !len)
+		return -EFAULT;
+	return kimage_file_alloc_init(image, attr->kernel_fd, attr->initrd_fd, cmdline, len,
+				      attr->initrd_fd == -1 ? KEXEC_FILE_NO_INITRAMFS : 0);
+}
+
+/*
+ * Loads a kernel far enough to check it, and leaves kexec_image alone. Free
+ * @manifest after the walk.
+ */
+int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
+		   struct ksu_manifest **manifest)
+{
+	struct kimage *image;
+	int err;
+
+	if (!kexec_trylock())
+		return -EBUSY;
+
+	ksu_target_is_trial = true;
+	err = ksu_target_load(&image, attr);
+	ksu_target_is_trial = false;
+	if (!err) {
+		ksu_target_check(s, image);
+		if (image->ksu)
+			swap(*manifest, image->ksu->manifest);
+		kimage_free(image);
+	} else if (err != -EBADF && err != -EFAULT) {
+		ksu_target_refuse_load(s, err);
+		err = 0;
+	}
+	kexec_unlock();
+	return err;
+}

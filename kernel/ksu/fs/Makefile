@@ -1,6 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0
-
-obj-y += code.o context.o file.o lock.o named.o outsider.o path.o
-obj-y += tmpfs_name.o tmpfs_node.o tmpfs_tree.o
-
-obj-$(CONFIG_INOTIFY_USER) += watched.o

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reads a manifest that nobody vouches for, and looks things up in it. */
+
+#include <linux/bsearch.h>
+#include <linux/init.h>
+#include <linux/slab.h>
+#include <linux/sort.h>
+#include <linux/utsname.h>
+
+#include "cmdline.h"
+#include <ksu/limits.h>
+#include "manifest.h"
+
+extern const struct ksu_manifest_entry __start_ksu_manifest[], __stop_ksu_manifest[];
+
+static int compare_numbers(u32 a, u32 b)
+{
+	return (a > b) - (a < b);
+}
+
+static int compare_offers(const void *left, const void *right)
+{
+	const struct ksu_offer *a = left, *b = right;
+
+	if (a->what == KSU_MANIFEST_FEATURE && b->what == KSU_MANIFEST_FEATURE)
+		return strcmp(a->name, b->name);
+	return compare_numbers(a->what, b->what) ?: compare_numbers(a->type, b->type) ?:
+	       compare_numbers(a->number, b->number);
+}
+
+/* The offer that describes the same thing as @key, whatever its value; or NULL. */
+struct ksu_offer *ksu_manifest_find(const struct ksu_manifest *manifest,
+				    const struct ksu_offer *key)
+{
+	return bsearch(key, manifest->offers, manifest->nr_offers, sizeof(*key), compare_offers);
+}
+
+struct ksu_offer *ksu_manifest_feature(const struct ksu_manifest *manifest, const char *name)
+{
+	struct ksu_offer key = { .what = KSU_MANIFEST_FEATURE };
+
+	return strscpy(key.name, name, sizeof(key.name)) < 0 ? NULL :
+	       ksu_manifest_find(manifest, &key);
+}
+
+/* @type is that of the last record, and KSU_TYPE_none before the first. */
+static bool add_entry(struct ksu_manifest *manifest, const void *bytes, u32 *type)
+{
+	struct ksu_offer *offer = &manifest->offers[manifest->nr_offers];
+	struct ksu_manifest_entry entry;
+
+	/* It may lie at any address. */
+	memcpy(&entry, bytes, sizeof(entry));
+	offer->what = le32_to_cpu(entry.what);
+	if (offer->what > KSU_MANIFEST_SYSCALL)
+		return true;
+
+	offer->number = le32_to_cpu(entry.number);
+	offer->value = le64_to_cpu(entry.value);
+	if (offer->what == KSU_MANIFEST_RECORD)
+		*type = offer->number;
+	if (offer->what == KSU_MANIFEST_FIELD)
+		offer->type = *type;
+	manifest->nr_offers++;
+	return offer->what && (offer->what != KSU_MANIFEST_FIELD || offer->type) &&
+	       strscpy(offer->name, entry.name, sizeof(offer->name)) > 0;
+}
+
+static bool add_entries(struct ksu_manifest *manifest, struct ksu_bytes bytes)
+{
+	struct ksu_offer *offers = manifest->offers;
+	u32 type = KSU_TYPE_none;
+	size_t i;
+
+	for (i = 0; i < bytes.len; i += sizeof(struct ksu_manifest_entry))
+		if (!add_entry(manifest, bytes.data + i, &type))
+			return false;
+
+	sort(offers, manifest->nr_offers, sizeof(*offers), compare_offers, NULL);
+	for (i = 1; i < manifest->nr_offers; i++)
+		if (!compare_offers(&offers[i - 1], &offers[i]))
+			return false;
+	return true;
+}
+
+/**
+ * ksu_manifest_read() - learn what a kernel can restore
+ * @bytes: Its entries.
+ * @release: Its release.
+ * @cmdline: What it boots with.
+ *
+ * Return: A manifest to kvfree(), or an ERR_PTR(): -EBADMSG if it is damaged.
+ */
+struct ksu_manifest *ksu_manifest_read(struct ksu_bytes bytes, const char *release,
+				       const char *cmdline)
+{
+	size_t nr = bytes.len / sizeof(struct ksu_manifest_entry);
+	struct ksu_manifest *manifest;
+
+	if (nr > KSU_MAX_MANIFEST || bytes.len % sizeof(struct ksu_manifest_entry))
+		return ERR_PTR(-EBADMSG);
+	manifest = kvzalloc(struct_size(manifest, offers, nr), GFP_KERNEL);
+	if (!manifest)
+		return ERR_PTR(-ENOMEM);
+
+	if (!add_entries(manifest, bytes)) {
+		kvfree(manifest);
+		return ERR_PTR(-EBADMSG);
+	}
+	strscpy(manifest->release, release, sizeof(manifest->release));
+	ksu_cmdline_cut_features(manifest, cmdline);
+	return manifest;
+}
+
+/* This kernel's, or an ERR_PTR(). Call it under ksu_lock, or before the first initcall. */
+const struct ksu_manifest *ksu_manifest_own(void)
+{
+	static const struct ksu_manifest *own;
+	struct ksu_bytes bytes = {
+		.data = __start_ksu_manifest,
+		.len = (const void *)__stop_ksu_manifest - (const void *)__start_ksu_manifest,
+	};
+
+	if (IS_ERR_OR_NULL(own))
+		own = ksu_manifest_read(bytes, init_utsname()->release, saved_command_line);
+	return own;
+}

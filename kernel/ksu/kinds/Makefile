@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# A kind that needs the private headers of a subsystem lies there, as ksu_*.c.
+# One that needs the statics of a file is its tail, ksu_tail_FILE.c, and is in
+# no Makefile.
+
+obj-y += dev/ fs/ mm/ net/ resume/ task/ time/

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The admin's permits to close connections, under ksu_lock. Implements
+ * <ksu/kinds/disconnect.h>.
+ *
+ * A permit for a descriptor goes by what that was open on, so it never passes
+ * to another connection that gets the same number. It does not hold the file,
+ * whose last close must still take effect.
+ */
+
+#include <linux/file.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+#include <linux/xarray.h>
+#include <ksu/compat/fs.h>
+#include <ksu/kinds/disconnect.h>
+
+#include "../../engine/mark.h"
+#include "requests.h"
+#include "../task/tree.h"
+
+/* Without a @path it is for every socket in the tree of @process. */
+struct permit {
+	struct list_head node;
+	struct pid *process;
+	struct path path;
+	bool accepted;
+};
+
+static LIST_HEAD(permits);
+
+/* During a walk: the inodes that the permits cover. */
+static DEFINE_XARRAY(covered);
+
+static unsigned long index_of(const struct inode *inode)
+{
+	return (unsigned long)inode / sizeof(*inode);
+}
+
+static bool can_be_disconnected(const struct file *file)
+{
+	umode_t mode = file_inode(file)->i_mode;
+
+	return !(file->f_mode & FMODE_PATH) && (S_ISSOCK(mode) || S_ISFIFO(mode));
+}
+
+/* The main thread may have exited, and has no descriptors then. Needs RCU. */
+struct file *ksu_get_file_of(struct task_struct *process, int fd)
+{
+	struct task_struct *task;
+
+	for_each_thread(process, task)
+		if (READ_ONCE(task->files))
+			return fget_task(task, fd);
+	return NULL;
+}
+
+static int resolve_fd(struct permit *permit, struct task_struct *process, int fd)
+{
+	struct file *file = ksu_get_file_of(process, fd);
+
+	if (!file)
+		return -EBADF;
+	if (can_be_disconnected(file)) {
+		permit->path = file->f_path;
+		path_get(&permit->path);
+	}
+	fput(file);
+	return permit->path.dentry ? 0 : -ENOTSOCK;
+}
+
+static int resolve(struct permit *permit, const struct ksu_disconnect *request)
+{
+	struct task_struct *process;
+
+	guard(rcu)();
+	permit->process = get_pid(find_vpid(request->pid));
+	process = pid_task(permit->process, PIDTYPE_TGID);
+	if (!process || process->flags & PF_KTHREAD)
+		return -ESRCH;
+	if (!ksu_task_is_kept(process))
+		return -ECHILD;
+	return request->fd == -1 ? 0 : resolve_fd(permit, process, request->fd);
+}
+
+/* The process must be marked. */
+int ksu_permit_propose(const void __user *from, size_t size)
+{
+	struct ksu_disconnect request;
+	struct permit *permit;
+	int err = copy_struct_from_user(&request, sizeof(request), from, size);
+
+	if (err)
+		return err;
+	permit = kzalloc(sizeof(*permit), GFP_KERNEL);
+	if (!permit)
+		return -ENOMEM;
+	list_add(&permit->node, &permits);
+	return resolve(permit, &request);
+}
+
+static bool has_mark(const struct permit *permit, u8 marks)
+{
+	struct task_struct *process;
+
+	guard(rcu)();
+	process = pid_task(permit->process, PIDTYPE_TGID);
+	return process && READ_ONCE(process->ksu.marks) & marks;
+}
+
+void ksu_permits_settle(bool accept)
+{
+	struct permit *permit, *next;
+
+	list_for_each_entry_safe(permit, next, &permits, node) {
+		permit->accepted |= accept;
+		if (permit->accepted && has_mark(permit, KSU_MARK_KEEP))
+			continue;
+		list_del(&permit->node);
+		path_put(&permit->path);
+		put_pid(permit->process);
+		kfree(permit);
+	}
+}
+
+static void cover(struct ksu_save *s, const struct inode *inode)
+{
+	void *old = xa_store(&covered, index_of(inode), xa_mk_value(0), GFP_KERNEL);
+
+	ksu_refuse_error(s, xa_err(old), "note what may be disconnected");
+}
+
+static void cover_sockets(struct ksu_save *s, struct task_struct *task)
+{
+	struct file *file;
+
+	for (unsigned int fd = 0; (file = ksu_next_file(task, &fd)); fd++) {
+		if (S_ISSOCK(file_inode(file)->i_mode))
+			cover(s, file_inode(file));
+		fput(file);
+		cond_resched();
+	}
+}
+
+static bool descends_from(struct task_struct *task, const struct pid *process)
+{
+	guard(rcu)();
+	for (; ksu_task_is_kept(task) && pid_alive(task); task = rcu_dereference(task->real_parent))
+		if (task_tgid(task) == process)
+			return true;
+	return false;
+}
+
+static void cover_tree(struct ksu_save *s, const struct ksu_tree *tree, const struct pid *process)
+{
+	const struct files_struct *last = NULL;
+
+	for (unsigned int i = 0; i < tree->nr_tasks; i++) {
+		struct task_struct *task = tree->tasks[i];
+
+		if (READ_ONCE(task->files) == last || !descends_from(task, process))
+			continue;
+		last = READ_ONCE(task->files);
+		cover_sockets(s, task);
+	}
+}
+
+static void uncover_all(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	xa_destroy(&covered);
+}
+
+/* Finds out what the permits cover, now that the kept tasks hold still. */
+void ksu_permits_apply(struct ksu_save *s, const struct ksu_tree *tree)
+{
+	const struct permit *permit;
+
+	if (ksu_save_on_undo(s, uncover_all, NULL, 0))
+		return;
+	list_for_each_entry(permit, &permits, node) {
+		if (!permit->path.dentry)
+			cover_tree(s, tree, permit->process);
+		else if (has_mark(permit, KSU_MARK_KEEP | KSU_MARK_CHECK))
+			cover(s, d_inode(permit->path.dentry));
+	}
+}
+
+static bool is_permitted(struct ksu_where *where)
+{
+	struct file *file = where->kind == KSU_BLOCKER_FD ? fget_task(where->task, where->fd) : NULL;
+	bool permitted = false;
+
+	if (!file)
+		return false;
+	if (can_be_disconnected(file)) {
+		permitted = xa_load(&covered, index_of(file_inode(file)));
+		where->flags |= KSU_BLOCKER_DISCONNECTABLE;
+	}
+	fput(file);
+	return permitted;
+}
+
+bool ksu_disconnect_or_refuse(struct ksu_save *s, const char *fmt, ...)
+{
+	unsigned int flags = s->where.flags;
+	bool permitted = is_permitted(&s->where);
+	va_list args;
+
+	va_start(args, fmt);
+	if (!permitted)
+		ksu_refuse(s, "%pV", &(struct va_format){ fmt, &args });
+	va_end(args);
+	s->where.flags = flags;
+	return permitted;
+}

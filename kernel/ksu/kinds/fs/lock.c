@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * flock(), POSIX and OFD locks.
+ *
+ * Those on disks hold from the start of the new boot: until the restore takes
+ * them again, the image itself answers for them.
+ */
+
+#include <linux/fs.h>
+#include <linux/ksu_locks.h>
+#include <linux/wait.h>
+#include <ksu/compat/fs.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/fs.h>
+
+#include "lock.h"
+
+/* The image, while it holds locks. */
+static const struct ksu_image *holder;
+static DECLARE_RWSEM(holder_sem);
+static DECLARE_WAIT_QUEUE_HEAD(holder_wait);
+
+static void save_lock(struct ksu_save *s, const struct file_lock *lock, ksu_id_t id)
+{
+	const struct inode *inode = file_inode(ksu_flc(lock, file));
+	struct ksu_file_lock_rec rec = {
+		.is_flock = ksu_flc(lock, flags) & FL_FLOCK,
+		.exclusive = ksu_flc(lock, type) == F_WRLCK,
+		.start = lock->fl_start,
+		.end = lock->fl_end,
+		.pid = max_t(pid_t, ksu_flc(lock, pid), 0),
+	};
+
+	if (!(ksu_flc(lock, flags) & (FL_FLOCK | FL_OFDLCK))) {
+		rec.owner = ksu_save_find(s, fd_table, ksu_flc(lock, owner));
+		/* It ends with its owner, which merely shares the file. */
+		if (!rec.owner)
+			return;
+	}
+	if (ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK) {
+		rec.uuid = ksu_uuid_of(inode->i_sb);
+		rec.ino = inode->i_ino;
+	}
+	ksu_need(s, "file_locks");
+	ksu_emit(s, file_lock, 0, id, &rec);
+}
+
+static void save_list(struct ksu_save *s, struct list_head *list, struct file *file, ksu_id_t id)
+{
+	struct file_lock *lock;
+
+	for_each_file_lock(lock, list)
+		if (ksu_flc(lock, file) == file)
+			save_lock(s, lock, id);
+}
+
+/* By now every kept descriptor table has its id. */
+static void save_locks(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct file *file = live;
+	struct file_lock_context *ctx = locks_inode_context(file_inode(file));
+	struct file_lease *lease;
+
+	spin_lock(&ctx->flc_lock);
+	save_list(s, &ctx->flc_flock, file, id);
+	save_list(s, &ctx->flc_posix, file, id);
+	for_each_file_lock(lease, &ctx->flc_lease)
+		if (ksu_flc(lease, file) == file)
+			ksu_refuse_path(s, "a lease on", &file->f_path, "cannot be carried");
+	spin_unlock(&ctx->flc_lock);
+}
+
+void ksu_locks_save(struct ksu_save *s, struct file *file, ksu_id_t id)
+{
+	if (locks_inode_context(file_inode(file)))
+		ksu_save_last(s, save_locks, file, id);
+}
+
+static const char *lock_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_file_lock_rec *rec = ksu_rec(obj, file_lock);
+
+	if (rec->start < 0 || rec->end < rec->start)
+		return "bad range";
+	if (rec->is_flock && (rec->owner || rec->start || rec->end != OFFSET_MAX))
+		return "bad flock";
+	if (ksu_rec(obj->parent, file)->flags & O_PATH)
+		return "its file is only a name";
+	return NULL;
+}
+
+static int lock_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	holder = &r->image;
+	return 0;
+}
+
+static bool conflicts(const struct ksu_file_lock_rec *rec, const struct file_lock *request)
+{
+	const struct inode *inode = file_inode(ksu_flc(request, file));
+
+	return rec->uuid.len && rec->ino == inode->i_ino && ksu_has_uuid(inode->i_sb, &rec->uuid) &&
+	       rec->is_flock == !!(ksu_flc(request, flags) & FL_FLOCK) &&
+	       (rec->exclusive || ksu_flc(request, type) == F_WRLCK) &&
+	       rec->start <= request->fl_end && request->fl_start <= rec->end;
+}
+
+static bool image_holds(const struct file_lock *request)
+{
+	struct ksu_object *obj;
+
+	guard(rwsem_read)(&holder_sem);
+	if (!holder)
+		return false;
+	ksu_for_each_object(obj, holder, file_lock)
+		if (conflicts(ksu_rec(obj, file_lock), request))
+			return true;
+	return false;
+}
+
+/**
+ * ksu_lock_wait() - give way to the locks of processes that await their restore
+ * @request: The lock that a system call is about to take.
+ * @can_sleep: Whether that call waits for locks.
+ *
+ * Return: 0 if it may go on, or the errno that it ends with.
+ */
+int ksu_lock_wait(const struct file_lock *request, bool can_sleep)
+{
+	if (likely(!READ_ONCE(holder)) || ksu_flc(request, type) == F_UNLCK ||
+	    !image_holds(request))
+		return 0;
+	if (!can_sleep)
+		return -EAGAIN;
+	return wait_event_interruptible(holder_wait, !READ_ONCE(holder));
+}
+
+static int lock_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_file_lock_rec *rec = ksu_rec(obj, file_lock);
+	struct file *file = obj->parent->live;
+	struct file_lock lock;
+	int err;
+
+	locks_init_lock(&lock);
+	ksu_flc(&lock, file) = file;
+	ksu_flc(&lock, owner) = ksu_restore_get(r, rec->owner) ?: file;
+	ksu_flc(&lock, flags) = rec->is_flock ? FL_FLOCK : FL_POSIX | (rec->owner ? 0 : FL_OFDLCK);
+	ksu_flc(&lock, type) = rec->exclusive ? F_WRLCK : F_RDLCK;
+	ksu_flc(&lock, pid) = rec->pid;
+	lock.fl_start = rec->start;
+	lock.fl_end = rec->end;
+
+	/* Without FL_SLEEP, it does not wait. */
+	err = locks_lock_file_wait(file, &lock);
+	if (err)
+		ksu_restore_fail(r, err, "cannot lock %pD4 again: %pe", file, ERR_PTR(err));
+	return err;
+}
+
+static void lock_hand_over(struct ksu_restore *r)
+{
+	scoped_guard(rwsem_write, &holder_sem)
+		WRITE_ONCE(holder, NULL);
+	wake_up_all(&holder_wait);
+}
+
+static const struct ksu_kind lock_kind = {
+	.validate	= lock_validate,
+	.reserve	= lock_reserve,
+	.link		= lock_link,
+	.commit_all	= lock_hand_over,
+	.cleanup	= lock_hand_over,
+};
+
+ksu_register_kind(file_lock, lock_kind);

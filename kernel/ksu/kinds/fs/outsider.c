@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What the processes that are not kept hold. They end with the old kernel, so
+ * a kept process would lose its partner in whatever it shares with them.
+ */
+
+#include <linux/file.h>
+#include <linux/hashtable.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/task.h>
+#include <ksu/compat/fs.h>
+#include <ksu/kinds/file.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/tie.h>
+
+struct holding {
+	struct hlist_node node;
+	const void *object;
+	const struct ksu_outsider *outsider;
+};
+
+/* Filled on first use and emptied when the walk ends. Walks never overlap. */
+static DEFINE_HASHTABLE(holdings, 10);
+static bool indexed;
+
+static const struct ksu_outsider *find_holder(const void *object)
+{
+	struct holding *holding;
+
+	hash_for_each_possible(holdings, holding, node, (unsigned long)object)
+		if (holding->object == object)
+			return holding->outsider;
+	return NULL;
+}
+
+/* Returns whether @object is new. */
+static bool add_holding(struct ksu_save *s, const void *object,
+			const struct ksu_outsider *outsider)
+{
+	struct holding *holding;
+
+	if (!object || find_holder(object))
+		return false;
+	holding = ksu_save_alloc(s, sizeof(*holding));
+	if (!holding)
+		return false;
+	holding->object = object;
+	holding->outsider = outsider;
+	hash_add(holdings, &holding->node, (unsigned long)object);
+	return true;
+}
+
+static void index_task(struct ksu_save *s, struct task_struct *task)
+{
+	struct ksu_outsider *outsider = ksu_save_alloc(s, sizeof(*outsider));
+	struct file *file;
+
+	if (!outsider)
+		return;
+	outsider->pid = task_tgid_nr(task);
+	get_task_comm(outsider->comm, task);
+
+	add_holding(s, READ_ONCE(task->fs), outsider);
+	if (!add_holding(s, READ_ONCE(task->files), outsider))
+		return;
+	for (unsigned int fd = 0; (file = ksu_next_file(task, &fd)); fd++) {
+		/* A mere name gives no access to what lies behind it. */
+		if (!ksu_file_is_held(task, file) && add_holding(s, file, outsider) &&
+		    !(file->f_mode & FMODE_PATH))
+			add_holding(s, file_inode(file), outsider);
+		fput(file);
+		cond_resched();
+	}
+}
+
+/* The first task with an id from *@nr on, with a reference, or NULL. */
+static struct task_struct *next_task_by_id(pid_t *nr)
+{
+	struct task_struct *task = NULL;
+	struct pid *pid;
+
+	rcu_read_lock();
+	while (!task && (pid = find_ge_pid(*nr, &init_pid_ns))) {
+		*nr = pid_nr(pid) + 1;
+		task = get_pid_task(pid, PIDTYPE_PID);
+	}
+	rcu_read_unlock();
+	return task;
+}
+
+static void forget_holdings(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	hash_init(holdings);
+	indexed = false;
+}
+
+static void index_outsiders(struct ksu_save *s)
+{
+	struct task_struct *task;
+	pid_t nr = 1;
+
+	if (ksu_save_on_undo(s, forget_holdings, NULL, 0))
+		return;
+	indexed = true;
+	while ((task = next_task_by_id(&nr))) {
+		if (!(task->flags & PF_KTHREAD) && !ksu_task_is_kept(task))
+			index_task(s, task);
+		put_task_struct(task);
+	}
+}
+
+const struct ksu_outsider *ksu_outsider_of(struct ksu_save *s, const void *object)
+{
+	if (!indexed)
+		index_outsiders(s);
+	return find_holder(object);
+}
+
+bool ksu_refuse_shared(struct ksu_save *s, const void *object, const char *what)
+{
+	const struct ksu_outsider *outsider = ksu_outsider_of(s, object);
+
+	if (outsider)
+		ksu_refuse(s, "%s is shared with pid %d (%s), which is not kept", what,
+			   outsider->pid, outsider->comm);
+	return outsider;
+}

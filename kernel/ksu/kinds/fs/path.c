@@ -1,0 +1,449 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Names, and the identity of what they lead to.
+ *
+ * A name is followed one component at a time from the root of its file system,
+ * so that neither a symbolic link nor a mount can lead it astray.
+ */
+
+#include <linux/ctype.h>
+#include <linux/exportfs.h>
+#include <linux/fs.h>
+#include <linux/fs_struct.h>
+#include <linux/magic.h>
+#include <linux/mount.h>
+#include <linux/namei.h>
+#include <linux/slab.h>
+#include <ksu/compat/fs.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/number.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/fs.h>
+#include <ksu/kinds/shmem.h>
+#include <ksu/kinds/tmpfs.h>
+
+struct handle {
+	u32 words[MAX_HANDLE_SZ / sizeof(u32)];
+	size_t len;
+	int type;
+};
+
+void ksu_refuse_path(struct ksu_save *s, const char *what, const struct path *path,
+		     const char *why)
+{
+	char buf[160];
+	const char *name = d_path(path, buf, sizeof(buf));
+
+	if (IS_ERR(name))
+		ksu_refuse(s, "%s .../%.128s %s", what, path->dentry->d_name.name, why);
+	else
+		ksu_refuse(s, "%s %s %s", what, name, why);
+}
+
+static const char *noun(const struct inode *inode)
+{
+	switch (inode->i_mode & S_IFMT) {
+	case S_IFDIR:
+		return "directory";
+	case S_IFIFO:
+		return "FIFO";
+	case S_IFSOCK:
+		return "socket";
+	default:
+		return "file";
+	}
+}
+
+static int get_handle(struct dentry *dentry, struct handle *handle)
+{
+	int nr_words = ARRAY_SIZE(handle->words);
+
+	handle->type = exportfs_encode_fh(dentry, (struct fid *)handle->words, &nr_words, 0);
+	if (handle->type < 0 || handle->type == FILEID_INVALID)
+		return -EOPNOTSUPP;
+	handle->len = nr_words * sizeof(u32);
+	return 0;
+}
+
+/* Looks up the component at *@name in @dir, and steps over it. It may be negative. */
+static struct dentry *step(struct dentry *dir, const char **name)
+{
+	const char *start = *name, *end = strchrnul(start, '/');
+
+	*name = *end ? end + 1 : end;
+	if (!d_can_lookup(dir))
+		return ERR_PTR(-ENOTDIR);
+	return lookup_one_len_unlocked(start, dir, end - start);
+}
+
+static void release_path(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	path_put(live);
+}
+
+bool ksu_path_hold(struct ksu_save *s, const struct path *path)
+{
+	struct path *held = ksu_save_alloc(s, sizeof(*held));
+
+	if (!held)
+		return false;
+	*held = *path;
+	path_get(held);
+	return !ksu_save_on_undo(s, release_path, held, 0);
+}
+
+/* The others come and go with their ptys. */
+static void check_devpts_name(struct ksu_save *s, const struct path *path, const char *name)
+{
+	if (*name && strcmp(name, "ptmx"))
+		ksu_refuse_path(s, "the name", path, "can be carried only as an open terminal");
+}
+
+/* A mount point in /proc only has to be there if the next kernel has it. */
+static void check_name(struct ksu_save *s, const struct path *path, const struct ksu_path_rec *rec)
+{
+	struct inode *inode = d_inode(path->dentry);
+	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
+
+	if (inode->i_sb->s_magic == DEVPTS_SUPER_MAGIC)
+		check_devpts_name(s, path, rec->name);
+	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
+		ksu_proc_check_name(s, path, rec->name);
+	/* What is on a disk may be known by its handle alone. */
+	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
+		ksu_refuse_path(s, noun(inode), path, "cannot be reached by its name");
+}
+
+static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			 struct ksu_path_rec *rec)
+{
+	char *buf __free(kfree) = kmalloc(PATH_MAX, GFP_KERNEL);
+	const char *name = buf ? dentry_path_raw(path->dentry, buf, PATH_MAX) : ERR_PTR(-ENOMEM);
+	struct handle handle;
+
+	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
+		return;
+	rec->name = name + 1;
+	check_name(s, path, rec);
+	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC && !rec->optional)
+		rec->ino = d_inode(path->dentry)->i_ino;
+	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_DISK &&
+	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
+		rec->handle_type = handle.type;
+		rec->handle = (struct ksu_bytes){ handle.words, handle.len };
+	}
+	ksu_emit(s, path, id, 0, rec);
+}
+
+static void save_living(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			struct ksu_path_rec *rec)
+{
+	struct inode *inode = d_inode(path->dentry);
+
+	rec->type = inode->i_mode & S_IFMT;
+	if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
+		rec->major = imajor(inode);
+		rec->minor = iminor(inode);
+	}
+	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_MEMORY) {
+		save_by_name(s, path, id, rec);
+		return;
+	}
+	rec->tmpfs_name = ksu_tmpfs_name_save(s, path);
+	ksu_emit(s, path, id, 0, rec);
+}
+
+/* /proc unhashes names that are alive and well, and a shmem looks after its deleted ones. */
+static bool is_deleted(const struct dentry *dentry)
+{
+	enum ksu_storage storage = ksu_storage_of(dentry->d_sb);
+
+	return d_unlinked(dentry) && !ksu_is_shmem(d_inode(dentry)) &&
+	       (storage == KSU_STORAGE_DISK || storage == KSU_STORAGE_MEMORY);
+}
+
+/* @dentry, or the nearest directory above it that has not been deleted. */
+static struct dentry *get_living(struct dentry *dentry)
+{
+	dget(dentry);
+	while (is_deleted(dentry)) {
+		struct dentry *parent = dget_parent(dentry);
+
+		dput(dentry);
+		dentry = parent;
+	}
+	return dentry;
+}
+
+ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount, bool optional)
+{
+	struct path living = { .mnt = path->mnt, .dentry = get_living(path->dentry) };
+	struct ksu_path_rec rec = { .mount = mount, .optional = optional };
+	ksu_id_t id = ksu_save_new_id(s);
+
+	save_living(s, &living, id, &rec);
+	if (living.dentry != path->dentry)
+		ksu_deleted_save(s, path, id);
+	dput(living.dentry);
+	return id;
+}
+
+ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
+{
+	struct ksu_path_rec rec = { .is_root = true };
+
+	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER) {
+		ksu_refuse_mount(s, path->mnt, "is of a type that cannot be carried");
+		return 0;
+	}
+	rec.mount = ksu_mount_save(s, path->mnt);
+	/* Brought back for a second time, it would be another dentry than the mount's. */
+	if (path->dentry == path->mnt->mnt_root && is_deleted(path->dentry))
+		return ksu_emit(s, path, 0, 0, &rec);
+	return ksu_place_save(s, path, rec.mount, false);
+}
+
+/* An inode on a disk stays cached after its names have been forgotten. */
+static struct dentry *get_any_name(struct inode *inode)
+{
+	struct dentry *dentry = d_find_alias(inode);
+
+	if (dentry || !inode->i_nlink || ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
+		return dentry;
+	dentry = d_obtain_alias(igrab(inode));
+	return IS_ERR(dentry) ? NULL : dentry;
+}
+
+struct path ksu_inode_path(struct inode *inode)
+{
+	return (struct path){ .mnt = ksu_mount_of(inode->i_sb), .dentry = get_any_name(inode) };
+}
+
+static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
+{
+	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER)
+		return ksu_path_save(s, path);
+	return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true), false);
+}
+
+ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode)
+{
+	struct path path = ksu_inode_path(inode);
+	ksu_id_t id = 0;
+
+	if (path.mnt && path.dentry)
+		id = save_on_filesystem(s, &path);
+	else
+		ksu_refuse(s, "inode %lu on %s has no name", inode->i_ino, inode->i_sb->s_id);
+	path_put(&path);
+	return id;
+}
+
+static const char *path_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_path_rec *rec = ksu_rec(obj, path);
+
+	if (rec->handle.len % sizeof(u32))
+		return "bad handle";
+	if (rec->major > MAJOR(~0U) || rec->minor > MINORMASK)
+		return "bad device number";
+	return NULL;
+}
+
+static int path_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return ksu_proc_reserve_ino(ksu_rec(obj, path)->ino);
+}
+
+int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev)
+{
+	struct inode *dir = d_inode(dentry->d_parent);
+
+	if (S_ISDIR(type))
+		return vfs_mkdir(&nop_mnt_idmap, dir, dentry, 0);
+	if (S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type) || S_ISBLK(type))
+		return vfs_mknod(&nop_mnt_idmap, dir, dentry, type, dev);
+	return -ENOENT;
+}
+
+int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid)
+{
+	struct inode *inode = d_inode(dentry);
+	struct iattr attr = {
+		.ia_valid = ATTR_UID | ATTR_GID | (S_ISLNK(inode->i_mode) ? 0 : ATTR_MODE),
+		.ia_mode = (inode->i_mode & S_IFMT) | (mode & S_IALLUGO),
+		.ia_uid = make_kuid(&init_user_ns, uid),
+		.ia_gid = make_kgid(&init_user_ns, gid),
+	};
+
+	if (inode->i_mode == attr.ia_mode && uid_eq(inode->i_uid, attr.ia_uid) &&
+	    gid_eq(inode->i_gid, attr.ia_gid))
+		return 0;
+	guard(rwsem_write)(&inode->i_rwsem);
+	return notify_change(&nop_mnt_idmap, dentry, &attr, NULL);
+}
+
+static struct dentry *follow_name(struct super_block *sb, const char *name)
+{
+	struct dentry *at = dget(sb->s_root);
+
+	while (*name && !IS_ERR(at)) {
+		struct dentry *dir = at;
+
+		at = step(dir, &name);
+		if (!IS_ERR(at) && d_is_negative(at)) {
+			dput(at);
+			at = ERR_PTR(-ENOENT);
+		}
+		dput(dir);
+	}
+	return at;
+}
+
+static bool is_same(struct dentry *dentry, const struct ksu_path_rec *rec)
+{
+	struct inode *inode = d_inode(dentry);
+	struct handle handle;
+
+	if (inode_wrong_type(inode, rec->type))
+		return false;
+	if ((S_ISCHR(rec->type) || S_ISBLK(rec->type)) &&
+	    inode->i_rdev != MKDEV(rec->major, rec->minor))
+		return false;
+	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
+		return true;
+	return !get_handle(dentry, &handle) && handle.type == rec->handle_type &&
+	       handle.len == rec->handle.len && !memcmp(handle.words, rec->handle.data, handle.len);
+}
+
+static int accept_any(void *context, struct dentry *dentry)
+{
+	return true;
+}
+
+/* Finds a file that has been renamed since it was saved. */
+static struct dentry *follow_handle(struct vfsmount *mnt, const struct ksu_path_rec *rec)
+{
+	struct handle handle = {};
+
+	memcpy(handle.words, rec->handle.data, rec->handle.len);
+	return exportfs_decode_fh(mnt, (struct fid *)handle.words, rec->handle.len / sizeof(u32),
+				  rec->handle_type, accept_any, NULL);
+}
+
+static struct dentry *verified(struct dentry *dentry, const struct ksu_path_rec *rec)
+{
+	if (IS_ERR(dentry) || is_same(dentry, rec))
+		return dentry;
+	dput(dentry);
+	return ERR_PTR(-ESTALE);
+}
+
+static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
+				   const struct ksu_path_rec *rec)
+{
+	struct dentry *dentry = verified(follow_name(mnt->mnt_sb, rec->name), rec);
+
+	if (IS_ERR(dentry) && rec->handle.len)
+		dentry = verified(follow_handle(mnt, rec), rec);
+	if (!IS_ERR(dentry)) {
+		if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC)
+			ksu_proc_set_ino(d_inode(dentry), rec->ino);
+		return dentry;
+	}
+	if (rec->optional && PTR_ERR(dentry) != -ENOMEM)
+		return NULL;
+	ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe", rec->name,
+			 mnt->mnt_sb->s_id, dentry);
+	return dentry;
+}
+
+static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt,
+				     const struct ksu_path_rec *rec)
+{
+	const struct ksu_object *name = ksu_image_object(&r->image, rec->tmpfs_name);
+	struct dentry *dentry = ksu_tmpfs_name_get(r, name->id);
+	int err;
+
+	if (IS_ERR(dentry))
+		return dentry;
+	if (dentry && dentry->d_sb == mnt->mnt_sb && is_same(dentry, rec)) {
+		err = rec->optional ? 0 : ksu_tmpfs_name_claim(r, name->id);
+		return err ? ERR_PTR(err) : dget(dentry);
+	}
+	if (rec->optional)
+		return NULL;
+	return ERR_PTR(ksu_restore_fail(r, -EEXIST, "the boot has put something in the way of %s on %s",
+					ksu_rec(name, tmpfs_name)->name, mnt->mnt_sb->s_id));
+}
+
+/* NULL if it is optional and not there. */
+static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt, const struct ksu_object *obj)
+{
+	const struct ksu_path_rec *rec = ksu_rec(obj, path);
+	struct ksu_object *deleted = ksu_first_child(obj, deleted);
+	struct path living = { .mnt = mnt };
+	struct dentry *dentry;
+
+	if (rec->is_root)
+		return dget(mnt->mnt_root);
+	living.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
+	if (!deleted || IS_ERR_OR_NULL(living.dentry))
+		return living.dentry;
+	dentry = ksu_deleted_restore(r, &living, deleted);
+	dput(living.dentry);
+	return dentry;
+}
+
+/* Only a place can be @missing. For any other user that an image gives it, it has a @path. */
+struct found {
+	struct path path;
+	bool missing;
+};
+
+static void *path_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct found *found __free(kfree) = kzalloc(sizeof(*found), GFP_KERNEL);
+	const struct ksu_path_rec *rec = ksu_rec(obj, path);
+	struct vfsmount *mnt;
+
+	if (!found)
+		return ERR_PTR(-ENOMEM);
+	mnt = rec->optional ? ksu_restore_get(r, rec->mount) : ksu_mount_get(r, rec->mount);
+	found->path.dentry = IS_ERR_OR_NULL(mnt) ? ERR_CAST(mnt) : find(r, mnt, obj);
+	if (IS_ERR(found->path.dentry))
+		return found->path.dentry;
+
+	found->missing = !found->path.dentry;
+	if (found->missing)
+		get_fs_root(current->fs, &found->path);
+	else
+		found->path.mnt = mntget(mnt);
+	return &no_free_ptr(found)->path;
+}
+
+const struct path *ksu_place_get(struct ksu_restore *r, ksu_id_t id)
+{
+	struct path *path = ksu_restore_get(r, id);
+
+	return !IS_ERR_OR_NULL(path) && container_of(path, struct found, path)->missing ? NULL : path;
+}
+
+static void path_release(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (!obj->live)
+		return;
+	path_put(obj->live);
+	kfree(container_of(obj->live, struct found, path));
+}
+
+static const struct ksu_kind path_kind = {
+	.validate	= path_validate,
+	.reserve	= path_reserve,
+	.create		= path_create,
+	.put		= path_release,
+};
+
+ksu_register_kind(path, path_kind);

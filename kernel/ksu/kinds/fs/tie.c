@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The admin's ties, under ksu_lock: descriptors of processes that the next boot
+ * starts afresh.
+ *
+ * Like a permit, a tie goes by what its descriptor was open on, and does not
+ * hold the file.
+ */
+
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+#include <ksu/kinds/tie.h>
+
+#include "held.h"
+#include "requests.h"
+
+struct tie {
+	struct list_head node;
+	struct pid *process;
+	int fd;
+	struct path path;
+	struct ksu_bytes greeting;
+	bool accepted;
+	/* During a walk. */
+	struct task_struct *task;
+	struct file *file;
+};
+
+static struct list_head ties[] = {
+	[KSU_TIE_REDELIVER]	= LIST_HEAD_INIT(ties[KSU_TIE_REDELIVER]),
+	[KSU_TIE_HOLD]		= LIST_HEAD_INIT(ties[KSU_TIE_HOLD]),
+};
+
+/* The file that the descriptor has now, with a reference, or an ERR_PTR(). */
+static struct file *get_present_file(const struct tie *tie)
+{
+	struct task_struct *process;
+
+	guard(rcu)();
+	process = pid_task(tie->process, PIDTYPE_TGID);
+	if (!process || process->flags & PF_KTHREAD)
+		return ERR_PTR(-ESRCH);
+	return ksu_get_file_of(process, tie->fd) ?: ERR_PTR(-EBADF);
+}
+
+static int resolve(struct tie *tie, const struct ksu_tie *request)
+{
+	struct file *file;
+	int err = 0;
+
+	tie->process = find_get_pid(request->pid);
+	tie->fd = request->fd;
+	file = get_present_file(tie);
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+
+	tie->path = file->f_path;
+	path_get(&tie->path);
+	if (request->type == KSU_TIE_REDELIVER)
+		err = ksu_unix_can_redeliver(file, request->greeting_len);
+	else if (request->greeting_len)
+		err = -EINVAL;
+	fput(file);
+	return err;
+}
+
+static int copy_greeting(struct tie *tie, const struct ksu_tie *request)
+{
+	void *data = memdup_user(u64_to_user_ptr(request->greeting), request->greeting_len);
+
+	if (IS_ERR(data))
+		return PTR_ERR(data);
+	tie->greeting = (struct ksu_bytes){ data, request->greeting_len };
+	return 0;
+}
+
+int ksu_tie_propose(const void __user *from, size_t size)
+{
+	struct ksu_tie request;
+	struct tie *tie;
+	int err = copy_struct_from_user(&request, sizeof(request), from, size);
+
+	if (err)
+		return err;
+	if (request.type >= ARRAY_SIZE(ties))
+		return -EINVAL;
+	if (request.greeting_len > KSU_MAX_GREETING)
+		return -E2BIG;
+
+	tie = kzalloc(sizeof(*tie), GFP_KERNEL);
+	if (!tie)
+		return -ENOMEM;
+	/* Newest first, so that a later greeting replaces an earlier one. */
+	list_add(&tie->node, &ties[request.type]);
+	return resolve(tie, &request) ?: copy_greeting(tie, &request);
+}
+
+static void settle(struct list_head *list, bool accept, bool marked)
+{
+	struct tie *tie, *next;
+
+	list_for_each_entry_safe(tie, next, list, node) {
+		tie->accepted |= accept;
+		if (tie->accepted && marked)
+			continue;
+		list_del(&tie->node);
+		path_put(&tie->path);
+		put_pid(tie->process);
+		kfree(tie->greeting.data);
+		kfree(tie);
+	}
+}
+
+void ksu_ties_settle(bool accept, bool marked)
+{
+	for (size_t type = 0; type < ARRAY_SIZE(ties); type++)
+		settle(&ties[type], accept, marked);
+}
+
+bool ksu_file_is_held(struct task_struct *task, const struct file *file)
+{
+	const struct tie *tie;
+
+	list_for_each_entry(tie, &ties[KSU_TIE_HOLD], node)
+		if (tie->process == task_tgid(task) && path_equal(&tie->path, &file->f_path))
+			return true;
+	return false;
+}
+
+static void unpin(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct tie *tie = live;
+
+	fput(tie->file);
+	if (tie->task)
+		put_task_struct(tie->task);
+}
+
+/* Returns whether @tie still counts. Its task and file then last for the walk. */
+static bool pin(struct ksu_save *s, struct tie *tie)
+{
+	tie->file = get_present_file(tie);
+	if (IS_ERR(tie->file))
+		return false;
+	tie->task = get_pid_task(tie->process, PIDTYPE_TGID);
+	return !ksu_save_on_undo(s, unpin, tie, 0) && tie->task && !ksu_task_is_kept(tie->task) &&
+	       path_equal(&tie->path, &tie->file->f_path);
+}
+
+static void save_redelivered(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct tie *tie = live;
+
+	ksu_unix_redeliver(s, tie->file, tie->greeting);
+}
+
+static void save_held(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct tie *tie = live;
+
+	ksu_held_save(s, tie->file);
+}
+
+static void save_ties(struct ksu_save *s, enum ksu_tie_type type, ksu_action_t save)
+{
+	struct tie *tie;
+
+	list_for_each_entry(tie, &ties[type], node) {
+		if (!pin(s, tie))
+			continue;
+		s->where = (struct ksu_where){
+			.kind = KSU_BLOCKER_FD,
+			.task = tie->task,
+			.fd = tie->fd,
+		};
+		ksu_save_later(s, save, tie, 0);
+		s->where = (struct ksu_where){};
+	}
+}
+
+/* After the kept tasks, so that a blocker names one of them if it can. */
+void ksu_ties_save(struct ksu_save *s)
+{
+	save_ties(s, KSU_TIE_HOLD, save_held);
+	save_ties(s, KSU_TIE_REDELIVER, save_redelivered);
+}

@@ -1,0 +1,349 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The names on tmpfs and ramfs, each saved once and made again in its directory.
+ *
+ * Where the new boot has used a name already, two directories are merged, and a
+ * regular file that a kept process holds takes the place of the boot's. In all
+ * other cases the boot's stays. No name is ever followed: not a symbolic link,
+ * and not a mount.
+ */
+
+#include <linux/file.h>
+#include <linux/mount.h>
+#include <linux/namei.h>
+#include <linux/shmem_fs.h>
+#include <linux/slab.h>
+#include <ksu/compat/fs.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/fs.h>
+#include <ksu/schema/mm.h>
+#include <ksu/kinds/shmem.h>
+#include <ksu/kinds/tmpfs.h>
+
+/* A deleted file whose directory has been deleted too shows in the root. */
+static struct dentry *get_directory(struct dentry *dentry)
+{
+	struct dentry *dir = dget_parent(dentry);
+
+	if (!d_unlinked(dir))
+		return dir;
+	dput(dir);
+	return dget(dentry->d_sb->s_root);
+}
+
+static bool save_in(struct ksu_save *s, const struct path *path, ksu_id_t dir)
+{
+	struct ksu_tmpfs_name_rec rec = { .dir = dir };
+	bool is_shmem = ksu_is_shmem(d_inode(path->dentry));
+	struct name_snapshot snapshot;
+	ksu_id_t id;
+
+	if (!ksu_path_hold(s, path))
+		return false;
+	if (!dir)
+		rec.mount = ksu_filesystem_save(s, path->mnt, false);
+	if (!ksu_save_once(s, tmpfs_name, path->dentry, &id))
+		return id;
+	rec.inode = is_shmem ? ksu_shmem_inode_save(s, path) : ksu_tmpfs_node_save(s, path);
+	rec.deleted = is_shmem && d_unlinked(path->dentry);
+
+	take_dentry_name_snapshot(&snapshot, path->dentry);
+	if (dir)
+		rec.name = snapshot.name.name;
+	ksu_emit(s, tmpfs_name, id, 0, &rec);
+	release_dentry_name_snapshot(&snapshot);
+	return true;
+}
+
+/* Saves the topmost name on the way to @path that is not saved yet. */
+static bool save_topmost(struct ksu_save *s, const struct path *path)
+{
+	struct path at = { .mnt = path->mnt, .dentry = dget(path->dentry) };
+	ksu_id_t dir_id = 0;
+	bool saved;
+
+	while (!dir_id && !IS_ROOT(at.dentry)) {
+		struct dentry *dir = get_directory(at.dentry);
+
+		dir_id = ksu_save_find(s, tmpfs_name, dir);
+		if (!dir_id)
+			swap(at.dentry, dir);
+		dput(dir);
+	}
+	saved = save_in(s, &at, dir_id);
+	dput(at.dentry);
+	return saved;
+}
+
+ksu_id_t ksu_tmpfs_name_save(struct ksu_save *s, const struct path *path)
+{
+	ksu_id_t id;
+
+	while (!(id = ksu_save_find(s, tmpfs_name, path->dentry)) && save_topmost(s, path))
+		cond_resched();
+	return id;
+}
+
+/* tmpfs keeps a dentry for every name. Returns one that is not saved yet, with a reference. */
+static struct dentry *next_link(struct ksu_save *s, struct inode *inode)
+{
+	struct dentry *alias, *link = NULL;
+
+	spin_lock(&inode->i_lock);
+	hlist_for_each_entry(alias, &inode->i_dentry, d_u.d_alias) {
+		spin_lock(&alias->d_lock);
+		if (!d_unhashed(alias) && !ksu_save_find(s, tmpfs_name, alias))
+			link = dget_dlock(alias);
+		spin_unlock(&alias->d_lock);
+		if (link)
+			break;
+	}
+	spin_unlock(&inode->i_lock);
+	return link;
+}
+
+void ksu_tmpfs_links_save(struct ksu_save *s, const struct path *path)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct path link = { .mnt = path->mnt };
+
+	/* The count bounds it, should others add names or the walk run out of memory. */
+	for (unsigned int left = inode->i_nlink; left; left--) {
+		link.dentry = next_link(s, inode);
+		if (!link.dentry)
+			break;
+		ksu_tmpfs_name_save(s, &link);
+		dput(link.dentry);
+	}
+}
+
+static umode_t type_of(const struct ksu_object *inode)
+{
+	return inode->type == KSU_TYPE_shmem ? S_IFREG : ksu_rec(inode, tmpfs_node)->mode & S_IFMT;
+}
+
+static const char *name_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_tmpfs_name_rec *rec = ksu_rec(obj, tmpfs_name);
+	const struct ksu_object *inode = ksu_image_object(image, rec->inode);
+
+	if (inode->type != KSU_TYPE_shmem && (inode->type != KSU_TYPE_tmpfs_node || rec->deleted))
+		return "it names no file";
+	if (!rec->dir)
+		return rec->mount && S_ISDIR(type_of(inode)) ? NULL : "it is in no directory";
+	if (rec->dir >= obj->id)
+		return "it comes before its directory";
+	if (!*rec->name || strchr(rec->name, '/') || is_dot_dotdot(rec->name, strlen(rec->name)))
+		return "a file on tmpfs has an impossible name";
+	return NULL;
+}
+
+/* @path has no dentry if something else has the name. @made tells a failure what to remove. */
+struct name {
+	struct path path;
+	bool made;
+};
+
+static int find_root(struct ksu_restore *r, const struct ksu_tmpfs_name_rec *rec, struct name *name)
+{
+	struct vfsmount *mnt = ksu_restore_get(r, rec->mount);
+	struct dentry *root;
+
+	if (IS_ERR_OR_NULL(mnt))
+		return PTR_ERR_OR_ZERO(mnt);
+	if (ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_MEMORY)
+		return -EINVAL;
+	root = mnt->mnt_sb->s_root;
+	name->path = (struct path){ .mnt = mntget(mnt), .dentry = dget(root) };
+	return ksu_tmpfs_node_apply(ksu_image_object(&r->image, rec->inode), root,
+				    simple_empty(root));
+}
+
+/* A dentry that is never hashed shows as "(deleted)". */
+static int make_deleted(struct dentry *dir, const char *text, struct inode *inode,
+			struct name *name)
+{
+	name->path.dentry = d_alloc_name(dir, text);
+	if (!name->path.dentry)
+		return -ENOMEM;
+	ihold(inode);
+	d_instantiate(name->path.dentry, inode);
+	return 0;
+}
+
+/* Looks up @text in the locked @dir. If @vacate, removes what is there. */
+static struct dentry *look_up(struct dentry *dir, const char *text, bool vacate)
+{
+	struct dentry *dentry = lookup_one_len(text, dir, strlen(text));
+	int err;
+
+	if (IS_ERR(dentry) || d_is_negative(dentry) || !vacate)
+		return dentry;
+	err = vfs_unlink(&nop_mnt_idmap, d_inode(dir), dentry, NULL);
+	dput(dentry);
+	return err ? ERR_PTR(err) : lookup_one_len(text, dir, strlen(text));
+}
+
+static int make_inode(struct ksu_object *inode, struct dentry *dentry)
+{
+	struct file *base = inode->live;
+
+	if (inode->type != KSU_TYPE_shmem)
+		return ksu_tmpfs_node_make(inode, dentry);
+	ksu_shmem_allow_link(file_inode(base));
+	return vfs_link(base->f_path.dentry, &nop_mnt_idmap, d_inode(dentry->d_parent), dentry,
+			NULL);
+}
+
+/* Even if the mount is read-only: the file was there. */
+static int make_living(struct dentry *dir, const char *text, struct ksu_object *inode,
+		       struct name *name)
+{
+	struct dentry *dentry;
+	int err;
+
+	inode_lock_nested(d_inode(dir), I_MUTEX_PARENT);
+	dentry = look_up(dir, text, ksu_first_child(inode, shmem_held));
+	err = PTR_ERR_OR_ZERO(dentry);
+	if (!err && d_is_negative(dentry)) {
+		err = make_inode(inode, dentry);
+		name->made = d_is_positive(dentry);
+	}
+	inode_unlock(d_inode(dir));
+	if (IS_ERR(dentry))
+		return err;
+
+	if (!err && inode_wrong_type(d_inode(dentry), type_of(inode))) {
+		dput(dentry);
+		return 0;
+	}
+	name->path.dentry = dentry;
+	if (err || inode->type == KSU_TYPE_shmem || !(name->made || d_is_dir(dentry)))
+		return err;
+	return ksu_tmpfs_node_apply(inode, dentry, name->made);
+}
+
+/* From the top down, since a tree may be deeper than the stack. */
+static struct name *get_dir(struct ksu_restore *r, ksu_id_t id)
+{
+	struct ksu_object *dir = ksu_image_object(&r->image, id);
+
+	while (!dir->live) {
+		struct ksu_object *top = dir, *above;
+		void *live;
+
+		while ((above = ksu_image_object(&r->image, ksu_rec(top, tmpfs_name)->dir)) &&
+		       !above->live)
+			top = above;
+		live = ksu_restore_get(r, top->id);
+		if (IS_ERR(live))
+			return live;
+		cond_resched();
+	}
+	return dir->live;
+}
+
+static int make_name(struct ksu_restore *r, const struct ksu_tmpfs_name_rec *rec, struct name *name)
+{
+	struct ksu_object *inode = ksu_image_object(&r->image, rec->inode);
+	struct name *in = get_dir(r, rec->dir);
+	struct dentry *dir;
+	int err;
+
+	if (IS_ERR(in) || !in->path.dentry)
+		return PTR_ERR_OR_ZERO(in);
+	dir = in->path.dentry;
+	err = PTR_ERR_OR_ZERO(ksu_restore_get(r, rec->inode));
+	if (err)
+		return err;
+
+	name->path.mnt = mntget(in->path.mnt);
+	if (!d_can_lookup(dir) ||
+	    (inode->type == KSU_TYPE_shmem && file_inode(inode->live)->i_sb != dir->d_sb))
+		err = -EXDEV;
+	else if (rec->deleted)
+		err = make_deleted(dir, rec->name, file_inode(inode->live), name);
+	else
+		err = make_living(dir, rec->name, inode, name);
+	if (err)
+		ksu_restore_fail(r, err, "cannot put %s back in %pd4 on %s: %pe", rec->name, dir,
+				 dir->d_sb->s_id, ERR_PTR(err));
+	return err;
+}
+
+static void remove_name(struct dentry *dentry)
+{
+	struct dentry *dir = dget_parent(dentry);
+
+	inode_lock_nested(d_inode(dir), I_MUTEX_PARENT);
+	if (dentry->d_parent == dir && !d_unhashed(dentry)) {
+		if (d_is_dir(dentry))
+			vfs_rmdir(&nop_mnt_idmap, d_inode(dir), dentry);
+		else
+			vfs_unlink(&nop_mnt_idmap, d_inode(dir), dentry, NULL);
+	}
+	inode_unlock(d_inode(dir));
+	dput(dir);
+}
+
+static void free_name(struct name *name, bool undo)
+{
+	if (undo && name->made)
+		remove_name(name->path.dentry);
+	path_put(&name->path);
+	kfree(name);
+}
+
+static void *name_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_tmpfs_name_rec *rec = ksu_rec(obj, tmpfs_name);
+	struct ksu_object *inode = ksu_image_object(&r->image, rec->inode);
+	struct name *name = kzalloc(sizeof(*name), GFP_KERNEL);
+	int err;
+
+	if (!name)
+		return ERR_PTR(-ENOMEM);
+	err = rec->dir ? make_name(r, rec, name) : find_root(r, rec, name);
+	if (!err)
+		return name;
+	if (inode->live == name->path.dentry)
+		inode->live = NULL;
+	free_name(name, true);
+	return ERR_PTR(err);
+}
+
+struct dentry *ksu_tmpfs_name_get(struct ksu_restore *r, ksu_id_t id)
+{
+	struct name *name = ksu_restore_get(r, id);
+
+	return IS_ERR(name) ? ERR_CAST(name) : name->path.dentry;
+}
+
+int ksu_tmpfs_name_claim(struct ksu_restore *r, ksu_id_t id)
+{
+	struct ksu_object *obj = ksu_image_object(&r->image, id);
+	struct ksu_object *inode = ksu_image_object(&r->image, ksu_rec(obj, tmpfs_name)->inode);
+	struct name *name = obj->live;
+
+	if (name->made || !special_file(type_of(inode)))
+		return 0;
+	return ksu_tmpfs_node_apply(inode, name->path.dentry, false);
+}
+
+static void name_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (obj->live)
+		free_name(obj->live, !r->committed);
+}
+
+static const struct ksu_kind name_kind = {
+	.finish		= ksu_tmpfs_save_subtrees,
+	.validate	= name_validate,
+	.create		= name_create,
+	.put		= name_put,
+};
+
+ksu_register_kind(tmpfs_name, name_kind);

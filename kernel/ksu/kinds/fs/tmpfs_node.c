@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What a name in memory leads to: a directory, symbolic link, FIFO, socket or
+ * device, or a regular file on ramfs. For those on tmpfs, see mm/shmem.c.
+ */
+
+#include <linux/highmem.h>
+#include <linux/magic.h>
+#include <linux/pagemap.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <linux/sizes.h>
+#include <ksu/compat/fs.h>
+#include <ksu/compat/shmem.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/number.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/fs.h>
+#include <ksu/kinds/tmpfs.h>
+
+/* Unlike those on tmpfs, these are copied. It is where systemd keeps credentials. */
+#define MAX_RAMFS_FILE SZ_16M
+
+static void save_acl(struct ksu_save *s, struct inode *inode, int type, ksu_id_t id)
+{
+	struct ksu_tmpfs_acl_rec rec = { .is_default = type == ACL_TYPE_DEFAULT };
+	struct posix_acl *acl = get_cached_acl(inode, type);
+	size_t size;
+	void *buf;
+
+	if (!acl || is_uncached_acl(acl))
+		return;
+	ksu_need(s, "tmpfs_acl");
+	size = posix_acl_xattr_size(acl->a_count);
+	buf = ksu_save_alloc(s, size);
+	if (buf && posix_acl_to_xattr(&init_user_ns, acl, buf, size) > 0)
+		ksu_blob_append(s, &rec.xattr, buf, size);
+	posix_acl_release(acl);
+	ksu_emit(s, tmpfs_acl, 0, id, &rec);
+}
+
+void ksu_tmpfs_acls_save(struct ksu_save *s, struct inode *inode, ksu_id_t id)
+{
+	if (!IS_ENABLED(CONFIG_TMPFS_POSIX_ACL))
+		return;
+	save_acl(s, inode, ACL_TYPE_ACCESS, id);
+	save_acl(s, inode, ACL_TYPE_DEFAULT, id);
+}
+
+static int restore_acl(const struct ksu_tmpfs_acl_rec *rec, struct inode *inode)
+{
+	struct posix_acl *acl = posix_acl_from_xattr(&init_user_ns, rec->xattr.data, rec->xattr.len);
+	int err;
+
+	if (IS_ERR_OR_NULL(acl))
+		return acl ? PTR_ERR(acl) : -EINVAL;
+	err = posix_acl_valid(&init_user_ns, acl);
+	if (!err)
+		set_cached_acl(inode, rec->is_default ? ACL_TYPE_DEFAULT : ACL_TYPE_ACCESS, acl);
+	posix_acl_release(acl);
+	return err;
+}
+
+/* On tmpfs the cache is all there is. A new file may have inherited ACLs from its directory. */
+int ksu_tmpfs_acls_restore(const struct ksu_object *obj, struct inode *inode)
+{
+	struct ksu_object *child;
+	int err = 0;
+
+	if (!IS_ENABLED(CONFIG_TMPFS_POSIX_ACL) || !IS_POSIXACL(inode))
+		return ksu_first_child(obj, tmpfs_acl) ? -EOPNOTSUPP : 0;
+	set_cached_acl(inode, ACL_TYPE_ACCESS, NULL);
+	set_cached_acl(inode, ACL_TYPE_DEFAULT, NULL);
+	ksu_for_each_child(child, obj, tmpfs_acl)
+		err = err ?: restore_acl(ksu_rec(child, tmpfs_acl), inode);
+	return err;
+}
+
+static const char *acl_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	return ksu_rec(obj, tmpfs_acl)->xattr.len > XATTR_SIZE_MAX ? "it is too long" : NULL;
+}
+
+static const struct ksu_kind acl_kind = {
+	.validate = acl_validate,
+};
+
+ksu_register_kind(tmpfs_acl, acl_kind);
+
+static void save_content(struct ksu_save *s, const struct path *path, struct ksu_blob *blob)
+{
+	struct inode *inode = d_inode(path->dentry);
+	loff_t size = i_size_read(inode);
+
+	if (size > MAX_RAMFS_FILE) {
+		ksu_refuse_path(s, "file", path, "is on ramfs and is larger than 16 MiB");
+		return;
+	}
+	for (loff_t at = 0; at < size; at += PAGE_SIZE) {
+		struct page *page = read_mapping_page(inode->i_mapping, PFN_DOWN(at), NULL);
+
+		if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(page), "read a file on ramfs"))
+			return;
+		ksu_blob_append(s, blob, page_address(page), min_t(loff_t, size - at, PAGE_SIZE));
+		put_page(page);
+	}
+}
+
+static int restore_content(struct inode *inode, const struct ksu_blob *blob)
+{
+	if (inode->i_sb->s_magic != RAMFS_MAGIC)
+		return -EINVAL;
+	i_size_write(inode, blob->len);
+	for (size_t at = 0; at < blob->len; at += PAGE_SIZE) {
+		struct page *page = read_mapping_page(inode->i_mapping, PFN_DOWN(at), NULL);
+
+		if (IS_ERR(page))
+			return PTR_ERR(page);
+		memcpy_to_page(page, 0, blob->data + at, min(blob->len - at, PAGE_SIZE));
+		set_page_dirty_lock(page);
+		put_page(page);
+	}
+	return 0;
+}
+
+static void describe_node(struct inode *inode, struct ksu_tmpfs_node_rec *rec)
+{
+	*rec = (struct ksu_tmpfs_node_rec){
+		.mode = inode->i_mode,
+		.uid = from_kuid(&init_user_ns, inode->i_uid),
+		.gid = from_kgid(&init_user_ns, inode->i_gid),
+		.major = imajor(inode),
+		.minor = iminor(inode),
+		.ino = inode->i_ino,
+		.atime_sec = inode_get_atime(inode).tv_sec,
+		.atime_nsec = inode_get_atime(inode).tv_nsec,
+		.mtime_sec = inode_get_mtime(inode).tv_sec,
+		.mtime_nsec = inode_get_mtime(inode).tv_nsec,
+		.ctime_sec = inode_get_ctime(inode).tv_sec,
+		.ctime_nsec = inode_get_ctime(inode).tv_nsec,
+	};
+}
+
+static void check_node(struct ksu_save *s, const struct path *path)
+{
+	struct inode *inode = d_inode(path->dentry);
+
+	if (inode->i_sb->s_magic != TMPFS_MAGIC)
+		return;
+	if (ksu_shmem_has_xattrs(inode))
+		ksu_refuse_path(s, "file", path, "lives in memory and has extended attributes");
+	else if (SHMEM_I(inode)->fsflags)
+		ksu_refuse_path(s, "file", path, "lives in memory and has attributes set by chattr");
+}
+
+ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct ksu_tmpfs_node_rec rec;
+	DEFINE_DELAYED_CALL(done);
+	ksu_id_t id;
+
+	if (!ksu_save_once(s, tmpfs_node, inode, &id))
+		return id;
+	check_node(s, path);
+	describe_node(inode, &rec);
+	ksu_tmpfs_acls_save(s, inode, id);
+	if (S_ISREG(inode->i_mode))
+		save_content(s, path, &rec.content);
+	if (S_ISLNK(inode->i_mode))
+		rec.target = vfs_get_link(path->dentry, &done);
+	if (!ksu_refuse_error(s, PTR_ERR_OR_ZERO(rec.target), "read a symbolic link"))
+		ksu_emit(s, tmpfs_node, id, 0, &rec);
+	do_delayed_call(&done);
+	return id;
+}
+
+static const char *node_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_tmpfs_node_rec *rec = ksu_rec(obj, tmpfs_node);
+
+	if (rec->major > MAJOR(~0U) || rec->minor > MINORMASK)
+		return "bad device number";
+	if (S_ISLNK(rec->mode) != !!*rec->target || rec->content.len > MAX_RAMFS_FILE)
+		return "bad content";
+	return NULL;
+}
+
+/* The live object is the dentry of the first name that was made for it, which holds it. */
+int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry)
+{
+	const struct ksu_tmpfs_node_rec *rec = ksu_rec(node, tmpfs_node);
+	struct inode *dir = d_inode(dentry->d_parent);
+
+	if (node->live)
+		return vfs_link(node->live, &nop_mnt_idmap, dir, dentry, NULL);
+	if (S_ISLNK(rec->mode))
+		return vfs_symlink(&nop_mnt_idmap, dir, dentry, rec->target);
+	if (S_ISREG(rec->mode))
+		return vfs_create(&nop_mnt_idmap, dir, dentry, 0, true) ?:
+		       restore_content(d_inode(dentry), &rec->content);
+	return ksu_make_node(dentry, rec->mode & S_IFMT, MKDEV(rec->major, rec->minor));
+}
+
+/* Only what @is_new gets its old times too. */
+int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is_new)
+{
+	const struct ksu_tmpfs_node_rec *rec = ksu_rec(node, tmpfs_node);
+
+	if (is_new && !node->live)
+		node->live = dentry;
+	/* A socket that the boot has bound is found by its number. */
+	if (is_new || !S_ISSOCK(d_inode(dentry)->i_mode))
+		ksu_set_ino(d_inode(dentry), rec->ino);
+	return ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid) ?:
+	       ksu_tmpfs_acls_restore(node, d_inode(dentry));
+}
+
+/* Every name has been made by now. */
+static int node_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_tmpfs_node_rec *rec = ksu_rec(obj, tmpfs_node);
+	struct inode *inode;
+
+	if (!obj->live)
+		return 0;
+	inode = d_inode(obj->live);
+	inode_lock(inode);
+	inode_set_atime(inode, rec->atime_sec, rec->atime_nsec);
+	inode_set_mtime(inode, rec->mtime_sec, rec->mtime_nsec);
+	inode_set_ctime(inode, rec->ctime_sec, rec->ctime_nsec);
+	inode_unlock(inode);
+	return 0;
+}
+
+static const struct ksu_kind node_kind = {
+	.validate	= node_validate,
+	.link		= node_link,
+};
+
+ksu_register_kind(tmpfs_node, node_kind);

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Whole trees in memory, whether or not anyone holds their files: those that
+ * the caller has named, and the file systems that only a kept namespace has.
+ */
+
+#include <linux/fs.h>
+#include <linux/mount.h>
+#include <ksu/compat/fs.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/subtree.h>
+#include <ksu/kinds/tmpfs.h>
+
+/* A name that waits to be saved. Unless the tree is @whole, the caller's rules apply under it. */
+struct branch {
+	struct branch *next;
+	struct path path;
+	bool whole;
+};
+
+static bool has_rule(const struct dentry *dentry, bool only_omit)
+{
+	struct ksu_subtree_rule *rule;
+
+	ksu_for_each_subtree_rule(rule)
+		if (rule->path.dentry == dentry && (rule->omit || !only_omit))
+			return true;
+	return false;
+}
+
+/*
+ * The entry after @prev, which it drops, or the first. Only in a dry run can
+ * @prev be moved to another directory meanwhile.
+ */
+static struct dentry *next_entry(struct dentry *dir, struct dentry *prev)
+{
+	struct dentry *child = NULL, *found = NULL;
+
+	spin_lock(&dir->d_lock);
+	if (!prev || prev->d_parent == dir)
+		child = prev ? d_next_sibling(prev) : d_first_child(dir);
+	for (; child && !found; child = d_next_sibling(child)) {
+		spin_lock_nested(&child->d_lock, DENTRY_D_LOCK_NESTED);
+		if (simple_positive(child))
+			found = dget_dlock(child);
+		spin_unlock(&child->d_lock);
+	}
+	spin_unlock(&dir->d_lock);
+	dput(prev);
+	return found;
+}
+
+static void push(struct ksu_save *s, struct branch **stack, const struct path *path, bool whole)
+{
+	struct branch *branch = ksu_save_alloc(s, sizeof(*branch));
+
+	if (!branch || !ksu_path_hold(s, path))
+		return;
+	*branch = (struct branch){ .next = *stack, .path = *path, .whole = whole };
+	*stack = branch;
+}
+
+/* The newest entry comes first, so the stack has them made in their old order. */
+static void push_entries(struct ksu_save *s, struct branch **stack, const struct branch *dir)
+{
+	struct path entry = { .mnt = dir->path.mnt };
+
+	while ((entry.dentry = next_entry(dir->path.dentry, entry.dentry))) {
+		if (dir->whole || !has_rule(entry.dentry, false))
+			push(s, stack, &entry, dir->whole);
+		cond_resched();
+	}
+}
+
+static void save_branches(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct branch *branch, *stack = live;
+
+	while ((branch = stack)) {
+		stack = branch->next;
+		if (!d_unlinked(branch->path.dentry) && ksu_tmpfs_name_save(s, &branch->path) &&
+		    d_is_dir(branch->path.dentry))
+			push_entries(s, &stack, branch);
+	}
+}
+
+static void save_tree(struct ksu_save *s, const struct path *path, bool whole)
+{
+	struct branch *stack = NULL;
+
+	push(s, &stack, path, whole);
+	ksu_save_later(s, save_branches, stack, 0);
+}
+
+void ksu_tmpfs_save_all(struct ksu_save *s, struct vfsmount *mnt)
+{
+	save_tree(s, &(struct path){ .mnt = mnt, .dentry = mnt->mnt_sb->s_root }, true);
+}
+
+static void save_subtree(struct ksu_save *s, const struct path *path)
+{
+	if (ksu_storage_of(path->dentry->d_sb) != KSU_STORAGE_MEMORY) {
+		ksu_refuse_path(s, "the subtree", path, "is not on tmpfs");
+		return;
+	}
+	/* What has been unmounted or deleted since it was named is no longer there to keep. */
+	if (!ksu_is_mounted(path->mnt) || d_unlinked(path->dentry))
+		return;
+	ksu_filesystem_save(s, path->mnt, true);
+	save_tree(s, path, false);
+}
+
+void ksu_tmpfs_save_subtrees(struct ksu_save *s)
+{
+	struct ksu_subtree_rule *rule;
+
+	ksu_for_each_subtree_rule(rule)
+		if (!has_rule(rule->path.dentry, true))
+			save_subtree(s, &rule->path);
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The state of what inotify watches, as a digest that two kernels can compare.
+ *
+ * A digest leaves out all that an update changes by itself: the change times and
+ * inode numbers in memory, the times of directories there, and the stash. It is
+ * part of the image, so every kernel must work it out in the same way.
+ */
+
+#include <linux/file.h>
+#include <linux/inotify.h>
+#include <linux/magic.h>
+#include <linux/namei.h>
+#include <linux/siphash.h>
+#include <linux/slab.h>
+#include <ksu/kinds/clock.h>
+#include <ksu/compat/fs.h>
+#include <ksu/compat/shmem.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
+#include <ksu/kinds/watched.h>
+
+#define ENTRY_EVENTS	(IN_CREATE | IN_DELETE | IN_MOVE)
+#define CONTENT_EVENTS	(IN_ATTRIB | IN_CLOSE_WRITE | IN_MODIFY)
+
+/* @newest is the latest change time that was seen. */
+struct survey {
+	u64 digest;
+	ktime_t newest;
+};
+
+/* What does not count stays zero. */
+struct traits {
+	__le64 mode, uid, gid, ino, generation, device, size, mtime, ctime;
+};
+
+static bool is_on_disk(const struct inode *inode)
+{
+	return ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK;
+}
+
+/* Which file it is. In memory only its time tells it from a successor. */
+static void identify(struct traits *traits, const struct inode *inode)
+{
+	traits->mode = cpu_to_le64(inode->i_mode & S_IFMT);
+	if (is_on_disk(inode)) {
+		traits->ino = cpu_to_le64(inode->i_ino);
+		traits->generation = cpu_to_le64(inode->i_generation);
+	} else if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
+		traits->device = cpu_to_le64(new_encode_dev(inode->i_rdev));
+	} else if (S_ISLNK(inode->i_mode) && inode->i_link) {
+		/* Each boot makes links such as /dev/fd again. */
+		traits->generation = cpu_to_le64(siphash(inode->i_link, strlen(inode->i_link),
+							 &(siphash_key_t){}));
+	} else if (!S_ISDIR(inode->i_mode)) {
+		traits->size = cpu_to_le64(i_size_read(inode));
+		traits->mtime = cpu_to_le64(timespec64_to_ktime(inode_get_mtime(inode)));
+	}
+}
+
+/* Without @times, it does not matter what has happened inside a directory. */
+static void describe(struct traits *traits, const struct inode *inode, bool times)
+{
+	traits->mode = cpu_to_le64(inode->i_mode);
+	traits->uid = cpu_to_le64(i_uid_read(inode));
+	traits->gid = cpu_to_le64(i_gid_read(inode));
+	if (!is_on_disk(inode) || (S_ISDIR(inode->i_mode) && !times))
+		return;
+	if (S_ISREG(inode->i_mode))
+		traits->size = cpu_to_le64(i_size_read(inode));
+	traits->ctime = cpu_to_le64(timespec64_to_ktime(inode_get_ctime(inode)));
+}
+
+/* A sum, since a directory in memory may come back in another order. */
+static void add_file(struct survey *survey, const char *name, const struct traits *traits)
+{
+	siphash_key_t key = {};
+
+	key.key[0] = siphash(name, strlen(name), &key);
+	survey->digest += siphash(traits, sizeof(*traits), &key);
+	survey->newest = max_t(ktime_t, survey->newest, le64_to_cpu(traits->ctime));
+}
+
+static int add_entry(struct survey *survey, struct dentry *dir, const char *name, u32 mask)
+{
+	struct traits traits = {};
+	struct dentry *entry;
+
+	if (is_dot_dotdot(name, strlen(name)) || (IS_ROOT(dir) && !strcmp(name, KSU_STASH_NAME)))
+		return 0;
+	entry = lookup_positive_unlocked(name, dir, strlen(name));
+	if (entry == ERR_PTR(-ENOMEM))
+		return -ENOMEM;
+	/* One that cannot be looked up is known by its name alone. */
+	if (!IS_ERR(entry)) {
+		identify(&traits, d_inode(entry));
+		if (mask & CONTENT_EVENTS)
+			describe(&traits, d_inode(entry), false);
+		dput(entry);
+	}
+	add_file(survey, name, &traits);
+	return 0;
+}
+
+/* Names are looked up between two reads of their directory, which is locked during each. */
+struct batch {
+	struct dir_context context;
+	size_t used;
+	char names[2048];
+};
+
+static bool note_name(struct dir_context *context, const char *name, int len, loff_t pos, u64 ino,
+		      unsigned int type)
+{
+	struct batch *batch = container_of(context, struct batch, context);
+
+	if (len >= sizeof(batch->names) - batch->used)
+		return false;
+	memcpy(batch->names + batch->used, name, len);
+	batch->used += len;
+	batch->names[batch->used++] = '\0';
+	return true;
+}
+
+static int read_entries(struct survey *survey, struct file *dir, u32 mask)
+{
+	struct batch *batch __free(kfree) = kzalloc(sizeof(*batch), GFP_KERNEL);
+	int err;
+
+	if (!batch)
+		return -ENOMEM;
+	batch->context.actor = note_name;
+	do {
+		batch->used = 0;
+		err = iterate_dir(dir, &batch->context);
+		for (size_t at = 0; !err && at < batch->used; at += strlen(batch->names + at) + 1)
+			err = add_entry(survey, dir->f_path.dentry, batch->names + at, mask);
+		cond_resched();
+	} while (!err && batch->used);
+	/* It has just been deleted. */
+	return err == -ENOENT ? 0 : err;
+}
+
+static int add_entries(struct survey *survey, const struct path *path, u32 mask)
+{
+	struct file *dir = dentry_open(path, O_RDONLY | O_NOATIME | __FMODE_NONOTIFY,
+				       current_cred());
+	int err;
+
+	if (IS_ERR(dir))
+		return PTR_ERR(dir);
+	err = read_entries(survey, dir, mask);
+	ksu_fput_sync(dir);
+	return err;
+}
+
+static int take_survey(struct survey *survey, const struct path *path, u32 mask)
+{
+	struct inode *inode = d_inode(path->dentry);
+	/* The stash changes the times of a root. Those of any other tell about its entries. */
+	bool times = is_on_disk(inode) && path->dentry != inode->i_sb->s_root;
+	u32 own = CONTENT_EVENTS | IN_MOVE_SELF | (times ? ENTRY_EVENTS : 0);
+	struct traits traits = {};
+
+	/* What /proc shows changes without any event. */
+	if (!inode->i_nlink || inode->i_sb->s_magic == PROC_SUPER_MAGIC)
+		return 0;
+	if (mask & (own | IN_DELETE_SELF))
+		identify(&traits, inode);
+	if (mask & own)
+		describe(&traits, inode, times);
+	add_file(survey, "", &traits);
+
+	if (S_ISDIR(inode->i_mode) && mask & (CONTENT_EVENTS | (times ? 0 : ENTRY_EVENTS)))
+		return add_entries(survey, path, mask);
+	return 0;
+}
+
+int ksu_watched_digest(const struct path *path, u32 mask, u64 *digest)
+{
+	struct survey survey = {};
+	int err = take_survey(&survey, path, mask);
+
+	*digest = survey.digest | 1;
+	return err;
+}
+
+/* The times on a disk tell this without a digest, except for the entries of its root. */
+static bool has_changed_in_this_boot(const struct path *path, u32 mask)
+{
+	struct timespec64 boot = ktime_to_timespec64(ktime_mono_to_real(ksu_clock_boot_ns()));
+	struct inode *inode = d_inode(path->dentry);
+	struct survey survey = {};
+
+	if (!is_on_disk(inode) || take_survey(&survey, path, mask))
+		return true;
+	if (mask & (ENTRY_EVENTS | CONTENT_EVENTS))
+		survey.newest = max(survey.newest, timespec64_to_ktime(inode_get_ctime(inode)));
+	return survey.newest >= timespec64_to_ktime(timestamp_truncate(boot, inode));
+}
+
+bool ksu_watched_has_changed(const struct path *path, u32 mask, u64 digest)
+{
+	u64 now;
+
+	if (!digest)
+		return has_changed_in_this_boot(path, mask);
+	return ksu_watched_digest(path, mask, &now) || now != digest;
+}

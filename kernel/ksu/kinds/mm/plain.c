@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Small anonymous pages that one mapping has to itself. They are most of what a
+ * large process keeps, and the time to map them is part of its pause. So every
+ * CPU takes one page table at a time, and counts its pages all at once.
+ */
+#include <linux/slab.h>
+#include <linux/workqueue.h>
+#include <ksu/image/frames.h>
+
+#include "memory.h"
+
+/* Fewer are not worth waking another CPU for. */
+#define PAGES_PER_HELPER PHYS_PFN(SZ_8M)
+
+/* @lock guards the rest. The pages below @index, and the extents before @next, are taken. */
+struct job {
+	struct vm_area_struct *vma;
+	const struct ksu_blob *blob;
+	struct mem_cgroup *memcg;
+	struct mutex lock;
+	size_t next;
+	u64 index;
+	struct list_head *adopted;
+	struct ksu_run *fault;
+	int err;
+};
+
+/* The pages of one table. The last @uncounted in @adopted are on one node, and @memcg pays. */
+struct slice {
+	struct job *job;
+	size_t next;
+	u64 index, end;
+	struct ksu_run run;
+	struct list_head adopted;
+	unsigned int uncounted;
+	struct mem_cgroup *memcg;
+};
+
+struct helper {
+	struct work_struct work;
+	struct job *job;
+};
+
+static unsigned long address_of(const struct job *job, u64 index)
+{
+	return job->vma->vm_start + PFN_PHYS(index);
+}
+
+static bool take_slice(struct job *job, struct slice *slice)
+{
+	struct ksu_run run;
+
+	guard(mutex)(&job->lock);
+	for (; !job->err && ksu_extent_read(job->blob, job->next, &run); job->next++) {
+		if (!ksu_run_is_plain(&run) || run.index + run.nr <= job->index)
+			continue;
+		*slice = (struct slice){ job, job->next, max(run.index, job->index) };
+		slice->end = slice->index + PTRS_PER_PTE - pte_index(address_of(job, slice->index));
+		INIT_LIST_HEAD(&slice->adopted);
+		job->index = slice->end;
+		return true;
+	}
+	return false;
+}
+
+static void return_slice(struct slice *slice, int err)
+{
+	struct job *job = slice->job;
+
+	guard(mutex)(&job->lock);
+	list_splice_tail(&slice->adopted, job->adopted);
+	if (err && !job->err) {
+		job->err = err;
+		*job->fault = slice->run;
+	}
+}
+
+/* The next run, cut to the table. */
+static bool next_run(struct slice *slice)
+{
+	struct ksu_run *run = &slice->run;
+	u64 skip;
+
+	do {
+		if (!ksu_extent_read(slice->job->blob, slice->next++, run) || run->index >= slice->end)
+			return false;
+	} while (!ksu_run_is_plain(run));
+
+	skip = slice->index - min(slice->index, run->index);
+	run->index += skip;
+	run->pfn += skip;
+	run->nr = min(run->nr - skip, slice->end - run->index);
+	return true;
+}
+
+static struct folio *last_folio(struct slice *slice)
+{
+	return list_last_entry(&slice->adopted, struct folio, lru);
+}
+
+static void count_pages(struct slice *slice)
+{
+	struct job *job = slice->job;
+
+	if (!slice->uncounted)
+		return;
+	ksu_memcg_charge_marked(slice->memcg, slice->uncounted);
+	__lruvec_stat_mod_folio(last_folio(slice), NR_ANON_MAPPED, slice->uncounted);
+	add_mm_counter(job->vma->vm_mm, MM_ANONPAGES, slice->uncounted);
+	slice->uncounted = 0;
+}
+
+/* The freeze settles it, should a damaged image give the frame to two CPUs. */
+static bool claim_page(struct slice *slice, struct page *page)
+{
+	struct vm_area_struct *vma = slice->job->vma;
+	struct folio *folio = (struct folio *)page;
+
+	if (!ksu_frame_is_free(page) || !page_ref_freeze(page, 1))
+		return false;
+	if (slice->uncounted && folio_nid(folio) != folio_nid(last_folio(slice)))
+		count_pages(slice);
+
+	__folio_mark_uptodate(folio);
+	if (!(slice->run.flags & KSU_EXTENT_LAZY_FREE))
+		__folio_set_swapbacked(folio);
+	ksu_memcg_mark(folio, slice->memcg);
+	ksu_set_exclusive_rmap(folio, vma->anon_vma, vma->vm_pgoff + slice->run.index);
+	/* The boot reference, and the mapping's. */
+	page_ref_unfreeze(page, 2);
+
+	list_add_tail(&folio->lru, &slice->adopted);
+	slice->uncounted++;
+	ksu_mlock_folio(folio, vma);
+	return true;
+}
+
+static int map_run(struct slice *slice, pte_t *table)
+{
+	struct vm_area_struct *vma = slice->job->vma;
+	struct ksu_run *run = &slice->run;
+	pte_t model = maybe_mkwrite(pfn_pte(0, vma->vm_page_prot), vma);
+	pgprot_t prot = pte_pgprot(run->flags & KSU_EXTENT_LAZY_FREE ? model : pte_mkdirty(model));
+	struct mem_cgroup *memcg = ksu_run_payer(run, slice->job->memcg);
+
+	if (!ksu_frames_kept(run->pfn, run->nr))
+		return -ENXIO;
+	if (memcg != slice->memcg)
+		count_pages(slice);
+	slice->memcg = memcg;
+	for (; run->nr; run->nr--, run->index++, run->pfn++) {
+		unsigned long addr = address_of(slice->job, run->index);
+
+		if (!claim_page(slice, pfn_to_page(run->pfn)))
+			return -EEXIST;
+		set_pte_at(vma->vm_mm, addr, table + pte_index(addr), pfn_pte(run->pfn, prot));
+	}
+	return 0;
+}
+
+static int map_slice(struct slice *slice)
+{
+	unsigned long base = address_of(slice->job, slice->index) & PMD_MASK;
+	struct mm_struct *mm = slice->job->vma->vm_mm;
+	pmd_t *pmd = ksu_alloc_pmd(mm, base);
+	spinlock_t *ptl;
+	pte_t *table;
+	int err = 0;
+
+	table = pmd ? pte_alloc_map_lock(mm, pmd, base, &ptl) : NULL;
+	if (!table)
+		return -ENOMEM;
+	while (!err && next_run(slice))
+		err = map_run(slice, table);
+	count_pages(slice);
+	ksu_unlock_ptes(table, ptl);
+	return err;
+}
+
+static void map_slices(struct job *job)
+{
+	struct slice slice;
+
+	while (take_slice(job, &slice)) {
+		return_slice(&slice, map_slice(&slice));
+		cond_resched();
+	}
+}
+
+static void help(struct work_struct *work)
+{
+	struct job *job = container_of(work, struct helper, work)->job;
+	struct mem_cgroup *outer = set_active_memcg(job->memcg);
+
+	map_slices(job);
+	set_active_memcg(outer);
+}
+
+static unsigned int count_helpers(const struct ksu_blob *blob)
+{
+	u64 nr_pages = 0, most = num_online_cpus() - 1;
+	struct ksu_run run;
+
+	for (size_t i = 0; nr_pages < most * PAGES_PER_HELPER && ksu_extent_read(blob, i, &run); i++)
+		nr_pages += ksu_run_is_plain(&run) ? run.nr : 0;
+	return min(nr_pages / PAGES_PER_HELPER, most);
+}
+
+/**
+ * ksu_plain_restore() - adopt and map the plain pages of a mapping
+ * @vma: The mapping, which has its anon_vma.
+ * @blob: Its extents.
+ * @memcg: Who pays for the page tables, and for pages whose payer is not known.
+ * @adopted: The list for ksu_adopt_finish().
+ * @fault: Is set to the page at which an error occurs.
+ *
+ * Return: 0; -ENXIO if a frame was not kept; -EEXIST if it is taken; or -ENOMEM.
+ */
+int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
+		      struct mem_cgroup *memcg, struct list_head *adopted, struct ksu_run *fault)
+{
+	struct job job = { vma, blob, memcg, .adopted = adopted, .fault = fault };
+	unsigned int i, nr = count_helpers(blob);
+	struct helper *helpers = kcalloc(nr, sizeof(*helpers), GFP_KERNEL | __GFP_NOWARN);
+
+	mutex_init(&job.lock);
+	for (i = 0; helpers && i < nr; i++) {
+		helpers[i].job = &job;
+		INIT_WORK(&helpers[i].work, help);
+		queue_work(system_unbound_wq, &helpers[i].work);
+	}
+	map_slices(&job);
+	while (i--)
+		cancel_work_sync(&helpers[i].work);
+	kfree(helpers);
+	return job.err;
+}

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Mappings. */
+#include <linux/ctype.h>
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/hugetlb.h>
+#include <linux/major.h>
+#include <linux/mman.h>
+#include <linux/pkeys.h>
+#include <linux/secretmem.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/mapper.h>
+#include <ksu/kinds/vdso.h>
+
+#include "memory.h"
+
+#define DEV_ZERO MKDEV(MEM_MAJOR, 5)
+
+const struct ksu_flag ksu_vma_flags[] = {
+	{ KSU_VMA_READ,			VM_READ },
+	{ KSU_VMA_WRITE,		VM_WRITE },
+	{ KSU_VMA_EXEC,			VM_EXEC },
+	{ KSU_VMA_SHARED,		VM_MAYSHARE },
+	{ KSU_VMA_MAY_READ,		VM_MAYREAD },
+	{ KSU_VMA_MAY_WRITE,		VM_MAYWRITE },
+	{ KSU_VMA_MAY_EXEC,		VM_MAYEXEC },
+	{ KSU_VMA_GROWS_DOWN,		VM_GROWSDOWN },
+	{ KSU_VMA_ACCOUNTED,		VM_ACCOUNT },
+	{ KSU_VMA_NO_RESERVE,		VM_NORESERVE },
+	{ KSU_VMA_LOCKED,		VM_LOCKED },
+	{ KSU_VMA_LOCK_ON_FAULT,	VM_LOCKONFAULT },
+	{ KSU_VMA_SEQUENTIAL,		VM_SEQ_READ },
+	{ KSU_VMA_RANDOM,		VM_RAND_READ },
+	{ KSU_VMA_DONT_FORK,		VM_DONTCOPY },
+	{ KSU_VMA_WIPE_ON_FORK,		VM_WIPEONFORK },
+	{ KSU_VMA_DONT_DUMP,		VM_DONTDUMP },
+	{ KSU_VMA_HUGE,			VM_HUGEPAGE, "thp" },
+	{ KSU_VMA_NO_HUGE,		VM_NOHUGEPAGE },
+	{ KSU_VMA_MERGEABLE,		IS_ENABLED(CONFIG_KSM) ? VM_MERGEABLE : 0, "ksm" },
+	{ KSU_VMA_DROPPABLE,		VM_DROPPABLE },
+	{ KSU_VMA_SEALED,		VM_SEALED, "mseal" },
+	{}
+};
+
+/* These follow from the rest of the record. */
+#define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY | ARCH_VM_PKEY_FLAGS)
+/* A mapper's f_op->mmap() sets these. */
+#define MAPPER_FLAGS (VM_SPECIAL | VM_PAT)
+
+static LIST_HEAD(mappers);
+
+void __init ksu_mapper_add(struct ksu_mapper *mapper)
+{
+	list_add(&mapper->node, &mappers);
+}
+
+static const struct ksu_mapper *mapper_of(struct file *file)
+{
+	const struct ksu_mapper *mapper;
+
+	list_for_each_entry(mapper, &mappers, node)
+		if (file && mapper->owns_file(file))
+			return mapper;
+	return NULL;
+}
+
+/* Whether f_op->mmap() alone makes the mapping again, with nothing but pages behind it. */
+static bool is_mappable(struct file *file)
+{
+	struct inode *inode = file_inode(file);
+
+	if (S_ISCHR(inode->i_mode))
+		return inode->i_rdev == DEV_ZERO;
+	return S_ISREG(inode->i_mode) && !IS_DAX(inode) && !is_file_hugepages(file) &&
+	       file->f_op->mmap;
+}
+
+/* What keeps @vma from being carried, if it has a name. */
+static const char *vma_obstacle(struct vm_area_struct *vma)
+{
+	const struct ksu_mapper *mapper = mapper_of(vma->vm_file);
+
+	if (mapper && mapper->obstacle)
+		return mapper->obstacle(vma);
+	if (is_vm_hugetlb_page(vma))
+		return "hugetlb memory";
+	if (vma->vm_flags & (VM_UFFD_MISSING | VM_UFFD_WP | VM_UFFD_MINOR))
+		return "memory registered with userfaultfd";
+	if (vma->vm_flags & VM_SHADOW_STACK)
+		return "a shadow stack";
+	if (vma_is_secretmem(vma))
+		return "secret memory";
+	if (vma_is_dax(vma))
+		return "a DAX mapping";
+	if (!vma->vm_file && !vma_is_anonymous(vma))
+		return "a special mapping of the kernel's";
+	return NULL;
+}
+
+static bool can_map_again(struct vm_area_struct *vma)
+{
+	if (mapper_of(vma->vm_file))
+		return vma->vm_flags & VM_MAYSHARE;
+	return is_mappable(vma->vm_file) && !(vma->vm_flags & VM_SPECIAL);
+}
+
+static bool check_vma(struct ksu_save *s, struct vm_area_struct *vma)
+{
+	unsigned long known = ksu_flags_restore(ksu_vma_flags, KSU_VMA_FLAGS) | DERIVED_FLAGS;
+	const char *obstacle = vma_obstacle(vma);
+	struct file *file = vma->vm_file;
+
+	if (mapper_of(file))
+		known |= MAPPER_FLAGS;
+
+	if (obstacle)
+		ksu_refuse(s, "%s cannot be carried", obstacle);
+	else if (file && !can_map_again(vma))
+		ksu_refuse(s, "a mapping of %pD cannot be carried", file);
+	else if (vma->vm_flags & ~known)
+		ksu_refuse(s, "the mapping flags %#lx cannot be carried", vma->vm_flags & ~known);
+	else
+		return true;
+	return false;
+}
+
+/* Drops the mmap lock for a while: files take locks that rank above it. */
+static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm_id)
+{
+	struct mm_struct *mm = vma->vm_mm;
+	struct file *file = vma->vm_file;
+	ksu_id_t id = ksu_save_new_id(s);
+	char name[KSU_VMA_NAME_MAX + 1];
+	struct ksu_vma_rec rec = {
+		.start = vma->vm_start,
+		.end = vma->vm_end,
+		.flags = ksu_flags_save(s, ksu_vma_flags, vma->vm_flags),
+		.pgoff = vma->vm_pgoff,
+		.pkey = vma_pkey(vma),
+		.name = name,
+	};
+
+	strscpy(name, ksu_vma_name(vma), sizeof(name));
+	if (*name)
+		ksu_need(s, file ? "anon_shmem_name" : "anon_vma_name");
+	if (rec.pkey)
+		ksu_need(s, "pkeys");
+	if (IS_ENABLED(CONFIG_NUMA))
+		ksu_policy_save_vma(s, vma, id);
+	if (!mapper_of(file)) {
+		ksu_anon_save(s, vma, &rec);
+		ksu_resident_save(s, vma, &rec.resident);
+	}
+	if (file) {
+		get_file(file);
+		mmap_read_unlock(mm);
+		rec.file = ksu_file_save(s, file);
+		fput(file);
+		mmap_read_lock(mm);
+	}
+	ksu_emit(s, vma, id, mm_id, &rec);
+}
+
+void ksu_vmas_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id)
+{
+	struct ksu_where outer = s->where;
+	struct vm_area_struct *vma;
+	unsigned long addr = 0;
+
+	s->where.kind = KSU_BLOCKER_MAPPING;
+	mmap_read_lock(mm);
+	while ((vma = find_vma(mm, addr))) {
+		addr = vma->vm_end;
+		s->where.start = vma->vm_start;
+		s->where.end = vma->vm_end;
+		if (!ksu_vdso_owns(vma) && check_vma(s, vma))
+			save_vma(s, vma, mm_id);
+		cond_resched();
+	}
+	mmap_read_unlock(mm);
+	s->where = outer;
+}
+
+static const char *validate_flags(const struct ksu_vma_rec *rec)
+{
+	unsigned long flags = ksu_flags_restore(ksu_vma_flags, rec->flags);
+
+	if ((flags & VM_MAYSHARE) && !rec->file)
+		return "a shared mapping has no file";
+	if ((flags & VM_MAYSHARE) && (flags & (VM_ACCOUNT | VM_WIPEONFORK | VM_MERGEABLE)))
+		return "a shared mapping has the flags of a private one";
+	if (rec->file && (flags & (VM_GROWSDOWN | VM_DROPPABLE)))
+		return "a mapping of a file has the flags of an anonymous one";
+	if ((flags & VM_WRITE) && !(flags & VM_MAYWRITE))
+		return "a mapping is writable, but may not be";
+	return NULL;
+}
+
+/* The rule of prctl(), which keeps /proc/PID/maps easy to parse. */
+static const char *validate_name(const char *name)
+{
+	for (; *name; name++) {
+		if (!isascii(*name) || !isprint(*name) || strchr("\\`$[]", *name))
+			return "a mapping has an impossible name";
+	}
+	return NULL;
+}
+
+static const char *vma_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_object *next = ksu_next_of_type(obj->sibling, KSU_TYPE_vma);
+	const struct ksu_vma_rec *rec = ksu_rec(obj, vma);
+	u64 nr = PHYS_PFN(rec->end - rec->start);
+
+	if (!PAGE_ALIGNED(rec->start | rec->end) || rec->start >= rec->end ||
+	    rec->end > TASK_SIZE_MAX)
+		return "a mapping has an impossible range";
+	if (next && ksu_rec(next, vma)->start < rec->end)
+		return "mappings overlap or are out of order";
+	if (rec->pgoff > ULONG_MAX - nr)
+		return "a mapping has an impossible offset";
+	if (rec->resident.len && !rec->file)
+		return "a mapping has parts of a file, but no file";
+	return validate_flags(rec) ?: validate_name(rec->name) ?: ksu_anon_validate(rec) ?:
+	       ksu_extents_validate(&rec->resident, 0, nr, 0);
+}
+
+static int attach_file(struct vm_area_struct *vma, struct file *file)
+{
+	if (!(file->f_mode & FMODE_READ))
+		return -ENODEV;
+	if (vma->vm_flags & VM_MAYSHARE) {
+		if (file->f_mode & FMODE_WRITE)
+			vm_flags_set(vma, VM_SHARED);
+		else if (vma->vm_flags & VM_MAYWRITE)
+			return -EACCES;
+	}
+	if (vma_is_shared_maywrite(vma) && atomic_read(&file->f_mapping->i_mmap_writable) < 0)
+		return -EPERM;
+	vma->vm_file = get_file(file);
+	return 0;
+}
+
+static int map_pages(struct vm_area_struct *vma)
+{
+	struct file *file = vma->vm_file;
+	int err;
+
+	if (!is_mappable(file) || (vma->vm_flags & VM_SHARED && !S_ISREG(file_inode(file)->i_mode)))
+		return -ENODEV;
+	err = mmap_file(file, vma);
+	return err ?: vma->vm_flags & VM_SPECIAL ? -ENODEV : 0;
+}
+
+/* It may fill the page tables, so @vma is linked first: exit clears no others. */
+static int run_mapper(const struct ksu_mapper *mapper, struct vm_area_struct *vma)
+{
+	int err = can_map_again(vma) ? mmap_file(vma->vm_file, vma) : -ENODEV;
+
+	if (!err && mapper->attach)
+		err = mapper->attach(vma);
+	return err ?: vma_obstacle(vma) ? -EINVAL : 0;
+}
+
+static void account_vma(struct vm_area_struct *vma)
+{
+	vm_stat_account(vma->vm_mm, vma->vm_flags, vma_pages(vma));
+	if (vma->vm_flags & VM_ACCOUNT)
+		vm_acct_memory(vma_pages(vma));
+	if (vma->vm_flags & VM_LOCKED)
+		vma->vm_mm->locked_vm += vma_pages(vma);
+}
+
+/*
+ * Not through mmap(), which would merge it with its neighbours, renumber its
+ * pages, and apply limits that the boot has not raised yet.
+ */
+static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct file *file)
+{
+	const struct ksu_mapper *mapper = mapper_of(file);
+	struct vm_area_struct *vma = vm_area_alloc(current->mm);
+	int err = 0;
+
+	if (!vma)
+		return ERR_PTR(-ENOMEM);
+	vma_set_range(vma, rec->start, rec->end, rec->pgoff);
+	vm_flags_init(vma, ksu_flags_restore(ksu_vma_flags, rec->flags) | VM_SOFTDIRTY |
+			   calc_vm_prot_bits(0, rec->pkey));
+	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
+	if (file)
+		err = attach_file(vma, file) ?: mapper ? 0 : map_pages(vma);
+	else
+		vma_set_anonymous(vma);
+	if (!err && *rec->name)
+		err = ksu_vma_set_name(vma, rec->name);
+	err = err ?: vma_link(current->mm, vma);
+	if (err) {
+		remove_vma(vma, false);
+		return ERR_PTR(err);
+	}
+	account_vma(vma);
+	err = mapper ? run_mapper(mapper, vma) : 0;
+	vma_set_page_prot(vma);
+	return err ? ERR_PTR(err) : vma;
+}
+
+static int build_vma(struct ksu_restore *r, const struct ksu_vma_rec *rec, struct file *file)
+{
+	struct vm_area_struct *vma = insert_vma(rec, file);
+	int err;
+
+	if (IS_ERR(vma))
+		return PTR_ERR(vma);
+	if (mapper_of(file))
+		return 0;
+	err = ksu_anon_restore(r, vma, rec);
+	if (err)
+		return err;
+	khugepaged_enter_vma(vma, vma->vm_flags);
+	return vma->vm_flags & VM_MERGEABLE ? ksu_enable_merging(vma->vm_mm) : 0;
+}
+
+/* Adds a mapping to the current address space. */
+int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_vma_rec *rec = ksu_rec(obj, vma);
+	struct file *file = ksu_restore_get(r, rec->file);
+	int err;
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	if (rec->pkey >= arch_max_pkey())
+		return ksu_restore_fail(r, -EOPNOTSUPP, "there is no protection key %u", rec->pkey);
+
+	mmap_write_lock(current->mm);
+	err = build_vma(r, rec, file);
+	mmap_write_unlock(current->mm);
+	if (err)
+		return ksu_restore_fail(r, err, "cannot map %#llx-%#llx", rec->start, rec->end);
+	ksu_resident_lock(rec);
+	return 0;
+}
+
+static const struct ksu_kind vma_kind = {
+	.validate = vma_validate,
+};
+ksu_register_kind(vma, vma_kind);

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Going on with a system call that a pause has interrupted.
+ *
+ * To a system call, a pause is a pending signal. The call ends as it would for
+ * any other, with EINTR or a short count, and that result stays in the task's
+ * registers. A hook at the place where it gave up notes that it is unfinished.
+ *
+ * If a handler runs, the result is right and the note is dropped. If none does
+ * and the task has parked, the call goes on from the signal code, and its
+ * result is amended. The task does not see user mode in between, so no handler
+ * can come between the two halves, and no seccomp filter meets a
+ * restart_syscall() that the program never made.
+ */
+#include <linux/audit.h>
+#include <linux/compat.h>
+#include <linux/freezer.h>
+#include <linux/hrtimer.h>
+#include <linux/ksu.h>
+#include <linux/sched/task_stack.h>
+#include <asm/syscall.h>
+#include <ksu/compat/resume.h>
+#include <ksu/engine/feature.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/resume.h>
+
+#include "../../update.h"
+#include "call.h"
+
+#define KSU_RESUME_DUE (KSU_RESUME_UNFINISHED | KSU_RESUME_PAUSED)
+
+/* Ends a resumed wait whose own timeout has started over. */
+struct ksu_alarm {
+	struct hrtimer timer;
+	struct task_struct *task;
+	bool rang;
+};
+
+static int ksu_syscall_nr(void)
+{
+	if (current->flags & (PF_KTHREAD | PF_IO_WORKER) || in_compat_syscall())
+		return -1;
+	return syscall_get_nr(current, current_pt_regs());
+}
+
+ksu_resume_t ksu_resume_of_current(void)
+{
+	return ksu_arch_resume_of(ksu_syscall_nr());
+}
+
+/*
+ * The pending signal takes the task through ksu_resume() or ksu_resume_cancel()
+ * before it returns to user mode, so a note never outlasts its call.
+ */
+void ksu_resume_mark(unsigned long flags)
+{
+	if (!ksu_resume_of_current())
+		return;
+
+	/* Those that are not kept are frozen instead, and live on if the update is aborted. */
+	if (freezing(current) && mutex_is_locked(&ksu_lock))
+		flags |= KSU_RESUME_PAUSED;
+	current->ksu.resume.flags |= flags | KSU_RESUME_UNFINISHED;
+}
+
+void ksu_resume_mark_timed(unsigned long flags, long left)
+{
+	/* The current tick is partly over, and a timeout is never early. */
+	u64 ticks = clamp_t(s64, left, -1, KTIME_MAX / TICK_NSEC - 1) + 1;
+
+	current->ksu.resume.deadline = ktime_add_safe(ktime_get(), ticks * TICK_NSEC);
+	ksu_resume_mark(flags | KSU_RESUME_TIMED);
+}
+
+void ksu_resume_mark_lost(enum ksu_resume_loss loss)
+{
+	unsigned long *flags = &current->ksu.resume.flags;
+
+	if (ksu_syscall_nr() >= 0 && !(*flags & KSU_RESUME_LOSS))
+		*flags |= FIELD_PREP(KSU_RESUME_LOSS, loss);
+}
+
+void __ksu_resume_note(void)
+{
+	ksu_resume_mark(0);
+}
+
+/* TIF_NOTIFY_SIGNAL is how the alarm below ends a wait. */
+bool ksu_resume_expected(void)
+{
+	unsigned long flags = current->ksu.resume.flags;
+
+	return flags & KSU_RESUME_UNFINISHED &&
+	       (flags & KSU_RESUME_PAUSED || READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK ||
+		test_thread_flag(TIF_NOTIFY_SIGNAL));
+}
+
+ktime_t ksu_resume_timeout(ktime_t timeout)
+{
+	ktime_t now;
+
+	if (timeout == KTIME_MAX)
+		return timeout;
+	now = ktime_get();
+	return max(ksu_resume_deadline(ktime_add_safe(now, timeout)) - now, 0);
+}
+
+void ksu_resume_park(void)
+{
+	long error;
+
+	if (ksu_syscall_nr() < 0)
+		return;
+
+	/*
+	 * The kernel would restart these by way of user mode, where a signal that
+	 * should have interrupted them could slip in unnoticed.
+	 */
+	error = syscall_get_error(current, current_pt_regs());
+	if (error == -ERESTARTSYS || error == -ERESTARTNOHAND || error == -ERESTART_RESTARTBLOCK)
+		current->ksu.resume.flags |= KSU_RESUME_UNFINISHED;
+
+	current->ksu.resume.flags |= KSU_RESUME_PAUSED;
+}
+
+static enum hrtimer_restart ksu_alarm_ring(struct hrtimer *timer)
+{
+	struct ksu_alarm *alarm = container_of(timer, struct ksu_alarm, timer);
+
+	alarm->rang = true;
+	set_notify_signal(alarm->task);
+	return HRTIMER_NORESTART;
+}
+
+/* A call that is overdue already still takes what it can have without waiting. */
+static long ksu_run_until(ksu_resume_t resume, struct ksu_call *call, ktime_t deadline, bool *rang)
+{
+	struct ksu_alarm alarm = { .task = current };
+	long ret;
+
+	hrtimer_init_on_stack(&alarm.timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	alarm.timer.function = ksu_alarm_ring;
+	hrtimer_start(&alarm.timer, deadline, HRTIMER_MODE_ABS);
+	ret = resume(call);
+	hrtimer_cancel(&alarm.timer);
+	destroy_hrtimer_on_stack(&alarm.timer);
+
+	*rang = alarm.rang;
+	return ret;
+}
+
+/* Goes on with a wait that a socket or terminal times. */
+static long ksu_run_timed(ksu_resume_t resume, struct ksu_call *call,
+			  const struct ksu_resume_state *old)
+{
+	struct ksu_resume_state *state = &current->ksu.resume;
+	bool rang;
+	long ret;
+
+	ret = ksu_run_until(resume, call, old->deadline, &rang);
+	if (!ksu_is_interruption(ret) && !(state->flags & KSU_RESUME_UNFINISHED))
+		return ret;
+
+	if (ret > 0 && old->flags & KSU_RESUME_RENEWS) {
+		if (rang)
+			state->flags |= KSU_RESUME_PAUSED;
+		return ret;
+	}
+	if (!rang) {
+		state->deadline = old->deadline;
+		return ret;
+	}
+	state->flags = 0;
+	return ret > 0 ? ret : -(long)FIELD_GET(KSU_RESUME_ERRNO, old->flags);
+}
+
+static long ksu_run(ksu_resume_t resume, struct ksu_call *call, const struct ksu_resume_state *old)
+{
+	struct ksu_resume_state *state = &current->ksu.resume;
+	long ret;
+
+	if (old->flags & KSU_RESUME_TIMED) {
+		ret = ksu_run_timed(resume, call, old);
+	} else {
+		state->flags = KSU_RESUME_KEEP_DEADLINE;
+		ret = resume(call);
+		state->flags &= ~KSU_RESUME_KEEP_DEADLINE;
+	}
+
+	/* A splice that was cut short between two pages meets its timeout only now. */
+	if (state->flags & ~old->flags & KSU_RESUME_TIMED)
+		return ret;
+
+	/* It got nowhere, perhaps not even as far as its hook: the old note holds. */
+	if (ksu_is_interruption(ret) && signal_pending(current))
+		state->flags = (old->flags & ~KSU_RESUME_PAUSED) |
+			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_LOSS));
+	return ret;
+}
+
+static void ksu_resume_call(struct pt_regs *regs, const struct ksu_resume_state *old)
+{
+	ksu_resume_t resume = ksu_resume_of_current() ?: ksu_resume_repeat;
+	struct ksu_call call = {
+		.nr = syscall_get_nr(current, regs),
+		.done = max(syscall_get_return_value(current, regs), 0),
+		.room = FIELD_GET(KSU_RESUME_ROOM, old->flags),
+	};
+	long ret;
+
+	/* The call sets its own mask again. */
+	restore_saved_sigmask();
+
+	/* A tracer may have changed the registers since the filters saw them. */
+	if (!ksu_seccomp_allows()) {
+		if (call.done)
+			syscall_set_return_value(current, regs, 0, call.done);
+		return;
+	}
+
+	syscall_get_arguments(current, regs, call.args);
+	audit_syscall_entry(call.nr, call.args[0], call.args[1], call.args[2], call.args[3]);
+	ret = ksu_run(resume, &call, old);
+	syscall_set_return_value(current, regs, 0, call.done ? call.done + max(ret, 0) : ret);
+	audit_syscall_exit(regs);
+}
+
+/* If the call is interrupted again, the task comes through the signal code again. */
+bool __ksu_resume(void)
+{
+	struct ksu_resume_state old = current->ksu.resume;
+	struct restart_block *restart = &current->restart_block;
+	struct pt_regs *regs = current_pt_regs();
+
+	current->ksu.resume.flags = 0;
+	if ((old.flags & (KSU_RESUME_DUE | KSU_RESUME_LOSS)) != KSU_RESUME_DUE ||
+	    ksu_syscall_nr() < 0)
+		return false;
+
+	if (syscall_get_error(current, regs) == -ERESTART_RESTARTBLOCK)
+		syscall_set_return_value(current, regs, 0, restart->fn(restart));
+	else
+		ksu_resume_call(regs, &old);
+	return true;
+}
+
+/* An EINTR from these that carries no note is the work of a real signal. */
+static bool ksu_call_always_notes(int nr)
+{
+	return ksu_arch_resume_of(nr) == ksu_resume_repeat && nr != __NR_ioctl &&
+	       nr != __NR_fallocate;
+}
+
+static void ksu_call_check(struct ksu_save *s, struct task_struct *task)
+{
+	unsigned long flags = task->ksu.resume.flags;
+	struct pt_regs *regs = task_pt_regs(task);
+	int nr = syscall_get_nr(task, regs);
+
+	if (flags & KSU_RESUME_LOSS) {
+		ksu_refuse(s, "%s cannot be resumed",
+			   ksu_resume_loss_name(FIELD_GET(KSU_RESUME_LOSS, flags)));
+		return;
+	}
+
+	if (flags & KSU_RESUME_UNFINISHED || syscall_get_error(task, regs) == -ERESTARTNOINTR)
+		ksu_need_syscall(s, nr);
+
+	if (syscall_get_error(task, regs) == -EINTR && !(flags & KSU_RESUME_UNFINISHED) &&
+	    !ksu_call_always_notes(nr))
+		ksu_refuse(s, "system call %d was interrupted and cannot be resumed", nr);
+}
+
+static void ksu_call_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	const struct ksu_resume_state *state = &task->ksu.resume;
+	struct ksu_call_rec rec = {
+		.deadline	= max(state->deadline, 0),
+		.timed		= state->flags & KSU_RESUME_TIMED,
+		.renews		= state->flags & KSU_RESUME_RENEWS,
+		.timeout_errno	= FIELD_GET(KSU_RESUME_ERRNO, state->flags),
+		.room		= FIELD_GET(KSU_RESUME_ROOM, state->flags),
+	};
+
+	if (!(state->flags & KSU_RESUME_PAUSED))
+		return;
+
+	ksu_call_check(s, task);
+	if (state->flags & KSU_RESUME_UNFINISHED)
+		ksu_emit(s, call, 0, id, &rec);
+}
+
+static const char *ksu_call_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	if (ksu_first_child(obj->parent, call) != obj)
+		return "a task is in two system calls";
+	return ksu_rec(obj, call)->deadline < 0 ? "a deadline is negative" : NULL;
+}
+
+static int ksu_call_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct task_struct *task = ksu_restore_get(r, obj->parent->id);
+	const struct ksu_call_rec *rec = ksu_rec(obj, call);
+
+	if (IS_ERR(task))
+		return PTR_ERR(task);
+
+	task->ksu.resume.deadline = rec->deadline;
+	task->ksu.resume.flags = KSU_RESUME_DUE | ksu_resume_room(rec->room) |
+				 FIELD_PREP(KSU_RESUME_ERRNO, rec->timeout_errno) |
+				 (rec->timed ? KSU_RESUME_TIMED : 0) |
+				 (rec->renews ? KSU_RESUME_RENEWS : 0);
+	return 0;
+}
+
+static const struct ksu_kind ksu_call_kind = {
+	.save_task	= ksu_call_save,
+	.validate	= ksu_call_validate,
+	.link		= ksu_call_link,
+};
+
+ksu_register_kind(call, ksu_call_kind);

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-y += attributes.o cgroup.o cgroup_xattr.o cred.o drain.o park.o pid.o process.o puppet.o
+obj-y += registers.o scheduling.o task.o tree.o usage.o
+
+obj-$(CONFIG_CGROUP_BPF) += device_filter.o
+obj-$(CONFIG_SECURITY_APPARMOR) += apparmor.o
+obj-$(CONFIG_UTS_NS) += uts.o
+
+CFLAGS_apparmor.o += -I$(srctree)/security/apparmor

@@ -1,0 +1,439 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Cgroups. One that the next boot has not made is made again, with its limits.
+ * It is all done through their files, whose text is the same in every kernel.
+ */
+
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <linux/mount.h>
+#include <linux/namei.h>
+#include <linux/slab.h>
+#include <ksu/compat/task.h>
+#include <ksu/engine/feature.h>
+#include <ksu/kinds/mm.h>
+
+#include <ksu/kinds/task_parts.h>
+
+#define CGROUP_MOUNT	"/sys/fs/cgroup"
+#define MAX_DEPTH	32
+
+/* A file matters, and needs its @feature of the next kernel, once it is no longer @initial. */
+static const struct setting {
+	const char *file, *initial, *feature;
+} settings[] = {
+	{ "cgroup.max.depth", "max" },
+	{ "cgroup.max.descendants", "max" },
+	{ "cpu.idle", "0", "cgroup:cpu_weight" },
+	{ "cpu.max", "max 100000", "cgroup:cpu_max" },
+	{ "cpu.max.burst", "0", "cgroup:cpu_max" },
+	{ "cpu.uclamp.max", "max", "cgroup:cpu_uclamp" },
+	{ "cpu.uclamp.min", "0.00", "cgroup:cpu_uclamp" },
+	{ "cpu.weight", "100", "cgroup:cpu_weight" },
+	{ "cpuset.cpus", "", "cgroup:cpuset" },
+	{ "cpuset.cpus.exclusive", "", "cgroup:cpuset_exclusive" },
+	{ "cpuset.cpus.partition", "member", "cgroup:cpuset" },
+	{ "cpuset.mems", "", "cgroup:cpuset" },
+	{ "hugetlb.1GB.max", "max", "cgroup:hugetlb" },
+	{ "hugetlb.1GB.rsvd.max", "max", "cgroup:hugetlb" },
+	{ "hugetlb.2MB.max", "max", "cgroup:hugetlb" },
+	{ "hugetlb.2MB.rsvd.max", "max", "cgroup:hugetlb" },
+	{ "io.bfq.weight", "default 100", "cgroup:io_bfq" },
+	{ "io.prio.class", "no-change", "cgroup:io_prio" },
+	{ "io.weight", "default 100", "cgroup:io_weight" },
+	{ "memory.high", "max", "cgroup:memory" },
+	{ "memory.low", "0", "cgroup:memory" },
+	{ "memory.max", "max", "cgroup:memory" },
+	{ "memory.min", "0", "cgroup:memory" },
+	{ "memory.oom.group", "0", "cgroup:memory" },
+	{ "memory.swap.high", "max", "cgroup:swap" },
+	{ "memory.swap.max", "max", "cgroup:swap" },
+	{ "memory.zswap.max", "max", "cgroup:zswap" },
+	{ "memory.zswap.writeback", "1", "cgroup:zswap_writeback" },
+	{ "misc.max", "", "cgroup:misc" },
+	{ "pids.max", "max", "cgroup:pids" },
+	{ "rdma.max", "", "cgroup:rdma" },
+};
+
+/* These name devices by numbers that the next boot may give to others. */
+static const char *const device_settings[] = { "io.latency", "io.max" };
+
+/* What a cgroup's owner is given along with the folder. */
+static const char *const delegated[] = {
+	"", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads",
+};
+
+/* @is_new: made by the restore. The settings of any other are its manager's business. */
+struct cgroup_dir {
+	struct path path;
+	bool is_new;
+};
+
+static int find_root(struct path *path)
+{
+	int err = kern_path(CGROUP_MOUNT, LOOKUP_DIRECTORY, path);
+
+	if (!err && (path->dentry->d_sb->s_magic != CGROUP2_SUPER_MAGIC || !IS_ROOT(path->dentry))) {
+		path_put(path);
+		err = -ENODEV;
+	}
+	return err;
+}
+
+static int find_child(const struct path *dir, const char *name, struct path *child)
+{
+	return vfs_path_lookup(dir->dentry, dir->mnt, name, 0, child);
+}
+
+/* @text has room for a page. A file that does not exist reads as empty. */
+static int read_file(const struct path *dir, const char *name, char *text)
+{
+	struct file *file = file_open_root(dir, name, O_RDONLY, 0);
+	loff_t pos = 0;
+	ssize_t len;
+
+	text[0] = '\0';
+	if (IS_ERR(file))
+		return PTR_ERR(file) == -ENOENT ? 0 : PTR_ERR(file);
+
+	len = kernel_read(file, text, PAGE_SIZE - 1, &pos);
+	fput(file);
+	if (len < 0)
+		return len;
+	text[len] = '\0';
+	strim(text);
+	return 0;
+}
+
+static int write_file(const struct path *dir, const char *name, const char *text, size_t len)
+{
+	struct file *file = file_open_root(dir, name, O_WRONLY, 0);
+	loff_t pos = 0;
+	ssize_t ret;
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	ret = kernel_write(file, text, len, &pos);
+	fput(file);
+	return min_t(ssize_t, ret, 0);
+}
+
+static void save_setting(struct ksu_save *s, const struct path *dir, ksu_id_t id,
+			 const struct setting *setting, char *text)
+{
+	struct ksu_cgroup_setting_rec rec = { .file = setting->file, .value = text };
+
+	ksu_refuse_error(s, read_file(dir, setting->file, text), "read its cgroup");
+	if (!*text || !strcmp(text, setting->initial))
+		return;
+	if (setting->feature)
+		ksu_need(s, setting->feature);
+	ksu_emit(s, cgroup_setting, 0, id, &rec);
+}
+
+static void save_settings(struct ksu_save *s, const struct path *dir, ksu_id_t id, char *text)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(settings); i++)
+		save_setting(s, dir, id, &settings[i], text);
+	for (i = 0; i < ARRAY_SIZE(device_settings); i++)
+		if (!read_file(dir, device_settings[i], text) && *text)
+			ksu_refuse(s, "%s of cgroup %pd cannot be carried", device_settings[i],
+				   dir->dentry);
+}
+
+static void save_dir(struct ksu_save *s, struct cgroup *cgroup, const struct path *dir,
+		     ksu_id_t id, char *text)
+{
+	const struct inode *inode = d_inode(dir->dentry);
+	struct ksu_cgroup_rec rec = {
+		.parent = ksu_save_find(s, cgroup, cgroup_parent(cgroup)),
+		.uid = i_uid_read(inode),
+		.gid = i_gid_read(inode),
+		.mode = inode->i_mode & S_IALLUGO,
+		.subtree_control = text,
+	};
+
+	if (rec.parent) {
+		rec.name = dir->dentry->d_name.name;
+		if (cgroup->dom_cgrp != cgroup || cgroup->nr_threaded_children)
+			ksu_refuse(s, "the threaded cgroup %pd cannot be carried", dir->dentry);
+		if (IS_ENABLED(CONFIG_CGROUP_BPF))
+			ksu_device_filters_save(s, cgroup, dir, id);
+		save_settings(s, dir, id, text);
+	}
+	ksu_cgroup_xattrs_save(s, dir, id);
+	ksu_refuse_error(s, read_file(dir, "cgroup.subtree_control", text), "read its cgroup");
+	ksu_emit(s, cgroup, id, 0, &rec);
+}
+
+static void save_one(struct ksu_save *s, struct cgroup *cgroup, const struct path *root,
+		     char *text)
+{
+	struct path dir;
+	ksu_id_t id;
+	int err;
+
+	if (!ksu_save_once(s, cgroup, cgroup, &id))
+		return;
+
+	err = min(cgroup_path(cgroup, text, PAGE_SIZE), 0) ?: find_child(root, text, &dir);
+	if (ksu_refuse_error(s, err, "find its cgroup"))
+		return;
+	save_dir(s, cgroup, &dir, id, text);
+	path_put(&dir);
+}
+
+static void save_with_ancestors(struct ksu_save *s, struct cgroup *cgroup)
+{
+	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
+	struct path root;
+	int level;
+
+	if (ksu_refuse_error(s, text ? find_root(&root) : -ENOMEM, "read " CGROUP_MOUNT))
+		return;
+	for (level = 0; level <= cgroup->level; level++)
+		save_one(s, cgroup_ancestor(cgroup, level), &root, text);
+	path_put(&root);
+}
+
+ksu_id_t ksu_cgroup_save(struct ksu_save *s, struct task_struct *task)
+{
+	struct cgroup *cgroup;
+	bool has_v1;
+	ksu_id_t id;
+
+	rcu_read_lock();
+	has_v1 = !list_is_singular(&task_css_set(task)->cgrp_links);
+	cgroup = task_dfl_cgroup(task);
+	cgroup_get(cgroup);
+	rcu_read_unlock();
+
+	if (has_v1)
+		ksu_refuse(s, "membership of a version 1 cgroup cannot be carried");
+	else if (cgroup->level > MAX_DEPTH)
+		ksu_refuse(s, "a cgroup more than %d deep cannot be carried", MAX_DEPTH);
+	else if (!ksu_save_find(s, cgroup, cgroup))
+		save_with_ancestors(s, cgroup);
+
+	id = ksu_save_find(s, cgroup, cgroup);
+	cgroup_put(cgroup);
+	return id;
+}
+
+static const char *cgroup_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_cgroup_rec *rec = ksu_rec(obj, cgroup);
+	int depth;
+
+	if (rec->parent && (!*rec->name || strchr(rec->name, '/') ||
+			    is_dot_dotdot(rec->name, strlen(rec->name))))
+		return "its name is invalid";
+	for (depth = 0; obj; depth++) {
+		if (depth > MAX_DEPTH || ksu_rec(obj, cgroup)->parent >= obj->id)
+			return "its ancestors are too many or out of order";
+		obj = ksu_image_object(image, ksu_rec(obj, cgroup)->parent);
+	}
+	return NULL;
+}
+
+static int make_child(const struct path *dir, const struct ksu_cgroup_rec *rec)
+{
+	struct inode *inode = d_inode(dir->dentry);
+	struct dentry *dentry;
+	int err = mnt_want_write(dir->mnt);
+
+	if (err)
+		return err;
+
+	inode_lock_nested(inode, I_MUTEX_PARENT);
+	dentry = lookup_one_len(rec->name, dir->dentry, strlen(rec->name));
+	err = PTR_ERR_OR_ZERO(dentry);
+	if (!err) {
+		err = vfs_mkdir(&nop_mnt_idmap, inode, dentry, rec->mode);
+		dput(dentry);
+	}
+	inode_unlock(inode);
+	mnt_drop_write(dir->mnt);
+	return err;
+}
+
+static int set_owner(const struct path *dir, const char *name, const struct ksu_cgroup_rec *rec)
+{
+	struct iattr attr = {
+		.ia_valid = ATTR_UID | ATTR_GID | (*name ? 0 : ATTR_MODE),
+		.ia_uid = make_kuid(&init_user_ns, rec->uid),
+		.ia_gid = make_kgid(&init_user_ns, rec->gid),
+		.ia_mode = S_IFDIR | rec->mode,
+	};
+	struct path path;
+	int err = find_child(dir, *name ? name : ".", &path);
+
+	if (err)
+		return err;
+	inode_lock(d_inode(path.dentry));
+	err = notify_change(&nop_mnt_idmap, path.dentry, &attr, NULL);
+	inode_unlock(d_inode(path.dentry));
+	path_put(&path);
+	return err;
+}
+
+static int open_dir(struct ksu_restore *r, struct cgroup_dir *dir, const struct ksu_cgroup_rec *rec)
+{
+	struct cgroup_dir *parent = ksu_restore_get(r, rec->parent);
+	int i, err;
+
+	if (IS_ERR_OR_NULL(parent))
+		return PTR_ERR_OR_ZERO(parent) ?: find_root(&dir->path);
+
+	err = make_child(&parent->path, rec);
+	if (err && err != -EEXIST)
+		return err;
+
+	dir->is_new = !err;
+	err = find_child(&parent->path, rec->name, &dir->path);
+	for (i = 0; i < ARRAY_SIZE(delegated) && dir->is_new && !err; i++)
+		err = set_owner(&dir->path, delegated[i], rec);
+	return err;
+}
+
+static int enable_controllers(const struct path *dir, const char *names)
+{
+	char order[MAX_CGROUP_TYPE_NAMELEN + 1];
+	size_t len;
+	int err = 0;
+
+	for (; *names && !err; names = skip_spaces(names + len)) {
+		len = strcspn(names, " ");
+		snprintf(order, sizeof(order), "+%.*s", (int)len, names);
+		err = write_file(dir, "cgroup.subtree_control", order, strlen(order));
+		/* This kernel lacks the controller. Had it set a limit, there would be no update. */
+		if (err == -EINVAL)
+			err = 0;
+	}
+	return err;
+}
+
+static void *cgroup_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_cgroup_rec *rec = ksu_rec(obj, cgroup);
+	struct cgroup_dir *dir = kzalloc(sizeof(*dir), GFP_KERNEL);
+	int err;
+
+	if (!dir)
+		return ERR_PTR(-ENOMEM);
+
+	err = open_dir(r, dir, rec) ?: enable_controllers(&dir->path, rec->subtree_control);
+	if (!err)
+		return dir;
+
+	path_put(&dir->path);
+	kfree(dir);
+	return ERR_PTR(ksu_restore_fail(r, err, "cannot make the cgroup \"%s\" again: %pe",
+					rec->name, ERR_PTR(err)));
+}
+
+int ksu_cgroup_join(struct ksu_restore *r, ksu_id_t id, struct task_struct *task)
+{
+	struct cgroup_dir *dir = ksu_restore_get(r, id);
+	char pid[12];
+	int err;
+
+	if (IS_ERR_OR_NULL(dir))
+		return PTR_ERR_OR_ZERO(dir);
+
+	err = write_file(&dir->path, "cgroup.procs", pid, sprintf(pid, "%d", task->pid));
+	if (err)
+		ksu_restore_fail(r, err, "pid %d: cannot join the cgroup %pd: %pe", task->pid,
+				 dir->path.dentry, ERR_PTR(err));
+	return err;
+}
+
+const struct path *ksu_cgroup_path(const struct ksu_object *obj)
+{
+	const struct cgroup_dir *dir = obj->live;
+
+	return &dir->path;
+}
+
+static void cgroup_dir_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct cgroup_dir *dir = obj->live;
+
+	if (dir)
+		path_put(&dir->path);
+	kfree(dir);
+}
+
+static const struct ksu_kind cgroup_kind = {
+	.validate = cgroup_validate,
+	.create = cgroup_create,
+	.put = cgroup_dir_put,
+};
+
+ksu_register_kind(cgroup, cgroup_kind);
+
+static const char *setting_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(settings); i++)
+		if (!strcmp(settings[i].file, ksu_rec(obj, cgroup_setting)->file))
+			return NULL;
+	return "its file is unknown";
+}
+
+/* The kernel takes one line at a time, and some files reject the value that they have. */
+static int write_setting(const struct path *dir, const struct ksu_cgroup_setting_rec *rec)
+{
+	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
+	const char *line = rec->value;
+	int err = text ? read_file(dir, rec->file, text) : -ENOMEM;
+	size_t len;
+
+	if (err || !strcmp(text, rec->value))
+		return err;
+	if (IS_ENABLED(CONFIG_MEMCG) && ksu_is_memory_limit(rec->file))
+		return 0;
+
+	for (; *line && !err; line = skip_spaces(line + len)) {
+		len = strcspn(line, "\n");
+		err = write_file(dir, rec->file, line, len);
+	}
+	return err;
+}
+
+/* The weight of an idle cgroup cannot be set, and each series shows another. */
+static bool is_idle_weight(const struct ksu_object *obj)
+{
+	const struct ksu_object *other;
+
+	if (strcmp(ksu_rec(obj, cgroup_setting)->file, "cpu.weight"))
+		return false;
+	ksu_for_each_child(other, obj->parent, cgroup_setting)
+		if (!strcmp(ksu_rec(other, cgroup_setting)->file, "cpu.idle"))
+			return true;
+	return false;
+}
+
+/* Only now, since a cgroup may hold more than its limits would let in. */
+static int setting_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_cgroup_setting_rec *rec = ksu_rec(obj, cgroup_setting);
+	const struct cgroup_dir *dir = obj->parent->live;
+	int err = dir->is_new && !is_idle_weight(obj) ? write_setting(&dir->path, rec) : 0;
+
+	if (err)
+		ksu_restore_fail(r, err, "cannot set %s of the cgroup %pd: %pe", rec->file,
+				 dir->path.dentry, ERR_PTR(err));
+	return err;
+}
+
+static const struct ksu_kind setting_kind = {
+	.validate = setting_validate,
+	.link = setting_link,
+};
+
+ksu_register_kind(cgroup_setting, setting_kind);

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A task waits for its asynchronous I/O before it parks. Nobody else could:
+ * io_uring ends each request in the task that submitted it.
+ */
+
+#include <linux/delay.h>
+#include <ksu/kinds/drain.h>
+
+#include <ksu/limits.h>
+#include <ksu/kinds/task_parts.h>
+
+static bool is_draining(void)
+{
+	return (IS_ENABLED(CONFIG_IO_URING) && ksu_io_uring_draining()) ||
+	       (IS_ENABLED(CONFIG_AIO) && ksu_aio_draining());
+}
+
+/* Not sigprocmask(), which would pass the process's signals on to other threads. */
+static void swap_mask(sigset_t *mask)
+{
+	spin_lock_irq(&ksu_sighand(current)->siglock);
+	swap(current->blocked, *mask);
+	recalc_sigpending();
+	spin_unlock_irq(&ksu_sighand(current)->siglock);
+}
+
+void ksu_drain(bool (*wanted)(void))
+{
+	unsigned long deadline = jiffies + KSU_DRAIN_TIMEOUT * HZ;
+	sigset_t mask;
+
+	/* With a signal pending, io_uring cannot start a worker, and cancels the request. */
+	siginitsetinv(&mask, sigmask(SIGKILL));
+	swap_mask(&mask);
+
+	while (is_draining() && wanted() && !fatal_signal_pending(current) &&
+	       time_before(jiffies, deadline))
+		usleep_range(200, 400);
+
+	swap_mask(&mask);
+	/* As it was, so that signals do not wake the parked task. */
+	set_thread_flag(TIF_SIGPENDING);
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Brings the kept tasks to rest on their way back to user mode, where nothing
+ * of them lives on a kernel stack.
+ *
+ * The freezer cannot do that: it stops sleepers in the middle of their system
+ * calls. Instead each task is interrupted as if by a signal, and sleeps in
+ * get_signal().
+ */
+
+#include <linux/delay.h>
+#include <linux/ksu.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <ksu/kinds/drain.h>
+#include <ksu/kinds/resume.h>
+#include <ksu/engine/save.h>
+
+#include <ksu/limits.h>
+#include "park.h"
+
+/*
+ * A parked task still dies when it is killed, since a sibling that execs or
+ * exits waits for that. Once all are parked they are held, and nothing wakes
+ * them: the walk relies on it.
+ */
+enum ksu_park_state {
+	KSU_PARK_NONE,
+	KSU_PARK_ASKED,
+	KSU_PARK_PARKED,
+	KSU_PARK_HELD,
+};
+
+/* Guards task->ksu.park. Nests inside tasklist_lock and outside siglock. */
+static DEFINE_SPINLOCK(park_lock);
+
+/* The state to sleep in, or TASK_RUNNING to leave. */
+static unsigned int sleep_state(void)
+{
+	if (current->ksu.park == KSU_PARK_HELD)
+		return TASK_IDLE | TASK_FREEZABLE;
+
+	/* A vfork parent cannot park before its child has run on to exec or exit. */
+	if (current->ksu.park == KSU_PARK_NONE || fatal_signal_pending(current) ||
+	    current->vfork_done) {
+		current->ksu.park = KSU_PARK_NONE;
+		return TASK_RUNNING;
+	}
+
+	current->ksu.park = KSU_PARK_PARKED;
+	return TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE;
+}
+
+static bool is_asked(void)
+{
+	return READ_ONCE(current->ksu.park) == KSU_PARK_ASKED;
+}
+
+/*
+ * Called from get_signal(). Only the task itself clears JOBCTL_KSU_PARK, so its
+ * system call is made to resume even if the pause is over by the time it gets
+ * here. TIF_SIGPENDING stays set meanwhile, so that signals queue up quietly.
+ */
+void ksu_park(void)
+{
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
+	unsigned int state;
+
+	spin_lock_irq(&sighand->siglock);
+	current->jobctl &= ~JOBCTL_KSU_PARK;
+	spin_unlock_irq(&sighand->siglock);
+
+	ksu_drain(is_asked);
+	ksu_resume_park();
+
+	spin_lock(&park_lock);
+	while ((state = sleep_state()) != TASK_RUNNING) {
+		set_current_state(state);
+		spin_unlock(&park_lock);
+		schedule();
+		spin_lock(&park_lock);
+	}
+	spin_unlock(&park_lock);
+}
+
+static void ask_to_park(struct task_struct *task)
+{
+	/* The lock on the task list keeps it from changing. */
+	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
+
+	spin_lock_irq(&sighand->siglock);
+	task->ksu.park = KSU_PARK_ASKED;
+	task->jobctl |= JOBCTL_KSU_PARK;
+	/* It stops again afterwards. Without STOP_CONSUME, its parent hears nothing. */
+	if (task_is_stopped(task))
+		task->jobctl = (task->jobctl & ~JOBCTL_STOPPED) | JOBCTL_STOP_PENDING;
+	signal_wake_up_state(task, __TASK_STOPPED);
+	spin_unlock_irq(&sighand->siglock);
+}
+
+/* The caller is at rest for a dry run's purposes, and a dead leader for anyone's. */
+static bool needs_no_parking(struct task_struct *task)
+{
+	return task == current || ksu_task_is_io_worker(task) ||
+	       (task->exit_state == EXIT_ZOMBIE && thread_group_leader(task));
+}
+
+static bool is_parked(struct task_struct *task)
+{
+	/* Its registers are in memory only once it is off the CPU: see finish_task(). */
+	return task->ksu.park == KSU_PARK_PARKED && !smp_load_acquire(&task->on_cpu) &&
+	       !__fatal_signal_pending(task);
+}
+
+static bool ask_all(bool patient)
+{
+	struct task_struct *process, *task;
+	bool done = true;
+
+	for_each_process_thread(process, task) {
+		/* A traced task may never come, and is refused anyway. */
+		if (!ksu_task_is_kept(task) || task->ptrace || needs_no_parking(task) ||
+		    is_parked(task))
+			continue;
+
+		if (patient || !ksu_resume_obstacle(task))
+			done = false;
+		if (task->ksu.park == KSU_PARK_NONE && !task->vfork_done &&
+		    !(task->flags & PF_EXITING))
+			ask_to_park(task);
+	}
+	return done;
+}
+
+static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
+{
+	const char *obstacle = ksu_resume_obstacle(task);
+
+	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
+	if (task->ptrace)
+		ksu_refuse(s, "a traced process cannot be carried (its tracer is pid %d)",
+			   unrcu_pointer(task->parent)->tgid);
+	else if (obstacle)
+		ksu_refuse(s, "%s cannot be resumed", obstacle);
+	else if (task->vfork_done)
+		ksu_refuse(s, "it did not pause within %d s: it is a vfork child that has yet to exec or exit",
+			   KSU_PARK_TIMEOUT);
+	else
+		ksu_refuse(s, "it did not pause within %d s: it is in state %c, in %ps",
+			   KSU_PARK_TIMEOUT, task_state_to_char(task), (void *)get_wchan(task));
+	s->where = (struct ksu_where){};
+}
+
+static void hold(struct ksu_save *s, struct task_struct *task)
+{
+	task->ksu.park = KSU_PARK_HELD;
+	/* The walk would say more, but the freezer comes first, and would fail the request. */
+	if (IS_ENABLED(CONFIG_IO_URING) && !s->dry_run && ksu_io_uring_in_flight(task)) {
+		s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
+		ksu_refuse(s, "an io_uring request that is still in flight cannot be carried");
+		s->where = (struct ksu_where){};
+	}
+}
+
+static void hold_all(struct ksu_save *s)
+{
+	struct task_struct *process, *task;
+
+	for_each_process_thread(process, task) {
+		if (!ksu_task_is_kept(task))
+			continue;
+		if (task->ptrace || !(needs_no_parking(task) || task->ksu.park == KSU_PARK_PARKED))
+			refuse_straggler(s, task);
+		else if (task->ksu.park == KSU_PARK_PARKED)
+			hold(s, task);
+	}
+}
+
+/**
+ * ksu_park_all() - park and hold the kept tasks
+ * @s: Where those that do not come in time are refused.
+ *
+ * Tasks may fork until they park, so the task list is read again and again.
+ *
+ * Return: 0, or -EINTR if the caller gets a signal. Unpark in either case.
+ */
+int ksu_park_all(struct ksu_save *s)
+{
+	unsigned long deadline = jiffies + KSU_PARK_TIMEOUT * HZ;
+	unsigned long patience = jiffies + msecs_to_jiffies(KSU_OBSTACLE_MS);
+	unsigned long delay_us = 100;
+	bool done;
+
+	do {
+		read_lock(&tasklist_lock);
+		spin_lock(&park_lock);
+		done = ask_all(time_before(jiffies, patience)) || time_after(jiffies, deadline);
+		if (done)
+			hold_all(s);
+		spin_unlock(&park_lock);
+		read_unlock(&tasklist_lock);
+		if (done)
+			return 0;
+
+		usleep_range(delay_us, 2 * delay_us);
+		delay_us = min(2 * delay_us, 4 * USEC_PER_MSEC);
+	} while (!task_sigpending(current));
+
+	return -EINTR;
+}
+
+/* Whether all threads of @process stay as they are. Lock the task list. */
+bool ksu_process_is_held(struct task_struct *process)
+{
+	struct task_struct *task;
+
+	for_each_thread(process, task)
+		if (READ_ONCE(task->ksu.park) != KSU_PARK_HELD && !needs_no_parking(task))
+			return false;
+	return true;
+}
+
+void ksu_unpark_all(void)
+{
+	struct task_struct *process, *task;
+
+	read_lock(&tasklist_lock);
+	spin_lock(&park_lock);
+	for_each_process_thread(process, task) {
+		if (task->ksu.park >= KSU_PARK_PARKED)
+			wake_up_state(task, TASK_UNINTERRUPTIBLE);
+		task->ksu.park = KSU_PARK_NONE;
+	}
+	spin_unlock(&park_lock);
+	read_unlock(&tasklist_lock);
+}

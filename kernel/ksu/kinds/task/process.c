@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the threads of a process share: its parent, session, group and limits. */
+
+#include <linux/oom.h>
+#include <linux/pid_namespace.h>
+#include <linux/posix-timers.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <linux/tty.h>
+
+#include <ksu/kinds/task_parts.h>
+
+ksu_id_t ksu_process_id(struct ksu_save *s, struct task_struct *task)
+{
+	return ksu_save_find(s, process, task->signal);
+}
+
+static void check_process(struct ksu_save *s, struct task_struct *live)
+{
+	bool shares_handlers;
+
+	read_lock(&tasklist_lock);
+	shares_handlers = refcount_read(&ksu_sighand(live)->count) > get_nr_threads(live);
+	read_unlock(&tasklist_lock);
+	if (shares_handlers)
+		ksu_refuse(s, "signal handlers shared with another process cannot be carried");
+	if (IS_ENABLED(CONFIG_SCHED_AUTOGROUP))
+		ksu_autogroup_check(s, live);
+}
+
+static void save_rlimits(struct ksu_save *s, struct task_struct *live, ksu_id_t id)
+{
+	struct ksu_rlimit_rec rec;
+
+	for (rec.resource = 0; rec.resource < RLIM_NLIMITS; rec.resource++) {
+		rec.soft = task_rlimit(live, rec.resource);
+		rec.hard = task_rlimit_max(live, rec.resource);
+		ksu_emit(s, rlimit, 0, id, &rec);
+	}
+}
+
+static void save_parent(struct ksu_save *s, struct task_struct *leader,
+			struct ksu_process_rec *rec)
+{
+	struct task_struct *parent;
+
+	read_lock(&tasklist_lock);
+	parent = unrcu_pointer(leader->real_parent);
+	rec->parent = ksu_task_id(s, parent);
+	/* An orphan always tells PID 1 with SIGCHLD. */
+	rec->exit_signal = rec->parent ? leader->exit_signal : SIGCHLD;
+	rec->parent_has_execed = leader->parent_exec_id != parent->self_exec_id;
+	read_unlock(&tasklist_lock);
+}
+
+static ksu_id_t save_pid_of(struct ksu_save *s, struct task_struct *leader, enum pid_type type)
+{
+	struct pid *pid = get_task_pid(leader, type);
+	ksu_id_t id = ksu_pid_save(s, pid);
+
+	put_pid(pid);
+	return id;
+}
+
+/* @live is any of its threads that is not dead, or NULL for a zombie. */
+void ksu_process_save(struct ksu_save *s, struct task_struct *leader, struct task_struct *live)
+{
+	struct ksu_where where = { .kind = KSU_BLOCKER_TASK, .task = live ?: leader };
+	struct signal_struct *signal = leader->signal;
+	ksu_id_t id = ksu_process_id(s, leader);
+	struct ksu_process_rec rec = {
+		.session_leader = signal->leader,
+		.subreaper = signal->is_child_subreaper,
+		.below_subreaper = signal->has_child_subreaper,
+		.updates = leader->ksu.updates,
+		.oom_score_adj = signal->oom_score_adj,
+		.oom_score_adj_min = signal->oom_score_adj_min,
+	};
+	const struct ksu_kind *kind;
+
+	s->where = where;
+	save_parent(s, leader, &rec);
+	rec.session = save_pid_of(s, leader, PIDTYPE_SID);
+	rec.group = save_pid_of(s, leader, PIDTYPE_PGID);
+	rec.cgroup = live ? ksu_cgroup_save(s, live) : 0;
+	ksu_emit(s, process, id, 0, &rec);
+	ksu_usage_save_process(s, leader, id);
+	if (!live)
+		return;
+
+	check_process(s, live);
+	save_rlimits(s, live, id);
+	ksu_for_each_kind(kind) {
+		s->where = where;
+		if (kind->save_process)
+			kind->save_process(s, live, id);
+	}
+}
+
+static const struct ksu_object *parent_process(const struct ksu_image *image,
+					       const struct ksu_object *process)
+{
+	const struct ksu_object *task = ksu_image_object(image, ksu_rec(process, process)->parent);
+
+	return task ? task->parent : NULL;
+}
+
+static bool is_own_ancestor(const struct ksu_image *image, const struct ksu_object *process)
+{
+	u32 depth;
+
+	for (depth = 0; process && depth < image->nr_objects; depth++)
+		process = parent_process(image, process);
+	return process;
+}
+
+static bool is_oom_score(s32 score)
+{
+	return score >= OOM_SCORE_ADJ_MIN && score <= OOM_SCORE_ADJ_MAX;
+}
+
+static const char *process_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_process_rec *rec = ksu_rec(obj, process);
+	const struct ksu_object *parent = ksu_image_object(image, rec->parent);
+
+	if (!ksu_first_child(obj, task))
+		return "it has no task";
+	if (parent && ksu_rec(parent, task)->dead)
+		return "its parent is dead";
+	if (is_own_ancestor(image, obj))
+		return "its ancestors form a loop";
+	if (!is_oom_score(rec->oom_score_adj) || !is_oom_score(rec->oom_score_adj_min))
+		return "its OOM score is out of range";
+	return NULL;
+}
+
+static struct task_struct *leader_of(const struct ksu_object *process)
+{
+	return ksu_first_child(process, task)->live;
+}
+
+static void reparent(struct task_struct *leader, struct task_struct *parent, bool has_execed)
+{
+	struct task_struct *task;
+
+	for_each_thread(leader, task) {
+		rcu_assign_pointer(task->real_parent, parent);
+		rcu_assign_pointer(task->parent, parent);
+		task->parent_exec_id = parent->self_exec_id - has_execed;
+	}
+	list_move_tail(&leader->sibling, &parent->children);
+}
+
+/* Moves a process from under the loader to its own parent, session and group. */
+int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_process_rec *rec = ksu_rec(obj, process);
+	struct task_struct *parent = ksu_restore_get(r, rec->parent);
+	struct pid *session = ksu_restore_get(r, rec->session);
+	struct pid *group = ksu_restore_get(r, rec->group);
+	struct task_struct *leader = leader_of(obj);
+	struct signal_struct *signal = leader->signal;
+
+	proc_clear_tty(leader);
+	ksu_signals_reset(leader);
+	if (IS_ENABLED(CONFIG_SCHED_AUTOGROUP))
+		ksu_autogroup_join(leader, session);
+
+	write_lock_irq(&tasklist_lock);
+	reparent(leader, parent ?: init_pid_ns.child_reaper, rec->parent_has_execed);
+	change_pid(leader, PIDTYPE_SID, session);
+	change_pid(leader, PIDTYPE_PGID, group);
+	signal->leader = rec->session_leader;
+	signal->is_child_subreaper = rec->subreaper;
+	signal->has_child_subreaper = rec->below_subreaper;
+	write_unlock_irq(&tasklist_lock);
+
+	signal->oom_score_adj = rec->oom_score_adj;
+	signal->oom_score_adj_min = rec->oom_score_adj_min;
+	return 0;
+}
+
+/* Not earlier: a zombie dies once more, and its parent expects SIGCHLD for that. */
+void ksu_process_set_exit_signal(struct ksu_object *obj)
+{
+	write_lock_irq(&tasklist_lock);
+	leader_of(obj)->exit_signal = ksu_rec(obj, process)->exit_signal;
+	write_unlock_irq(&tasklist_lock);
+}
+
+static const struct ksu_kind process_kind = {
+	.validate = process_validate,
+};
+
+ksu_register_kind(process, process_kind);
+
+/* At the commit, since a process may hold more than it would now be given. */
+static void rlimit_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_rlimit_rec *rec = ksu_rec(obj, rlimit);
+	struct task_struct *task = ksu_owner(obj);
+
+	task_lock(task->group_leader);
+	task->signal->rlim[rec->resource] = (struct rlimit){ rec->soft, rec->hard };
+	task_unlock(task->group_leader);
+
+	if (rec->resource == RLIMIT_CPU && rec->soft != RLIM_INFINITY)
+		update_rlimit_cpu(task, rec->soft);
+}
+
+static const struct ksu_kind rlimit_kind = {
+	.commit = rlimit_commit,
+};
+
+ksu_register_kind(rlimit, rlimit_kind);

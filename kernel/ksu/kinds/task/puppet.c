@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A restored task before the commit. It does nothing but what the loader tells
+ * it to, one step at a time, so a restore needs no barriers and no locks.
+ *
+ * It takes its orders in task work, inside get_signal(): the very place where
+ * it was parked in the old kernel. Released, it goes on from there as a parked
+ * task does.
+ */
+
+#include <linux/completion.h>
+#include <linux/delay.h>
+#include <linux/ksu.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+#include <linux/task_work.h>
+#include <linux/xarray.h>
+#include <ksu/compat/task.h>
+
+#include <ksu/kinds/task_parts.h>
+
+/* Without a @step, the order is to leave: to user mode or, if @dies, for good. */
+struct puppet {
+	struct callback_head work;
+	struct completion ordered, done;
+	struct ksu_restore *r;
+	struct ksu_object *obj;
+	ksu_step_t step;
+	int result;
+	bool dies;
+	int exit_status;
+};
+
+/* By the id of the task record. Each frees itself once it has been taken out of here. */
+static DEFINE_XARRAY(puppets);
+
+static struct task_struct *spawner;
+
+/* Whether the current task is cloning a restored one, which no limit on tasks may prevent. */
+bool ksu_is_spawning(void)
+{
+	return READ_ONCE(spawner) == current;
+}
+
+static void die(int status)
+{
+	/* Its exit must write nothing to memory that others may share. */
+	current->clear_child_tid = NULL;
+	current->robust_list = NULL;
+	do_exit(status);
+}
+
+static void obey(struct callback_head *work)
+{
+	struct puppet *puppet = container_of(work, struct puppet, work);
+	int status;
+	bool dies;
+
+	for (;;) {
+		complete(&puppet->done);
+		wait_for_completion_state(&puppet->ordered, TASK_IDLE);
+		if (!puppet->step)
+			break;
+		puppet->result = puppet->step(puppet->r, puppet->obj);
+	}
+
+	dies = puppet->dies;
+	status = puppet->exit_status;
+	kfree(puppet);
+	if (dies)
+		die(status);
+
+	spin_lock_irq(&ksu_sighand(current)->siglock);
+	recalc_sigpending();
+	spin_unlock_irq(&ksu_sighand(current)->siglock);
+}
+
+/* Registers cannot be restored yet: the return from here zeroes one. */
+static int puppet_start(void *data)
+{
+	struct puppet *puppet = data;
+
+	init_task_work(&puppet->work, obey);
+	return task_work_add(current, &puppet->work, TWA_SIGNAL);
+}
+
+static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
+{
+	struct kernel_clone_args args = {
+		.flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED,
+		.fn = puppet_start,
+		.fn_arg = puppet,
+		.ksu_pid = pid,
+	};
+	pid_t nr;
+
+	if (is_thread)
+		args.flags |= CLONE_THREAD | CLONE_SIGHAND;
+	else
+		args.exit_signal = SIGCHLD;
+
+	if (pid_nr(pid) <= 0 || pid_has_task(pid, PIDTYPE_PID))
+		return -EEXIST;
+	WRITE_ONCE(spawner, current);
+	nr = kernel_clone(&args);
+	WRITE_ONCE(spawner, NULL);
+	return min(nr, 0);
+}
+
+/* Clones the current task into task record @obj: a new thread of it, unless a leader. */
+int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct pid *pid = ksu_restore_get(r, ksu_rec(obj, task)->pid);
+	struct puppet *puppet = kzalloc(sizeof(*puppet), GFP_KERNEL);
+	int err;
+
+	if (!puppet)
+		return -ENOMEM;
+	init_completion(&puppet->ordered);
+	init_completion(&puppet->done);
+	puppet->r = r;
+
+	err = xa_insert(&puppets, obj->id, puppet, GFP_KERNEL) ?:
+	      clone_puppet(puppet, pid, obj != ksu_first_child(obj->parent, task));
+	if (err) {
+		xa_erase(&puppets, obj->id);
+		kfree(puppet);
+		return ksu_restore_fail(r, err, "cannot create pid %d: %pe", pid_nr(pid),
+					ERR_PTR(err));
+	}
+
+	wait_for_completion(&puppet->done);
+	obj->live = get_pid_task(pid, PIDTYPE_PID);
+	return 0;
+}
+
+static struct puppet *find_puppet(struct ksu_restore *r, ksu_id_t id, struct task_struct **task)
+{
+	struct ksu_object *target = ksu_image_object(&r->image, id), *thread;
+
+	*task = target->live;
+	ksu_for_each_child(thread, target, task)
+		if (thread->live == target->live)
+			return xa_load(&puppets, thread->id);
+	return xa_load(&puppets, id);
+}
+
+int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id, ksu_step_t step,
+			struct ksu_object *obj)
+{
+	struct task_struct *task;
+	struct puppet *puppet = find_puppet(r, id, &task);
+
+	if (!puppet)
+		return -ESRCH;
+	if (task == current)
+		return step(r, obj);
+
+	puppet->step = step;
+	puppet->obj = obj;
+	complete(&puppet->ordered);
+	wait_for_completion(&puppet->done);
+	return puppet->result;
+}
+
+static bool is_asleep(struct task_struct *task)
+{
+	/* Not by its state: it may have been preempted on its way to sleep. */
+	if (task_is_runnable(task))
+		return false;
+	/* It leaves the run queue before it leaves the CPU. */
+	smp_rmb();
+	/* Pairs with finish_task(). */
+	return !smp_load_acquire(&task->on_cpu);
+}
+
+/* Until it is off the CPU, a context switch may still overwrite its saved state. */
+void ksu_puppet_wait_asleep(struct task_struct *task)
+{
+	while (!is_asleep(task))
+		usleep_range(10, 100);
+}
+
+static void dismiss(struct puppet *puppet)
+{
+	puppet->step = NULL;
+	complete(&puppet->ordered);
+}
+
+/* Has the task exit, if it still takes orders, and waits until it has. */
+void ksu_puppet_exit(struct ksu_object *obj, int status)
+{
+	struct puppet *puppet = xa_erase(&puppets, obj->id);
+	struct task_struct *task = obj->live;
+
+	if (!puppet)
+		return;
+
+	puppet->dies = true;
+	puppet->exit_status = status;
+	dismiss(puppet);
+
+	while (!READ_ONCE(task->exit_state))
+		usleep_range(50, 200);
+	/* exit_notify() tells the parent under this lock. */
+	read_lock(&tasklist_lock);
+	read_unlock(&tasklist_lock);
+}
+
+void ksu_puppet_release(struct ksu_object *obj)
+{
+	struct puppet *puppet = xa_erase(&puppets, obj->id);
+
+	if (puppet)
+		dismiss(puppet);
+}

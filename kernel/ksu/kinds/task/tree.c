@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The order in which the kept tasks and their parts are saved and restored. */
+
+#include <linux/fs_struct.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <linux/seccomp.h>
+#include <linux/slab.h>
+#include <ksu/kinds/drain.h>
+#include <ksu/kinds/mm.h>
+
+#include "../../engine/loss.h"
+#include "park.h"
+#include "../../restore.h"
+#include <ksu/kinds/task_parts.h>
+#include "tree.h"
+
+static struct task_struct *first_live_thread(struct task_struct *leader)
+{
+	struct task_struct *task;
+
+	for_each_thread(leader, task)
+		if (!task->exit_state && !ksu_task_is_io_worker(task))
+			return task;
+	return NULL;
+}
+
+static bool is_saved(struct task_struct *leader)
+{
+	struct task_struct *parent = unrcu_pointer(leader->real_parent);
+
+	/* One that is not held has been refused already. */
+	if (!ksu_task_is_kept(leader) || !ksu_process_is_held(leader))
+		return false;
+	/* All that is left of a zombie is its parent's. */
+	return first_live_thread(leader) || (ksu_task_is_kept(parent) && ksu_process_is_held(parent));
+}
+
+/* Lists the tasks, if there is room. Returns how many there are. */
+static unsigned int list_tasks(struct ksu_tree *tree, unsigned int room)
+{
+	struct task_struct *leader, *task;
+	unsigned int nr = 0;
+
+	read_lock(&tasklist_lock);
+	for_each_process(leader) {
+		if (!is_saved(leader))
+			continue;
+		for_each_thread(leader, task)
+			if (!ksu_task_is_io_worker(task) && nr++ < room)
+				tree->tasks[tree->nr_tasks++] = get_task_struct(task);
+	}
+	read_unlock(&tasklist_lock);
+	return nr;
+}
+
+static bool collect(struct ksu_save *s, struct ksu_tree *tree)
+{
+	unsigned int nr = list_tasks(tree, 0);
+
+	tree->tasks = kvmalloc_array(nr, sizeof(*tree->tasks), GFP_KERNEL);
+	if (!tree->tasks)
+		return !ksu_refuse_error(s, -ENOMEM, "list the processes");
+	if (list_tasks(tree, nr) > nr)
+		return !ksu_refuse_error(s, -EAGAIN, "list the processes");
+	return true;
+}
+
+void ksu_tree_save(struct ksu_save *s, struct ksu_tree *tree)
+{
+	struct task_struct *task, *live;
+	unsigned int i;
+	ksu_id_t id;
+
+	if (!collect(s, tree))
+		return;
+
+	/* All have their ids first, so that any object can tell who is kept. */
+	for (i = 0; i < tree->nr_tasks; i++) {
+		tree->nr_processes += ksu_save_once(s, process, tree->tasks[i]->signal, &id);
+		ksu_save_once(s, task, tree->tasks[i], &id);
+	}
+
+	for (i = 0; i < tree->nr_tasks; i++) {
+		task = tree->tasks[i];
+		ksu_task_save(s, task);
+		if (thread_group_leader(task)) {
+			scoped_guard(rcu)
+				live = first_live_thread(task);
+			ksu_process_save(s, task, live);
+		}
+		cond_resched();
+	}
+	s->where = (struct ksu_where){};
+}
+
+void ksu_tree_put(struct ksu_tree *tree)
+{
+	while (tree->nr_tasks)
+		put_task_struct(tree->tasks[--tree->nr_tasks]);
+	kvfree(tree->tasks);
+}
+
+/* The restored tasks are cloned from the loader, and must not inherit any of this. */
+bool ksu_tree_can_spawn(void)
+{
+	return ksu_in_initial_namespaces() && !seccomp_mode(&current->seccomp) &&
+	       !task_no_new_privs(current) && !current->ptrace && !current_chrooted();
+}
+
+static bool is_dead(const struct ksu_object *task)
+{
+	return ksu_rec(task, task)->dead;
+}
+
+/* The leader starts the other threads, once it is in the cgroup that they share. */
+static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
+{
+	struct ksu_object *leader = ksu_first_child(process, task), *task;
+	int err;
+
+	err = ksu_puppet_spawn(r, leader) ?:
+	      ksu_cgroup_join(r, ksu_rec(process, process)->cgroup, leader->live);
+
+	ksu_for_each_child(task, process, task) {
+		if (!err && task != leader)
+			err = ksu_restore_in_task(r, leader->id, ksu_puppet_spawn, task);
+		if (!err && !process->live && !is_dead(task))
+			process->live = task->live;
+	}
+	process->live = process->live ?: leader->live;
+	return err;
+}
+
+/* Every task comes to exist, with its ids and its place in the tree. */
+int ksu_tree_spawn(struct ksu_restore *r)
+{
+	return ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
+	       ksu_restore_each(r, KSU_TYPE_process, ksu_process_place) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, ksu_task_identify) ?:
+	       ksu_restore_each(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
+}
+
+static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
+{
+	if (is_dead(task))
+		return 0;
+	return ksu_restore_in_task(r, task->id, ksu_task_install_resources, task);
+}
+
+/* Each takes up its own memory and files, so that its cgroup is charged for them. */
+int ksu_tree_furnish(struct ksu_restore *r)
+{
+	return ksu_restore_each(r, KSU_TYPE_task, furnish_task);
+}
+
+static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
+{
+	struct ksu_object *seccomp = ksu_first_child(task, seccomp);
+
+	if (!seccomp)
+		return 0;
+	if (!IS_ENABLED(CONFIG_SECCOMP))
+		return ksu_restore_fail(r, -EOPNOTSUPP, "this kernel has no seccomp");
+	return ksu_seccomp_install(r, seccomp);
+}
+
+/* Scheduling needs the privilege that the credentials take away; those reset attributes. */
+static int confine_self(struct ksu_restore *r, struct ksu_object *task)
+{
+	int err = ksu_scheduling_install(r, task) ?: ksu_cred_install(r, task);
+
+	if (err || is_dead(task))
+		return err;
+	return ksu_attributes_install(r, task) ?: install_seccomp(r, task);
+}
+
+static int confine_task(struct ksu_restore *r, struct ksu_object *task)
+{
+	return ksu_restore_in_task(r, task->id, confine_self, task);
+}
+
+static int bury_task(struct ksu_restore *r, struct ksu_object *task)
+{
+	if (is_dead(task))
+		ksu_puppet_exit(task, ksu_rec(task, task)->exit_status);
+	return 0;
+}
+
+static int finish_process(struct ksu_restore *r, struct ksu_object *process)
+{
+	ksu_process_set_exit_signal(process);
+	return ksu_signals_restore_process(r, process);
+}
+
+static int finish_task(struct ksu_restore *r, struct ksu_object *task)
+{
+	if (is_dead(task))
+		return 0;
+
+	ksu_mm_restore_dumpable(r, ksu_rec(task, task)->mm);
+	return ksu_restore_in_task(r, task->id, ksu_signals_install, task) ?:
+	       ksu_registers_restore(r, task);
+}
+
+/* Zombies die before signals are restored, so that their parents hear nothing new. */
+int ksu_tree_finish(struct ksu_restore *r)
+{
+	return ksu_restore_each(r, KSU_TYPE_task, confine_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, bury_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_process, finish_process) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, finish_task);
+}
+
+void ksu_tree_release(struct ksu_restore *r)
+{
+	struct ksu_object *task;
+
+	ksu_for_each_object(task, &r->image, task)
+		ksu_puppet_release(task);
+}
+
+void ksu_tree_kill(struct ksu_restore *r)
+{
+	struct ksu_object *task;
+
+	ksu_for_each_object(task, &r->image, task)
+		ksu_puppet_exit(task, SIGKILL);
+}
+
+void ksu_tree_kill_lost(struct ksu_restore *r)
+{
+	struct ksu_object *task;
+
+	ksu_for_each_object(task, &r->image, task)
+		if (ksu_is_lost(task))
+			ksu_puppet_exit(task, SIGKILL);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kept tasks as a whole, as the phases of an update see them. */
+#ifndef _KSU_TREE_H
+#define _KSU_TREE_H
+
+#include <ksu/engine/kind.h>
+
+/* @tasks holds a reference to each, a process's threads after their leader. */
+struct ksu_tree {
+	struct task_struct **tasks;
+	unsigned int nr_tasks;
+	unsigned int nr_processes;
+};
+
+void ksu_tree_save(struct ksu_save *s, struct ksu_tree *tree);
+void ksu_tree_put(struct ksu_tree *tree);
+
+bool ksu_tree_can_spawn(void);
+int ksu_tree_spawn(struct ksu_restore *r);
+int ksu_tree_furnish(struct ksu_restore *r);
+int ksu_tree_finish(struct ksu_restore *r);
+void ksu_tree_release(struct ksu_restore *r);
+void ksu_tree_kill(struct ksu_restore *r);
+void ksu_tree_kill_lost(struct ksu_restore *r);
+
+#endif /* _KSU_TREE_H */
