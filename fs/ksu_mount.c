@@ -101,7 +101,7 @@ static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	ksu_id_t id;
 
 	mntput(original);
-	if (!ksu_save_once(s, mount, key, &id) || !ksu_path_hold(s, &root))
+	if (!ksu_save_once(s, mount, key, &id) || !ksu_save_path_get(s, &root))
 		return id;
 	ksu_describe_mount(mnt, &rec);
 	if (++ksu_mount_nesting > KSU_MAX_MOUNT_NESTING)
@@ -120,7 +120,7 @@ static ksu_id_t ksu_loose_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	struct ksu_mount_rec rec;
 	ksu_id_t id;
 
-	if (!ksu_save_once(s, mount, mnt->mnt_sb, &id) || !ksu_path_hold(s, &root))
+	if (!ksu_save_once(s, mount, mnt->mnt_sb, &id) || !ksu_save_path_get(s, &root))
 		return id;
 	ksu_describe_mount(mnt, &rec);
 	rec.origin = ksu_filesystem_flaw(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_LOOSE;
@@ -171,7 +171,7 @@ static void ksu_need_host_mount(struct ksu_save *s, struct vfsmount *mnt)
 	path_get(&at);
 	do {
 		more = ksu_mark_needed(s, at.mnt, ksu_host_mount_save(s, at.mnt)) &&
-		       ksu_path_hold(s, &at) && ksu_check_host_mount(s, at.mnt);
+		       ksu_save_path_get(s, &at) && ksu_check_host_mount(s, at.mnt);
 	} while (more && follow_up(&at));
 	path_put(&at);
 }
@@ -228,7 +228,7 @@ ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	if (ksu_is_on_host(mnt)) {
 		id = ksu_host_mount_save(s, mnt);
 		ksu_need_host_mount(s, mnt);
-	} else if (ksu_save_once(s, mount, mnt, &id) && ksu_path_hold(s, &root)) {
+	} else if (ksu_save_once(s, mount, mnt, &id) && ksu_save_path_get(s, &root)) {
 		ksu_save_later(s, ksu_member_mount_save, mnt, id);
 	}
 	return id;

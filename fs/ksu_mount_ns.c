@@ -71,8 +71,8 @@ static struct ksu_listed_mount *ksu_list_mount(struct ksu_save *s, struct mount 
 	}
 	if (twin)
 		listed->twin = ksu_root_of(twin);
-	if (!ksu_path_hold(s, &listed->root) || !ksu_path_hold(s, &listed->point) ||
-	    !ksu_path_hold(s, &listed->twin))
+	if (!ksu_save_path_get(s, &listed->root) || !ksu_save_path_get(s, &listed->point) ||
+	    !ksu_save_path_get(s, &listed->twin))
 		return NULL;
 	return listed;
 }

@@ -55,7 +55,7 @@ static ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt)
 		if (host) {
 			struct path root = ksu_root_of(host);
 
-			if (ksu_path_hold(s, &root))
+			if (ksu_save_path_get(s, &root))
 				ksu_save_later(s, ksu_save_host_group, host, id);
 			break;
 		}

@@ -281,7 +281,7 @@ static ksu_id_t orphan_save(struct ksu_save *s, const struct path *path)
 		return id;
 	orphan->path = *path;
 	orphan->linkable = rec.linkable;
-	if (ksu_path_hold(s, path))
+	if (ksu_save_path_get(s, path))
 		ksu_save_last(s, orphan_stash, orphan, id);
 	return ksu_emit(s, orphan, id, 0, &rec);
 }
@@ -296,7 +296,7 @@ static ksu_id_t deleted_inode_save(struct ksu_save *s, const struct path *path)
 	struct kstat stat;
 	ksu_id_t id;
 
-	if (ksu_save_once(s, deleted_inode, d_inode(path->dentry), &id) && ksu_path_hold(s, path) &&
+	if (ksu_save_once(s, deleted_inode, d_inode(path->dentry), &id) && ksu_save_path_get(s, path) &&
 	    !ksu_refuse_error(s, vfs_getattr_nosec(path, &stat, STATX_INO, 0), "identify the file"))
 		ksu_emit(s, deleted_inode, id, 0, &(struct ksu_deleted_inode_rec){ stat.ino });
 	return id;

@@ -230,7 +230,7 @@ bool __init_memblock ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_
  * Kept frames count as managed memory, allocated from the start. Left reserved,
  * they would shrink every limit that is sized at boot.
  */
-static void hold_back_block(struct page *page, unsigned long nr)
+static void withhold_block(struct page *page, unsigned long nr)
 {
 	unsigned long i;
 
@@ -241,7 +241,7 @@ static void hold_back_block(struct page *page, unsigned long nr)
 }
 
 /**
- * ksu_frames_hold_back() - keep frames out of the page allocator at boot
+ * ksu_frames_withhold() - keep frames out of the page allocator at boot
  * @page: The start of a block that is being freed for the first time.
  * @order: Its order.
  *
@@ -250,7 +250,7 @@ static void hold_back_block(struct page *page, unsigned long nr)
  *
  * Return: true if the block has been dealt with, and its other pages freed.
  */
-bool __ref ksu_frames_hold_back(struct page *page, unsigned int order)
+bool __ref ksu_frames_withhold(struct page *page, unsigned int order)
 {
 	unsigned long pfn = page_to_pfn(page), nr = 1UL << order;
 	bool in_region = region_overlaps(pfn, nr);
@@ -259,7 +259,7 @@ bool __ref ksu_frames_hold_back(struct page *page, unsigned int order)
 		return false;
 
 	if (!in_region && all_kept(pfn, nr)) {
-		hold_back_block(page, nr);
+		withhold_block(page, nr);
 	} else if (order) {
 		ksu_free_boot_pages(page, order - 1);
 		ksu_free_boot_pages(page + nr / 2, order - 1);

@@ -33,7 +33,7 @@ void ksu_panic(const char *reason);
 bool ksu_frames_adopted(void);
 bool ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_addr_t *start, phys_addr_t *end);
 bool ksu_frames_overlap(phys_addr_t start, phys_addr_t size);
-bool ksu_frames_hold_back(struct page *page, unsigned int order);
+bool ksu_frames_withhold(struct page *page, unsigned int order);
 bool ksu_region_has_page(struct page *page);
 
 #else /* CONFIG_KSU */
@@ -57,7 +57,7 @@ static inline void ksu_panic(const char *reason) { }
 
 static inline bool ksu_frames_adopted(void) { return false; }
 static inline bool ksu_frames_overlap(phys_addr_t start, phys_addr_t size) { return false; }
-static inline bool ksu_frames_hold_back(struct page *page, unsigned int order) { return false; }
+static inline bool ksu_frames_withhold(struct page *page, unsigned int order) { return false; }
 static inline bool ksu_region_has_page(struct page *page) { return false; }
 
 static inline bool ksu_frames_avoid(phys_addr_t found, phys_addr_t size, phys_addr_t *start,

@@ -41,9 +41,9 @@ void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, 
  * For a wait that cannot be resumed. If a pause is all that interrupts it, puts
  * that off until the call has ended, and returns true: the wait goes on.
  */
-bool ksu_resume_hold_out(enum ksu_resume_loss loss);
+bool ksu_defer_pause(enum ksu_resume_loss loss);
 /* The same for a stream that has received a part, unless the rest can be resumed. */
-bool ksu_resume_hold_recv(struct socket *sock);
+bool ksu_defer_pause_recv(struct socket *sock);
 /* Whether the call was cut short by KSU, rather than by an error or a signal. */
 bool ksu_resume_expected(void);
 /* As ksu_resume_deadline(), for a relative timeout. KTIME_MAX is none. */
@@ -92,8 +92,8 @@ do {							\
 
 #else /* CONFIG_KSU */
 
-static inline bool ksu_resume_hold_out(enum ksu_resume_loss loss) { return false; }
-static inline bool ksu_resume_hold_recv(struct socket *sock) { return false; }
+static inline bool ksu_defer_pause(enum ksu_resume_loss loss) { return false; }
+static inline bool ksu_defer_pause_recv(struct socket *sock) { return false; }
 static inline bool ksu_resume_expected(void) { return false; }
 static inline ktime_t ksu_resume_timeout(ktime_t timeout) { return timeout; }
 static inline ktime_t ksu_resume_deadline(ktime_t deadline) { return deadline; }

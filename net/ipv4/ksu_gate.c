@@ -171,7 +171,7 @@ bool __ksu_gate_shuts_window(const struct sock *sk)
 	return ksu_gate_covers(sk);
 }
 
-bool __ksu_gate_holds(const struct sock *sk, const struct sk_buff *skb)
+bool __ksu_gate_defers(const struct sock *sk, const struct sk_buff *skb)
 {
 	if (!ksu_gate_covers(sk))
 		return false;

@@ -24,7 +24,7 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 const struct path *ksu_place_get(struct ksu_restore *r, ksu_id_t id);
 
 /* Holds @path until the walk ends, since ids go by address. False if it cannot. */
-bool ksu_path_hold(struct ksu_save *s, const struct path *path);
+bool ksu_save_path_get(struct ksu_save *s, const struct path *path);
 
 /*
  * Saves the one mount through which the file system of @mnt is found again: the

@@ -83,7 +83,7 @@ static void release_path(struct ksu_save *s, void *live, ksu_id_t id)
 	path_put(live);
 }
 
-bool ksu_path_hold(struct ksu_save *s, const struct path *path)
+bool ksu_save_path_get(struct ksu_save *s, const struct path *path)
 {
 	struct path *held = ksu_save_alloc(s, sizeof(*held));
 

@@ -41,7 +41,7 @@ static bool save_in(struct ksu_save *s, const struct path *path, ksu_id_t dir)
 	struct name_snapshot snapshot;
 	ksu_id_t id;
 
-	if (!ksu_path_hold(s, path))
+	if (!ksu_save_path_get(s, path))
 		return false;
 	if (!dir)
 		rec.mount = ksu_filesystem_save(s, path->mnt, false);

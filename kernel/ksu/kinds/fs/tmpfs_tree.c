@@ -56,7 +56,7 @@ static void push(struct ksu_save *s, struct branch **stack, const struct path *p
 {
 	struct branch *branch = ksu_save_alloc(s, sizeof(*branch));
 
-	if (!branch || !ksu_path_hold(s, path))
+	if (!branch || !ksu_save_path_get(s, path))
 		return;
 	*branch = (struct branch){ .next = *stack, .path = *path, .whole = whole };
 	*stack = branch;

@@ -75,7 +75,7 @@ static int ksu_give_in_later(void)
 	return err;
 }
 
-bool ksu_resume_hold_out(enum ksu_resume_loss loss)
+bool ksu_defer_pause(enum ksu_resume_loss loss)
 {
 	if (!loss || !(READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK))
 		return false;

@@ -110,9 +110,9 @@ static enum ksu_resume_loss ksu_recv_loss(struct socket *sock)
 	return KSU_LOSS_NONE;
 }
 
-bool ksu_resume_hold_recv(struct socket *sock)
+bool ksu_defer_pause_recv(struct socket *sock)
 {
-	return sock && ksu_resume_hold_out(ksu_recv_loss(sock));
+	return sock && ksu_defer_pause(ksu_recv_loss(sock));
 }
 
 void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, size_t len,

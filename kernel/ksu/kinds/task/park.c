@@ -28,7 +28,7 @@ enum ksu_park_state {
 	KSU_PARK_NONE,
 	KSU_PARK_ASKED,
 	KSU_PARK_PARKED,
-	KSU_PARK_HELD,
+	KSU_PARK_UNKILLABLE,
 };
 
 /* Guards task->ksu.park. Nests inside tasklist_lock and outside siglock. */
@@ -37,7 +37,7 @@ static DEFINE_SPINLOCK(park_lock);
 /* The state to sleep in, or TASK_RUNNING to leave. */
 static unsigned int sleep_state(void)
 {
-	if (current->ksu.park == KSU_PARK_HELD)
+	if (current->ksu.park == KSU_PARK_UNKILLABLE)
 		return TASK_IDLE | TASK_FREEZABLE;
 
 	/* A vfork parent cannot park before its child has run on to exec or exit. */
@@ -153,7 +153,7 @@ static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
 
 static void hold(struct ksu_save *s, struct task_struct *task)
 {
-	task->ksu.park = KSU_PARK_HELD;
+	task->ksu.park = KSU_PARK_UNKILLABLE;
 	/* The walk would say more, but the freezer comes first, and would fail the request. */
 	if (IS_ENABLED(CONFIG_IO_URING) && !s->dry_run && ksu_io_uring_in_flight(task)) {
 		s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
@@ -210,12 +210,12 @@ int ksu_park_all(struct ksu_save *s)
 }
 
 /* Whether all threads of @process stay as they are. Lock the task list. */
-bool ksu_process_is_held(struct task_struct *process)
+bool ksu_process_is_parked(struct task_struct *process)
 {
 	struct task_struct *task;
 
 	for_each_thread(process, task)
-		if (READ_ONCE(task->ksu.park) != KSU_PARK_HELD && !needs_no_parking(task))
+		if (READ_ONCE(task->ksu.park) != KSU_PARK_UNKILLABLE && !needs_no_parking(task))
 			return false;
 	return true;
 }

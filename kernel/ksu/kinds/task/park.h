@@ -8,7 +8,7 @@ struct ksu_save;
 struct task_struct;
 
 int ksu_park_all(struct ksu_save *s);
-bool ksu_process_is_held(struct task_struct *process);
+bool ksu_process_is_parked(struct task_struct *process);
 void ksu_unpark_all(void);
 
 #endif /* _KSU_PARK_H */

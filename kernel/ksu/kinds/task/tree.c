@@ -30,10 +30,10 @@ static bool is_saved(struct task_struct *leader)
 	struct task_struct *parent = unrcu_pointer(leader->real_parent);
 
 	/* One that is not held has been refused already. */
-	if (!ksu_task_is_kept(leader) || !ksu_process_is_held(leader))
+	if (!ksu_task_is_kept(leader) || !ksu_process_is_parked(leader))
 		return false;
 	/* All that is left of a zombie is its parent's. */
-	return first_live_thread(leader) || (ksu_task_is_kept(parent) && ksu_process_is_held(parent));
+	return first_live_thread(leader) || (ksu_task_is_kept(parent) && ksu_process_is_parked(parent));
 }
 
 /* Lists the tasks, if there is room. Returns how many there are. */
