@@ -23,7 +23,7 @@
 /* Seconds that a sync, or the freeze of one file system, may take in the pause. */
 #define KSU_DISK_TIMEOUT	30
 /* How long the others wait for a task whose system call could not be resumed. */
-#define KSU_OBSTACLE_MS		100
+#define KSU_UNRESUMABLE_MS		100
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */
 #define KSU_TARGET_SLACK	SZ_1M
 /* Memory for the user space that boots before the restore. */

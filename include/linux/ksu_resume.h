@@ -16,13 +16,13 @@ struct socket;
 #define KSU_RESUME_KEEP_DEADLINE BIT(0)
 
 /* Why a call could not go on once it was cut short. */
-enum ksu_resume_loss {
-	KSU_LOSS_NONE,
-	KSU_LOSS_LINGER,
-	KSU_LOSS_BREAK,
-	KSU_LOSS_SEND_REPORT,
-	KSU_LOSS_RECV_CREDS,
-	KSU_LOSS_RECV_BATCH,
+enum ksu_unresumable {
+	KSU_UNRESUMABLE_NONE,
+	KSU_UNRESUMABLE_LINGER,
+	KSU_UNRESUMABLE_BREAK,
+	KSU_UNRESUMABLE_SEND_REPORT,
+	KSU_UNRESUMABLE_RECV_CREDS,
+	KSU_UNRESUMABLE_RECV_BATCH,
 };
 
 #ifdef CONFIG_KSU
@@ -41,7 +41,7 @@ void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, 
  * For a wait that cannot be resumed. If a pause is all that interrupts it, puts
  * that off until the call has ended, and returns true: the wait goes on.
  */
-bool ksu_defer_pause(enum ksu_resume_loss loss);
+bool ksu_defer_pause(enum ksu_unresumable loss);
 /* The same for a stream that has received a part, unless the rest can be resumed. */
 bool ksu_defer_pause_recv(struct socket *sock);
 /* Whether the call was cut short by KSU, rather than by an error or a signal. */
@@ -92,7 +92,7 @@ do {							\
 
 #else /* CONFIG_KSU */
 
-static inline bool ksu_defer_pause(enum ksu_resume_loss loss) { return false; }
+static inline bool ksu_defer_pause(enum ksu_unresumable loss) { return false; }
 static inline bool ksu_defer_pause_recv(struct socket *sock) { return false; }
 static inline bool ksu_resume_expected(void) { return false; }
 static inline ktime_t ksu_resume_timeout(ktime_t timeout) { return timeout; }

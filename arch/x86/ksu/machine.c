@@ -9,7 +9,7 @@
 
 #include "machine.h"
 
-const char *ksu_arch_obstacle(void)
+const char *ksu_arch_blocker(void)
 {
 	/* The decompressor would read the image's header as ciphertext. */
 	if (cc_platform_has(CC_ATTR_MEM_ENCRYPT))

@@ -24,7 +24,7 @@ bool ksu_arch_inspect_target(const struct kimage *image, struct ksu_target_info 
 unsigned long ksu_arch_unchecked_start(struct kimage *image);
 
 /* Why no update is safe on this machine, or NULL. */
-const char *ksu_arch_obstacle(void);
+const char *ksu_arch_blocker(void);
 /* The first frame from @pfn on that the next kernel's memory map does not list as RAM. */
 unsigned long ksu_arch_next_unlisted_pfn(unsigned long pfn);
 

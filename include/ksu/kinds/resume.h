@@ -10,7 +10,7 @@ struct task_struct;
  */
 void ksu_resume_park(void);
 /* The call that keeps @task from parking, since it could not be resumed; or NULL. */
-const char *ksu_resume_obstacle(const struct task_struct *task);
+const char *ksu_resume_blocker(const struct task_struct *task);
 
 /**
  * struct ksu_call - a system call that is being resumed

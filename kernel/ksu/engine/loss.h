@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What a fallback drops from an image, so as to restore the rest. */
-#ifndef _KSU_LOSS_H
-#define _KSU_LOSS_H
+#ifndef _KSU_UNRESUMABLE_H
+#define _KSU_UNRESUMABLE_H
 
 #include <ksu/engine/restore.h>
 
@@ -20,4 +20,4 @@ const struct ksu_lost_process *ksu_loss_process(u32 index);
 /* net/reset.c. Nothing is sent before the commit. */
 void ksu_reset_lost_peers(struct ksu_restore *r);
 
-#endif /* _KSU_LOSS_H */
+#endif /* _KSU_UNRESUMABLE_H */

@@ -37,7 +37,7 @@ static int check_ram_range(unsigned long pfn, unsigned long nr, void *data)
  */
 void ksu_machine_check(struct ksu_save *s)
 {
-	const char *obstacle = ksu_arch_obstacle();
+	const char *obstacle = ksu_arch_blocker();
 
 	if (obstacle)
 		ksu_refuse(s, "%s", obstacle);

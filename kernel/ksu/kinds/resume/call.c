@@ -73,12 +73,12 @@ void ksu_resume_mark_timed(unsigned long flags, long left)
 	ksu_resume_mark(flags | KSU_RESUME_TIMED);
 }
 
-void ksu_resume_mark_lost(enum ksu_resume_loss loss)
+void ksu_resume_mark_cut_short(enum ksu_unresumable loss)
 {
 	unsigned long *flags = &current->ksu.resume.flags;
 
-	if (ksu_syscall_nr() >= 0 && !(*flags & KSU_RESUME_LOSS))
-		*flags |= FIELD_PREP(KSU_RESUME_LOSS, loss);
+	if (ksu_syscall_nr() >= 0 && !(*flags & KSU_RESUME_CUT_SHORT))
+		*flags |= FIELD_PREP(KSU_RESUME_CUT_SHORT, loss);
 }
 
 void __ksu_resume_note(void)
@@ -195,7 +195,7 @@ static long ksu_run(ksu_resume_t resume, struct ksu_call *call, const struct ksu
 	/* It got nowhere, perhaps not even as far as its hook: the old note holds. */
 	if (ksu_is_interruption(ret) && signal_pending(current))
 		state->flags = (old->flags & ~KSU_RESUME_PAUSED) |
-			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_LOSS));
+			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_CUT_SHORT));
 	return ret;
 }
 
@@ -234,7 +234,7 @@ bool __ksu_resume(void)
 	struct pt_regs *regs = current_pt_regs();
 
 	current->ksu.resume.flags = 0;
-	if ((old.flags & (KSU_RESUME_DUE | KSU_RESUME_LOSS)) != KSU_RESUME_DUE ||
+	if ((old.flags & (KSU_RESUME_DUE | KSU_RESUME_CUT_SHORT)) != KSU_RESUME_DUE ||
 	    ksu_syscall_nr() < 0)
 		return false;
 
@@ -258,9 +258,9 @@ static void ksu_call_check(struct ksu_save *s, struct task_struct *task)
 	struct pt_regs *regs = task_pt_regs(task);
 	int nr = syscall_get_nr(task, regs);
 
-	if (flags & KSU_RESUME_LOSS) {
+	if (flags & KSU_RESUME_CUT_SHORT) {
 		ksu_refuse(s, "%s cannot be resumed",
-			   ksu_resume_loss_name(FIELD_GET(KSU_RESUME_LOSS, flags)));
+			   ksu_unresumable_name(FIELD_GET(KSU_RESUME_CUT_SHORT, flags)));
 		return;
 	}
 

@@ -14,7 +14,7 @@ struct iov_iter;
  */
 #define KSU_RESUME_UNFINISHED	BIT(1)	/* A pending signal cut the call short. */
 #define KSU_RESUME_PAUSED	BIT(2)	/* The task has parked since. */
-#define KSU_RESUME_LOSS		GENMASK(5, 3)
+#define KSU_RESUME_CUT_SHORT		GENMASK(5, 3)
 #define KSU_RESUME_TIMED	BIT(6)
 #define KSU_RESUME_RENEWS	BIT(7)
 #define KSU_RESUME_ERRNO	GENMASK(15, 8)
@@ -28,8 +28,8 @@ ksu_resume_t ksu_resume_of_current(void);
 void ksu_resume_mark(unsigned long flags);
 /* The same for a wait that had @left jiffies to go. */
 void ksu_resume_mark_timed(unsigned long flags, long left);
-void ksu_resume_mark_lost(enum ksu_resume_loss loss);
-const char *ksu_resume_loss_name(enum ksu_resume_loss loss);
+void ksu_resume_mark_cut_short(enum ksu_unresumable loss);
+const char *ksu_unresumable_name(enum ksu_unresumable loss);
 
 static inline unsigned long ksu_resume_room(size_t room)
 {

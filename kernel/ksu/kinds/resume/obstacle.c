@@ -12,27 +12,27 @@
 
 #include "call.h"
 
-const char *ksu_resume_loss_name(enum ksu_resume_loss loss)
+const char *ksu_unresumable_name(enum ksu_unresumable loss)
 {
 	static const char *const names[] = {
-		[KSU_LOSS_LINGER]	= "a close() that lingers",
-		[KSU_LOSS_BREAK]	= "a break on a serial line",
-		[KSU_LOSS_SEND_REPORT]	= "a partial send with MSG_ZEROCOPY or timestamps",
-		[KSU_LOSS_RECV_CREDS]	= "a partial receive with SO_PASSCRED or SO_PASSPIDFD",
-		[KSU_LOSS_RECV_BATCH]	= "a partial message of recvmmsg() on a stream",
+		[KSU_UNRESUMABLE_LINGER]	= "a close() that lingers",
+		[KSU_UNRESUMABLE_BREAK]	= "a break on a serial line",
+		[KSU_UNRESUMABLE_SEND_REPORT]	= "a partial send with MSG_ZEROCOPY or timestamps",
+		[KSU_UNRESUMABLE_RECV_CREDS]	= "a partial receive with SO_PASSCRED or SO_PASSPIDFD",
+		[KSU_UNRESUMABLE_RECV_BATCH]	= "a partial message of recvmmsg() on a stream",
 	};
 
 	return names[loss];
 }
 
-const char *ksu_resume_obstacle(const struct task_struct *task)
+const char *ksu_resume_blocker(const struct task_struct *task)
 {
 	unsigned long flags = READ_ONCE(task->ksu.resume.flags);
 
-	return ksu_resume_loss_name(FIELD_GET(KSU_RESUME_OBSTACLE, flags));
+	return ksu_unresumable_name(FIELD_GET(KSU_RESUME_OBSTACLE, flags));
 }
 
-static void ksu_set_obstacle(enum ksu_resume_loss loss)
+static void ksu_set_obstacle(enum ksu_unresumable loss)
 {
 	unsigned long *flags = &current->ksu.resume.flags;
 
@@ -56,7 +56,7 @@ static void ksu_set_park_request(bool set)
 static void ksu_give_in(struct callback_head *work)
 {
 	kfree(work);
-	ksu_set_obstacle(KSU_LOSS_NONE);
+	ksu_set_obstacle(KSU_UNRESUMABLE_NONE);
 	if (!(current->flags & PF_EXITING))
 		ksu_set_park_request(true);
 }
@@ -75,12 +75,12 @@ static int ksu_give_in_later(void)
 	return err;
 }
 
-bool ksu_defer_pause(enum ksu_resume_loss loss)
+bool ksu_defer_pause(enum ksu_unresumable loss)
 {
 	if (!loss || !(READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK))
 		return false;
-	if (!ksu_resume_obstacle(current) && ksu_give_in_later()) {
-		ksu_resume_mark_lost(loss);
+	if (!ksu_resume_blocker(current) && ksu_give_in_later()) {
+		ksu_resume_mark_cut_short(loss);
 		return false;
 	}
 	ksu_set_obstacle(loss);

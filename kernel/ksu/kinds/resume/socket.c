@@ -79,7 +79,7 @@ void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned lo
 		return;
 
 	if (msg->msg_flags & MSG_ZEROCOPY && sock_flag(sock->sk, SOCK_ZEROCOPY))
-		ksu_resume_mark_lost(KSU_LOSS_SEND_REPORT);
+		ksu_resume_mark_cut_short(KSU_UNRESUMABLE_SEND_REPORT);
 	/* A Unix stream gives each buffer the whole timeout. */
 	if (sock->sk->sk_family == AF_UNIX)
 		ksu_socket_mark(KSU_RESUME_RENEWS, EAGAIN, timeo, jiffies);
@@ -100,14 +100,14 @@ static bool ksu_recv_met_boundary(struct socket *sock, struct msghdr *msg, size_
 	       (msg->msg_controllen != control_len || msg->msg_flags & MSG_CTRUNC);
 }
 
-static enum ksu_resume_loss ksu_recv_loss(struct socket *sock)
+static enum ksu_unresumable ksu_recv_loss(struct socket *sock)
 {
 	if (ksu_resume_of_current() == ksu_resume_recvmmsg)
-		return KSU_LOSS_RECV_BATCH;
+		return KSU_UNRESUMABLE_RECV_BATCH;
 	if (sock->sk->sk_family == AF_UNIX &&
 	    (test_bit(SOCK_PASSCRED, &sock->flags) || ksu_passes_pidfd(sock)))
-		return KSU_LOSS_RECV_CREDS;
-	return KSU_LOSS_NONE;
+		return KSU_UNRESUMABLE_RECV_CREDS;
+	return KSU_UNRESUMABLE_NONE;
 }
 
 bool ksu_defer_pause_recv(struct socket *sock)
@@ -127,7 +127,7 @@ void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, 
 	    ksu_recv_met_boundary(sock, msg, control_len))
 		return;
 
-	ksu_resume_mark_lost(ksu_recv_loss(sock));
+	ksu_resume_mark_cut_short(ksu_recv_loss(sock));
 	ksu_socket_mark(ksu_resume_room(control_len), EAGAIN, sock_rcvtimeo(sk, false), since);
 }
 

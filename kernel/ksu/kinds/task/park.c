@@ -123,7 +123,7 @@ static bool ask_all(bool patient)
 		    is_parked(task))
 			continue;
 
-		if (patient || !ksu_resume_obstacle(task))
+		if (patient || !ksu_resume_blocker(task))
 			done = false;
 		if (task->ksu.park == KSU_PARK_NONE && !task->vfork_done &&
 		    !(task->flags & PF_EXITING))
@@ -134,7 +134,7 @@ static bool ask_all(bool patient)
 
 static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
 {
-	const char *obstacle = ksu_resume_obstacle(task);
+	const char *obstacle = ksu_resume_blocker(task);
 
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
 	if (task->ptrace)
@@ -187,7 +187,7 @@ static void hold_all(struct ksu_save *s)
 int ksu_park_all(struct ksu_save *s)
 {
 	unsigned long deadline = jiffies + KSU_PARK_TIMEOUT * HZ;
-	unsigned long patience = jiffies + msecs_to_jiffies(KSU_OBSTACLE_MS);
+	unsigned long patience = jiffies + msecs_to_jiffies(KSU_UNRESUMABLE_MS);
 	unsigned long delay_us = 100;
 	bool done;
 
