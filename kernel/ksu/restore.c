@@ -169,7 +169,7 @@ static void __init note_header(const struct ksu_header *header)
 	strscpy(status.release, header->release, sizeof(status.release));
 }
 
-void __init ksu_boot_adopt(const struct ksu_handover *handover)
+void __init ksu_boot_claim_image(const struct ksu_handover *handover)
 {
 	phys_addr_t base = le64_to_cpu(handover->region_base);
 	struct ksu_header *header = phys_to_virt(base);
@@ -191,8 +191,8 @@ void __init ksu_boot_adopt(const struct ksu_handover *handover)
 
 	ksu_frames_adopt(base + le64_to_cpu(header->frames.offset),
 			 le64_to_cpu(header->frames.size) * BITS_PER_BYTE);
-	ksu_fallback_adopt(&header->fallback);
-	ksu_clock_adopt(&header->clock);
+	ksu_fallback_arm(&header->fallback);
+	ksu_clock_restore(&header->clock);
 	note_header(header);
 }
 

@@ -120,7 +120,7 @@ void __init ksu_parse_setup_data(void)
 		if (data.type == SETUP_KSU && data.len >= sizeof(data.handover)) {
 			ksu_e820_forget_setup_data(le64_to_cpu(data.handover.region_base),
 						   le64_to_cpu(data.handover.region_size));
-			ksu_boot_adopt(&data.handover);
+			ksu_boot_claim_image(&data.handover);
 			return;
 		}
 	}

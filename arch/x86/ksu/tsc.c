@@ -12,16 +12,16 @@
 
 static unsigned int known_khz __ro_after_init;
 
-u64 arch_ksu_clock_counter(void)
+u64 ksu_arch_clock_counter(void)
 {
 	return rdtsc_ordered();
 }
 
-void arch_ksu_clock_save(struct ksu_clock_sample *sample)
+void ksu_arch_clock_save(struct ksu_clock_sample *sample)
 {
 	sample->vdso_seq = cpu_to_le32(ksu_vdso_data()->seq);
 	sample->counter_khz = cpu_to_le32(check_tsc_unstable() ? 0 : tsc_khz);
-	sample->counter = cpu_to_le64(arch_ksu_clock_counter());
+	sample->counter = cpu_to_le64(ksu_arch_clock_counter());
 }
 
 static unsigned long read_known_khz(void)
@@ -29,7 +29,7 @@ static unsigned long read_known_khz(void)
 	return known_khz;
 }
 
-void __init arch_ksu_clock_adopt(const struct ksu_clock_sample *sample)
+void __init ksu_arch_clock_restore(const struct ksu_clock_sample *sample)
 {
 	/* A reader that was stopped in the vDSO must not meet the same count again. */
 	for (int i = 0; i < CS_BASES; i++)

@@ -39,7 +39,7 @@ void ksu_arch_trim_regset(unsigned int note, void *data)
 }
 
 /* Otherwise sigreturn() would fault on such a frame, or silently drop its AVX state. */
-bool ksu_adopt_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw)
+bool ksu_convert_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw)
 {
 	u64 foreign = sw->xfeatures & ~current->thread.fpu.fpstate->user_xfeatures;
 	struct xregs_state __user *frame = buf;

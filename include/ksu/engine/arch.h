@@ -38,6 +38,6 @@ void ksu_arch_finish_registers(struct ksu_object *obj);
 /* Fills in what the arch must pass to @image. False if there is nothing to pass. */
 bool ksu_target_handover(const struct kimage *image, struct ksu_handover *handover);
 /* Call before memblock allocates anything. phys_to_virt() must work from then on. */
-void ksu_boot_adopt(const struct ksu_handover *handover);
+void ksu_boot_claim_image(const struct ksu_handover *handover);
 
 #endif /* _KSU_ARCH_H */

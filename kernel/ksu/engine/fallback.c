@@ -145,7 +145,7 @@ static void __init note_cause(void)
 	strscpy(cause.log, failure->log, sizeof(cause.log));
 }
 
-void __init ksu_fallback_adopt(const struct ksu_fallback *fallback)
+void __init ksu_fallback_arm(const struct ksu_fallback *fallback)
 {
 	if (!fallback->entry || !is_kept_page(fallback->entry) ||
 	    !is_kept_page(fallback->page_table) || !is_kept_page(fallback->failure))

@@ -49,7 +49,7 @@ void ksu_reserve_region(void);
 bool ksu_boot_is_update(void);
 
 /* True if the previous kernel wrote the xsave state at @buf, and it now suits this one. */
-bool ksu_adopt_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw);
+bool ksu_convert_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw);
 
 #else /* CONFIG_KSU */
 
@@ -61,7 +61,7 @@ static inline void ksu_parse_setup_data(void) { }
 static inline void ksu_reserve_region(void) { }
 static inline bool ksu_boot_is_update(void) { return false; }
 
-static inline bool ksu_adopt_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw)
+static inline bool ksu_convert_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw)
 {
 	return false;
 }

@@ -106,7 +106,7 @@ void ksu_clock_save(struct ksu_clock_sample *sample)
 	ntp_save(&sample->ntp);
 
 	/* The counter comes first: a delay here must not set the clocks back. */
-	arch_ksu_clock_save(sample);
+	ksu_arch_clock_save(sample);
 	sample->monotonic = cpu_to_le64(ktime_get_ns());
 	sample->raw = cpu_to_le64(ktime_get_raw_ns());
 	sample->times = cpu_to_le64(times_at(le64_to_cpu(sample->monotonic)));
@@ -125,7 +125,7 @@ static bool __init sample_is_valid(const struct ksu_clock_sample *sample)
 	       tick >= USER_TICK_USEC * 9 / 10 && tick <= USER_TICK_USEC * 11 / 10;
 }
 
-void __init ksu_clock_adopt(const struct ksu_clock_sample *sample)
+void __init ksu_clock_restore(const struct ksu_clock_sample *sample)
 {
 	if (!sample_is_valid(sample)) {
 		pr_err("the saved clocks are invalid\n");
@@ -133,8 +133,8 @@ void __init ksu_clock_adopt(const struct ksu_clock_sample *sample)
 	}
 	saved = *sample;
 	carried = true;
-	use_counter = saved.counter_khz && arch_ksu_clock_counter() > le64_to_cpu(saved.counter);
-	arch_ksu_clock_adopt(&saved);
+	use_counter = saved.counter_khz && ksu_arch_clock_counter() > le64_to_cpu(saved.counter);
+	ksu_arch_clock_restore(&saved);
 }
 
 /* The time since the sample, as CLOCK_MONOTONIC_RAW counts it. */
@@ -143,7 +143,7 @@ static s64 __init raw_pause(void)
 	u64 ns = rtc_gap + local_clock();
 
 	if (use_counter)
-		ns = mul_u64_u32_div(arch_ksu_clock_counter() - le64_to_cpu(saved.counter),
+		ns = mul_u64_u32_div(ksu_arch_clock_counter() - le64_to_cpu(saved.counter),
 				     NSEC_PER_MSEC, le32_to_cpu(saved.counter_khz));
 	/* A valid sample leaves room for this much. */
 	return min_t(u64, ns, TIME_UPTIME_SEC_MAX / 2 * NSEC_PER_SEC);
