@@ -84,7 +84,7 @@ static int ksu_dm_minor_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_dm_minor_kind = {
-	.finish		= ksu_dm_minors_save,
+	.save_all		= ksu_dm_minors_save,
 	.reserve	= ksu_dm_minor_reserve,
 };
 

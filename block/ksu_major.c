@@ -63,7 +63,7 @@ static int ksu_major_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_major_kind = {
-	.finish		= ksu_majors_save,
+	.save_all		= ksu_majors_save,
 	.reserve	= ksu_major_reserve,
 };
 

@@ -40,7 +40,7 @@ static int ksu_ino_counter_reserve(struct ksu_restore *r, struct ksu_object *obj
 }
 
 static const struct ksu_kind ksu_ino_counter_kind = {
-	.finish		= ksu_ino_counter_save,
+	.save_all		= ksu_ino_counter_save,
 	.reserve	= ksu_ino_counter_reserve,
 };
 

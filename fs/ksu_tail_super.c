@@ -140,7 +140,7 @@ static void ksu_fs_number_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_fs_number_kind = {
-	.finish		= ksu_save_internal_numbers,
+	.save_all		= ksu_save_internal_numbers,
 	.validate	= ksu_fs_number_validate,
 	.reserve	= ksu_fs_number_reserve,
 	.put		= ksu_fs_number_put,

@@ -291,7 +291,7 @@ static void ksu_mq_put(struct ksu_restore *r, struct ksu_object *obj)
 static const struct ksu_kind ksu_mq_kind = {
 	.owns_file	= ksu_mq_owns_file,
 	.save_file	= ksu_mq_save_file,
-	.finish		= ksu_mq_finish,
+	.save_all		= ksu_mq_finish,
 	.validate	= ksu_mq_validate,
 	.create		= ksu_mq_create,
 	.open_file	= ksu_mq_open_file,

@@ -160,7 +160,7 @@ static void ksu_msg_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_msg_kind = {
-	.finish		= ksu_msg_finish,
+	.save_all		= ksu_msg_finish,
 	.validate	= ksu_msg_validate,
 	.reserve	= ksu_msg_reserve,
 	.link		= ksu_msg_link,

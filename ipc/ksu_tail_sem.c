@@ -181,7 +181,7 @@ static void ksu_sem_put(struct ksu_restore *r, struct ksu_object *obj)
 
 static const struct ksu_kind ksu_sem_kind = {
 	.save_task	= ksu_sem_save_task,
-	.finish		= ksu_sem_finish,
+	.save_all		= ksu_sem_finish,
 	.validate	= ksu_sem_validate,
 	.reserve	= ksu_sem_reserve,
 	.link		= ksu_sem_link,

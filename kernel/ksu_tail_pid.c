@@ -29,7 +29,7 @@ static int ksu_pidfs_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_pidfs_kind = {
-	.finish		= ksu_pidfs_save,
+	.save_all		= ksu_pidfs_save,
 	.reserve	= ksu_pidfs_reserve,
 };
 

@@ -383,8 +383,8 @@ static void tidy(struct ksu_restore *r)
 	struct ksu_object *obj;
 
 	ksu_for_each_object(obj, &r->image, any) {
-		if (ksu_kind_of(obj->type)->tidy)
-			ksu_kind_of(obj->type)->tidy(r, obj);
+		if (ksu_kind_of(obj->type)->post_commit)
+			ksu_kind_of(obj->type)->post_commit(r, obj);
 		cond_resched();
 	}
 }

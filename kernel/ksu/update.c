@@ -84,8 +84,8 @@ static void save(struct update *u)
 	ksu_walk_run(&u->walk, KSU_QUEUE_LATER);
 
 	ksu_for_each_kind(kind) {
-		if (kind->finish)
-			kind->finish(s);
+		if (kind->save_all)
+			kind->save_all(s);
 		s->where = (struct ksu_where){};
 		ksu_walk_run(&u->walk, KSU_QUEUE_LATER);
 	}

@@ -430,7 +430,7 @@ static void inet_cleanup(struct ksu_restore *r)
 }
 
 static const struct ksu_kind inet_kind = {
-	.finish = close_gate,
+	.save_all = close_gate,
 	.validate = inet_validate,
 	.reserve = inet_reserve,
 	.commit_all = inet_commit_all,

@@ -175,7 +175,7 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 }
 
 static const struct ksu_kind interface_kind = {
-	.finish = interface_finish,
+	.save_all = interface_finish,
 };
 
 ksu_register_kind(interface, interface_kind);

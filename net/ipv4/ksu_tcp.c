@@ -562,7 +562,7 @@ static void tcp_put(struct ksu_restore *r, struct ksu_object *obj)
 static const struct ksu_kind tcp_kind = {
 	.owns_file = tcp_owns_file,
 	.save_file = tcp_save_file,
-	.finish = tcp_finish,
+	.save_all = tcp_finish,
 	.validate = tcp_validate,
 	.create = tcp_create,
 	.open_file = ksu_socket_open_file,

@@ -367,7 +367,7 @@ int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *cred_obj, str
 }
 
 static const struct ksu_kind ksu_key_kind = {
-	.finish = ksu_finish_keys,
+	.save_all = ksu_finish_keys,
 	.validate = ksu_validate_key,
 	.create = ksu_create_key,
 	.commit = ksu_commit_key,

@@ -445,7 +445,7 @@ static void *ksu_vt_create(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_vt_kind = {
-	.finish		= ksu_vt_finish,
+	.save_all		= ksu_vt_finish,
 	.validate	= ksu_vt_validate,
 	.create		= ksu_vt_create,
 };

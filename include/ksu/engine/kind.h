@@ -57,7 +57,7 @@ struct ksu_kind {
 	void (*save_task)(struct ksu_save *s, struct task_struct *task, ksu_id_t id);
 	bool (*owns_file)(struct file *file);
 	ksu_id_t (*save_file)(struct ksu_save *s, struct file *file);
-	void (*finish)(struct ksu_save *s);
+	void (*save_all)(struct ksu_save *s);
 
 	const char *(*validate)(const struct ksu_image *image, const struct ksu_object *obj);
 	int (*reserve)(struct ksu_restore *r, struct ksu_object *obj);
@@ -69,7 +69,7 @@ struct ksu_kind {
 	void (*commit_all)(struct ksu_restore *r);
 	void (*put)(struct ksu_restore *r, struct ksu_object *obj);
 	void (*cleanup)(struct ksu_restore *r);
-	void (*tidy)(struct ksu_restore *r, struct ksu_object *obj);
+	void (*post_commit)(struct ksu_restore *r, struct ksu_object *obj);
 };
 
 struct ksu_kind_entry {

@@ -99,7 +99,7 @@ typedef void (*ksu_action_t)(struct ksu_save *s, void *live, ksu_id_t id);
 
 /* After all tasks have been walked. It may find more objects and queue more. */
 void ksu_save_later(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t id);
-/* After every &ksu_kind.finish, when no more objects turn up. */
+/* After every &ksu_kind.save_all, when no more objects turn up. */
 void ksu_save_last(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t id);
 /*
  * Last of all, for state that timers and interrupts change. It runs with

@@ -4,7 +4,7 @@
  *
  * In the new kernel each is an order-0 page that looks freshly allocated, with
  * one reference: the boot reference. That is dropped after every
- * &ksu_kind.tidy, once for each folio that the frames have become by then.
+ * &ksu_kind.post_commit, once for each folio that the frames have become by then.
  */
 #ifndef _KSU_FRAMES_H
 #define _KSU_FRAMES_H

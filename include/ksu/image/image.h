@@ -13,7 +13,7 @@
  * @parent: The record that it belongs to, or NULL.
  * @child: The first record that belongs to it.
  * @sibling: The next record with the same parent.
- * @rec: Its fields. They last until &ksu_kind.tidy has run.
+ * @rec: Its fields. They last until &ksu_kind.post_commit has run.
  * @live: What &ksu_kind.create returned. Kinds without one may use it freely.
  */
 struct ksu_object {

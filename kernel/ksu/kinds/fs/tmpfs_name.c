@@ -340,7 +340,7 @@ static void name_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind name_kind = {
-	.finish		= ksu_tmpfs_save_subtrees,
+	.save_all		= ksu_tmpfs_save_subtrees,
 	.validate	= name_validate,
 	.create		= name_create,
 	.put		= name_put,

@@ -213,7 +213,7 @@ static void close_accounts(struct ksu_restore *r)
 }
 
 static const struct ksu_kind payer_kind = {
-	.finish = save_payers,
+	.save_all = save_payers,
 	.cleanup = close_accounts,
 };
 ksu_register_kind(payer, payer_kind);

@@ -319,6 +319,6 @@ static const struct ksu_kind mm_kind = {
 	.prepare = ksu_swap_prepare,
 	.validate = mm_validate,
 	.put = mm_put,
-	.tidy = mm_tidy,
+	.post_commit = mm_tidy,
 };
 ksu_register_kind(mm, mm_kind);
