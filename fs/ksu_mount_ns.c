@@ -239,7 +239,7 @@ static int ksu_attach_locked(struct mount *mnt, struct mount *parent, struct den
 
 	lock_mount_hash();
 	err = __lookup_mnt(&parent->mnt, dentry) ? -EBUSY :
-	      ksu_lift(sysctl_mount_max, INT_MAX, count_mounts(parent->mnt_ns, mnt));
+	      ksu_without_limit(sysctl_mount_max, INT_MAX, count_mounts(parent->mnt_ns, mnt));
 	if (!err) {
 		mntget(&mnt->mnt);
 		mnt_set_mountpoint(parent, mp, mnt);
@@ -319,7 +319,7 @@ static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_ob
 		root = ksu_next_of_type(root->sibling, KSU_TYPE_ns_mount);
 	if (!root->live)
 		return ERR_PTR(-ENOENT);
-	ns = ksu_lift_ucount(UCOUNT_MNT_NAMESPACES, alloc_mnt_ns(owner, false));
+	ns = ksu_without_ucount_limit(UCOUNT_MNT_NAMESPACES, alloc_mnt_ns(owner, false));
 	if (IS_ERR(ns))
 		return ns;
 	ksu_ns_number_restore(obj, &ns->ns);

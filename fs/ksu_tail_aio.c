@@ -119,7 +119,7 @@ static unsigned long ksu_aio_swap_limit(unsigned long limit)
 static struct kioctx *ksu_aio_alloc(unsigned int max_requests)
 {
 	unsigned long limit = ksu_aio_swap_limit(ULONG_MAX);
-	struct kioctx *ctx = ksu_lift(sysctl_max_map_count, INT_MAX, ioctx_alloc(max_requests));
+	struct kioctx *ctx = ksu_without_limit(sysctl_max_map_count, INT_MAX, ioctx_alloc(max_requests));
 
 	ksu_aio_swap_limit(limit);
 	return ctx;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The sysctl fs.file-max, for ksu_lift(). Compiled as the tail of file_table.c. */
+/* The sysctl fs.file-max, for ksu_without_limit(). Compiled as the tail of file_table.c. */
 
 #include <ksu/engine/lift.h>
 

@@ -203,7 +203,7 @@ static struct dentry *ksu_mq_new(struct dentry *root, const struct ksu_mqueue_re
 	if (IS_ERR(dentry))
 		return dentry;
 
-	err = ksu_lift(current->signal->rlim[RLIMIT_MSGQUEUE].rlim_cur, RLIM_INFINITY,
+	err = ksu_without_limit(current->signal->rlim[RLIMIT_MSGQUEUE].rlim_cur, RLIM_INFINITY,
 		       vfs_mkobj(dentry, rec->mode, mqueue_create_attr, &smallest));
 	if (err) {
 		dput(dentry);

@@ -76,7 +76,7 @@ static int __init ksu_msg_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key };
 
-	return ksu_lift(init_ipc_ns.msg_ctlmni, INT_MAX, newque(&init_ipc_ns, &params));
+	return ksu_without_limit(init_ipc_ns.msg_ctlmni, INT_MAX, newque(&init_ipc_ns, &params));
 }
 
 static bool __init ksu_msg_fill(struct msg_queue *msq, const struct ksu_object *obj)

@@ -107,8 +107,8 @@ static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
 	struct ipc_params params = { .key = key, .u.nsems = ksu_rec(obj, sem_set)->size };
 	struct ipc_namespace *ns = &init_ipc_ns;
 
-	return ksu_lift(ns->sc_semmni, INT_MAX,
-			ksu_lift(ns->sc_semmns, INT_MAX, newary(ns, &params)));
+	return ksu_without_limit(ns->sc_semmni, INT_MAX,
+			ksu_without_limit(ns->sc_semmns, INT_MAX, newary(ns, &params)));
 }
 
 static void __init ksu_sem_fill(struct sem_array *sma, const struct ksu_object *obj)

@@ -194,9 +194,9 @@ static int ksu_shm_new_id(struct ipc_namespace *ns, key_t key)
 {
 	struct ipc_params params = { key, SHM_NORESERVE, { SHMMIN } };
 
-	return ksu_lift(ns->shm_ctlmni, INT_MAX,
-			ksu_lift(ns->shm_ctlall, ULONG_MAX,
-				 ksu_lift(ns->shm_ctlmax, ULONG_MAX, newseg(ns, &params))));
+	return ksu_without_limit(ns->shm_ctlmni, INT_MAX,
+			ksu_without_limit(ns->shm_ctlall, ULONG_MAX,
+				 ksu_without_limit(ns->shm_ctlmax, ULONG_MAX, newseg(ns, &params))));
 }
 
 static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *memory)

@@ -170,7 +170,7 @@ static struct user_namespace *ksu_new_user_ns(struct user_namespace *parent,
 	creator->euid = make_kuid(&init_user_ns, rec->owner);
 	creator->egid = make_kgid(&init_user_ns, rec->group);
 
-	err = ksu_lift_ucount(UCOUNT_USER_NAMESPACES, create_user_ns(creator));
+	err = ksu_without_ucount_limit(UCOUNT_USER_NAMESPACES, create_user_ns(creator));
 	ns = err ? ERR_PTR(err) : get_user_ns(creator->user_ns);
 	put_cred(creator);
 	return ns;

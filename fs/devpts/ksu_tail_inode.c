@@ -165,7 +165,7 @@ static struct file *ksu_pty_open(const struct path *ptmx, const struct ksu_pty_r
 		return ERR_PTR(-ENOTTY);
 	ksu_claimed_index = rec->index;
 	WRITE_ONCE(ksu_claimant, current);
-	master = ksu_lift(pty_limit, INT_MAX, dentry_open(ptmx, rec->access, current_cred()));
+	master = ksu_without_limit(pty_limit, INT_MAX, dentry_open(ptmx, rec->access, current_cred()));
 	WRITE_ONCE(ksu_claimant, NULL);
 	return master;
 }

@@ -291,7 +291,7 @@ static int check_survivors(struct ksu_restore *r)
 static int (*const phases[])(struct ksu_restore *r) = {
 	lift_memory_limits,
 	ksu_tree_spawn,
-	ksu_tree_furnish,
+	ksu_tree_install_resources,
 	create_objects,
 	link_objects,
 	ksu_tree_finish,
@@ -405,7 +405,7 @@ int ksu_restore_load(void)
 	/* Only the last try may settle for less than all. */
 	if (ksu_fallback_cause())
 		ksu_loss_begin(&r->image);
-	err = ksu_lift(*ksu_file_max(), LONG_MAX, run_phases(r));
+	err = ksu_without_limit(*ksu_file_max(), LONG_MAX, run_phases(r));
 	if (err) {
 		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
 		give_up(r);

@@ -95,7 +95,7 @@ static int propose_each(int (*propose)(const void __user *from, size_t size), u6
 static int propose(const struct ksu_save_attr *attr, const pid_t *pids)
 {
 	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
-	       propose_each(ksu_permit_propose, attr->disconnects, attr->nr_disconnects,
+	       propose_each(ksu_disconnect_propose, attr->disconnects, attr->nr_disconnects,
 			    attr->disconnect_size) ?:
 	       propose_each(ksu_tie_propose, attr->ties, attr->nr_ties, attr->tie_size) ?:
 	       propose_each(ksu_subtree_propose, attr->subtrees, attr->nr_subtrees,
@@ -106,7 +106,7 @@ static void settle(bool accept)
 {
 	bool marked = ksu_anything_marked();
 
-	ksu_permits_settle(accept);
+	ksu_disconnects_settle(accept);
 	ksu_ties_settle(accept, marked);
 	ksu_subtrees_settle(accept, marked);
 }

@@ -79,7 +79,7 @@ static void save(struct update *u)
 
 	ksu_header()->save_ns = cpu_to_le64(ktime_get_ns());
 	ksu_tree_save(s, &u->tree);
-	ksu_permits_apply(s, &u->tree);
+	ksu_disconnects_apply(s, &u->tree);
 	ksu_ties_save(s);
 	ksu_walk_run(&u->walk, KSU_QUEUE_LATER);
 

@@ -93,7 +93,7 @@ static void rejoin(struct tie *tie, int ifindex)
 		return;
 	/* The groups that it has joined so far do not count against optmem_max. */
 	held = atomic_xchg(&tie->sk->sk_omem_alloc, 0);
-	err = ksu_lift(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
+	err = ksu_without_limit(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
 		       join_group(sock_from_file(file), &tie->group, ifindex));
 	atomic_add(held, &tie->sk->sk_omem_alloc);
 	if (err && err != -EADDRINUSE)

@@ -271,7 +271,7 @@ static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 	ksu_inet_restore_ends(sk, inet);
 	inet_sk(sk)->inet_sport = htons(inet->local_port);
 	sk->sk_bound_dev_if = ifindex;
-	ksu_lift(init_net.ipv4.tcp_death_row.sysctl_max_tw_buckets, INT_MAX,
+	ksu_without_limit(init_net.ipv4.tcp_death_row.sysctl_max_tw_buckets, INT_MAX,
 		 time_wait_enter(sk, rec, inet));
 	release_sock(sk);
 	sock_release(sock);

@@ -17,10 +17,10 @@
 #include <ksu/kinds/task_parts.h>
 
 #define ksu_lift_key_quotas(call)						\
-	ksu_lift(key_quota_maxkeys, INT_MAX,					\
-		 ksu_lift(key_quota_maxbytes, INT_MAX,				\
-			  ksu_lift(key_quota_root_maxkeys, INT_MAX,		\
-				   ksu_lift(key_quota_root_maxbytes, INT_MAX, call))))
+	ksu_without_limit(key_quota_maxkeys, INT_MAX,					\
+		 ksu_without_limit(key_quota_maxbytes, INT_MAX,				\
+			  ksu_without_limit(key_quota_root_maxkeys, INT_MAX,		\
+				   ksu_without_limit(key_quota_root_maxbytes, INT_MAX, call))))
 
 /* A keyring's links, noted under its lock and saved outside it. */
 struct ksu_key_links {

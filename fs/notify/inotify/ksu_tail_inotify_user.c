@@ -155,7 +155,7 @@ static struct fsnotify_group *ksu_inotify_new_group(u32 max_events, const struct
 	const struct cred *own = override_creds(cred);
 	struct fsnotify_group *group;
 
-	group = ksu_lift_ucount(UCOUNT_INOTIFY_INSTANCES, inotify_new_group(max_events));
+	group = ksu_without_ucount_limit(UCOUNT_INOTIFY_INSTANCES, inotify_new_group(max_events));
 	revert_creds(own);
 	return group;
 }
@@ -226,7 +226,7 @@ static int ksu_inotify_add_watch(struct ksu_restore *r, struct fsnotify_group *g
 
 	fsnotify_group_lock(group);
 	idr_set_cursor(&group->inotify_data.idr, rec->wd);
-	wd = ksu_lift_ucount(UCOUNT_INOTIFY_WATCHES,
+	wd = ksu_without_ucount_limit(UCOUNT_INOTIFY_WATCHES,
 			     inotify_new_watch(group, d_inode(path->dentry), rec->mask));
 	fsnotify_group_unlock(group);
 

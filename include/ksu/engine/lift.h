@@ -10,7 +10,7 @@
  * Evaluates @call while the variable @limit is @ceiling, and yields its result.
  * If the boot sets the limit meanwhile, its value stays.
  */
-#define ksu_lift(limit, ceiling, call) ({			\
+#define ksu_without_limit(limit, ceiling, call) ({			\
 	typeof(limit) *__limit = &(limit);			\
 	typeof(limit) __ceiling = (ceiling);			\
 	typeof(limit) __usual = xchg(__limit, __ceiling);	\
@@ -21,7 +21,7 @@
 })
 
 /* The same for a limit in /proc/sys/user. */
-#define ksu_lift_ucount(type, call) ksu_lift(init_user_ns.ucount_max[type], INT_MAX, call)
+#define ksu_without_ucount_limit(type, call) ksu_without_limit(init_user_ns.ucount_max[type], INT_MAX, call)
 
 unsigned long *ksu_file_max(void);
 

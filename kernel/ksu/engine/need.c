@@ -37,7 +37,7 @@ static struct ksu_needs *needs_of(const struct ksu_save *s)
 	return ksu_walk_of(s)->needs;
 }
 
-/* Until ksu_needs_aim(), the next kernel is taken to be like this one. */
+/* Until ksu_needs_set_target(), the next kernel is taken to be like this one. */
 bool ksu_needs_begin(struct ksu_save *s)
 {
 	const struct ksu_manifest *own = ksu_manifest_own();
@@ -56,7 +56,7 @@ bool ksu_needs_begin(struct ksu_save *s)
 }
 
 /* Call before anything is saved. @target must outlast the walk. */
-void ksu_needs_aim(struct ksu_save *s, const struct ksu_manifest *target)
+void ksu_needs_set_target(struct ksu_save *s, const struct ksu_manifest *target)
 {
 	needs_of(s)->target = target;
 }
@@ -82,8 +82,8 @@ static const char *noun(u32 what)
 	return what == KSU_MANIFEST_SYSCALL ? "the system call" : "the record type";
 }
 
-static void refuse_offer(struct ksu_save *s, const struct ksu_offer *ours,
-			 const struct ksu_offer *theirs, u64 value)
+static void refuse_offer(struct ksu_save *s, const struct ksu_manifest_item *ours,
+			 const struct ksu_manifest_item *theirs, u64 value)
 {
 	const char *release = needs_of(s)->target->release;
 	bool cut = theirs && theirs->cut;
@@ -98,7 +98,7 @@ static void refuse_offer(struct ksu_save *s, const struct ksu_offer *ours,
 			   ours->name, release, cut ? "turns off on its command line" : "lacks");
 }
 
-static void list_in_image(struct ksu_save *s, const struct ksu_offer *ours, u64 value)
+static void list_in_image(struct ksu_save *s, const struct ksu_manifest_item *ours, u64 value)
 {
 	struct ksu_needs *needs = needs_of(s);
 	u64 *listed = &needs->listed[ours - needs->own->offers];
@@ -116,9 +116,9 @@ static void list_in_image(struct ksu_save *s, const struct ksu_offer *ours, u64 
 }
 
 /* What this kernel's manifest does not know of cannot be checked. */
-static bool need_offer(struct ksu_save *s, const struct ksu_offer *ours, u64 value)
+static bool need_offer(struct ksu_save *s, const struct ksu_manifest_item *ours, u64 value)
 {
-	const struct ksu_offer *theirs;
+	const struct ksu_manifest_item *theirs;
 
 	if (!ours || !value)
 		return true;
@@ -134,15 +134,15 @@ static bool need_offer(struct ksu_save *s, const struct ksu_offer *ours, u64 val
 
 static bool need_numbered(struct ksu_save *s, u32 what, u32 number)
 {
-	struct ksu_offer key = { .what = what, .number = number };
-	const struct ksu_offer *ours = ksu_manifest_find(needs_of(s)->own, &key);
+	struct ksu_manifest_item key = { .what = what, .number = number };
+	const struct ksu_manifest_item *ours = ksu_manifest_find(needs_of(s)->own, &key);
 
 	return need_offer(s, ours, ours && ours->value);
 }
 
 bool ksu_need_amount(struct ksu_save *s, const char *feature, u64 amount)
 {
-	const struct ksu_offer *ours = ksu_manifest_feature(needs_of(s)->own, feature);
+	const struct ksu_manifest_item *ours = ksu_manifest_feature(needs_of(s)->own, feature);
 
 	if (WARN_ON_ONCE(!ours))
 		ksu_refuse(s, "it needs the feature \"%s\", which is in no list", feature);
@@ -157,7 +157,7 @@ bool ksu_need(struct ksu_save *s, const char *feature)
 bool ksu_need_member(struct ksu_save *s, const char *family, const char *name)
 {
 	char feature[KSU_MANIFEST_NAME_LEN + 1];
-	const struct ksu_offer *ours;
+	const struct ksu_manifest_item *ours;
 
 	snprintf(feature, sizeof(feature), "%s:%s", family, name);
 	ours = ksu_manifest_feature(needs_of(s)->own, feature);
@@ -172,7 +172,7 @@ bool ksu_need_syscall(struct ksu_save *s, unsigned int nr)
 
 bool ksu_target_has(const struct ksu_save *s, const char *feature)
 {
-	const struct ksu_offer *theirs = ksu_manifest_feature(needs_of(s)->target, feature);
+	const struct ksu_manifest_item *theirs = ksu_manifest_feature(needs_of(s)->target, feature);
 
 	return theirs && theirs->value;
 }
@@ -199,7 +199,7 @@ static u64 measure(const struct ksu_field *field, const void *rec)
 }
 
 /* @theirs is the next kernel's offer for @field, or NULL. */
-static bool field_fits(const struct ksu_field *field, const struct ksu_offer *theirs, u64 value)
+static bool field_fits(const struct ksu_field *field, const struct ksu_manifest_item *theirs, u64 value)
 {
 	if (!theirs)
 		return field->tag & KSU_TAG_OPTIONAL;
@@ -219,7 +219,7 @@ static bool field_fits(const struct ksu_field *field, const struct ksu_offer *th
 }
 
 static void refuse_field(struct ksu_save *s, const char *record, const struct ksu_field *field,
-			 const struct ksu_offer *theirs, u64 value)
+			 const struct ksu_manifest_item *theirs, u64 value)
 {
 	const char *release = needs_of(s)->target->release;
 
@@ -236,8 +236,8 @@ static void refuse_field(struct ksu_save *s, const char *record, const struct ks
 /* True if the next kernel takes any value that the field may have here. */
 static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *field, u64 value)
 {
-	struct ksu_offer key = { .what = KSU_MANIFEST_FIELD, .type = type, .number = field->tag };
-	const struct ksu_offer *theirs = ksu_manifest_find(needs_of(s)->target, &key);
+	struct ksu_manifest_item key = { .what = KSU_MANIFEST_FIELD, .type = type, .number = field->tag };
+	const struct ksu_manifest_item *theirs = ksu_manifest_find(needs_of(s)->target, &key);
 
 	if (field_fits(field, theirs, field->limit))
 		return true;
@@ -249,7 +249,7 @@ static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *fie
 /* The reader finds an unknown type by itself, so that need is not listed. */
 static bool need_type(struct ksu_save *s, u32 type)
 {
-	struct ksu_offer key = { .what = KSU_MANIFEST_RECORD, .number = type };
+	struct ksu_manifest_item key = { .what = KSU_MANIFEST_RECORD, .number = type };
 	struct ksu_needs *needs = needs_of(s);
 
 	if (ksu_manifest_find(needs->target, &key))
@@ -275,8 +275,8 @@ static int need_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_need_rec *rec = ksu_rec(obj, need);
 	const struct ksu_manifest *own = ksu_manifest_own();
-	struct ksu_offer key = { .what = rec->what, .number = rec->number };
-	const struct ksu_offer *ours;
+	struct ksu_manifest_item key = { .what = rec->what, .number = rec->number };
+	const struct ksu_manifest_item *ours;
 
 	if (IS_ERR(own))
 		return PTR_ERR(own);

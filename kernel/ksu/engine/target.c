@@ -228,7 +228,7 @@ void ksu_target_check(struct ksu_save *s, struct kimage *image)
 	else if (!ksu_target_is_confined(image))
 		ksu_refuse(s, "the kernel was loaded outside the reserved region");
 	else
-		ksu_needs_aim(s, image->ksu->manifest);
+		ksu_needs_set_target(s, image->ksu->manifest);
 
 	ksu_target_count_pages(s, image);
 	if (!s->dry_run && !ksu_save_blocked(s))

@@ -84,7 +84,7 @@ static u64 number_of(struct ksu_bytes value)
 
 static void cut(struct ksu_manifest *manifest, const char *feature, u64 value)
 {
-	struct ksu_offer *offer = ksu_manifest_feature(manifest, feature);
+	struct ksu_manifest_item *offer = ksu_manifest_feature(manifest, feature);
 
 	if (offer && offer->value > value) {
 		offer->value = value;

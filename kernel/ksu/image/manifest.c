@@ -20,7 +20,7 @@ static int compare_numbers(u32 a, u32 b)
 
 static int compare_offers(const void *left, const void *right)
 {
-	const struct ksu_offer *a = left, *b = right;
+	const struct ksu_manifest_item *a = left, *b = right;
 
 	if (a->what == KSU_MANIFEST_FEATURE && b->what == KSU_MANIFEST_FEATURE)
 		return strcmp(a->name, b->name);
@@ -29,15 +29,15 @@ static int compare_offers(const void *left, const void *right)
 }
 
 /* The offer that describes the same thing as @key, whatever its value; or NULL. */
-struct ksu_offer *ksu_manifest_find(const struct ksu_manifest *manifest,
-				    const struct ksu_offer *key)
+struct ksu_manifest_item *ksu_manifest_find(const struct ksu_manifest *manifest,
+				    const struct ksu_manifest_item *key)
 {
 	return bsearch(key, manifest->offers, manifest->nr_offers, sizeof(*key), compare_offers);
 }
 
-struct ksu_offer *ksu_manifest_feature(const struct ksu_manifest *manifest, const char *name)
+struct ksu_manifest_item *ksu_manifest_feature(const struct ksu_manifest *manifest, const char *name)
 {
-	struct ksu_offer key = { .what = KSU_MANIFEST_FEATURE };
+	struct ksu_manifest_item key = { .what = KSU_MANIFEST_FEATURE };
 
 	return strscpy(key.name, name, sizeof(key.name)) < 0 ? NULL :
 	       ksu_manifest_find(manifest, &key);
@@ -46,7 +46,7 @@ struct ksu_offer *ksu_manifest_feature(const struct ksu_manifest *manifest, cons
 /* @type is that of the last record, and KSU_TYPE_none before the first. */
 static bool add_entry(struct ksu_manifest *manifest, const void *bytes, u32 *type)
 {
-	struct ksu_offer *offer = &manifest->offers[manifest->nr_offers];
+	struct ksu_manifest_item *offer = &manifest->offers[manifest->nr_offers];
 	struct ksu_manifest_entry entry;
 
 	/* It may lie at any address. */
@@ -68,7 +68,7 @@ static bool add_entry(struct ksu_manifest *manifest, const void *bytes, u32 *typ
 
 static bool add_entries(struct ksu_manifest *manifest, struct ksu_bytes bytes)
 {
-	struct ksu_offer *offers = manifest->offers;
+	struct ksu_manifest_item *offers = manifest->offers;
 	u32 type = KSU_TYPE_none;
 	size_t i;
 

@@ -8,7 +8,7 @@
 #include <uapi/linux/ksu.h>
 
 /**
- * struct ksu_offer - one thing that a kernel can restore
+ * struct ksu_manifest_item - one thing that a kernel can restore
  * @what: As in &struct ksu_manifest_entry, like @number, @value and @name.
  * @number: Likewise.
  * @type: The record type, for a field.
@@ -16,7 +16,7 @@
  * @value: Likewise.
  * @name: Likewise.
  */
-struct ksu_offer {
+struct ksu_manifest_item {
 	u32 what;
 	u32 number;
 	u32 type;
@@ -29,14 +29,14 @@ struct ksu_offer {
 struct ksu_manifest {
 	char release[KSU_RELEASE_LEN];
 	size_t nr_offers;
-	struct ksu_offer offers[];
+	struct ksu_manifest_item offers[];
 };
 
 struct ksu_manifest *ksu_manifest_read(struct ksu_bytes bytes, const char *release,
 				       const char *cmdline);
 const struct ksu_manifest *ksu_manifest_own(void);
-struct ksu_offer *ksu_manifest_find(const struct ksu_manifest *manifest,
-				    const struct ksu_offer *key);
-struct ksu_offer *ksu_manifest_feature(const struct ksu_manifest *manifest, const char *name);
+struct ksu_manifest_item *ksu_manifest_find(const struct ksu_manifest *manifest,
+				    const struct ksu_manifest_item *key);
+struct ksu_manifest_item *ksu_manifest_feature(const struct ksu_manifest *manifest, const char *name);
 
 #endif /* _KSU_MANIFEST_INDEX_H */

@@ -85,7 +85,7 @@ static int resolve(struct permit *permit, const struct ksu_disconnect *request)
 }
 
 /* The process must be marked. */
-int ksu_permit_propose(const void __user *from, size_t size)
+int ksu_disconnect_propose(const void __user *from, size_t size)
 {
 	struct ksu_disconnect request;
 	struct permit *permit;
@@ -109,7 +109,7 @@ static bool has_mark(const struct permit *permit, u8 marks)
 	return process && READ_ONCE(process->ksu.marks) & marks;
 }
 
-void ksu_permits_settle(bool accept)
+void ksu_disconnects_settle(bool accept)
 {
 	struct permit *permit, *next;
 
@@ -172,7 +172,7 @@ static void uncover_all(struct ksu_save *s, void *live, ksu_id_t id)
 }
 
 /* Finds out what the permits cover, now that the kept tasks hold still. */
-void ksu_permits_apply(struct ksu_save *s, const struct ksu_tree *tree)
+void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 {
 	const struct permit *permit;
 

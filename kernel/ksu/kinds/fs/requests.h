@@ -11,15 +11,15 @@ struct ksu_tree;
  * counts until the call settles them all. Those that it does not @accept are
  * dropped, as are all others once their mark, or the last, has gone.
  */
-int ksu_permit_propose(const void __user *from, size_t size);
+int ksu_disconnect_propose(const void __user *from, size_t size);
 int ksu_tie_propose(const void __user *from, size_t size);
 int ksu_subtree_propose(const void __user *from, size_t size);
 
-void ksu_permits_settle(bool accept);
+void ksu_disconnects_settle(bool accept);
 void ksu_ties_settle(bool accept, bool marked);
 void ksu_subtrees_settle(bool accept, bool marked);
 
-void ksu_permits_apply(struct ksu_save *s, const struct ksu_tree *tree);
+void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree);
 void ksu_ties_save(struct ksu_save *s);
 
 struct file *ksu_get_file_of(struct task_struct *process, int fd);

@@ -150,7 +150,7 @@ static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
 }
 
 /* Each takes up its own memory and files, so that its cgroup is charged for them. */
-int ksu_tree_furnish(struct ksu_restore *r)
+int ksu_tree_install_resources(struct ksu_restore *r)
 {
 	return ksu_restore_each(r, KSU_TYPE_task, furnish_task);
 }

@@ -17,7 +17,7 @@ void ksu_tree_put(struct ksu_tree *tree);
 
 bool ksu_tree_can_spawn(void);
 int ksu_tree_spawn(struct ksu_restore *r);
-int ksu_tree_furnish(struct ksu_restore *r);
+int ksu_tree_install_resources(struct ksu_restore *r);
 int ksu_tree_finish(struct ksu_restore *r);
 void ksu_tree_release(struct ksu_restore *r);
 void ksu_tree_kill(struct ksu_restore *r);

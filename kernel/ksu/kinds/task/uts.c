@@ -41,7 +41,7 @@ static struct uts_namespace *make_as(kuid_t creator, struct user_namespace *owne
 		return ERR_PTR(-ENOMEM);
 	cred->euid = creator;
 	old = override_creds(cred);
-	ns = ksu_lift_ucount(UCOUNT_UTS_NAMESPACES, copy_utsname(CLONE_NEWUTS, owner, &init_uts_ns));
+	ns = ksu_without_ucount_limit(UCOUNT_UTS_NAMESPACES, copy_utsname(CLONE_NEWUTS, owner, &init_uts_ns));
 	revert_creds(old);
 	put_cred(cred);
 	return ns;
