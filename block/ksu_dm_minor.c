@@ -84,7 +84,8 @@ static int ksu_dm_minor_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_dm_minor_kind = {
-	.save_all		= ksu_dm_minors_save,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_dm_minors_save,
 	.reserve	= ksu_dm_minor_reserve,
 };
 

@@ -63,7 +63,8 @@ static int ksu_major_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_major_kind = {
-	.save_all		= ksu_majors_save,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_majors_save,
 	.reserve	= ksu_major_reserve,
 };
 

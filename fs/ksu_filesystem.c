@@ -10,9 +10,9 @@
 #include <linux/seq_file.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/feature.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
-#include <ksu/engine/save.h>
 
 #define KSU_MOUNT_FLAGS								\
 	(MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW | MS_NOATIME |	\

@@ -8,12 +8,12 @@
  */
 
 #include <ksu/engine/fallback.h>
-#include <ksu/kinds/number.h>
 #include <ksu/engine/restore.h>
-#include <ksu/schema/fs.h>
-#include <ksu/schema/mount.h>
+#include <ksu/kinds/number.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/schema/fs.h>
+#include <ksu/schema/mount.h>
 
 /* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
 #define KSU_MAX_MOUNT_DEPTH	6
@@ -554,6 +554,7 @@ static const struct ksu_kind ksu_mount_kind = {
 	.create		= ksu_mount_create,
 	.commit		= ksu_mount_commit,
 	.put		= ksu_mount_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(mount, ksu_mount_kind);

@@ -9,10 +9,10 @@
  */
 
 #include <ksu/compat/mount.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/mount.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/sandbox.h>
+#include <ksu/kinds/without_limit.h>
 
 /* Attaching them takes quadratic time if they are stacked. */
 #define KSU_MAX_NS_MOUNTS 8192

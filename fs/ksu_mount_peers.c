@@ -188,6 +188,7 @@ static int ksu_group_link(struct ksu_restore *r, struct ksu_object *obj)
 static const struct ksu_kind ksu_group_kind = {
 	.validate	= ksu_group_validate,
 	.link		= ksu_group_link,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(peer_group, ksu_group_kind);

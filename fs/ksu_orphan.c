@@ -16,11 +16,11 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
-#include <ksu/engine/restore.h>
-#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 #define STASH_MODE (S_IFDIR | 0700)
@@ -396,9 +396,10 @@ static void orphan_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind orphan_kind = {
-	.create	= orphan_create,
-	.commit	= orphan_commit,
-	.put	= orphan_put,
+	.create		= orphan_create,
+	.commit		= orphan_commit,
+	.put		= orphan_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(orphan, orphan_kind);

@@ -7,11 +7,11 @@
  */
 
 #include <ksu/compat/aio.h>
-#include <ksu/kinds/drain.h>
-#include <ksu/engine/lift.h>
-#include <ksu/kinds/mapper.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/drain.h>
+#include <ksu/kinds/mapper.h>
+#include <ksu/kinds/without_limit.h>
 #include <ksu/schema/ring.h>
 
 /* The first context of @mm that @match accepts. Call it under RCU. */

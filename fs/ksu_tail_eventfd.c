@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Event counters. Compiled as the tail of eventfd.c. */
 
-#include <ksu/kinds/file.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
 #include <ksu/schema/fs.h>
 
 static bool ksu_eventfd_owns_file(struct file *file)

@@ -2,12 +2,12 @@
 /* epoll instances. Compiled as the tail of eventpoll.c. */
 
 #include <ksu/compat/fs.h>
-#include <ksu/kinds/file.h>
-#include <ksu/engine/lift.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
+#include <ksu/kinds/file.h>
 #include <ksu/kinds/task.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/fs.h>
 
 static bool ksu_epoll_owns_file(struct file *file)
 {

@@ -2,9 +2,9 @@
 /* Descriptor tables. Compiled as the tail of file.c. */
 
 #include <ksu/compat/fs.h>
-#include <ksu/kinds/file.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
 #include <ksu/schema/fs.h>
 
 static void ksu_fd_save(struct ksu_save *s, struct files_struct *files, unsigned int fd,

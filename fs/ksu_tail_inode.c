@@ -5,9 +5,9 @@
  * Compiled as the tail of inode.c.
  */
 
-#include <ksu/kinds/number.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/number.h>
 #include <ksu/schema/fs.h>
 
 void ksu_set_ino(struct inode *inode, u64 ino)
@@ -40,7 +40,8 @@ static int ksu_ino_counter_reserve(struct ksu_restore *r, struct ksu_object *obj
 }
 
 static const struct ksu_kind ksu_ino_counter_kind = {
-	.save_all		= ksu_ino_counter_save,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_ino_counter_save,
 	.reserve	= ksu_ino_counter_reserve,
 };
 

@@ -3,11 +3,11 @@
 
 #include <linux/xarray.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
-#include <ksu/engine/restore.h>
-#include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
 /* How many open files of each pipe the walk has found, by the pipe's id. */

@@ -8,11 +8,11 @@
  * and to the others as the restore finds their mounts.
  */
 
-#include <ksu/kinds/number.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
+#include <ksu/kinds/number.h>
 #include <ksu/kinds/shmem.h>
+#include <ksu/schema/fs.h>
 
 /* The record for each minor that has been set aside. Its live object is the superblock. */
 static DEFINE_XARRAY(ksu_kept_minors);
@@ -140,7 +140,8 @@ static void ksu_fs_number_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_fs_number_kind = {
-	.save_all		= ksu_save_internal_numbers,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_save_internal_numbers,
 	.validate	= ksu_fs_number_validate,
 	.reserve	= ksu_fs_number_reserve,
 	.put		= ksu_fs_number_put,

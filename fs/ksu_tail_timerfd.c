@@ -146,12 +146,13 @@ static void ksu_timerfd_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_timerfd_kind = {
-	.owns_file = ksu_timerfd_owns,
-	.save_file = ksu_timerfd_save,
-	.validate = ksu_timerfd_validate,
-	.open_file = ksu_timerfd_open,
-	.commit = ksu_timerfd_commit,
-	.commit_all = ksu_timerfd_commit_all,
-	.put = ksu_timerfd_put,
+	.stage		= KSU_STAGE_TIMERS,
+	.owns_file	= ksu_timerfd_owns,
+	.save_file	= ksu_timerfd_save,
+	.validate	= ksu_timerfd_validate,
+	.open_file	= ksu_timerfd_open,
+	.commit		= ksu_timerfd_commit,
+	.commit_all	= ksu_timerfd_commit_all,
+	.put		= ksu_timerfd_put,
 };
 ksu_register_kind(timerfd, ksu_timerfd_kind);

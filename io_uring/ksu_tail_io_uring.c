@@ -8,14 +8,14 @@
 
 #include <linux/fdtable.h>
 #include <ksu/compat/io_uring.h>
-#include <ksu/kinds/drain.h>
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/mapper.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/ring.h>
+#include <ksu/kinds/drain.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/mapper.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/ring.h>
 
 /* Programs keep pointers into the rings, so every series must lay them out alike. */
 static_assert(offsetof(struct io_rings, cq.head) == 8);
@@ -322,6 +322,7 @@ static struct file *ksu_ring_open_file(struct ksu_restore *r, struct ksu_object 
 }
 
 static const struct ksu_kind ksu_ring_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.save_task	= ksu_ring_check_task,
 	.owns_file	= ksu_ring_owns_file,
 	.save_file	= ksu_ring_save_file,

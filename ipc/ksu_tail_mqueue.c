@@ -8,8 +8,8 @@
 
 #include <ksu/compat/fs.h>
 #include <ksu/kinds/ipc.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/task.h>
+#include <ksu/kinds/without_limit.h>
 
 static void ksu_mq_save_messages(struct ksu_save *s, struct mqueue_inode_info *info, ksu_id_t id)
 {
@@ -289,9 +289,10 @@ static void ksu_mq_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_mq_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.owns_file	= ksu_mq_owns_file,
 	.save_file	= ksu_mq_save_file,
-	.save_all		= ksu_mq_finish,
+	.save_all	= ksu_mq_finish,
 	.validate	= ksu_mq_validate,
 	.create		= ksu_mq_create,
 	.open_file	= ksu_mq_open_file,

@@ -2,8 +2,8 @@
 /* System V message queues. Compiled as the tail of msg.c. */
 
 #include <ksu/kinds/ipc.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/task.h>
+#include <ksu/kinds/without_limit.h>
 
 /* The image, from when it is read until it is used up. */
 static const struct ksu_image *ksu_msg_image;
@@ -160,7 +160,8 @@ static void ksu_msg_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_msg_kind = {
-	.save_all		= ksu_msg_finish,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_msg_finish,
 	.validate	= ksu_msg_validate,
 	.reserve	= ksu_msg_reserve,
 	.link		= ksu_msg_link,

@@ -2,8 +2,8 @@
 /* System V semaphores, and their undo lists. Compiled as the tail of sem.c. */
 
 #include <ksu/kinds/ipc.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/task.h>
+#include <ksu/kinds/without_limit.h>
 
 /* The image, from when it is read until it is used up. */
 static const struct ksu_image *ksu_sem_image;
@@ -180,8 +180,9 @@ static void ksu_sem_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_sem_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.save_task	= ksu_sem_save_task,
-	.save_all		= ksu_sem_finish,
+	.save_all	= ksu_sem_finish,
 	.validate	= ksu_sem_validate,
 	.reserve	= ksu_sem_reserve,
 	.link		= ksu_sem_link,

@@ -6,10 +6,10 @@
  * carried, except those that only processes which are not kept have used.
  */
 #include <ksu/kinds/ipc.h>
-#include <ksu/engine/lift.h>
-#include <ksu/schema/mm.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/task.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/mm.h>
 
 /* The image, from the time it is read until its ids can be reserved. */
 static struct ksu_image *ksu_shm_image;
@@ -319,13 +319,14 @@ static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_shm_segment_kind = {
-	.save_process = ksu_shm_save_process,
-	.validate = ksu_shm_validate,
-	.reserve = ksu_shm_reserve,
-	.create = ksu_shm_create,
-	.link = ksu_shm_link,
-	.commit = ksu_shm_commit,
-	.put = ksu_shm_put,
+	.stage		= KSU_STAGE_FILES,
+	.save_process	= ksu_shm_save_process,
+	.validate	= ksu_shm_validate,
+	.reserve	= ksu_shm_reserve,
+	.create		= ksu_shm_create,
+	.link		= ksu_shm_link,
+	.commit		= ksu_shm_commit,
+	.put		= ksu_shm_put,
 };
 ksu_register_kind(shm_segment, ksu_shm_segment_kind);
 

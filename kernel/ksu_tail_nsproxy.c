@@ -6,9 +6,8 @@
 
 #include <linux/user_namespace.h>
 #include <ksu/kinds/sandbox.h>
-#include <ksu/schema/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
+#include <ksu/schema/sandbox.h>
 
 static const char *uncarried_namespace(struct task_struct *task)
 {
@@ -107,7 +106,8 @@ int ksu_namespaces_install(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_namespaces_kind = {
-	.save_task = ksu_namespaces_save,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= ksu_namespaces_save,
 };
 
 ksu_register_kind(namespaces, ksu_namespaces_kind);

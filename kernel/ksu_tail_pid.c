@@ -8,8 +8,8 @@
 #include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/fs.h>
 
 static void ksu_pidfs_save(struct ksu_save *s)
 {
@@ -29,7 +29,8 @@ static int ksu_pidfs_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_pidfs_kind = {
-	.save_all		= ksu_pidfs_save,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_pidfs_save,
 	.reserve	= ksu_pidfs_reserve,
 };
 
@@ -67,8 +68,9 @@ static void ksu_reaped_pid_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_reaped_pid_kind = {
-	.create	= ksu_reaped_pid_create,
-	.put	= ksu_reaped_pid_put,
+	.create		= ksu_reaped_pid_create,
+	.put		= ksu_reaped_pid_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(reaped_pid, ksu_reaped_pid_kind);

@@ -7,7 +7,6 @@
  */
 
 #include <ksu/kinds/filter.h>
-
 #include <ksu/kinds/task_parts.h>
 
 static void ksu_save_filter(struct ksu_save *s, struct seccomp_filter *filter)
@@ -141,14 +140,16 @@ int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_filter_kind = {
-	.validate = ksu_validate_filter,
-	.create = ksu_create_filter,
-	.link = ksu_link_filter,
-	.put = ksu_put_filter,
+	.validate	= ksu_validate_filter,
+	.create		= ksu_create_filter,
+	.link		= ksu_link_filter,
+	.put		= ksu_put_filter,
+	.is_common	= ksu_always_common,
 };
 
 static const struct ksu_kind ksu_seccomp_kind = {
-	.save_task = ksu_save_seccomp,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= ksu_save_seccomp,
 };
 
 ksu_register_kind(seccomp_filter, ksu_filter_kind);

@@ -258,11 +258,13 @@ static const struct ksu_kind ksu_sigaction_kind = {
 };
 
 static const struct ksu_kind ksu_process_signals_kind = {
-	.save_process = ksu_save_process_signals,
+	.stage		= KSU_STAGE_TASKS,
+	.save_process	= ksu_save_process_signals,
 };
 
 static const struct ksu_kind ksu_task_signals_kind = {
-	.save_task = ksu_save_task_signals,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= ksu_save_task_signals,
 };
 
 static const struct ksu_kind ksu_siginfo_kind = {

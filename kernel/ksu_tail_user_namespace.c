@@ -3,12 +3,11 @@
 
 #include <linux/init_task.h>
 #include <ksu/compat/sandbox.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/sandbox.h>
-#include <ksu/schema/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/sandbox.h>
 
 /* As create_user_ns() has it. */
 #define KSU_MAX_USER_NS_LEVEL	33

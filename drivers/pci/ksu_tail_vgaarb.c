@@ -4,10 +4,10 @@
  * nothing to settle. Compiled as the tail of vgaarb.c.
  */
 
-#include <ksu/kinds/device.h>
-#include <ksu/kinds/file.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/device.h>
+#include <ksu/kinds/file.h>
 #include <ksu/schema/console.h>
 
 static bool ksu_vga_owns_file(struct file *file)

@@ -9,10 +9,10 @@
 #include <linux/file.h>
 #include <ksu/compat/core.h>
 #include <ksu/kinds/file.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/path.h>
-#include <ksu/schema/fs.h>
 #include <ksu/kinds/tty.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/fs.h>
 
 /* The numbers that kept ptys wait for, and which task is taking which just now. */
 static DEFINE_XARRAY(ksu_reserved_ptys);

@@ -5,9 +5,9 @@
  */
 
 #include <linux/ns_common.h>
-#include <ksu/kinds/number.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/number.h>
 #include <ksu/schema/sandbox.h>
 
 static int ksu_proc_take_ino(u64 ino)

@@ -3,10 +3,10 @@
 
 #include <linux/ctype.h>
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/path.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
 #include <ksu/schema/fs.h>
 
 #define KSU_MOUNT_LINE_MAX (4 * PATH_MAX)

@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_RESTORE_PRIVATE_H
-#define _KSU_RESTORE_PRIVATE_H
+#ifndef _KSU_RESTORE_H
+#define _KSU_RESTORE_H
 
-#include <uapi/linux/ksu.h>
+#include <ksu/engine/restore.h>
 
-struct ksu_object;
-struct ksu_restore;
+/* The restore that this boot was started for. After the boot, ksu_lock guards it. */
+extern struct ksu_restore ksu_boot_restore;
 
-/* All under ksu_lock. */
-bool ksu_restore_is_waiting(void);
-void ksu_restore_info(struct ksu_state_info *info);
-const struct ksu_lost_process *ksu_restore_lost(u32 index);
-int ksu_restore_load(void);
-void ksu_restore_discard(void);
-int ksu_restore_each(struct ksu_restore *r, unsigned int type,
-		     int (*step)(struct ksu_restore *r, struct ksu_object *obj));
+static inline bool ksu_restore_is_waiting(const struct ksu_restore *r)
+{
+	return r->info.state == KSU_STATE_WAITING;
+}
 
-#endif /* _KSU_RESTORE_PRIVATE_H */
+int ksu_restore_load(struct ksu_restore *r);
+void ksu_restore_discard(struct ksu_restore *r);
+void ksu_restore_give_up(struct ksu_restore *r);
+void ksu_restore_undo(struct ksu_restore *r);
+
+#endif /* _KSU_RESTORE_H */

@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The four system calls, as <uapi/linux/ksu.h> describes them. */
 
-#include <linux/capability.h>
-#include <linux/pid_namespace.h>
+#include <linux/nospec.h>
 #include <linux/slab.h>
 #include <linux/syscalls.h>
+#include <ksu/engine/access.h>
 #include <ksu/engine/fallback.h>
+#include <ksu/engine/mark.h>
+#include <ksu/image/frames.h>
+#include <ksu/kinds/clock.h>
+#include <ksu/limits.h>
 
 #include "image/dump.h"
 #include "kinds/fs/held.h"
-#include <ksu/limits.h>
-#include "engine/mark.h"
 #include "kinds/fs/requests.h"
-#include "restore.h"
-#include "syscalls.h"
 #include "kinds/task/tree.h"
+#include "restore.h"
 #include "update.h"
 
 #define KSU_ABI_VERSION		1
@@ -26,12 +27,6 @@
 #define TIE_SIZE_VER1		offsetofend(struct ksu_tie, greeting)
 #define SUBTREE_SIZE_VER1	offsetofend(struct ksu_subtree, flags)
 #define STATE_INFO_SIZE_VER1	offsetofend(struct ksu_state_info, error)
-
-bool ksu_is_privileged(void)
-{
-	return task_active_pid_ns(current) == &init_pid_ns && capable(CAP_SYS_BOOT) &&
-	       capable(CAP_SYS_ADMIN);
-}
 
 static int check_size(size_t size, size_t min)
 {
@@ -148,7 +143,7 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 		return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, false);
 
 	/* There is one region, and it holds one image. */
-	if (ksu_restore_is_waiting())
+	if (ksu_restore_is_waiting(&ksu_boot_restore))
 		return -EBUSY;
 	if (flags == KSU_SAVE_FALLBACK)
 		return attr->nr_pids ? -EINVAL : ksu_fallback_load(attr);
@@ -209,17 +204,33 @@ static int get_failure(void __user *to, size_t size)
 
 static int get_lost(struct ksu_lost_process __user *to, size_t size)
 {
-	const struct ksu_lost_process *lost;
+	const struct ksu_restore *r = &ksu_boot_restore;
+	const struct ksu_lost_process *lost = NULL;
 	u32 index;
 	int err;
 
 	err = check_size(size, sizeof(*lost)) ?: get_user(index, &to->index) ?: lock();
 	if (err)
 		return err;
-	lost = ksu_restore_lost(index);
+	if (index < r->info.nr_lost)
+		lost = &r->lost[array_index_nospec(index, r->info.nr_lost)];
 	mutex_unlock(&ksu_lock);
 
-	return lost ? struct_to_user(to, size, lost, sizeof(*lost)) ?: 1 : 0;
+	if (!lost)
+		return 0;
+	return struct_to_user(to, size, lost, sizeof(*lost)) ?: 1;
+}
+
+static void get_info(const struct ksu_restore *r, struct ksu_state_info *info)
+{
+	lockdep_assert_held(&ksu_lock);
+
+	*info = r->info;
+	info->region_bytes = ksu_region.size;
+	if (info->jump_ns)
+		info->boot_ns = ksu_clock_boot_ns();
+	if (info->state == KSU_STATE_FAILED || info->state == KSU_STATE_RESTORED)
+		strscpy(info->error, r->error, sizeof(info->error));
 }
 
 SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, size_t, size,
@@ -241,7 +252,7 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 	err = err ?: lock();
 	if (err)
 		return err;
-	ksu_restore_info(&info);
+	get_info(&ksu_boot_restore, &info);
 	mutex_unlock(&ksu_lock);
 
 	if (user_info && struct_to_user(user_info, size, &info, sizeof(info)))
@@ -253,13 +264,13 @@ static int do_load_saved_state(u32 flags)
 {
 	if (flags == KSU_LOAD_RELEASE)
 		return ksu_held_release();
-	if (!ksu_restore_is_waiting())
+	if (!ksu_restore_is_waiting(&ksu_boot_restore))
 		return -ENOENT;
 	if (flags & KSU_LOAD_DISCARD) {
-		ksu_restore_discard();
+		ksu_restore_discard(&ksu_boot_restore);
 		return 0;
 	}
-	return ksu_tree_can_spawn() ? ksu_restore_load() : -EPERM;
+	return ksu_tree_can_spawn() ? ksu_restore_load(&ksu_boot_restore) : -EPERM;
 }
 
 SYSCALL_DEFINE3(load_saved_state, const void __user *, attr, size_t, size, __u32, flags)

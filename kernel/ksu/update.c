@@ -1,59 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The old kernel's half of an update, from reboot() to the jump or back. */
+/* The old kernel's phases, from reboot() to the jump or back, and the dry run of them. */
 
 #define pr_fmt(fmt) "ksu: " fmt
 
 #include <linux/freezer.h>
 #include <linux/ksu.h>
-#include <linux/rhashtable.h>
 #include <linux/slab.h>
 #include <linux/stop_machine.h>
 #include <linux/syscalls.h>
 #include <linux/utsname.h>
+#include <ksu/engine/access.h>
 #include <ksu/engine/fallback.h>
+#include <ksu/engine/mark.h>
 #include <ksu/image/frames.h>
+#include <ksu/kinds/clock.h>
+#include <ksu/kinds/gate.h>
 
 #include "../rcu/rcu.h"
-#include "engine/disks.h"
-#include "image/dump.h"
 #include "engine/fault.h"
-#include "image/header.h"
-#include "engine/machine.h"
-#include "engine/mark.h"
-#include "kinds/task/park.h"
-#include "kinds/fs/requests.h"
-#include "image/reader.h"
+#include "engine/phases.h"
 #include "engine/target.h"
+#include "image/dump.h"
+#include "image/header.h"
+#include "kinds/fs/requests.h"
+#include "kinds/task/park.h"
 #include "kinds/task/tree.h"
 #include "update.h"
-#include "engine/save.h"
 
-DEFINE_MUTEX(ksu_lock);
 struct ksu_blockers ksu_last_refusal = KSU_BLOCKERS_INIT(ksu_last_refusal);
 
+/**
+ * struct update - one update or dry run
+ * @save: What the engine and the kinds work on.
+ * @tree: The kept tasks.
+ * @dump: Where a dry run copies its image to, or NULL.
+ * @others_frozen: The processes that are not kept have been frozen.
+ */
 struct update {
-	struct ksu_walk walk;
+	struct ksu_save save;
 	struct ksu_tree tree;
 	struct ksu_dump *dump;
 	bool others_frozen;
 };
 
-/* The slow work that can be done while everything still runs. */
+/* Does the slow work that can be done while everything still runs. */
 static void prepare(struct update *u)
 {
-	const struct ksu_kind *kind;
-
 	ksys_sync();
-	ksu_for_each_kind(kind) {
-		if (kind->prepare)
-			kind->prepare(&u->walk.save);
-		u->walk.save.where = (struct ksu_where){};
-	}
+	ksu_save_prepare(&u->save);
 }
 
+/* Parks the kept tasks and freezes all others. The pause begins here. */
 static void quiesce(struct update *u)
 {
-	struct ksu_save *s = &u->walk.save;
+	struct ksu_save *s = &u->save;
 
 	ksu_header()->quiesce_ns = cpu_to_le64(ktime_get_ns());
 	if (ksu_park_all(s))
@@ -61,105 +61,91 @@ static void quiesce(struct update *u)
 	if (ksu_save_blocked(s))
 		return;
 
-	/* For the file systems that cannot be frozen, while their daemons still run. */
+	/* Some file systems cannot be frozen. Sync them while their daemons still run. */
 	ksu_disks_sync(s);
 	if (ksu_save_blocked(s))
 		return;
 
-	/* From here on, nobody else signals or writes to the kept tasks. */
+	/* From here on, no other process signals the kept tasks or writes to their files. */
 	u->others_frozen = !freeze_processes();
 	if (!u->others_frozen)
 		ksu_refuse(s, "a process that is not kept did not freeze; the kernel log names it");
 }
 
+/* Saves the tasks and all that they lead to. It goes on past blockers, to find them all. */
 static void save(struct update *u)
 {
-	struct ksu_save *s = &u->walk.save;
-	const struct ksu_kind *kind;
+	struct ksu_save *s = &u->save;
 
 	ksu_header()->save_ns = cpu_to_le64(ktime_get_ns());
 	ksu_tree_save(s, &u->tree);
 	ksu_disconnects_apply(s, &u->tree);
 	ksu_ties_save(s);
-	ksu_walk_run(&u->walk, KSU_QUEUE_LATER);
+	ksu_save_run_queue(s, KSU_QUEUE_LATER);
 
-	ksu_for_each_kind(kind) {
-		if (kind->save_all)
-			kind->save_all(s);
-		s->where = (struct ksu_where){};
-		ksu_walk_run(&u->walk, KSU_QUEUE_LATER);
-	}
-	ksu_walk_run(&u->walk, KSU_QUEUE_LAST);
+	ksu_save_stages(s, KSU_STAGE_FIRST, KSU_STAGE_SOCKETS);
+	ksu_gate_close(s);
+	ksu_save_stages(s, KSU_STAGE_CONNECTIONS, KSU_STAGE_LAST);
+	ksu_save_run_queue(s, KSU_QUEUE_LAST);
 }
 
 static void check_room(struct update *u)
 {
-	ksu_machine_check_room(&u->walk.save);
+	ksu_machine_check_room(&u->save);
 }
 
 static void keep_fallback(struct update *u)
 {
-	ksu_fallback_save(&u->walk.save, &ksu_header()->fallback);
+	ksu_fallback_save(&u->save, &ksu_header()->fallback);
 }
 
 static void clean_disks(struct update *u)
 {
-	ksu_disks_freeze(&u->walk.save);
+	ksu_disks_freeze(&u->save);
 }
 
 static int seal_stopped(void *data)
 {
 	struct update *u = data;
 
-	ksu_walk_run(&u->walk, KSU_QUEUE_SEAL);
+	ksu_save_run_queue(&u->save, KSU_QUEUE_SEAL);
 	ksu_clock_save(&ksu_header()->clock);
 	return 0;
 }
 
-/* Timers fire to the last. What they change is read with the machine stopped. */
+/* Timers go on firing until the jump, so what they change is read with the machine stopped. */
 static void seal(struct update *u)
 {
-	ksu_refuse_error(&u->walk.save, stop_machine(seal_stopped, u, NULL), "stop the machine");
+	ksu_refuse_error(&u->save, stop_machine(seal_stopped, u, NULL), "stop the machine");
 }
 
-static void describe_image(struct update *u)
+static void complete_header(struct update *u)
 {
 	struct ksu_header *header = ksu_header();
 
-	ksu_writer_end(&u->walk.writer);
-	header->nr_objects = cpu_to_le32(u->walk.last_id);
+	ksu_save_end_image(&u->save);
 	header->nr_processes = cpu_to_le32(u->tree.nr_processes);
 	header->nr_threads = cpu_to_le32(u->tree.nr_tasks);
-	header->nr_files = cpu_to_le32(u->walk.save.nr_files);
+	header->nr_files = cpu_to_le32(u->save.nr_files);
 	strscpy(header->release, init_utsname()->release, sizeof(header->release));
 }
 
-/* Reads the image as the next kernel will, while a fault in it still costs nothing. */
+/* Reads the image back as the next kernel will, while an error in it still costs nothing. */
 static void verify(struct update *u)
 {
 	char why[KSU_REASON_LEN];
 	struct ksu_source source;
 	struct ksu_image image = {};
-	const char *problem;
+	const char *reason;
 
-	describe_image(u);
-	problem = ksu_header_read(&source, &image, why);
-	if (problem)
-		ksu_refuse(&u->walk.save, "the image could not be restored: %s", problem);
+	complete_header(u);
+	reason = ksu_header_read(&source, &image, ksu_kind_validate, why);
+	if (reason)
+		ksu_refuse(&u->save, "the image could not be restored: %s", reason);
 	else if (u->dump)
 		ksu_dump_take(u->dump, &source);
 	ksu_image_free(&image);
 	ksu_header_close(&source);
-}
-
-static void roll_back(struct update *u)
-{
-	ksu_walk_run(&u->walk, KSU_QUEUE_UNDO);
-	ksu_walk_discard(&u->walk);
-	ksu_tree_put(&u->tree);
-	if (u->others_frozen)
-		thaw_processes();
-	ksu_unpark_all();
 }
 
 static void (*const phases[])(struct update *u) = {
@@ -173,11 +159,22 @@ static void (*const phases[])(struct update *u) = {
 	verify,
 };
 
+/* Undoes as many of the phases as have run, and lets all processes go on. */
+static void roll_back(struct update *u)
+{
+	ksu_save_run_queue(&u->save, KSU_QUEUE_UNDO);
+	ksu_save_discard(&u->save);
+	ksu_tree_put(&u->tree);
+	if (u->others_frozen)
+		thaw_processes();
+	ksu_unpark_all();
+}
+
 static void run_phase(struct update *u, void (*phase)(struct update *u))
 {
 	phase(u);
-	if (!ksu_save_blocked(&u->walk.save) && ksu_should_fail())
-		ksu_refuse(&u->walk.save, "a failure was injected after the phase %ps", phase);
+	if (!ksu_save_blocked(&u->save) && ksu_should_fail())
+		ksu_refuse(&u->save, "a failure was injected after the phase %ps", phase);
 }
 
 static void refuse_kept_caller(struct ksu_save *s)
@@ -188,20 +185,19 @@ static void refuse_kept_caller(struct ksu_save *s)
 	s->where = (struct ksu_where){};
 }
 
-/* True if the image is sealed, and all that is left to do is the jump. */
+/* Returns true if the image is sealed, and all that is left to do is the jump. */
 static bool run_update(struct kimage *target)
 {
 	struct update u = {};
-	struct ksu_save *s = &u.walk.save;
-	unsigned int i;
+	struct ksu_save *s = &u.save;
 
-	if (!ksu_walk_begin(&u.walk, &ksu_last_refusal, false))
+	if (!ksu_save_begin(s, &ksu_last_refusal, false))
 		return false;
 
 	ksu_target_check(s, target);
 	ksu_machine_check(s);
 	refuse_kept_caller(s);
-	for (i = 0; i < ARRAY_SIZE(phases) && !ksu_save_blocked(s); i++)
+	for (unsigned int i = 0; i < ARRAY_SIZE(phases) && !ksu_save_blocked(s); i++)
 		run_phase(&u, phases[i]);
 	if (ksu_save_blocked(s)) {
 		roll_back(&u);
@@ -212,8 +208,7 @@ static bool run_update(struct kimage *target)
 	ksu_header_seal(ksu_target_nonce());
 	pr_info("saved %u processes, and kept %lu pages\n", u.tree.nr_processes,
 		ksu_frames_count());
-	/* Its worker would outlive this stack frame. */
-	rhashtable_destroy(&u.walk.ids);
+	ksu_save_end(s);
 	return true;
 }
 
@@ -221,7 +216,7 @@ static bool run_update(struct kimage *target)
  * ksu_update() - save the marked processes, if there are any
  * @image: The kernel that kernel_kexec() is about to jump to.
  *
- * Return: 0 if it may, or an errno if everything runs on as before.
+ * Return: 0 if the jump may go ahead, or an errno if everything runs on as before.
  */
 int ksu_update(struct kimage *image)
 {
@@ -234,7 +229,7 @@ int ksu_update(struct kimage *image)
 		ksu_blockers_clear(&ksu_last_refusal);
 		/* Freezing a file system waits for grace periods, and so does stopping a device. */
 		rcu_expedite_gp();
-		/* The lock stays taken: this kernel has nothing more to say. */
+		/* On success the lock is not released, so that nothing changes before the jump. */
 		if (run_update(image))
 			return 0;
 		rcu_unexpedite_gp();
@@ -245,35 +240,43 @@ int ksu_update(struct kimage *image)
 	return err;
 }
 
-/* The same walk, carried on past every blocker, with only the kept tasks paused. */
+/* Runs the phases that change nothing. Only the kept tasks are paused. */
 static int rehearse(struct update *u)
 {
-	int err = ksu_park_all(&u->walk.save);
+	int err = ksu_park_all(&u->save);
 
 	if (err)
 		return err;
 	save(u);
 	check_room(u);
-	ksu_walk_run(&u->walk, KSU_QUEUE_SEAL);
-	if (!ksu_save_blocked(&u->walk.save))
+	ksu_save_run_queue(&u->save, KSU_QUEUE_SEAL);
+	if (!ksu_save_blocked(&u->save))
 		verify(u);
 	return 0;
 }
 
+/**
+ * ksu_dry_run() - find all that would block an update
+ * @blockers: The list to add the blockers to.
+ * @target: The next kernel, or NULL to assume one like this.
+ * @dump: Gets a copy of the image if nothing blocks.
+ *
+ * Return: 0, or an errno if the dry run could not be made.
+ */
 int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target,
 		struct ksu_dump *dump)
 {
 	struct update u = { .dump = dump };
-	struct ksu_save *s = &u.walk.save;
+	struct ksu_save *s = &u.save;
 	struct ksu_manifest *manifest = NULL;
 	int err;
 
-	if (!ksu_walk_begin(&u.walk, blockers, true))
+	if (!ksu_save_begin(s, blockers, true))
 		return 0;
 
 	err = target ? ksu_target_try(s, target, &manifest) : 0;
 	ksu_machine_check(s);
-	/* Nothing is paused for a kernel or a machine that could not take any update. */
+	/* No task is paused for a kernel or a machine that could not take any update. */
 	if (!err && !ksu_save_blocked(s))
 		err = rehearse(&u);
 	roll_back(&u);

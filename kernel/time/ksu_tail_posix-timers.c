@@ -9,8 +9,8 @@
 #include <ksu/compat/time.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/all.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/all.h>
 
 /* A timer between the walk, which finds what it refers to, and the seal. */
 struct ksu_timer {
@@ -431,9 +431,10 @@ static void ksu_timer_commit_all(struct ksu_restore *r)
 }
 
 static const struct ksu_kind ksu_posix_timer_kind = {
-	.save_process = ksu_timer_save_all,
-	.validate = ksu_timer_validate,
-	.link = ksu_timer_link,
-	.commit_all = ksu_timer_commit_all,
+	.stage		= KSU_STAGE_TIMERS,
+	.save_process	= ksu_timer_save_all,
+	.validate	= ksu_timer_validate,
+	.link		= ksu_timer_link,
+	.commit_all	= ksu_timer_commit_all,
 };
 ksu_register_kind(posix_timer, ksu_posix_timer_kind);

@@ -30,7 +30,8 @@ static int ksu_cookie_counter_reserve(struct ksu_restore *r, struct ksu_object *
 }
 
 static const struct ksu_kind ksu_cookie_counter_kind = {
-	.save_all		= ksu_cookie_counter_save,
+	.stage		= KSU_STAGE_CONNECTIONS,
+	.save_all	= ksu_cookie_counter_save,
 	.reserve	= ksu_cookie_counter_reserve,
 };
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What TCP and UDP share: addresses, ports, IP options, and when the gate moves. */
+#include <linux/sort.h>
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
 #include <net/transp_v6.h>
+#include <ksu/kinds/gate.h>
 #include <ksu/kinds/inet.h>
 
 /* The default of these follows a sysctl, so they are always saved. */
@@ -220,7 +222,7 @@ void ksu_inet_keep(struct ksu_save *s, struct sock *sk)
 		ksu_inet_gate(s, sk->sk_protocol, sk->sk_num, 0);
 }
 
-static void close_gate(struct ksu_save *s)
+void ksu_gate_close(struct ksu_save *s)
 {
 	if (s->dry_run || ksu_save_blocked(s))
 		return;
@@ -414,7 +416,7 @@ int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_in
 	return ksu_interface_restore(r, rec->unicast6_device, sk, &inet6_sk(sk)->ucast_oif);
 }
 
-static void inet_commit_all(struct ksu_restore *r)
+void ksu_gate_open(struct ksu_restore *r)
 {
 	if (!ksu_gate_is_empty())
 		ksu_announce_addresses();
@@ -429,12 +431,66 @@ static void inet_cleanup(struct ksu_restore *r)
 	ksu_gate_clear();
 }
 
+/* This is the same for both ends of a connection, and has no padding. */
+struct connection {
+	struct end {
+		struct in6_addr address;
+		u32 port;
+	} ends[2];
+	u32 protocol;
+};
+
+static struct connection connection_of(const struct ksu_inet_rec *rec)
+{
+	struct connection c = {
+		.ends = {
+			{ ksu_address(rec->local), rec->local_port },
+			{ ksu_address(rec->remote), rec->remote_port },
+		},
+		.protocol = rec->protocol,
+	};
+
+	if (memcmp(&c.ends[0], &c.ends[1], sizeof(c.ends[0])) > 0)
+		swap(c.ends[0], c.ends[1]);
+	return c;
+}
+
+static int compare_connections(const void *a, const void *b, const void *image)
+{
+	struct connection first = connection_of(ksu_inet_rec(image, *(const ksu_id_t *)a));
+	struct connection second = connection_of(ksu_inet_rec(image, *(const ksu_id_t *)b));
+
+	return memcmp(&first, &second, sizeof(first));
+}
+
+/* If both ends of a connection are kept, they are lost together. Only their addresses match. */
+static int join_connections(struct ksu_restore *r)
+{
+	ksu_id_t *ids = kvcalloc(r->image.nr_objects, sizeof(*ids), GFP_KERNEL | __GFP_NOWARN);
+	const struct ksu_object *obj;
+	int err = 0;
+	u32 nr = 0;
+
+	if (!ids)
+		return -ENOMEM;
+	ksu_for_each_object(obj, &r->image, inet)
+		if (ksu_rec(obj, inet)->bound && ksu_rec(obj, inet)->remote_port)
+			ids[nr++] = obj->id;
+
+	sort_r(ids, nr, sizeof(*ids), compare_connections, NULL, &r->image);
+	for (u32 i = 1; i < nr && !err; i++)
+		if (!compare_connections(&ids[i - 1], &ids[i], &r->image))
+			err = ksu_loss_join(r, ids[i - 1], ids[i]);
+	kvfree(ids);
+	return err;
+}
+
 static const struct ksu_kind inet_kind = {
-	.save_all = close_gate,
-	.validate = inet_validate,
-	.reserve = inet_reserve,
-	.commit_all = inet_commit_all,
-	.cleanup = inet_cleanup,
+	.stage			= KSU_STAGE_SOCKETS,
+	.validate		= inet_validate,
+	.reserve		= inet_reserve,
+	.cleanup		= inet_cleanup,
+	.add_dependencies	= join_connections,
 };
 
 ksu_register_kind(inet, inet_kind);

@@ -10,7 +10,7 @@
 #include <linux/igmp.h>
 #include <linux/rtnetlink.h>
 #include <ksu/kinds/inet.h>
-#include <ksu/engine/lift.h>
+#include <ksu/kinds/without_limit.h>
 
 /**
  * struct tie - what a sock needs of an interface that it is waiting for
@@ -175,7 +175,9 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 }
 
 static const struct ksu_kind interface_kind = {
-	.save_all = interface_finish,
+	.stage		= KSU_STAGE_SOCKETS,
+	.save_all	= interface_finish,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(interface, interface_kind);

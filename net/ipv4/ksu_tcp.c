@@ -560,14 +560,16 @@ static void tcp_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind tcp_kind = {
-	.owns_file = tcp_owns_file,
-	.save_file = tcp_save_file,
-	.save_all = tcp_finish,
-	.validate = tcp_validate,
-	.create = tcp_create,
-	.open_file = ksu_socket_open_file,
-	.commit = tcp_commit,
-	.put = tcp_put,
+	.stage		= KSU_STAGE_CONNECTIONS,
+	.owns_file	= tcp_owns_file,
+	.save_file	= tcp_save_file,
+	.save_all	= tcp_finish,
+	.validate	= tcp_validate,
+	.create		= tcp_create,
+	.open_file	= ksu_socket_open_file,
+	.commit		= tcp_commit,
+	.put		= tcp_put,
+	.abandon	= ksu_tcp_reset_peer,
 };
 
 ksu_register_kind(tcp, tcp_kind);

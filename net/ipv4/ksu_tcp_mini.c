@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TCP's small socks: handshakes that a listener has answered, and TIME_WAIT. */
 #include <ksu/kinds/inet.h>
-#include <ksu/engine/lift.h>
+#include <ksu/kinds/without_limit.h>
 
 /* The client may have had the SYN-ACK, and take itself for connected. */
 void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)

@@ -10,8 +10,8 @@
 #include <linux/xarray.h>
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/netlink.h>
-#include <ksu/schema/netlink.h>
 #include <ksu/kinds/socket.h>
+#include <ksu/schema/netlink.h>
 
 #include "../core/dev.h"
 
@@ -391,16 +391,17 @@ static void ksu_netlink_release_ports(struct ksu_restore *r)
 }
 
 static const struct ksu_kind ksu_netlink_kind = {
-	.owns_file = ksu_netlink_owns_file,
-	.save_file = ksu_netlink_save_file,
-	.validate = ksu_netlink_validate,
-	.reserve = ksu_netlink_reserve,
-	.create = ksu_netlink_create,
-	.open_file = ksu_socket_open_file,
-	.link = ksu_netlink_join_groups,
-	.commit_all = ksu_netlink_report_changes,
-	.put = ksu_socket_put,
-	.cleanup = ksu_netlink_release_ports,
+	.stage		= KSU_STAGE_CONNECTIONS,
+	.owns_file	= ksu_netlink_owns_file,
+	.save_file	= ksu_netlink_save_file,
+	.validate	= ksu_netlink_validate,
+	.reserve	= ksu_netlink_reserve,
+	.create		= ksu_netlink_create,
+	.open_file	= ksu_socket_open_file,
+	.link		= ksu_netlink_join_groups,
+	.commit_all	= ksu_netlink_report_changes,
+	.put		= ksu_socket_put,
+	.cleanup	= ksu_netlink_release_ports,
 };
 
 ksu_register_kind(netlink, ksu_netlink_kind);

@@ -308,14 +308,23 @@ static void ksu_unix_commit(struct ksu_restore *r, struct ksu_object *obj)
 	}
 }
 
+/* Whether this socket was not kept, such as /dev/log. Its unread datagrams may have been. */
+static bool ksu_unix_is_outside(const struct ksu_object *socket)
+{
+	const struct ksu_object *end = ksu_first_child(socket, unix_endpoint);
+
+	return !end || (ksu_first_child(end, unix_redelivery) && !ksu_rec(end, unix_endpoint)->peer);
+}
+
 static const struct ksu_kind ksu_unix_kind = {
-	.owns_file = ksu_unix_owns_file,
-	.save_file = ksu_unix_save_file,
-	.validate = ksu_unix_validate,
-	.create = ksu_unix_create,
-	.open_file = ksu_socket_open_file,
-	.commit = ksu_unix_commit,
-	.put = ksu_socket_put,
+	.owns_file	= ksu_unix_owns_file,
+	.save_file	= ksu_unix_save_file,
+	.validate	= ksu_unix_validate,
+	.create		= ksu_unix_create,
+	.open_file	= ksu_socket_open_file,
+	.commit		= ksu_unix_commit,
+	.put		= ksu_socket_put,
+	.is_common	= ksu_unix_is_outside,
 };
 
 ksu_register_kind(unix_socket, ksu_unix_kind);

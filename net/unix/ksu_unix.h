@@ -6,10 +6,10 @@
 #include <ksu/compat/unix.h>
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/file.h>
-#include <ksu/schema/unix.h>
 #include <ksu/kinds/socket.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/tie.h>
+#include <ksu/schema/unix.h>
 
 static ksu_id_t ksu_unix_mention_sender(struct ksu_save *s, struct sock *sender, struct sock *to);
 static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk);

@@ -10,11 +10,10 @@
 #include <linux/init_task.h>
 #include <linux/sched/user.h>
 #include <ksu/engine/feature.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/sandbox.h>
-#include <ksu/schema/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/sandbox.h>
 
 #define ksu_lift_key_quotas(call)						\
 	ksu_without_limit(key_quota_maxkeys, INT_MAX,					\
@@ -367,11 +366,13 @@ int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *cred_obj, str
 }
 
 static const struct ksu_kind ksu_key_kind = {
-	.save_all = ksu_finish_keys,
-	.validate = ksu_validate_key,
-	.create = ksu_create_key,
-	.commit = ksu_commit_key,
-	.put = ksu_put_key,
+	.stage		= KSU_STAGE_TASKS,
+	.save_all	= ksu_finish_keys,
+	.validate	= ksu_validate_key,
+	.create		= ksu_create_key,
+	.commit		= ksu_commit_key,
+	.put		= ksu_put_key,
+	.is_common	= ksu_always_common,
 };
 
 static const struct ksu_kind ksu_key_link_kind = {

@@ -55,8 +55,9 @@ static int ksu_link_ptracer(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_ptracer_kind = {
-	.save_process = ksu_save_ptracer,
-	.link = ksu_link_ptracer,
+	.stage		= KSU_STAGE_TASKS,
+	.save_process	= ksu_save_ptracer,
+	.link		= ksu_link_ptracer,
 };
 
 ksu_register_kind(ptracer, ksu_ptracer_kind);

@@ -23,7 +23,7 @@
 #define BOOT_CPU	0
 #define HALF_TABLE	(PAGE_SIZE / 2)
 
-int ksu_arch_stage_fallback(struct kimage *image, struct ksu_fallback *fallback)
+int ksu_arch_prepare_fallback(struct kimage *image, struct ksu_fallback *fallback)
 {
 	size_t code_size = ksu_fallback_code_end - ksu_fallback_code;
 	struct page *code = kimage_alloc_control_pages(image, 0);

@@ -11,8 +11,8 @@
 #include <linux/sizes.h>
 #include <asm/ksu.h>
 #include <asm/setup.h>
-#include <ksu/engine/arch.h>
 #include <ksu/compat/core.h>
+#include <ksu/engine/arch.h>
 #include <ksu/image/frames.h>
 
 #include "machine.h"

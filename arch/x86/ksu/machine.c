@@ -4,8 +4,8 @@
 #include <linux/cc_platform.h>
 #include <linux/mm.h>
 #include <asm/e820/api.h>
-#include <ksu/engine/arch.h>
 #include <xen/xen.h>
+#include <ksu/engine/arch.h>
 
 #include "machine.h"
 

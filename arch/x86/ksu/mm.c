@@ -3,9 +3,9 @@
 #include <linux/mm.h>
 #include <ksu/compat/x86_mm.h>
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/mm.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/mm.h>
 #include <ksu/schema/mm.h>
 
 void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id)

@@ -9,12 +9,12 @@
 #include <asm/pkru.h>
 #include <asm/prctl.h>
 #include <asm/proto.h>
-#include <ksu/engine/arch.h>
 #include <ksu/compat/x86.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/task.h>
+#include <ksu/kinds/registers.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/task.h>
 
 bool ksu_arch_carries_regset(unsigned int note)
 {
@@ -92,8 +92,9 @@ void ksu_arch_finish_registers(struct ksu_object *obj)
 }
 
 static const struct ksu_kind thread_kind = {
-	.save_task = thread_save,
-	.link = thread_link,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= thread_save,
+	.link		= thread_link,
 };
 
 ksu_register_kind(x86_thread, thread_kind);

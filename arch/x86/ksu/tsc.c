@@ -7,8 +7,8 @@
 #include <asm/msr.h>
 #include <asm/tsc.h>
 #include <asm/x86_init.h>
-#include <ksu/kinds/clock.h>
 #include <ksu/compat/vdso.h>
+#include <ksu/kinds/clock.h>
 
 static unsigned int known_khz __ro_after_init;
 

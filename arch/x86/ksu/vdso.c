@@ -18,8 +18,8 @@
 #include <ksu/compat/vdso.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/all.h>
 #include <ksu/kinds/vdso.h>
+#include <ksu/schema/all.h>
 
 #include "vdso_image.h"
 

@@ -268,6 +268,7 @@ void ksu_vdso_image_forward(struct ksu_vdso_image *image, unsigned long addr,
 }
 
 static const struct ksu_kind vdso_image_kind = {
-	.validate = image_validate,
+	.validate	= image_validate,
+	.is_common	= ksu_always_common,
 };
 ksu_register_kind(vdso_image, vdso_image_kind);

@@ -13,7 +13,7 @@
 #include <asm/fpu/xstate.h>
 #include <asm/ksu.h>
 #include <asm/sigcontext.h>
-#include <ksu/engine/arch.h>
+#include <ksu/kinds/registers.h>
 
 static u32 pkru_offset __ro_after_init;
 

@@ -5,8 +5,8 @@
 #include <linux/sched/task.h>
 #include <ksu/compat/tty.h>
 #include <ksu/engine/feature.h>
-#include <ksu/schema/task.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/task.h>
 
 #include "../tty.h"
 #include "session.h"
@@ -152,6 +152,7 @@ static void process_tty_commit(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind process_tty_kind = {
+	.stage		= KSU_STAGE_TERMINALS,
 	.save_process	= process_tty_save,
 	.validate	= process_tty_validate,
 	.commit		= process_tty_commit,

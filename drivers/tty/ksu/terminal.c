@@ -11,8 +11,8 @@
 #include <linux/slab.h>
 #include <ksu/kinds/console.h>
 #include <ksu/kinds/file.h>
-#include <ksu/schema/fs.h>
 #include <ksu/kinds/tty.h>
+#include <ksu/schema/fs.h>
 
 #include "session.h"
 

@@ -219,6 +219,7 @@ static void ksu_keymap_check_task(struct ksu_save *s, struct task_struct *task, 
 }
 
 static const struct ksu_kind ksu_keymap_kind = {
+	.stage		= KSU_STAGE_TERMINALS,
 	.save_task	= ksu_keymap_check_task,
 	.validate	= ksu_keymap_validate,
 	.link		= ksu_keymap_link,

@@ -445,7 +445,8 @@ static void *ksu_vt_create(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_vt_kind = {
-	.save_all		= ksu_vt_finish,
+	.stage		= KSU_STAGE_TERMINALS,
+	.save_all	= ksu_vt_finish,
 	.validate	= ksu_vt_validate,
 	.create		= ksu_vt_create,
 };
@@ -582,9 +583,11 @@ static void ksu_consoles_commit_all(struct ksu_restore *r)
 }
 
 static const struct ksu_kind ksu_consoles_kind = {
+	.stage		= KSU_STAGE_TERMINALS,
 	.create		= ksu_consoles_create,
 	.commit		= ksu_consoles_commit,
 	.commit_all	= ksu_consoles_commit_all,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(consoles, ksu_consoles_kind);

@@ -8,13 +8,13 @@
  */
 
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/file.h>
-#include <ksu/engine/lift.h>
-#include <ksu/kinds/path.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
 #include <ksu/kinds/watched.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/fs.h>
 
 #include "../fsnotify.h"
 
@@ -287,6 +287,7 @@ static void ksu_inotify_commit_all(struct ksu_restore *r)
 }
 
 static const struct ksu_kind ksu_inotify_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.owns_file	= ksu_inotify_owns_file,
 	.save_file	= ksu_inotify_save_file,
 	.validate	= ksu_inotify_validate,

@@ -10,11 +10,13 @@
  * Each is usable in any context. If the next kernel lacks the feature, those
  * that "need" block the update in the name of &ksu_save.where, and return false.
  */
-#ifndef _KSU_FEATURE_H
-#define _KSU_FEATURE_H
+#ifndef _KSU_ENGINE_FEATURE_H
+#define _KSU_ENGINE_FEATURE_H
 
 #include <linux/types.h>
 
+struct ksu_need_rec;
+struct ksu_restore;
 struct ksu_save;
 
 bool ksu_need(struct ksu_save *s, const char *feature);
@@ -31,4 +33,7 @@ bool ksu_need_syscall(struct ksu_save *s, unsigned int nr);
 /* Blocks nothing. For state that no program can observe, and that may be left out. */
 bool ksu_target_has(const struct ksu_save *s, const char *feature);
 
-#endif /* _KSU_FEATURE_H */
+/* In the new kernel: fails the restore unless this kernel meets the need @rec. */
+int ksu_need_check(struct ksu_restore *r, const struct ksu_need_rec *rec);
+
+#endif /* _KSU_ENGINE_FEATURE_H */

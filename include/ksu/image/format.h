@@ -3,8 +3,8 @@
  * What one kernel leaves for the next, byte for byte. The boot decompressor and
  * assembly code include this too. Documentation/ksu/format.rst has the layout.
  */
-#ifndef _KSU_FORMAT_H
-#define _KSU_FORMAT_H
+#ifndef _KSU_IMAGE_FORMAT_H
+#define _KSU_IMAGE_FORMAT_H
 
 #define KSU_FORMAT_VERSION	1
 /* The oldest format that this kernel restores. */
@@ -13,7 +13,7 @@
 #ifndef __ASSEMBLY__
 
 #include <linux/types.h>
-#include <ksu/kinds/clock.h>
+#include <asm/byteorder.h>
 #include <uapi/linux/ksu.h>
 
 /* What the old kernel puts among the boot parameters of the new one. */
@@ -39,6 +39,41 @@ struct ksu_section {
 	__le64 size;
 	__le32 crc;
 	__le32 reserved;
+};
+
+/* The hardware clock keeps local time. */
+#define KSU_CLOCK_RTC_LOCAL	(1U << 0)
+
+/* What adjtimex() reports, with @offset in nanoseconds. @adjust is adjtime()'s. */
+struct ksu_ntp_sample {
+	__le64 adjust;
+	__le32 offset, freq, tick, status, constant, maxerror, esterror, tai;
+};
+
+/**
+ * struct ksu_clock_sample - one reading of every clock
+ * @monotonic: CLOCK_MONOTONIC in nanoseconds.
+ * @raw: CLOCK_MONOTONIC_RAW.
+ * @real_offset: How far CLOCK_REALTIME is ahead of @monotonic.
+ * @boot_offset: How far CLOCK_BOOTTIME is.
+ * @times: What times() returns.
+ * @rtc: The hardware clock in nanoseconds, or 0.
+ * @counter: A counter that runs on through the jump.
+ * @counter_khz: Its rate, or 0 if there is none to trust.
+ * @vdso_seq: The sequence count of the vDSO's data.
+ * @ntp: The discipline of the clocks.
+ * @tz_minuteswest: The time zone of settimeofday().
+ * @tz_dsttime: Its other half.
+ * @flags: KSU_CLOCK_* bits.
+ * @reserved: Zero.
+ *
+ * It lives in the image's header: keep it at 128 bytes.
+ */
+struct ksu_clock_sample {
+	__le64 monotonic, raw, real_offset, boot_offset, times, rtc, counter;
+	__le32 counter_khz, vdso_seq;
+	struct ksu_ntp_sample ntp;
+	__le32 tz_minuteswest, tz_dsttime, flags, reserved[3];
 };
 
 /**
@@ -138,4 +173,4 @@ struct ksu_wire_blob {
 };
 
 #endif /* __ASSEMBLY__ */
-#endif /* _KSU_FORMAT_H */
+#endif /* _KSU_IMAGE_FORMAT_H */

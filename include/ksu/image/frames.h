@@ -6,8 +6,8 @@
  * one reference: the boot reference. That is dropped after every
  * &ksu_kind.post_commit, once for each folio that the frames have become by then.
  */
-#ifndef _KSU_FRAMES_H
-#define _KSU_FRAMES_H
+#ifndef _KSU_IMAGE_FRAMES_H
+#define _KSU_IMAGE_FRAMES_H
 
 #include <linux/types.h>
 
@@ -44,4 +44,4 @@ unsigned long ksu_frames_count(void);
 bool ksu_frames_intact(void);
 void ksu_frames_release(void);
 
-#endif /* _KSU_FRAMES_H */
+#endif /* _KSU_IMAGE_FRAMES_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* An image that has been read: records as structs, linked into a forest. */
-#ifndef _KSU_IMAGE_H
-#define _KSU_IMAGE_H
+#ifndef _KSU_IMAGE_IMAGE_H
+#define _KSU_IMAGE_IMAGE_H
 
 #include <ksu/image/schema.h>
 
@@ -32,6 +32,16 @@ struct ksu_image {
 	void *recs;
 };
 
+/* An image as bytes. They must outlive the struct ksu_image that is read from them. */
+struct ksu_source {
+	struct ksu_bytes records;
+	struct ksu_bytes bulk;
+	u32 nr_objects;
+};
+
+/* Checks a record for what the schema cannot say. Returns what is wrong with it, or NULL. */
+typedef const char *(*ksu_validate_t)(const struct ksu_image *image, const struct ksu_object *obj);
+
 #define ksu_rec(obj, name) ((const struct ksu_##name##_rec *)(obj)->rec)
 
 /* Follows a reference, which the reader has checked. NULL for 0. */
@@ -61,4 +71,4 @@ struct ksu_object *ksu_image_next(const struct ksu_image *image, const struct ks
 #define ksu_for_each_object(pos, image, name) \
 	for ((pos) = NULL; ((pos) = ksu_image_next(image, pos, KSU_TYPE_##name));)
 
-#endif /* _KSU_IMAGE_H */
+#endif /* _KSU_IMAGE_IMAGE_H */

@@ -4,8 +4,8 @@
  * the entries, and the build copies them to where the old kernel can read them
  * without unpacking anything. The selftests include this too.
  */
-#ifndef _KSU_MANIFEST_H
-#define _KSU_MANIFEST_H
+#ifndef _KSU_IMAGE_MANIFEST_H
+#define _KSU_IMAGE_MANIFEST_H
 
 #include <linux/types.h>
 
@@ -44,4 +44,4 @@ struct ksu_manifest_entry {
 	{ (__force __le32)KSU_MANIFEST_##what, (__force __le32)(number),	\
 	  (__force __le64)(value), name "\0" }
 
-#endif /* _KSU_MANIFEST_H */
+#endif /* _KSU_IMAGE_MANIFEST_H */

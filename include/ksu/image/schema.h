@@ -16,9 +16,12 @@
  * A field that is zero or empty takes no room in the image, so make zero the
  * usual case. A type number or tag keeps its meaning for good. Values are the
  * uapi's or KSU's own constants: never a kernel flag word, pointer or jiffy.
+ *
+ * A type number only identifies the type. A new type takes the number after the
+ * highest that is in use, whichever file it is in.
  */
-#ifndef _KSU_SCHEMA_H
-#define _KSU_SCHEMA_H
+#ifndef _KSU_IMAGE_SCHEMA_H
+#define _KSU_IMAGE_SCHEMA_H
 
 #include <linux/types.h>
 
@@ -28,7 +31,7 @@ typedef u32 ksu_id_t;
 enum {
 	KSU_TYPE_none	= 0,
 	KSU_TYPE_any	= 1,
-	KSU_NR_TYPES	= 512,
+	KSU_NR_TYPES	= 2048,
 };
 
 /* A few bytes, stored in the record and aligned to 8. */
@@ -70,4 +73,4 @@ struct ksu_blob {
 #define KSU_REF(tag, name, target)	ksu_id_t name;
 #define KSU_OPT_REF(tag, name, target)	ksu_id_t name;
 
-#endif /* _KSU_SCHEMA_H */
+#endif /* _KSU_IMAGE_SCHEMA_H */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_CONSOLE_H
-#define _KSU_CONSOLE_H
+#ifndef _KSU_KINDS_CONSOLE_H
+#define _KSU_KINDS_CONSOLE_H
 
 #include <ksu/engine/kind.h>
 
@@ -20,4 +20,4 @@ static inline ksu_id_t ksu_vt_save(struct ksu_save *s, struct tty_struct *tty)
 }
 #endif
 
-#endif /* _KSU_CONSOLE_H */
+#endif /* _KSU_KINDS_CONSOLE_H */

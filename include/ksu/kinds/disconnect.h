@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_DISCONNECT_H
-#define _KSU_DISCONNECT_H
+#ifndef _KSU_KINDS_DISCONNECT_H
+#define _KSU_KINDS_DISCONNECT_H
 
 #include <linux/compiler.h>
 #include <linux/types.h>
@@ -14,4 +14,4 @@ struct ksu_save;
  */
 __printf(2, 3) bool ksu_disconnect_or_refuse(struct ksu_save *s, const char *fmt, ...);
 
-#endif /* _KSU_DISCONNECT_H */
+#endif /* _KSU_KINDS_DISCONNECT_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Asynchronous I/O, which must have ended before a task can be saved. */
-#ifndef _KSU_DRAIN_H
-#define _KSU_DRAIN_H
+#ifndef _KSU_KINDS_DRAIN_H
+#define _KSU_KINDS_DRAIN_H
 
 #include <linux/sched.h>
 
@@ -30,4 +30,4 @@ bool ksu_io_uring_in_flight(struct task_struct *task);
 /* Blocks the update if @mm has requests in flight. */
 void ksu_aio_check(struct ksu_save *s, struct mm_struct *mm);
 
-#endif /* _KSU_DRAIN_H */
+#endif /* _KSU_KINDS_DRAIN_H */

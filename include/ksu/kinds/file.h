@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_FILE_H
-#define _KSU_FILE_H
+#ifndef _KSU_KINDS_FILE_H
+#define _KSU_KINDS_FILE_H
 
 #include <ksu/engine/kind.h>
 
@@ -72,4 +72,4 @@ const struct ksu_outsider *ksu_outsider_of(struct ksu_save *s, const void *objec
 /* If there is one, blocks the update, naming it and @what, and returns true. */
 bool ksu_refuse_shared(struct ksu_save *s, const void *object, const char *what);
 
-#endif /* _KSU_FILE_H */
+#endif /* _KSU_KINDS_FILE_H */

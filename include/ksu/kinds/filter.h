@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_FILTER_H
-#define _KSU_FILTER_H
+#ifndef _KSU_KINDS_FILTER_H
+#define _KSU_KINDS_FILTER_H
 
 #include <linux/filter.h>
 
@@ -8,4 +8,4 @@
 struct bpf_prog *ksu_filter_create(const struct sock_filter *insns, unsigned short len,
 				   bpf_aux_classic_check_t check);
 
-#endif /* _KSU_FILTER_H */
+#endif /* _KSU_KINDS_FILTER_H */

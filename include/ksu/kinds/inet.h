@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the files that carry TCP and UDP, net/ipv4/ksu_*.c, offer one another. */
-#ifndef _KSU_INET_H
-#define _KSU_INET_H
+#ifndef _KSU_KINDS_INET_H
+#define _KSU_KINDS_INET_H
 
 #include <ksu/compat/inet.h>
 #include <ksu/engine/feature.h>
@@ -84,6 +84,10 @@ bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk);
 int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_shared);
 int ksu_tcp_hash(struct sock *sk, int state);
 
+/* kernel/ksu/kinds/net/reset.c. Nothing is sent before the commit. */
+
+void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp);
+
 /* ksu_tcp_stream.c */
 
 void ksu_tcp_need_features(struct ksu_save *s, u32 features);
@@ -124,4 +128,4 @@ bool ksu_tcp_is_leftover(const struct sock *sk);
 void ksu_tcp_drain(struct ksu_save *s);
 void ksu_tcp_wake_all(void);
 
-#endif /* _KSU_INET_H */
+#endif /* _KSU_KINDS_INET_H */

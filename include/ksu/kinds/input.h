@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_INPUT_H
-#define _KSU_INPUT_H
+#ifndef _KSU_KINDS_INPUT_H
+#define _KSU_KINDS_INPUT_H
 
 #include <linux/fs.h>
 #include <ksu/schema/console.h>
@@ -33,4 +33,4 @@ struct ksu_input_driver {
 extern const struct ksu_input_driver ksu_evdev_driver;
 extern const struct ksu_input_driver ksu_mousedev_driver;
 
-#endif /* _KSU_INPUT_H */
+#endif /* _KSU_KINDS_INPUT_H */

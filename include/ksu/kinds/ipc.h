@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What System V objects, and the two kinds of message queue, have in common. */
-#ifndef _KSU_IPC_H
-#define _KSU_IPC_H
+#ifndef _KSU_KINDS_IPC_H
+#define _KSU_KINDS_IPC_H
 
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
@@ -46,4 +46,4 @@ void ksu_message_save(struct ksu_save *s, const struct msg_msg *msg, ksu_id_t qu
 /* A new message for an ipc_message record, or NULL. */
 struct msg_msg *ksu_message_restore(const struct ksu_object *obj);
 
-#endif /* _KSU_IPC_H */
+#endif /* _KSU_KINDS_IPC_H */

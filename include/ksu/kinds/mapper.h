@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_MAPPER_H
-#define _KSU_MAPPER_H
+#ifndef _KSU_KINDS_MAPPER_H
+#define _KSU_KINDS_MAPPER_H
 
 #include <linux/init.h>
 #include <linux/list.h>
@@ -36,4 +36,4 @@ void __init ksu_mapper_add(struct ksu_mapper *mapper);
 	}						\
 	late_initcall(mapper##_register)
 
-#endif /* _KSU_MAPPER_H */
+#endif /* _KSU_KINDS_MAPPER_H */

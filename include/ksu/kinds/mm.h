@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_MM_H
-#define _KSU_MM_H
+#ifndef _KSU_KINDS_MM_H
+#define _KSU_KINDS_MM_H
 
 #include <ksu/engine/kind.h>
 
@@ -24,4 +24,4 @@ bool ksu_is_memory_limit(const char *file);
 void ksu_arch_mm_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t id);
 int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm_struct *mm);
 
-#endif /* _KSU_MM_H */
+#endif /* _KSU_KINDS_MM_H */

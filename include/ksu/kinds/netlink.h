@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What netlink listeners have missed during an update. Bit N of a mask is group N + 1. */
-#ifndef _KSU_NETLINK_STATE_H
-#define _KSU_NETLINK_STATE_H
+#ifndef _KSU_KINDS_NETLINK_H
+#define _KSU_KINDS_NETLINK_H
 
 #include <ksu/engine/kind.h>
 
@@ -18,4 +18,4 @@ u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *new
 /* Differs if a device has come or gone. It is never 0. */
 u64 ksu_devices_digest(void);
 
-#endif /* _KSU_NETLINK_STATE_H */
+#endif /* _KSU_KINDS_NETLINK_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The numbers by which stat() tells files apart: st_dev and st_ino. */
-#ifndef _KSU_NUMBER_H
-#define _KSU_NUMBER_H
+#ifndef _KSU_KINDS_NUMBER_H
+#define _KSU_KINDS_NUMBER_H
 
 #include <linux/fs.h>
 #include <ksu/engine/kind.h>
@@ -24,4 +24,4 @@ void ksu_proc_set_ino(struct inode *inode, u64 ino);
 void ksu_ns_number_save(struct ksu_save *s, const struct ns_common *ns, ksu_id_t id);
 void ksu_ns_number_restore(const struct ksu_object *obj, struct ns_common *ns);
 
-#endif /* _KSU_NUMBER_H */
+#endif /* _KSU_KINDS_NUMBER_H */

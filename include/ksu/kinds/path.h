@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* More about paths than most kinds need. See ksu/kinds/file.h first. */
-#ifndef _KSU_PATH_H
-#define _KSU_PATH_H
+#ifndef _KSU_KINDS_PATH_H
+#define _KSU_KINDS_PATH_H
 
 #include <linux/fs.h>
 #include <ksu/engine/kind.h>
@@ -65,4 +65,4 @@ void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char
 int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev);
 int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid);
 
-#endif /* _KSU_PATH_H */
+#endif /* _KSU_KINDS_PATH_H */

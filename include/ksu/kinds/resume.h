@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_RESUME_H
-#define _KSU_RESUME_H
+#ifndef _KSU_KINDS_RESUME_H
+#define _KSU_KINDS_RESUME_H
 
 struct task_struct;
 
@@ -53,4 +53,4 @@ long ksu_resume_recvmmsg(struct ksu_call *call);
 /* How the native system call @nr is resumed, or NULL if it has no hook. */
 ksu_resume_t ksu_arch_resume_of(int nr);
 
-#endif /* _KSU_RESUME_H */
+#endif /* _KSU_KINDS_RESUME_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Namespaces and security labels, for the kinds whose objects have them. */
-#ifndef _KSU_SANDBOX_H
-#define _KSU_SANDBOX_H
+#ifndef _KSU_KINDS_SANDBOX_H
+#define _KSU_KINDS_SANDBOX_H
 
 #include <ksu/engine/kind.h>
 
@@ -28,4 +28,4 @@ size_t ksu_apparmor_cred_slot(size_t *offset);
 /* Only with CONFIG_AUDIT. Later logins get higher session ids than @session. */
 void ksu_login_reserve(unsigned int session);
 
-#endif /* _KSU_SANDBOX_H */
+#endif /* _KSU_KINDS_SANDBOX_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Files that live in memory: on tmpfs, memfds, and what lies behind shared memory. */
-#ifndef _KSU_SHMEM_H
-#define _KSU_SHMEM_H
+#ifndef _KSU_KINDS_SHMEM_H
+#define _KSU_KINDS_SHMEM_H
 
 #include <ksu/image/schema.h>
 
@@ -41,4 +41,4 @@ void ksu_shmem_reserve_inos(bool internal, u64 end);
 void ksu_shmem_lift_limits(struct super_block *sb);
 void ksu_shmem_settle_limits(struct super_block *sb, const char *options);
 
-#endif /* _KSU_SHMEM_H */
+#endif /* _KSU_KINDS_SHMEM_H */

@@ -5,8 +5,8 @@
  * A family has a kind of its own, which owns the file, refers to a socket
  * record, and has the struct socket as its live object.
  */
-#ifndef _KSU_SOCKET_H
-#define _KSU_SOCKET_H
+#ifndef _KSU_KINDS_SOCKET_H
+#define _KSU_KINDS_SOCKET_H
 
 #include <linux/array_size.h>
 #include <linux/list.h>
@@ -118,4 +118,4 @@ bool ksu_device_is_up(const struct net_device *dev);
 /* Tells the neighbours about each address of this machine as it comes up. */
 void ksu_announce_addresses(void);
 
-#endif /* _KSU_SOCKET_H */
+#endif /* _KSU_KINDS_SOCKET_H */

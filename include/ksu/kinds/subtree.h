@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_SUBTREE_H
-#define _KSU_SUBTREE_H
+#ifndef _KSU_KINDS_SUBTREE_H
+#define _KSU_KINDS_SUBTREE_H
 
 #include <linux/list.h>
 #include <linux/path.h>
@@ -18,4 +18,4 @@ extern struct list_head ksu_subtree_rules;
 
 #define ksu_for_each_subtree_rule(rule) list_for_each_entry(rule, &ksu_subtree_rules, node)
 
-#endif /* _KSU_SUBTREE_H */
+#endif /* _KSU_KINDS_SUBTREE_H */

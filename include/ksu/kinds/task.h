@@ -6,8 +6,8 @@
  * live thread for a process record, a struct pid, and a struct cred. Every
  * task exists, in its cgroup, before any memory or file is restored.
  */
-#ifndef _KSU_TASK_H
-#define _KSU_TASK_H
+#ifndef _KSU_KINDS_TASK_H
+#define _KSU_KINDS_TASK_H
 
 #include <ksu/engine/kind.h>
 
@@ -29,4 +29,4 @@ int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id,
 			int (*fn)(struct ksu_restore *r, struct ksu_object *obj),
 			struct ksu_object *obj);
 
-#endif /* _KSU_TASK_H */
+#endif /* _KSU_KINDS_TASK_H */

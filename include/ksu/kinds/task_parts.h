@@ -3,14 +3,14 @@
  * The parts of a task, which tree.c restores in the order that they need.
  * A function named _install runs in the restored task; @obj is its record.
  */
-#ifndef _KSU_TASK_PARTS_H
-#define _KSU_TASK_PARTS_H
+#ifndef _KSU_KINDS_TASK_PARTS_H
+#define _KSU_KINDS_TASK_PARTS_H
 
 #include <linux/sched/signal.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/task.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/task.h>
 
 struct cgroup;
 struct cred;
@@ -18,8 +18,6 @@ struct key;
 struct path;
 struct user_namespace;
 struct uts_namespace;
-
-typedef int (*ksu_step_t)(struct ksu_restore *r, struct ksu_object *obj);
 
 /* The restored task that a record belongs to, or a live one of that process. */
 static inline struct task_struct *ksu_owner(const struct ksu_object *obj)
@@ -36,8 +34,8 @@ static inline struct sighand_struct *ksu_sighand(const struct task_struct *task)
 /* puppet.c */
 int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj);
 void ksu_puppet_wait_asleep(struct task_struct *task);
-void ksu_puppet_exit(struct ksu_object *obj, int status);
-void ksu_puppet_release(struct ksu_object *obj);
+void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status);
+void ksu_puppet_release(struct ksu_restore *r, struct ksu_object *obj);
 
 /* process.c */
 void ksu_process_save(struct ksu_save *s, struct task_struct *leader, struct task_struct *live);
@@ -89,4 +87,4 @@ struct key *ksu_persistent_keyrings(struct user_namespace *ns);
 struct key *ksu_get_persistent_keyring(const char *description);
 int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj);
 
-#endif /* _KSU_TASK_PARTS_H */
+#endif /* _KSU_KINDS_TASK_PARTS_H */

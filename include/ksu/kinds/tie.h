@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Descriptors of processes that are not kept: see &struct ksu_tie. */
-#ifndef _KSU_TIE_H
-#define _KSU_TIE_H
+#ifndef _KSU_KINDS_TIE_H
+#define _KSU_KINDS_TIE_H
 
 #include <ksu/image/schema.h>
 
@@ -17,4 +17,4 @@ int ksu_unix_can_redeliver(struct file *file, bool greets);
 /* Saves what the successor of such a socket is to get. @file lasts for the walk. */
 void ksu_unix_redeliver(struct ksu_save *s, struct file *file, struct ksu_bytes greeting);
 
-#endif /* _KSU_TIE_H */
+#endif /* _KSU_KINDS_TIE_H */

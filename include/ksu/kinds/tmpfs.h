@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The names on tmpfs, devtmpfs and ramfs, which go with the old kernel and are made again. */
-#ifndef _KSU_TMPFS_H
-#define _KSU_TMPFS_H
+#ifndef _KSU_KINDS_TMPFS_H
+#define _KSU_KINDS_TMPFS_H
 
 #include <ksu/engine/kind.h>
 
@@ -39,4 +39,4 @@ int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is
 void ksu_tmpfs_acls_save(struct ksu_save *s, struct inode *inode, ksu_id_t id);
 int ksu_tmpfs_acls_restore(const struct ksu_object *obj, struct inode *inode);
 
-#endif /* _KSU_TMPFS_H */
+#endif /* _KSU_KINDS_TMPFS_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the parts of a terminal need of one another. */
-#ifndef _KSU_TTY_H
-#define _KSU_TTY_H
+#ifndef _KSU_KINDS_TTY_H
+#define _KSU_KINDS_TTY_H
 
 #include <linux/major.h>
 #include <linux/tty.h>
@@ -68,4 +68,4 @@ static inline struct tty_struct *ksu_file_tty(const struct file *file)
 	return ((struct tty_file_private *)file->private_data)->tty;
 }
 
-#endif /* _KSU_TTY_H */
+#endif /* _KSU_KINDS_TTY_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The vDSO and its data pages, which the architecture carries apart from other mappings. */
-#ifndef _KSU_VDSO_H
-#define _KSU_VDSO_H
+#ifndef _KSU_KINDS_VDSO_H
+#define _KSU_KINDS_VDSO_H
 
 #include <ksu/engine/kind.h>
 
@@ -15,4 +15,4 @@ void ksu_vdso_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id);
 /* For current->mm, once all its other mappings exist. Takes the mmap lock. */
 int ksu_vdso_restore(struct ksu_restore *r, struct ksu_object *mm_obj);
 
-#endif /* _KSU_VDSO_H */
+#endif /* _KSU_KINDS_VDSO_H */

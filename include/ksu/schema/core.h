@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The image as a whole: types 2 to 15. */
+/* The image as a whole. */
 #if !defined(_KSU_SCHEMA_CORE_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_CORE_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Files, events and IPC: types 192 to 319. */
+/* Files, events and IPC. */
 #if !defined(_KSU_SCHEMA_FS_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_FS_H
 

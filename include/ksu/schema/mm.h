@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Memory: types 128 to 191. */
+/* Memory. */
 #if !defined(_KSU_SCHEMA_MM_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_MM_H
 

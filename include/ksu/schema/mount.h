@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Mount namespaces: types 476 to 487. */
+/* Mount namespaces. */
 #if !defined(_KSU_SCHEMA_MOUNT_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_MOUNT_H
 

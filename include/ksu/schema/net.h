@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Sockets in general, TCP and UDP: types 320 to 383. */
+/* Sockets in general, TCP and UDP. */
 #if !defined(_KSU_SCHEMA_NET_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_NET_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Netlink sockets: types 432 to 447. */
+/* Netlink sockets. */
 #if !defined(_KSU_SCHEMA_NETLINK_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_NETLINK_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Interrupted system calls: types 96 to 127. */
+/* Interrupted system calls. */
 #if !defined(_KSU_SCHEMA_RESUME_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_RESUME_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tasks and processes: types 16 to 63. Times are in nanoseconds. */
+/* Tasks and processes. Times are in nanoseconds. */
 #if !defined(_KSU_SCHEMA_TASK_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TASK_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Timers and the vDSO: types 64 to 95. */
+/* Timers and the vDSO. */
 #if !defined(_KSU_SCHEMA_TIME_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TIME_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Terminals: types 448 to 459. */
+/* Terminals. */
 #if !defined(_KSU_SCHEMA_TTY_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TTY_H
 

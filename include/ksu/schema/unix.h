@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Unix sockets: types 384 to 431. */
+/* Unix sockets. */
 #if !defined(_KSU_SCHEMA_UNIX_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_UNIX_H
 

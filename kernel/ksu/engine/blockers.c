@@ -6,9 +6,9 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <ksu/limits.h>
 
 #include "blockers.h"
-#include <ksu/limits.h>
 
 struct entry {
 	struct list_head node;

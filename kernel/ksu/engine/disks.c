@@ -15,10 +15,9 @@
 #include <linux/syscalls.h>
 #include <linux/workqueue.h>
 #include <ksu/compat/core.h>
-#include <ksu/engine/save.h>
-
-#include "disks.h"
 #include <ksu/limits.h>
+
+#include "phases.h"
 
 /* Freezes @sb, or syncs all without one. Of the two sides, the second to set @left frees it. */
 struct errand {

@@ -35,13 +35,13 @@ enum on_failure {
 #define LAST_TRY_PATIENCE	10
 
 static enum on_failure on_failure;
-static struct ksu_fallback way_back;
+static struct ksu_fallback fallback;
 /* Why this kernel, being the fallback, runs. */
 static struct ksu_failure cause;
 
 static struct ksu_failure *failure_page(void)
 {
-	return phys_to_virt(le64_to_cpu(way_back.failure));
+	return phys_to_virt(le64_to_cpu(fallback.failure));
 }
 
 static void note_failure(const char *reason)
@@ -67,7 +67,7 @@ static void leave(const char *reason)
 		return;
 	note_failure(reason);
 	ksu_header()->state = cpu_to_le32(KSU_IMAGE_SEALED);
-	ksu_arch_fall_back(&way_back);
+	ksu_arch_fall_back(&fallback);
 }
 
 bool ksu_can_fall_back(void)
@@ -121,7 +121,7 @@ static struct notifier_block oops_notifier = { .notifier_call = notify_oops };
 
 static unsigned long deadline_seconds(void)
 {
-	return le32_to_cpu(way_back.deadline) * (ksu_fallback_cause() ? LAST_TRY_PATIENCE : 1UL);
+	return le32_to_cpu(fallback.deadline) * (ksu_fallback_cause() ? LAST_TRY_PATIENCE : 1UL);
 }
 
 static void miss_deadline(struct timer_list *timer)
@@ -145,13 +145,13 @@ static void __init note_cause(void)
 	strscpy(cause.log, failure->log, sizeof(cause.log));
 }
 
-void __init ksu_fallback_arm(const struct ksu_fallback *fallback)
+void __init ksu_fallback_arm(const struct ksu_fallback *from_header)
 {
-	if (!fallback->entry || !is_kept_page(fallback->entry) ||
-	    !is_kept_page(fallback->page_table) || !is_kept_page(fallback->failure))
+	if (!from_header->entry || !is_kept_page(from_header->entry) ||
+	    !is_kept_page(from_header->page_table) || !is_kept_page(from_header->failure))
 		return;
 
-	way_back = *fallback;
+	fallback = *from_header;
 	note_cause();
 	on_failure = ksu_fallback_cause() ? REBOOT : FALL_BACK;
 	register_die_notifier(&oops_notifier);

@@ -1,332 +1,234 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which records go when one cannot be restored.
+ * Works out which objects a fallback loses when it cannot restore one.
  *
- * Whatever refers to a lost record is lost. So is whatever that refers to, since
- * its other users would miss their partner; unless it is merely common to them.
- * A record and its children go together.
+ * An object that refers to a lost object is lost. So is an object that a lost one
+ * refers to, since its other users would miss their partner, unless its kind says
+ * that it is merely common to them. A parent and its children are lost together.
+ * Kinds add the dependencies that no reference shows.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
 
-#include <linux/nospec.h>
 #include <linux/slab.h>
-#include <linux/sort.h>
-#include <ksu/kinds/inet.h>
-#include <ksu/schema/all.h>
 
-#include "loss.h"
 #include "../image/schema.h"
+#include "loss.h"
 
-/* @dependents starts a list of edges. @next is the record that was lost after it. */
+#define LOSS_GFP	(GFP_KERNEL | __GFP_NOWARN)
+
+/**
+ * struct vertex - one object in the graph
+ * @dependents: The first of the edges to the objects that depend on it, or 0.
+ * @next_lost: The object that was lost next, for the same reason, or 0.
+ * @lost: Whether it is lost.
+ */
 struct vertex {
 	u32 dependents;
-	ksu_id_t next;
+	ksu_id_t next_lost;
 	bool lost;
 };
 
+/* @next is the next edge from the same vertex, or 0. */
 struct edge {
 	ksu_id_t dependent;
 	u32 next;
 };
 
-/* Indexed by id and by the number of the edge, both from 1. Without @edges, they are counted. */
-static struct graph {
-	const struct ksu_image *image;
-	struct vertex *vertices;
+/* Vertices are indexed by id. Edges are numbered from 1 too, and @edge_room counts from 0. */
+struct ksu_loss_graph {
 	struct edge *edges;
-	u32 nr_edges;
-} graph;
+	u32 nr_edges, edge_room;
+	struct vertex vertices[];
+};
 
-static struct {
-	char reason[KSU_REASON_LEN];
-	struct ksu_lost_process *processes;
-	u32 nr_processes;
-} report;
-
-/* A Unix socket that was not kept, such as /dev/log. Its datagrams may have been. */
-static bool is_outside(const struct ksu_object *socket)
+static int grow_edges(struct ksu_loss_graph *graph)
 {
-	const struct ksu_object *end = ksu_first_child(socket, unix_endpoint);
+	u32 room = max_t(u32, 2 * graph->edge_room, PAGE_SIZE / sizeof(struct edge));
+	struct edge *edges = kvcalloc(room, sizeof(*edges), LOSS_GFP);
 
-	return !end || (ksu_first_child(end, unix_redelivery) && !ksu_rec(end, unix_endpoint)->peer);
+	if (!edges)
+		return -ENOMEM;
+	if (graph->edges)
+		memcpy(edges, graph->edges, array_size(graph->edge_room, sizeof(*edges)));
+	kvfree(graph->edges);
+	graph->edges = edges;
+	graph->edge_room = room;
+	return 0;
 }
 
-/* Whether the users of @obj exchange nothing through it. */
-static bool is_common(const struct ksu_object *obj)
+static int add_edge(struct ksu_loss_graph *graph, ksu_id_t dependent, ksu_id_t on)
 {
-	switch (obj->type) {
-	case KSU_TYPE_apparmor_label:
-	case KSU_TYPE_cgroup:
-	case KSU_TYPE_consoles:
-	case KSU_TYPE_cred:
-	case KSU_TYPE_interface:
-	case KSU_TYPE_key:
-	case KSU_TYPE_mount:
-	case KSU_TYPE_orphan:
-	case KSU_TYPE_path:
-	case KSU_TYPE_peer_group:
-	case KSU_TYPE_pid:
-	case KSU_TYPE_reaped_pid:
-	case KSU_TYPE_seccomp_filter:
-	case KSU_TYPE_tmpfs_name:
-	case KSU_TYPE_tmpfs_node:
-	case KSU_TYPE_vdso_image:
-		return true;
-	case KSU_TYPE_unix_socket:
-		return is_outside(obj);
-	default:
-		return false;
-	}
+	u32 number = graph->nr_edges + 1;
+
+	if (number >= graph->edge_room && grow_edges(graph))
+		return -ENOMEM;
+	graph->edges[number] = (struct edge){ dependent, graph->vertices[on].dependents };
+	graph->vertices[on].dependents = number;
+	graph->nr_edges = number;
+	return 0;
 }
 
-static void depend(ksu_id_t dependent, ksu_id_t on)
+int ksu_loss_join(struct ksu_restore *r, ksu_id_t a, ksu_id_t b)
 {
-	graph.nr_edges++;
-	if (!graph.edges)
-		return;
-	graph.edges[graph.nr_edges] = (struct edge){ dependent, graph.vertices[on].dependents };
-	graph.vertices[on].dependents = graph.nr_edges;
+	return add_edge(r->loss_graph, a, b) ?: add_edge(r->loss_graph, b, a);
 }
 
-static void tie(ksu_id_t a, ksu_id_t b)
+static int add_reference(struct ksu_restore *r, ksu_id_t from, ksu_id_t to)
 {
-	depend(a, b);
-	depend(b, a);
+	const struct ksu_object *target = ksu_image_object(&r->image, to);
+	const struct ksu_kind *kind = ksu_kind_of(target->type);
+
+	if (kind->is_common && kind->is_common(target))
+		return add_edge(r->loss_graph, from, to);
+	return ksu_loss_join(r, from, to);
 }
 
-static void follow_references(const struct ksu_object *obj)
+static int add_references(struct ksu_restore *r, const struct ksu_object *obj)
 {
 	const struct ksu_field *field;
 
-	if (obj->parent)
-		tie(obj->id, obj->parent->id);
+	if (obj->parent && ksu_loss_join(r, obj->id, obj->parent->id))
+		return -ENOMEM;
 
 	ksu_for_each_field(field, ksu_schema_of(obj->type)) {
 		const ksu_id_t *id = obj->rec + field->offset;
 
-		if ((field->type != KSU_FIELD_REF && field->type != KSU_FIELD_OPT_REF) || !*id)
+		if (field->type != KSU_FIELD_REF && field->type != KSU_FIELD_OPT_REF)
 			continue;
-		depend(obj->id, *id);
-		if (!is_common(ksu_image_object(graph.image, *id)))
-			depend(*id, obj->id);
+		if (*id && add_reference(r, obj->id, *id))
+			return -ENOMEM;
 	}
+	return 0;
 }
 
-/* A pid is only a name, and outlives its process. But not the members of its session. */
-static void tie_members(const struct ksu_object *process, ksu_id_t pid, ksu_id_t *members)
-{
-	/* The kernel's and init's are those of whoever has not asked for its own. */
-	if (ksu_rec(ksu_image_object(graph.image, pid), pid)->nr <= 1)
-		return;
-	if (members[pid])
-		tie(process->id, members[pid]);
-	members[pid] = process->id;
-}
-
-static void tie_sessions(ksu_id_t *scratch)
+static int add_all_edges(struct ksu_restore *r)
 {
 	const struct ksu_object *obj;
+	const struct ksu_kind *kind;
 
-	memset(scratch, 0, (graph.image->nr_objects + 1UL) * sizeof(*scratch));
-	ksu_for_each_object(obj, graph.image, process) {
-		tie_members(obj, ksu_rec(obj, process)->session, scratch);
-		tie_members(obj, ksu_rec(obj, process)->group, scratch);
-	}
-}
-
-/* The same for both ends of a connection. It has no padding. */
-struct connection {
-	struct end {
-		struct in6_addr address;
-		u32 port;
-	} ends[2];
-	u32 protocol;
-};
-
-static struct connection connection_of(ksu_id_t id)
-{
-	const struct ksu_inet_rec *rec = ksu_inet_rec(graph.image, id);
-	struct connection c = {
-		.ends = {
-			{ ksu_address(rec->local), rec->local_port },
-			{ ksu_address(rec->remote), rec->remote_port },
-		},
-		.protocol = rec->protocol,
-	};
-
-	if (memcmp(&c.ends[0], &c.ends[1], sizeof(c.ends[0])) > 0)
-		swap(c.ends[0], c.ends[1]);
-	return c;
-}
-
-static int compare_connections(const void *a, const void *b)
-{
-	struct connection first = connection_of(*(const ksu_id_t *)a);
-	struct connection second = connection_of(*(const ksu_id_t *)b);
-
-	return memcmp(&first, &second, sizeof(first));
-}
-
-/* The two ends of an IP connection know each other by their addresses alone. */
-static void tie_connections(ksu_id_t *scratch)
-{
-	const struct ksu_object *obj;
-	u32 i, nr = 0;
-
-	ksu_for_each_object(obj, graph.image, inet)
-		if (ksu_rec(obj, inet)->bound && ksu_rec(obj, inet)->remote_port)
-			scratch[nr++] = obj->id;
-
-	sort(scratch, nr, sizeof(*scratch), compare_connections, NULL);
-	for (i = 1; i < nr; i++)
-		if (!compare_connections(&scratch[i - 1], &scratch[i]))
-			tie(scratch[i - 1], scratch[i]);
-}
-
-static void add_edges(ksu_id_t *scratch)
-{
-	const struct ksu_object *obj;
-
-	graph.nr_edges = 0;
-	ksu_for_each_object(obj, graph.image, any) {
-		follow_references(obj);
+	ksu_for_each_object(obj, &r->image, any) {
+		if (add_references(r, obj))
+			return -ENOMEM;
 		cond_resched();
 	}
-	tie_sessions(scratch);
-	tie_connections(scratch);
+	ksu_for_each_kind(kind)
+		if (kind->add_dependencies && kind->add_dependencies(r))
+			return -ENOMEM;
+	return 0;
 }
 
-static u32 count_processes(void)
+static bool is_process(const struct ksu_object *obj)
+{
+	return ksu_kind_of(obj->type)->describe_lost;
+}
+
+static u32 count_processes(const struct ksu_image *image)
 {
 	const struct ksu_object *obj;
 	u32 nr = 0;
 
-	ksu_for_each_object(obj, graph.image, process)
-		nr++;
+	ksu_for_each_object(obj, image, any)
+		nr += is_process(obj);
 	return nr;
 }
 
-/* Takes all the memory now, since a lack of it may be what goes wrong later. */
-void ksu_loss_begin(const struct ksu_image *image)
+/*
+ * All the memory is allocated now, since a lack of memory may be what goes wrong
+ * later. If this fails, the restore is all or nothing, as outside a fallback.
+ */
+void ksu_loss_begin(struct ksu_restore *r)
 {
-	const gfp_t gfp = GFP_KERNEL | __GFP_NOWARN;
-	ksu_id_t *scratch = kvcalloc(image->nr_objects + 1UL, sizeof(*scratch), gfp);
-
-	graph.image = image;
-	graph.vertices = kvcalloc(image->nr_objects + 1UL, sizeof(*graph.vertices), gfp);
-	report.processes = kvcalloc(count_processes(), sizeof(*report.processes), gfp);
-	if (scratch && graph.vertices && report.processes) {
-		add_edges(scratch);
-		graph.edges = kvcalloc(graph.nr_edges + 1UL, sizeof(*graph.edges), gfp);
-	}
-
-	if (graph.edges)
-		add_edges(scratch);
-	else
-		ksu_loss_end();
-	kvfree(scratch);
+	r->loss_graph = kvzalloc(struct_size(r->loss_graph, vertices, r->image.nr_objects + 1UL),
+				 LOSS_GFP);
+	r->lost = kvcalloc(count_processes(&r->image), sizeof(*r->lost), LOSS_GFP);
+	if (!r->loss_graph || !r->lost || add_all_edges(r))
+		ksu_loss_end(r);
 }
 
-void ksu_loss_end(void)
+/* The list of lost processes stays for the rest of the boot, unless it is empty. */
+void ksu_loss_end(struct ksu_restore *r)
 {
-	kvfree(graph.edges);
-	kvfree(graph.vertices);
-	graph = (struct graph){};
-	if (!report.nr_processes) {
-		kvfree(report.processes);
-		report.processes = NULL;
+	if (r->loss_graph)
+		kvfree(r->loss_graph->edges);
+	kvfree(r->loss_graph);
+	r->loss_graph = NULL;
+	if (!r->nr_lost) {
+		kvfree(r->lost);
+		r->lost = NULL;
 	}
 }
 
-bool ksu_is_lost(const struct ksu_object *obj)
+bool ksu_is_lost(const struct ksu_restore *r, const struct ksu_object *obj)
 {
-	return graph.vertices && graph.vertices[obj->id].lost;
+	return r->loss_graph && r->loss_graph->vertices[obj->id].lost;
 }
 
-/* The nearest to the fault comes first, and the others are said to go with it. */
-static void report_process(const struct ksu_object *process, u32 first, const char *reason)
+/* Marks @id and all that depends on it, breadth first. The @next_lost links are the queue. */
+static void mark_lost(struct ksu_loss_graph *graph, ksu_id_t id)
 {
-	const struct ksu_task_rec *leader = ksu_rec(ksu_first_child(process, task), task);
-	struct ksu_lost_process *entry = &report.processes[report.nr_processes];
-
-	entry->index = report.nr_processes++;
-	entry->pid = ksu_rec(ksu_image_object(graph.image, leader->pid), pid)->nr;
-	strscpy(entry->comm, leader->comm, sizeof(entry->comm));
-	if (entry->index == first)
-		strscpy(entry->reason, reason, sizeof(entry->reason));
-	else
-		scnprintf(entry->reason, sizeof(entry->reason), "along with pid %d: %s",
-			  report.processes[first].pid, reason);
-
-	pr_err("pid %d (%*pE) is lost: %*pE\n", entry->pid, (int)strlen(entry->comm), entry->comm,
-	       (int)strlen(entry->reason), entry->reason);
-}
-
-/* Breadth first, with the lost records as the queue. */
-static void spread(ksu_id_t id)
-{
+	struct vertex *vertices = graph->vertices;
 	ksu_id_t last = id;
-	u32 at;
 
-	for (graph.vertices[id].lost = true; id; id = graph.vertices[id].next) {
-		for (at = graph.vertices[id].dependents; at; at = graph.edges[at].next) {
-			ksu_id_t dependent = graph.edges[at].dependent;
+	for (vertices[id].lost = true; id; id = vertices[id].next_lost) {
+		for (u32 edge = vertices[id].dependents; edge; edge = graph->edges[edge].next) {
+			ksu_id_t dependent = graph->edges[edge].dependent;
 
-			if (graph.vertices[dependent].lost)
+			if (vertices[dependent].lost)
 				continue;
-			graph.vertices[dependent].lost = true;
-			graph.vertices[last].next = dependent;
+			vertices[dependent].lost = true;
+			vertices[last].next_lost = dependent;
 			last = dependent;
 		}
 	}
 }
 
-static void report_loss(ksu_id_t id, const char *reason)
+/* @first is the index of the process that is nearest to the failure. The others name it. */
+static void report_process(struct ksu_restore *r, const struct ksu_object *obj, u32 first)
 {
-	u32 first = report.nr_processes;
+	struct ksu_lost_process *entry = &r->lost[r->nr_lost];
 
-	for (; id; id = graph.vertices[id].next)
-		if (ksu_image_object(graph.image, id)->type == KSU_TYPE_process)
-			report_process(ksu_image_object(graph.image, id), first, reason);
+	entry->index = r->nr_lost++;
+	ksu_kind_of(obj->type)->describe_lost(&r->image, obj, entry);
+	if (entry->index == first)
+		strscpy(entry->reason, r->error, sizeof(entry->reason));
+	else
+		scnprintf(entry->reason, sizeof(entry->reason), "along with pid %d: %s",
+			  r->lost[first].pid, r->error);
 
-	if (first == report.nr_processes)
-		pr_err("lost, but no process with it: %*pE\n", (int)strlen(reason), reason);
-	if (!report.reason[0])
-		strscpy(report.reason, reason, sizeof(report.reason));
+	pr_err("pid %d (%*pE) is lost: %*pE\n", entry->pid, (int)strlen(entry->comm), entry->comm,
+	       (int)strlen(entry->reason), entry->reason);
+}
+
+static void report_loss(struct ksu_restore *r, ksu_id_t id)
+{
+	u32 first = r->nr_lost;
+
+	for (; id; id = r->loss_graph->vertices[id].next_lost)
+		if (is_process(ksu_image_object(&r->image, id)))
+			report_process(r, ksu_image_object(&r->image, id), first);
+
+	if (first == r->nr_lost)
+		pr_err("an object is lost that no process depends on: %*pE\n",
+		       (int)strlen(r->error), r->error);
+	if (!r->loss_reason[0])
+		strscpy(r->loss_reason, r->error, sizeof(r->loss_reason));
 }
 
 /**
- * ksu_lose() - give up on a record, and on all that goes with it
- * @obj: The record. It may be lost already.
- * @reason: Why it cannot be restored.
+ * ksu_lose() - give up on an object, and on all that depends on it
+ * @r: The restore. Its error says why the object cannot be restored.
+ * @obj: The object. It may be lost already.
  *
  * Return: false if the restore cannot go on without it.
  */
-bool ksu_lose(const struct ksu_object *obj, const char *reason)
+bool ksu_lose(struct ksu_restore *r, const struct ksu_object *obj)
 {
-	if (!graph.vertices)
+	if (!r->loss_graph)
 		return false;
-	if (!ksu_is_lost(obj)) {
-		spread(obj->id);
-		report_loss(obj->id, reason);
+	if (!ksu_is_lost(r, obj)) {
+		mark_lost(r->loss_graph, obj->id);
+		report_loss(r, obj->id);
 	}
 	return true;
-}
-
-/* Why the first thing was lost, or "". */
-const char *ksu_loss_reason(void)
-{
-	return report.reason;
-}
-
-u32 ksu_loss_nr_processes(void)
-{
-	return report.nr_processes;
-}
-
-/* @index must be below their number. */
-const struct ksu_lost_process *ksu_loss_process(u32 index)
-{
-	return &report.processes[array_index_nospec(index, report.nr_processes)];
 }

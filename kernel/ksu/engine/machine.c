@@ -9,10 +9,9 @@
 #include <linux/swap.h>
 #include <ksu/engine/arch.h>
 #include <ksu/image/frames.h>
-#include <ksu/engine/save.h>
-
 #include <ksu/limits.h>
-#include "machine.h"
+
+#include "phases.h"
 
 /* Memory goes online a section at a time, so one frame stands for the rest of its section. */
 static int check_ram_range(unsigned long pfn, unsigned long nr, void *data)

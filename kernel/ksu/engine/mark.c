@@ -8,9 +8,8 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <ksu/engine/mark.h>
 #include <ksu/engine/save.h>
-
-#include "mark.h"
 
 struct change {
 	u8 clear, set;

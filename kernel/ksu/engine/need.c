@@ -6,14 +6,13 @@
 
 #include <linux/bitmap.h>
 #include <ksu/engine/feature.h>
-#include <ksu/image/format.h>
 #include <ksu/engine/restore.h>
+#include <ksu/image/format.h>
 #include <ksu/schema/core.h>
 
 #include "../image/manifest.h"
-#include "need.h"
 #include "../image/schema.h"
-#include "save.h"
+#include "need.h"
 
 /**
  * struct ksu_needs - what one walk has asked for
@@ -32,11 +31,6 @@ struct ksu_needs {
 	u64 listed[];
 };
 
-static struct ksu_needs *needs_of(const struct ksu_save *s)
-{
-	return ksu_walk_of(s)->needs;
-}
-
 /* Until ksu_needs_set_target(), the next kernel is taken to be like this one. */
 bool ksu_needs_begin(struct ksu_save *s)
 {
@@ -51,21 +45,21 @@ bool ksu_needs_begin(struct ksu_save *s)
 
 	needs->own = own;
 	needs->target = own;
-	ksu_walk_of(s)->needs = needs;
+	s->needs = needs;
 	return true;
 }
 
 /* Call before anything is saved. @target must outlast the walk. */
 void ksu_needs_set_target(struct ksu_save *s, const struct ksu_manifest *target)
 {
-	needs_of(s)->target = target;
+	s->needs->target = target;
 }
 
 /* One object may have thousands of records, and need the same for each. */
 static bool is_news(struct ksu_save *s, const void *subject)
 {
 	const struct ksu_where *now = &s->where;
-	struct ksu_needs *needs = needs_of(s);
+	struct ksu_needs *needs = s->needs;
 	struct ksu_where last = needs->last_where;
 	bool same = needs->last_refused == subject && last.kind == now->kind &&
 		    last.task == now->task && last.fd == now->fd && last.start == now->start;
@@ -85,7 +79,7 @@ static const char *noun(u32 what)
 static void refuse_offer(struct ksu_save *s, const struct ksu_manifest_item *ours,
 			 const struct ksu_manifest_item *theirs, u64 value)
 {
-	const char *release = needs_of(s)->target->release;
+	const char *release = s->needs->target->release;
 	bool cut = theirs && theirs->cut;
 
 	if (!is_news(s, ours))
@@ -100,7 +94,7 @@ static void refuse_offer(struct ksu_save *s, const struct ksu_manifest_item *our
 
 static void list_in_image(struct ksu_save *s, const struct ksu_manifest_item *ours, u64 value)
 {
-	struct ksu_needs *needs = needs_of(s);
+	struct ksu_needs *needs = s->needs;
 	u64 *listed = &needs->listed[ours - needs->own->offers];
 	struct ksu_need_rec rec = {
 		.what = ours->what,
@@ -123,7 +117,7 @@ static bool need_offer(struct ksu_save *s, const struct ksu_manifest_item *ours,
 	if (!ours || !value)
 		return true;
 
-	theirs = ksu_manifest_find(needs_of(s)->target, ours);
+	theirs = ksu_manifest_find(s->needs->target, ours);
 	if (!theirs || theirs->value < value) {
 		refuse_offer(s, ours, theirs, value);
 		return false;
@@ -135,14 +129,14 @@ static bool need_offer(struct ksu_save *s, const struct ksu_manifest_item *ours,
 static bool need_numbered(struct ksu_save *s, u32 what, u32 number)
 {
 	struct ksu_manifest_item key = { .what = what, .number = number };
-	const struct ksu_manifest_item *ours = ksu_manifest_find(needs_of(s)->own, &key);
+	const struct ksu_manifest_item *ours = ksu_manifest_find(s->needs->own, &key);
 
 	return need_offer(s, ours, ours && ours->value);
 }
 
 bool ksu_need_amount(struct ksu_save *s, const char *feature, u64 amount)
 {
-	const struct ksu_manifest_item *ours = ksu_manifest_feature(needs_of(s)->own, feature);
+	const struct ksu_manifest_item *ours = ksu_manifest_feature(s->needs->own, feature);
 
 	if (WARN_ON_ONCE(!ours))
 		ksu_refuse(s, "it needs the feature \"%s\", which is in no list", feature);
@@ -160,7 +154,7 @@ bool ksu_need_member(struct ksu_save *s, const char *family, const char *name)
 	const struct ksu_manifest_item *ours;
 
 	snprintf(feature, sizeof(feature), "%s:%s", family, name);
-	ours = ksu_manifest_feature(needs_of(s)->own, feature);
+	ours = ksu_manifest_feature(s->needs->own, feature);
 	/* If it is in use although this kernel was built without it, it is from outside. */
 	return need_offer(s, ours, ours && ours->value);
 }
@@ -172,7 +166,7 @@ bool ksu_need_syscall(struct ksu_save *s, unsigned int nr)
 
 bool ksu_target_has(const struct ksu_save *s, const char *feature)
 {
-	const struct ksu_manifest_item *theirs = ksu_manifest_feature(needs_of(s)->target, feature);
+	const struct ksu_manifest_item *theirs = ksu_manifest_feature(s->needs->target, feature);
 
 	return theirs && theirs->value;
 }
@@ -221,7 +215,7 @@ static bool field_fits(const struct ksu_field *field, const struct ksu_manifest_
 static void refuse_field(struct ksu_save *s, const char *record, const struct ksu_field *field,
 			 const struct ksu_manifest_item *theirs, u64 value)
 {
-	const char *release = needs_of(s)->target->release;
+	const char *release = s->needs->target->release;
 
 	if (!is_news(s, field))
 		return;
@@ -237,7 +231,7 @@ static void refuse_field(struct ksu_save *s, const char *record, const struct ks
 static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *field, u64 value)
 {
 	struct ksu_manifest_item key = { .what = KSU_MANIFEST_FIELD, .type = type, .number = field->tag };
-	const struct ksu_manifest_item *theirs = ksu_manifest_find(needs_of(s)->target, &key);
+	const struct ksu_manifest_item *theirs = ksu_manifest_find(s->needs->target, &key);
 
 	if (field_fits(field, theirs, field->limit))
 		return true;
@@ -250,7 +244,7 @@ static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *fie
 static bool need_type(struct ksu_save *s, u32 type)
 {
 	struct ksu_manifest_item key = { .what = KSU_MANIFEST_RECORD, .number = type };
-	struct ksu_needs *needs = needs_of(s);
+	struct ksu_needs *needs = s->needs;
 
 	if (ksu_manifest_find(needs->target, &key))
 		return need_numbered(s, KSU_MANIFEST_KIND, type);
@@ -263,17 +257,16 @@ void ksu_need_record(struct ksu_save *s, unsigned int type, const void *rec)
 	const struct ksu_field *field;
 	bool safe = true;
 
-	if (test_bit(type, needs_of(s)->safe) || !need_type(s, type))
+	if (test_bit(type, s->needs->safe) || !need_type(s, type))
 		return;
 
 	ksu_for_each_field(field, ksu_schema_of(type))
 		safe &= need_field(s, type, field, measure(field, rec));
-	__assign_bit(type, needs_of(s)->safe, safe);
+	__assign_bit(type, s->needs->safe, safe);
 }
 
-static int need_reserve(struct ksu_restore *r, struct ksu_object *obj)
+int ksu_need_check(struct ksu_restore *r, const struct ksu_need_rec *rec)
 {
-	const struct ksu_need_rec *rec = ksu_rec(obj, need);
 	const struct ksu_manifest *own = ksu_manifest_own();
 	struct ksu_manifest_item key = { .what = rec->what, .number = rec->number };
 	const struct ksu_manifest_item *ours;
@@ -289,9 +282,3 @@ static int need_reserve(struct ksu_restore *r, struct ksu_object *obj)
 				noun(rec->what), rec->name,
 				ours && ours->value ? "has too few of" : "lacks");
 }
-
-static const struct ksu_kind need_kind = {
-	.reserve = need_reserve,
-};
-
-ksu_register_kind(need, need_kind);

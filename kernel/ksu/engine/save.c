@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The books of one save: ids, blockers, deferred work. Implements <ksu/engine/save.h>. */
+/* The ids, blockers and deferred work of one save. Implements <ksu/engine/save.h>. */
 
 #include <linux/rhashtable.h>
 #include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <ksu/engine/access.h>
 #include <ksu/image/frames.h>
 
+#include "../image/header.h"
 #include "blockers.h"
 #include "need.h"
-#include "save.h"
+#include "phases.h"
 
 struct block {
 	struct list_head node;
@@ -48,7 +50,7 @@ void ksu_refuse(struct ksu_save *s, const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	ksu_blockers_add(ksu_walk_of(s)->blockers, &s->where, fmt, args);
+	ksu_blockers_add(s->blockers, &s->where, fmt, args);
 	va_end(args);
 }
 
@@ -61,12 +63,12 @@ int ksu_refuse_error(struct ksu_save *s, int err, const char *action)
 
 bool ksu_save_blocked(const struct ksu_save *s)
 {
-	return ksu_walk_of(s)->blockers->count;
+	return s->blockers->count;
 }
 
 void *ksu_save_alloc(struct ksu_save *s, size_t size)
 {
-	struct list_head *memory = &ksu_walk_of(s)->memory;
+	struct list_head *memory = &s->memory;
 	struct block *block = list_first_entry_or_null(memory, struct block, node);
 
 	size = ALIGN(size, sizeof(u64));
@@ -87,13 +89,13 @@ void *ksu_save_alloc(struct ksu_save *s, size_t size)
 
 ksu_id_t ksu_save_new_id(struct ksu_save *s)
 {
-	return ++ksu_walk_of(s)->last_id;
+	return ++s->last_id;
 }
 
 ksu_id_t __ksu_save_find(struct ksu_save *s, unsigned int type, const void *live)
 {
 	struct id_key key = { live, type };
-	struct id_entry *entry = rhashtable_lookup_fast(&ksu_walk_of(s)->ids, &key, id_params);
+	struct id_entry *entry = rhashtable_lookup_fast(&s->ids, &key, id_params);
 
 	return entry ? entry->id : 0;
 }
@@ -112,7 +114,7 @@ bool __ksu_save_once(struct ksu_save *s, unsigned int type, const void *live, ks
 		return false;
 	entry->key = (struct id_key){ live, type };
 	entry->id = ksu_save_new_id(s);
-	err = rhashtable_insert_fast(&ksu_walk_of(s)->ids, &entry->node, id_params);
+	err = rhashtable_insert_fast(&s->ids, &entry->node, id_params);
 	if (ksu_refuse_error(s, err, "keep track of it"))
 		return false;
 
@@ -120,16 +122,15 @@ bool __ksu_save_once(struct ksu_save *s, unsigned int type, const void *live, ks
 	return true;
 }
 
-/* A failure to write is the machine's, whichever object meets it. */
-static int check_write(struct ksu_walk *walk, int err)
+/* A full region is the machine's blocker, and not that of the object that meets it. */
+static int check_write(struct ksu_save *s, int err)
 {
-	struct ksu_save *s = &walk->save;
 	struct ksu_where where = s->where;
 
-	if (!err || walk->writer_failed)
+	if (!err || s->writer_failed)
 		return err;
 
-	walk->writer_failed = true;
+	s->writer_failed = true;
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_SYSTEM };
 	if (err == -ENOSPC)
 		ksu_refuse(s, "the image does not fit in its %zu KiB of the reserved region (ksu_region=)",
@@ -143,28 +144,22 @@ static int check_write(struct ksu_walk *walk, int err)
 ksu_id_t __ksu_emit(struct ksu_save *s, unsigned int type, ksu_id_t id, ksu_id_t parent,
 		    const void *rec)
 {
-	struct ksu_walk *walk = ksu_walk_of(s);
-
 	ksu_need_record(s, type, rec);
 	id = id ?: ksu_save_new_id(s);
-	if (!walk->writer_failed)
-		check_write(walk, ksu_writer_add_record(&walk->writer, type, id, parent, rec));
+	if (!s->writer_failed)
+		check_write(s, ksu_writer_add_record(&s->writer, type, id, parent, rec));
 	return id;
 }
 
 int ksu_blob_reserve(struct ksu_save *s, size_t len)
 {
-	struct ksu_walk *walk = ksu_walk_of(s);
-
-	return check_write(walk, ksu_writer_reserve_bulk(&walk->writer, len));
+	return check_write(s, ksu_writer_reserve_bulk(&s->writer, len));
 }
 
 void ksu_blob_append(struct ksu_save *s, struct ksu_blob *blob, const void *data, size_t len)
 {
-	struct ksu_walk *walk = ksu_walk_of(s);
-
-	if (!walk->writer_failed)
-		check_write(walk, ksu_writer_add_bulk(&walk->writer, blob, data, len));
+	if (!s->writer_failed)
+		check_write(s, ksu_writer_add_bulk(&s->writer, blob, data, len));
 }
 
 void ksu_keep_folio(struct ksu_save *s, struct folio *folio)
@@ -177,7 +172,7 @@ static int enqueue(struct ksu_save *s, enum ksu_queue queue, ksu_action_t fn, vo
 		   ksu_id_t id)
 {
 	struct action *action = ksu_save_alloc(s, sizeof(*action));
-	struct list_head *list = &ksu_walk_of(s)->queues[queue];
+	struct list_head *list = &s->queues[queue];
 
 	if (!action)
 		return -ENOMEM;
@@ -214,67 +209,112 @@ int ksu_save_on_undo(struct ksu_save *s, ksu_action_t fn, void *live, ksu_id_t i
 	return err;
 }
 
-static void run_action(struct ksu_walk *walk, struct action *action, enum ksu_queue queue)
+static void run_action(struct ksu_save *s, struct action *action, enum ksu_queue queue)
 {
 	unsigned long flags;
 
-	walk->save.where = action->where;
+	s->where = action->where;
 	if (queue == KSU_QUEUE_SEAL) {
 		local_irq_save(flags);
-		action->fn(&walk->save, action->live, action->id);
+		action->fn(s, action->live, action->id);
 		local_irq_restore(flags);
 	} else {
-		action->fn(&walk->save, action->live, action->id);
+		action->fn(s, action->live, action->id);
 		cond_resched();
 	}
-	walk->save.where = (struct ksu_where){};
+	s->where = (struct ksu_where){};
 }
 
 /* Runs a queue until it is empty. */
-void ksu_walk_run(struct ksu_walk *walk, enum ksu_queue queue)
+void ksu_save_run_queue(struct ksu_save *s, enum ksu_queue queue)
 {
 	struct action *action;
 
-	while ((action = list_first_entry_or_null(&walk->queues[queue], struct action, node))) {
+	while ((action = list_first_entry_or_null(&s->queues[queue], struct action, node))) {
 		list_del(&action->node);
-		run_action(walk, action, queue);
+		run_action(s, action, queue);
 	}
 }
 
-/* False, with a blocker on record and nothing to discard, if there can be no walk. */
-bool ksu_walk_begin(struct ksu_walk *walk, struct ksu_blockers *blockers, bool dry_run)
+void ksu_save_prepare(struct ksu_save *s)
 {
-	struct ksu_save *s = &walk->save;
-	int i;
+	const struct ksu_kind *kind;
 
-	*walk = (struct ksu_walk){ .save.dry_run = dry_run, .blockers = blockers };
-	INIT_LIST_HEAD(&walk->memory);
-	for (i = 0; i < KSU_NR_QUEUES; i++)
-		INIT_LIST_HEAD(&walk->queues[i]);
+	ksu_for_each_kind(kind) {
+		if (kind->prepare)
+			kind->prepare(s);
+		s->where = (struct ksu_where){};
+	}
+}
+
+/* Runs &ksu_kind.save_all in these stages, each with the work that it defers. */
+void ksu_save_stages(struct ksu_save *s, enum ksu_stage first, enum ksu_stage last)
+{
+	const struct ksu_kind *kind;
+
+	ksu_for_each_kind(kind) {
+		if (!kind->save_all || kind->stage < first || kind->stage > last)
+			continue;
+		kind->save_all(s);
+		s->where = (struct ksu_where){};
+		ksu_save_run_queue(s, KSU_QUEUE_LATER);
+	}
+}
+
+/* If this returns false, there is a blocker on record, and nothing to discard. */
+bool ksu_save_begin(struct ksu_save *s, struct ksu_blockers *blockers, bool dry_run)
+{
+	lockdep_assert_held(&ksu_lock);
+
+	*s = (struct ksu_save){ .dry_run = dry_run, .blockers = blockers };
+	INIT_LIST_HEAD(&s->memory);
+	for (int i = 0; i < KSU_NR_QUEUES; i++)
+		INIT_LIST_HEAD(&s->queues[i]);
 
 	if (!ksu_region.size) {
 		ksu_refuse(s, "this kernel was booted without a reserved region (ksu_region=)");
 		return false;
 	}
-	if (ksu_refuse_error(s, rhashtable_init(&walk->ids, &id_params), "begin"))
+	if (ksu_refuse_error(s, rhashtable_init(&s->ids, &id_params), "begin the save"))
 		return false;
-	if (check_write(walk, ksu_writer_begin(&walk->writer))) {
-		rhashtable_destroy(&walk->ids);
-		return false;
-	}
-	if (!ksu_needs_begin(s)) {
-		ksu_walk_discard(walk);
+	if (check_write(s, ksu_writer_begin(&s->writer))) {
+		rhashtable_destroy(&s->ids);
 		return false;
 	}
-	return true;
+
+	s->slots = ksu_slots_alloc(KSU_SLOT_OF_save);
+	if (!s->slots)
+		ksu_refuse_error(s, -ENOMEM, "begin the save");
+	else if (ksu_needs_begin(s))
+		return true;
+	ksu_save_discard(s);
+	return false;
 }
 
-void ksu_walk_discard(struct ksu_walk *walk)
+/* Describes the sections in the header. No record may be emitted afterwards. */
+void ksu_save_end_image(struct ksu_save *s)
+{
+	ksu_writer_end(&s->writer);
+	ksu_header()->nr_objects = cpu_to_le32(s->last_id);
+}
+
+/*
+ * Call this before @s goes out of scope, which the worker of its hash table would
+ * outlive. Nothing else is worth freeing before the jump.
+ */
+void ksu_save_end(struct ksu_save *s)
+{
+	rhashtable_destroy(&s->ids);
+}
+
+/* Wipes the image and frees all of @s. The undo actions must have run. */
+void ksu_save_discard(struct ksu_save *s)
 {
 	struct block *block, *next;
 
-	ksu_writer_discard(&walk->writer);
-	rhashtable_destroy(&walk->ids);
-	list_for_each_entry_safe(block, next, &walk->memory, node)
+	ksu_slots_free(s->slots);
+	ksu_writer_discard(&s->writer);
+	ksu_save_end(s);
+	list_for_each_entry_safe(block, next, &s->memory, node)
 		kvfree(block);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The next kernel. Compiled as part of kexec_file.c.
+ * The next kernel.
  *
  * Nobody knows at load time whether anything will be marked. So a kernel that
  * could take an update is loaded into the region, any other as it always was,
@@ -9,14 +9,19 @@
 
 #include <linux/crc32.h>
 #include <linux/file.h>
+#include <linux/ksu.h>
 #include <linux/once.h>
 #include <linux/random.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
 #include <ksu/engine/arch.h>
-#include <ksu/image/frames.h>
+#include <ksu/engine/kexec.h>
 #include <ksu/engine/save.h>
-
-#include "../image/cmdline.h"
+#include <ksu/image/frames.h>
 #include <ksu/limits.h>
+
+#include "../../kexec_internal.h"
+#include "../image/cmdline.h"
 #include "../image/manifest.h"
 #include "need.h"
 #include "target.h"
@@ -36,8 +41,11 @@ struct ksu_target {
 	unsigned long start, unchecked_start;
 };
 
-/* A dry run without a command line stands for one with this kernel's. Under the kexec lock. */
-static bool ksu_target_is_trial;
+/*
+ * A dry run without a command line stands for one with this kernel's. This tells
+ * ksu_target_inspect() so, through kexec's loader. The kexec lock guards it.
+ */
+static bool is_trial;
 
 /* A boot ends in one update at the most, so it needs but one. */
 u64 ksu_target_nonce(void)
@@ -48,13 +56,13 @@ u64 ksu_target_nonce(void)
 	return nonce;
 }
 
-static bool ksu_target_is_usable(const struct kimage *image)
+bool ksu_target_is_usable(const struct kimage *image)
 {
 	return image->ksu && image->ksu->manifest;
 }
 
-static void ksu_target_read_manifest(struct ksu_target *target, const struct ksu_target_info *info,
-				     const char *cmdline)
+static void read_manifest(struct ksu_target *target, const struct ksu_target_info *info,
+			  const char *cmdline)
 {
 	struct ksu_manifest *manifest = ksu_manifest_read(info->manifest, info->release, cmdline);
 
@@ -67,9 +75,9 @@ static void ksu_target_read_manifest(struct ksu_target *target, const struct ksu
 			 manifest);
 }
 
-static void ksu_target_judge(struct ksu_target *target, const struct kimage *image)
+static void check_loaded_kernel(struct ksu_target *target, const struct kimage *image)
 {
-	const char *cmdline = image->cmdline_buf ?: ksu_target_is_trial ? saved_command_line : "";
+	const char *cmdline = image->cmdline_buf ?: is_trial ? saved_command_line : "";
 	const char *changed = ksu_cmdline_forbidden_change(saved_command_line, cmdline);
 	size_t room = ksu_region.size - ksu_region_image_size();
 	size_t need, len = sizeof(target->refusal);
@@ -96,7 +104,7 @@ static void ksu_target_judge(struct ksu_target *target, const struct kimage *ima
 		snprintf(why, len, "the kernel parameter %s cannot be added, dropped or changed in an update",
 			 changed);
 	else
-		ksu_target_read_manifest(target, &info, cmdline);
+		read_manifest(target, &info, cmdline);
 }
 
 /* Called once the files are read and verified, before any segment is placed. */
@@ -107,11 +115,11 @@ void ksu_target_inspect(struct kimage *image)
 
 	image->ksu = kzalloc(sizeof(*image->ksu), GFP_KERNEL);
 	if (image->ksu)
-		ksu_target_judge(image->ksu, image);
+		check_loaded_kernel(image->ksu, image);
 }
 
 /* Steps through kexec's list. Returns the next page of the list itself or of the contents. */
-static struct page *ksu_target_next_page(const kimage_entry_t **entry)
+struct page *ksu_target_next_page(const kimage_entry_t **entry)
 {
 	while (!(**entry & IND_DONE)) {
 		kimage_entry_t value = **entry;
@@ -124,7 +132,7 @@ static struct page *ksu_target_next_page(const kimage_entry_t **entry)
 	return NULL;
 }
 
-static u32 ksu_target_crc(const struct kimage *image)
+static u32 image_crc(const struct kimage *image)
 {
 	const kimage_entry_t *entry = &image->head;
 	struct page *page;
@@ -143,7 +151,7 @@ void ksu_target_loaded(struct kimage *image)
 	if (!ksu_target_is_usable(image))
 		return;
 
-	image->ksu->crc = ksu_target_crc(image);
+	image->ksu->crc = image_crc(image);
 	image->ksu->start = image->start;
 	image->ksu->unchecked_start = ksu_arch_unchecked_start(image);
 }
@@ -175,7 +183,7 @@ bool ksu_target_handover(const struct kimage *image, struct ksu_handover *handov
 	return true;
 }
 
-static bool ksu_target_is_confined(const struct kimage *image)
+bool ksu_target_is_confined(const struct kimage *image)
 {
 	const struct kexec_segment *segment;
 
@@ -186,7 +194,7 @@ static bool ksu_target_is_confined(const struct kimage *image)
 	return true;
 }
 
-static void ksu_target_restore_start(struct ksu_save *s, void *live, ksu_id_t id)
+static void restore_start(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct kimage *image = live;
 
@@ -194,11 +202,11 @@ static void ksu_target_restore_start(struct ksu_save *s, void *live, ksu_id_t id
 }
 
 /* The purgatory would do this in the pause, and could then only halt. */
-static void ksu_target_verify(struct ksu_save *s, struct kimage *image)
+static void verify_image(struct ksu_save *s, struct kimage *image)
 {
-	if (ksu_target_crc(image) != image->ksu->crc)
+	if (image_crc(image) != image->ksu->crc)
 		ksu_refuse(s, "the kernel has been damaged in memory since it was loaded");
-	else if (image->ksu->unchecked_start && !ksu_save_on_undo(s, ksu_target_restore_start, image, 0))
+	else if (image->ksu->unchecked_start && !ksu_save_on_undo(s, restore_start, image, 0))
 		image->start = image->ksu->unchecked_start;
 }
 
@@ -206,7 +214,7 @@ static void ksu_target_verify(struct ksu_save *s, struct kimage *image)
  * The pages that hold a loaded kernel are free again after the jump. A dry run
  * has loaded none, and must allow for those of the fallback, which stay.
  */
-static void ksu_target_count_pages(struct ksu_save *s, const struct kimage *image)
+static void count_pages(struct ksu_save *s, const struct kimage *image)
 {
 	long loaded = 0;
 
@@ -230,13 +238,13 @@ void ksu_target_check(struct ksu_save *s, struct kimage *image)
 	else
 		ksu_needs_set_target(s, image->ksu->manifest);
 
-	ksu_target_count_pages(s, image);
+	count_pages(s, image);
 	if (!s->dry_run && !ksu_save_blocked(s))
-		ksu_target_verify(s, image);
+		verify_image(s, image);
 	s->where = (struct ksu_where){};
 }
 
-static void ksu_target_refuse_load(struct ksu_save *s, int err)
+static void refuse_load(struct ksu_save *s, int err)
 {
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TARGET };
 	if (err == -ENOEXEC)
@@ -248,15 +256,14 @@ static void ksu_target_refuse_load(struct ksu_save *s, int err)
 	s->where = (struct ksu_where){};
 }
 
-static int ksu_target_load(struct kimage **image, const struct ksu_save_attr *attr)
+int ksu_target_load(struct kimage **image, const struct ksu_save_attr *attr)
 {
 	const char __user *cmdline = u64_to_user_ptr(attr->cmdline);
 	long len = cmdline ? strnlen_user(cmdline, PAGE_SIZE) : 0;
 
 	if (cmdline && !len)
 		return -EFAULT;
-	return kimage_file_alloc_init(image, attr->kernel_fd, attr->initrd_fd, cmdline, len,
-				      attr->initrd_fd == -1 ? KEXEC_FILE_NO_INITRAMFS : 0);
+	return ksu_kimage_file_alloc_init(image, attr->kernel_fd, attr->initrd_fd, cmdline, len);
 }
 
 /*
@@ -272,16 +279,16 @@ int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
 	if (!kexec_trylock())
 		return -EBUSY;
 
-	ksu_target_is_trial = true;
+	is_trial = true;
 	err = ksu_target_load(&image, attr);
-	ksu_target_is_trial = false;
+	is_trial = false;
 	if (!err) {
 		ksu_target_check(s, image);
 		if (image->ksu)
 			swap(*manifest, image->ksu->manifest);
 		kimage_free(image);
 	} else if (err != -EBADF && err != -EFAULT) {
-		ksu_target_refuse_load(s, err);
+		refuse_load(s, err);
 		err = 0;
 	}
 	kexec_unlock();

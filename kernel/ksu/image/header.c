@@ -137,9 +137,13 @@ static const char *open_source(struct ksu_source *source)
 
 /* Reads and validates the image. Call ksu_header_close() afterwards, whatever this returns. */
 const char *ksu_header_read(struct ksu_source *source, struct ksu_image *image,
-			    char why[KSU_REASON_LEN])
+			    ksu_validate_t validate, char why[KSU_REASON_LEN])
 {
-	return open_source(source) ?: ksu_image_read(image, source, why) ? why : NULL;
+	const char *reason = open_source(source);
+
+	if (reason)
+		return reason;
+	return ksu_image_read(image, source, validate, why) ? why : NULL;
 }
 
 /* The image in one piece, as a file holds it, or NULL. Free it with kvfree_sensitive(). */

@@ -6,9 +6,9 @@
 #include <linux/slab.h>
 #include <linux/sort.h>
 #include <linux/utsname.h>
+#include <ksu/limits.h>
 
 #include "cmdline.h"
-#include <ksu/limits.h>
 #include "manifest.h"
 
 extern const struct ksu_manifest_entry __start_ksu_manifest[], __stop_ksu_manifest[];

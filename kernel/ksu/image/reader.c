@@ -4,7 +4,6 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <ksu/image/format.h>
-#include <ksu/engine/kind.h>
 
 #include "reader.h"
 #include "schema.h"
@@ -271,14 +270,13 @@ static void link_children(struct ksu_image *image)
 	}
 }
 
-static int validate_objects(struct reader *rd)
+static int validate_objects(struct reader *rd, ksu_validate_t validate)
 {
 	struct ksu_object *obj;
 
 	link_children(rd->image);
 	ksu_for_each_object(obj, rd->image, any) {
-		const struct ksu_kind *kind = ksu_kind_of(obj->type);
-		const char *problem = kind->validate ? kind->validate(rd->image, obj) : NULL;
+		const char *problem = validate(rd->image, obj);
 
 		rd->obj = obj;
 		if (problem)
@@ -289,7 +287,7 @@ static int validate_objects(struct reader *rd)
 }
 
 int ksu_image_read(struct ksu_image *image, const struct ksu_source *source,
-		   char why[KSU_REASON_LEN])
+		   ksu_validate_t validate, char why[KSU_REASON_LEN])
 {
 	struct reader rd = { .image = image, .source = source, .why = why };
 	int err = -ENOMEM;
@@ -303,7 +301,7 @@ int ksu_image_read(struct ksu_image *image, const struct ksu_source *source,
 	image->objects = kvcalloc(image->nr_objects, sizeof(*image->objects),
 				  GFP_KERNEL | __GFP_NOWARN);
 	if (image->objects)
-		err = index_records(&rd) ?: decode_objects(&rd) ?: validate_objects(&rd);
+		err = index_records(&rd) ?: decode_objects(&rd) ?: validate_objects(&rd, validate);
 
 	if (err == -ENOMEM)
 		strscpy(why, "there is not enough memory to read it", KSU_REASON_LEN);

@@ -5,10 +5,10 @@
 #include <linux/memblock.h>
 #include <linux/mm.h>
 #include <ksu/image/frames.h>
+#include <ksu/image/writer.h>
 
 #include "header.h"
 #include "schema.h"
-#include "writer.h"
 
 static size_t offset_in_region(const void *addr)
 {

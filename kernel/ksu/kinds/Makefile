@@ -4,4 +4,5 @@
 # One that needs the statics of a file is its tail, ksu_tail_FILE.c, and is in
 # no Makefile.
 
+obj-y += need.o
 obj-y += dev/ fs/ mm/ net/ resume/ task/ time/

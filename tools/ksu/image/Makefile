@@ -25,7 +25,8 @@ $(O)/ksu-image: $(library) $(call objects,command no_kinds schema)
 	$(link)
 
 # shim.h stands in for every header of the kernel's that user space lacks.
-included := $(from_kernel:%=$(top)/kernel/ksu/image/%.[ch]) $(top)/include/ksu/{image,engine,schema}/*.h
+included := $(from_kernel:%=$(top)/kernel/ksu/image/%.c) $(top)/kernel/ksu/image/*.h \
+	$(top)/include/ksu/{image/*,schema/*,engine/kind}.h
 empty := $(addprefix $(O)/empty/,$(sort $(shell \
 	bash -c "sed -n 's/^.include <\(linux\/.*\)>/\1/p' $(included)")))
 

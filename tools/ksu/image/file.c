@@ -80,7 +80,7 @@ const char *dump_open(struct dump *dump, void *data, size_t size)
 		return problem;
 
 	adopt_frames(data);
-	return ksu_header_read(&dump->source, &dump->image, dump->why);
+	return ksu_header_read(&dump->source, &dump->image, ksu_kind_validate, dump->why);
 }
 
 void dump_close(struct dump *dump)

@@ -5,6 +5,7 @@
 #include "../update/update.h"
 #include "shim.h"
 
+#include <ksu/engine/kind.h>
 #include <ksu/image/frames.h>
 
 #include "../../../kernel/ksu/image/header.h"

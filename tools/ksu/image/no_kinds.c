@@ -2,11 +2,7 @@
 /* The kinds' own checks need the kernel around them. Here every record is plain data. */
 #include "image.h"
 
-#include <ksu/engine/kind.h>
-
-const struct ksu_kind *ksu_kind_of(unsigned int type)
+const char *ksu_kind_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
-	static const struct ksu_kind plain_data;
-
-	return &plain_data;
+	return NULL;
 }

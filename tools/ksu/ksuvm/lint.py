@@ -23,6 +23,8 @@ EXEMPTIONS = {
     r"tools/testing/.*": "EMBEDDED_FUNCTION_NAME NAKED_SSCANF",
     # It takes the & after a pasted token for a binary operator.
     r"include/ksu/engine/kind\.h": "SPACING",
+    # The macro defines a variable and a function, and has to be followed by a semicolon.
+    r"include/ksu/engine/slot\.h": "MACRO_WITH_FLOW_CONTROL MULTISTATEMENT_MACRO_USE_DO_WHILE",
     # It reads the labels of an assembler macro as C.
     r"arch/x86/include/asm/ksu\.h": "SPACING",
     # Attributes cannot stand in parentheses.

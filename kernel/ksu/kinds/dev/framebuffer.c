@@ -9,10 +9,10 @@
 #include <linux/io.h>
 #include <linux/major.h>
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/mapper.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/mapper.h>
 #include <ksu/schema/console.h>
 
 /* Red, green and blue. */
@@ -189,6 +189,7 @@ static void fb_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind fb_kind = {
+	.stage		= KSU_STAGE_DEVICES,
 	.validate	= fb_validate,
 	.commit_all	= fb_commit_all,
 	.put		= fb_put,

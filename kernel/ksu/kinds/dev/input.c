@@ -14,12 +14,12 @@
 #include <linux/kmod.h>
 #include <linux/module.h>
 #include <linux/slab.h>
-#include <ksu/kinds/device.h>
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/input.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/device.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/input.h>
 
 /* How long the restore waits for drivers that are still being loaded or are probing, in all. */
 #define DEVICE_WAIT_MS	5000
@@ -269,6 +269,7 @@ static void input_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind input_kind = {
+	.stage		= KSU_STAGE_DEVICES,
 	.owns_file	= input_owns_file,
 	.save_file	= input_save_file,
 	.validate	= input_validate,

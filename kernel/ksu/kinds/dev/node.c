@@ -8,9 +8,9 @@
 #include <linux/fs.h>
 #include <linux/mount.h>
 #include <linux/namei.h>
+#include <ksu/engine/restore.h>
 #include <ksu/kinds/device.h>
 #include <ksu/kinds/file.h>
-#include <ksu/engine/restore.h>
 
 static bool is_node_of(const struct path *path, const struct device *dev)
 {

@@ -17,9 +17,9 @@
 #include <linux/uio.h>
 #include <linux/xarray.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mm.h>
-#include <ksu/engine/save.h>
 
 #include "code.h"
 

@@ -5,10 +5,10 @@
 #include <linux/fs_struct.h>
 #include <linux/nsproxy.h>
 #include <linux/sched/task.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/mount.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/mount.h>
 #include <ksu/schema/fs.h>
 
 ksu_id_t ksu_fs_context_save(struct ksu_save *s, struct task_struct *task)

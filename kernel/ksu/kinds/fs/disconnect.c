@@ -14,11 +14,11 @@
 #include <linux/uaccess.h>
 #include <linux/xarray.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/mark.h>
 #include <ksu/kinds/disconnect.h>
 
-#include "../../engine/mark.h"
-#include "requests.h"
 #include "../task/tree.h"
+#include "requests.h"
 
 /* Without a @path it is for every socket in the tree of @process. */
 struct permit {

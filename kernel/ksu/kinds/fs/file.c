@@ -12,14 +12,14 @@
 #include <linux/pipe_fs_i.h>
 #include <linux/signal.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
-#include <ksu/engine/restore.h>
 #include <ksu/kinds/sandbox.h>
-#include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/tty.h>
+#include <ksu/schema/fs.h>
 
 #include "lock.h"
 
@@ -276,6 +276,7 @@ static void file_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind file_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.validate	= file_validate,
 	.create		= file_create,
 	.commit_all	= file_commit_all,

@@ -13,12 +13,12 @@
 #include <linux/un.h>
 #include <net/ipv6.h>
 #include <net/sock.h>
+#include <ksu/engine/access.h>
 #include <ksu/kinds/file.h>
-#include <ksu/schema/unix.h>
 #include <ksu/kinds/socket.h>
+#include <ksu/schema/unix.h>
 
 #include "held.h"
-#include "../../syscalls.h"
 
 struct held {
 	struct list_head node;

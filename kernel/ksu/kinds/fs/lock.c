@@ -11,10 +11,10 @@
 #include <linux/wait.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/feature.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/path.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
 #include <ksu/schema/fs.h>
 
 #include "lock.h"
@@ -170,6 +170,7 @@ static void lock_hand_over(struct ksu_restore *r)
 }
 
 static const struct ksu_kind lock_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.validate	= lock_validate,
 	.reserve	= lock_reserve,
 	.link		= lock_link,

@@ -6,11 +6,11 @@
 #include <linux/major.h>
 #include <linux/pagemap.h>
 #include <ksu/compat/fs.h>
-#include <ksu/kinds/file.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
+#include <ksu/kinds/file.h>
 #include <ksu/kinds/shmem.h>
+#include <ksu/schema/fs.h>
 
 #include "code.h"
 
@@ -109,6 +109,7 @@ static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *ob
 }
 
 static const struct ksu_kind named_kind = {
+	.stage		= KSU_STAGE_FILES,
 	.prepare	= ksu_code_prepare,
 	.owns_file	= named_owns_file,
 	.save_file	= named_save_file,

@@ -9,8 +9,8 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/task.h>
 #include <ksu/compat/fs.h>
-#include <ksu/kinds/file.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
 #include <ksu/kinds/tie.h>
 
 struct holding {

@@ -15,14 +15,14 @@
 #include <linux/namei.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
-#include <ksu/engine/restore.h>
-#include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/schema/fs.h>
 
 struct handle {
 	u32 words[MAX_HANDLE_SZ / sizeof(u32)];
@@ -444,6 +444,7 @@ static const struct ksu_kind path_kind = {
 	.reserve	= path_reserve,
 	.create		= path_create,
 	.put		= path_release,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(path, path_kind);

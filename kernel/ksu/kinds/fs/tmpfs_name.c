@@ -14,14 +14,14 @@
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/path.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
-#include <ksu/schema/mm.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/schema/fs.h>
+#include <ksu/schema/mm.h>
 
 /* A deleted file whose directory has been deleted too shows in the root. */
 static struct dentry *get_directory(struct dentry *dentry)
@@ -340,10 +340,12 @@ static void name_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind name_kind = {
-	.save_all		= ksu_tmpfs_save_subtrees,
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_tmpfs_save_subtrees,
 	.validate	= name_validate,
 	.create		= name_create,
 	.put		= name_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(tmpfs_name, name_kind);

@@ -13,13 +13,13 @@
 #include <ksu/compat/fs.h>
 #include <ksu/compat/shmem.h>
 #include <ksu/engine/feature.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
-#include <ksu/engine/restore.h>
-#include <ksu/engine/save.h>
-#include <ksu/schema/fs.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/schema/fs.h>
 
 /* Unlike those on tmpfs, these are copied. It is where systemd keeps credentials. */
 #define MAX_RAMFS_FILE SZ_16M
@@ -239,6 +239,7 @@ static int node_link(struct ksu_restore *r, struct ksu_object *obj)
 static const struct ksu_kind node_kind = {
 	.validate	= node_validate,
 	.link		= node_link,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(tmpfs_node, node_kind);

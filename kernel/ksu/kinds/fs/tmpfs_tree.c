@@ -7,9 +7,9 @@
 #include <linux/fs.h>
 #include <linux/mount.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
-#include <ksu/engine/save.h>
 #include <ksu/kinds/subtree.h>
 #include <ksu/kinds/tmpfs.h>
 

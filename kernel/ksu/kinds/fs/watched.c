@@ -13,9 +13,9 @@
 #include <linux/namei.h>
 #include <linux/siphash.h>
 #include <linux/slab.h>
-#include <ksu/kinds/clock.h>
 #include <ksu/compat/fs.h>
 #include <ksu/compat/shmem.h>
+#include <ksu/kinds/clock.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/watched.h>

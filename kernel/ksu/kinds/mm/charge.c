@@ -11,9 +11,8 @@
 #include <linux/cgroup.h>
 #include <linux/slab.h>
 #include <ksu/kinds/mm.h>
-
-#include "../../restore.h"
 #include <ksu/kinds/task_parts.h>
+
 #include "memory.h"
 
 static bool is_removed(struct mem_cgroup *memcg)
@@ -213,7 +212,8 @@ static void close_accounts(struct ksu_restore *r)
 }
 
 static const struct ksu_kind payer_kind = {
-	.save_all = save_payers,
-	.cleanup = close_accounts,
+	.stage		= KSU_STAGE_MEMORY,
+	.save_all	= save_payers,
+	.cleanup	= close_accounts,
 };
 ksu_register_kind(payer, payer_kind);

@@ -6,8 +6,8 @@
  * cpuset may have moved their nodes since.
  */
 #include <linux/mempolicy.h>
-#include <ksu/schema/task.h>
 #include <ksu/kinds/task.h>
+#include <ksu/schema/task.h>
 
 #include "memory.h"
 
@@ -190,10 +190,11 @@ static void policy_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind policy_kind = {
-	.save_task = policy_save_task,
-	.validate = policy_validate,
-	.create = policy_create,
-	.link = policy_link,
-	.put = policy_put,
+	.stage		= KSU_STAGE_MEMORY,
+	.save_task	= policy_save_task,
+	.validate	= policy_validate,
+	.create		= policy_create,
+	.link		= policy_link,
+	.put		= policy_put,
 };
 ksu_register_kind(numa_policy, policy_kind);

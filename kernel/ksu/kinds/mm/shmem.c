@@ -237,12 +237,13 @@ static void shmem_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind shmem_kind = {
-	.validate = shmem_validate,
-	.reserve = shmem_reserve,
-	.create = shmem_create,
-	.link = shmem_link,
-	.commit_all = ksu_shmem_pages_commit,
-	.put = shmem_put,
+	.stage		= KSU_STAGE_MEMORY,
+	.validate	= shmem_validate,
+	.reserve	= shmem_reserve,
+	.create		= shmem_create,
+	.link		= shmem_link,
+	.commit_all	= ksu_shmem_pages_commit,
+	.put		= shmem_put,
 };
 ksu_register_kind(shmem, shmem_kind);
 

@@ -316,9 +316,10 @@ static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind mm_kind = {
-	.prepare = ksu_swap_prepare,
-	.validate = mm_validate,
-	.put = mm_put,
-	.post_commit = mm_tidy,
+	.stage		= KSU_STAGE_MEMORY,
+	.prepare	= ksu_swap_prepare,
+	.validate	= mm_validate,
+	.put		= mm_put,
+	.post_commit	= mm_tidy,
 };
 ksu_register_kind(mm, mm_kind);

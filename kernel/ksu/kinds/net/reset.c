@@ -10,8 +10,6 @@
 #include <net/ip6_checksum.h>
 #include <ksu/kinds/inet.h>
 
-#include "../../engine/loss.h"
-
 /* Nothing acknowledges a reset, so it is repeated, after ever longer waits. */
 #define NR_RESETS	8
 #define RESET_MS	100
@@ -104,7 +102,7 @@ static void reset_free(struct ksu_waiter *waiter)
 }
 
 /* If memory is short, the peer finds out when it next sends. */
-static void reset_peer(struct ksu_restore *r, const struct ksu_object *tcp)
+void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp)
 {
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, ksu_rec(tcp, tcp)->inet);
 	const struct ksu_object *stream = ksu_first_child(tcp, tcp_stream);
@@ -132,13 +130,4 @@ static void reset_peer(struct ksu_restore *r, const struct ksu_object *tcp)
 		.due = jiffies,
 	};
 	ksu_await(&reset->waiter);
-}
-
-void ksu_reset_lost_peers(struct ksu_restore *r)
-{
-	const struct ksu_object *obj;
-
-	ksu_for_each_object(obj, &r->image, tcp)
-		if (ksu_is_lost(obj))
-			reset_peer(r, obj);
 }

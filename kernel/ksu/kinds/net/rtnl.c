@@ -19,8 +19,8 @@
 #include <ksu/compat/core.h>
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/netlink.h>
-#include <ksu/schema/netlink.h>
 #include <ksu/kinds/socket.h>
+#include <ksu/schema/netlink.h>
 
 #define DUMP_BUFFER	SZ_32K
 /* No buffer's limit bounds them. Beyond this it is quicker to read the state afresh. */

@@ -20,12 +20,12 @@
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
 #include <ksu/compat/resume.h>
+#include <ksu/engine/access.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/schema/resume.h>
 
-#include "../../update.h"
 #include "call.h"
 
 #define KSU_RESUME_DUE (KSU_RESUME_UNFINISHED | KSU_RESUME_PAUSED)
@@ -315,6 +315,7 @@ static int ksu_call_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_call_kind = {
+	.stage		= KSU_STAGE_TASKS,
 	.save_task	= ksu_call_save,
 	.validate	= ksu_call_validate,
 	.link		= ksu_call_link,

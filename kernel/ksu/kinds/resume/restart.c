@@ -225,6 +225,7 @@ static int ksu_poll_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ksu_sleep_kind = {
+	.stage		= KSU_STAGE_TASKS,
 	.save_task	= ksu_restart_save,
 	.validate	= ksu_sleep_validate,
 	.link		= ksu_sleep_link,

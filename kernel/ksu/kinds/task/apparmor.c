@@ -122,8 +122,9 @@ static void label_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind label_kind = {
-	.create = label_create,
-	.put = label_put,
+	.create		= label_create,
+	.put		= label_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(apparmor_label, label_kind);
@@ -238,8 +239,9 @@ static int task_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind task_kind = {
-	.save_task = task_save,
-	.link = task_link,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= task_save,
+	.link		= task_link,
 };
 
 ksu_register_kind(apparmor_task, task_kind);

@@ -9,7 +9,6 @@
 #include <ksu/compat/task.h>
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
 
 #define ORIGINAL_RSEQ_LEN	32
@@ -146,8 +145,9 @@ int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind attributes_kind = {
-	.save_task = attributes_save,
-	.reserve = attributes_reserve,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= attributes_save,
+	.reserve	= attributes_reserve,
 };
 
 ksu_register_kind(attributes, attributes_kind);

@@ -13,7 +13,6 @@
 #include <ksu/compat/task.h>
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/mm.h>
-
 #include <ksu/kinds/task_parts.h>
 
 #define CGROUP_MOUNT	"/sys/fs/cgroup"
@@ -368,9 +367,10 @@ static void cgroup_dir_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind cgroup_kind = {
-	.validate = cgroup_validate,
-	.create = cgroup_create,
-	.put = cgroup_dir_put,
+	.validate	= cgroup_validate,
+	.create		= cgroup_create,
+	.put		= cgroup_dir_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(cgroup, cgroup_kind);

@@ -5,7 +5,6 @@
 #include <linux/xattr.h>
 #include <ksu/compat/core.h>
 #include <ksu/engine/feature.h>
-
 #include <ksu/kinds/task_parts.h>
 
 /* systemd sets these on the cgroups of its units, and again in each boot. */

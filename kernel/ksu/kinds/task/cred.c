@@ -6,7 +6,6 @@
 #include <linux/user_namespace.h>
 #include <ksu/compat/task.h>
 #include <ksu/kinds/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
 
 static void save_groups(struct ksu_save *s, const struct group_info *groups,
@@ -177,9 +176,10 @@ static void cred_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind cred_kind = {
-	.validate = cred_validate,
-	.create = cred_create,
-	.put = cred_put,
+	.validate	= cred_validate,
+	.create		= cred_create,
+	.put		= cred_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(cred, cred_kind);

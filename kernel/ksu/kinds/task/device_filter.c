@@ -12,9 +12,8 @@
 #include <linux/file.h>
 #include <linux/filter.h>
 #include <ksu/compat/sandbox.h>
-#include <ksu/schema/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
+#include <ksu/schema/sandbox.h>
 
 static bool is_plain_insn(const struct bpf_insn *insn)
 {

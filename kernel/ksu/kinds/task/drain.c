@@ -6,9 +6,8 @@
 
 #include <linux/delay.h>
 #include <ksu/kinds/drain.h>
-
-#include <ksu/limits.h>
 #include <ksu/kinds/task_parts.h>
+#include <ksu/limits.h>
 
 static bool is_draining(void)
 {

@@ -12,11 +12,11 @@
 #include <linux/ksu.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/drain.h>
 #include <ksu/kinds/resume.h>
-#include <ksu/engine/save.h>
-
 #include <ksu/limits.h>
+
 #include "park.h"
 
 /*

@@ -8,7 +8,6 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/task.h>
 #include <ksu/compat/fs.h>
-
 #include <ksu/kinds/task_parts.h>
 
 ksu_id_t ksu_pid_save(struct ksu_save *s, struct pid *pid)
@@ -73,8 +72,9 @@ static void pid_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind pid_kind = {
-	.reserve = pid_reserve,
-	.put = pid_put,
+	.reserve	= pid_reserve,
+	.put		= pid_put,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(pid, pid_kind);

@@ -6,8 +6,8 @@
 #include <linux/posix-timers.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <linux/slab.h>
 #include <linux/tty.h>
-
 #include <ksu/kinds/task_parts.h>
 
 ksu_id_t ksu_process_id(struct ksu_save *s, struct task_struct *task)
@@ -189,8 +189,52 @@ void ksu_process_set_exit_signal(struct ksu_object *obj)
 	write_unlock_irq(&tasklist_lock);
 }
 
+/* Joins @process to the last member of the session or group @pid that has been seen. */
+static int join_member(struct ksu_restore *r, const struct ksu_object *process, ksu_id_t pid,
+		       ksu_id_t *last_member)
+{
+	ksu_id_t other = last_member[pid];
+
+	/* Unrelated processes are in the kernel's or init's, having never asked for their own. */
+	if (ksu_rec(ksu_image_object(&r->image, pid), pid)->nr <= 1)
+		return 0;
+	last_member[pid] = process->id;
+	return other ? ksu_loss_join(r, process->id, other) : 0;
+}
+
+/* The members of a session or a group are lost together, although they share only a pid. */
+static int join_sessions(struct ksu_restore *r)
+{
+	ksu_id_t *last_member = kvcalloc(r->image.nr_objects + 1UL, sizeof(*last_member),
+					 GFP_KERNEL | __GFP_NOWARN);
+	const struct ksu_object *obj;
+	int err = 0;
+
+	if (!last_member)
+		return -ENOMEM;
+	ksu_for_each_object(obj, &r->image, process) {
+		err = join_member(r, obj, ksu_rec(obj, process)->session, last_member) ?:
+		      join_member(r, obj, ksu_rec(obj, process)->group, last_member);
+		if (err)
+			break;
+	}
+	kvfree(last_member);
+	return err;
+}
+
+static void process_describe_lost(const struct ksu_image *image, const struct ksu_object *obj,
+				  struct ksu_lost_process *process)
+{
+	const struct ksu_task_rec *leader = ksu_rec(ksu_first_child(obj, task), task);
+
+	process->pid = ksu_rec(ksu_image_object(image, leader->pid), pid)->nr;
+	strscpy(process->comm, leader->comm, sizeof(process->comm));
+}
+
 static const struct ksu_kind process_kind = {
-	.validate = process_validate,
+	.validate		= process_validate,
+	.add_dependencies	= join_sessions,
+	.describe_lost		= process_describe_lost,
 };
 
 ksu_register_kind(process, process_kind);

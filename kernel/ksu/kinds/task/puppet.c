@@ -17,7 +17,6 @@
 #include <linux/task_work.h>
 #include <linux/xarray.h>
 #include <ksu/compat/task.h>
-
 #include <ksu/kinds/task_parts.h>
 
 /* Without a @step, the order is to leave: to user mode or, if @dies, for good. */
@@ -33,14 +32,17 @@ struct puppet {
 };
 
 /* By the id of the task record. Each frees itself once it has been taken out of here. */
-static DEFINE_XARRAY(puppets);
+DEFINE_KSU_RESTORE_XARRAY(puppets);
 
-static struct task_struct *spawner;
+/* The task that is cloning a puppet at the moment, or NULL. */
+DEFINE_KSU_RESTORE_SLOT(spawner, struct task_struct *, NULL, NULL);
 
 /* Whether the current task is cloning a restored one, which no limit on tasks may prevent. */
 bool ksu_is_spawning(void)
 {
-	return READ_ONCE(spawner) == current;
+	struct ksu_restore *r = ksu_current_restore();
+
+	return r && *spawner(r) == current;
 }
 
 static void die(int status)
@@ -57,6 +59,7 @@ static void obey(struct callback_head *work)
 	int status;
 	bool dies;
 
+	current->ksu.restore = puppet->r;
 	for (;;) {
 		complete(&puppet->done);
 		wait_for_completion_state(&puppet->ordered, TASK_IDLE);
@@ -64,6 +67,7 @@ static void obey(struct callback_head *work)
 			break;
 		puppet->result = puppet->step(puppet->r, puppet->obj);
 	}
+	current->ksu.restore = NULL;
 
 	dies = puppet->dies;
 	status = puppet->exit_status;
@@ -102,9 +106,9 @@ static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
 
 	if (pid_nr(pid) <= 0 || pid_has_task(pid, PIDTYPE_PID))
 		return -EEXIST;
-	WRITE_ONCE(spawner, current);
+	*spawner(puppet->r) = current;
 	nr = kernel_clone(&args);
-	WRITE_ONCE(spawner, NULL);
+	*spawner(puppet->r) = NULL;
 	return min(nr, 0);
 }
 
@@ -121,10 +125,10 @@ int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 	init_completion(&puppet->done);
 	puppet->r = r;
 
-	err = xa_insert(&puppets, obj->id, puppet, GFP_KERNEL) ?:
+	err = xa_insert(puppets(r), obj->id, puppet, GFP_KERNEL) ?:
 	      clone_puppet(puppet, pid, obj != ksu_first_child(obj->parent, task));
 	if (err) {
-		xa_erase(&puppets, obj->id);
+		xa_erase(puppets(r), obj->id);
 		kfree(puppet);
 		return ksu_restore_fail(r, err, "cannot create pid %d: %pe", pid_nr(pid),
 					ERR_PTR(err));
@@ -142,8 +146,8 @@ static struct puppet *find_puppet(struct ksu_restore *r, ksu_id_t id, struct tas
 	*task = target->live;
 	ksu_for_each_child(thread, target, task)
 		if (thread->live == target->live)
-			return xa_load(&puppets, thread->id);
-	return xa_load(&puppets, id);
+			return xa_load(puppets(r), thread->id);
+	return xa_load(puppets(r), id);
 }
 
 int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id, ksu_step_t step,
@@ -189,9 +193,9 @@ static void dismiss(struct puppet *puppet)
 }
 
 /* Has the task exit, if it still takes orders, and waits until it has. */
-void ksu_puppet_exit(struct ksu_object *obj, int status)
+void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 {
-	struct puppet *puppet = xa_erase(&puppets, obj->id);
+	struct puppet *puppet = xa_erase(puppets(r), obj->id);
 	struct task_struct *task = obj->live;
 
 	if (!puppet)
@@ -208,9 +212,9 @@ void ksu_puppet_exit(struct ksu_object *obj, int status)
 	read_unlock(&tasklist_lock);
 }
 
-void ksu_puppet_release(struct ksu_object *obj)
+void ksu_puppet_release(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct puppet *puppet = xa_erase(&puppets, obj->id);
+	struct puppet *puppet = xa_erase(puppets(r), obj->id);
 
 	if (puppet)
 		dismiss(puppet);

@@ -6,8 +6,7 @@
 
 #include <linux/regset.h>
 #include <linux/slab.h>
-#include <ksu/engine/arch.h>
-
+#include <ksu/kinds/registers.h>
 #include <ksu/kinds/task_parts.h>
 
 static void save_regset(struct ksu_save *s, struct task_struct *task, ksu_id_t id,
@@ -89,7 +88,8 @@ int ksu_registers_restore(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind regset_kind = {
-	.save_task = registers_save,
+	.stage		= KSU_STAGE_TASKS,
+	.save_task	= registers_save,
 };
 
 ksu_register_kind(regset, regset_kind);

@@ -9,7 +9,6 @@
 #include <linux/ioprio.h>
 #include <ksu/compat/task.h>
 #include <ksu/engine/feature.h>
-
 #include <ksu/kinds/task_parts.h>
 
 static void save_policy(struct task_struct *task, struct ksu_scheduling_rec *rec)

@@ -6,7 +6,6 @@
 #include <ksu/compat/task.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mm.h>
-
 #include <ksu/kinds/task_parts.h>
 
 ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
@@ -130,9 +129,15 @@ static void task_put(struct ksu_restore *r, struct ksu_object *obj)
 		put_task_struct(obj->live);
 }
 
+static void task_abandon(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_puppet_exit(r, obj, SIGKILL);
+}
+
 static const struct ksu_kind task_kind = {
-	.validate = task_validate,
-	.put = task_put,
+	.validate	= task_validate,
+	.put		= task_put,
+	.abandon	= task_abandon,
 };
 
 ksu_register_kind(task, task_kind);

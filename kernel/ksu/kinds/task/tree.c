@@ -2,17 +2,16 @@
 /* The order in which the kept tasks and their parts are saved and restored. */
 
 #include <linux/fs_struct.h>
+#include <linux/oom.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <linux/seccomp.h>
 #include <linux/slab.h>
 #include <ksu/kinds/drain.h>
 #include <ksu/kinds/mm.h>
-
-#include "../../engine/loss.h"
-#include "park.h"
-#include "../../restore.h"
 #include <ksu/kinds/task_parts.h>
+
+#include "park.h"
 #include "tree.h"
 
 static struct task_struct *first_live_thread(struct task_struct *leader)
@@ -184,7 +183,7 @@ static int confine_task(struct ksu_restore *r, struct ksu_object *task)
 static int bury_task(struct ksu_restore *r, struct ksu_object *task)
 {
 	if (is_dead(task))
-		ksu_puppet_exit(task, ksu_rec(task, task)->exit_status);
+		ksu_puppet_exit(r, task, ksu_rec(task, task)->exit_status);
 	return 0;
 }
 
@@ -218,7 +217,7 @@ void ksu_tree_release(struct ksu_restore *r)
 	struct ksu_object *task;
 
 	ksu_for_each_object(task, &r->image, task)
-		ksu_puppet_release(task);
+		ksu_puppet_release(r, task);
 }
 
 void ksu_tree_kill(struct ksu_restore *r)
@@ -226,14 +225,21 @@ void ksu_tree_kill(struct ksu_restore *r)
 	struct ksu_object *task;
 
 	ksu_for_each_object(task, &r->image, task)
-		ksu_puppet_exit(task, SIGKILL);
+		ksu_puppet_exit(r, task, SIGKILL);
 }
 
-void ksu_tree_kill_lost(struct ksu_restore *r)
+static int check_alive(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct ksu_object *task;
+	struct task_struct *task = obj->live;
 
-	ksu_for_each_object(task, &r->image, task)
-		if (ksu_is_lost(task))
-			ksu_puppet_exit(task, SIGKILL);
+	if (is_dead(obj) || !__fatal_signal_pending(task))
+		return 0;
+	return ksu_restore_fail(r, -ESRCH, "pid %d (%s) was killed during the restore%s", task->tgid,
+				task->comm, tsk_is_oom_victim(task) ? ", for lack of memory" : "");
+}
+
+/* A puppet that has been killed still runs its steps, and would die only once it is released. */
+int ksu_tree_check_alive(struct ksu_restore *r)
+{
+	return ksu_restore_each(r, KSU_TYPE_task, check_alive);
 }

@@ -19,8 +19,8 @@ bool ksu_tree_can_spawn(void);
 int ksu_tree_spawn(struct ksu_restore *r);
 int ksu_tree_install_resources(struct ksu_restore *r);
 int ksu_tree_finish(struct ksu_restore *r);
+int ksu_tree_check_alive(struct ksu_restore *r);
 void ksu_tree_release(struct ksu_restore *r);
 void ksu_tree_kill(struct ksu_restore *r);
-void ksu_tree_kill_lost(struct ksu_restore *r);
 
 #endif /* _KSU_TREE_H */

@@ -3,12 +3,11 @@
 
 #include <linux/user_namespace.h>
 #include <linux/utsname.h>
-#include <ksu/engine/lift.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/sandbox.h>
-#include <ksu/schema/sandbox.h>
-
 #include <ksu/kinds/task_parts.h>
+#include <ksu/kinds/without_limit.h>
+#include <ksu/schema/sandbox.h>
 
 ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns)
 {

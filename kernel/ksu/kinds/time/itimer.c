@@ -98,9 +98,10 @@ static void itimers_commit_all(struct ksu_restore *r)
 }
 
 static const struct ksu_kind itimers_kind = {
-	.save_process = itimers_save,
-	.validate = itimers_validate,
-	.link = itimers_link,
-	.commit_all = itimers_commit_all,
+	.stage		= KSU_STAGE_TIMERS,
+	.save_process	= itimers_save,
+	.validate	= itimers_validate,
+	.link		= itimers_link,
+	.commit_all	= itimers_commit_all,
 };
 ksu_register_kind(itimers, itimers_kind);

@@ -81,7 +81,7 @@ static struct buffer take_dump(struct ksu_writer *w, u32 nr_objects)
 
 	ksu_writer_end(w);
 	ksu_header()->nr_objects = cpu_to_le32(nr_objects);
-	ksu_header_read(&dump.source, &dump.image, dump.why);
+	ksu_header_read(&dump.source, &dump.image, ksu_kind_validate, dump.why);
 	taken.data = must(ksu_header_dump(&dump.source, &taken.size));
 	ksu_image_free(&dump.image);
 	ksu_header_close(&dump.source);

@@ -7,7 +7,7 @@
 
 rewriting := $(library) $(call objects,writer test/draft)
 with_kernel := $(call objects,test/boot vmlinux)
-exported := ksu_kind_of ksu_kinds_init ksu_schema_of
+exported := ksu_kind_validate ksu_kinds_init ksu_schema_of
 replaced := ksu_frames_kept __cond_resched
 
 $(O)/vmlinux.o: FORCE | $(empty)

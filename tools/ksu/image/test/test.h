@@ -4,7 +4,7 @@
 #define KSU_IMAGE_TEST_H
 
 #include "../image.h"
-#include "../../../../kernel/ksu/image/writer.h"
+#include <ksu/image/writer.h>
 
 #define check(cond, fmt, ...) do {						\
 	if (!(cond)) {								\

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_MARK_H
-#define _KSU_MARK_H
+#ifndef _KSU_ENGINE_MARK_H
+#define _KSU_ENGINE_MARK_H
 
 #include <linux/bits.h>
 #include <linux/types.h>
@@ -14,4 +14,4 @@ int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set);
 void ksu_unmark_all(u8 mark);
 bool ksu_anything_marked(void);
 
-#endif /* _KSU_MARK_H */
+#endif /* _KSU_ENGINE_MARK_H */

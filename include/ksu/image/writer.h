@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_WRITER_H
-#define _KSU_WRITER_H
+#ifndef _KSU_IMAGE_WRITER_H
+#define _KSU_IMAGE_WRITER_H
 
 #include <ksu/image/schema.h>
 
@@ -29,4 +29,4 @@ int ksu_writer_add_bulk(struct ksu_writer *w, struct ksu_blob *blob, const void 
 void ksu_writer_end(struct ksu_writer *w);
 void ksu_writer_discard(struct ksu_writer *w);
 
-#endif /* _KSU_WRITER_H */
+#endif /* _KSU_IMAGE_WRITER_H */
