@@ -12,6 +12,7 @@
 
 #ifndef __ASSEMBLY__
 
+#include <linux/elf-em.h>
 #include <linux/types.h>
 #include <asm/byteorder.h>
 #include <uapi/linux/ksu.h>
@@ -114,6 +115,8 @@ struct ksu_fallback {
  * @release: Likewise.
  * @clock: The time of the seal.
  * @fallback: What to do if the image cannot be restored.
+ * @machine: The architecture, as an ELF machine number. 0 means EM_X86_64.
+ * @page_size: The size of a page frame in bytes. 0 means 4096.
  */
 struct ksu_header {
 	__le64 magic;
@@ -136,7 +139,19 @@ struct ksu_header {
 	char release[KSU_RELEASE_LEN];
 	struct ksu_clock_sample clock;
 	struct ksu_fallback fallback;
+	__le32 machine;
+	__le32 page_size;
 };
+
+static inline u32 ksu_header_machine(const struct ksu_header *header)
+{
+	return le32_to_cpu(header->machine) ?: EM_X86_64;
+}
+
+static inline u32 ksu_header_page_size(const struct ksu_header *header)
+{
+	return le32_to_cpu(header->page_size) ?: 4096;
+}
 
 /* Whether @header is an image that was sealed for the boot that got @handover. */
 static inline bool ksu_header_is_announced(const struct ksu_header *header,

@@ -5,6 +5,7 @@
  */
 
 #include <linux/crc32.h>
+#include <linux/elf.h>
 #include <linux/io.h>
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
@@ -30,6 +31,8 @@ static __le32 header_crc(const struct ksu_header *header)
 static void stamp(struct ksu_header *header, u64 nonce, enum ksu_image_state state)
 {
 	header->version = cpu_to_le32(KSU_FORMAT_VERSION);
+	header->machine = cpu_to_le32(ELF_ARCH);
+	header->page_size = cpu_to_le32(PAGE_SIZE);
 	header->crc = header_crc(header);
 	header->magic = cpu_to_le64(KSU_MAGIC);
 	header->nonce = cpu_to_le64(nonce);
@@ -79,6 +82,10 @@ const char *__init ksu_header_check(void)
 		return "its header fails its checksum";
 	if (version < KSU_FORMAT_OLDEST || version > KSU_FORMAT_VERSION)
 		return "its format is unknown";
+	if (ksu_header_machine(header) != ELF_ARCH)
+		return "it was written for another architecture";
+	if (ksu_header_page_size(header) != PAGE_SIZE)
+		return "it was written for another page size";
 	if (!section_follows(&header->frames, &end) || !section_follows(&header->records, &end) ||
 	    !section_follows(&header->bulk_pages, &end))
 		return "its sections overlap or lie outside the region";

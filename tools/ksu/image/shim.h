@@ -42,6 +42,7 @@ typedef uintptr_t phys_addr_t;
 #define BITS_PER_LONG		64
 #define SZ_4K			4096
 #define PAGE_SIZE		4096UL
+#define ELF_ARCH		EM_X86_64
 /* The tests hold this, like the whole schema, against a real kernel's. */
 #define VALID_OPEN_FLAGS	037777703
 

@@ -90,6 +90,8 @@ static json_object *summarise(void)
 		u64 value;
 	} numbers[] = {
 		{ "format",		le32_to_cpu(header->version) },
+		{ "machine",		ksu_header_machine(header) },
+		{ "page_size",		ksu_header_page_size(header) },
 		{ "processes",		le32_to_cpu(header->nr_processes) },
 		{ "threads",		le32_to_cpu(header->nr_threads) },
 		{ "files",		le32_to_cpu(header->nr_files) },

@@ -22,6 +22,7 @@ SANITISERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 PID, INTERFACE, SECCOMP_FILTER, TIMERFD = 16, 321, 31, 70
 OPTIONAL = 0x8000
+EM_X86_64, EM_AARCH64 = 62, 183
 
 
 @functools.cache
@@ -48,14 +49,15 @@ def crc(data):
     return zlib.crc32(data) ^ 0xFFFFFFFF
 
 
-def dump(*records, bulk=b"", version=1, ids=None, state=3, release=b"test"):
+def dump(*records, bulk=b"", version=1, ids=None, state=3, release=b"test", machine=(0, 0)):
     """Written from format.rst alone, so that the manual is tested too."""
     sections = [struct.pack("<Q", bool(bulk)), b"".join(records), bytes(8 if bulk else 0), bulk]
     header, offset = struct.pack("<II", version, ids or len(records)), 4096
     for data in sections:
         header += struct.pack("<QQI4x", offset, len(data), crc(data))
         offset += len(data)
-    header = (header + bytes(40) + release).ljust(4096 - 24, b"\0")
+    header = (header + bytes(40) + release).ljust(400 - 24, b"\0")
+    header = (header + struct.pack("<II", *machine)).ljust(4096 - 24, b"\0")
     return b"KSUIMAGE" + struct.pack("<QII", 0, state, crc(header)) + header + b"".join(sections)
 
 
@@ -166,6 +168,11 @@ class Command(Case):
         )
         self.assertEqual(self.show(image, "--check"), "")
 
+    def test_a_header_without_a_machine_is_for_x86_64(self):
+        for machine in [(0, 0), (EM_X86_64, 4096)]:
+            header = json.loads(self.show(dump(record(PID), machine=machine), "--json"))["header"]
+            self.assertEqual((header["machine"], header["page_size"]), (EM_X86_64, 4096))
+
     def test_any_bytes_are_printed_safely(self):
         name = b'\x1b[2J\n"\xff\xc2\x9b\xe2\x80\xae%n'
         image = dump(record(INTERFACE, field(1, name + b"\0")), release=name.ljust(80, b"x"))
@@ -194,6 +201,8 @@ class Command(Case):
             ("header fails its checksum", good[:999] + b"\1" + good[1000:]),
             ("records fail their checksum", good[:-1] + b"\1"),
             ("format is unknown", dump(version=999)),
+            ("another architecture", dump(machine=(EM_AARCH64, 4096))),
+            ("another page size", dump(machine=(EM_X86_64, 65536))),
             ("not the dump of a dry run", dump(state=1)),
             ("record type 511 is unknown", dump(record(511))),
             ("two records have one id", dump(record(PID), record(PID))),
