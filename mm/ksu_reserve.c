@@ -34,6 +34,8 @@ static unsigned long long region_request __initdata = (u64)CONFIG_KSU_REGION_MB 
  * @count: The bits that are set.
  * @missing: How many of those the page allocator has not yet offered in this boot.
  * @adopted: They come from the previous kernel.
+ *
+ * This is static because the boot allocators consult it.
  */
 static struct kept_frames {
 	phys_addr_t bitmap;
@@ -98,7 +100,7 @@ static bool region_overlaps(unsigned long pfn, unsigned long nr)
 	       pfn + nr > PHYS_PFN(ksu_region.base);
 }
 
-/* Such a page is never freed, though it held this kernel's init code or initrd. */
+/* A page of the region is never freed, even if it held this kernel's init code or initrd. */
 bool ksu_region_has_page(struct page *page)
 {
 	return region_overlaps(page_to_pfn(page), 1);
@@ -109,7 +111,7 @@ static unsigned long *kept_bitmap(void)
 	return phys_to_virt(kept.bitmap);
 }
 
-/* The first kept frame in [pfn, end), or @end. */
+/* Returns the first kept frame in [pfn, end), or @end. */
 static unsigned long first_kept(unsigned long pfn, unsigned long end)
 {
 	unsigned long limit = min(end, kept.nr_bits);
@@ -131,7 +133,7 @@ bool ksu_frames_kept(u64 pfn, u64 nr)
 	return nr && all_kept(pfn, nr) && !xa_find(&set_aside, &index, pfn + nr - 1, XA_PRESENT);
 }
 
-/* Claims a kept frame for the image itself. */
+/* Claims a kept frame for the image's bulk data, so that no record can claim it too. */
 int ksu_frames_set_aside(u64 pfn)
 {
 	if (!all_kept(pfn, 1) || !pfn_valid(pfn))
@@ -246,7 +248,7 @@ static void withhold_block(struct page *page, unsigned long nr)
  * @order: Its order.
  *
  * Runs on many CPUs at once where the initialisation of struct pages is
- * deferred. It is __ref because it calls back only what has called it.
+ * deferred. It is __ref because the init code that it calls is also its caller.
  *
  * Return: true if the block has been dealt with, and its other pages freed.
  */
@@ -267,7 +269,7 @@ bool __ref ksu_frames_withhold(struct page *page, unsigned int order)
 	return true;
 }
 
-/* False if a kept frame is not RAM to this kernel, or is in use as something else. */
+/* Returns false if this kernel does not see a kept frame as RAM, or has put it to other use. */
 bool ksu_frames_intact(void)
 {
 	return !atomic_long_read(&kept.missing);

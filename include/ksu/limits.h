@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* All of KSU's limits and timeouts. */
 #ifndef _KSU_LIMITS_H
 #define _KSU_LIMITS_H
 
@@ -18,11 +19,11 @@
 #define KSU_MAX_MANIFEST	65536
 /* Seconds that the kept tasks get to reach a point where they can be saved. */
 #define KSU_PARK_TIMEOUT	10
-/* Of those, the seconds that a task may wait for its asynchronous I/O. */
+/* How many of those seconds a task may wait for its asynchronous I/O. */
 #define KSU_DRAIN_TIMEOUT	8
 /* Seconds that a sync, or the freeze of one file system, may take in the pause. */
 #define KSU_DISK_TIMEOUT	30
-/* How long the others wait for a task whose system call could not be resumed. */
+/* How long a pause waits for a task that is in a system call that cannot be resumed. */
 #define KSU_UNRESUMABLE_MS		100
 /* Room in the region for what kexec adds to the next kernel: purgatory and the like. */
 #define KSU_TARGET_SLACK	SZ_1M

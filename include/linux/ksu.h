@@ -12,7 +12,7 @@ struct task_struct;
 
 #ifdef CONFIG_KSU
 
-/* In task->jobctl: the task has yet to come by ksu_park(). */
+/* In task->jobctl: the task has been asked to park, and has yet to call ksu_park(). */
 #define JOBCTL_KSU_PARK		(1UL << 25)
 
 #define ksu_reserved_pid(clone_args) ((clone_args)->ksu_pid)

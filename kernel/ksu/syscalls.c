@@ -20,7 +20,7 @@
 
 #define KSU_ABI_VERSION		1
 
-/* The sizes in version 1, below which no caller can be. */
+/* The sizes of the structs in version 1. No caller may pass a smaller one. */
 #define SAVE_ATTR_SIZE_VER1	offsetofend(struct ksu_save_attr, cmdline)
 #define BLOCKER_SIZE_VER1	offsetofend(struct ksu_blocker, reason)
 #define DISCONNECT_SIZE_VER1	offsetofend(struct ksu_disconnect, fd)
@@ -42,7 +42,7 @@ static int check_array(u32 count, u32 max, size_t size, size_t min)
 	return count ? check_size(size, min) : 0;
 }
 
-/* A caller that waits here may be one of the tasks that the holder must park. */
+/* The wait is interruptible, because the lock's owner may have to park this very task. */
 static int lock(void)
 {
 	return mutex_lock_interruptible(&ksu_lock) ? -ERESTARTSYS : 0;
@@ -57,9 +57,10 @@ static bool save_flags_are_valid(u32 flags)
 
 static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, size_t size)
 {
-	int err = check_size(size, SAVE_ATTR_SIZE_VER1) ?:
-		  copy_struct_from_user(attr, sizeof(*attr), from, size);
+	int err = check_size(size, SAVE_ATTR_SIZE_VER1);
 
+	if (!err)
+		err = copy_struct_from_user(attr, sizeof(*attr), from, size);
 	if (err)
 		return err;
 	if (attr->reserved || attr->deadline > KSU_MAX_DEADLINE)
@@ -86,17 +87,22 @@ static int propose_each(int (*propose)(const void __user *from, size_t size), u6
 	return err;
 }
 
-/* Marks, and all that goes with them, for the length of this call. */
+/* Marks the processes and enters the other requests, at first only for this call. */
 static int propose(const struct ksu_save_attr *attr, const pid_t *pids)
 {
-	return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true) ?:
-	       propose_each(ksu_disconnect_propose, attr->disconnects, attr->nr_disconnects,
+	int err = ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true);
+
+	/* The marks come first, since a disconnect must name a process that is kept. */
+	if (err)
+		return err;
+	return propose_each(ksu_disconnect_propose, attr->disconnects, attr->nr_disconnects,
 			    attr->disconnect_size) ?:
 	       propose_each(ksu_tie_propose, attr->ties, attr->nr_ties, attr->tie_size) ?:
 	       propose_each(ksu_subtree_propose, attr->subtrees, attr->nr_subtrees,
 			    attr->subtree_size);
 }
 
+/* Makes the proposed requests last or drops them, and drops those whose marks are gone. */
 static void settle(bool accept)
 {
 	bool marked = ksu_anything_marked();
@@ -108,8 +114,10 @@ static void settle(bool accept)
 
 static int keep(const struct ksu_save_attr *attr, const pid_t *pids)
 {
-	int err = propose(attr, pids) ?: ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
+	int err = propose(attr, pids);
 
+	if (!err)
+		err = ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
 	ksu_unmark_all(KSU_MARK_CHECK);
 	return err;
 }
@@ -118,14 +126,21 @@ static long check(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags
 {
 	struct ksu_blockers blockers = KSU_BLOCKERS_INIT(blockers);
 	struct ksu_dump dump = {};
-	long ret;
+	long ret = 0;
 
-	ret = flags & KSU_SAVE_DUMP ? ksu_dump_open(&dump, attr->dump_fd) : 0;
-	ret = ret ?: propose(attr, pids) ?:
-	      ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL, &dump);
+	if (flags & KSU_SAVE_DUMP)
+		ret = ksu_dump_open(&dump, attr->dump_fd);
+	if (!ret)
+		ret = propose(attr, pids);
+	if (!ret)
+		ret = ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL, &dump);
 	ksu_unmark_all(KSU_MARK_CHECK);
 
-	ret = ret ?: ksu_blockers_to_user(&blockers, attr) ?: ksu_dump_write(&dump);
+	/* The dump is written only if there is neither an error nor a blocker. */
+	if (!ret)
+		ret = ksu_blockers_to_user(&blockers, attr);
+	if (!ret)
+		ret = ksu_dump_write(&dump);
 	ksu_dump_close(&dump);
 	ksu_blockers_clear(&blockers);
 	return ret;
@@ -142,7 +157,7 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 	if (flags == KSU_SAVE_UNMARK)
 		return ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, false);
 
-	/* There is one region, and it holds one image. */
+	/* A save would overwrite the image that waits in the region. */
 	if (ksu_restore_is_waiting(&ksu_boot_restore))
 		return -EBUSY;
 	if (flags == KSU_SAVE_FALLBACK)
@@ -177,7 +192,7 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 
 	ret = lock();
 	if (!ret) {
-		/* Marks also go when their processes exit. */
+		/* Since the last call, marked processes may have exited. */
 		settle(false);
 		ret = do_enable_save_state(&attr, pids, flags);
 		settle(!flags && !ret);
@@ -249,7 +264,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
 
 	err = user_info ? check_size(size, STATE_INFO_SIZE_VER1) : 0;
-	err = err ?: lock();
+	if (!err)
+		err = lock();
 	if (err)
 		return err;
 	get_info(&ksu_boot_restore, &info);
@@ -282,7 +298,10 @@ SYSCALL_DEFINE3(load_saved_state, const void __user *, attr, size_t, size, __u32
 	if (flags && flags != KSU_LOAD_DISCARD && flags != KSU_LOAD_RELEASE)
 		return -EINVAL;
 
-	err = size > PAGE_SIZE ? 0 : check_zeroed_user(attr, size);
+	/* The struct has no fields yet, so all of it must be zero. */
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	err = check_zeroed_user(attr, size);
 	if (err <= 0)
 		return err ?: -E2BIG;
 

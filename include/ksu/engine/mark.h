@@ -5,9 +5,9 @@
 #include <linux/bits.h>
 #include <linux/types.h>
 
-/* In task->ksu.marks. */
+/* The bits of task->ksu.marks. This one keeps the task through the next update. */
 #define KSU_MARK_KEEP	BIT(0)
-/* Kept for the length of one dry run. */
+/* This one keeps it only until the present system call returns, as for a dry run. */
 #define KSU_MARK_CHECK	BIT(1)
 
 int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set);

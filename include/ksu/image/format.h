@@ -78,12 +78,12 @@ struct ksu_clock_sample {
 };
 
 /**
- * struct ksu_fallback - the way back to the previous kernel
- * @entry: The address of a kept page of code that starts it, or 0 for no way back.
- * @page_table: Of a kept page table for that code, which maps memory onto itself.
- * @failure: Of a kept page of zeroes, for the new kernel's &struct ksu_failure.
+ * struct ksu_fallback - how to start the fallback
+ * @entry: The address of a kept page of code that starts it, or 0 if there is none.
+ * @page_table: The address of a kept identity page table for that code.
+ * @failure: The address of a kept page of zeroes, for the new kernel's &struct ksu_failure.
  * @deadline: As in &struct ksu_save_attr.
- * @nr_pages: How many of the kept frames serve all this.
+ * @nr_pages: How many of the kept frames belong to the fallback.
  */
 struct ksu_fallback {
 	__le64 entry;
@@ -96,23 +96,23 @@ struct ksu_fallback {
 /**
  * struct ksu_header - the start of the region
  * @magic: KSU_MAGIC.
- * @nonce: Matches the handover's, since RAM outlasts a reset.
+ * @nonce: Must match the handover's, since an old image in RAM can outlast a reset.
  * @state: An &enum ksu_image_state.
- * @crc: Of the rest of the header.
+ * @crc: The checksum of the rest of the header.
  * @version: KSU_FORMAT_VERSION. The fields up to here never move.
  * @nr_objects: The highest id of any record.
  * @frames: One bit for each page frame, set if it is kept.
  * @records: The records, one after the other.
  * @bulk_pages: The frame numbers of the bulk data, each a __le64, last first.
  * @bulk: The bytes that blobs refer to. Its offset is 0, except in a dump.
- * @nr_processes: See &struct ksu_state_info, as for the following fields.
- * @nr_threads: Likewise.
- * @nr_files: Likewise.
+ * @nr_processes: The number of processes in the image.
+ * @nr_threads: The number of their threads.
+ * @nr_files: The number of their open files.
  * @reserved: 0.
- * @quiesce_ns: Likewise.
- * @save_ns: Likewise.
- * @jump_ns: Likewise.
- * @release: Likewise.
+ * @quiesce_ns: When the pause began, in CLOCK_MONOTONIC.
+ * @save_ns: When all kept tasks were parked.
+ * @jump_ns: When the image was sealed.
+ * @release: The release of the kernel that wrote the image.
  * @clock: The time of the seal.
  * @fallback: What to do if the image cannot be restored.
  * @machine: The architecture, as an ELF machine number. 0 means EM_X86_64.
@@ -153,7 +153,7 @@ static inline u32 ksu_header_page_size(const struct ksu_header *header)
 	return le32_to_cpu(header->page_size) ?: 4096;
 }
 
-/* Whether @header is an image that was sealed for the boot that got @handover. */
+/* Returns whether @header starts an image that was sealed for the boot that got @handover. */
 static inline bool ksu_header_is_announced(const struct ksu_header *header,
 					   const struct ksu_handover *handover)
 {

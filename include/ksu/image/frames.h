@@ -13,12 +13,12 @@
 
 struct folio;
 
-/* Whether all of these frames were kept, and hold no part of the image. Takes any values. */
+/* Returns whether all these frames were kept, and hold no part of the image. Any values do. */
 bool ksu_frames_kept(u64 pfn, u64 nr);
 /* Drops the boot reference of @folio ahead of time. Its frames no longer count as kept. */
 void ksu_frames_put(struct folio *folio);
 
-/* The rest is for the core. */
+/* The kinds do not use the rest. */
 
 /* The reserved region: the image in its first quarter, the next kernel in the rest. */
 struct ksu_region {

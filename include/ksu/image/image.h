@@ -6,7 +6,7 @@
 #include <ksu/image/schema.h>
 
 /**
- * struct ksu_object - one record
+ * struct ksu_object - one record, and what the restore has created for it
  * @type: Its KSU_TYPE_*.
  * @state: Private to the restore.
  * @id: Its id.
@@ -44,13 +44,13 @@ typedef const char *(*ksu_validate_t)(const struct ksu_image *image, const struc
 
 #define ksu_rec(obj, name) ((const struct ksu_##name##_rec *)(obj)->rec)
 
-/* Follows a reference, which the reader has checked. NULL for 0. */
+/* Follows a reference, which the reader has checked. Returns NULL for the id 0. */
 static inline struct ksu_object *ksu_image_object(const struct ksu_image *image, ksu_id_t id)
 {
 	return id ? &image->objects[id - 1] : NULL;
 }
 
-/* The first of @obj and its later siblings that has this type. */
+/* Returns the first of @obj and its later siblings that has this type. */
 static inline struct ksu_object *ksu_next_of_type(struct ksu_object *obj, unsigned int type)
 {
 	while (obj && obj->type != type)
@@ -64,7 +64,7 @@ static inline struct ksu_object *ksu_next_of_type(struct ksu_object *obj, unsign
 	for ((pos) = ksu_first_child(obj, name); (pos);	\
 	     (pos) = ksu_next_of_type((pos)->sibling, KSU_TYPE_##name))
 
-/* The first object after @obj, or of all if NULL, with this type or KSU_TYPE_any. */
+/* Returns the next object of @type, which may be KSU_TYPE_any. A NULL @obj starts the search. */
 struct ksu_object *ksu_image_next(const struct ksu_image *image, const struct ksu_object *obj,
 				  unsigned int type);
 

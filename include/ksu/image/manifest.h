@@ -28,7 +28,7 @@ enum ksu_manifest_what {
 
 #define KSU_MANIFEST_NAME_LEN	32
 
-/* @name ends in a NUL. Only a feature is known by it; for the rest it is a label. */
+/* @name ends in a NUL. It identifies a feature, and is only a label in other entries. */
 struct ksu_manifest_entry {
 	__le32 what;
 	__le32 number;

@@ -5,7 +5,7 @@
 #include <ksu/image/schema.h>
 
 /**
- * struct ksu_writer - an image on its way into the region
+ * struct ksu_writer - an image that is being written into the region
  * @records: The first record.
  * @next: Where the next one goes.
  * @pages: The list of bulk pages. It grows down, towards @next.
@@ -20,7 +20,7 @@ struct ksu_writer {
 	size_t bulk_size;
 };
 
-/* Those that return an errno return -ENOSPC when the region is full. */
+/* The functions that return an errno return -ENOSPC when the region is full. */
 int ksu_writer_begin(struct ksu_writer *w);
 int ksu_writer_add_record(struct ksu_writer *w, u32 type, ksu_id_t id, ksu_id_t parent,
 			  const void *rec);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The reasons why an update is refused. */
+/* The list of blockers: the reasons why an update is refused. */
 
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -27,7 +27,7 @@ static void describe(struct ksu_blocker *blocker, const struct ksu_where *where)
 	if (where->task) {
 		blocker->pid = where->task->tgid;
 		blocker->tid = where->task->pid;
-		/* Without get_task_comm(), since the caller may hold the task's lock. */
+		/* get_task_comm() would take the task's lock, which the caller may hold. */
 		rcu_read_lock();
 		strscpy(blocker->comm,
 			pid_alive(where->task) ? where->task->group_leader->comm : where->task->comm,
@@ -64,7 +64,7 @@ static int put_blocker(const struct ksu_save_attr *attr, size_t index,
 	return 0;
 }
 
-/* Returns how many there are, which may be more than @attr has room for. */
+/* Returns the number of blockers, which may be more than @attr has room for. */
 long ksu_blockers_to_user(const struct ksu_blockers *blockers, const struct ksu_save_attr *attr)
 {
 	struct ksu_blocker rest = { .kind = KSU_BLOCKER_SYSTEM, .fd = -1 };
@@ -82,7 +82,7 @@ long ksu_blockers_to_user(const struct ksu_blockers *blockers, const struct ksu_
 	return put_blocker(attr, nr, &rest) ?: nr + 1;
 }
 
-/* For those who run kexec by hand, and see nothing but an errno. */
+/* Someone who runs kexec by hand sees only an errno, so the log names the first blocker. */
 void ksu_blockers_log(struct ksu_blockers *blockers)
 {
 	struct entry *entry = list_first_entry_or_null(&blockers->list, struct entry, node);

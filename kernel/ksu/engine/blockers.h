@@ -6,7 +6,7 @@
 #include <linux/stdarg.h>
 #include <ksu/engine/save.h>
 
-/* @count includes those that there was no room to put on @list. */
+/* @count includes the blockers that there was no room for on @list. */
 struct ksu_blockers {
 	struct list_head list;
 	unsigned int count;

@@ -19,63 +19,67 @@
 
 #include "phases.h"
 
-/* Freezes @sb, or syncs all without one. Of the two sides, the second to set @left frees it. */
-struct errand {
+/*
+ * Work that freezes @sb, or syncs all file systems if @sb is NULL. The worker sets
+ * @one_side_done when it has finished, and the waiter when it times out. If the
+ * waiter was first, the worker undoes the freeze and frees this struct.
+ */
+struct disk_work {
 	struct work_struct work;
 	struct completion done;
 	struct super_block *sb;
-	atomic_t left;
+	atomic_t one_side_done;
 	int err;
 };
 
-static void run_errand(struct work_struct *work)
+static void disk_work_fn(struct work_struct *work)
 {
-	struct errand *errand = container_of(work, struct errand, work);
-	struct super_block *sb = errand->sb;
+	struct disk_work *dw = container_of(work, struct disk_work, work);
+	struct super_block *sb = dw->sb;
 
 	if (sb)
-		errand->err = ksu_freeze_super(sb);
+		dw->err = ksu_freeze_super(sb);
 	else
 		ksys_sync();
 
-	if (atomic_xchg(&errand->left, 1)) {
-		if (sb && !errand->err)
+	if (atomic_xchg(&dw->one_side_done, 1)) {
+		if (sb && !dw->err)
 			ksu_thaw_super(sb);
-		kfree(errand);
+		kfree(dw);
 	} else {
-		complete(&errand->done);
+		complete(&dw->done);
 	}
 	if (sb)
 		deactivate_super(sb);
 }
 
-static int await_errand(struct super_block *sb)
+static int run_with_timeout(struct super_block *sb)
 {
-	struct errand *errand = kzalloc(sizeof(*errand), GFP_KERNEL);
+	struct disk_work *dw = kzalloc(sizeof(*dw), GFP_KERNEL);
 	int err;
 
-	if (!errand)
+	if (!dw)
 		return -ENOMEM;
-	INIT_WORK(&errand->work, run_errand);
-	init_completion(&errand->done);
-	errand->sb = sb;
+	INIT_WORK(&dw->work, disk_work_fn);
+	init_completion(&dw->done);
+	dw->sb = sb;
 	if (sb)
 		atomic_inc(&sb->s_active);
-	queue_work(system_unbound_wq, &errand->work);
+	queue_work(system_unbound_wq, &dw->work);
 
-	if (!wait_for_completion_timeout(&errand->done, KSU_DISK_TIMEOUT * HZ)) {
-		if (!atomic_xchg(&errand->left, 1))
+	if (!wait_for_completion_timeout(&dw->done, KSU_DISK_TIMEOUT * HZ)) {
+		if (!atomic_xchg(&dw->one_side_done, 1))
 			return -ETIME;
-		wait_for_completion(&errand->done);
+		wait_for_completion(&dw->done);
 	}
-	err = errand->err;
-	kfree(errand);
+	err = dw->err;
+	kfree(dw);
 	return err;
 }
 
 void ksu_disks_sync(struct ksu_save *s)
 {
-	int err = await_errand(NULL);
+	int err = run_with_timeout(NULL);
 
 	if (err == -ETIME)
 		ksu_refuse(s, "the file systems were not synced within %d s: a device is too slow, or a kept process serves it",
@@ -104,11 +108,13 @@ static void thaw_disk(struct ksu_save *s, void *sb, ksu_id_t id)
 	ksu_thaw_super(sb);
 }
 
-/* Runs under s_umount, which freezing and the last put both take. */
+/* This only lists @sb. It runs under s_umount, which a freeze or the last put would take. */
 static void note_disk(struct super_block *sb, void *data)
 {
 	struct disks *disks = data;
 	struct disk *disk;
+
+	lockdep_assert_held(&sb->s_umount);
 
 	if (sb_rdonly(sb) || !(sb->s_bdev || sb->s_op->freeze_fs || sb->s_op->freeze_super))
 		return;
@@ -120,7 +126,7 @@ static void note_disk(struct super_block *sb, void *data)
 	}
 }
 
-/* Newest first, since one on a loop device writes to an older one. */
+/* The newest is frozen first, since a file system on a loop device writes to an older one. */
 void ksu_disks_freeze(struct ksu_save *s)
 {
 	struct disks disks = { .s = s };
@@ -133,7 +139,7 @@ void ksu_disks_freeze(struct ksu_save *s)
 		ksu_save_on_undo(s, put_disk, disk->sb, 0);
 
 	for (disk = disks.newest; disk && !ksu_save_blocked(s); disk = disk->older) {
-		err = await_errand(disk->sb);
+		err = run_with_timeout(disk->sb);
 		if (err == -ETIME)
 			ksu_refuse(s, "the file system on %s did not freeze within %d s: its device is too slow, or a paused process serves it",
 				   disk->sb->s_id, KSU_DISK_TIMEOUT);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Until its commit, the new kernel changes neither the image nor a kept frame.
- * So if it fails, it can hand both to the previous kernel, which the old one has
- * loaded for that. That one has a single try, and otherwise reboots.
+ * Starts the fallback when the new kernel fails.
  *
- * Every failure that is not noticed in good order is made a panic.
+ * Until the commit, the new kernel changes neither the image nor a kept frame. So
+ * if it fails, it can hand both to the copy of the old kernel that was loaded for
+ * this purpose. If the fallback fails too, the machine reboots.
+ *
+ * An oops or a missed deadline is turned into a panic, and panic() calls this code.
+ * The state is static because it is needed from setup_arch() on.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
@@ -31,12 +34,12 @@ enum on_failure {
 	REBOOT,
 };
 
-/* A reboot loses everything, so the fallback gets this many times as long. */
-#define LAST_TRY_PATIENCE	10
+/* A reboot loses everything, so the fallback's own deadline is this many times as long. */
+#define FALLBACK_DEADLINE_FACTOR	10
 
 static enum on_failure on_failure;
 static struct ksu_fallback fallback;
-/* Why this kernel, being the fallback, runs. */
+/* If this kernel is the fallback, this says why the new kernel failed. */
 static struct ksu_failure cause;
 
 static struct ksu_failure *failure_page(void)
@@ -60,8 +63,8 @@ static void note_failure(const char *reason)
 	pr_emerg("falling back to the previous kernel: %*pE\n", (int)strlen(reason), reason);
 }
 
-/* Returns if there is no way back. A fault on the way ends in a reboot. */
-static void leave(const char *reason)
+/* Returns only if there is no fallback. From here on, a panic ends in a reboot. */
+static void start_fallback(const char *reason)
 {
 	if (cmpxchg(&on_failure, FALL_BACK, REBOOT) != FALL_BACK)
 		return;
@@ -79,11 +82,11 @@ void ksu_panic(const char *reason)
 {
 	if (ksu_can_fall_back()) {
 		debug_locks_off();
-		leave(reason);
+		start_fallback(reason);
 	}
 	if (READ_ONCE(on_failure) != REBOOT)
 		return;
-	/* An exception this early would end in a halt, and not in the rest of panic(). */
+	/* An early exception halts the CPU, and never reaches the reboot in panic(). */
 	if (early_boot_irqs_disabled)
 		machine_emergency_restart();
 	if (!panic_timeout)
@@ -94,7 +97,7 @@ void ksu_panic(const char *reason)
  * ksu_fall_back() - give up on this kernel, which still works
  * @reason: Why it cannot restore the image.
  *
- * Returns if there is no way back.
+ * Returns only if there is no fallback.
  */
 void ksu_fall_back(const char *reason)
 {
@@ -107,7 +110,7 @@ void ksu_fall_back(const char *reason)
 		kernel_restart_prepare(NULL);
 		migrate_to_reboot_cpu();
 	}
-	leave(reason);
+	start_fallback(reason);
 }
 
 static int notify_oops(struct notifier_block *block, unsigned long event, void *data)
@@ -121,7 +124,9 @@ static struct notifier_block oops_notifier = { .notifier_call = notify_oops };
 
 static unsigned long deadline_seconds(void)
 {
-	return le32_to_cpu(fallback.deadline) * (ksu_fallback_cause() ? LAST_TRY_PATIENCE : 1UL);
+	unsigned long seconds = le32_to_cpu(fallback.deadline);
+
+	return ksu_fallback_cause() ? seconds * FALLBACK_DEADLINE_FACTOR : seconds;
 }
 
 static void miss_deadline(struct timer_list *timer)
@@ -163,7 +168,10 @@ void __init ksu_fallback_start_deadline(void)
 		mod_timer(&deadline, jiffies + deadline_seconds() * HZ);
 }
 
-/* Call before a kept frame is changed or freed. It does not return once a panic has left. */
+/*
+ * Call this before a kept frame is changed or freed. If a panic on another CPU has
+ * already begun to start the fallback, it never returns.
+ */
 void ksu_fallback_disarm(void)
 {
 	del_timer_sync(&deadline);
@@ -172,7 +180,7 @@ void ksu_fallback_disarm(void)
 			cpu_relax();
 }
 
-/* What made the update's kernel fall back to this one, or NULL. */
+/* Returns why the new kernel fell back to this one, or NULL if this is no fallback. */
 const struct ksu_failure *ksu_fallback_cause(void)
 {
 	return cause.reason[0] ? &cause : NULL;

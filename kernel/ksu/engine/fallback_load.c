@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The old kernel loads a copy of itself for the new one to fall back on.
+ * Loads the fallback: a copy of the old kernel, for the new one to fall back on.
  *
  * It is loaded as the next kernel is, and for the same place in the region. Its
  * pages then cross the jump as kept frames, and are moved there only if needed.
@@ -24,9 +24,11 @@ static struct {
 
 static int load_segments(struct kimage *image)
 {
-	int err = machine_kexec_prepare(image) ?: ksu_kexec_calculate_store_digests(image);
+	int err = machine_kexec_prepare(image);
 	unsigned long i;
 
+	if (!err)
+		err = ksu_kexec_calculate_store_digests(image);
 	for (i = 0; i < image->nr_segments && !err; i++)
 		err = kimage_load_segment(image, &image->segment[i]);
 	if (err)
@@ -84,7 +86,7 @@ int ksu_fallback_load(const struct ksu_save_attr *attr)
 	return err;
 }
 
-/* Its contents, and the list that says where they go. */
+/* Keeps the pages of the segments, and those of the list that says where they go. */
 static void keep_segments(struct ksu_save *s, const struct kimage *image)
 {
 	const kimage_entry_t *entry = &image->head;
@@ -106,7 +108,7 @@ void ksu_fallback_save(struct ksu_save *s, struct ksu_fallback *fallback)
 		return;
 
 	keep_segments(s, image);
-	/* The code page is for machine_kexec(), which this image never meets. */
+	/* Only machine_kexec() uses the code page, and the fallback is not started by that. */
 	list_for_each_entry(page, &image->control_pages, lru)
 		if (page != image->control_code_page)
 			ksu_keep_folio(s, page_folio(page));

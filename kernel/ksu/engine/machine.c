@@ -32,40 +32,42 @@ static int check_ram_range(unsigned long pfn, unsigned long nr, void *data)
 
 /*
  * Any page that can be allocated may turn out to be kept, for a process or for
- * the image. So all of them must be memory to the next kernel too.
+ * the image. So the next kernel's memory map must list all of them as RAM.
  */
 void ksu_machine_check(struct ksu_save *s)
 {
-	const char *obstacle = ksu_arch_blocker();
+	const char *blocker = ksu_arch_blocker();
 
-	if (obstacle)
-		ksu_refuse(s, "%s", obstacle);
+	if (blocker)
+		ksu_refuse(s, "%s", blocker);
 	walk_system_ram_range(0, max_pfn, s, check_ram_range);
 }
 
-/* A page that several processes share has been counted for each. */
+/* A page that several processes share has been counted for each, so the count is capped. */
 static long nr_to_swap_in(const struct ksu_save *s)
 {
 	return min_t(long, s->nr_swapped, total_swap_pages - get_nr_swap_pages());
 }
 
 /*
- * Call once the frames of the processes are kept, and before those of the fallback
- * are. The next kernel has the same memory as this one, and is taken to need as
- * much for itself and for the kept processes' objects. What is left for the boot
- * is what is available now, and what the other processes give up.
+ * Checks that the next boot will have enough memory. Call this after the frames of
+ * the processes have been kept, and before those of the fallback are.
+ *
+ * The next kernel is assumed to use as much as this one for itself and for the
+ * objects of the kept processes. That leaves the memory that is available now, and
+ * that of the processes that are not kept.
  */
 void ksu_machine_check_room(struct ksu_save *s)
 {
 	long available = si_mem_available(), swapped = nr_to_swap_in(s);
 	long room = available + global_node_page_state(NR_ANON_MAPPED) +
 		    global_node_page_state(NR_SHMEM) - ksu_frames_count() - swapped;
-	long need = PFN_UP(KSU_BOOT_MEMORY) + s->nr_for_boot;
+	long required = PFN_UP(KSU_BOOT_MEMORY) + s->nr_for_boot;
 
 	if (swapped > available)
 		ksu_refuse(s, "%ld KiB are swapped out, and do not fit in memory",
 			   swapped * (PAGE_SIZE / SZ_1K));
-	else if (room < need)
+	else if (room < required)
 		ksu_refuse(s, "too little memory is left for the next boot: free another %ld MiB",
-			   DIV_ROUND_UP(need - room, SZ_1M / PAGE_SIZE));
+			   DIV_ROUND_UP(required - room, SZ_1M / PAGE_SIZE));
 }

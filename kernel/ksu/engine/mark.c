@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which tasks are kept. Marks change under ksu_lock and, against fork, under a
- * read lock on the task list.
+ * The marks that say which tasks are kept. They change under ksu_lock, and under
+ * the read side of tasklist_lock, which keeps a fork from missing the change.
  */
 
 #include <linux/ksu.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <ksu/engine/access.h>
 #include <ksu/engine/mark.h>
 #include <ksu/engine/save.h>
 
@@ -20,9 +21,11 @@ bool ksu_task_is_kept(const struct task_struct *task)
 	return READ_ONCE(task->ksu.marks);
 }
 
-/* With the task list locked for writing, so the child cannot miss a new mark. */
+/* A child inherits the marks. Only a new thread inherits the number of updates. */
 void ksu_fork(struct task_struct *child)
 {
+	lockdep_assert_held_write(&tasklist_lock);
+
 	child->ksu = (struct ksu_task_state){
 		.marks = current->ksu.marks,
 		.updates = same_thread_group(child, current) ? current->ksu.updates : 0,
@@ -33,6 +36,9 @@ static int change_process(struct task_struct *process, void *data)
 {
 	const struct change *change = data;
 	struct task_struct *task;
+
+	lockdep_assert_held(&ksu_lock);
+	lockdep_assert_held(&tasklist_lock);
 
 	for_each_thread(process, task)
 		WRITE_ONCE(task->ksu.marks, (task->ksu.marks & ~change->clear) | change->set);
@@ -46,7 +52,7 @@ static struct task_struct *find_process(pid_t nr)
 	return process && !(process->flags & PF_KTHREAD) ? process : NULL;
 }
 
-/* Changes every tree, or none. */
+/* Sets or clears @mark in each process and its descendants. A bad pid changes nothing. */
 int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set)
 {
 	struct change change = { .clear = mark, .set = set ? mark : 0 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Holds what is saved against the next kernel's manifest, and implements
- * <ksu/engine/feature.h>. The image lists its needs, and the next kernel checks again.
+ * Compares what is saved with the next kernel's manifest, and lists in the image
+ * what it needs of that kernel. Implements <ksu/engine/feature.h>.
  */
 
 #include <linux/bitmap.h>
@@ -15,13 +15,14 @@
 #include "need.h"
 
 /**
- * struct ksu_needs - what one walk has asked for
+ * struct ksu_needs - what one save needs of the next kernel
  * @own: This kernel's manifest.
- * @target: The next kernel's.
- * @safe: The types of which the next kernel takes any record that this one writes.
- * @last_refused: What the last refusal was about, which is said only once.
- * @last_where: And in whose name.
- * @listed: For each offer of @own, the value that the image says it needs.
+ * @target: The next kernel's manifest.
+ * @safe: The record types that need no more checks, because the next kernel
+ *	accepts every value that this one can write.
+ * @last_refused: The item or field that the last blocker was about.
+ * @last_where: What that blocker named.
+ * @listed: For each item of @own, the value that the image has been said to need.
  */
 struct ksu_needs {
 	const struct ksu_manifest *own, *target;
@@ -39,7 +40,7 @@ bool ksu_needs_begin(struct ksu_save *s)
 
 	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(own), "read this kernel's manifest"))
 		return false;
-	needs = ksu_save_alloc(s, struct_size(needs, listed, own->nr_offers));
+	needs = ksu_save_alloc(s, struct_size(needs, listed, own->nr_items));
 	if (!needs)
 		return false;
 
@@ -49,14 +50,14 @@ bool ksu_needs_begin(struct ksu_save *s)
 	return true;
 }
 
-/* Call before anything is saved. @target must outlast the walk. */
+/* Call this before anything is saved. @target must outlast the save. */
 void ksu_needs_set_target(struct ksu_save *s, const struct ksu_manifest *target)
 {
 	s->needs->target = target;
 }
 
-/* One object may have thousands of records, and need the same for each. */
-static bool is_news(struct ksu_save *s, const void *subject)
+/* One object may have thousands of records with the same need. It is refused only once. */
+static bool is_new_blocker(struct ksu_save *s, const void *subject)
 {
 	const struct ksu_where *now = &s->where;
 	struct ksu_needs *needs = s->needs;
@@ -76,13 +77,13 @@ static const char *noun(u32 what)
 	return what == KSU_MANIFEST_SYSCALL ? "the system call" : "the record type";
 }
 
-static void refuse_offer(struct ksu_save *s, const struct ksu_manifest_item *ours,
-			 const struct ksu_manifest_item *theirs, u64 value)
+static void refuse_item(struct ksu_save *s, const struct ksu_manifest_item *ours,
+			const struct ksu_manifest_item *theirs, u64 value)
 {
 	const char *release = s->needs->target->release;
 	bool cut = theirs && theirs->cut;
 
-	if (!is_news(s, ours))
+	if (!is_new_blocker(s, ours))
 		return;
 	if (theirs && theirs->value)
 		ksu_refuse(s, "it needs %llu of \"%s\", and the next kernel (%s) has %llu%s", value,
@@ -95,7 +96,7 @@ static void refuse_offer(struct ksu_save *s, const struct ksu_manifest_item *our
 static void list_in_image(struct ksu_save *s, const struct ksu_manifest_item *ours, u64 value)
 {
 	struct ksu_needs *needs = s->needs;
-	u64 *listed = &needs->listed[ours - needs->own->offers];
+	u64 *listed = &needs->listed[ours - needs->own->items];
 	struct ksu_need_rec rec = {
 		.what = ours->what,
 		.number = ours->number,
@@ -109,8 +110,8 @@ static void list_in_image(struct ksu_save *s, const struct ksu_manifest_item *ou
 	ksu_emit(s, need, 0, 0, &rec);
 }
 
-/* What this kernel's manifest does not know of cannot be checked. */
-static bool need_offer(struct ksu_save *s, const struct ksu_manifest_item *ours, u64 value)
+/* @ours is NULL if this kernel's manifest lacks the item, which then cannot be checked. */
+static bool need_item(struct ksu_save *s, const struct ksu_manifest_item *ours, u64 value)
 {
 	const struct ksu_manifest_item *theirs;
 
@@ -119,7 +120,7 @@ static bool need_offer(struct ksu_save *s, const struct ksu_manifest_item *ours,
 
 	theirs = ksu_manifest_find(s->needs->target, ours);
 	if (!theirs || theirs->value < value) {
-		refuse_offer(s, ours, theirs, value);
+		refuse_item(s, ours, theirs, value);
 		return false;
 	}
 	list_in_image(s, ours, value);
@@ -131,7 +132,7 @@ static bool need_numbered(struct ksu_save *s, u32 what, u32 number)
 	struct ksu_manifest_item key = { .what = what, .number = number };
 	const struct ksu_manifest_item *ours = ksu_manifest_find(s->needs->own, &key);
 
-	return need_offer(s, ours, ours && ours->value);
+	return need_item(s, ours, ours && ours->value);
 }
 
 bool ksu_need_amount(struct ksu_save *s, const char *feature, u64 amount)
@@ -140,7 +141,7 @@ bool ksu_need_amount(struct ksu_save *s, const char *feature, u64 amount)
 
 	if (WARN_ON_ONCE(!ours))
 		ksu_refuse(s, "it needs the feature \"%s\", which is in no list", feature);
-	return ours && need_offer(s, ours, amount);
+	return ours && need_item(s, ours, amount);
 }
 
 bool ksu_need(struct ksu_save *s, const char *feature)
@@ -155,8 +156,8 @@ bool ksu_need_member(struct ksu_save *s, const char *family, const char *name)
 
 	snprintf(feature, sizeof(feature), "%s:%s", family, name);
 	ours = ksu_manifest_feature(s->needs->own, feature);
-	/* If it is in use although this kernel was built without it, it is from outside. */
-	return need_offer(s, ours, ours && ours->value);
+	/* One that is in use although this kernel was built without it is an external module. */
+	return need_item(s, ours, ours && ours->value);
 }
 
 bool ksu_need_syscall(struct ksu_save *s, unsigned int nr)
@@ -171,7 +172,7 @@ bool ksu_target_has(const struct ksu_save *s, const char *feature)
 	return theirs && theirs->value;
 }
 
-/* What the limit of @field applies to. It is 0 if the field takes no room in the image. */
+/* Returns the value or length that the limit of @field applies to. It is 0 for an empty field. */
 static u64 measure(const struct ksu_field *field, const void *rec)
 {
 	const void *value = rec + field->offset;
@@ -192,8 +193,9 @@ static u64 measure(const struct ksu_field *field, const void *rec)
 	}
 }
 
-/* @theirs is the next kernel's offer for @field, or NULL. */
-static bool field_fits(const struct ksu_field *field, const struct ksu_manifest_item *theirs, u64 value)
+/* @theirs is the next kernel's item for @field, or NULL. */
+static bool field_fits(const struct ksu_field *field, const struct ksu_manifest_item *theirs,
+		       u64 value)
 {
 	if (!theirs)
 		return field->tag & KSU_TAG_OPTIONAL;
@@ -217,7 +219,7 @@ static void refuse_field(struct ksu_save *s, const char *record, const struct ks
 {
 	const char *release = s->needs->target->release;
 
-	if (!is_news(s, field))
+	if (!is_new_blocker(s, field))
 		return;
 	if (theirs)
 		ksu_refuse(s, "the field \"%s.%s\" comes to %#llx, and the next kernel (%s) limits it to %#llx",
@@ -227,10 +229,14 @@ static void refuse_field(struct ksu_save *s, const char *record, const struct ks
 			   record, field->name, release);
 }
 
-/* True if the next kernel takes any value that the field may have here. */
+/* Checks @value. Returns true if the next kernel accepts every value of the field. */
 static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *field, u64 value)
 {
-	struct ksu_manifest_item key = { .what = KSU_MANIFEST_FIELD, .type = type, .number = field->tag };
+	struct ksu_manifest_item key = {
+		.what = KSU_MANIFEST_FIELD,
+		.type = type,
+		.number = field->tag,
+	};
 	const struct ksu_manifest_item *theirs = ksu_manifest_find(s->needs->target, &key);
 
 	if (field_fits(field, theirs, field->limit))
@@ -240,7 +246,7 @@ static bool need_field(struct ksu_save *s, u32 type, const struct ksu_field *fie
 	return false;
 }
 
-/* The reader finds an unknown type by itself, so that need is not listed. */
+/* The next kernel's reader rejects an unknown type by itself, so the image lists only the kind. */
 static bool need_type(struct ksu_save *s, u32 type)
 {
 	struct ksu_manifest_item key = { .what = KSU_MANIFEST_RECORD, .number = type };
@@ -248,7 +254,7 @@ static bool need_type(struct ksu_save *s, u32 type)
 
 	if (ksu_manifest_find(needs->target, &key))
 		return need_numbered(s, KSU_MANIFEST_KIND, type);
-	refuse_offer(s, ksu_manifest_find(needs->own, &key), NULL, 1);
+	refuse_item(s, ksu_manifest_find(needs->own, &key), NULL, 1);
 	return false;
 }
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The next kernel.
+ * Inspects and checks the next kernel as kexec loads it.
  *
- * Nobody knows at load time whether anything will be marked. So a kernel that
- * could take an update is loaded into the region, any other as it always was,
- * and image->ksu says what an update to that one would be refused for.
+ * At load time it is not known whether anything will be marked. So a kernel that
+ * could take an update is loaded into the region, and any other where it always
+ * was. For those, image->ksu records why an update would be refused.
  */
 
 #include <linux/crc32.h>
@@ -29,10 +29,10 @@
 /**
  * struct ksu_target - what is known of a kernel that is loaded
  * @manifest: What it can restore, or NULL.
- * @refusal: Otherwise, why no processes can be carried into it.
- * @crc: Of its pages, and of the list that says where they go.
+ * @refusal: If @manifest is NULL, why no processes can be carried into it.
+ * @crc: The checksum of its pages, and of the list that says where they go.
  * @start: Where a plain kexec enters it.
- * @unchecked_start: Where it may be entered if @crc has been checked, or 0.
+ * @unchecked_start: Where to enter it to skip the purgatory's hash, or 0.
  */
 struct ksu_target {
 	struct ksu_manifest *manifest;
@@ -47,7 +47,7 @@ struct ksu_target {
  */
 static bool is_trial;
 
-/* A boot ends in one update at the most, so it needs but one. */
+/* One random number serves the whole boot, which can end in only one update. */
 u64 ksu_target_nonce(void)
 {
 	static u64 nonce;
@@ -80,7 +80,7 @@ static void check_loaded_kernel(struct ksu_target *target, const struct kimage *
 	const char *cmdline = image->cmdline_buf ?: is_trial ? saved_command_line : "";
 	const char *changed = ksu_cmdline_forbidden_change(saved_command_line, cmdline);
 	size_t room = ksu_region.size - ksu_region_image_size();
-	size_t need, len = sizeof(target->refusal);
+	size_t required, len = sizeof(target->refusal);
 	struct ksu_target_info info = {};
 	char *why = target->refusal;
 
@@ -89,7 +89,7 @@ static void check_loaded_kernel(struct ksu_target *target, const struct kimage *
 		return;
 	}
 
-	need = info.unpacked_size + image->initrd_buf_len + KSU_TARGET_SLACK;
+	required = info.unpacked_size + image->initrd_buf_len + KSU_TARGET_SLACK;
 	if (!info.newest_format)
 		strscpy(why, "the kernel was built without KSU", len);
 	else if (info.oldest_format > KSU_FORMAT_VERSION || info.newest_format < KSU_FORMAT_VERSION)
@@ -97,9 +97,9 @@ static void check_loaded_kernel(struct ksu_target *target, const struct kimage *
 			 info.oldest_format, info.newest_format, KSU_FORMAT_VERSION);
 	else if (!info.manifest.len)
 		strscpy(why, "the kernel has no manifest of what it can restore", len);
-	else if (need > room)
+	else if (required > room)
 		snprintf(why, len, "the kernel with its initrd does not fit: it needs %zu MiB, and the reserved region has %zu MiB for it (ksu_region=)",
-			 DIV_ROUND_UP(need, SZ_1M), room / SZ_1M);
+			 DIV_ROUND_UP(required, SZ_1M), room / SZ_1M);
 	else if (changed)
 		snprintf(why, len, "the kernel parameter %s cannot be added, dropped or changed in an update",
 			 changed);
@@ -201,7 +201,7 @@ static void restore_start(struct ksu_save *s, void *live, ksu_id_t id)
 	image->start = image->ksu->start;
 }
 
-/* The purgatory would do this in the pause, and could then only halt. */
+/* The purgatory would hash the kernel during the pause, and could only halt if it is damaged. */
 static void verify_image(struct ksu_save *s, struct kimage *image)
 {
 	if (image_crc(image) != image->ksu->crc)
@@ -211,8 +211,8 @@ static void verify_image(struct ksu_save *s, struct kimage *image)
 }
 
 /*
- * The pages that hold a loaded kernel are free again after the jump. A dry run
- * has loaded none, and must allow for those of the fallback, which stay.
+ * In an update, the pages that hold the loaded kernel are free again after the jump.
+ * In a dry run nothing is loaded yet, and the fallback will take as many pages for good.
  */
 static void count_pages(struct ksu_save *s, const struct kimage *image)
 {
@@ -267,8 +267,8 @@ int ksu_target_load(struct kimage **image, const struct ksu_save_attr *attr)
 }
 
 /*
- * Loads a kernel far enough to check it, and leaves kexec_image alone. Free
- * @manifest after the walk.
+ * Loads a kernel far enough to check it, and leaves kexec_image alone. The caller
+ * frees @manifest after the save.
  */
 int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
 		   struct ksu_manifest **manifest)

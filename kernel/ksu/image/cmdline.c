@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a kernel's command line takes away from that which its manifest offers. */
+/* The kernel parameters that cannot change in an update, and those that turn features off. */
 
 #include <linux/ctype.h>
 #include <linux/kernel.h>
@@ -9,20 +9,20 @@
 #include "cmdline.h"
 #include "manifest.h"
 
-/* These bear on every process, in ways that no look at its state can rule out. */
+/* A change to one of these could harm any process, and its saved state would not show that. */
 static const char *const fixed_parameters[] = {
-	/* Where the kept frames are. */
+	/* These decide which memory there is, and so whether the kept frames are in it. */
 	"mem=", "memmap=", "mem_encrypt=", "numa=", "no5lvl",
 	/* These name physical memory, which the next kernel would show to root or overwrite. */
 	"elfcorehdr=", "initrd=", "initrdmem=", "memory_corruption_check_size=",
 	/* A program asks what the CPU can do only once, when it starts. */
 	"clearcpuid=", "gather_data_sampling=force", "nofsgsbase", "nofxsr", "nopku", "noxsave",
 	"tsx=",
-	/* Which controllers a cgroup has, and how a System V id is made up. */
+	/* These decide which controllers a cgroup has, and how a System V id is made up. */
 	"cgroup_disable=", "systemd.unified_cgroup_hierarchy", "ipcmni_extend",
 };
 
-/* The length of the word at @text. As for the kernel, double quotes bind spaces. */
+/* Returns the length of the word at @text. As in parse_args(), quoted spaces belong to it. */
 static size_t word_length(const char *text)
 {
 	bool quoted = false;
@@ -33,7 +33,7 @@ static size_t word_length(const char *text)
 	return len;
 }
 
-/* Finds the next parameter called @name, and moves @cmdline past it. @value is its rest. */
+/* Finds the next parameter called @name, and moves @cmdline past it. @value follows @name. */
 static bool next_parameter(const char **cmdline, const char *name, struct ksu_bytes *value)
 {
 	size_t name_len = strlen(name);
@@ -63,7 +63,7 @@ static bool same_parameters(const char *ours, const char *theirs, const char *na
 	return !next_parameter(&theirs, name, &their);
 }
 
-/* A parameter that an update cannot add, drop or change, and this one would; or NULL. */
+/* Returns a fixed parameter in which the two command lines differ, or NULL. */
 const char *ksu_cmdline_forbidden_change(const char *ours, const char *theirs)
 {
 	size_t i;
@@ -84,11 +84,11 @@ static u64 number_of(struct ksu_bytes value)
 
 static void cut(struct ksu_manifest *manifest, const char *feature, u64 value)
 {
-	struct ksu_manifest_item *offer = ksu_manifest_feature(manifest, feature);
+	struct ksu_manifest_item *item = ksu_manifest_feature(manifest, feature);
 
-	if (offer && offer->value > value) {
-		offer->value = value;
-		offer->cut = true;
+	if (item && item->value > value) {
+		item->value = value;
+		item->cut = true;
 	}
 }
 
@@ -100,7 +100,7 @@ static void cut_cpus(struct ksu_manifest *manifest, const char *cmdline, const c
 		cut(manifest, "cpus", max_t(u64, number_of(value), 1));
 }
 
-/* The last one counts. */
+/* If the parameter occurs several times, the last one counts. */
 static bool is_switched_on(const char *cmdline, const char *name)
 {
 	struct ksu_bytes value;

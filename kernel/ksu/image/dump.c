@@ -22,7 +22,7 @@ static int check_file(struct file *file)
 		return -EBADF;
 	if (!S_ISREG(inode->i_mode) || i_size_read(inode))
 		return -EINVAL;
-	/* kernel_write() cannot serve these. */
+	/* kernel_write() does not work on such files. */
 	if (!file->f_op->write_iter || file->f_op->write || (file->f_flags & O_DIRECT))
 		return -EINVAL;
 	return inode->i_mode & 0077 ? -EACCES : 0;

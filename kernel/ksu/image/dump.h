@@ -7,7 +7,7 @@
 struct file;
 struct ksu_source;
 
-/* A dry run's image on its way into @file. While that is NULL, the calls do nothing. */
+/* A copy of a dry run's image, to be written to @file. If that is NULL, the calls do nothing. */
 struct ksu_dump {
 	struct file *file;
 	void *data;

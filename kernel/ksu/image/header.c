@@ -52,7 +52,7 @@ static struct ksu_bytes section_bytes(const struct ksu_section *section)
 	};
 }
 
-/* Sections come in order, and none reaches into another. */
+/* Checks that @section starts at or after *@end and lies in the region. It moves *@end on. */
 static bool section_follows(const struct ksu_section *section, u64 *end)
 {
 	u64 offset = le64_to_cpu(section->offset), size = le64_to_cpu(section->size);
@@ -153,7 +153,7 @@ const char *ksu_header_read(struct ksu_source *source, struct ksu_image *image,
 	return ksu_image_read(image, source, validate, why) ? why : NULL;
 }
 
-/* The image in one piece, as a file holds it, or NULL. Free it with kvfree_sensitive(). */
+/* Returns the image in one piece, as in a file, or NULL. Free it with kvfree_sensitive(). */
 void *ksu_header_dump(const struct ksu_source *source, size_t *size)
 {
 	const struct ksu_header *header = ksu_header();
@@ -184,7 +184,7 @@ void ksu_header_close(struct ksu_source *source)
 	*source = (struct ksu_source){};
 }
 
-/* Erases all that tells of the processes. The frame bitmap stays. */
+/* Erases the secrets of the processes. The frame bitmap stays, as the frames are still kept. */
 void ksu_header_wipe(struct ksu_source *source)
 {
 	if (source->bulk.len && ksu_frames_intact())

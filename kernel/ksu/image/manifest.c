@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads a manifest that nobody vouches for, and looks things up in it. */
+/* Reads an untrusted manifest, and looks up items in it. */
 
 #include <linux/bsearch.h>
 #include <linux/init.h>
@@ -18,7 +18,7 @@ static int compare_numbers(u32 a, u32 b)
 	return (a > b) - (a < b);
 }
 
-static int compare_offers(const void *left, const void *right)
+static int compare_items(const void *left, const void *right)
 {
 	const struct ksu_manifest_item *a = left, *b = right;
 
@@ -28,14 +28,15 @@ static int compare_offers(const void *left, const void *right)
 	       compare_numbers(a->number, b->number);
 }
 
-/* The offer that describes the same thing as @key, whatever its value; or NULL. */
+/* Returns the item that describes the same thing as @key, whatever its value; or NULL. */
 struct ksu_manifest_item *ksu_manifest_find(const struct ksu_manifest *manifest,
-				    const struct ksu_manifest_item *key)
+					    const struct ksu_manifest_item *key)
 {
-	return bsearch(key, manifest->offers, manifest->nr_offers, sizeof(*key), compare_offers);
+	return bsearch(key, manifest->items, manifest->nr_items, sizeof(*key), compare_items);
 }
 
-struct ksu_manifest_item *ksu_manifest_feature(const struct ksu_manifest *manifest, const char *name)
+struct ksu_manifest_item *ksu_manifest_feature(const struct ksu_manifest *manifest,
+					       const char *name)
 {
 	struct ksu_manifest_item key = { .what = KSU_MANIFEST_FEATURE };
 
@@ -43,32 +44,35 @@ struct ksu_manifest_item *ksu_manifest_feature(const struct ksu_manifest *manife
 	       ksu_manifest_find(manifest, &key);
 }
 
-/* @type is that of the last record, and KSU_TYPE_none before the first. */
+/*
+ * Returns false if the entry is damaged. A field belongs to the last record type
+ * before it, which @type keeps track of.
+ */
 static bool add_entry(struct ksu_manifest *manifest, const void *bytes, u32 *type)
 {
-	struct ksu_manifest_item *offer = &manifest->offers[manifest->nr_offers];
+	struct ksu_manifest_item *item = &manifest->items[manifest->nr_items];
 	struct ksu_manifest_entry entry;
 
-	/* It may lie at any address. */
+	/* The entry may be unaligned. */
 	memcpy(&entry, bytes, sizeof(entry));
-	offer->what = le32_to_cpu(entry.what);
-	if (offer->what > KSU_MANIFEST_SYSCALL)
+	item->what = le32_to_cpu(entry.what);
+	if (item->what > KSU_MANIFEST_SYSCALL)
 		return true;
 
-	offer->number = le32_to_cpu(entry.number);
-	offer->value = le64_to_cpu(entry.value);
-	if (offer->what == KSU_MANIFEST_RECORD)
-		*type = offer->number;
-	if (offer->what == KSU_MANIFEST_FIELD)
-		offer->type = *type;
-	manifest->nr_offers++;
-	return offer->what && (offer->what != KSU_MANIFEST_FIELD || offer->type) &&
-	       strscpy(offer->name, entry.name, sizeof(offer->name)) > 0;
+	item->number = le32_to_cpu(entry.number);
+	item->value = le64_to_cpu(entry.value);
+	if (item->what == KSU_MANIFEST_RECORD)
+		*type = item->number;
+	if (item->what == KSU_MANIFEST_FIELD)
+		item->type = *type;
+	manifest->nr_items++;
+	return item->what && (item->what != KSU_MANIFEST_FIELD || item->type) &&
+	       strscpy(item->name, entry.name, sizeof(item->name)) > 0;
 }
 
 static bool add_entries(struct ksu_manifest *manifest, struct ksu_bytes bytes)
 {
-	struct ksu_manifest_item *offers = manifest->offers;
+	struct ksu_manifest_item *items = manifest->items;
 	u32 type = KSU_TYPE_none;
 	size_t i;
 
@@ -76,9 +80,9 @@ static bool add_entries(struct ksu_manifest *manifest, struct ksu_bytes bytes)
 		if (!add_entry(manifest, bytes.data + i, &type))
 			return false;
 
-	sort(offers, manifest->nr_offers, sizeof(*offers), compare_offers, NULL);
-	for (i = 1; i < manifest->nr_offers; i++)
-		if (!compare_offers(&offers[i - 1], &offers[i]))
+	sort(items, manifest->nr_items, sizeof(*items), compare_items, NULL);
+	for (i = 1; i < manifest->nr_items; i++)
+		if (!compare_items(&items[i - 1], &items[i]))
 			return false;
 	return true;
 }
@@ -99,7 +103,7 @@ struct ksu_manifest *ksu_manifest_read(struct ksu_bytes bytes, const char *relea
 
 	if (nr > KSU_MAX_MANIFEST || bytes.len % sizeof(struct ksu_manifest_entry))
 		return ERR_PTR(-EBADMSG);
-	manifest = kvzalloc(struct_size(manifest, offers, nr), GFP_KERNEL);
+	manifest = kvzalloc(struct_size(manifest, items, nr), GFP_KERNEL);
 	if (!manifest)
 		return ERR_PTR(-ENOMEM);
 
@@ -112,7 +116,10 @@ struct ksu_manifest *ksu_manifest_read(struct ksu_bytes bytes, const char *relea
 	return manifest;
 }
 
-/* This kernel's, or an ERR_PTR(). Call it under ksu_lock, or before the first initcall. */
+/*
+ * Returns this kernel's manifest, which is read once, or an ERR_PTR(). Call this
+ * under ksu_lock, or before the first initcall.
+ */
 const struct ksu_manifest *ksu_manifest_own(void)
 {
 	static const struct ksu_manifest *own;

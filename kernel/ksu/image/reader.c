@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns bytes that nobody vouches for into a struct ksu_image that holds what the schema says. */
+/* Reads untrusted bytes into a struct ksu_image, and checks them against the schema. */
 
 #include <linux/sched.h>
 #include <linux/slab.h>
@@ -140,7 +140,7 @@ static int read_fields(struct reader *rd, void *rec, struct ksu_bytes bytes)
 		if (!wire || !value.data)
 			return reject(rd, "a field is cut short");
 
-		/* The writer keeps to the order of its schema. */
+		/* Fields are usually in the order of the schema, so look onwards first. */
 		rd->field = find_field(last, le32_to_cpu(wire->tag)) ?:
 			    find_field(schema->fields(), le32_to_cpu(wire->tag));
 		last = rd->field ?: last;
@@ -255,7 +255,7 @@ static int decode_objects(struct reader *rd)
 	return 0;
 }
 
-/* Backwards, so that each list comes out in the order of its ids. */
+/* This goes backwards, so that each list comes out in the order of its ids. */
 static void link_children(struct ksu_image *image)
 {
 	ksu_id_t id;
@@ -276,11 +276,11 @@ static int validate_objects(struct reader *rd, ksu_validate_t validate)
 
 	link_children(rd->image);
 	ksu_for_each_object(obj, rd->image, any) {
-		const char *problem = validate(rd->image, obj);
+		const char *reason = validate(rd->image, obj);
 
 		rd->obj = obj;
-		if (problem)
-			return reject(rd, "%s", problem);
+		if (reason)
+			return reject(rd, "%s", reason);
 		cond_resched();
 	}
 	return 0;
@@ -293,7 +293,7 @@ int ksu_image_read(struct ksu_image *image, const struct ksu_source *source,
 	int err = -ENOMEM;
 
 	*image = (struct ksu_image){};
-	/* Few ids go unused. This keeps a small image from asking for gigabytes. */
+	/* A real image leaves few ids unused. A small one must not make us allocate gigabytes. */
 	if (source->nr_objects > source->records.len)
 		return reject(&rd, "it has far more ids than records");
 
@@ -301,7 +301,11 @@ int ksu_image_read(struct ksu_image *image, const struct ksu_source *source,
 	image->objects = kvcalloc(image->nr_objects, sizeof(*image->objects),
 				  GFP_KERNEL | __GFP_NOWARN);
 	if (image->objects)
-		err = index_records(&rd) ?: decode_objects(&rd) ?: validate_objects(&rd, validate);
+		err = index_records(&rd);
+	if (!err)
+		err = decode_objects(&rd);
+	if (!err)
+		err = validate_objects(&rd, validate);
 
 	if (err == -ENOMEM)
 		strscpy(why, "there is not enough memory to read it", KSU_REASON_LEN);

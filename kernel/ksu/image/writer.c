@@ -49,7 +49,9 @@ static int put_bytes(struct ksu_writer *w, u32 tag, const void *data, size_t len
 {
 	struct ksu_wire_field wire = { cpu_to_le32(tag), cpu_to_le32(len) };
 
-	return len ? put(w, &wire, sizeof(wire)) ?: put(w, data, len) : 0;
+	if (!len)
+		return 0;
+	return put(w, &wire, sizeof(wire)) ?: put(w, data, len);
 }
 
 static int put_number(struct ksu_writer *w, u32 tag, u64 number)
@@ -106,7 +108,8 @@ int ksu_writer_add_record(struct ksu_writer *w, u32 type, ksu_id_t id, ksu_id_t 
 	int err = put(w, &head, sizeof(head));
 
 	ksu_for_each_field(field, ksu_schema_of(type))
-		err = err ?: put_field(w, field, rec + field->offset);
+		if (!err)
+			err = put_field(w, field, rec + field->offset);
 	if (!err)
 		wire->size = cpu_to_le32(w->next - (void *)(wire + 1));
 	return err;
