@@ -59,8 +59,7 @@ class Hunk(NamedTuple):
         text = "\n" + text
         places = text.count("\n" + self.old)
         if places != 1:
-            patch = self.patch.relative_to(host.CHECKOUT)
-            raise host.Error(f"{patch}: {name} has these lines {places} times:\n{self.old}")
+            raise host.Error(f"{self.patch}: {name} has these lines {places} times:\n{self.old}")
         return text.replace("\n" + self.old, "\n" + self.new)[1:]
 
 

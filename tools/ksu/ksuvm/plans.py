@@ -14,6 +14,7 @@ USUAL = """
     release selftests command uefi
     tools/config_test tools/image_test tools/ktap_test tools/suite_test tools/Graft tools/Hook
     tools/BadInput tools/Emulator tools/test_makes_the_tree tools/test_porting_guide
+    tools/Hunks tools/layers_test
 """.split()
 
 

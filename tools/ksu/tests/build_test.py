@@ -5,6 +5,7 @@ import re
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from ksuvm import host, kernel, overlay
 
@@ -37,6 +38,34 @@ class Graft(unittest.TestCase):
         self.assertEqual(untouched, ["same"])
 
 
+class Hunks(unittest.TestCase):
+    PATCH = "Prose\n\n--- a/{0}\n+++ b/{0}\n@@ -1,2 +1,3 @@\n one\n+{1}\n two\n"
+
+    def setUp(self):
+        self.patches = scratch(self)
+        self.enterContext(mock.patch.object(overlay, "PATCHES", self.patches))
+
+    def test_lands_only_where_its_lines_are_unique(self):
+        (self.patches / "a.patch").write_text(self.PATCH.format("x.c", "hook"))
+        [hunk] = overlay.hunks("6.1")["x.c"]
+        self.assertEqual(hunk.applied("x.c", "zero\none\ntwo\n"), "zero\none\nhook\ntwo\n")
+        for text, places in [("one\ntwo\nand\none\ntwo\n", 2), ("none\ntwo\n", 0)]:
+            with self.assertRaisesRegex(host.Error, f"a.patch: x.c has these lines {places} times"):
+                hunk.applied("x.c", text)
+
+    def test_a_series_overrides_only_the_files_that_it_names(self):
+        common = self.PATCH.format("x.c", "common") + self.PATCH.format("y.c", "common")[7:]
+        (self.patches / "a.patch").write_text(common)
+        (self.patches / "6.1").mkdir()
+        (self.patches / "6.1/a.patch").write_text(self.PATCH.format("y.c", "special"))
+        for series, expected in [("6.1", "special"), ("6.12", "common")]:
+            added = {
+                name: [hunk.new.split()[1] for hunk in hunks]
+                for name, hunks in overlay.hunks(series).items()
+            }
+            self.assertEqual(added, {"x.c": ["common"], "y.c": [expected]})
+
+
 class Patch(unittest.TestCase):
     def test_makes_the_tree_that_is_tested(self):
         for series in overlay.supported():
@@ -62,17 +91,21 @@ class Patch(unittest.TestCase):
             and not ((old := tree.pristine / name).exists() and overlay.File.read(old) == file)
         }
 
-    def test_porting_guide_names_and_counts_every_hook(self):
-        guide = (host.CHECKOUT / "Documentation/ksu/porting.rst").read_text()
-        for series in overlay.supported():
-            text = "".join(patch.read_text() for patch in overlay.patches(series))
-            hooked = set(re.findall(r"(?m)^\+\+\+ b/(\S+)", text))
-            self.assertEqual([name for name in hooked if f"``{name}``" not in guide], [])
-            tails = overlay.appends(series)
-            files = len(hooked | {name for name, _ in tails})
-            lines = len(re.findall(r"(?m)^[-+](?!-- a/|\+\+ b/)", text)) + 4 * len(tails)
-            row = re.search(rf"(?m)^{re.escape(series)} +(\d+) +(\d+)$", guide)
-            self.assertEqual(row.groups(), (str(files), str(lines)), series)
+    def test_porting_guide_counts_the_hooks_and_the_tails(self):
+        guide = (host.CHECKOUT / "Documentation/ksu/developer/porting.rst").read_text()
+
+        def row(title):
+            return [int(x) for x in re.search(rf"(?m)^{title} +(\d+) +(\d+)$", guide).groups()]
+
+        for name, pattern in [("Common hooks", "*.patch")] + [
+            (f"Overrides for {series}", f"{series}/*.patch") for series in overlay.supported()
+        ]:
+            text = "".join(patch.read_text() for patch in overlay.PATCHES.glob(pattern))
+            files = set(re.findall(r"(?m)^\+\+\+ b/(\S+)", text))
+            lines = re.findall(r"(?m)^[-+](?!-- a/|\+\+ b/)", text)
+            self.assertEqual(row(name), [len(files), len(lines)], name)
+        tails = [(host.CHECKOUT / name).read_text() for name in overlay.tails()]
+        self.assertEqual(row("Tails"), [len(tails), round("".join(tails).count("\n"), -2)])
 
     def test_hooks_compile_to_nothing_without_ksu(self):
         for series in overlay.supported():
