@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The wrappers through which the kinds of open file reach private parts of fs/. */
+#ifndef _KSU_KINDS_FILE_TAILS_H
+#define _KSU_KINDS_FILE_TAILS_H
+
+#include <linux/types.h>
+
+struct file;
+struct files_struct;
+
+/*
+ * Makes the descriptor @fd of @files refer to @file, and takes a reference to @file.
+ * @flags is O_CLOEXEC or 0. Returns 0, -EEXIST if @fd is open, or another errno.
+ */
+int ksu_install_fd(struct files_struct *files, unsigned int fd, struct file *file,
+		   unsigned int flags);
+
+#endif /* _KSU_KINDS_FILE_TAILS_H */
