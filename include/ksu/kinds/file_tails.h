@@ -7,6 +7,7 @@
 
 struct file;
 struct files_struct;
+struct pipe_buf_operations;
 
 /*
  * Makes the descriptor @fd of @files refer to @file, and takes a reference to @file.
@@ -14,5 +15,11 @@ struct files_struct;
  */
 int ksu_install_fd(struct files_struct *files, unsigned int fd, struct file *file,
 		   unsigned int flags);
+
+bool ksu_is_pipe_or_fifo(struct file *file);
+/* Returns whether @file, which must be a pipe or a FIFO, is a FIFO. */
+bool ksu_is_fifo(const struct file *file);
+/* Returns the operations of the buffers that write() adds to a pipe. */
+const struct pipe_buf_operations *ksu_anon_pipe_buf_ops(void);
 
 #endif /* _KSU_KINDS_FILE_TAILS_H */
