@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Process descriptors. One whose process is not kept tells that it has ended.
- * Compiled as the tail of kernel/pid.c.
+ * Carries the counter that gives each pid the inode number of its pidfds, so that
+ * no new task gets the number of a kept one. It needs the host's pidmap_lock and,
+ * in a series that has pidfs, its pidfs_ino.
  */
 
 #include <ksu/compat/fs.h>
-#include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/kinds/task.h>
 #include <ksu/schema/fs.h>
 
 static void ksu_pidfs_save(struct ksu_save *s)
@@ -35,93 +34,3 @@ static const struct ksu_kind ksu_pidfs_kind = {
 };
 
 ksu_register_kind(pidfs, ksu_pidfs_kind);
-
-static ksu_id_t ksu_reaped_pid_save(struct ksu_save *s, struct pid *pid)
-{
-	struct ksu_reaped_pid_rec rec = { .ino = ksu_pid_ino(pid) };
-	ksu_id_t id;
-
-	if (ksu_save_once(s, reaped_pid, pid, &id))
-		ksu_emit(s, reaped_pid, id, 0, &rec);
-	return id;
-}
-
-static struct pid *ksu_new_reaped_pid(u64 ino)
-{
-	struct pid *pid = alloc_pid(&init_pid_ns, NULL, 0);
-
-	if (!IS_ERR(pid)) {
-		ksu_set_pid_ino(pid, ino);
-		free_pid(get_pid(pid));
-	}
-	return pid;
-}
-
-static void *ksu_reaped_pid_create(struct ksu_restore *r, struct ksu_object *obj)
-{
-	return ksu_new_reaped_pid(ksu_rec(obj, reaped_pid)->ino);
-}
-
-static void ksu_reaped_pid_put(struct ksu_restore *r, struct ksu_object *obj)
-{
-	put_pid(obj->live);
-}
-
-static const struct ksu_kind ksu_reaped_pid_kind = {
-	.create		= ksu_reaped_pid_create,
-	.put		= ksu_reaped_pid_put,
-	.is_common	= ksu_always_common,
-};
-
-ksu_register_kind(reaped_pid, ksu_reaped_pid_kind);
-
-static bool ksu_pidfd_owns_file(struct file *file)
-{
-	return !IS_ERR(pidfd_pid(file));
-}
-
-/* A process that has been reaped keeps its number while its group or session lasts. */
-static bool ksu_pid_has_number(struct pid *pid)
-{
-	guard(rcu)();
-	return find_pid_ns(pid_nr(pid), &init_pid_ns) == pid;
-}
-
-static ksu_id_t ksu_pidfd_save_file(struct ksu_save *s, struct file *file)
-{
-	struct pid *pid = pidfd_pid(file);
-	struct ksu_pidfd_rec rec = {};
-
-	/* This is PIDFD_THREAD. */
-	if (file->f_flags & O_EXCL)
-		ksu_need(s, "pidfd_thread");
-	if (ksu_pid_has_number(pid))
-		rec.pid = ksu_pid_save(s, pid);
-	else
-		rec.reaped = ksu_reaped_pid_save(s, pid);
-	return ksu_emit(s, pidfd, 0, 0, &rec);
-}
-
-static struct file *ksu_pidfd_open_file(struct ksu_restore *r, struct ksu_object *obj,
-					unsigned int flags, const struct cred *cred)
-{
-	const struct ksu_pidfd_rec *rec = ksu_rec(obj, pidfd);
-	struct pid *pid = ksu_restore_get(r, rec->pid ?: rec->reaped);
-	struct file *file;
-
-	if (!IS_ERR(pid))
-		pid = pid ? get_pid(pid) : ksu_new_reaped_pid(0);
-	if (IS_ERR(pid))
-		return ERR_CAST(pid);
-	file = pidfs_alloc_file(pid, flags & O_ACCMODE);
-	put_pid(pid);
-	return file;
-}
-
-static const struct ksu_kind ksu_pidfd_kind = {
-	.owns_file	= ksu_pidfd_owns_file,
-	.save_file	= ksu_pidfd_save_file,
-	.open_file	= ksu_pidfd_open_file,
-};
-
-ksu_register_kind(pidfd, ksu_pidfd_kind);
