@@ -8,6 +8,7 @@
 struct file;
 struct files_struct;
 struct pipe_buf_operations;
+struct seq_file;
 
 /*
  * Makes the descriptor @fd of @files refer to @file, and takes a reference to @file.
@@ -21,5 +22,8 @@ bool ksu_is_pipe_or_fifo(struct file *file);
 bool ksu_is_fifo(const struct file *file);
 /* Returns the operations of the buffers that write() adds to a pipe. */
 const struct pipe_buf_operations *ksu_anon_pipe_buf_ops(void);
+
+/* Returns the seq_file behind @file, which must be in /proc, or NULL if it has none. */
+struct seq_file *ksu_proc_seq(struct file *file);
 
 #endif /* _KSU_KINDS_FILE_TAILS_H */

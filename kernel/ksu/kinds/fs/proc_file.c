@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Saves and restores open regular files in /proc, and how far they have been read. */
+
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+#include <linux/string.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/file_tails.h>
+#include <ksu/schema/fs.h>
+
+#include "../../../../fs/proc/internal.h"
+
+#define MOUNT_LINE_MAX (4 * PATH_MAX)
+
+static bool is_one_of(const struct file *file, const char *const *names)
+{
+	return match_string(names, -1, file->f_path.dentry->d_name.name) >= 0;
+}
+
+static bool is_proc_file(const struct inode *inode)
+{
+	return S_ISREG(inode->i_mode) && ksu_storage_of(inode->i_sb) == KSU_STORAGE_KERNEL;
+}
+
+static bool proc_file_owns_file(struct file *file)
+{
+	return is_proc_file(file_inode(file));
+}
+
+/* Whether the file still shows the memory that its task has, and not that from before an exec. */
+static bool shows_current_mm(struct file *file)
+{
+	static const char *const direct[] = { "auxv", "environ", "mem", "pagemap", NULL };
+	static const char *const maps[] = { "maps", "smaps", "smaps_rollup", NULL };
+	struct task_struct *task;
+	struct mm_struct *mm;
+
+	if (is_one_of(file, direct))
+		mm = file->private_data;
+	else if (is_one_of(file, maps))
+		mm = ((struct proc_maps_private *)ksu_proc_seq(file)->private)->mm;
+	else
+		return true;
+
+	guard(rcu)();
+	task = pid_task(proc_pid(file_inode(file)), PIDTYPE_PID);
+	return task && mm && mm == READ_ONCE(task->mm);
+}
+
+/*
+ * A place in the list of mounts means nothing to the next kernel, so the rest of
+ * a listing that has been begun is saved as text.
+ */
+static void save_unread_mounts(struct ksu_save *s, struct seq_file *m,
+			       struct ksu_proc_file_rec *rec)
+{
+	char *buf __free(kfree) = kmalloc(MOUNT_LINE_MAX, GFP_KERNEL);
+	struct seq_file line = { .buf = buf, .size = MOUNT_LINE_MAX, .private = m->private };
+	loff_t pos = m->index;
+	void *first;
+	int err = 0;
+
+	if (ksu_refuse_error(s, buf ? 0 : -ENOMEM, "list the mounts"))
+		return;
+	first = m->op->start(&line, &pos);
+	for (void *mount = first; mount && err >= 0; mount = m->op->next(&line, mount, &pos)) {
+		line.count = 0;
+		err = m->op->show(&line, mount);
+		if (seq_has_overflowed(&line))
+			err = -E2BIG;
+		if (!err)
+			ksu_blob_append(s, &rec->unread, buf, line.count);
+	}
+	/* This leaves the file where it was. */
+	m->op->stop(&line, first);
+	ksu_refuse_error(s, min(err, 0), "list the mounts");
+	rec->index = LLONG_MAX;
+}
+
+static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
+{
+	static const char *const mounts[] = { "mountinfo", "mounts", NULL };
+	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
+	struct seq_file *m;
+
+	/* Only a listed file is sure not to vanish with its module. */
+	if (ksu_save_blocked(s) && !proc_pid(file_inode(file)))
+		return 0;
+	if (proc_pid(file_inode(file)) && !shows_current_mm(file))
+		ksu_refuse_path(s, "file", &file->f_path, "shows memory that is gone");
+
+	m = ksu_proc_seq(file);
+	if (m) {
+		guard(mutex)(&m->lock);
+		/* Ranges that were added by ioctl() go when the file is closed. */
+		if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
+			ksu_refuse_path(s, "file", &file->f_path, "has added memory ranges");
+		rec.index = m->index;
+		rec.read_pos = m->read_pos;
+		if (m->count)
+			ksu_blob_append(s, &rec.unread, m->buf + m->from, m->count);
+		if (m->index && is_one_of(file, mounts))
+			save_unread_mounts(s, m, &rec);
+	}
+	return ksu_emit(s, proc_file, 0, 0, &rec);
+}
+
+static const char *proc_file_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_proc_file_rec *rec = ksu_rec(obj, proc_file);
+
+	return rec->read_pos < 0 || rec->unread.len > MAX_RW_COUNT ? "bad position" : NULL;
+}
+
+static struct file *proc_file_open_file(struct ksu_restore *r, struct ksu_object *obj,
+					unsigned int flags, const struct cred *cred)
+{
+	const struct path *path = ksu_restore_get(r, ksu_rec(obj, proc_file)->path);
+	struct file *file;
+
+	if (IS_ERR(path))
+		return ERR_CAST(path);
+	if (obj->live || flags & O_PATH || !is_proc_file(d_inode(path->dentry)))
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "bad /proc file %u", obj->id));
+
+	file = dentry_open(path, flags, cred);
+	if (IS_ERR(file))
+		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4: %pe", path->dentry, file);
+	else
+		obj->live = file;
+	return file;
+}
+
+/* Some files hold on to the memory or root of their task, which has its own only by now. */
+static int reopen(struct file *file)
+{
+	struct file *fresh = dentry_open(&file->f_path, file->f_flags, file->f_cred);
+
+	if (IS_ERR(fresh))
+		return PTR_ERR(fresh);
+	swap(file->private_data, fresh->private_data);
+	if (ksu_proc_seq(file)) {
+		ksu_proc_seq(file)->file = file;
+		ksu_proc_seq(fresh)->file = fresh;
+	}
+	fput(fresh);
+	return 0;
+}
+
+static int restore_position(struct seq_file *m, const struct ksu_proc_file_rec *rec)
+{
+	m->index = rec->index;
+	m->read_pos = rec->read_pos;
+	if (!rec->unread.len)
+		return 0;
+
+	/* A few files come with a buffer, of a size that suits them. */
+	kvfree(m->buf);
+	m->size = max(m->size, PAGE_ALIGN(rec->unread.len));
+	m->buf = kvmalloc(m->size, GFP_KERNEL_ACCOUNT);
+	if (!m->buf)
+		return -ENOMEM;
+	memcpy(m->buf, rec->unread.data, rec->unread.len);
+	m->count = rec->unread.len;
+	return 0;
+}
+
+static int proc_file_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct file *file = obj->live;
+	int err = 0;
+
+	if (!file)
+		return 0;
+	if (proc_pid(file_inode(file)))
+		err = reopen(file);
+	if (!err && ksu_proc_seq(file))
+		err = restore_position(ksu_proc_seq(file), ksu_rec(obj, proc_file));
+	return err;
+}
+
+static const struct ksu_kind proc_file_kind = {
+	.owns_file	= proc_file_owns_file,
+	.save_file	= proc_file_save_file,
+	.validate	= proc_file_validate,
+	.open_file	= proc_file_open_file,
+	.link		= proc_file_link,
+};
+
+ksu_register_kind(proc_file, proc_file_kind);
