@@ -1,299 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * inotify instances. Compiled as the tail of notify/inotify/inotify_user.c.
- *
- * Nothing watches between the save and the restore. If something has changed
- * meanwhile, the queue ends with IN_Q_OVERFLOW, which tells a program to look
- * for itself.
+ * Gives the kind for inotify access to the host's inotify_fops, inotify_new_group(),
+ * inotify_new_watch() and inotify_mask_to_arg().
  */
 
-#include <ksu/engine/feature.h>
-#include <ksu/engine/restore.h>
-#include <ksu/engine/save.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/path.h>
-#include <ksu/kinds/watched.h>
-#include <ksu/kinds/without_limit.h>
-#include <ksu/schema/fs.h>
+#include <ksu/kinds/file_tails.h>
 
-#include "../fsnotify.h"
-
-#define KSU_WATCH_MASK (IN_ALL_EVENTS | IN_EXCL_UNLINK | IN_ONESHOT)
-
-static bool ksu_inotify_owns_file(struct file *file)
+bool ksu_is_inotify(struct file *file)
 {
 	return file->f_op == &inotify_fops;
 }
 
-/* Describes the first watch from *@wd on, and returns its inode with a reference, or NULL. */
-static struct inode *ksu_inotify_next_watch(struct fsnotify_group *group, int *wd, u32 *mask)
+struct file *ksu_inotify_getfile(struct fsnotify_group *group)
 {
-	struct inotify_inode_mark *mark;
-	struct inode *inode = NULL;
-
-	fsnotify_group_lock(group);
-	spin_lock(&group->inotify_data.idr_lock);
-	for (; (mark = idr_get_next(&group->inotify_data.idr, wd)); ++*wd)
-		if (mark->fsn_mark.flags & FSNOTIFY_MARK_FLAG_ATTACHED)
-			break;
-	spin_unlock(&group->inotify_data.idr_lock);
-	if (mark) {
-		*mask = inotify_mark_user_mask(&mark->fsn_mark);
-		inode = igrab(fsnotify_conn_inode(mark->fsn_mark.connector));
-	}
-	fsnotify_group_unlock(group);
-	return inode;
+	return anon_inode_getfile("inotify", &inotify_fops, group, O_RDONLY);
 }
 
-/* A file on a disk may be gone by the restore, and its watch then ends. */
-static void ksu_inotify_save_watched(struct ksu_save *s, struct inode *inode,
-				     struct ksu_inotify_watch_rec *rec)
+struct fsnotify_group *ksu_inotify_new_group(unsigned int max_events)
 {
-	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
-	struct path path = ksu_inode_path(inode);
-	bool named = path.mnt && path.dentry;
-
-	if (named && storage == KSU_STORAGE_DISK && ksu_target_has(s, "inotify_gone"))
-		rec->path = ksu_place_save(s, &path, ksu_filesystem_save(s, path.mnt, true), true);
-	else
-		rec->path = ksu_inode_save(s, inode);
-	if (named && storage != KSU_STORAGE_OTHER)
-		ksu_refuse_error(s, ksu_watched_digest(&path, rec->mask, &rec->digest),
-				 "read a directory that it watches");
-	path_put(&path);
+	return inotify_new_group(max_events);
 }
 
-static void ksu_inotify_save_watches(struct ksu_save *s, struct fsnotify_group *group, ksu_id_t id)
+int ksu_inotify_new_watch(struct fsnotify_group *group, struct inode *inode, u32 mask)
 {
-	struct ksu_inotify_watch_rec rec = {};
-	struct inode *inode;
-
-	for (int wd = 0; wd >= 0 && (inode = ksu_inotify_next_watch(group, &wd, &rec.mask)); wd++) {
-		rec.wd = wd;
-		ksu_inotify_save_watched(s, inode, &rec);
-		iput(inode);
-		ksu_emit(s, inotify_watch, 0, id, &rec);
-		cond_resched();
-	}
+	return inotify_new_watch(group, inode, mask);
 }
 
-static void ksu_inotify_save_events(struct ksu_save *s, struct fsnotify_group *group, ksu_id_t id)
+u32 ksu_inotify_mask_to_arg(u32 mask)
 {
-	struct inotify_event_info *event;
-
-	spin_lock(&group->notification_lock);
-	list_for_each_entry(event, &group->notification_list, fse.list) {
-		struct ksu_inotify_event_rec rec = {
-			.wd = event->wd,
-			.mask = inotify_mask_to_arg(event->mask),
-			.cookie = event->sync_cookie,
-			.name = event->name_len ? event->name : NULL,
-		};
-
-		ksu_emit(s, inotify_event, 0, id, &rec);
-	}
-	spin_unlock(&group->notification_lock);
+	return inotify_mask_to_arg(mask);
 }
-
-/* The stash for deleted files has come and gone, which is no news to a kept process. */
-static void ksu_inotify_forget_stash(struct fsnotify_group *group)
-{
-	struct inotify_event_info *event, *next;
-	LIST_HEAD(forgotten);
-
-	spin_lock(&group->notification_lock);
-	list_for_each_entry_safe(event, next, &group->notification_list, fse.list) {
-		if (event->name_len && !strcmp(event->name, KSU_STASH_NAME)) {
-			fsnotify_remove_queued_event(group, &event->fse);
-			list_add(&event->fse.list, &forgotten);
-		}
-	}
-	spin_unlock(&group->notification_lock);
-
-	list_for_each_entry_safe(event, next, &forgotten, fse.list)
-		kfree(event);
-}
-
-/* The stash is made after the walk, and so is removed before this runs. */
-static void ksu_inotify_undo(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	ksu_inotify_forget_stash(live);
-}
-
-static ksu_id_t ksu_inotify_save_file(struct ksu_save *s, struct file *file)
-{
-	struct fsnotify_group *group = file->private_data;
-	struct ksu_inotify_rec rec = {
-		.next_wd = idr_get_cursor(&group->inotify_data.idr) & INT_MAX,
-		.max_events = group->max_events,
-	};
-	ksu_id_t id = ksu_emit(s, inotify, 0, 0, &rec);
-
-	ksu_refuse_shared(s, file, "the inotify instance");
-	ksu_inotify_save_watches(s, group, id);
-	ksu_inotify_save_events(s, group, id);
-	if (!s->dry_run)
-		ksu_save_on_undo(s, ksu_inotify_undo, group, id);
-	return id;
-}
-
-static const char *ksu_inotify_validate(const struct ksu_image *image, const struct ksu_object *obj)
-{
-	struct ksu_object *child;
-
-	ksu_for_each_child(child, obj, inotify_watch) {
-		const struct ksu_inotify_watch_rec *rec = ksu_rec(child, inotify_watch);
-
-		if (!rec->wd || rec->mask & ~KSU_WATCH_MASK)
-			return "bad watch";
-	}
-	return NULL;
-}
-
-static struct fsnotify_group *ksu_inotify_new_group(u32 max_events, const struct cred *cred)
-{
-	const struct cred *own = override_creds(cred);
-	struct fsnotify_group *group;
-
-	group = ksu_without_ucount_limit(UCOUNT_INOTIFY_INSTANCES, inotify_new_group(max_events));
-	revert_creds(own);
-	return group;
-}
-
-static struct file *ksu_inotify_open_file(struct ksu_restore *r, struct ksu_object *obj,
-					  unsigned int flags, const struct cred *cred)
-{
-	struct fsnotify_group *group;
-	struct file *file;
-
-	if (obj->live)
-		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "inotify %u has two files", obj->id));
-	group = ksu_inotify_new_group(ksu_rec(obj, inotify)->max_events, cred);
-	if (IS_ERR(group))
-		return ERR_CAST(group);
-
-	file = anon_inode_getfile("inotify", &inotify_fops, group, O_RDONLY);
-	if (IS_ERR(file))
-		fsnotify_destroy_group(group);
-	else
-		obj->live = group;
-	return file;
-}
-
-static int ksu_inotify_add_event(struct fsnotify_group *group,
-				 const struct ksu_inotify_event_rec *rec)
-{
-	size_t len = strlen(rec->name);
-	struct inotify_event_info *event;
-
-	if (rec->mask & IN_Q_OVERFLOW) {
-		fsnotify_queue_overflow(group);
-		return 0;
-	}
-	event = kmalloc(struct_size(event, name, len + 1), GFP_KERNEL_ACCOUNT);
-	if (!event)
-		return -ENOMEM;
-	fsnotify_init_event(&event->fse);
-	event->wd = rec->wd;
-	event->mask = rec->mask;
-	event->sync_cookie = rec->cookie;
-	event->name_len = len;
-	memcpy(event->name, rec->name, len + 1);
-	if (fsnotify_add_event(group, &event->fse, NULL))
-		kfree(event);
-	return 0;
-}
-
-/* What the watch would have said when its file went. */
-static int ksu_inotify_end_watch(struct fsnotify_group *group,
-				 const struct ksu_inotify_watch_rec *watch)
-{
-	struct ksu_inotify_event_rec rec = { .wd = watch->wd, .mask = IN_DELETE_SELF, .name = "" };
-	int err = watch->mask & IN_DELETE_SELF ? ksu_inotify_add_event(group, &rec) : 0;
-
-	rec.mask = IN_IGNORED;
-	return err ?: ksu_inotify_add_event(group, &rec);
-}
-
-static int ksu_inotify_add_watch(struct ksu_restore *r, struct fsnotify_group *group,
-				 const struct ksu_inotify_watch_rec *rec)
-{
-	const struct path *path = ksu_place_get(r, rec->path);
-	int wd;
-
-	if (!path)
-		return ksu_inotify_end_watch(group, rec);
-
-	fsnotify_group_lock(group);
-	idr_set_cursor(&group->inotify_data.idr, rec->wd);
-	wd = ksu_without_ucount_limit(UCOUNT_INOTIFY_WATCHES,
-			     inotify_new_watch(group, d_inode(path->dentry), rec->mask));
-	fsnotify_group_unlock(group);
-
-	if (wd == rec->wd)
-		return 0;
-	return ksu_restore_fail(r, wd < 0 ? wd : -EEXIST, "cannot watch %pd4 again", path->dentry);
-}
-
-/* Every file is open by now, so the rebuild itself causes no events. */
-static int ksu_inotify_link(struct ksu_restore *r, struct ksu_object *obj)
-{
-	struct fsnotify_group *group = obj->live;
-	struct ksu_object *child;
-	int err = 0;
-
-	if (!group)
-		return 0;
-	ksu_for_each_child(child, obj, inotify_event)
-		err = err ?: ksu_inotify_add_event(group, ksu_rec(child, inotify_event));
-	ksu_for_each_child(child, obj, inotify_watch)
-		err = err ?: ksu_inotify_add_watch(r, group, ksu_rec(child, inotify_watch));
-	idr_set_cursor(&group->inotify_data.idr, ksu_rec(obj, inotify)->next_wd);
-	return err;
-}
-
-static bool ksu_inotify_has_missed(struct ksu_restore *r, const struct ksu_inotify_watch_rec *rec)
-{
-	const struct path *path = ksu_place_get(r, rec->path);
-
-	if (!path)
-		return rec->mask & IN_ALL_EVENTS & ~(IN_DELETE_SELF | IN_MOVE_SELF);
-	return ksu_watched_has_changed(path, rec->mask, rec->digest);
-}
-
-static void ksu_inotify_report_changes(struct ksu_restore *r, struct ksu_object *obj)
-{
-	struct ksu_object *child;
-
-	ksu_for_each_child(child, obj, inotify_watch) {
-		if (ksu_inotify_has_missed(r, ksu_rec(child, inotify_watch))) {
-			fsnotify_queue_overflow(obj->live);
-			return;
-		}
-	}
-}
-
-/* The watches are in place, and deleted files are deleted again, so no change slips through. */
-static void ksu_inotify_commit_all(struct ksu_restore *r)
-{
-	struct ksu_object *obj;
-
-	ksu_for_each_object(obj, &r->image, inotify) {
-		if (!obj->live)
-			continue;
-		ksu_inotify_forget_stash(obj->live);
-		ksu_inotify_report_changes(r, obj);
-	}
-}
-
-static const struct ksu_kind ksu_inotify_kind = {
-	.stage		= KSU_STAGE_FILES,
-	.owns_file	= ksu_inotify_owns_file,
-	.save_file	= ksu_inotify_save_file,
-	.validate	= ksu_inotify_validate,
-	.open_file	= ksu_inotify_open_file,
-	.link		= ksu_inotify_link,
-	.commit_all	= ksu_inotify_commit_all,
-};
-
-ksu_register_kind(inotify, ksu_inotify_kind);

@@ -7,6 +7,8 @@
 
 struct file;
 struct files_struct;
+struct fsnotify_group;
+struct inode;
 struct pipe_buf_operations;
 struct seq_file;
 
@@ -25,5 +27,13 @@ const struct pipe_buf_operations *ksu_anon_pipe_buf_ops(void);
 
 /* Returns the seq_file behind @file, which must be in /proc, or NULL if it has none. */
 struct seq_file *ksu_proc_seq(struct file *file);
+
+bool ksu_is_inotify(struct file *file);
+/* Returns a new inotify file that takes over the reference to @group, or an ERR_PTR(). */
+struct file *ksu_inotify_getfile(struct fsnotify_group *group);
+/* These three call the functions of inotify_user.c that they are named after. */
+struct fsnotify_group *ksu_inotify_new_group(unsigned int max_events);
+int ksu_inotify_new_watch(struct fsnotify_group *group, struct inode *inode, u32 mask);
+u32 ksu_inotify_mask_to_arg(u32 mask);
 
 #endif /* _KSU_KINDS_FILE_TAILS_H */

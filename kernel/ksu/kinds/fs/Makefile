@@ -4,4 +4,4 @@ obj-y += code.o context.o fd_table.o file.o lock.o named.o outsider.o
 obj-y += pidfd.o pipe.o proc_file.o proc_name.o
 obj-y += disconnect.o held.o subtree.o tie.o
 
-obj-$(CONFIG_INOTIFY_USER) += watched.o
+obj-$(CONFIG_INOTIFY_USER) += inotify.o watched.o

@@ -18,7 +18,8 @@
 #include <ksu/kinds/clock.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
-#include <ksu/kinds/watched.h>
+
+#include "watched.h"
 
 #define ENTRY_EVENTS	(IN_CREATE | IN_DELETE | IN_MOVE)
 #define CONTENT_EVENTS	(IN_ATTRIB | IN_CLOSE_WRITE | IN_MODIFY)
