@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What a server that starts afresh has not read. Compiled as part of af_unix.c.
+ * What a server that starts afresh has not read.
  *
  * Its socket is saved like a kept one, but comes back without a file and bound
  * to nothing. At the commit, and so never twice, a connection joins the queue
@@ -8,7 +8,13 @@
  * its messages.
  */
 
-#include "ksu_unix.h"
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/cred.h>
+#include <linux/pid.h>
+#include <net/tcp_states.h>
+#include <ksu/kinds/tie.h>
+#include <ksu/kinds/unix.h>
 
 int ksu_unix_can_redeliver(struct file *file, bool greets)
 {
@@ -22,27 +28,27 @@ int ksu_unix_can_redeliver(struct file *file, bool greets)
 	return READ_ONCE(sk->sk_state) == TCP_ESTABLISHED && !ksu_unix_is_bound(sk) ? 0 : -ENOTSOCK;
 }
 
-static bool ksu_unix_has_kept_client(struct ksu_save *s, struct sock *sk)
+static bool has_kept_client(struct ksu_save *s, struct sock *sk)
 {
 	return ksu_save_find(s, unix_endpoint, READ_ONCE(unix_peer(sk)));
 }
 
 /* In a dry run the server still reads, so what it has yet to says nothing. */
-static bool ksu_unix_has_unread(struct ksu_save *s, struct sock *sk)
+static bool has_unread(struct ksu_save *s, struct sock *sk)
 {
 	return !s->dry_run && !skb_queue_empty_lockless(&sk->sk_receive_queue);
 }
 
-static void ksu_unix_save_redelivery(struct ksu_save *s, struct sock *sk, struct ksu_bytes greeting)
+static void save_redelivery(struct ksu_save *s, struct sock *sk, struct ksu_bytes greeting)
 {
 	struct ksu_unix_redelivery_rec rec = { .greeting = greeting };
 	ksu_id_t id;
 
-	if (!ksu_unix_has_kept_client(s, sk) && !ksu_unix_has_unread(s, sk))
+	if (!has_kept_client(s, sk) && !has_unread(s, sk))
 		return;
 	if (ksu_save_find(s, unix_endpoint, sk) || !ksu_save_once(s, unix_redelivery, sk, &id))
 		return;
-	ksu_unix_keep(s, sk);
+	ksu_unix_save(s, sk);
 	ksu_emit(s, unix_redelivery, id, ksu_save_find(s, unix_endpoint, sk), &rec);
 }
 
@@ -52,14 +58,13 @@ void ksu_unix_redeliver(struct ksu_save *s, struct file *file, struct ksu_bytes 
 	struct sk_buff *skb = NULL;
 
 	if (READ_ONCE(sk->sk_state) != TCP_LISTEN)
-		ksu_unix_save_redelivery(s, sk, greeting);
+		save_redelivery(s, sk, greeting);
 	else if (!ksu_save_find(s, unix_endpoint, sk))
 		while ((skb = ksu_skb_next(s, &sk->sk_receive_queue, skb)))
-			ksu_unix_save_redelivery(s, skb->sk, greeting);
+			save_redelivery(s, skb->sk, greeting);
 }
 
-static const char *ksu_unix_validate_redelivery(const struct ksu_image *image,
-						const struct ksu_object *obj)
+static const char *redelivery_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_unix_socket_rec *own = ksu_rec(obj->parent->parent, unix_socket);
 	const struct ksu_unix_endpoint_rec *end = ksu_rec(obj->parent, unix_endpoint);
@@ -71,83 +76,83 @@ static const char *ksu_unix_validate_redelivery(const struct ksu_image *image,
 	return NULL;
 }
 
-struct ksu_unix_redelivery {
+struct redelivery {
 	struct sock *successor;
 	/* For a connection: its entry on the listener's queue. */
 	struct sk_buff *entry;
 };
 
-static void *ksu_unix_create_redelivery(struct ksu_restore *r, struct ksu_object *obj)
+static void *redelivery_create(struct ksu_restore *r, struct ksu_object *obj)
 {
-	return kzalloc(sizeof(struct ksu_unix_redelivery), GFP_KERNEL) ?: ERR_PTR(-ENOMEM);
+	return kzalloc(sizeof(struct redelivery), GFP_KERNEL) ?: ERR_PTR(-ENOMEM);
 }
 
-static struct sock *ksu_unix_find_successor(const struct ksu_unix_socket_rec *rec)
+static struct sock *find_successor(const struct ksu_unix_socket_rec *rec)
 {
 	size_t len = min(rec->name.len, sizeof(struct sockaddr_un));
 	struct sockaddr_storage name = {};
 	struct sock *sk;
 
 	memcpy(&name, rec->name.data, len);
-	sk = unix_find_other(&init_net, (void *)&name, len, rec->type);
+	sk = ksu_unix_find_other((void *)&name, len, rec->type);
 	return IS_ERR(sk) ? NULL : sk;
 }
 
-static int ksu_unix_greet(struct sock *sk, struct sock *client, struct ksu_bytes greeting)
+static int queue_greeting(struct sock *sk, struct sock *client, struct ksu_bytes greeting)
 {
 	struct sk_buff *skb = ksu_skb_create(0, greeting.data, greeting.len);
 
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 	skb_set_owner_w(skb, client);
-	skb->destructor = unix_wfree;
+	ksu_unix_set_destructor(skb);
 	UNIXCB(skb).pid = get_pid(task_tgid(current));
 	current_uid_gid(&UNIXCB(skb).uid, &UNIXCB(skb).gid);
 	skb_queue_head(&sk->sk_receive_queue, skb);
 	return 0;
 }
 
-static int ksu_unix_link_redelivery(struct ksu_restore *r, struct ksu_object *obj)
+static int redelivery_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_bytes greeting = ksu_rec(obj, unix_redelivery)->greeting;
 	ksu_id_t client = ksu_rec(obj->parent, unix_endpoint)->peer;
-	struct ksu_unix_redelivery *redelivery = obj->live;
+	struct redelivery *redelivery = obj->live;
 	struct sock *sk = obj->parent->live;
 
 	if (!sk->sk_socket || sk->sk_socket->file)
 		return -EINVAL;
-	redelivery->successor = ksu_unix_find_successor(ksu_rec(obj->parent->parent, unix_socket));
+	redelivery->successor = find_successor(ksu_rec(obj->parent->parent, unix_socket));
 	if (sk->sk_type == SOCK_DGRAM)
 		return 0;
 
 	redelivery->entry = sock_wmalloc(sk, 1, true, GFP_KERNEL);
 	if (!redelivery->entry)
 		return -ENOMEM;
-	return greeting.len ? ksu_unix_greet(sk, ksu_unix_sock(r, client), greeting) : 0;
+	return greeting.len ? queue_greeting(sk, ksu_unix_sock(r, client), greeting) : 0;
 }
 
 /* Both need the state lock of @to. Files count as in flight only from here on. */
-static void ksu_unix_hand_over_messages(struct sock *sk, struct sock *to)
+static void deliver_messages(struct sock *sk, struct sock *to)
 {
 	struct sk_buff *skb;
 
 	while ((skb = skb_dequeue(&sk->sk_receive_queue))) {
-		scm_stat_add(to, skb);
+		ksu_unix_scm_stat_add(to, skb);
 		skb_queue_tail(&to->sk_receive_queue, skb);
 	}
 }
 
-static void ksu_unix_hand_over_connection(struct sock *sk, struct sock *to, struct sk_buff *entry)
+static void deliver_connection(struct sock *sk, struct sock *to, struct sk_buff *entry)
 {
 	struct sk_buff *skb;
 
 	ksu_unix_make_unaccepted(sk, to);
 	skb_queue_walk(&sk->sk_receive_queue, skb)
-		scm_stat_add(sk, skb);
+		ksu_unix_scm_stat_add(sk, skb);
 	skb_queue_tail(&to->sk_receive_queue, entry);
 }
 
-static bool ksu_unix_hand_over(struct sock *sk, struct ksu_unix_redelivery *redelivery)
+static bool deliver(struct sock *sk, struct redelivery *redelivery)
 {
 	struct sock *to = redelivery->successor;
 	bool open;
@@ -156,9 +161,9 @@ static bool ksu_unix_hand_over(struct sock *sk, struct ksu_unix_redelivery *rede
 	open = !sock_flag(to, SOCK_DEAD) && !(to->sk_shutdown & RCV_SHUTDOWN) &&
 	       (!redelivery->entry || to->sk_state == TCP_LISTEN);
 	if (open && redelivery->entry)
-		ksu_unix_hand_over_connection(sk, to, xchg(&redelivery->entry, NULL));
+		deliver_connection(sk, to, xchg(&redelivery->entry, NULL));
 	else if (open)
-		ksu_unix_hand_over_messages(sk, to);
+		deliver_messages(sk, to);
 	unix_state_unlock(to);
 	if (open)
 		to->sk_data_ready(to);
@@ -166,19 +171,19 @@ static bool ksu_unix_hand_over(struct sock *sk, struct ksu_unix_redelivery *rede
 }
 
 /* Without a successor the socket is closed, as if its server had exited. */
-static void ksu_unix_commit_redelivery(struct ksu_restore *r, struct ksu_object *obj)
+static void redelivery_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_bytes name = ksu_rec(obj->parent->parent, unix_socket)->name;
-	struct ksu_unix_redelivery *redelivery = obj->live;
+	struct redelivery *redelivery = obj->live;
 
-	if (!redelivery->successor || !ksu_unix_hand_over(obj->parent->live, redelivery))
-		pr_warn("ksu: nobody listens at %*pE for what was left unread there\n",
+	if (!redelivery->successor || !deliver(obj->parent->live, redelivery))
+		pr_warn("nobody listens at %*pE for what was left unread there\n",
 			(int)(name.len - sizeof(sa_family_t)), name.data + sizeof(sa_family_t));
 }
 
-static void ksu_unix_put_redelivery(struct ksu_restore *r, struct ksu_object *obj)
+static void redelivery_put(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct ksu_unix_redelivery *redelivery = obj->live;
+	struct redelivery *redelivery = obj->live;
 
 	if (!redelivery)
 		return;
@@ -188,12 +193,12 @@ static void ksu_unix_put_redelivery(struct ksu_restore *r, struct ksu_object *ob
 	kfree(redelivery);
 }
 
-static const struct ksu_kind ksu_unix_redelivery_kind = {
-	.validate = ksu_unix_validate_redelivery,
-	.create = ksu_unix_create_redelivery,
-	.link = ksu_unix_link_redelivery,
-	.commit = ksu_unix_commit_redelivery,
-	.put = ksu_unix_put_redelivery,
+static const struct ksu_kind redelivery_kind = {
+	.validate = redelivery_validate,
+	.create = redelivery_create,
+	.link = redelivery_link,
+	.commit = redelivery_commit,
+	.put = redelivery_put,
 };
 
-ksu_register_kind(unix_redelivery, ksu_unix_redelivery_kind);
+ksu_register_kind(unix_redelivery, redelivery_kind);

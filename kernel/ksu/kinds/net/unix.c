@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Unix sockets: their names and their peers. Compiled as part of af_unix.c. */
+/* Unix sockets: their names and their peers. */
 
-#include "ksu_unix.h"
+#define pr_fmt(fmt) "ksu: " fmt
 
-static ksu_id_t ksu_unix_mention_as(struct ksu_save *s, struct sock *sk, const void *key)
+#include <linux/cred.h>
+#include <linux/pid.h>
+#include <net/tcp_states.h>
+#include <ksu/kinds/disconnect.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/task.h>
+#include <ksu/kinds/unix.h>
+
+static ksu_id_t save_socket_as(struct ksu_save *s, struct sock *sk, const void *key)
 {
 	/* Pairs with __unix_set_addr_hash(). */
 	const struct unix_address *addr = smp_load_acquire(&unix_sk(sk)->addr);
@@ -18,36 +26,36 @@ static ksu_id_t ksu_unix_mention_as(struct ksu_save *s, struct sock *sk, const v
 }
 
 /* Saves what others see of @sk. The caller keeps it from being freed during the walk. */
-static ksu_id_t ksu_unix_mention(struct ksu_save *s, struct sock *sk)
+static ksu_id_t save_socket(struct ksu_save *s, struct sock *sk)
 {
-	return ksu_unix_mention_as(s, sk, sk);
+	return save_socket_as(s, sk, sk);
 }
 
 /*
  * A datagram that is redelivered comes from a closed namesake of its sender. So
  * a fallback that drops one client of a server need not drop the others.
  */
-static ksu_id_t ksu_unix_mention_sender(struct ksu_save *s, struct sock *sender, struct sock *to)
+ksu_id_t ksu_unix_save_sender(struct ksu_save *s, struct sock *sender, struct sock *to)
 {
 	bool apart = to->sk_type == SOCK_DGRAM && ksu_save_find(s, unix_redelivery, to);
 
-	return ksu_unix_mention_as(s, sender, apart ? (void *)&unix_sk(sender)->addr : sender);
+	return save_socket_as(s, sender, apart ? (void *)&unix_sk(sender)->addr : sender);
 }
 
-static bool ksu_unix_is_bound(struct sock *sk)
+bool ksu_unix_is_bound(struct sock *sk)
 {
 	return !hlist_unhashed_lockless(&sk->sk_bind_node) || sk->sk_hash > UNIX_HASH_MOD;
 }
 
 /* Such as /dev/log: the next boot will have another under the same name. */
-static bool ksu_unix_is_replaceable(struct sock *peer)
+static bool is_replaceable(struct sock *peer)
 {
 	return peer->sk_type == SOCK_DGRAM && !unix_peer(peer) && ksu_unix_is_bound(peer) &&
 	       unix_sk(peer)->addr->name->sun_path[0] == '/';
 }
 
 /* A connection that waits for accept() belongs to whoever has its listener. */
-static const struct ksu_outsider *ksu_unix_outsider(struct ksu_save *s, struct sock *sk)
+static const struct ksu_outsider *find_outsider(struct ksu_save *s, struct sock *sk)
 {
 	const struct ksu_outsider *outsider;
 	struct sock *held;
@@ -62,9 +70,9 @@ static const struct ksu_outsider *ksu_unix_outsider(struct ksu_save *s, struct s
 	return outsider;
 }
 
-static bool ksu_unix_disconnect(struct ksu_save *s, struct sock *peer)
+static bool disconnect_or_refuse(struct ksu_save *s, struct sock *peer)
 {
-	const struct ksu_outsider *outsider = ksu_unix_outsider(s, peer);
+	const struct ksu_outsider *outsider = find_outsider(s, peer);
 
 	if (!outsider)
 		return ksu_disconnect_or_refuse(s, "the other end of the Unix socket is not kept");
@@ -73,37 +81,35 @@ static bool ksu_unix_disconnect(struct ksu_save *s, struct sock *peer)
 			outsider->pid, outsider->comm);
 }
 
-static void ksu_unix_drop(struct ksu_save *s, void *sk, ksu_id_t id)
+static void put_sock(struct ksu_save *s, void *sk, ksu_id_t id)
 {
 	sock_put(sk);
 }
 
 /* A datagram socket that is redelivered leaves only its messages. */
-static bool ksu_unix_stays(struct ksu_save *s, struct sock *sk)
+static bool is_kept(struct ksu_save *s, struct sock *sk)
 {
 	return ksu_save_find(s, unix_endpoint, sk) &&
 	       !(sk->sk_type == SOCK_DGRAM && ksu_save_find(s, unix_redelivery, sk));
 }
 
-static void ksu_unix_save_peer(struct ksu_save *s, struct sock *sk,
-			       struct ksu_unix_endpoint_rec *rec)
+static void save_peer(struct ksu_save *s, struct sock *sk, struct ksu_unix_endpoint_rec *rec)
 {
 	struct sock *peer = unix_peer_get(sk);
 
-	if (!peer || ksu_save_on_undo(s, ksu_unix_drop, peer, 0))
+	if (!peer || ksu_save_on_undo(s, put_sock, peer, 0))
 		return;
 
-	rec->peer = ksu_unix_mention(s, peer);
-	if (sock_flag(peer, SOCK_DEAD) || ksu_unix_stays(s, peer))
+	rec->peer = save_socket(s, peer);
+	if (sock_flag(peer, SOCK_DEAD) || is_kept(s, peer))
 		return;
-	rec->reconnect = ksu_unix_is_replaceable(peer);
+	rec->reconnect = is_replaceable(peer);
 	if (!rec->reconnect)
 		rec->disconnected = ksu_save_find(s, unix_redelivery, sk) ||
-				    ksu_unix_disconnect(s, peer);
+				    disconnect_or_refuse(s, peer);
 }
 
-static void ksu_unix_save_peer_identity(struct ksu_save *s, struct sock *sk,
-					struct ksu_unix_endpoint_rec *rec)
+static void save_peer_creds(struct ksu_save *s, struct sock *sk, struct ksu_unix_endpoint_rec *rec)
 {
 	const struct cred *cred;
 	struct pid *pid;
@@ -120,23 +126,23 @@ static void ksu_unix_save_peer_identity(struct ksu_save *s, struct sock *sk,
 }
 
 /* A socket on its way into the image. */
-struct ksu_unix_endpoint {
+struct endpoint {
 	struct sock *sk;
 	struct ksu_unix_endpoint_rec rec;
 };
 
 /* Whether the peer is kept is known only once every queue has given up its files. */
-static void ksu_unix_finish_endpoint(struct ksu_save *s, void *live, ksu_id_t id)
+static void emit_endpoint(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	struct ksu_unix_endpoint *end = live;
+	struct endpoint *end = live;
 
-	ksu_unix_save_peer(s, end->sk, &end->rec);
-	ksu_emit(s, unix_endpoint, id, ksu_unix_mention(s, end->sk), &end->rec);
+	save_peer(s, end->sk, &end->rec);
+	ksu_emit(s, unix_endpoint, id, save_socket(s, end->sk), &end->rec);
 }
 
-static void ksu_unix_save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t id)
+static void save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 {
-	struct ksu_unix_endpoint *end = ksu_save_alloc(s, sizeof(*end));
+	struct endpoint *end = ksu_save_alloc(s, sizeof(*end));
 	bool redelivered = ksu_save_find(s, unix_redelivery, sk);
 	struct ksu_options options = {};
 
@@ -150,28 +156,28 @@ static void ksu_unix_save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t
 	end->rec.bound = ksu_unix_is_bound(sk) && !redelivered;
 	if (end->rec.bound && unix_sk(sk)->path.dentry)
 		end->rec.path = ksu_path_save(s, &unix_sk(sk)->path);
-	ksu_unix_save_peer_identity(s, sk, &end->rec);
+	save_peer_creds(s, sk, &end->rec);
 
 	if (!redelivered || !s->dry_run)
 		ksu_save_later(s, ksu_unix_save_queue, sk, id);
-	ksu_save_last(s, ksu_unix_finish_endpoint, end, id);
+	ksu_save_last(s, emit_endpoint, end, id);
 }
 
-static ksu_id_t ksu_unix_keep(struct ksu_save *s, struct sock *sk)
+ksu_id_t ksu_unix_save(struct ksu_save *s, struct sock *sk)
 {
-	ksu_id_t socket = ksu_unix_mention(s, sk), id;
+	ksu_id_t socket = save_socket(s, sk), id;
 
 	if (ksu_save_once(s, unix_endpoint, sk, &id))
-		ksu_unix_save_endpoint(s, sk, id);
+		save_endpoint(s, sk, id);
 	return socket;
 }
 
-static bool ksu_unix_owns_file(struct file *file)
+static bool unix_owns_file(struct file *file)
 {
 	return unix_get_socket(file);
 }
 
-static ksu_id_t ksu_unix_save_file(struct ksu_save *s, struct file *file)
+static ksu_id_t unix_save_file(struct ksu_save *s, struct file *file)
 {
 	struct sock *sk = ksu_file_sock(file);
 
@@ -180,10 +186,10 @@ static ksu_id_t ksu_unix_save_file(struct ksu_save *s, struct file *file)
 		ksu_refuse_shared(s, file, "the named Unix socket");
 	if (ksu_save_find(s, unix_redelivery, sk))
 		ksu_refuse(s, "a Unix socket in flight cannot also be redelivered");
-	return ksu_unix_keep(s, sk);
+	return ksu_unix_save(s, sk);
 }
 
-static const char *ksu_unix_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *unix_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_unix_socket_rec *rec = ksu_rec(obj, unix_socket);
 	const struct ksu_object *end = ksu_first_child(obj, unix_endpoint);
@@ -196,8 +202,7 @@ static const char *ksu_unix_validate(const struct ksu_image *image, const struct
 	return end && end->sibling ? "it has two endpoints" : NULL;
 }
 
-static const char *ksu_unix_validate_endpoint(const struct ksu_image *image,
-					      const struct ksu_object *obj)
+static const char *endpoint_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
 	const struct ksu_unix_socket_rec *own = ksu_rec(obj->parent, unix_socket);
@@ -221,33 +226,17 @@ static const char *ksu_unix_validate_endpoint(const struct ksu_image *image,
 	return NULL;
 }
 
-static int ksu_unix_bind_path(struct sock *sk, struct unix_address *addr, const struct path *path)
+static int bind_path(struct sock *sk, struct unix_address *addr, const struct path *path)
 {
-	unsigned int old_hash = sk->sk_hash, hash;
-	struct sock *other;
-
 	if (IS_ERR(path))
 		return PTR_ERR(path);
 	if (!S_ISSOCK(d_backing_inode(path->dentry)->i_mode))
 		return -ENOTSOCK;
-	other = unix_find_socket_byinode(d_backing_inode(path->dentry));
-	if (other) {
-		sock_put(other);
-		return -EADDRINUSE;
-	}
-
-	path_get(path);
-	hash = unix_bsd_hash(d_backing_inode(path->dentry));
-	unix_table_double_lock(&init_net, old_hash, hash);
-	unix_sk(sk)->path = *path;
-	__unix_set_addr_hash(&init_net, sk, addr, hash);
-	unix_table_double_unlock(&init_net, old_hash, hash);
-	unix_insert_bsd_socket(sk);
-	return 0;
+	return ksu_unix_bind_path(sk, addr, path);
 }
 
-static int ksu_unix_restore_name(struct ksu_restore *r, struct sock *sk, struct ksu_bytes name,
-				 const struct ksu_unix_endpoint_rec *end)
+static int restore_name(struct ksu_restore *r, struct sock *sk, struct ksu_bytes name,
+			const struct ksu_unix_endpoint_rec *end)
 {
 	struct sockaddr_un *sunaddr = (void *)name.data;
 	struct unix_address *addr;
@@ -256,21 +245,21 @@ static int ksu_unix_restore_name(struct ksu_restore *r, struct sock *sk, struct 
 	if (!name.len)
 		return 0;
 	if (end && end->bound && !end->path)
-		return unix_bind_abstract(sk, sunaddr, name.len);
+		return ksu_unix_bind_abstract(sk, sunaddr, name.len);
 
-	addr = unix_create_addr(sunaddr, name.len);
+	addr = ksu_unix_create_addr(sunaddr, name.len);
 	if (!addr)
 		return -ENOMEM;
 	if (end && end->bound)
-		err = ksu_unix_bind_path(sk, addr, ksu_restore_get(r, end->path));
+		err = bind_path(sk, addr, ksu_restore_get(r, end->path));
 	else
 		unix_sk(sk)->addr = addr;
 	if (err)
-		unix_release_addr(addr);
+		ksu_unix_release_addr(addr);
 	return err;
 }
 
-static void *ksu_unix_create(struct ksu_restore *r, struct ksu_object *obj)
+static void *unix_socket_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_unix_socket_rec *rec = ksu_rec(obj, unix_socket);
 	const struct ksu_object *child = ksu_first_child(obj, unix_endpoint);
@@ -287,7 +276,7 @@ static void *ksu_unix_create(struct ksu_restore *r, struct ksu_object *obj)
 	if (err)
 		return ERR_PTR(err);
 
-	err = ksu_unix_restore_name(r, sock->sk, rec->name, end);
+	err = restore_name(r, sock->sk, rec->name, end);
 	if (!err)
 		return sock;
 
@@ -298,7 +287,7 @@ static void *ksu_unix_create(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /* One that has no endpoint is closed before any task can look. */
-static void ksu_unix_commit(struct ksu_restore *r, struct ksu_object *obj)
+static void unix_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct socket *sock = obj->live;
 
@@ -309,28 +298,28 @@ static void ksu_unix_commit(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /* Whether this socket was not kept, such as /dev/log. Its unread datagrams may have been. */
-static bool ksu_unix_is_outside(const struct ksu_object *socket)
+static bool is_not_kept(const struct ksu_object *socket)
 {
 	const struct ksu_object *end = ksu_first_child(socket, unix_endpoint);
 
 	return !end || (ksu_first_child(end, unix_redelivery) && !ksu_rec(end, unix_endpoint)->peer);
 }
 
-static const struct ksu_kind ksu_unix_kind = {
-	.owns_file	= ksu_unix_owns_file,
-	.save_file	= ksu_unix_save_file,
-	.validate	= ksu_unix_validate,
-	.create		= ksu_unix_create,
+static const struct ksu_kind unix_kind = {
+	.owns_file	= unix_owns_file,
+	.save_file	= unix_save_file,
+	.validate	= unix_validate,
+	.create		= unix_socket_create,
 	.open_file	= ksu_socket_open_file,
-	.commit		= ksu_unix_commit,
+	.commit		= unix_commit,
 	.put		= ksu_socket_put,
-	.is_common	= ksu_unix_is_outside,
+	.is_common	= is_not_kept,
 };
 
-ksu_register_kind(unix_socket, ksu_unix_kind);
+ksu_register_kind(unix_socket, unix_kind);
 
 /* For &ksu_kind.link. A connection on a listener's queue has left its struct socket. */
-static struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id)
+struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id)
 {
 	struct ksu_object *obj = ksu_image_object(&r->image, id);
 	struct ksu_object *end = ksu_first_child(obj, unix_endpoint);
@@ -338,7 +327,7 @@ static struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id)
 	return end ? end->live : ((struct socket *)obj->live)->sk;
 }
 
-static void *ksu_unix_create_endpoint(struct ksu_restore *r, struct ksu_object *obj)
+static void *endpoint_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
 	const struct cred *cred = ksu_restore_get(r, rec->peer_cred);
@@ -357,7 +346,7 @@ static void *ksu_unix_create_endpoint(struct ksu_restore *r, struct ksu_object *
 }
 
 /* If nothing is there yet, it finds its peer closed, as when that is restarted. */
-static bool ksu_unix_reconnect(struct ksu_restore *r, struct sock *sk, ksu_id_t peer)
+static bool reconnect(struct ksu_restore *r, struct sock *sk, ksu_id_t peer)
 {
 	struct ksu_bytes name = ksu_rec(ksu_image_object(&r->image, peer), unix_socket)->name;
 	struct sockaddr_un addr = {};
@@ -366,18 +355,18 @@ static bool ksu_unix_reconnect(struct ksu_restore *r, struct sock *sk, ksu_id_t 
 	memcpy(&addr, name.data, min(name.len, sizeof(addr)));
 	err = kernel_connect(sk->sk_socket, (void *)&addr, min(name.len, sizeof(addr)), 0);
 	if (err)
-		pr_notice("ksu: cannot connect a kept socket to %*pE again: %pe\n",
+		pr_notice("cannot connect a kept socket to %*pE again: %pe\n",
 			  (int)strnlen(addr.sun_path, UNIX_PATH_MAX), addr.sun_path, ERR_PTR(err));
 	return !err;
 }
 
-static int ksu_unix_link_endpoint(struct ksu_restore *r, struct ksu_object *obj)
+static int endpoint_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
 	struct sock *peer = rec->peer ? ksu_unix_sock(r, rec->peer) : NULL;
 	struct sock *sk = obj->live;
 
-	if (rec->reconnect && ksu_unix_reconnect(r, sk, rec->peer))
+	if (rec->reconnect && reconnect(r, sk, rec->peer))
 		return 0;
 
 	if (peer)
@@ -393,17 +382,17 @@ static int ksu_unix_link_endpoint(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-static void ksu_unix_put_endpoint(struct ksu_restore *r, struct ksu_object *obj)
+static void endpoint_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (obj->live)
 		sock_put(obj->live);
 }
 
-static const struct ksu_kind ksu_unix_endpoint_kind = {
-	.validate = ksu_unix_validate_endpoint,
-	.create = ksu_unix_create_endpoint,
-	.link = ksu_unix_link_endpoint,
-	.put = ksu_unix_put_endpoint,
+static const struct ksu_kind endpoint_kind = {
+	.validate = endpoint_validate,
+	.create = endpoint_create,
+	.link = endpoint_link,
+	.put = endpoint_put,
 };
 
-ksu_register_kind(unix_endpoint, ksu_unix_endpoint_kind);
+ksu_register_kind(unix_endpoint, endpoint_kind);

@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * What waits on a Unix socket: messages with their senders and the files that
- * they carry, or connections. Compiled as part of af_unix.c.
+ * they carry, or connections.
  */
 
-#include "ksu_unix.h"
+#include <linux/file.h>
+#include <linux/sched/user.h>
+#include <net/scm.h>
+#include <net/tcp_states.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/task.h>
+#include <ksu/kinds/unix.h>
 
-static void ksu_unix_drop_file(struct ksu_save *s, void *file, ksu_id_t id)
+static void put_file(struct ksu_save *s, void *file, ksu_id_t id)
 {
 	fput(file);
 }
 
-static void ksu_unix_save_passed_file(struct ksu_save *s, void *file, ksu_id_t message)
+static void save_passed_file(struct ksu_save *s, void *file, ksu_id_t message)
 {
 	struct ksu_unix_passed_file_rec rec = { .file = ksu_file_save(s, file) };
 
@@ -19,26 +25,26 @@ static void ksu_unix_save_passed_file(struct ksu_save *s, void *file, ksu_id_t m
 }
 
 /* Later, because their locks come before the socket's, as a pipe's does in splice(). */
-static void ksu_unix_save_files(struct ksu_save *s, const struct scm_fp_list *files, ksu_id_t id)
+static void save_files(struct ksu_save *s, const struct scm_fp_list *files, ksu_id_t id)
 {
 	for (int i = 0; i < files->count; i++)
-		if (!ksu_save_on_undo(s, ksu_unix_drop_file, get_file(files->fp[i]), 0))
-			ksu_save_later(s, ksu_unix_save_passed_file, files->fp[i], id);
+		if (!ksu_save_on_undo(s, put_file, get_file(files->fp[i]), 0))
+			ksu_save_later(s, save_passed_file, files->fp[i], id);
 }
 
-static void ksu_unix_save_message(struct ksu_save *s, struct sock *sk, struct sk_buff *skb,
-				  ksu_id_t endpoint)
+static void save_message(struct ksu_save *s, struct sock *sk, struct sk_buff *skb,
+			 ksu_id_t endpoint)
 {
 	const struct unix_skb_parms *parms = &UNIXCB(skb);
 	struct sk_buff **urgent = ksu_unix_urgent(sk);
 	struct ksu_unix_message_rec rec = {
-		.sender = ksu_unix_mention_sender(s, skb->sk, sk),
+		.sender = ksu_unix_save_sender(s, skb->sk, sk),
 		.pid = ksu_pid_save(s, parms->pid),
 		.uid = from_kuid(&init_user_ns, parms->uid),
 		.gid = from_kgid(&init_user_ns, parms->gid),
 		.stamp = ktime_to_ns(skb->tstamp),
 		.urgent = urgent && *urgent == skb,
-		.spent = skb->len && !unix_skb_len(skb),
+		.spent = skb->len && parms->consumed == skb->len,
 		.passer = parms->fp ? from_kuid(&init_user_ns, parms->fp->user->uid) : 0,
 	};
 	ksu_id_t id;
@@ -48,42 +54,41 @@ static void ksu_unix_save_message(struct ksu_save *s, struct sock *sk, struct sk
 	ksu_skb_save(s, &rec.data, skb, rec.spent ? 0 : parms->consumed);
 	id = ksu_emit(s, unix_message, 0, endpoint, &rec);
 	if (parms->fp)
-		ksu_unix_save_files(s, parms->fp, id);
+		save_files(s, parms->fp, id);
 }
 
-static void ksu_unix_save_connection(struct ksu_save *s, struct sk_buff *skb, ksu_id_t listener)
+static void save_connection(struct ksu_save *s, struct sk_buff *skb, ksu_id_t listener)
 {
-	struct ksu_unix_message_rec rec = { .sender = ksu_unix_keep(s, skb->sk) };
+	struct ksu_unix_message_rec rec = { .sender = ksu_unix_save(s, skb->sk) };
 
 	ksu_emit(s, unix_message, 0, listener, &rec);
 }
 
 /* The reference to each message lasts for the walk, and with it the sender, closed or not. */
-static void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id)
+void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct sk_buff *skb = NULL;
 	struct sock *sk = live;
 
 	while ((skb = ksu_skb_next(s, &sk->sk_receive_queue, skb))) {
 		if (READ_ONCE(sk->sk_state) == TCP_LISTEN) {
-			ksu_unix_save_connection(s, skb, id);
+			save_connection(s, skb, id);
 			continue;
 		}
 		mutex_lock(&unix_sk(sk)->iolock);
 		/* In a dry run, a process that is not kept may have read it meanwhile. */
 		if (READ_ONCE(skb->next))
-			ksu_unix_save_message(s, sk, skb, id);
+			save_message(s, sk, skb, id);
 		mutex_unlock(&unix_sk(sk)->iolock);
 	}
 }
 
-static bool ksu_unix_is_connection(const struct ksu_object *message)
+static bool is_connection(const struct ksu_object *message)
 {
 	return ksu_rec(message->parent, unix_endpoint)->state == TCP_LISTEN;
 }
 
-static const char *ksu_unix_validate_message(const struct ksu_image *image,
-					     const struct ksu_object *obj)
+static const char *message_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_unix_message_rec *rec = ksu_rec(obj, unix_message);
 	const struct ksu_object *sender = ksu_image_object(image, rec->sender), *child;
@@ -99,7 +104,7 @@ static const char *ksu_unix_validate_message(const struct ksu_image *image,
 		return "it does not suit its socket";
 	if ((rec->urgent || rec->spent) && (type != SOCK_STREAM || rec->data.len != 1))
 		return "it is no urgent byte";
-	if (!ksu_unix_is_connection(obj))
+	if (!is_connection(obj))
 		return NULL;
 
 	child = ksu_first_child(sender, unix_endpoint);
@@ -110,8 +115,7 @@ static const char *ksu_unix_validate_message(const struct ksu_image *image,
 }
 
 /* Once this has given @skb a list, freeing @skb frees that. */
-static int ksu_unix_restore_files(struct ksu_restore *r, struct ksu_object *obj,
-				  struct sk_buff *skb)
+static int restore_files(struct ksu_restore *r, struct ksu_object *obj, struct sk_buff *skb)
 {
 	struct scm_fp_list *files;
 	struct ksu_object *child;
@@ -136,21 +140,21 @@ static int ksu_unix_restore_files(struct ksu_restore *r, struct ksu_object *obj,
 	return files->user ? unix_prepare_fpl(files) : -ENOMEM;
 }
 
-static int ksu_unix_fill_message(struct ksu_restore *r, struct ksu_object *obj, struct sk_buff *skb)
+static int fill_message(struct ksu_restore *r, struct ksu_object *obj, struct sk_buff *skb)
 {
 	const struct ksu_unix_message_rec *rec = ksu_rec(obj, unix_message);
 
-	skb->destructor = unix_wfree;
+	ksu_unix_set_destructor(skb);
 	skb->tstamp = ns_to_ktime(rec->stamp);
 	UNIXCB(skb).pid = get_pid(ksu_restore_get(r, rec->pid));
 	UNIXCB(skb).uid = make_kuid(&init_user_ns, rec->uid);
 	UNIXCB(skb).gid = make_kgid(&init_user_ns, rec->gid);
 	UNIXCB(skb).consumed = rec->spent;
-	return ksu_unix_restore_files(r, obj, skb);
+	return restore_files(r, obj, skb);
 }
 
 /* Takes a connection from its struct socket. The listener's queue owns it from now on. */
-static void ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
+void ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
 {
 	sk->sk_socket->sk = NULL;
 	sk_set_socket(sk, NULL);
@@ -158,7 +162,7 @@ static void ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
 	unix_sk(sk)->listener = listener;
 }
 
-static int ksu_unix_fill_connection(struct sock *sk, struct sock *listener)
+static int fill_connection(struct sock *sk, struct sock *listener)
 {
 	if (!sk->sk_socket || sk->sk_socket->file || !skb_queue_empty(&sk->sk_receive_queue))
 		return -EINVAL;
@@ -166,7 +170,7 @@ static int ksu_unix_fill_connection(struct sock *sk, struct sock *listener)
 	return 0;
 }
 
-static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
+static int message_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_unix_message_rec *rec = ksu_rec(obj, unix_message);
 	struct sock *sender = ksu_unix_sock(r, rec->sender), *sk = obj->parent->live;
@@ -180,8 +184,7 @@ static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
 		return PTR_ERR(skb);
 
 	skb_set_owner_w(skb, sender);
-	err = ksu_unix_is_connection(obj) ? ksu_unix_fill_connection(sender, sk) :
-					    ksu_unix_fill_message(r, obj, skb);
+	err = is_connection(obj) ? fill_connection(sender, sk) : fill_message(r, obj, skb);
 	if (err) {
 		kfree_skb(skb);
 		return err;
@@ -189,7 +192,7 @@ static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
 
 	unix_state_lock(sk);
 	if (!ksu_first_child(obj->parent, unix_redelivery))
-		scm_stat_add(sk, skb);
+		ksu_unix_scm_stat_add(sk, skb);
 	if (rec->urgent)
 		*ksu_unix_urgent(sk) = skb;
 	skb_queue_tail(&sk->sk_receive_queue, skb);
@@ -198,9 +201,9 @@ static int ksu_unix_link_message(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-static const struct ksu_kind ksu_unix_message_kind = {
-	.validate = ksu_unix_validate_message,
-	.link = ksu_unix_link_message,
+static const struct ksu_kind message_kind = {
+	.validate = message_validate,
+	.link = message_link,
 };
 
-ksu_register_kind(unix_message, ksu_unix_message_kind);
+ksu_register_kind(unix_message, message_kind);
