@@ -1,0 +1,411 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Netlink sockets for routes and uevents.
+ *
+ * These two keep no state for a socket but a dump. Their listeners miss what
+ * happens during the update. If anything has changed, they are sent the
+ * difference or, where that is not known, ENOBUFS.
+ */
+
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/xarray.h>
+#include <ksu/kinds/disconnect.h>
+#include <ksu/kinds/netlink.h>
+#include <ksu/kinds/socket.h>
+#include <ksu/schema/netlink.h>
+
+#include "../../../../net/core/dev.h"
+#include "../../../../net/netlink/af_netlink.h"
+#include "../../../../net/netlink/ksu_netlink.h"
+
+static const struct ksu_option_type netlink_option_types[] = {
+	{ NETLINK_BROADCAST_ERROR },
+	{ NETLINK_CAP_ACK },
+	{ NETLINK_EXT_ACK },
+	{ NETLINK_GET_STRICT_CHK },
+	{ NETLINK_LISTEN_ALL_NSID },
+	{ NETLINK_NO_ENOBUFS },
+	{ NETLINK_PKTINFO },
+};
+
+/* netlink_getsockopt() only writes to user memory. */
+static int get_netlink_option(struct sock *sk, int name, int *value)
+{
+	static const u8 flags[] = {
+		[NETLINK_BROADCAST_ERROR]	= NETLINK_F_BROADCAST_SEND_ERROR,
+		[NETLINK_CAP_ACK]		= NETLINK_F_CAP_ACK,
+		[NETLINK_EXT_ACK]		= NETLINK_F_EXT_ACK,
+		[NETLINK_GET_STRICT_CHK]	= NETLINK_F_STRICT_CHK,
+		[NETLINK_LISTEN_ALL_NSID]	= NETLINK_F_LISTEN_ALL_NSID,
+		[NETLINK_NO_ENOBUFS]		= NETLINK_F_RECV_NO_ENOBUFS,
+		[NETLINK_PKTINFO]		= NETLINK_F_RECV_PKTINFO,
+	};
+
+	*value = test_bit(flags[name], &nlk_sk(sk)->flags);
+	return 0;
+}
+
+static const struct ksu_option_set netlink_options =
+	KSU_OPTION_SET(SOL_NETLINK, netlink_option_types, get_netlink_option);
+
+static bool is_carried(int protocol)
+{
+	return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT;
+}
+
+static void refuse_protocol(struct ksu_save *s, int protocol)
+{
+	static const char *const names[MAX_LINKS] = {
+		[NETLINK_AUDIT]		= "AUDIT",
+		[NETLINK_CONNECTOR]	= "CONNECTOR",
+		[NETLINK_CRYPTO]	= "CRYPTO",
+		[NETLINK_FIB_LOOKUP]	= "FIB_LOOKUP",
+		[NETLINK_GENERIC]	= "GENERIC",
+		[NETLINK_ISCSI]		= "ISCSI",
+		[NETLINK_NETFILTER]	= "NETFILTER",
+		[NETLINK_RDMA]		= "RDMA",
+		[NETLINK_SCSITRANSPORT]	= "SCSITRANSPORT",
+		[NETLINK_SELINUX]	= "SELINUX",
+		[NETLINK_SOCK_DIAG]	= "SOCK_DIAG",
+		[NETLINK_USERSOCK]	= "USERSOCK",
+		[NETLINK_XFRM]		= "XFRM",
+	};
+
+	if (names[protocol])
+		ksu_refuse(s, "a NETLINK_%s socket cannot be carried", names[protocol]);
+	else
+		ksu_refuse(s, "a netlink socket of protocol %d cannot be carried", protocol);
+}
+
+static u64 read_groups(struct ksu_save *s, const struct netlink_sock *nlk)
+{
+	unsigned int bit;
+	u64 groups = 0;
+
+	ksu_netlink_lock_table();
+	for_each_set_bit(bit, nlk->groups, nlk->ngroups) {
+		if (bit < BITS_PER_TYPE(groups))
+			groups |= BIT_ULL(bit);
+		else
+			ksu_refuse(s, "a netlink socket in group %u cannot be carried", bit + 1);
+	}
+	ksu_netlink_unlock_table();
+	return groups;
+}
+
+static void save_message(struct ksu_save *s, const struct sk_buff *skb, ksu_id_t id)
+{
+	const struct netlink_skb_parms *parms = &NETLINK_CB(skb);
+	struct ksu_netlink_message_rec rec = {
+		.port = parms->portid,
+		.group = parms->dst_group,
+		.pid = parms->creds.pid,
+		.uid = from_kuid(&init_user_ns, parms->creds.uid),
+		.gid = from_kgid(&init_user_ns, parms->creds.gid),
+		.has_nsid = parms->nsid_is_set,
+		.nsid = parms->nsid_is_set ? parms->nsid : 0,
+	};
+
+	ksu_skb_save(s, &rec.data, skb, 0);
+	ksu_emit(s, netlink_message, 0, id, &rec);
+}
+
+/* A peer that has closed leaves no trace here, so a permit is all that it takes. */
+static void check_peer(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	struct sock *sk = live;
+	u32 port = READ_ONCE(nlk_sk(sk)->dst_portid);
+	struct sock *peer = ksu_netlink_lookup(sock_net(sk), sk->sk_protocol, port);
+
+	if (!peer)
+		return;
+	if (!nlk_test_bit(KERNEL_SOCKET, peer) && !ksu_save_find(s, netlink, peer))
+		ksu_disconnect_or_refuse(s, "its netlink peer, port %u, is not kept", port);
+	sock_put(peer);
+}
+
+static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id)
+{
+	const struct netlink_sock *nlk = nlk_sk(sk);
+	struct ksu_netlink_rec rec = {
+		.port = READ_ONCE(nlk->bound) ? READ_ONCE(nlk->portid) : 0,
+		.groups = read_groups(s, nlk),
+		.connected = READ_ONCE(sk->sk_state) == NETLINK_CONNECTED,
+		.peer_port = READ_ONCE(nlk->dst_portid),
+		.peer_group = READ_ONCE(nlk->dst_group),
+	};
+	struct ksu_options options = {};
+	struct sk_buff *skb = NULL;
+
+	/* Before the queue, so that a change in between is told twice and not never. */
+	if (sk->sk_protocol == NETLINK_ROUTE)
+		ksu_rtnl_save(s, rec.groups);
+	else if (rec.groups)
+		rec.devices = ksu_devices_digest();
+
+	ksu_options_save(s, &options, sk, &netlink_options);
+	rec.socket = ksu_socket_save(s, sk, &options);
+	ksu_emit(s, netlink, id, 0, &rec);
+	while ((skb = ksu_skb_next(s, &sk->sk_receive_queue, skb)))
+		save_message(s, skb, id);
+	ksu_save_last(s, check_peer, sk, id);
+}
+
+static bool netlink_owns_file(struct file *file)
+{
+	struct sock *sk = ksu_file_sock(file);
+
+	return sk && sk->sk_family == AF_NETLINK;
+}
+
+static ksu_id_t netlink_save_file(struct ksu_save *s, struct file *file)
+{
+	struct sock *sk = ksu_file_sock(file);
+	ksu_id_t id = 0;
+
+	if (!is_carried(sk->sk_protocol))
+		refuse_protocol(s, sk->sk_protocol);
+	else if (READ_ONCE(nlk_sk(sk)->cb_running))
+		ksu_refuse(s, "a netlink socket in the middle of a dump cannot be carried");
+	else if (ksu_save_once(s, netlink, sk, &id))
+		save_sock(s, sk, id);
+	return id;
+}
+
+static const char *netlink_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+	const struct ksu_socket_rec *socket = ksu_socket_rec(image, rec->socket);
+	const struct ksu_object *message;
+
+	if (socket->family != AF_NETLINK || !is_carried(socket->protocol))
+		return "it is not a netlink socket for routes or uevents";
+	if (rec->connected ? !rec->port : rec->peer_port || rec->peer_group)
+		return "its peer does not suit it";
+	ksu_for_each_child(message, obj, netlink_message)
+		if (ksu_rec(message, netlink_message)->data.len > KMALLOC_MAX_SIZE)
+			return "a message is too large";
+	return NULL;
+}
+
+/* The ports of the sockets that wait in the image. */
+static DEFINE_XARRAY(reserved_ports);
+
+static unsigned long port_key(int protocol, u32 port)
+{
+	return (unsigned long)protocol << 32 | port;
+}
+
+/* Only the restore binds a socket that has no file yet. */
+bool __ksu_netlink_denies(const struct sock *sk, u32 portid)
+{
+	return xa_load(&reserved_ports, port_key(sk->sk_protocol, portid)) &&
+	       net_eq(sock_net(sk), &init_net) && sk->sk_socket->file;
+}
+
+static int reserve_port(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+	int protocol = ksu_socket_rec(&r->image, rec->socket)->protocol;
+
+	if (!rec->port)
+		return 0;
+	return xa_insert(&reserved_ports, port_key(protocol, rec->port), xa_mk_value(0), GFP_KERNEL);
+}
+
+/* The memory was granted once, so it is charged whatever the limit. */
+static int restore_message(struct sock *sk, const struct ksu_netlink_message_rec *rec)
+{
+	struct sk_buff *skb = ksu_skb_create(0, rec->data.data, rec->data.len);
+
+	if (IS_ERR(skb))
+		return PTR_ERR(skb);
+	NETLINK_CB(skb) = (struct netlink_skb_parms){
+		.creds.pid = rec->pid,
+		.creds.uid = make_kuid(&init_user_ns, rec->uid),
+		.creds.gid = make_kgid(&init_user_ns, rec->gid),
+		.portid = rec->port,
+		.dst_group = rec->group,
+		.nsid_is_set = rec->has_nsid,
+		.nsid = rec->nsid,
+	};
+	atomic_add(skb->truesize, &sk->sk_rmem_alloc);
+	ksu_netlink_skb_set_owner_r(skb, sk);
+	skb_queue_tail(&sk->sk_receive_queue, skb);
+	return 0;
+}
+
+/* It gets its port last, so that nothing new overtakes its queue. */
+static int restore_sock(struct sock *sk, const struct ksu_object *obj)
+{
+	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+	const struct ksu_object *message;
+	int err = 0;
+
+	sk->sk_state = rec->connected ? NETLINK_CONNECTED : NETLINK_UNCONNECTED;
+	nlk_sk(sk)->dst_portid = rec->peer_port;
+	nlk_sk(sk)->dst_group = rec->peer_group;
+	ksu_for_each_child(message, obj, netlink_message)
+		err = err ?: restore_message(sk, ksu_rec(message, netlink_message));
+	return err || !rec->port ? err : ksu_netlink_insert(sk, rec->port);
+}
+
+static void *create_socket(struct ksu_restore *r, struct ksu_object *obj)
+{
+	static const struct ksu_option_set *const sets[] = { &netlink_options, NULL };
+	struct socket *sock = ksu_socket_create(r, ksu_rec(obj, netlink)->socket, sets);
+	int err;
+
+	if (IS_ERR(sock))
+		return sock;
+	err = restore_sock(sock->sk, obj);
+	if (!err)
+		return sock;
+	sock_release(sock);
+	return ERR_PTR(err);
+}
+
+/* A link that the boot has brought up can look down, and be announced, a second later. */
+static void settle_links(void)
+{
+	rtnl_lock();
+	linkwatch_run_queue();
+	rtnl_unlock();
+}
+
+/* Not before it has a file, whose credentials a broadcast may look at. */
+static int join_groups(struct ksu_restore *r, struct ksu_object *obj)
+{
+	unsigned long groups = ksu_rec(obj, netlink)->groups;
+	struct socket *sock = obj->live;
+	int bit, err = sock->file ? 0 : -EINVAL;
+
+	if (groups && sock->sk->sk_protocol == NETLINK_ROUTE)
+		settle_links();
+	for_each_set_bit(bit, &groups, BITS_PER_LONG) {
+		int group = bit + 1;
+
+		err = err ?: sock->ops->setsockopt(sock, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP,
+						   KERNEL_SOCKPTR(&group), sizeof(group));
+	}
+	return err;
+}
+
+static struct sock *sock_of(const struct ksu_object *obj)
+{
+	return ((struct socket *)obj->live)->sk;
+}
+
+/*
+ * Adds to @own what a broadcast of @news would give @sk. It all comes at once, before
+ * the listener can read, so it takes up no room in its buffer. False if any is missing.
+ */
+static bool select_changes(struct sock *sk, u64 groups, struct sk_buff_head *news,
+			   struct sk_buff_head *own)
+{
+	struct sk_buff *message, *skb;
+
+	skb_queue_walk(news, message) {
+		if (!(groups & BIT_ULL(NETLINK_CB(message).dst_group - 1)))
+			continue;
+		skb = skb_clone(message, GFP_KERNEL);
+		if (!skb)
+			return false;
+		skb_reset_network_header(skb);
+		skb_reset_mac_header(skb);
+		if (sk_filter(sk, skb)) {
+			consume_skb(skb);
+			continue;
+		}
+		__skb_queue_tail(own, skb);
+	}
+	return true;
+}
+
+/*
+ * The news go after the messages that were carried, and before those that have
+ * come since the socket joined its groups. Some of those are more recent.
+ */
+static bool queue_changes(const struct ksu_object *obj, struct sk_buff_head *news)
+{
+	struct sock *sk = sock_of(obj);
+	struct sk_buff_head own, carried, *queue = &sk->sk_receive_queue;
+	const struct ksu_object *message;
+	bool complete;
+
+	__skb_queue_head_init(&own);
+	complete = select_changes(sk, ksu_rec(obj, netlink)->groups, news, &own);
+	if (skb_queue_empty(&own))
+		return complete;
+
+	__skb_queue_head_init(&carried);
+	spin_lock_irq(&queue->lock);
+	ksu_for_each_child(message, obj, netlink_message)
+		if (!skb_queue_empty(queue))
+			__skb_queue_tail(&carried, __skb_dequeue(queue));
+	skb_queue_splice(&own, queue);
+	skb_queue_splice(&carried, queue);
+	spin_unlock_irq(&queue->lock);
+	sk->sk_data_ready(sk);
+	return complete;
+}
+
+static u64 route_groups(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+	u64 groups = 0;
+
+	ksu_for_each_object(obj, &r->image, netlink)
+		if (sock_of(obj)->sk_protocol == NETLINK_ROUTE)
+			groups |= ksu_rec(obj, netlink)->groups;
+	return groups;
+}
+
+/* Last of all, when each socket has the owner that its SIGIO goes to. */
+static void report_changes(struct ksu_restore *r)
+{
+	struct sk_buff_head news;
+	struct ksu_object *obj;
+	u64 unknown;
+
+	__skb_queue_head_init(&news);
+	unknown = ksu_rtnl_compare(r, route_groups(r), &news);
+	ksu_for_each_object(obj, &r->image, netlink) {
+		const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
+		struct sock *sk = sock_of(obj);
+		bool lost;
+
+		if (sk->sk_protocol == NETLINK_ROUTE)
+			lost = !queue_changes(obj, &news) || rec->groups & unknown;
+		else
+			lost = rec->groups && rec->devices != ksu_devices_digest();
+		if (lost && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
+			WRITE_ONCE(sk->sk_err, ENOBUFS);
+			sk_error_report(sk);
+		}
+	}
+	__skb_queue_purge(&news);
+}
+
+static void release_ports(struct ksu_restore *r)
+{
+	xa_destroy(&reserved_ports);
+}
+
+static const struct ksu_kind netlink_kind = {
+	.stage		= KSU_STAGE_CONNECTIONS,
+	.owns_file	= netlink_owns_file,
+	.save_file	= netlink_save_file,
+	.validate	= netlink_validate,
+	.reserve	= reserve_port,
+	.create		= create_socket,
+	.open_file	= ksu_socket_open_file,
+	.link		= join_groups,
+	.commit_all	= report_changes,
+	.put		= ksu_socket_put,
+	.cleanup	= release_ports,
+};
+
+ksu_register_kind(netlink, netlink_kind);
