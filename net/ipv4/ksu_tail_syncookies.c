@@ -1,97 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * SYN cookies. Compiled as the tail of syncookies.c.
- *
- * A client that has got one takes itself for connected, though there is no sock
- * to carry. The next kernel must know the cookie when it comes back, so it takes
- * over the secrets and the clock that made it. The options of the handshake are
- * in the timestamp, behind an offset that has a secret too.
- *
- * The secrets only stay the same if a kept listener has lately sent cookies.
- */
+/* Gives KSU the static secrets of IPv4 SYN cookies. It also needs cookie_hash(). */
 #include <ksu/kinds/inet.h>
 
-#define SECRETS_SIZE sizeof(syncookie_secret)
+static_assert(sizeof(syncookie_secret) == KSU_COOKIE_SECRETS_SIZE);
 
-static u64 clock_offset;
-
-static u64 cookie_clock(void)
-{
-	return get_jiffies_64() + READ_ONCE(clock_offset);
-}
-
-u32 __ksu_cookie_time(void)
-{
-	return div_u64(cookie_clock(), TCP_SYNCOOKIE_PERIOD);
-}
-EXPORT_SYMBOL_GPL(__ksu_cookie_time);
-
-/* The first hash draws them, and must not do so later. */
-static siphash_key_t *ipv4_secrets(void)
+/*
+ * Returns the two keys. cookie_hash() fills them with random bytes on its first
+ * call. Calling it here keeps it from overwriting restored keys later.
+ */
+siphash_key_t *ksu_tcp4_cookie_secrets(void)
 {
 	cookie_hash(0, 0, 0, 0, 0, 0);
 	return syncookie_secret;
 }
-
-static bool has_sent_cookies(const struct sock *listener)
-{
-	guard(rcu)();
-	return !tcp_synq_no_recent_overflow(listener);
-}
-
-void ksu_tcp_cookies_save(struct ksu_save *s, struct sock *listener, ksu_id_t tcp)
-{
-	struct ksu_tcp_cookies_rec rec = { .clock_ms = jiffies64_to_msecs(cookie_clock()) };
-
-	if (!has_sent_cookies(listener) || !ksu_need(s, "tcp_syn_cookies"))
-		return;
-	/* The image of a dry run can be written to a file. */
-	if (s->dry_run)
-		return;
-	rec.ipv4_secrets = (struct ksu_bytes){ .data = ipv4_secrets(), .len = SECRETS_SIZE };
-	rec.timestamp_secret = KSU_BYTES_OF(*ksu_net_secret());
-	if (ksu_sk_is_ipv6(listener)) {
-		rec.ipv6_secrets.data = ksu_tcp6->cookie_secrets();
-		rec.ipv6_secrets.len = SECRETS_SIZE;
-	}
-	ksu_emit(s, tcp_cookies, 0, tcp, &rec);
-}
-
-static const char *cookies_validate(const struct ksu_image *image, const struct ksu_object *obj)
-{
-	const struct ksu_tcp_cookies_rec *rec = ksu_rec(obj, tcp_cookies);
-	const struct ksu_tcp_rec *listener = ksu_rec(obj->parent, tcp);
-	bool ipv6 = ksu_socket_rec(image, listener->socket)->family == AF_INET6;
-
-	if (listener->state != TCP_LISTEN)
-		return "its socket does not listen";
-	if (rec->ipv4_secrets.len != SECRETS_SIZE ||
-	    rec->ipv6_secrets.len != (ipv6 ? SECRETS_SIZE : 0) ||
-	    rec->timestamp_secret.len != sizeof(siphash_key_t))
-		return "a secret has the wrong length";
-	return NULL;
-}
-
-/* The clock has stood still, so that no cookie expires while its port is silent. */
-static void cookies_commit(struct ksu_restore *r, struct ksu_object *obj)
-{
-	const struct ksu_tcp_cookies_rec *rec = ksu_rec(obj, tcp_cookies);
-	struct socket *listener = obj->parent->live;
-	u64 clock = mul_u64_u32_div(rec->clock_ms, HZ, MSEC_PER_SEC);
-
-	WRITE_ONCE(clock_offset, clock - get_jiffies_64());
-	memcpy(ipv4_secrets(), rec->ipv4_secrets.data, SECRETS_SIZE);
-	memcpy(ksu_net_secret(), rec->timestamp_secret.data, sizeof(siphash_key_t));
-	if (ksu_sk_is_ipv6(listener->sk))
-		memcpy(ksu_tcp6->cookie_secrets(), rec->ipv6_secrets.data, SECRETS_SIZE);
-
-	guard(rcu)();
-	tcp_synq_overflow(listener->sk);
-}
-
-static const struct ksu_kind cookies_kind = {
-	.validate = cookies_validate,
-	.commit = cookies_commit,
-};
-
-ksu_register_kind(tcp_cookies, cookies_kind);

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Compiled as the tail of syncookies.c. See net/ipv4/ksu_syncookies.c. */
+/* Gives KSU the static secrets of IPv6 SYN cookies. It also needs cookie_hash(). */
 #include <ksu/kinds/inet.h>
 
-/* Two keys. The first hash draws them, and must not do so later. */
+static_assert(sizeof(syncookie6_secret) == KSU_COOKIE_SECRETS_SIZE);
+
+/*
+ * Returns the two keys. cookie_hash() fills them with random bytes on its first
+ * call. Calling it here keeps it from overwriting restored keys later.
+ */
 siphash_key_t *ksu_tcp6_cookie_secrets(void)
 {
 	cookie_hash(&in6addr_any, &in6addr_any, 0, 0, 0, 0);

@@ -110,9 +110,15 @@ struct request_sock *ksu_tcp_request_alloc(struct sock *listener, bool ipv6, boo
 void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req);
 void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw);
 
-/* ksu_syncookies.c, here and in net/ipv6; net/core/ksu_secure_seq.c */
+/* kernel/ksu/kinds/net/syncookies.c */
 
 void ksu_tcp_cookies_save(struct ksu_save *s, struct sock *listener, ksu_id_t tcp);
+
+/* The tails of the two syncookies.c, and of net/core/secure_seq.c */
+
+#define KSU_COOKIE_SECRETS_SIZE (2 * sizeof(siphash_key_t))
+
+siphash_key_t *ksu_tcp4_cookie_secrets(void);
 siphash_key_t *ksu_tcp6_cookie_secrets(void);
 siphash_key_t *ksu_net_secret(void);
 

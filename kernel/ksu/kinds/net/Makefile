@@ -3,4 +3,5 @@
 obj-y += await.o options.o reset.o socket.o
 obj-y += devices.o netlink.o rtnl.o
 
+obj-$(CONFIG_SYN_COOKIES) += syncookies.o
 obj-$(CONFIG_UNIX) += unix.o unix_queue.o unix_redeliver.o
