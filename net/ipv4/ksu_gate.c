@@ -11,6 +11,7 @@
 #include <linux/xarray.h>
 #include <net/ip.h>
 #include <net/ksu.h>
+#include <ksu/kinds/gate.h>
 #include <ksu/kinds/inet.h>
 
 struct static_key_false ksu_gate_in_use = STATIC_KEY_FALSE_INIT;
@@ -44,7 +45,7 @@ static bool has_pair(int protocol, u16 local_port, u16 remote_port)
 }
 
 /* A @remote_port of 0 stands for all. */
-int ksu_gate_add(int protocol, u16 local_port, u16 remote_port)
+static int add_pair(int protocol, u16 local_port, u16 remote_port)
 {
 	if (has_pair(protocol, local_port, remote_port))
 		return 0;
@@ -74,7 +75,7 @@ void ksu_gate_set(enum ksu_gate_state state)
 		static_branch_enable(&ksu_gate_in_use);
 }
 
-enum ksu_gate_state ksu_gate_state(void)
+static enum ksu_gate_state get_state(void)
 {
 	return READ_ONCE(gate_state);
 }
@@ -85,7 +86,7 @@ unsigned long ksu_gate_last_arrival(void)
 	return READ_ONCE(last_arrival);
 }
 
-void ksu_gate_clear(void)
+static void clear_gate(void)
 {
 	ksu_gate_set(KSU_GATE_OPEN);
 	xa_destroy(&tcp_ports);
@@ -95,7 +96,7 @@ void ksu_gate_clear(void)
 
 static bool is_draining(void)
 {
-	enum ksu_gate_state state = ksu_gate_state();
+	enum ksu_gate_state state = get_state();
 
 	return state == KSU_GATE_SHUTTING || state == KSU_GATE_DRAINING;
 }
@@ -124,7 +125,7 @@ bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset)
 		return false;
 	if (is_draining() && protocol == IPPROTO_TCP)
 		return drops_while_draining(skb, offset);
-	return ksu_gate_state() == KSU_GATE_CLOSED;
+	return get_state() == KSU_GATE_CLOSED;
 }
 EXPORT_SYMBOL_GPL(__ksu_gate_drops);
 
@@ -165,7 +166,7 @@ void ksu_gate_shut_window(const struct sock *sk)
 
 bool __ksu_gate_shuts_window(const struct sock *sk)
 {
-	if (ksu_gate_state() == KSU_GATE_SHUTTING)
+	if (get_state() == KSU_GATE_SHUTTING)
 		return xa_load(&shut_windows, port_pair(sk->sk_num, ntohs(sk->sk_dport))) &&
 		       ksu_gate_covers(sk);
 	return ksu_gate_covers(sk);
@@ -177,7 +178,7 @@ bool __ksu_gate_defers(const struct sock *sk, const struct sk_buff *skb)
 		return false;
 	if (is_draining())
 		return after(TCP_SKB_CB(skb)->end_seq, tcp_sk(sk)->snd_nxt);
-	return ksu_gate_state() == KSU_GATE_CLOSED;
+	return get_state() == KSU_GATE_CLOSED;
 }
 
 bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen)
@@ -191,4 +192,72 @@ bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen)
 	if (chosen)
 		return sk->sk_reuse != SK_FORCE_REUSE && ksu_gate_has_port(sk->sk_protocol, port);
 	return xa_find(ports_of(sk->sk_protocol), &first, port_pair(port, U16_MAX), XA_PRESENT);
+}
+
+static void open_gate(void)
+{
+	bool was_used = get_state() != KSU_GATE_OPEN;
+
+	if (was_used)
+		ksu_tcp_wake_all();
+	clear_gate();
+	if (was_used)
+		ksu_await_start();
+}
+
+static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
+{
+	open_gate();
+}
+
+/* Lists a port in the gate. That has no effect until the walk is over. */
+void ksu_gate_add_ports(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port)
+{
+	if (ksu_gate_is_empty() && ksu_save_on_undo(s, undo_gate, NULL, 0))
+		return;
+	ksu_refuse_error(s, add_pair(protocol, local_port, remote_port), "reserve a port");
+}
+
+/* For a socket that a kept process has. Its state must not be read before the gate closes. */
+void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk)
+{
+	if (sk->sk_num)
+		ksu_gate_add_ports(s, sk->sk_protocol, sk->sk_num, 0);
+}
+
+void ksu_gate_close(struct ksu_save *s)
+{
+	if (s->dry_run || ksu_save_blocked(s))
+		return;
+	ksu_tcp_drain(s);
+	if (ksu_gate_is_empty())
+		return;
+	ksu_gate_set(KSU_GATE_CLOSED);
+	/* Packets that have passed the gate get to their sockets. */
+	synchronize_rcu_expedited();
+}
+
+int ksu_gate_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
+
+	if (!rec->bound)
+		return 0;
+	ksu_gate_set(KSU_GATE_CLOSED);
+	return add_pair(rec->protocol, rec->local_port, rec->ownerless ? rec->remote_port : 0);
+}
+
+void ksu_gate_open(struct ksu_restore *r)
+{
+	if (!ksu_gate_is_empty())
+		ksu_announce_addresses();
+	open_gate();
+	ksu_await_start();
+}
+
+/* After a failure, the gate has kept the half-built sockets silent up to here. */
+void ksu_gate_cleanup(struct ksu_restore *r)
+{
+	ksu_await_cancel();
+	clear_gate();
 }

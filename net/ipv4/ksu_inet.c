@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What TCP and UDP share: addresses, ports, IP options, and when the gate moves. */
+/* What TCP and UDP share: addresses, ports and IP options. */
 #include <linux/sort.h>
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
 #include <net/transp_v6.h>
-#include <ksu/kinds/gate.h>
 #include <ksu/kinds/inet.h>
 
 /* The default of these follows a sysctl, so they are always saved. */
@@ -191,49 +190,6 @@ bool ksu_file_is_inet(struct file *file, int type, int protocol)
 	       sk->sk_protocol == protocol;
 }
 
-static void open_gate(void)
-{
-	bool was_used = ksu_gate_state() != KSU_GATE_OPEN;
-
-	if (was_used)
-		ksu_tcp_wake_all();
-	ksu_gate_clear();
-	if (was_used)
-		ksu_await_start();
-}
-
-static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	open_gate();
-}
-
-/* Lists a port in the gate. That has no effect until the walk is over. */
-void ksu_inet_gate(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port)
-{
-	if (ksu_gate_is_empty() && ksu_save_on_undo(s, undo_gate, NULL, 0))
-		return;
-	ksu_refuse_error(s, ksu_gate_add(protocol, local_port, remote_port), "reserve a port");
-}
-
-/* For a socket that a kept process has. Its state must not be read before the gate closes. */
-void ksu_inet_keep(struct ksu_save *s, struct sock *sk)
-{
-	if (sk->sk_num)
-		ksu_inet_gate(s, sk->sk_protocol, sk->sk_num, 0);
-}
-
-void ksu_gate_close(struct ksu_save *s)
-{
-	if (s->dry_run || ksu_save_blocked(s))
-		return;
-	ksu_tcp_drain(s);
-	if (ksu_gate_is_empty())
-		return;
-	ksu_gate_set(KSU_GATE_CLOSED);
-	/* Packets that have passed the gate get to their sockets. */
-	synchronize_rcu_expedited();
-}
-
 static bool has_reuseport_program(const struct sock *sk)
 {
 	const struct sock_reuseport *group;
@@ -368,16 +324,6 @@ const char *ksu_inet_validate_connection(const struct ksu_inet_rec *rec)
 	return NULL;
 }
 
-static int inet_reserve(struct ksu_restore *r, struct ksu_object *obj)
-{
-	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
-
-	if (!rec->bound)
-		return 0;
-	ksu_gate_set(KSU_GATE_CLOSED);
-	return ksu_gate_add(rec->protocol, rec->local_port, rec->ownerless ? rec->remote_port : 0);
-}
-
 /* Sets what every kind of sock has, but for its port and interface. No address need exist. */
 void ksu_inet_restore_ends(struct sock *sk, const struct ksu_inet_rec *rec)
 {
@@ -414,21 +360,6 @@ int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_in
 	inet6_sk(sk)->saddr = source;
 	inet6_sk(sk)->flow_label = htonl(rec->flow_info) & IPV6_FLOWINFO_MASK;
 	return ksu_interface_restore(r, rec->unicast6_device, sk, &inet6_sk(sk)->ucast_oif);
-}
-
-void ksu_gate_open(struct ksu_restore *r)
-{
-	if (!ksu_gate_is_empty())
-		ksu_announce_addresses();
-	open_gate();
-	ksu_await_start();
-}
-
-/* After a failure, the gate has kept the half-built sockets silent up to here. */
-static void inet_cleanup(struct ksu_restore *r)
-{
-	ksu_await_cancel();
-	ksu_gate_clear();
 }
 
 /* This is the same for both ends of a connection, and has no padding. */
@@ -488,8 +419,8 @@ static int join_connections(struct ksu_restore *r)
 static const struct ksu_kind inet_kind = {
 	.stage			= KSU_STAGE_SOCKETS,
 	.validate		= inet_validate,
-	.reserve		= inet_reserve,
-	.cleanup		= inet_cleanup,
+	.reserve		= ksu_gate_reserve,
+	.cleanup		= ksu_gate_cleanup,
 	.add_dependencies	= join_connections,
 };
 

@@ -282,7 +282,7 @@ static ksu_id_t tcp_save_file(struct ksu_save *s, struct file *file)
 
 	if (!ksu_save_once(s, tcp, sk, &id))
 		return id;
-	ksu_inet_keep(s, sk);
+	ksu_gate_add_socket(s, sk);
 	if (sk->sk_state == TCP_LISTEN)
 		note_listener(s, sk, id);
 	ksu_save_last(s, save_open, sk, id);

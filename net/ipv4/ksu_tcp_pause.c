@@ -168,7 +168,7 @@ static void start_draining(struct sock *sk, void *data)
 	struct drain *drain = data;
 
 	if (ksu_tcp_is_leftover(sk) && sk->sk_num)
-		ksu_inet_gate(drain->save, IPPROTO_TCP, sk->sk_num, ntohs(sk->sk_dport));
+		ksu_gate_add_ports(drain->save, IPPROTO_TCP, sk->sk_num, ntohs(sk->sk_dport));
 	if (!ksu_gate_is_empty())
 		ksu_gate_set(KSU_GATE_SHUTTING);
 	if (!sk_fullsock(sk) || !ksu_gate_covers(sk))

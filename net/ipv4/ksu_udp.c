@@ -185,7 +185,7 @@ static ksu_id_t udp_save_file(struct ksu_save *s, struct file *file)
 	ksu_id_t id;
 
 	if (ksu_save_once(s, udp, sk, &id)) {
-		ksu_inet_keep(s, sk);
+		ksu_gate_add_socket(s, sk);
 		ksu_save_last(s, save_sock, sk, id);
 	}
 	return id;

@@ -16,15 +16,16 @@ enum ksu_gate_state {
 	KSU_GATE_CLOSED,
 };
 
-int ksu_gate_add(int protocol, u16 local_port, u16 remote_port);
 bool ksu_gate_has_port(int protocol, u16 local_port);
 bool ksu_gate_is_empty(void);
 void ksu_gate_set(enum ksu_gate_state state);
-enum ksu_gate_state ksu_gate_state(void);
 void ksu_gate_shut_window(const struct sock *sk);
 bool ksu_gate_covers(const struct sock *sk);
 unsigned long ksu_gate_last_arrival(void);
-void ksu_gate_clear(void);
+void ksu_gate_add_ports(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port);
+void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk);
+int ksu_gate_reserve(struct ksu_restore *r, struct ksu_object *obj);
+void ksu_gate_cleanup(struct ksu_restore *r);
 
 /* ksu_inet.c */
 
@@ -40,8 +41,6 @@ struct in6_addr ksu_inet_local(const struct sock *sk);
 struct in6_addr ksu_inet_remote(const struct sock *sk);
 const char *ksu_inet_name(char name[KSU_INET_NAME_LEN], const struct sock *sk);
 bool ksu_file_is_inet(struct file *file, int type, int protocol);
-void ksu_inet_keep(struct ksu_save *s, struct sock *sk);
-void ksu_inet_gate(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port);
 void ksu_inet_save_options(struct ksu_save *s, struct ksu_options *options, struct sock *sk);
 ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless);
 const char *ksu_inet_validate(const struct ksu_inet_rec *rec, int family, int protocol);
