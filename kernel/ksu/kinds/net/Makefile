@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += await.o options.o reset.o socket.o
+obj-y += announce.o await.o options.o reset.o socket.o
 obj-y += devices.o netlink.o rtnl.o
 
 obj-$(CONFIG_SYN_COOKIES) += syncookies.o
