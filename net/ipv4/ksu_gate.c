@@ -194,20 +194,22 @@ bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen)
 	return xa_find(ports_of(sk->sk_protocol), &first, port_pair(port, U16_MAX), XA_PRESENT);
 }
 
-static void open_gate(void)
+static void open_gate(struct list_head *waiters)
 {
 	bool was_used = get_state() != KSU_GATE_OPEN;
 
 	if (was_used)
-		ksu_tcp_wake_all();
+		ksu_tcp_wake_all(waiters);
 	clear_gate();
 	if (was_used)
-		ksu_await_start();
+		ksu_await_start(waiters);
 }
 
 static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	open_gate();
+	LIST_HEAD(waiters);
+
+	open_gate(&waiters);
 }
 
 /* Lists a port in the gate. That has no effect until the walk is over. */
@@ -250,14 +252,14 @@ int ksu_gate_reserve(struct ksu_restore *r, struct ksu_object *obj)
 void ksu_gate_open(struct ksu_restore *r)
 {
 	if (!ksu_gate_is_empty())
-		ksu_announce_addresses();
-	open_gate();
-	ksu_await_start();
+		ksu_announce_addresses(r);
+	open_gate(ksu_new_waiters(r));
+	ksu_await_start(ksu_new_waiters(r));
 }
 
 /* After a failure, the gate has kept the half-built sockets silent up to here. */
 void ksu_gate_cleanup(struct ksu_restore *r)
 {
-	ksu_await_cancel();
+	ksu_await_cancel(r);
 	clear_gate();
 }

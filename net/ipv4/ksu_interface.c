@@ -134,7 +134,7 @@ static const char *interface_name(struct ksu_restore *r, ksu_id_t id)
 	return ksu_rec(ksu_image_object(&r->image, id), interface)->name;
 }
 
-static struct tie *tie_add(struct sock *sk, const char *name)
+static struct tie *tie_add(struct ksu_restore *r, struct sock *sk, const char *name)
 {
 	struct tie *tie = kzalloc(sizeof(*tie), GFP_KERNEL);
 
@@ -146,7 +146,7 @@ static struct tie *tie_add(struct sock *sk, const char *name)
 	sock_hold(sk);
 	strscpy(tie->name, name, sizeof(tie->name));
 	atomic_inc(&nr_ties);
-	ksu_await(&tie->waiter);
+	ksu_await(r, &tie->waiter);
 	return tie;
 }
 
@@ -166,7 +166,7 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 	*ifindex = ksu_interface_index(r, id);
 	if (*ifindex != INT_MAX - id)
 		return 0;
-	tie = tie_add(sk, interface_name(r, id));
+	tie = tie_add(r, sk, interface_name(r, id));
 	if (!tie)
 		return -ENOMEM;
 	tie->ifindex = ifindex;
@@ -231,7 +231,7 @@ static int membership_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_udp_membership_rec *rec = ksu_rec(obj, udp_membership);
 	struct socket *sock = obj->parent->live;
-	struct tie *tie = tie_add(sock->sk, interface_name(r, rec->device));
+	struct tie *tie = tie_add(r, sock->sk, interface_name(r, rec->device));
 
 	if (!tie)
 		return -ENOMEM;

@@ -248,14 +248,7 @@ struct listener {
 	ksu_id_t id;
 };
 
-static LIST_HEAD(listeners);
-
-static void forget_listener(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	struct listener *listener = live;
-
-	list_del(&listener->node);
-}
+DEFINE_KSU_SAVE_LIST(listeners);
 
 static void note_listener(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 {
@@ -266,8 +259,7 @@ static void note_listener(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	listener->sk = sk;
 	listener->where = s->where;
 	listener->id = id;
-	list_add_tail(&listener->node, &listeners);
-	ksu_save_on_undo(s, forget_listener, listener, 0);
+	list_add_tail(&listener->node, listeners(s));
 }
 
 static bool tcp_owns_file(struct file *file)
@@ -294,7 +286,7 @@ static void save_request(struct ksu_save *s, struct request_sock *req)
 	struct ksu_where where = s->where;
 	const struct listener *listener;
 
-	list_for_each_entry(listener, &listeners, node)
+	list_for_each_entry(listener, listeners(s), node)
 		if (listener->sk == req->rsk_listener)
 			s->where = listener->where;
 	ksu_tcp_request_save(s, req);
@@ -317,7 +309,7 @@ static void tcp_finish(struct ksu_save *s)
 	struct ksu_where where = s->where;
 	struct listener *listener;
 
-	list_for_each_entry(listener, &listeners, node) {
+	list_for_each_entry(listener, listeners(s), node) {
 		s->where = listener->where;
 		save_accept_queue(s, listener->sk, listener->id);
 	}

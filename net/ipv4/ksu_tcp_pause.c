@@ -455,9 +455,8 @@ static int compare_idle(void *unused, const struct list_head *a, const struct li
 }
 
 /* Queues a waiter for each connection behind the gate, after a restore or an abort. */
-void ksu_tcp_wake_all(void)
+void ksu_tcp_wake_all(struct list_head *waiters)
 {
-	struct ksu_waiter *waiter, *next;
 	LIST_HEAD(sleepers);
 
 	/* A restored connection has no timer yet, so none may be missed. */
@@ -465,6 +464,5 @@ void ksu_tcp_wake_all(void)
 		memalloc_retry_wait(GFP_KERNEL);
 	/* The busy connections need not wait behind thousands of idle ones. */
 	list_sort(NULL, &sleepers, compare_idle);
-	list_for_each_entry_safe(waiter, next, &sleepers, node)
-		ksu_await(waiter);
+	list_splice_tail(&sleepers, waiters);
 }

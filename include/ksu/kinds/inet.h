@@ -131,6 +131,6 @@ struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
 			    const struct in6_addr *remote, u16 remote_port, int ifindex);
 bool ksu_tcp_is_leftover(const struct sock *sk);
 void ksu_tcp_drain(struct ksu_save *s);
-void ksu_tcp_wake_all(void);
+void ksu_tcp_wake_all(struct list_head *waiters);
 
 #endif /* _KSU_KINDS_INET_H */

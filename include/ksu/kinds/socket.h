@@ -109,13 +109,17 @@ struct ksu_waiter {
 	void (*free)(struct ksu_waiter *waiter);
 };
 
-/* Adds a waiter, which is not polled until ksu_await_start() or freed by ksu_await_cancel(). */
-void ksu_await(struct ksu_waiter *waiter);
-void ksu_await_start(void);
-void ksu_await_cancel(void);
+/* Adds @waiter to the new waiters of @r, which are not polled before the gate opens. */
+void ksu_await(struct ksu_restore *r, struct ksu_waiter *waiter);
+/* Returns the list of those waiters. */
+struct list_head *ksu_new_waiters(struct ksu_restore *r);
+/* Starts to poll the waiters on @list, and empties it. KSU_NETWORK_TIMEOUT counts from now. */
+void ksu_await_start(struct list_head *list);
+/* Frees the waiters of @r that have not been started. */
+void ksu_await_cancel(struct ksu_restore *r);
 /* Whether what is sent on @dev reaches the wire. */
 bool ksu_device_is_up(const struct net_device *dev);
 /* Tells the neighbours about each address of this machine as it comes up. */
-void ksu_announce_addresses(void);
+void ksu_announce_addresses(struct ksu_restore *r);
 
 #endif /* _KSU_KINDS_SOCKET_H */

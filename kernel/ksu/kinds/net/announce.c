@@ -111,9 +111,9 @@ static void stop_announcing(struct ksu_waiter *waiter)
 	xa_destroy(&announced);
 }
 
-void ksu_announce_addresses(void)
+void ksu_announce_addresses(struct ksu_restore *r)
 {
 	static struct ksu_waiter announcer = { .poll = announce, .free = stop_announcing };
 
-	ksu_await(&announcer);
+	ksu_await(r, &announcer);
 }

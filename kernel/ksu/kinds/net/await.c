@@ -14,8 +14,9 @@
 
 static DEFINE_MUTEX(waiters_lock);
 static LIST_HEAD(waiters);
-static LIST_HEAD(new_waiters);
 static unsigned long started;
+
+DEFINE_KSU_RESTORE_LIST(new_waiters);
 
 static void poll_waiters(struct work_struct *work);
 static DECLARE_DELAYED_WORK(poll_work, poll_waiters);
@@ -49,28 +50,32 @@ static void poll_waiters(struct work_struct *work)
 	mutex_unlock(&waiters_lock);
 }
 
-/* Only the one save or restore that can be under way uses @new_waiters. */
-void ksu_await(struct ksu_waiter *waiter)
+struct list_head *ksu_new_waiters(struct ksu_restore *r)
 {
-	list_add_tail(&waiter->node, &new_waiters);
+	return new_waiters(r);
 }
 
-void ksu_await_start(void)
+void ksu_await(struct ksu_restore *r, struct ksu_waiter *waiter)
+{
+	list_add_tail(&waiter->node, new_waiters(r));
+}
+
+void ksu_await_start(struct list_head *list)
 {
 	mutex_lock(&waiters_lock);
-	list_splice_tail_init(&new_waiters, &waiters);
+	list_splice_tail_init(list, &waiters);
 	started = jiffies;
 	mod_delayed_work(system_unbound_wq, &poll_work, 0);
 	mutex_unlock(&waiters_lock);
 }
 
-void ksu_await_cancel(void)
+void ksu_await_cancel(struct ksu_restore *r)
 {
 	struct ksu_waiter *waiter, *next;
 
-	list_for_each_entry_safe(waiter, next, &new_waiters, node)
+	list_for_each_entry_safe(waiter, next, new_waiters(r), node)
 		waiter->free(waiter);
-	INIT_LIST_HEAD(&new_waiters);
+	INIT_LIST_HEAD(new_waiters(r));
 }
 
 bool ksu_device_is_up(const struct net_device *dev)

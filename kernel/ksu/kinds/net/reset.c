@@ -129,5 +129,5 @@ void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp)
 		.ifindex = ksu_interface_index(r, inet->device),
 		.due = jiffies,
 	};
-	ksu_await(&reset->waiter);
+	ksu_await(r, &reset->waiter);
 }
