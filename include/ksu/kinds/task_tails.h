@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The private parts of kernel files that tails make available to kernel/ksu/kinds/task/. */
+#ifndef _KSU_KINDS_TASK_TAILS_H
+#define _KSU_KINDS_TASK_TAILS_H
+
+#include <linux/mutex.h>
+#include <linux/signal_types.h>
+#include <linux/spinlock.h>
+
+struct key;
+struct task_struct;
+struct uid_gid_extent;
+struct uid_gid_map;
+struct user_namespace;
+
+/* kernel/ksu_tail_signal.c */
+struct sigqueue *ksu_sigqueue_alloc(int sig, struct task_struct *task);
+void ksu_flush_shared_signals(struct task_struct *task, sigset_t *mask);
+
+#endif /* _KSU_KINDS_TASK_TAILS_H */
