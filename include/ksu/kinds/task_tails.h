@@ -17,4 +17,10 @@ struct user_namespace;
 struct sigqueue *ksu_sigqueue_alloc(int sig, struct task_struct *task);
 void ksu_flush_shared_signals(struct task_struct *task, sigset_t *mask);
 
+/* kernel/ksu_tail_user_namespace.c, with CONFIG_USER_NS */
+struct mutex *ksu_userns_state_mutex(void);
+int ksu_id_map_add(struct uid_gid_map *map, struct uid_gid_map *parent,
+		   struct uid_gid_extent *extent);
+int ksu_id_map_sort(struct uid_gid_map *map);
+
 #endif /* _KSU_KINDS_TASK_TAILS_H */
