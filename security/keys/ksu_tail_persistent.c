@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Where persistent keyrings are found. Compiled as part of security/keys/persistent.c. */
 
-#include <ksu/kinds/task_parts.h>
+#include <ksu/kinds/task_tails.h>
 
 struct key *ksu_persistent_keyrings(struct user_namespace *ns)
 {

@@ -14,7 +14,6 @@
 
 struct cgroup;
 struct cred;
-struct key;
 struct path;
 struct user_namespace;
 struct uts_namespace;
@@ -83,8 +82,6 @@ ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns);
 void ksu_user_keyrings_save(struct ksu_save *s, struct user_namespace *ns);
 void ksu_keyrings_save(struct ksu_save *s, const struct cred *cred, ksu_id_t id);
 int ksu_keyrings_restore(struct ksu_restore *r, struct ksu_object *obj, struct cred *cred);
-struct key *ksu_persistent_keyrings(struct user_namespace *ns);
-struct key *ksu_get_persistent_keyring(const char *description);
 int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj);
 
 #endif /* _KSU_KINDS_TASK_PARTS_H */

@@ -23,4 +23,12 @@ int ksu_id_map_add(struct uid_gid_map *map, struct uid_gid_map *parent,
 		   struct uid_gid_extent *extent);
 int ksu_id_map_sort(struct uid_gid_map *map);
 
+/* security/keys/ksu_tail_keyring.c, with CONFIG_KEYS */
+struct key *ksu_keyring_ptr_to_key(const void *object);
+rwlock_t *ksu_keyring_name_lock(void);
+
+/* security/keys/ksu_tail_persistent.c, with CONFIG_PERSISTENT_KEYRINGS */
+struct key *ksu_persistent_keyrings(struct user_namespace *ns);
+struct key *ksu_get_persistent_keyring(const char *description);
+
 #endif /* _KSU_KINDS_TASK_TAILS_H */

@@ -4,6 +4,7 @@ obj-y += attributes.o cgroup.o cgroup_xattr.o cred.o drain.o namespaces.o park.o
 obj-y += process.o puppet.o registers.o scheduling.o signal.o task.o tree.o usage.o
 
 obj-$(CONFIG_CGROUP_BPF) += device_filter.o
+obj-$(CONFIG_KEYS) += keys.o
 obj-$(CONFIG_SECURITY_APPARMOR) += apparmor.o
 obj-$(CONFIG_USER_NS) += user_namespace.o
 obj-$(CONFIG_UTS_NS) += uts.o
