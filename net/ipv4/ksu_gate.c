@@ -11,6 +11,7 @@
 #include <linux/xarray.h>
 #include <net/ip.h>
 #include <net/ksu.h>
+#include <ksu/engine/access.h>
 #include <ksu/kinds/gate.h>
 #include <ksu/kinds/inet.h>
 
@@ -215,6 +216,8 @@ static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
 /* Lists a port in the gate. That has no effect until the walk is over. */
 void ksu_gate_add_ports(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port)
 {
+	lockdep_assert_held(&ksu_lock);
+
 	if (ksu_gate_is_empty() && ksu_save_on_undo(s, undo_gate, NULL, 0))
 		return;
 	ksu_refuse_error(s, add_pair(protocol, local_port, remote_port), "reserve a port");
@@ -229,6 +232,8 @@ void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk)
 
 void ksu_gate_close(struct ksu_save *s)
 {
+	lockdep_assert_held(&ksu_lock);
+
 	if (s->dry_run || ksu_save_blocked(s))
 		return;
 	ksu_tcp_drain(s);
@@ -251,6 +256,8 @@ int ksu_gate_reserve(struct ksu_restore *r, struct ksu_object *obj)
 
 void ksu_gate_open(struct ksu_restore *r)
 {
+	lockdep_assert_held(&ksu_lock);
+
 	if (!ksu_gate_is_empty())
 		ksu_announce_addresses(r);
 	open_gate(ksu_new_waiters(r));

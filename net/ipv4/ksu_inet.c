@@ -229,6 +229,8 @@ static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *
 {
 	const char *obstacle = find_obstacle(sk);
 
+	sock_owned_by_me(sk);
+
 	if (obstacle)
 		ksu_refuse(s, "a socket with %s cannot be carried", obstacle);
 	rec->protocol = sk->sk_protocol;
@@ -345,6 +347,8 @@ int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_in
 	struct in6_addr source = ksu_address(rec->source.len ? rec->source : rec->local);
 	struct inet_sock *inet = inet_sk(sk);
 	int err;
+
+	sock_owned_by_me(sk);
 
 	inet->inet_saddr = local_ipv4(&source);
 	inet->inet_sport = htons(rec->local_port);

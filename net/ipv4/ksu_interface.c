@@ -202,6 +202,8 @@ void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp)
 	const struct ip_mc_socklist *mc;
 	struct in6_addr group;
 
+	sock_owned_by_me(sk);
+
 	for (mc = locked_dereference(inet_sk(sk)->mc_list, sk); mc;
 	     mc = locked_dereference(mc->next_rcu, sk)) {
 		ipv6_addr_set_v4mapped(mc->multi.imr_multiaddr.s_addr, &group);

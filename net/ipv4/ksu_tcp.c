@@ -162,6 +162,8 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum k
 		.window_clamp = tcp_sk(sk)->window_clamp,
 	};
 
+	sock_owned_by_me(sk);
+
 	if (obstacle)
 		ksu_refuse(s, "a TCP socket %s cannot be carried", obstacle);
 	if (role != KSU_TCP_ORPHAN)
@@ -222,6 +224,8 @@ static void keep_unaccepted(struct ksu_save *s, struct sock *sk, ksu_id_t listen
 static struct request_sock *next_unaccepted(struct sock *sk, struct request_sock *req)
 {
 	struct request_sock_queue *queue = &inet_csk(sk)->icsk_accept_queue;
+
+	sock_owned_by_me(sk);
 
 	spin_lock_bh(&queue->rskq_lock);
 	req = req ? req->dl_next : queue->rskq_accept_head;
@@ -356,6 +360,8 @@ int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_sha
 	struct inet_bind_bucket *bucket;
 	int err;
 
+	sock_owned_by_me(sk);
+
 	if (!inet->bound)
 		return 0;
 	sk->sk_reuse = SK_FORCE_REUSE;
@@ -375,6 +381,8 @@ int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_sha
 int ksu_tcp_hash(struct sock *sk, int state)
 {
 	bool taken = false;
+
+	sock_owned_by_me(sk);
 
 	tcp_set_state(sk, TCP_ESTABLISHED);
 	tcp_set_state(sk, state);
@@ -416,6 +424,8 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 	const struct ksu_object *stream = ksu_first_child(obj, tcp_stream);
 	int err;
 
+	sock_owned_by_me(sk);
+
 	/* accept() charges the task that calls it, and an orphan has none. */
 	if (rec->role != KSU_TCP_OPEN)
 		ksu_sk_leave_memcg(sk);
@@ -448,6 +458,8 @@ static int start_listening(struct socket *sock, int backlog)
 static struct sock *detach(struct socket *sock)
 {
 	struct sock *sk = sock->sk;
+
+	sock_owned_by_me(sk);
 
 	sock->sk = NULL;
 	sock_orphan(sk);

@@ -146,6 +146,8 @@ static void shut_window(struct drain *drain, struct sock *sk)
 	struct inflow *inflow = ksu_save_alloc(drain->save, sizeof(*inflow));
 	struct tcp_sock *tp = tcp_sk(sk);
 
+	sock_owned_by_me(sk);
+
 	if (!inflow)
 		return;
 	sock_hold(sk);
@@ -193,6 +195,8 @@ static bool settle_locked(struct inflow *inflow)
 {
 	struct sock *sk = inflow->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
+
+	sock_owned_by_me(sk);
 
 	if (!(BIT(sk->sk_state) & TCPF_RECEIVING))
 		return true;
@@ -368,6 +372,8 @@ static bool wake_locked(struct sleeper *sleeper, bool late)
 	struct tcp_sock *tp = tcp_sk(sk);
 	bool heard = tp->rcv_nxt != sleeper->rcv_nxt;
 	bool first = !sleeper->nr_updates;
+
+	sock_owned_by_me(sk);
 
 	if (BIT(sk->sk_state) & (TCPF_CLOSE | TCPF_LISTEN) || (heard && !first))
 		return true;

@@ -24,6 +24,8 @@ void ksu_tcp_queues_save(struct ksu_save *s, struct sock *sk, struct ksu_tcp_str
 	struct sk_buff *skb;
 	u32 seq = rec->read_seq;
 
+	sock_owned_by_me(sk);
+
 	skb_queue_walk(&sk->sk_receive_queue, skb)
 		save_skb(s, &rec->receive_queue, skb, &seq);
 	if (sk->sk_state == TCP_CLOSE)
@@ -40,6 +42,8 @@ void ksu_tcp_queues_save(struct ksu_save *s, struct sock *sk, struct ksu_tcp_str
 void ksu_tcp_segments_save(struct ksu_save *s, struct sock *sk, ksu_id_t stream)
 {
 	struct sk_buff *skb;
+
+	sock_owned_by_me(sk);
 
 	if (sk->sk_state == TCP_CLOSE)
 		return;
@@ -191,6 +195,8 @@ int ksu_tcp_send_queue_restore(struct sock *sk, const struct ksu_tcp_stream_rec 
 	const struct ksu_blob *queue = &rec->send_queue;
 	size_t sent = rec->snd_nxt - rec->snd_una, len;
 
+	sock_owned_by_me(sk);
+
 	for (size_t done = 0; done < queue->len; done += len) {
 		len = min3(queue->len - done, done < sent ? sent - done : SIZE_MAX,
 			   (size_t)CHUNK_SIZE);
@@ -261,6 +267,8 @@ int ksu_tcp_receive_queues_restore(struct sock *sk, const struct ksu_object *str
 	u32 unread = rec->rcv_nxt - rec->read_seq;
 	const struct ksu_object *obj;
 	int err = 0;
+
+	sock_owned_by_me(sk);
 
 	if (unread)
 		err = add_incoming(sk, rec->read_seq, &rec->receive_queue,

@@ -232,6 +232,8 @@ void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp)
 	const struct tcp_sock *tp = tcp_sk(sk);
 	struct ksu_tcp_stream_rec rec = {};
 
+	sock_owned_by_me(sk);
+
 	if (sk->sk_state == TCP_CLOSE && !tp->write_seq && !tp->rcv_nxt)
 		return;
 	if (sk->sk_state != TCP_CLOSE) {
@@ -260,6 +262,8 @@ int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
 	const struct ksu_tcp_stream_rec *rec = ksu_rec(stream, tcp_stream);
 	struct tcp_sock *tp = tcp_sk(sk);
 
+	sock_owned_by_me(sk);
+
 	tcp_mstamp_refresh(tp);
 	restore_sender(tp, rec);
 	restore_receiver(sk, rec);
@@ -277,6 +281,8 @@ int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
 void ksu_tcp_hang_up(struct sock *sk)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
+
+	sock_owned_by_me(sk);
 
 	tcp_write_queue_purge(sk);
 	tp->snd_nxt = tp->write_seq;

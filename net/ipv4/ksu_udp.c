@@ -152,6 +152,8 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id,
 		.multicast_source = ntohl(READ_ONCE(inet_sk(sk)->mc_addr)),
 	};
 
+	sock_owned_by_me(sk);
+
 	if (udp_sk(sk)->pending)
 		ksu_refuse(s, "a UDP socket with a corked datagram cannot be carried");
 	if (READ_ONCE(udp_sk(sk)->encap_type))
@@ -332,8 +334,11 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 {
 	const struct ksu_udp_rec *rec = ksu_rec(obj, udp);
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, rec->inet);
-	int err = ksu_inet_restore(r, sk, inet) ?: restore_multicast(r, sk, rec);
+	int err;
 
+	sock_owned_by_me(sk);
+
+	err = ksu_inet_restore(r, sk, inet) ?: restore_multicast(r, sk, rec);
 	/* It stays so until all that share the port have it. */
 	sk->sk_reuse = SK_FORCE_REUSE;
 	if (!err && inet->bound)

@@ -84,6 +84,8 @@ static void announce_device(struct net_device *dev)
 	unsigned long before = xa_to_value(xa_load(&announced, dev->ifindex));
 	unsigned long count = count_addresses(dev);
 
+	ASSERT_RTNL();
+
 	if (count == before)
 		return;
 	if (!xa_err(xa_store(&announced, dev->ifindex, xa_mk_value(count), GFP_KERNEL)) &&

@@ -56,6 +56,8 @@ static int get_socket_option(struct sock *sk, int name, int *value)
 {
 	int len = sizeof(*value);
 
+	lockdep_assert_held(&sk->sk_callback_lock);
+
 	switch (name) {
 	case SO_BUSY_POLL_BUDGET:
 		*value = ksu_sk_busy_poll_budget(sk);
@@ -138,6 +140,8 @@ static long timeout_restore(u64 ns)
 static void save_owner(struct ksu_socket_rec *rec, const struct sock *sk)
 {
 	struct socket *sock = sk->sk_socket;
+
+	lockdep_assert_held(&sk->sk_callback_lock);
 
 	rec->uid = from_kuid(&init_user_ns, sk->sk_uid);
 	if (!sock)

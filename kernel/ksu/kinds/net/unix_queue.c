@@ -49,6 +49,8 @@ static void save_message(struct ksu_save *s, struct sock *sk, struct sk_buff *sk
 	};
 	ksu_id_t id;
 
+	lockdep_assert_held(&unix_sk(sk)->iolock);
+
 	if (ksu_unix_wants_label(sk, skb))
 		ksu_refuse(s, "the security label of a queued message cannot be carried");
 	ksu_skb_save(s, &rec.data, skb, rec.spent ? 0 : parms->consumed);

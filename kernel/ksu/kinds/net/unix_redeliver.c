@@ -136,6 +136,8 @@ static void deliver_messages(struct sock *sk, struct sock *to)
 {
 	struct sk_buff *skb;
 
+	lockdep_assert_held(&unix_sk(to)->lock);
+
 	while ((skb = skb_dequeue(&sk->sk_receive_queue))) {
 		ksu_unix_scm_stat_add(to, skb);
 		skb_queue_tail(&to->sk_receive_queue, skb);
@@ -145,6 +147,8 @@ static void deliver_messages(struct sock *sk, struct sock *to)
 static void deliver_connection(struct sock *sk, struct sock *to, struct sk_buff *entry)
 {
 	struct sk_buff *skb;
+
+	lockdep_assert_held(&unix_sk(to)->lock);
 
 	ksu_unix_make_unaccepted(sk, to);
 	skb_queue_walk(&sk->sk_receive_queue, skb)
