@@ -431,7 +431,9 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 		ksu_sk_leave_memcg(sk);
 	restore_congestion(sk, rec);
 	tcp_sk(sk)->window_clamp = rec->window_clamp;
-	err = ksu_inet_restore(r, sk, inet) ?: ksu_tcp_bind(sk, inet, rec->port_shared);
+	err = ksu_inet_restore(r, sk, inet);
+	if (!err)
+		err = ksu_tcp_bind(sk, inet, rec->port_shared);
 	if (!err && is_connection(rec->state)) {
 		prepare_output(sk);
 		err = ksu_tcp_hash(sk, rec->state);
@@ -496,11 +498,16 @@ static int enqueue(struct ksu_restore *r, struct sock *listener, ksu_id_t id)
 static int restore_listener(struct ksu_restore *r, struct ksu_object *obj, struct socket *sock)
 {
 	int err = start_listening(sock, ksu_rec(obj, tcp)->backlog);
-	struct ksu_object *place;
+	struct ksu_object *entry;
 
-	ksu_for_each_child(place, obj, tcp_unaccepted)
-		err = err ?: enqueue(r, sock->sk, ksu_rec(place, tcp_unaccepted)->connection);
-	return err;
+	if (err)
+		return err;
+	ksu_for_each_child(entry, obj, tcp_unaccepted) {
+		err = enqueue(r, sock->sk, ksu_rec(entry, tcp_unaccepted)->connection);
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
 /* The gate holds back the resets. A file's last close comes too late for that. */

@@ -246,8 +246,10 @@ static void time_wait_adjust(struct ksu_restore *r, const struct ksu_tcp_time_wa
 static int time_wait_enter(struct sock *sk, const struct ksu_tcp_time_wait_rec *rec,
 			   const struct ksu_inet_rec *inet)
 {
-	int err = ksu_tcp_bind(sk, inet, rec->port_shared) ?: ksu_tcp_hash(sk, TCP_FIN_WAIT2);
+	int err = ksu_tcp_bind(sk, inet, rec->port_shared);
 
+	if (!err)
+		err = ksu_tcp_hash(sk, TCP_FIN_WAIT2);
 	if (!err)
 		tcp_time_wait(sk, rec->awaits_fin ? TCP_FIN_WAIT2 : TCP_TIME_WAIT, 0);
 	return err;
@@ -272,7 +274,7 @@ static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 	inet_sk(sk)->inet_sport = htons(inet->local_port);
 	sk->sk_bound_dev_if = ifindex;
 	ksu_without_limit(init_net.ipv4.tcp_death_row.sysctl_max_tw_buckets, INT_MAX,
-		 time_wait_enter(sk, rec, inet));
+			  time_wait_enter(sk, rec, inet));
 	release_sock(sk);
 	sock_release(sock);
 	time_wait_adjust(r, rec, ifindex);

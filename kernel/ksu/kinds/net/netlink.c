@@ -242,14 +242,17 @@ static int restore_sock(struct sock *sk, const struct ksu_object *obj)
 {
 	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
 	const struct ksu_object *message;
-	int err = 0;
+	int err;
 
 	sk->sk_state = rec->connected ? NETLINK_CONNECTED : NETLINK_UNCONNECTED;
 	nlk_sk(sk)->dst_portid = rec->peer_port;
 	nlk_sk(sk)->dst_group = rec->peer_group;
-	ksu_for_each_child(message, obj, netlink_message)
-		err = err ?: restore_message(sk, ksu_rec(message, netlink_message));
-	return err || !rec->port ? err : ksu_netlink_insert(sk, rec->port);
+	ksu_for_each_child(message, obj, netlink_message) {
+		err = restore_message(sk, ksu_rec(message, netlink_message));
+		if (err)
+			return err;
+	}
+	return rec->port ? ksu_netlink_insert(sk, rec->port) : 0;
 }
 
 static void *create_socket(struct ksu_restore *r, struct ksu_object *obj)

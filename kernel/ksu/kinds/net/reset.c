@@ -58,7 +58,11 @@ static __sum16 checksum(const struct reset *reset, const struct tcphdr *th)
 static int send_segment(struct socket *sock, const struct reset *reset, u32 seq)
 {
 	union address to = make_address(&reset->remote, reset->ifindex);
-	struct msghdr msg = { .msg_name = &to, .msg_namelen = sizeof(to), .msg_flags = MSG_DONTWAIT };
+	struct msghdr msg = {
+		.msg_name = &to,
+		.msg_namelen = sizeof(to),
+		.msg_flags = MSG_DONTWAIT,
+	};
 	struct tcphdr th = reset->segment;
 	struct kvec vec = { &th, sizeof(th) };
 
@@ -76,8 +80,9 @@ static int send_reset(const struct reset *reset)
 
 	if (err)
 		return err;
-	err = kernel_bind(sock, (struct sockaddr *)&from, sizeof(from)) ?:
-	      send_segment(sock, reset, reset->snd_nxt);
+	err = kernel_bind(sock, (struct sockaddr *)&from, sizeof(from));
+	if (!err)
+		err = send_segment(sock, reset, reset->snd_nxt);
 	if (!err && reset->snd_una != reset->snd_nxt)
 		err = send_segment(sock, reset, reset->snd_una);
 	sock_release(sock);

@@ -173,16 +173,18 @@ static int request_dump(struct socket *sock, const struct topic *topic, struct n
 	struct kvec vec = { request, NLMSG_SPACE(topic->layout->header_size) };
 	struct rtgenmsg *header = nlmsg_data(request);
 	struct msghdr msg = {};
-	int on = 1;
+	int on = 1, err;
 
 	memset(request, 0, vec.iov_len);
 	request->nlmsg_len = vec.iov_len;
 	request->nlmsg_type = topic->request;
 	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
 	header->rtgen_family = topic->family;
-	return sock->ops->setsockopt(sock, SOL_NETLINK, NETLINK_GET_STRICT_CHK, KERNEL_SOCKPTR(&on),
-				     sizeof(on)) ?:
-	       min(kernel_sendmsg(sock, &msg, &vec, 1, vec.iov_len), 0);
+	err = sock->ops->setsockopt(sock, SOL_NETLINK, NETLINK_GET_STRICT_CHK, KERNEL_SOCKPTR(&on),
+				    sizeof(on));
+	if (err)
+		return err;
+	return min(kernel_sendmsg(sock, &msg, &vec, 1, vec.iov_len), 0);
 }
 
 /* Returns 0 for more, 1 at the end of the dump, or an errno. */
@@ -218,7 +220,9 @@ static int dump(const struct topic *topic, visit_t visit, void *data)
 	struct socket *sock;
 	int err;
 
-	err = buf ? sock_create_kern(&init_net, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE, &sock) : -ENOMEM;
+	if (!buf)
+		return -ENOMEM;
+	err = sock_create_kern(&init_net, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE, &sock);
 	if (err)
 		return err;
 	err = request_dump(sock, topic, buf);

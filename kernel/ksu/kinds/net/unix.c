@@ -58,10 +58,11 @@ static bool is_replaceable(struct sock *peer)
 static const struct ksu_outsider *find_outsider(struct ksu_save *s, struct sock *sk)
 {
 	const struct ksu_outsider *outsider;
-	struct sock *held;
+	struct sock *held = sk;
 
 	unix_state_lock(sk);
-	held = sock_flag(sk, SOCK_DEAD) ? sk : unix_sk(sk)->listener ?: sk;
+	if (!sock_flag(sk, SOCK_DEAD) && unix_sk(sk)->listener)
+		held = unix_sk(sk)->listener;
 	sock_hold(held);
 	unix_state_unlock(sk);
 
