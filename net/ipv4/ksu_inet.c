@@ -199,7 +199,7 @@ static bool has_reuseport_program(const struct sock *sk)
 	return group && rcu_access_pointer(group->prog);
 }
 
-static const char *find_ipv6_obstacle(const struct sock *sk)
+static const char *find_ipv6_blocker(const struct sock *sk)
 {
 	const struct ipv6_pinfo *np = inet6_sk(sk);
 
@@ -216,23 +216,23 @@ static const char *find_ipv6_obstacle(const struct sock *sk)
 	return NULL;
 }
 
-static const char *find_obstacle(const struct sock *sk)
+static const char *find_blocker(const struct sock *sk)
 {
 	if (rcu_access_pointer(inet_sk(sk)->inet_opt))
 		return "IP_OPTIONS";
 	if (has_reuseport_program(sk))
 		return "a reuseport program";
-	return ksu_sk_is_ipv6(sk) ? find_ipv6_obstacle(sk) : NULL;
+	return ksu_sk_is_ipv6(sk) ? find_ipv6_blocker(sk) : NULL;
 }
 
 static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *rec)
 {
-	const char *obstacle = find_obstacle(sk);
+	const char *blocker = find_blocker(sk);
 
 	sock_owned_by_me(sk);
 
-	if (obstacle)
-		ksu_refuse(s, "a socket with %s cannot be carried", obstacle);
+	if (blocker)
+		ksu_refuse(s, "a socket with %s cannot be carried", blocker);
 	rec->protocol = sk->sk_protocol;
 	/* getsockname() still shows a port that a closed connection has let go. */
 	rec->local_port = ntohs(inet_sk(sk)->inet_sport);

@@ -13,24 +13,24 @@
 #include <ksu/kinds/without_limit.h>
 
 /**
- * struct tie - what a sock needs of an interface that it is waiting for
+ * struct interface_wait - what a sock needs of an interface that it is waiting for
  * @waiter: Its place among the waiters.
  * @sk: The sock, of any kind.
  * @name: The interface.
  * @ifindex: Where @sk holds the index, or NULL if it is to join @group.
- * @stand_in: What it holds there meanwhile.
+ * @placeholder: What it holds there meanwhile.
  * @group: A multicast group.
  */
-struct tie {
+struct interface_wait {
 	struct ksu_waiter waiter;
 	struct sock *sk;
 	char name[IFNAMSIZ];
 	int *ifindex;
-	int stand_in;
+	int placeholder;
 	struct in6_addr group;
 };
 
-static atomic_t nr_ties;
+static atomic_t nr_waits;
 
 #define locked_dereference(p, sk) rcu_dereference_protected(p, lockdep_sock_is_held(sk))
 
@@ -66,9 +66,9 @@ ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex)
 	return id;
 }
 
-static void interface_finish(struct ksu_save *s)
+static void interface_save_all(struct ksu_save *s)
 {
-	if (atomic_read(&nr_ties))
+	if (atomic_read(&nr_waits))
 		ksu_refuse(s, "a socket still waits for an interface since the last update");
 }
 
@@ -84,49 +84,49 @@ static int join_group(struct socket *sock, const struct in6_addr *group, int ifi
 				     sizeof(ipv6));
 }
 
-static void rejoin(struct tie *tie, int ifindex)
+static void rejoin(struct interface_wait *wait, int ifindex)
 {
-	struct file *file = ksu_sk_get_file(tie->sk);
-	int held, err;
+	struct file *file = ksu_sk_get_file(wait->sk);
+	int charged, err;
 
 	if (!file)
 		return;
 	/* The groups that it has joined so far do not count against optmem_max. */
-	held = atomic_xchg(&tie->sk->sk_omem_alloc, 0);
+	charged = atomic_xchg(&wait->sk->sk_omem_alloc, 0);
 	err = ksu_without_limit(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
-		       join_group(sock_from_file(file), &tie->group, ifindex));
-	atomic_add(held, &tie->sk->sk_omem_alloc);
+				join_group(sock_from_file(file), &wait->group, ifindex));
+	atomic_add(charged, &wait->sk->sk_omem_alloc);
 	if (err && err != -EADDRINUSE)
-		ksu_not_carried("cannot join %pI6c on %s again: %pe", &tie->group, tie->name,
+		ksu_not_carried("cannot join %pI6c on %s again: %pe", &wait->group, wait->name,
 				ERR_PTR(err));
 	fput(file);
 }
 
-static bool tie_poll(struct ksu_waiter *waiter, bool late)
+static bool wait_poll(struct ksu_waiter *waiter, bool late)
 {
-	struct tie *tie = container_of(waiter, struct tie, waiter);
-	int ifindex = find_interface(tie->name);
+	struct interface_wait *wait = container_of(waiter, struct interface_wait, waiter);
+	int ifindex = find_interface(wait->name);
 
 	if (!ifindex) {
 		if (late)
-			pr_warn_once("kept sockets still wait for the interface %s\n", tie->name);
-		return sk_fullsock(tie->sk) ? sock_flag(tie->sk, SOCK_DEAD) : late;
+			pr_warn_once("kept sockets still wait for the interface %s\n", wait->name);
+		return sk_fullsock(wait->sk) ? sock_flag(wait->sk, SOCK_DEAD) : late;
 	}
 	/* The program may have chosen another interface since. */
-	if (tie->ifindex)
-		cmpxchg(tie->ifindex, tie->stand_in, ifindex);
+	if (wait->ifindex)
+		cmpxchg(wait->ifindex, wait->placeholder, ifindex);
 	else
-		rejoin(tie, ifindex);
+		rejoin(wait, ifindex);
 	return true;
 }
 
-static void tie_free(struct ksu_waiter *waiter)
+static void wait_free(struct ksu_waiter *waiter)
 {
-	struct tie *tie = container_of(waiter, struct tie, waiter);
+	struct interface_wait *wait = container_of(waiter, struct interface_wait, waiter);
 
-	sock_gen_put(tie->sk);
-	kfree(tie);
-	atomic_dec(&nr_ties);
+	sock_gen_put(wait->sk);
+	kfree(wait);
+	atomic_dec(&nr_waits);
 }
 
 static const char *interface_name(struct ksu_restore *r, ksu_id_t id)
@@ -134,20 +134,20 @@ static const char *interface_name(struct ksu_restore *r, ksu_id_t id)
 	return ksu_rec(ksu_image_object(&r->image, id), interface)->name;
 }
 
-static struct tie *tie_add(struct ksu_restore *r, struct sock *sk, const char *name)
+static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, const char *name)
 {
-	struct tie *tie = kzalloc(sizeof(*tie), GFP_KERNEL);
+	struct interface_wait *wait = kzalloc(sizeof(*wait), GFP_KERNEL);
 
-	if (!tie)
+	if (!wait)
 		return NULL;
-	tie->waiter.poll = tie_poll;
-	tie->waiter.free = tie_free;
-	tie->sk = sk;
+	wait->waiter.poll = wait_poll;
+	wait->waiter.free = wait_free;
+	wait->sk = sk;
 	sock_hold(sk);
-	strscpy(tie->name, name, sizeof(tie->name));
-	atomic_inc(&nr_ties);
-	ksu_await(r, &tie->waiter);
-	return tie;
+	strscpy(wait->name, name, sizeof(wait->name));
+	atomic_inc(&nr_waits);
+	ksu_await(r, &wait->waiter);
+	return wait;
 }
 
 /* The index of the interface @id, or one that stands in for it. 0 for the id 0. */
@@ -161,22 +161,22 @@ int ksu_interface_index(struct ksu_restore *r, ksu_id_t id)
 /* Sets @ifindex, which lies in @sk, to the interface @id: now, or when that appears. */
 int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, int *ifindex)
 {
-	struct tie *tie;
+	struct interface_wait *wait;
 
 	*ifindex = ksu_interface_index(r, id);
 	if (*ifindex != INT_MAX - id)
 		return 0;
-	tie = tie_add(r, sk, interface_name(r, id));
-	if (!tie)
+	wait = wait_add(r, sk, interface_name(r, id));
+	if (!wait)
 		return -ENOMEM;
-	tie->ifindex = ifindex;
-	tie->stand_in = *ifindex;
+	wait->ifindex = ifindex;
+	wait->placeholder = *ifindex;
 	return 0;
 }
 
 static const struct ksu_kind interface_kind = {
 	.stage		= KSU_STAGE_SOCKETS,
-	.save_all	= interface_finish,
+	.save_all	= interface_save_all,
 	.is_common	= ksu_always_common,
 };
 
@@ -233,22 +233,22 @@ static int membership_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_udp_membership_rec *rec = ksu_rec(obj, udp_membership);
 	struct socket *sock = obj->parent->live;
-	struct tie *tie = tie_add(r, sock->sk, interface_name(r, rec->device));
+	struct interface_wait *wait = wait_add(r, sock->sk, interface_name(r, rec->device));
 
-	if (!tie)
+	if (!wait)
 		return -ENOMEM;
-	tie->group = ksu_address(rec->group);
-	obj->live = tie;
+	wait->group = ksu_address(rec->group);
+	obj->live = wait;
 	return 0;
 }
 
 static void membership_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct tie *tie = obj->live;
+	struct interface_wait *wait = obj->live;
 
-	if (tie_poll(&tie->waiter, false)) {
-		list_del(&tie->waiter.node);
-		tie_free(&tie->waiter);
+	if (wait_poll(&wait->waiter, false)) {
+		list_del(&wait->waiter.node);
+		wait_free(&wait->waiter);
 	}
 }
 

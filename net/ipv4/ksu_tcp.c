@@ -76,7 +76,7 @@ static bool is_connection(int state)
 	return state != TCP_CLOSE && state != TCP_LISTEN;
 }
 
-static const char *find_obstacle(struct sock *sk)
+static const char *find_blocker(struct sock *sk)
 {
 	const struct inet_connection_sock *icsk = inet_csk(sk);
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -149,7 +149,7 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum k
 			struct ksu_options *options)
 {
 	const struct inet_connection_sock *icsk = inet_csk(sk);
-	const char *obstacle = find_obstacle(sk);
+	const char *blocker = find_blocker(sk);
 	struct ksu_tcp_rec rec = {
 		.socket = ksu_socket_save(s, sk, options),
 		.inet = ksu_inet_save(s, sk, role != KSU_TCP_OPEN),
@@ -164,8 +164,8 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum k
 
 	sock_owned_by_me(sk);
 
-	if (obstacle)
-		ksu_refuse(s, "a TCP socket %s cannot be carried", obstacle);
+	if (blocker)
+		ksu_refuse(s, "a TCP socket %s cannot be carried", blocker);
 	if (role != KSU_TCP_ORPHAN)
 		ksu_need_member(s, "tcp-cc", rec.congestion);
 	if (READ_ONCE(sk->sk_peek_off) != -1)
@@ -308,7 +308,7 @@ static void save_ownerless(struct sock *sk, void *s)
 }
 
 /* The gate has closed, so handshakes and accept queues stay as they are. */
-static void tcp_finish(struct ksu_save *s)
+static void tcp_save_all(struct ksu_save *s)
 {
 	struct ksu_where where = s->where;
 	struct listener *listener;
@@ -574,7 +574,7 @@ static const struct ksu_kind tcp_kind = {
 	.stage		= KSU_STAGE_CONNECTIONS,
 	.owns_file	= tcp_owns_file,
 	.save_file	= tcp_save_file,
-	.save_all	= tcp_finish,
+	.save_all	= tcp_save_all,
 	.validate	= tcp_validate,
 	.create		= tcp_create,
 	.open_file	= ksu_socket_open_file,

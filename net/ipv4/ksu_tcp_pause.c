@@ -30,7 +30,7 @@
  * Nothing acknowledges a change of window, so each is repeated: the updates
  * after ever longer waits, and more often while the buffer is still full.
  */
-#define NR_STOPS		2
+#define NR_ZERO_WINDOWS		2
 #define NR_WINDOW_UPDATES	3
 #define MAX_WINDOW_UPDATES	8
 #define WINDOW_UPDATE_MS	100
@@ -120,16 +120,16 @@ bool ksu_tcp_is_leftover(const struct sock *sk)
 
 struct drain {
 	struct ksu_save *save;
-	struct list_head inflows;
+	struct list_head receivers;
 	u32 max_rtt_us;
 };
 
 /* A connection whose peer may send, and how often that has been told to stop at @rcv_nxt. */
-struct inflow {
+struct receiver {
 	struct list_head node;
 	struct sock *sk;
 	u32 rcv_nxt;
-	unsigned int nr_stops;
+	unsigned int nr_zero_windows;
 };
 
 static bool is_busy(const struct sock *sk)
@@ -143,18 +143,18 @@ static bool is_busy(const struct sock *sk)
  */
 static void shut_window(struct drain *drain, struct sock *sk)
 {
-	struct inflow *inflow = ksu_save_alloc(drain->save, sizeof(*inflow));
+	struct receiver *receiver = ksu_save_alloc(drain->save, sizeof(*receiver));
 	struct tcp_sock *tp = tcp_sk(sk);
 
 	sock_owned_by_me(sk);
 
-	if (!inflow)
+	if (!receiver)
 		return;
 	sock_hold(sk);
-	inflow->sk = sk;
-	inflow->rcv_nxt = tp->rcv_nxt;
-	inflow->nr_stops = is_busy(sk) ? 1 : NR_STOPS;
-	list_add_tail(&inflow->node, &drain->inflows);
+	receiver->sk = sk;
+	receiver->rcv_nxt = tp->rcv_nxt;
+	receiver->nr_zero_windows = is_busy(sk) ? 1 : NR_ZERO_WINDOWS;
+	list_add_tail(&receiver->node, &drain->receivers);
 	drain->max_rtt_us = max3(drain->max_rtt_us, tp->srtt_us >> 3, 1U);
 
 	tcp_mstamp_refresh(tp);
@@ -191,35 +191,35 @@ static bool awaits_retransmission(const struct sock *sk)
 }
 
 /* Acknowledges what has come, without delay. True if the peer has nothing in flight. */
-static bool settle_locked(struct inflow *inflow)
+static bool settle_locked(struct receiver *receiver)
 {
-	struct sock *sk = inflow->sk;
+	struct sock *sk = receiver->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 
 	sock_owned_by_me(sk);
 
 	if (!(BIT(sk->sk_state) & TCPF_RECEIVING))
 		return true;
-	if (inflow->rcv_nxt != tp->rcv_nxt)
-		inflow->nr_stops = 0;
-	inflow->rcv_nxt = tp->rcv_nxt;
-	if (inflow->nr_stops < NR_STOPS) {
-		inflow->nr_stops++;
+	if (receiver->rcv_nxt != tp->rcv_nxt)
+		receiver->nr_zero_windows = 0;
+	receiver->rcv_nxt = tp->rcv_nxt;
+	if (receiver->nr_zero_windows < NR_ZERO_WINDOWS) {
+		receiver->nr_zero_windows++;
 		tcp_mstamp_refresh(tp);
 		tcp_send_ack(sk);
 	}
-	return inflow->nr_stops == NR_STOPS && !awaits_retransmission(sk);
+	return receiver->nr_zero_windows == NR_ZERO_WINDOWS && !awaits_retransmission(sk);
 }
 
 static bool settle(struct drain *drain)
 {
-	struct inflow *inflow;
+	struct receiver *receiver;
 	bool settled = true;
 
-	list_for_each_entry(inflow, &drain->inflows, node) {
-		lock_sock(inflow->sk);
-		settled &= settle_locked(inflow);
-		release_sock(inflow->sk);
+	list_for_each_entry(receiver, &drain->receivers, node) {
+		lock_sock(receiver->sk);
+		settled &= settle_locked(receiver);
+		release_sock(receiver->sk);
 		cond_resched();
 	}
 	return settled;
@@ -239,16 +239,16 @@ static void await_silence(struct drain *drain)
 
 void ksu_tcp_drain(struct ksu_save *s)
 {
-	struct drain drain = { .save = s, .inflows = LIST_HEAD_INIT(drain.inflows) };
-	struct inflow *inflow;
+	struct drain drain = { .save = s, .receivers = LIST_HEAD_INIT(drain.receivers) };
+	struct receiver *receiver;
 
 	ksu_refuse_error(s, ksu_tcp_for_each(start_draining, &drain), "list the TCP connections");
-	if (list_empty(&drain.inflows))
+	if (list_empty(&drain.receivers))
 		return;
 	ksu_gate_set(KSU_GATE_DRAINING);
 	await_silence(&drain);
-	list_for_each_entry(inflow, &drain.inflows, node)
-		sock_put(inflow->sk);
+	list_for_each_entry(receiver, &drain.receivers, node)
+		sock_put(receiver->sk);
 }
 
 /**

@@ -116,12 +116,12 @@ static u32 payload_ratio(const struct sock *sk)
 static void restore_payload_ratio(struct sock *sk, u32 ratio)
 {
 	int limit = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
-	u64 needed;
+	u64 wanted;
 
 	ksu_tcp_set_payload_ratio(sk, ratio);
-	needed = div_u64((u64)sk->sk_rcvbuf * ratio, payload_ratio(sk));
+	wanted = div_u64((u64)sk->sk_rcvbuf * ratio, payload_ratio(sk));
 	if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK))
-		sk->sk_rcvbuf = max_t(int, sk->sk_rcvbuf, min_t(u64, needed, limit));
+		sk->sk_rcvbuf = max_t(int, sk->sk_rcvbuf, min_t(u64, wanted, limit));
 }
 
 static void save_receiver(struct ksu_tcp_stream_rec *rec, struct sock *sk)

@@ -44,7 +44,7 @@ static const struct ksu_option_set *const udp_option_sets[] = {
 };
 
 /* Whether recvmsg() would tell more about @skb than a record holds. */
-static bool tells_more(const struct sock *sk, const struct sk_buff *skb)
+static bool has_uncarried_cmsg(const struct sock *sk, const struct sk_buff *skb)
 {
 	if (skb->protocol != htons(ETH_P_IP))
 		return (inet6_sk(sk)->rxopt.bits.recvfragsize && IP6CB(skb)->frag_max_size) ||
@@ -95,7 +95,7 @@ static void save_datagram(struct ksu_save *s, struct sock *sk, struct sk_buff *s
 	/* recvmsg() would drop it. */
 	if (!udp_skb_csum_unnecessary(skb) && __udp_lib_checksum_complete(skb))
 		return;
-	if (tells_more(sk, skb))
+	if (has_uncarried_cmsg(sk, skb))
 		ksu_refuse(s, "the control messages of a queued datagram cannot be carried");
 	if (skb->protocol == htons(ETH_P_IP))
 		save_ipv4_header(&rec, ends, skb);

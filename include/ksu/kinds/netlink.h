@@ -13,10 +13,10 @@ struct sock;
 /* Saves, once for each, the state that these groups of NETLINK_ROUTE report on. */
 void ksu_rtnl_save(struct ksu_save *s, u64 groups);
 /*
- * Queues on @news the messages that lead from that state to the present one, each
+ * Queues on @changes the messages that lead from that state to the present one, each
  * with its group. Returns those of @groups for which that cannot be done.
  */
-u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *news);
+u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *changes);
 
 /* Differs if a device has come or gone. It is never 0. */
 u64 ksu_devices_digest(void);

@@ -302,15 +302,15 @@ static struct sock *sock_of(const struct ksu_object *obj)
 }
 
 /*
- * Adds to @own what a broadcast of @news would give @sk. It all comes at once, before
+ * Adds to @own what a broadcast of @changes would give @sk. It all comes at once, before
  * the listener can read, so it takes up no room in its buffer. False if any is missing.
  */
-static bool select_changes(struct sock *sk, u64 groups, struct sk_buff_head *news,
+static bool select_changes(struct sock *sk, u64 groups, struct sk_buff_head *changes,
 			   struct sk_buff_head *own)
 {
 	struct sk_buff *message, *skb;
 
-	skb_queue_walk(news, message) {
+	skb_queue_walk(changes, message) {
 		if (!(groups & BIT_ULL(NETLINK_CB(message).dst_group - 1)))
 			continue;
 		skb = skb_clone(message, GFP_KERNEL);
@@ -328,10 +328,10 @@ static bool select_changes(struct sock *sk, u64 groups, struct sk_buff_head *new
 }
 
 /*
- * The news go after the messages that were carried, and before those that have
+ * The changes go after the messages that were carried, and before those that have
  * come since the socket joined its groups. Some of those are more recent.
  */
-static bool queue_changes(const struct ksu_object *obj, struct sk_buff_head *news)
+static bool queue_changes(const struct ksu_object *obj, struct sk_buff_head *changes)
 {
 	struct sock *sk = sock_of(obj);
 	struct sk_buff_head own, carried, *queue = &sk->sk_receive_queue;
@@ -339,7 +339,7 @@ static bool queue_changes(const struct ksu_object *obj, struct sk_buff_head *new
 	bool complete;
 
 	__skb_queue_head_init(&own);
-	complete = select_changes(sk, ksu_rec(obj, netlink)->groups, news, &own);
+	complete = select_changes(sk, ksu_rec(obj, netlink)->groups, changes, &own);
 	if (skb_queue_empty(&own))
 		return complete;
 
@@ -369,27 +369,27 @@ static u64 route_groups(struct ksu_restore *r)
 /* Last of all, when each socket has the owner that its SIGIO goes to. */
 static void report_changes(struct ksu_restore *r)
 {
-	struct sk_buff_head news;
+	struct sk_buff_head changes;
 	struct ksu_object *obj;
 	u64 unknown;
 
-	__skb_queue_head_init(&news);
-	unknown = ksu_rtnl_compare(r, route_groups(r), &news);
+	__skb_queue_head_init(&changes);
+	unknown = ksu_rtnl_compare(r, route_groups(r), &changes);
 	ksu_for_each_object(obj, &r->image, netlink) {
 		const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
 		struct sock *sk = sock_of(obj);
-		bool lost;
+		bool missed;
 
 		if (sk->sk_protocol == NETLINK_ROUTE)
-			lost = !queue_changes(obj, &news) || rec->groups & unknown;
+			missed = !queue_changes(obj, &changes) || rec->groups & unknown;
 		else
-			lost = rec->groups && rec->devices != ksu_devices_digest();
-		if (lost && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
+			missed = rec->groups && rec->devices != ksu_devices_digest();
+		if (missed && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
 			WRITE_ONCE(sk->sk_err, ENOBUFS);
 			sk_error_report(sk);
 		}
 	}
-	__skb_queue_purge(&news);
+	__skb_queue_purge(&changes);
 }
 
 static void release_ports(struct ksu_restore *r)

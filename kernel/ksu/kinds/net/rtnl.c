@@ -24,7 +24,7 @@
 
 #define DUMP_BUFFER	SZ_32K
 /* No buffer's limit bounds them. Beyond this it is quicker to read the state afresh. */
-#define MAX_NEWS	4096
+#define MAX_CHANGES	4096
 
 /* A part of a message: a mask of the bytes of its header, and one of its attributes. */
 struct part {
@@ -306,7 +306,7 @@ struct comparison {
 	const struct topic *topic;
 	struct known *known;
 	size_t nr_known;
-	struct sk_buff_head gone, fresh;
+	struct sk_buff_head deleted, updated;
 };
 
 static int compare_keys(const void *a, const void *b)
@@ -341,12 +341,12 @@ static struct known *find_known(const struct comparison *c, u64 key)
 		       compare_keys);
 }
 
-static int add_news(struct comparison *c, struct sk_buff_head *queue, u16 type,
-		    const struct nlmsghdr *message)
+static int add_change(struct comparison *c, struct sk_buff_head *queue, u16 type,
+		      const struct nlmsghdr *message)
 {
 	struct sk_buff *skb;
 
-	if (skb_queue_len(&c->gone) + skb_queue_len(&c->fresh) == MAX_NEWS)
+	if (skb_queue_len(&c->deleted) + skb_queue_len(&c->updated) == MAX_CHANGES)
 		return -ENOBUFS;
 	skb = nlmsg_new(nlmsg_len(message), GFP_KERNEL | __GFP_NOWARN);
 	if (!skb)
@@ -370,7 +370,7 @@ static int compare_message(const struct nlmsghdr *message, void *data)
 		    hash_part(layout, &layout->value, message))
 			return 0;
 	}
-	return add_news(c, &c->fresh, TYPE_NEW(c->topic), message);
+	return add_change(c, &c->updated, TYPE_NEW(c->topic), message);
 }
 
 static int find_changes(struct comparison *c, const struct ksu_blob *messages)
@@ -388,27 +388,27 @@ static int find_changes(struct comparison *c, const struct ksu_blob *messages)
 	/* Of several with one key, the search always finds the same. */
 	for (size_t i = 0; i < c->nr_known && !err; i++)
 		if (!find_known(c, c->known[i].key)->remains)
-			err = add_news(c, &c->gone, TYPE_DELETE(c->topic), c->known[i].message);
+			err = add_change(c, &c->deleted, TYPE_DELETE(c->topic), c->known[i].message);
 	kvfree(c->known);
 	return err;
 }
 
 /* Deletions go to the front, so that a route goes before its address and comes after it. */
 static int compare_topic(const struct topic *topic, const struct ksu_blob *messages,
-			 struct sk_buff_head *news)
+			 struct sk_buff_head *changes)
 {
 	struct comparison c = { .topic = topic };
 	int err;
 
-	__skb_queue_head_init(&c.gone);
-	__skb_queue_head_init(&c.fresh);
+	__skb_queue_head_init(&c.deleted);
+	__skb_queue_head_init(&c.updated);
 	err = find_changes(&c, messages);
 	if (!err) {
-		skb_queue_splice_init(&c.gone, news);
-		skb_queue_splice_tail_init(&c.fresh, news);
+		skb_queue_splice_init(&c.deleted, changes);
+		skb_queue_splice_tail_init(&c.updated, changes);
 	}
-	__skb_queue_purge(&c.gone);
-	__skb_queue_purge(&c.fresh);
+	__skb_queue_purge(&c.deleted);
+	__skb_queue_purge(&c.updated);
 	return err;
 }
 
@@ -423,7 +423,7 @@ static const struct ksu_blob *saved_dump(struct ksu_restore *r, const struct top
 	return NULL;
 }
 
-u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *news)
+u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *changes)
 {
 	u64 unknown = 0;
 
@@ -433,7 +433,7 @@ u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *new
 		if (!(groups & group_bit(topic)))
 			continue;
 		messages = saved_dump(r, topic);
-		if (!messages || compare_topic(topic, messages, news))
+		if (!messages || compare_topic(topic, messages, changes))
 			unknown |= group_bit(topic);
 	}
 	return unknown;

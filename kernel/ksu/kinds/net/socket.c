@@ -94,7 +94,7 @@ const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *
 	return file ? ksu_outsider_of(s, file) : NULL;
 }
 
-static const char *find_obstacle(const struct sock *sk)
+static const char *find_blocker(const struct sock *sk)
 {
 	if (!net_eq(sock_net(sk), &init_net))
 		return "in another network namespace";
@@ -252,7 +252,7 @@ static int restore_filter(struct sock *sk, const struct ksu_blob *blob)
 
 ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options *options)
 {
-	const char *obstacle = find_obstacle(sk);
+	const char *blocker = find_blocker(sk);
 	struct ksu_socket_rec rec = {
 		.family = sk->sk_family,
 		.type = sk->sk_type,
@@ -265,8 +265,8 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 		.cookie = atomic64_read(&sk->sk_cookie),
 	};
 
-	if (obstacle)
-		ksu_refuse(s, "a socket %s cannot be carried", obstacle);
+	if (blocker)
+		ksu_refuse(s, "a socket %s cannot be carried", blocker);
 	save_settings(&rec, sk);
 	save_filter(s, &rec.filter, sk);
 

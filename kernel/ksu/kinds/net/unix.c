@@ -37,9 +37,9 @@ static ksu_id_t save_socket(struct ksu_save *s, struct sock *sk)
  */
 ksu_id_t ksu_unix_save_sender(struct ksu_save *s, struct sock *sender, struct sock *to)
 {
-	bool apart = to->sk_type == SOCK_DGRAM && ksu_save_find(s, unix_redelivery, to);
+	bool separate = to->sk_type == SOCK_DGRAM && ksu_save_find(s, unix_redelivery, to);
 
-	return save_socket_as(s, sender, apart ? (void *)&unix_sk(sender)->addr : sender);
+	return save_socket_as(s, sender, separate ? (void *)&unix_sk(sender)->addr : sender);
 }
 
 bool ksu_unix_is_bound(struct sock *sk)
@@ -58,16 +58,16 @@ static bool is_replaceable(struct sock *peer)
 static const struct ksu_outsider *find_outsider(struct ksu_save *s, struct sock *sk)
 {
 	const struct ksu_outsider *outsider;
-	struct sock *held = sk;
+	struct sock *owner = sk;
 
 	unix_state_lock(sk);
 	if (!sock_flag(sk, SOCK_DEAD) && unix_sk(sk)->listener)
-		held = unix_sk(sk)->listener;
-	sock_hold(held);
+		owner = unix_sk(sk)->listener;
+	sock_hold(owner);
 	unix_state_unlock(sk);
 
-	outsider = ksu_socket_outsider(s, held);
-	sock_put(held);
+	outsider = ksu_socket_outsider(s, owner);
+	sock_put(owner);
 	return outsider;
 }
 
