@@ -282,7 +282,7 @@ static const char *inet_validate(const struct ksu_image *image, const struct ksu
 	    !ksu_address_is_valid(rec->source))
 		return "an address is cut short";
 	if (rec->bound && !rec->local_port)
-		return "it is bound to no port";
+		return "it is bound, but has no port";
 	return NULL;
 }
 
@@ -297,12 +297,12 @@ static bool is_ipv4(struct ksu_bytes bytes)
 const char *ksu_inet_validate(const struct ksu_inet_rec *rec, int family, int protocol)
 {
 	if (rec->protocol != protocol)
-		return "its addresses are another protocol's";
+		return "its addresses belong to another protocol";
 	if (family == AF_INET6)
 		return NULL;
 	if (family != AF_INET || rec->unicast6_device ||
 	    !is_ipv4(rec->local) || !is_ipv4(rec->remote) || !is_ipv4(rec->source))
-		return "its addresses are another family's";
+		return "its addresses belong to another family";
 	return NULL;
 }
 
@@ -312,7 +312,7 @@ const char *ksu_inet_validate_socket(const struct ksu_image *image, ksu_id_t soc
 	const struct ksu_socket_rec *rec = ksu_socket_rec(image, socket);
 
 	if (rec->type != type || rec->protocol != protocol)
-		return "its socket is another protocol's";
+		return "its socket has the wrong type or protocol";
 	return ksu_inet_validate(ksu_inet_rec(image, inet), rec->family, protocol);
 }
 
@@ -320,9 +320,9 @@ const char *ksu_inet_validate_socket(const struct ksu_image *image, ksu_id_t soc
 const char *ksu_inet_validate_connection(const struct ksu_inet_rec *rec)
 {
 	if (!rec->bound || !rec->local.len || !rec->remote.len)
-		return "the connection lacks an end";
+		return "the connection lacks an address or its port";
 	if (is_ipv4(rec->local) != is_ipv4(rec->remote))
-		return "the connection joins two families";
+		return "the connection has one IPv4 and one IPv6 address";
 	return NULL;
 }
 

@@ -56,10 +56,9 @@ ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex)
 	ksu_id_t id = 0;
 
 	if (ifindex && !dev)
-		ksu_refuse(s, "a socket that is tied to a missing interface cannot be carried");
+		ksu_refuse(s, "a socket that uses a missing interface cannot be carried");
 	else if (dev && (netif_is_l3_master(dev) || netif_is_l3_slave(dev)))
-		ksu_refuse(s, "a socket that is tied to the VRF of %s cannot be carried",
-			   dev->name);
+		ksu_refuse(s, "a socket that uses the VRF of %s cannot be carried", dev->name);
 	else if (dev && ksu_save_once(s, interface, dev, &id))
 		ksu_emit(s, interface, id, 0, &(struct ksu_interface_rec){ .name = dev->name });
 	dev_put(dev);
@@ -225,7 +224,7 @@ static const char *membership_validate(const struct ksu_image *image, const stru
 	if (ipv6_addr_v4mapped(&group) ? ipv4_is_multicast(group.s6_addr32[3]) :
 					 ipv6_addr_is_multicast(&group))
 		return NULL;
-	return "the group is no multicast address";
+	return "the group is not a multicast address";
 }
 
 /* Joining sends a report, so it waits for the commit even if the interface is there. */

@@ -345,7 +345,7 @@ static const char *tcp_validate(const struct ksu_image *image, const struct ksu_
 	if (is_connection(rec->state) && !ksu_first_child(obj, tcp_stream))
 		return "the connection has no stream";
 	if (rec->disconnected && (!is_connection(rec->state) || rec->state == TCP_SYN_SENT))
-		return "it has no peer to lose";
+		return "it is marked as disconnected, but has no peer";
 	return ksu_inet_validate_socket(image, rec->socket, rec->inet, SOCK_STREAM, IPPROTO_TCP) ?:
 	       validate_state(rec, ksu_inet_rec(image, rec->inet));
 }
@@ -477,7 +477,7 @@ static int enqueue(struct ksu_restore *r, struct sock *listener, ksu_id_t id)
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	if (!sock || !sock->sk || sock->file)
-		return ksu_restore_fail(r, -EINVAL, "a socket has two owners");
+		return ksu_restore_fail(r, -EINVAL, "the image uses one socket twice");
 	req = ksu_tcp_request_alloc(listener, false, false);
 	if (!req)
 		return -ENOMEM;
@@ -594,7 +594,7 @@ static const char *unaccepted_validate(const struct ksu_image *image, const stru
 	if (listener->state != TCP_LISTEN || connection->role != KSU_TCP_UNACCEPTED ||
 	    ksu_socket_rec(image, listener->socket)->family !=
 	    ksu_socket_rec(image, connection->socket)->family)
-		return "the connection is not its listener's";
+		return "the connection does not match its listener";
 	if (!(BIT(connection->state) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT | TCPF_CLOSE)))
 		return "the state is impossible";
 	return NULL;

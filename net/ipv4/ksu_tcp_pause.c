@@ -380,7 +380,7 @@ static bool wake_locked(struct sleeper *sleeper, bool late)
 	if (first && !heard && !path_is_up(sk)) {
 		if (!late)
 			return false;
-		pr_warn_once("kept TCP connections still have no way to their peers\n");
+		pr_warn_once("kept TCP connections still cannot reach their peers\n");
 	}
 
 	tcp_mstamp_refresh(tp);

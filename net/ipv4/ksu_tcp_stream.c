@@ -252,7 +252,7 @@ static const char *stream_validate(const struct ksu_image *image, const struct k
 	int state = ksu_rec(obj->parent, tcp)->state;
 
 	if (state == TCP_LISTEN || obj != ksu_first_child(obj->parent, tcp_stream))
-		return "its socket has no use for it";
+		return "its socket listens, or has another stream";
 	return ksu_tcp_queues_validate(obj, state);
 }
 

@@ -209,7 +209,7 @@ static const char *datagram_validate(const struct ksu_image *image, const struct
 	if (rec->source.len != sizeof(source) || rec->destination.len != sizeof(source))
 		return "an address is cut short";
 	if (family != AF_INET6 && !ipv6_addr_v4mapped(&source))
-		return "its addresses are another family's";
+		return "its addresses belong to another family";
 	return rec->data.len > U16_MAX ? "it is too long" : NULL;
 }
 

@@ -183,7 +183,7 @@ static const char *netlink_validate(const struct ksu_image *image, const struct 
 	if (socket->family != AF_NETLINK || !is_carried(socket->protocol))
 		return "it is not a netlink socket for routes or uevents";
 	if (rec->connected ? !rec->port : rec->peer_port || rec->peer_group)
-		return "its peer does not suit it";
+		return "its peer does not match its state";
 	ksu_for_each_child(message, obj, netlink_message)
 		if (ksu_rec(message, netlink_message)->data.len > KMALLOC_MAX_SIZE)
 			return "a message is too large";

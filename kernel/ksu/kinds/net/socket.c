@@ -336,7 +336,7 @@ struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
 	if (IS_ERR(sock))
 		return ERR_CAST(sock);
 	if (!sock || !sock->sk || sock->file)
-		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "a socket has two owners"));
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "the image uses one socket twice"));
 
 	own = override_creds(cred);
 	file = sock_alloc_file(sock, flags, NULL);

@@ -186,7 +186,7 @@ static ksu_id_t unix_save_file(struct ksu_save *s, struct file *file)
 	if (ksu_unix_is_bound(sk))
 		ksu_refuse_shared(s, file, "the named Unix socket");
 	if (ksu_save_find(s, unix_redelivery, sk))
-		ksu_refuse(s, "a Unix socket in flight cannot also be redelivered");
+		ksu_refuse(s, "a Unix socket that a queued message passes cannot be redelivered");
 	return ksu_unix_save(s, sk);
 }
 
@@ -219,11 +219,11 @@ static const char *endpoint_validate(const struct ksu_image *image, const struct
 	    !(rec->state == TCP_LISTEN && connects && rec->bound))
 		return "its state is impossible";
 	if (rec->bound && (!own->name.len || !name->sun_path[0] != !rec->path))
-		return "it is bound to no name";
+		return "it is bound, but its name is missing or does not match its path";
 	if ((connects && established != !!peer) ||
 	    (peer && ksu_rec(peer, unix_socket)->type != own->type) ||
 	    (rec->reconnect && (connects || !peer)) || (rec->disconnected && !peer))
-		return "its peer does not suit it";
+		return "its peer does not match its type or state";
 	return NULL;
 }
 

@@ -103,16 +103,16 @@ static const char *message_validate(const struct ksu_image *image, const struct 
 		return "it is too large";
 	/* Until the endpoint has been linked, its socket does not know that it listens. */
 	if (ksu_rec(sender, unix_socket)->type != type || obj->id < obj->parent->id)
-		return "it does not suit its socket";
+		return "its sender has another type, or it precedes its endpoint";
 	if ((rec->urgent || rec->spent) && (type != SOCK_STREAM || rec->data.len != 1))
-		return "it is no urgent byte";
+		return "it is marked as urgent, but is not one byte of a stream";
 	if (!is_connection(obj))
 		return NULL;
 
 	child = ksu_first_child(sender, unix_endpoint);
 	if (nr_files || !child || ksu_rec(child, unix_endpoint)->state != TCP_ESTABLISHED ||
 	    ksu_first_child(child, unix_redelivery))
-		return "it is no connection";
+		return "it is queued on a listener, but is not a plain connection";
 	return NULL;
 }
 

@@ -70,9 +70,9 @@ static const char *redelivery_validate(const struct ksu_image *image, const stru
 	const struct ksu_unix_endpoint_rec *end = ksu_rec(obj->parent, unix_endpoint);
 
 	if (obj != ksu_first_child(obj->parent, unix_redelivery) || end->bound || !own->name.len)
-		return "its socket can have no successor";
+		return "its socket is bound, has no name, or is redelivered twice";
 	if (own->type == SOCK_DGRAM ? ksu_rec(obj, unix_redelivery)->greeting.len : !end->peer)
-		return "it is no connection";
+		return "its socket is a datagram socket with a greeting, or lacks a client";
 	return NULL;
 }
 
@@ -181,7 +181,7 @@ static void redelivery_commit(struct ksu_restore *r, struct ksu_object *obj)
 	struct redelivery *redelivery = obj->live;
 
 	if (!redelivery->successor || !deliver(obj->parent->live, redelivery))
-		pr_warn("nobody listens at %*pE for what was left unread there\n",
+		pr_warn("cannot redeliver to %*pE: no server listens there\n",
 			(int)(name.len - sizeof(sa_family_t)), name.data + sizeof(sa_family_t));
 }
 
