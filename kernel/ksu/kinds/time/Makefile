@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += clock.o itimer.o
+obj-y += clock.o itimer.o posix_timer.o
