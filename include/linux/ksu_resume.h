@@ -41,7 +41,7 @@ void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, 
  * For a wait that cannot be resumed. If a pause is all that interrupts it, puts
  * that off until the call has ended, and returns true: the wait goes on.
  */
-bool ksu_defer_pause(enum ksu_unresumable loss);
+bool ksu_defer_pause(enum ksu_unresumable why);
 /* The same for a stream that has received a part, unless the rest can be resumed. */
 bool ksu_defer_pause_recv(struct socket *sock);
 /* Whether the call was cut short by KSU, rather than by an error or a signal. */
@@ -62,10 +62,10 @@ static inline ktime_t ksu_resume_deadline(ktime_t deadline)
 static inline void ksu_resume_deadline_ts64(struct timespec64 *deadline)
 {
 	ktime_t asked = timespec64_to_ktime(*deadline);
-	ktime_t kept = ksu_resume_deadline(asked);
+	ktime_t actual = ksu_resume_deadline(asked);
 
-	if (unlikely(kept != asked))
-		*deadline = ktime_to_timespec64(kept);
+	if (unlikely(actual != asked))
+		*deadline = ktime_to_timespec64(actual);
 }
 
 /* No handler is to run. Returns true if it has gone on with the system call. */
@@ -92,7 +92,7 @@ do {							\
 
 #else /* CONFIG_KSU */
 
-static inline bool ksu_defer_pause(enum ksu_unresumable loss) { return false; }
+static inline bool ksu_defer_pause(enum ksu_unresumable why) { return false; }
 static inline bool ksu_defer_pause_recv(struct socket *sock) { return false; }
 static inline bool ksu_resume_expected(void) { return false; }
 static inline ktime_t ksu_resume_timeout(ktime_t timeout) { return timeout; }

@@ -62,14 +62,14 @@ static void stop_dma(void)
 
 typedef void (*fallback_code_t)(void);
 
-static const struct ksu_fallback *way_back;
+static const struct ksu_fallback *active_fallback;
 static DEFINE_PER_CPU(note_buf_t, spare_notes);
 
 /* Not __noreturn: objtool would then want ksu_arch_fall_back() in its own list of those. */
-static void jump_back(void)
+static void start_fallback(void)
 {
-	fallback_code_t entry = (fallback_code_t)le64_to_cpu(way_back->entry);
-	phys_addr_t table = le64_to_cpu(way_back->page_table);
+	fallback_code_t entry = (fallback_code_t)le64_to_cpu(active_fallback->entry);
+	phys_addr_t table = le64_to_cpu(active_fallback->page_table);
 	struct pt_regs regs = {};
 
 	/* Until then, the interrupt controllers are as the old kernel left them. */
@@ -89,28 +89,28 @@ static void jump_back(void)
 
 static unsigned int failed_cpu;
 
-static int take_over(unsigned int type, struct pt_regs *regs)
+static int start_fallback_nmi(unsigned int type, struct pt_regs *regs)
 {
 	if (raw_smp_processor_id() != BOOT_CPU)
 		return NMI_DONE;
 	while (cpu_online(failed_cpu))
 		cpu_relax();
-	jump_back();
+	start_fallback();
 	return NMI_HANDLED;
 }
 
 void ksu_arch_fall_back(const struct ksu_fallback *fallback)
 {
 	local_irq_disable();
-	way_back = fallback;
+	active_fallback = fallback;
 	failed_cpu = raw_smp_processor_id();
 	if (failed_cpu == BOOT_CPU) {
-		jump_back();
+		start_fallback();
 		return;
 	}
 
 	/* A kernel that starts on another CPU can never have the boot CPU. */
-	register_nmi_handler(NMI_LOCAL, take_over, NMI_FLAG_FIRST, "ksu");
+	register_nmi_handler(NMI_LOCAL, start_fallback_nmi, NMI_FLAG_FIRST, "ksu");
 	apic->send_IPI_mask(cpumask_of(BOOT_CPU), NMI_VECTOR);
 	stop_this_cpu(NULL);
 }

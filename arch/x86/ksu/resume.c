@@ -7,7 +7,7 @@
 #include <asm/unistd.h>
 #include <ksu/kinds/resume.h>
 
-static const ksu_resume_t ksu_resume_table[] = {
+static const ksu_resume_t resume_table[] = {
 	[__NR_read]		= ksu_resume_read,
 	[__NR_pread64]		= ksu_resume_read,
 	[__NR_readv]		= ksu_resume_readv,
@@ -51,9 +51,9 @@ static const ksu_resume_t ksu_resume_table[] = {
 
 ksu_resume_t ksu_arch_resume_of(int nr)
 {
-	if (nr < 0 || nr >= ARRAY_SIZE(ksu_resume_table))
+	if (nr < 0 || nr >= ARRAY_SIZE(resume_table))
 		return NULL;
-	return ksu_resume_table[array_index_nospec(nr, ARRAY_SIZE(ksu_resume_table))];
+	return resume_table[array_index_nospec(nr, ARRAY_SIZE(resume_table))];
 }
 
 /* The task's own registers keep the arguments that it passed. */

@@ -22,7 +22,7 @@ bool ksu_arch_carries_regset(unsigned int note)
 	       note == (cpu_feature_enabled(X86_FEATURE_XSAVE) ? NT_X86_XSTATE : NT_PRFPREG);
 }
 
-static const char *uncarried_feature(struct task_struct *task)
+static const char *find_blocker(struct task_struct *task)
 {
 	const struct thread_struct *thread = &task->thread;
 
@@ -42,7 +42,7 @@ static const char *uncarried_feature(struct task_struct *task)
 
 static void thread_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
-	const char *feature = uncarried_feature(task);
+	const char *blocker = find_blocker(task);
 	struct ksu_x86_thread_rec rec = {
 		.fault_address = task->thread.cr2,
 		.trap_number = task->thread.trap_nr,
@@ -54,8 +54,8 @@ static void thread_save(struct ksu_save *s, struct task_struct *task, ksu_id_t i
 
 	if (rec.has_pkru)
 		rec.pkru = task == current ? read_pkru() : task->thread.pkru;
-	if (feature)
-		ksu_refuse(s, "%s cannot be carried", feature);
+	if (blocker)
+		ksu_refuse(s, "%s cannot be carried", blocker);
 	ksu_emit(s, x86_thread, 0, id, &rec);
 }
 

@@ -151,25 +151,25 @@ static bool thread_may_use(struct task_struct *task, const struct mapping *map)
 	return false;
 }
 
-static bool is_needed(struct mm_struct *mm, const struct mapping *map)
+static bool must_stay(struct mm_struct *mm, const struct mapping *map)
 {
 	struct task_struct *process, *task;
-	bool needed = false;
+	bool in_use = false;
 
 	if (!map->forwarder || map->forwarder->original || map->forwarder->age < GRACE_UPDATES)
 		return true;
 
 	rcu_read_lock();
 	for_each_process_thread(process, task) {
-		if (needed || READ_ONCE(task->mm) != mm || !ksu_task_is_kept(task))
+		if (in_use || READ_ONCE(task->mm) != mm || !ksu_task_is_kept(task))
 			continue;
 		/* A kept task cannot die, so the walk can go on from it. */
 		rcu_read_unlock();
-		needed = thread_may_use(task, map);
+		in_use = thread_may_use(task, map);
 		rcu_read_lock();
 	}
 	rcu_read_unlock();
-	return needed;
+	return in_use;
 }
 
 static void save_text(struct ksu_save *s, struct mm_struct *mm, const struct mapping *map,
@@ -274,7 +274,7 @@ void ksu_vdso_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id)
 	while (next_mapping(s, mm, &map)) {
 		if (!map.forwarder) {
 			own = map;
-		} else if (is_needed(mm, &map)) {
+		} else if (must_stay(mm, &map)) {
 			save_mapping(s, mm, mm_id, &map, map.forwarder->original);
 			have_original |= map.forwarder->original;
 		}

@@ -26,13 +26,13 @@
  * starts it with two more. A thread, or a signal frame, may point at the second
  * of those. The byte that it finds there now is CLC, which does no harm.
  */
-struct forwarder {
+struct trampoline {
 	u64 target;
 	u8 jump[6];
 	u8 entry[2];
 } __packed;
 
-#define FORWARDER(to) ((struct forwarder) {					\
+#define TRAMPOLINE(to) ((struct trampoline) {					\
 	.target = (to),								\
 	.jump = { 0xff, 0x25, 0xf2, 0xff, 0xff, 0xff },	/* jmp *target(%rip) */	\
 	.entry = { 0xeb, 0xf8 },			/* jmp jump */		\
@@ -42,14 +42,14 @@ struct forwarder {
 static struct ksu_vdso_entry own_entries[KSU_VDSO_MAX_ENTRIES] __ro_after_init;
 static unsigned int nr_own_entries __ro_after_init;
 
-static struct forwarder *forwarder_at(const void *text, u32 offset)
+static struct trampoline *trampoline_at(const void *text, u32 offset)
 {
-	return (void *)text + offset - offsetof(struct forwarder, entry);
+	return (void *)text + offset - offsetof(struct trampoline, entry);
 }
 
-static bool is_blank(const struct forwarder *forwarder)
+static bool is_blank(const struct trampoline *trampoline)
 {
-	return !memchr_inv(forwarder, BYTES_NOP1, sizeof(*forwarder));
+	return !memchr_inv(trampoline, BYTES_NOP1, sizeof(*trampoline));
 }
 
 static const Elf64_Phdr *own_segment(u32 type)
@@ -84,7 +84,7 @@ static int __init find_own_entries(void)
 
 		/* Weak symbols are aliases. Assembly has no NOPs, and reads no data. */
 		if (sym->st_info != (STB_GLOBAL << 4 | STT_FUNC) ||
-		    !is_blank(forwarder_at(vdso_image_64.data, sym->st_value)))
+		    !is_blank(trampoline_at(vdso_image_64.data, sym->st_value)))
 			continue;
 		if (WARN_ON(nr_own_entries == KSU_VDSO_MAX_ENTRIES))
 			break;
@@ -172,11 +172,12 @@ void ksu_vdso_image_save(struct ksu_save *s, const struct ksu_vdso_image *image,
 	for (unsigned int i = 0; i < image->nr_entries; i++) {
 		const struct ksu_vdso_entry *entry = &image->entries[i];
 		struct ksu_vdso_entry_rec entry_rec = { entry->name, entry->offset };
-		struct forwarder *forwarder = forwarder_at(text, entry->offset);
+		struct trampoline *trampoline = trampoline_at(text, entry->offset);
 
-		if (memcmp(forwarder, forwarder_at(image->text, entry->offset), sizeof(*forwarder)))
+		if (memcmp(trampoline, trampoline_at(image->text, entry->offset),
+			   sizeof(*trampoline)))
 			ksu_refuse(s, "a vDSO with a patched %s cannot be carried", entry->name);
-		memset(forwarder, BYTES_NOP1, sizeof(*forwarder));
+		memset(trampoline, BYTES_NOP1, sizeof(*trampoline));
 		ksu_emit(s, vdso_entry, 0, id, &entry_rec);
 	}
 	ksu_blob_append(s, &rec.text, text, image->text_size);
@@ -204,8 +205,8 @@ static const char *image_validate(const struct ksu_image *image, const struct ks
 
 		if (++nr_entries > KSU_VDSO_MAX_ENTRIES)
 			return "too many entry points";
-		if (offset < sizeof(struct forwarder) ||
-		    offset > rec->text.len - sizeof(struct forwarder))
+		if (offset < sizeof(struct trampoline) ||
+		    offset > rec->text.len - sizeof(struct trampoline))
 			return "an entry point lies outside the text";
 	}
 	return NULL;
@@ -260,10 +261,10 @@ void ksu_vdso_image_forward(struct ksu_vdso_image *image, unsigned long addr,
 		const struct ksu_vdso_entry *entry = &image->entries[i];
 		const struct ksu_vdso_entry *own = own_entry(entry->name);
 		/* What this kernel lacks runs the old code, and so the system call. */
-		unsigned long body = addr + entry->offset + sizeof_field(struct forwarder, entry);
+		unsigned long body = addr + entry->offset + sizeof_field(struct trampoline, entry);
 
-		*forwarder_at(image->text, entry->offset) =
-			FORWARDER(own ? target + own->offset : body);
+		*trampoline_at(image->text, entry->offset) =
+			TRAMPOLINE(own ? target + own->offset : body);
 	}
 }
 

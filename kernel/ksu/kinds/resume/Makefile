@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += call.o obstacle.o restart.o socket.o transfer.o
+obj-y += call.o restart.o socket.o transfer.o unresumable.o

@@ -31,13 +31,13 @@
 #define KSU_RESUME_DUE (KSU_RESUME_UNFINISHED | KSU_RESUME_PAUSED)
 
 /* Ends a resumed wait whose own timeout has started over. */
-struct ksu_alarm {
+struct deadline_timer {
 	struct hrtimer timer;
 	struct task_struct *task;
-	bool rang;
+	bool expired;
 };
 
-static int ksu_syscall_nr(void)
+static int native_syscall_nr(void)
 {
 	if (current->flags & (PF_KTHREAD | PF_IO_WORKER) || in_compat_syscall())
 		return -1;
@@ -46,14 +46,14 @@ static int ksu_syscall_nr(void)
 
 ksu_resume_t ksu_resume_of_current(void)
 {
-	return ksu_arch_resume_of(ksu_syscall_nr());
+	return ksu_arch_resume_of(native_syscall_nr());
 }
 
 /*
  * The pending signal takes the task through ksu_resume() or ksu_resume_cancel()
  * before it returns to user mode, so a note never outlasts its call.
  */
-void ksu_resume_mark(unsigned long flags)
+void ksu_resume_add_note(unsigned long flags)
 {
 	if (!ksu_resume_of_current())
 		return;
@@ -64,26 +64,26 @@ void ksu_resume_mark(unsigned long flags)
 	current->ksu.resume.flags |= flags | KSU_RESUME_UNFINISHED;
 }
 
-void ksu_resume_mark_timed(unsigned long flags, long left)
+void ksu_resume_add_timed_note(unsigned long flags, long left)
 {
 	/* The current tick is partly over, and a timeout is never early. */
 	u64 ticks = clamp_t(s64, left, -1, KTIME_MAX / TICK_NSEC - 1) + 1;
 
 	current->ksu.resume.deadline = ktime_add_safe(ktime_get(), ticks * TICK_NSEC);
-	ksu_resume_mark(flags | KSU_RESUME_TIMED);
+	ksu_resume_add_note(flags | KSU_RESUME_TIMED);
 }
 
-void ksu_resume_mark_cut_short(enum ksu_unresumable loss)
+void ksu_resume_note_unresumable(enum ksu_unresumable why)
 {
 	unsigned long *flags = &current->ksu.resume.flags;
 
-	if (ksu_syscall_nr() >= 0 && !(*flags & KSU_RESUME_CUT_SHORT))
-		*flags |= FIELD_PREP(KSU_RESUME_CUT_SHORT, loss);
+	if (native_syscall_nr() >= 0 && !(*flags & KSU_RESUME_UNRESUMABLE))
+		*flags |= FIELD_PREP(KSU_RESUME_UNRESUMABLE, why);
 }
 
 void __ksu_resume_note(void)
 {
-	ksu_resume_mark(0);
+	ksu_resume_add_note(0);
 }
 
 /* TIF_NOTIFY_SIGNAL is how the alarm below ends a wait. */
@@ -110,7 +110,7 @@ void ksu_resume_park(void)
 {
 	long error;
 
-	if (ksu_syscall_nr() < 0)
+	if (native_syscall_nr() < 0)
 		return;
 
 	/*
@@ -124,50 +124,50 @@ void ksu_resume_park(void)
 	current->ksu.resume.flags |= KSU_RESUME_PAUSED;
 }
 
-static enum hrtimer_restart ksu_alarm_ring(struct hrtimer *timer)
+static enum hrtimer_restart deadline_expired(struct hrtimer *timer)
 {
-	struct ksu_alarm *alarm = container_of(timer, struct ksu_alarm, timer);
+	struct deadline_timer *alarm = container_of(timer, struct deadline_timer, timer);
 
-	alarm->rang = true;
+	alarm->expired = true;
 	set_notify_signal(alarm->task);
 	return HRTIMER_NORESTART;
 }
 
 /* A call that is overdue already still takes what it can have without waiting. */
-static long ksu_run_until(ksu_resume_t resume, struct ksu_call *call, ktime_t deadline, bool *rang)
+static long run_until(ksu_resume_t resume, struct ksu_call *call, ktime_t deadline, bool *expired)
 {
-	struct ksu_alarm alarm = { .task = current };
+	struct deadline_timer alarm = { .task = current };
 	long ret;
 
 	hrtimer_init_on_stack(&alarm.timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	alarm.timer.function = ksu_alarm_ring;
+	alarm.timer.function = deadline_expired;
 	hrtimer_start(&alarm.timer, deadline, HRTIMER_MODE_ABS);
 	ret = resume(call);
 	hrtimer_cancel(&alarm.timer);
 	destroy_hrtimer_on_stack(&alarm.timer);
 
-	*rang = alarm.rang;
+	*expired = alarm.expired;
 	return ret;
 }
 
 /* Goes on with a wait that a socket or terminal times. */
-static long ksu_run_timed(ksu_resume_t resume, struct ksu_call *call,
-			  const struct ksu_resume_state *old)
+static long run_timed(ksu_resume_t resume, struct ksu_call *call,
+		      const struct ksu_resume_state *old)
 {
 	struct ksu_resume_state *state = &current->ksu.resume;
-	bool rang;
+	bool expired;
 	long ret;
 
-	ret = ksu_run_until(resume, call, old->deadline, &rang);
+	ret = run_until(resume, call, old->deadline, &expired);
 	if (!ksu_is_interruption(ret) && !(state->flags & KSU_RESUME_UNFINISHED))
 		return ret;
 
 	if (ret > 0 && old->flags & KSU_RESUME_RENEWS) {
-		if (rang)
+		if (expired)
 			state->flags |= KSU_RESUME_PAUSED;
 		return ret;
 	}
-	if (!rang) {
+	if (!expired) {
 		state->deadline = old->deadline;
 		return ret;
 	}
@@ -175,13 +175,13 @@ static long ksu_run_timed(ksu_resume_t resume, struct ksu_call *call,
 	return ret > 0 ? ret : -(long)FIELD_GET(KSU_RESUME_ERRNO, old->flags);
 }
 
-static long ksu_run(ksu_resume_t resume, struct ksu_call *call, const struct ksu_resume_state *old)
+static long run_call(ksu_resume_t resume, struct ksu_call *call, const struct ksu_resume_state *old)
 {
 	struct ksu_resume_state *state = &current->ksu.resume;
 	long ret;
 
 	if (old->flags & KSU_RESUME_TIMED) {
-		ret = ksu_run_timed(resume, call, old);
+		ret = run_timed(resume, call, old);
 	} else {
 		state->flags = KSU_RESUME_KEEP_DEADLINE;
 		ret = resume(call);
@@ -195,11 +195,11 @@ static long ksu_run(ksu_resume_t resume, struct ksu_call *call, const struct ksu
 	/* It got nowhere, perhaps not even as far as its hook: the old note holds. */
 	if (ksu_is_interruption(ret) && signal_pending(current))
 		state->flags = (old->flags & ~KSU_RESUME_PAUSED) |
-			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_CUT_SHORT));
+			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_UNRESUMABLE));
 	return ret;
 }
 
-static void ksu_resume_call(struct pt_regs *regs, const struct ksu_resume_state *old)
+static void resume_call(struct pt_regs *regs, const struct ksu_resume_state *old)
 {
 	ksu_resume_t resume = ksu_resume_of_current() ?: ksu_resume_repeat;
 	struct ksu_call call = {
@@ -221,7 +221,7 @@ static void ksu_resume_call(struct pt_regs *regs, const struct ksu_resume_state 
 
 	syscall_get_arguments(current, regs, call.args);
 	audit_syscall_entry(call.nr, call.args[0], call.args[1], call.args[2], call.args[3]);
-	ret = ksu_run(resume, &call, old);
+	ret = run_call(resume, &call, old);
 	syscall_set_return_value(current, regs, 0, call.done ? call.done + max(ret, 0) : ret);
 	audit_syscall_exit(regs);
 }
@@ -234,33 +234,33 @@ bool __ksu_resume(void)
 	struct pt_regs *regs = current_pt_regs();
 
 	current->ksu.resume.flags = 0;
-	if ((old.flags & (KSU_RESUME_DUE | KSU_RESUME_CUT_SHORT)) != KSU_RESUME_DUE ||
-	    ksu_syscall_nr() < 0)
+	if ((old.flags & (KSU_RESUME_DUE | KSU_RESUME_UNRESUMABLE)) != KSU_RESUME_DUE ||
+	    native_syscall_nr() < 0)
 		return false;
 
 	if (syscall_get_error(current, regs) == -ERESTART_RESTARTBLOCK)
 		syscall_set_return_value(current, regs, 0, restart->fn(restart));
 	else
-		ksu_resume_call(regs, &old);
+		resume_call(regs, &old);
 	return true;
 }
 
 /* An EINTR from these that carries no note is the work of a real signal. */
-static bool ksu_call_always_notes(int nr)
+static bool always_leaves_note(int nr)
 {
 	return ksu_arch_resume_of(nr) == ksu_resume_repeat && nr != __NR_ioctl &&
 	       nr != __NR_fallocate;
 }
 
-static void ksu_call_check(struct ksu_save *s, struct task_struct *task)
+static void check_call(struct ksu_save *s, struct task_struct *task)
 {
 	unsigned long flags = task->ksu.resume.flags;
 	struct pt_regs *regs = task_pt_regs(task);
 	int nr = syscall_get_nr(task, regs);
 
-	if (flags & KSU_RESUME_CUT_SHORT) {
+	if (flags & KSU_RESUME_UNRESUMABLE) {
 		ksu_refuse(s, "%s cannot be resumed",
-			   ksu_unresumable_name(FIELD_GET(KSU_RESUME_CUT_SHORT, flags)));
+			   ksu_unresumable_name(FIELD_GET(KSU_RESUME_UNRESUMABLE, flags)));
 		return;
 	}
 
@@ -268,11 +268,11 @@ static void ksu_call_check(struct ksu_save *s, struct task_struct *task)
 		ksu_need_syscall(s, nr);
 
 	if (syscall_get_error(task, regs) == -EINTR && !(flags & KSU_RESUME_UNFINISHED) &&
-	    !ksu_call_always_notes(nr))
+	    !always_leaves_note(nr))
 		ksu_refuse(s, "system call %d was interrupted and cannot be resumed", nr);
 }
 
-static void ksu_call_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+static void call_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	const struct ksu_resume_state *state = &task->ksu.resume;
 	struct ksu_call_rec rec = {
@@ -286,19 +286,19 @@ static void ksu_call_save(struct ksu_save *s, struct task_struct *task, ksu_id_t
 	if (!(state->flags & KSU_RESUME_PAUSED))
 		return;
 
-	ksu_call_check(s, task);
+	check_call(s, task);
 	if (state->flags & KSU_RESUME_UNFINISHED)
 		ksu_emit(s, call, 0, id, &rec);
 }
 
-static const char *ksu_call_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *call_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	if (ksu_first_child(obj->parent, call) != obj)
 		return "a task is in two system calls";
 	return ksu_rec(obj, call)->deadline < 0 ? "a deadline is negative" : NULL;
 }
 
-static int ksu_call_link(struct ksu_restore *r, struct ksu_object *obj)
+static int call_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct task_struct *task = ksu_restore_get(r, obj->parent->id);
 	const struct ksu_call_rec *rec = ksu_rec(obj, call);
@@ -314,11 +314,11 @@ static int ksu_call_link(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-static const struct ksu_kind ksu_call_kind = {
+static const struct ksu_kind call_kind = {
 	.stage		= KSU_STAGE_TASKS,
-	.save_task	= ksu_call_save,
-	.validate	= ksu_call_validate,
-	.link		= ksu_call_link,
+	.save_task	= call_save,
+	.validate	= call_validate,
+	.link		= call_link,
 };
 
-ksu_register_kind(call, ksu_call_kind);
+ksu_register_kind(call, call_kind);

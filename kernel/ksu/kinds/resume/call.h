@@ -14,22 +14,22 @@ struct iov_iter;
  */
 #define KSU_RESUME_UNFINISHED	BIT(1)	/* A pending signal cut the call short. */
 #define KSU_RESUME_PAUSED	BIT(2)	/* The task has parked since. */
-#define KSU_RESUME_CUT_SHORT		GENMASK(5, 3)
+#define KSU_RESUME_UNRESUMABLE		GENMASK(5, 3)
 #define KSU_RESUME_TIMED	BIT(6)
 #define KSU_RESUME_RENEWS	BIT(7)
 #define KSU_RESUME_ERRNO	GENMASK(15, 8)
 #define KSU_RESUME_ROOM		GENMASK(31, 16)
-#define KSU_RESUME_OBSTACLE	GENMASK(34, 32)	/* The loss that the task holds out against. */
+#define KSU_RESUME_BLOCKER	GENMASK(34, 32)	/* The why that the task holds out against. */
 
 /* How the current task's system call is resumed, or NULL. */
 ksu_resume_t ksu_resume_of_current(void);
 
 /* Notes that it was cut short. The call's own hook has recorded any deadline. */
-void ksu_resume_mark(unsigned long flags);
+void ksu_resume_add_note(unsigned long flags);
 /* The same for a wait that had @left jiffies to go. */
-void ksu_resume_mark_timed(unsigned long flags, long left);
-void ksu_resume_mark_cut_short(enum ksu_unresumable loss);
-const char *ksu_unresumable_name(enum ksu_unresumable loss);
+void ksu_resume_add_timed_note(unsigned long flags, long left);
+void ksu_resume_note_unresumable(enum ksu_unresumable why);
+const char *ksu_unresumable_name(enum ksu_unresumable why);
 
 static inline unsigned long ksu_resume_room(size_t room)
 {

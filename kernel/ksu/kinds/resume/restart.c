@@ -18,7 +18,7 @@
 
 #include "../../../futex/futex.h"
 
-static bool ksu_restart_is_due(struct task_struct *task)
+static bool restart_is_due(struct task_struct *task)
 {
 	struct pt_regs *regs = task_pt_regs(task);
 
@@ -26,12 +26,12 @@ static bool ksu_restart_is_due(struct task_struct *task)
 	       syscall_get_error(task, regs) == -ERESTART_RESTARTBLOCK;
 }
 
-static void ksu_cpu_clock_check(struct ksu_save *s, struct task_struct *task, clockid_t clock)
+static void check_cpu_clock(struct ksu_save *s, struct task_struct *task, clockid_t clock)
 {
 	struct task_struct *owner;
 	pid_t nr = CPUCLOCK_PID(clock);
 
-	if (!nr || !ksu_restart_is_due(task))
+	if (!nr || !restart_is_due(task))
 		return;
 
 	rcu_read_lock();
@@ -41,7 +41,7 @@ static void ksu_cpu_clock_check(struct ksu_save *s, struct task_struct *task, cl
 	rcu_read_unlock();
 }
 
-static void ksu_sleep_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+static void sleep_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	const struct restart_block *restart = &task->restart_block;
 	struct ksu_restart_sleep_rec rec = {
@@ -55,7 +55,7 @@ static void ksu_sleep_save(struct ksu_save *s, struct task_struct *task, ksu_id_
 		rec.remain_addr = (unsigned long)restart->nanosleep.rmtp;
 
 	if (restart->fn == ksu_restart_cpu_timer)
-		ksu_cpu_clock_check(s, task, rec.clock);
+		check_cpu_clock(s, task, rec.clock);
 	else if (restart->fn == ksu_restart_alarm)
 		rec.clock = rec.clock == ALARM_REALTIME ? CLOCK_REALTIME_ALARM :
 							  CLOCK_BOOTTIME_ALARM;
@@ -63,7 +63,7 @@ static void ksu_sleep_save(struct ksu_save *s, struct task_struct *task, ksu_id_
 	ksu_emit(s, restart_sleep, 0, id, &rec);
 }
 
-static void ksu_futex_save(struct ksu_save *s, const struct restart_block *restart, ksu_id_t id)
+static void futex_save(struct ksu_save *s, const struct restart_block *restart, ksu_id_t id)
 {
 	struct ksu_restart_futex_rec rec = {
 		.addr		= (unsigned long)restart->futex.uaddr,
@@ -77,7 +77,7 @@ static void ksu_futex_save(struct ksu_save *s, const struct restart_block *resta
 	ksu_emit(s, restart_futex, 0, id, &rec);
 }
 
-static void ksu_poll_save(struct ksu_save *s, const struct restart_block *restart, ksu_id_t id)
+static void poll_save(struct ksu_save *s, const struct restart_block *restart, ksu_id_t id)
 {
 	struct ksu_restart_poll_rec rec = {
 		.addr	= (unsigned long)restart->poll.ufds,
@@ -90,22 +90,22 @@ static void ksu_poll_save(struct ksu_save *s, const struct restart_block *restar
 	ksu_emit(s, restart_poll, 0, id, &rec);
 }
 
-static void ksu_restart_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+static void restart_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	const struct restart_block *restart = &task->restart_block;
 
 	if (restart->fn == ksu_restart_hrtimer || restart->fn == ksu_restart_alarm ||
 	    restart->fn == ksu_restart_cpu_timer)
-		ksu_sleep_save(s, task, id);
+		sleep_save(s, task, id);
 	else if (IS_ENABLED(CONFIG_FUTEX) && restart->fn == ksu_restart_futex)
-		ksu_futex_save(s, restart, id);
+		futex_save(s, restart, id);
 	else if (restart->fn == ksu_restart_poll)
-		ksu_poll_save(s, restart, id);
-	else if (restart->fn != do_no_restart_syscall && ksu_restart_is_due(task))
+		poll_save(s, restart, id);
+	else if (restart->fn != do_no_restart_syscall && restart_is_due(task))
 		ksu_refuse(s, "a system call that restarts in %ps cannot be resumed", restart->fn);
 }
 
-static const char *ksu_restart_validate(const struct ksu_object *obj, s64 deadline)
+static const char *restart_validate(const struct ksu_object *obj, s64 deadline)
 {
 	const struct ksu_object *other;
 
@@ -117,8 +117,8 @@ static const char *ksu_restart_validate(const struct ksu_object *obj, s64 deadli
 	return deadline < 0 ? "a deadline is negative" : NULL;
 }
 
-static int ksu_restart_install(struct ksu_restore *r, struct ksu_object *obj,
-			       const struct restart_block *restart)
+static int restart_install(struct ksu_restore *r, struct ksu_object *obj,
+			   const struct restart_block *restart)
 {
 	struct task_struct *task = ksu_restore_get(r, obj->parent->id);
 
@@ -130,7 +130,7 @@ static int ksu_restart_install(struct ksu_restore *r, struct ksu_object *obj,
 }
 
 /* Returns false if nothing sleeps on @clock. A CPU clock is checked when it is used. */
-static bool ksu_sleep_set_clock(struct restart_block *restart, clockid_t clock)
+static bool sleep_set_clock(struct restart_block *restart, clockid_t clock)
 {
 	switch (clock) {
 	case CLOCK_REALTIME:
@@ -155,17 +155,17 @@ static bool ksu_sleep_set_clock(struct restart_block *restart, clockid_t clock)
 	}
 }
 
-static const char *ksu_sleep_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *sleep_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_restart_sleep_rec *rec = ksu_rec(obj, restart_sleep);
 	struct restart_block restart;
 
-	if (!ksu_sleep_set_clock(&restart, rec->clock))
+	if (!sleep_set_clock(&restart, rec->clock))
 		return "a task sleeps on an unknown clock";
-	return ksu_restart_validate(obj, rec->deadline);
+	return restart_validate(obj, rec->deadline);
 }
 
-static int ksu_sleep_link(struct ksu_restore *r, struct ksu_object *obj)
+static int sleep_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_restart_sleep_rec *rec = ksu_rec(obj, restart_sleep);
 	struct restart_block restart = {
@@ -174,16 +174,16 @@ static int ksu_sleep_link(struct ksu_restore *r, struct ksu_object *obj)
 		.nanosleep.expires	= rec->deadline,
 	};
 
-	ksu_sleep_set_clock(&restart, rec->clock);
-	return ksu_restart_install(r, obj, &restart);
+	sleep_set_clock(&restart, rec->clock);
+	return restart_install(r, obj, &restart);
 }
 
-static const char *ksu_futex_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *futex_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
-	return ksu_restart_validate(obj, ksu_rec(obj, restart_futex)->deadline);
+	return restart_validate(obj, ksu_rec(obj, restart_futex)->deadline);
 }
 
-static int ksu_futex_link(struct ksu_restore *r, struct ksu_object *obj)
+static int futex_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_restart_futex_rec *rec = ksu_rec(obj, restart_futex);
 	struct restart_block restart = {
@@ -200,15 +200,15 @@ static int ksu_futex_link(struct ksu_restore *r, struct ksu_object *obj)
 		return ksu_restore_fail(r, -EOPNOTSUPP, "this kernel has no futexes");
 
 	restart.fn = ksu_restart_futex;
-	return ksu_restart_install(r, obj, &restart);
+	return restart_install(r, obj, &restart);
 }
 
-static const char *ksu_poll_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *poll_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
-	return ksu_restart_validate(obj, ksu_rec(obj, restart_poll)->deadline);
+	return restart_validate(obj, ksu_rec(obj, restart_poll)->deadline);
 }
 
-static int ksu_poll_link(struct ksu_restore *r, struct ksu_object *obj)
+static int poll_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_restart_poll_rec *rec = ksu_rec(obj, restart_poll);
 	struct timespec64 deadline = ktime_to_timespec64(rec->deadline);
@@ -221,26 +221,26 @@ static int ksu_poll_link(struct ksu_restore *r, struct ksu_object *obj)
 		.poll.tv_nsec		= deadline.tv_nsec,
 	};
 
-	return ksu_restart_install(r, obj, &restart);
+	return restart_install(r, obj, &restart);
 }
 
-static const struct ksu_kind ksu_sleep_kind = {
+static const struct ksu_kind sleep_kind = {
 	.stage		= KSU_STAGE_TASKS,
-	.save_task	= ksu_restart_save,
-	.validate	= ksu_sleep_validate,
-	.link		= ksu_sleep_link,
+	.save_task	= restart_save,
+	.validate	= sleep_validate,
+	.link		= sleep_link,
 };
 
-static const struct ksu_kind ksu_futex_kind = {
-	.validate	= ksu_futex_validate,
-	.link		= ksu_futex_link,
+static const struct ksu_kind futex_kind = {
+	.validate	= futex_validate,
+	.link		= futex_link,
 };
 
-static const struct ksu_kind ksu_poll_kind = {
-	.validate	= ksu_poll_validate,
-	.link		= ksu_poll_link,
+static const struct ksu_kind poll_kind = {
+	.validate	= poll_validate,
+	.link		= poll_link,
 };
 
-ksu_register_kind(restart_sleep, ksu_sleep_kind);
-ksu_register_kind(restart_futex, ksu_futex_kind);
-ksu_register_kind(restart_poll, ksu_poll_kind);
+ksu_register_kind(restart_sleep, sleep_kind);
+ksu_register_kind(restart_futex, futex_kind);
+ksu_register_kind(restart_poll, poll_kind);

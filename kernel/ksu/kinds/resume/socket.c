@@ -13,78 +13,78 @@
 
 #include "call.h"
 
-static bool ksu_is_splicing(void)
+static bool is_splicing(void)
 {
 	ksu_resume_t resume = ksu_resume_of_current();
 
 	return resume == ksu_resume_sendfile || resume == ksu_resume_splice;
 }
 
-static void ksu_socket_mark(unsigned long flags, int timeout_errno, long timeo, unsigned long since)
+static void add_socket_note(unsigned long flags, int timeout_errno, long timeo, unsigned long since)
 {
 	ksu_resume_t resume = ksu_resume_of_current();
 
 	if (timeo == MAX_SCHEDULE_TIMEOUT) {
-		ksu_resume_mark(flags);
+		ksu_resume_add_note(flags);
 		return;
 	}
 
 	/* Each message of a batch, and each page of a splice, has the whole timeout. */
-	if (resume == ksu_resume_sendmmsg || resume == ksu_resume_recvmmsg || ksu_is_splicing())
+	if (resume == ksu_resume_sendmmsg || resume == ksu_resume_recvmmsg || is_splicing())
 		flags |= KSU_RESUME_RENEWS;
-	ksu_resume_mark_timed(flags | FIELD_PREP(KSU_RESUME_ERRNO, timeout_errno),
-			      timeo - (jiffies - since));
+	ksu_resume_add_timed_note(flags | FIELD_PREP(KSU_RESUME_ERRNO, timeout_errno),
+				  timeo - (jiffies - since));
 }
 
 void __ksu_resume_note_input(struct socket *sock, unsigned long since, long ret)
 {
 	if (ksu_is_interruption(ret))
-		ksu_socket_mark(0, EAGAIN, sock_rcvtimeo(sock->sk, false), since);
+		add_socket_note(0, EAGAIN, sock_rcvtimeo(sock->sk, false), since);
 }
 
 void __ksu_resume_note_output(struct socket *sock, unsigned long since, long ret)
 {
 	if (ksu_is_interruption(ret))
-		ksu_socket_mark(0, EAGAIN, sock_sndtimeo(sock->sk, false), since);
+		add_socket_note(0, EAGAIN, sock_sndtimeo(sock->sk, false), since);
 }
 
 void __ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret)
 {
 	if (ksu_is_interruption(ret))
-		ksu_socket_mark(0, sock->state == SS_CONNECTING ? EINPROGRESS : EAGAIN,
+		add_socket_note(0, sock->state == SS_CONNECTING ? EINPROGRESS : EAGAIN,
 				sock_sndtimeo(sock->sk, false), since);
 }
 
 /* File systems and block drivers use sockets too, in the course of a task's read() or write(). */
-static bool ksu_msg_is_users(struct socket *sock, struct msghdr *msg)
+static bool is_user_message(struct socket *sock, struct msghdr *msg)
 {
-	return sock->file && (user_backed_iter(&msg->msg_iter) || ksu_is_splicing());
+	return sock->file && (user_backed_iter(&msg->msg_iter) || is_splicing());
 }
 
 /* A splice notes for itself whether it is done. */
-static bool ksu_msg_is_partial(struct socket *sock, int flags, long ret, size_t wanted)
+static bool is_partial(struct socket *sock, int flags, long ret, size_t wanted)
 {
 	return sock->type == SOCK_STREAM && !(flags & MSG_DONTWAIT) && ret > 0 && ret < wanted &&
-	       !ksu_is_splicing();
+	       !is_splicing();
 }
 
 void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned long since, int ret)
 {
 	long timeo = sock_sndtimeo(sock->sk, false);
 
-	if (!ksu_msg_is_users(sock, msg))
+	if (!is_user_message(sock, msg))
 		return;
 	__ksu_resume_note_output(sock, since, ret);
-	if (!ksu_msg_is_partial(sock, msg->msg_flags, ret, ret + msg_data_left(msg)))
+	if (!is_partial(sock, msg->msg_flags, ret, ret + msg_data_left(msg)))
 		return;
 
 	if (msg->msg_flags & MSG_ZEROCOPY && sock_flag(sock->sk, SOCK_ZEROCOPY))
-		ksu_resume_mark_cut_short(KSU_UNRESUMABLE_SEND_REPORT);
+		ksu_resume_note_unresumable(KSU_UNRESUMABLE_SEND_REPORT);
 	/* A Unix stream gives each buffer the whole timeout. */
 	if (sock->sk->sk_family == AF_UNIX)
-		ksu_socket_mark(KSU_RESUME_RENEWS, EAGAIN, timeo, jiffies);
+		add_socket_note(KSU_RESUME_RENEWS, EAGAIN, timeo, jiffies);
 	else
-		ksu_socket_mark(0, EAGAIN, timeo, since);
+		add_socket_note(0, EAGAIN, timeo, since);
 }
 
 /*
@@ -92,7 +92,7 @@ void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned lo
  * descriptors or between two senders. It delivers no control message when it
  * stops for a signal.
  */
-static bool ksu_recv_met_boundary(struct socket *sock, struct msghdr *msg, size_t control_len)
+static bool recv_met_boundary(struct socket *sock, struct msghdr *msg, size_t control_len)
 {
 	if (vfs_poll(sock->file, NULL) & EPOLLPRI)
 		return true;
@@ -100,7 +100,7 @@ static bool ksu_recv_met_boundary(struct socket *sock, struct msghdr *msg, size_
 	       (msg->msg_controllen != control_len || msg->msg_flags & MSG_CTRUNC);
 }
 
-static enum ksu_unresumable ksu_recv_loss(struct socket *sock)
+static enum ksu_unresumable why_recv_unresumable(struct socket *sock)
 {
 	if (ksu_resume_of_current() == ksu_resume_recvmmsg)
 		return KSU_UNRESUMABLE_RECV_BATCH;
@@ -112,7 +112,7 @@ static enum ksu_unresumable ksu_recv_loss(struct socket *sock)
 
 bool ksu_defer_pause_recv(struct socket *sock)
 {
-	return sock && ksu_defer_pause(ksu_recv_loss(sock));
+	return sock && ksu_defer_pause(why_recv_unresumable(sock));
 }
 
 void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, size_t len,
@@ -120,22 +120,22 @@ void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, 
 {
 	struct sock *sk = sock->sk;
 
-	if (!ksu_msg_is_users(sock, msg) || flags & (MSG_OOB | MSG_ERRQUEUE))
+	if (!is_user_message(sock, msg) || flags & (MSG_OOB | MSG_ERRQUEUE))
 		return;
 	__ksu_resume_note_input(sock, since, ret);
-	if (!ksu_msg_is_partial(sock, flags, ret, sock_rcvlowat(sk, flags & MSG_WAITALL, len)) ||
-	    ksu_recv_met_boundary(sock, msg, control_len))
+	if (!is_partial(sock, flags, ret, sock_rcvlowat(sk, flags & MSG_WAITALL, len)) ||
+	    recv_met_boundary(sock, msg, control_len))
 		return;
 
-	ksu_resume_mark_cut_short(ksu_recv_loss(sock));
-	ksu_socket_mark(ksu_resume_room(control_len), EAGAIN, sock_rcvtimeo(sk, false), since);
+	ksu_resume_note_unresumable(why_recv_unresumable(sock));
+	add_socket_note(ksu_resume_room(control_len), EAGAIN, sock_rcvtimeo(sk, false), since);
 }
 
 /*
  * Having transferred something, TCP would have left the connection's error for
  * the next call. The rest of the transfer looked like that call, and took it.
  */
-static long ksu_socket_keep_error(struct socket *sock, long ret)
+static long put_back_error(struct socket *sock, long ret)
 {
 	struct sock *sk = sock->sk;
 
@@ -147,25 +147,25 @@ static long ksu_socket_keep_error(struct socket *sock, long ret)
 	return ret;
 }
 
-static int ksu_socket_flags(struct socket *sock, int flags)
+static int add_file_flags(struct socket *sock, int flags)
 {
 	return sock->file->f_flags & O_NONBLOCK ? flags | MSG_DONTWAIT : flags;
 }
 
 /* A send that has made progress raises no SIGPIPE. */
-static long ksu_send_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
+static long send_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
 {
 	if (done >= msg_data_left(msg))
 		return 0;
 
 	iov_iter_advance(&msg->msg_iter, done);
 	flags &= ~(MSG_INTERNAL_SENDMSG_FLAGS | MSG_FASTOPEN);
-	msg->msg_flags = ksu_socket_flags(sock, flags | MSG_NOSIGNAL);
-	return ksu_socket_keep_error(sock, sock_sendmsg(sock, msg));
+	msg->msg_flags = add_file_flags(sock, flags | MSG_NOSIGNAL);
+	return put_back_error(sock, sock_sendmsg(sock, msg));
 }
 
 /* Waits for the rest of what MSG_WAITALL or SO_RCVLOWAT asks for. */
-static long ksu_recv_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
+static long recv_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
 {
 	size_t wanted = sock_rcvlowat(sock->sk, flags & MSG_WAITALL, msg_data_left(msg));
 	size_t skip = done;
@@ -178,27 +178,27 @@ static long ksu_recv_rest(struct socket *sock, struct msghdr *msg, int flags, si
 
 	iov_iter_truncate(&msg->msg_iter, wanted);
 	iov_iter_advance(&msg->msg_iter, skip);
-	ret = sock_recvmsg(sock, msg, ksu_socket_flags(sock, flags | MSG_WAITALL));
-	return ret > 0 ? ret - (done - skip) : ksu_socket_keep_error(sock, ret);
+	ret = sock_recvmsg(sock, msg, add_file_flags(sock, flags | MSG_WAITALL));
+	return ret > 0 ? ret - (done - skip) : put_back_error(sock, ret);
 }
 
-static long ksu_socket_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
+static long transfer_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
 {
 	if (sock->type != SOCK_STREAM)
 		return 0;
 	if (iov_iter_rw(&msg->msg_iter) == WRITE)
-		return ksu_send_rest(sock, msg, flags, done);
-	return ksu_recv_rest(sock, msg, flags, done);
+		return send_rest(sock, msg, flags, done);
+	return recv_rest(sock, msg, flags, done);
 }
 
 long ksu_resume_socket_io(struct socket *sock, struct iov_iter *iter, size_t done)
 {
 	struct msghdr msg = { .msg_iter = *iter };
 
-	return ksu_socket_rest(sock, &msg, 0, done);
+	return transfer_rest(sock, &msg, 0, done);
 }
 
-static long ksu_fd_rest(int fd, struct msghdr *msg, int flags, size_t done)
+static long transfer_rest_on_fd(int fd, struct msghdr *msg, int flags, size_t done)
 {
 	struct socket *sock;
 	int ret;
@@ -206,34 +206,34 @@ static long ksu_fd_rest(int fd, struct msghdr *msg, int flags, size_t done)
 	sock = sockfd_lookup(fd, &ret);
 	if (!sock)
 		return ret;
-	ret = ksu_socket_rest(sock, msg, flags, done);
+	ret = transfer_rest(sock, msg, flags, done);
 	sockfd_put(sock);
 	return ret;
 }
 
-static long ksu_resume_buffer(struct ksu_call *call, int direction)
+static long resume_buffer(struct ksu_call *call, int direction)
 {
 	struct msghdr msg = {};
 
 	if (!call->done)
 		return ksu_resume_repeat(call);
 	return import_ubuf(direction, (void __user *)call->args[1], call->args[2], &msg.msg_iter) ?:
-	       ksu_fd_rest(call->args[0], &msg, call->args[3], call->done);
+	       transfer_rest_on_fd(call->args[0], &msg, call->args[3], call->done);
 }
 
 long ksu_resume_sendto(struct ksu_call *call)
 {
-	return ksu_resume_buffer(call, ITER_SOURCE);
+	return resume_buffer(call, ITER_SOURCE);
 }
 
 long ksu_resume_recvfrom(struct ksu_call *call)
 {
-	return ksu_resume_buffer(call, ITER_DEST);
+	return resume_buffer(call, ITER_DEST);
 }
 
 /* The first part has dealt with the address. @iov is as for import_iovec(). */
-static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr __user *umsg,
-			  struct iovec **iov)
+static int import_msghdr(struct msghdr *msg, int direction, struct user_msghdr __user *umsg,
+			 struct iovec **iov)
 {
 	struct user_msghdr header;
 
@@ -253,7 +253,7 @@ static int ksu_msg_import(struct msghdr *msg, int direction, struct user_msghdr 
  * Descriptors went with the first byte, but other control messages apply to all.
  * Returns the copy of them that @msg now has.
  */
-static void *ksu_msg_import_control(struct msghdr *msg)
+static void *import_control(struct msghdr *msg)
 {
 	struct cmsghdr *cmsg;
 	void *control;
@@ -274,8 +274,8 @@ static void *ksu_msg_import_control(struct msghdr *msg)
 }
 
 /* Sets @whole if nothing of the message is left. */
-static long ksu_sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags, size_t done,
-			     bool *whole)
+static long sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags, size_t done,
+			 bool *whole)
 {
 	struct iovec fast[UIO_FASTIOV], *iov = fast;
 	struct msghdr msg;
@@ -283,16 +283,16 @@ static long ksu_sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags,
 	size_t len;
 	long ret;
 
-	ret = ksu_msg_import(&msg, ITER_SOURCE, umsg, &iov);
+	ret = import_msghdr(&msg, ITER_SOURCE, umsg, &iov);
 	if (ret)
 		return ret;
 
 	len = msg_data_left(&msg);
-	control = ksu_msg_import_control(&msg);
+	control = import_control(&msg);
 	if (IS_ERR(control)) {
 		ret = PTR_ERR(control);
 	} else {
-		ret = ksu_fd_rest(fd, &msg, flags, done);
+		ret = transfer_rest_on_fd(fd, &msg, flags, done);
 		kfree(control);
 	}
 	*whole = ret >= 0 && done + ret >= len;
@@ -306,8 +306,8 @@ long ksu_resume_sendmsg(struct ksu_call *call)
 
 	if (!call->done)
 		return ksu_resume_repeat(call);
-	return ksu_sendmsg_rest(call->args[0], (void __user *)call->args[1], call->args[2],
-				call->done, &whole);
+	return sendmsg_rest(call->args[0], (void __user *)call->args[1], call->args[2],
+			    call->done, &whole);
 }
 
 /* The first part has overwritten msg_controllen, so that comes from the note. */
@@ -322,13 +322,13 @@ long ksu_resume_recvmsg(struct ksu_call *call)
 	if (!call->done)
 		return ksu_resume_repeat(call);
 
-	ret = ksu_msg_import(&msg, ITER_DEST, umsg, &iov);
+	ret = import_msghdr(&msg, ITER_DEST, umsg, &iov);
 	if (ret)
 		return ret;
 
 	msg.msg_controllen = call->room;
 	msg.msg_flags = flags & MSG_CMSG_CLOEXEC;
-	ret = ksu_fd_rest(call->args[0], &msg, flags, call->done);
+	ret = transfer_rest_on_fd(call->args[0], &msg, flags, call->done);
 	kfree(iov);
 
 	if (ret > 0 && (put_user(msg.msg_flags, &umsg->msg_flags) ||
@@ -337,7 +337,7 @@ long ksu_resume_recvmsg(struct ksu_call *call)
 	return ret;
 }
 
-static long ksu_resume_batch(struct ksu_call *call, unsigned int len)
+static long resume_batch(struct ksu_call *call, unsigned int len)
 {
 	if (len <= call->done)
 		return 0;
@@ -360,16 +360,16 @@ long ksu_resume_sendmmsg(struct ksu_call *call)
 	/* On a stream, the last message that was counted may have gone only in part. */
 	if (get_user(sent, &last->msg_len))
 		return -EFAULT;
-	ret = ksu_sendmsg_rest(call->args[0], &last->msg_hdr, call->args[3], sent, &whole);
+	ret = sendmsg_rest(call->args[0], &last->msg_hdr, call->args[3], sent, &whole);
 	if (ret > 0 && put_user(sent + ret, &last->msg_len))
 		return -EFAULT;
 	if (!whole)
 		return min(ret, 0);
 
-	return ksu_resume_batch(call, min_t(unsigned int, call->args[2], UIO_MAXIOV));
+	return resume_batch(call, min_t(unsigned int, call->args[2], UIO_MAXIOV));
 }
 
 long ksu_resume_recvmmsg(struct ksu_call *call)
 {
-	return ksu_resume_batch(call, call->args[2]);
+	return resume_batch(call, call->args[2]);
 }

@@ -17,9 +17,9 @@
 void __ksu_resume_note_tty_read(size_t wanted, long timeout)
 {
 	if (timeout == MAX_SCHEDULE_TIMEOUT)
-		ksu_resume_mark(ksu_resume_room(wanted));
+		ksu_resume_add_note(ksu_resume_room(wanted));
 	else
-		ksu_resume_mark_timed(ksu_resume_room(wanted) | KSU_RESUME_RENEWS, timeout);
+		ksu_resume_add_timed_note(ksu_resume_room(wanted) | KSU_RESUME_RENEWS, timeout);
 }
 
 /*
@@ -27,7 +27,7 @@ void __ksu_resume_note_tty_read(size_t wanted, long timeout)
  * fatal, and none of those that note it has a position. Anything else means
  * that another thread has reused the descriptor.
  */
-static long ksu_resume_file_io(struct ksu_call *call, struct file *file, struct iov_iter *iter)
+static long resume_file_io(struct ksu_call *call, struct file *file, struct iov_iter *iter)
 {
 	struct socket *sock = sock_from_file(file);
 	umode_t mode = file_inode(file)->i_mode;
@@ -46,29 +46,29 @@ static long ksu_resume_file_io(struct ksu_call *call, struct file *file, struct 
 	return vfs_iter_read(file, iter, NULL, 0);
 }
 
-static long ksu_resume_io(struct ksu_call *call, struct iov_iter *iter)
+static long resume_io(struct ksu_call *call, struct iov_iter *iter)
 {
 	struct file *file = fget(call->args[0]);
 	long ret;
 
 	if (!file)
 		return -EBADF;
-	ret = ksu_resume_file_io(call, file, iter);
+	ret = resume_file_io(call, file, iter);
 	fput(file);
 	return ret;
 }
 
-static long ksu_resume_buffer(struct ksu_call *call, int direction)
+static long resume_buffer(struct ksu_call *call, int direction)
 {
 	struct iov_iter iter;
 
 	if (!call->done)
 		return ksu_resume_repeat(call);
 	return import_ubuf(direction, (void __user *)call->args[1], call->args[2], &iter) ?:
-	       ksu_resume_io(call, &iter);
+	       resume_io(call, &iter);
 }
 
-static long ksu_resume_vector(struct ksu_call *call, int direction)
+static long resume_vector(struct ksu_call *call, int direction)
 {
 	struct iovec fast[UIO_FASTIOV], *iov = fast;
 	struct iov_iter iter;
@@ -81,33 +81,33 @@ static long ksu_resume_vector(struct ksu_call *call, int direction)
 			   ARRAY_SIZE(fast), &iov, &iter);
 	if (ret < 0)
 		return ret;
-	ret = ksu_resume_io(call, &iter);
+	ret = resume_io(call, &iter);
 	kfree(iov);
 	return ret;
 }
 
 long ksu_resume_read(struct ksu_call *call)
 {
-	return ksu_resume_buffer(call, ITER_DEST);
+	return resume_buffer(call, ITER_DEST);
 }
 
 long ksu_resume_readv(struct ksu_call *call)
 {
-	return ksu_resume_vector(call, ITER_DEST);
+	return resume_vector(call, ITER_DEST);
 }
 
 long ksu_resume_write(struct ksu_call *call)
 {
-	return ksu_resume_buffer(call, ITER_SOURCE);
+	return resume_buffer(call, ITER_SOURCE);
 }
 
 long ksu_resume_writev(struct ksu_call *call)
 {
-	return ksu_resume_vector(call, ITER_SOURCE);
+	return resume_vector(call, ITER_SOURCE);
 }
 
 /* Repeats the call for what is left of the length in @call->args[@index]. */
-static long ksu_resume_rest(struct ksu_call *call, unsigned int index)
+static long repeat_for_rest(struct ksu_call *call, unsigned int index)
 {
 	size_t len = min_t(size_t, call->args[index], MAX_RW_COUNT);
 
@@ -122,12 +122,12 @@ static long ksu_resume_rest(struct ksu_call *call, unsigned int index)
 /* These three have advanced their offsets themselves. */
 long ksu_resume_sendfile(struct ksu_call *call)
 {
-	return ksu_resume_rest(call, 3);
+	return repeat_for_rest(call, 3);
 }
 
 long ksu_resume_copy_file_range(struct ksu_call *call)
 {
-	return ksu_resume_rest(call, 4);
+	return repeat_for_rest(call, 4);
 }
 
 long ksu_resume_splice(struct ksu_call *call)
@@ -135,13 +135,13 @@ long ksu_resume_splice(struct ksu_call *call)
 	/* Once it has moved something, splice() does not wait for the pipe. */
 	if (call->done)
 		call->args[5] |= SPLICE_F_NONBLOCK;
-	return ksu_resume_rest(call, 4);
+	return repeat_for_rest(call, 4);
 }
 
 long ksu_resume_getrandom(struct ksu_call *call)
 {
 	call->args[0] += call->done;
-	return ksu_resume_rest(call, 1);
+	return repeat_for_rest(call, 1);
 }
 
 long ksu_resume_io_getevents(struct ksu_call *call)

@@ -22,7 +22,7 @@
  * Early in boot the clocks count ticks, which may come too fast. They can only
  * be corrected forward, so they start this far behind.
  */
-#define HEAD_START_NS	(100 * NSEC_PER_MSEC)
+#define START_LAG_NS	(100 * NSEC_PER_MSEC)
 #define SECS_PER_DAY	86400
 
 static_assert(sizeof(struct ksu_clock_sample) == 128);
@@ -178,17 +178,17 @@ void __init ksu_clock_start(void)
 	}
 	pause = raw_pause();
 	boot_ns = le64_to_cpu(saved.monotonic) + disciplined(pause);
-	advance(max_t(s64, pause - HEAD_START_NS, 0));
+	advance(max_t(s64, pause - START_LAG_NS, 0));
 }
 
 /* Makes up for the ticks that were lost before there was a proper clock source. */
-static int __init ksu_clock_catch_up(void)
+static int __init catch_up(void)
 {
 	if (carried)
 		advance(raw_pause());
 	return 0;
 }
-fs_initcall_sync(ksu_clock_catch_up);
+fs_initcall_sync(catch_up);
 
 static void __init adjust(struct __kernel_timex *txc)
 {
@@ -236,13 +236,13 @@ static void __init ntp_restore(const struct ksu_ntp_sample *ntp)
 }
 
 /* Every change of clock source clears the NTP state. The last is over by now. */
-static int __init ksu_clock_finish(void)
+static int __init finish_restore(void)
 {
 	if (!carried)
 		return 0;
 
 	times_offset = le64_to_cpu(saved.times) - times_at(le64_to_cpu(saved.monotonic));
-	ksu_clock_catch_up();
+	catch_up();
 	ntp_restore(&saved.ntp);
 
 	sys_tz.tz_minuteswest = le32_to_cpu(saved.tz_minuteswest);
@@ -251,4 +251,4 @@ static int __init ksu_clock_finish(void)
 	update_vsyscall_tz();
 	return 0;
 }
-late_initcall(ksu_clock_finish);
+late_initcall(finish_restore);

@@ -12,7 +12,7 @@
 
 #include "call.h"
 
-const char *ksu_unresumable_name(enum ksu_unresumable loss)
+const char *ksu_unresumable_name(enum ksu_unresumable why)
 {
 	static const char *const names[] = {
 		[KSU_UNRESUMABLE_LINGER]	= "a close() that lingers",
@@ -22,24 +22,24 @@ const char *ksu_unresumable_name(enum ksu_unresumable loss)
 		[KSU_UNRESUMABLE_RECV_BATCH]	= "a partial message of recvmmsg() on a stream",
 	};
 
-	return names[loss];
+	return names[why];
 }
 
 const char *ksu_resume_blocker(const struct task_struct *task)
 {
 	unsigned long flags = READ_ONCE(task->ksu.resume.flags);
 
-	return ksu_unresumable_name(FIELD_GET(KSU_RESUME_OBSTACLE, flags));
+	return ksu_unresumable_name(FIELD_GET(KSU_RESUME_BLOCKER, flags));
 }
 
-static void ksu_set_obstacle(enum ksu_unresumable loss)
+static void set_blocker(enum ksu_unresumable why)
 {
 	unsigned long *flags = &current->ksu.resume.flags;
 
-	WRITE_ONCE(*flags, (*flags & ~KSU_RESUME_OBSTACLE) | FIELD_PREP(KSU_RESUME_OBSTACLE, loss));
+	WRITE_ONCE(*flags, (*flags & ~KSU_RESUME_BLOCKER) | FIELD_PREP(KSU_RESUME_BLOCKER, why));
 }
 
-static void ksu_set_park_request(bool set)
+static void set_park_request(bool set)
 {
 	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
 
@@ -53,37 +53,37 @@ static void ksu_set_park_request(bool set)
 }
 
 /* Even if the pause is over: it may have cut short the call that dropped a lingering socket. */
-static void ksu_give_in(struct callback_head *work)
+static void renew_park_request(struct callback_head *work)
 {
 	kfree(work);
-	ksu_set_obstacle(KSU_UNRESUMABLE_NONE);
+	set_blocker(KSU_UNRESUMABLE_NONE);
 	if (!(current->flags & PF_EXITING))
-		ksu_set_park_request(true);
+		set_park_request(true);
 }
 
-static int ksu_give_in_later(void)
+static int renew_park_request_later(void)
 {
 	struct callback_head *work = kmalloc(sizeof(*work), GFP_ATOMIC);
 	int err;
 
 	if (!work)
 		return -ENOMEM;
-	init_task_work(work, ksu_give_in);
+	init_task_work(work, renew_park_request);
 	err = task_work_add(current, work, TWA_RESUME);
 	if (err)
 		kfree(work);
 	return err;
 }
 
-bool ksu_defer_pause(enum ksu_unresumable loss)
+bool ksu_defer_pause(enum ksu_unresumable why)
 {
-	if (!loss || !(READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK))
+	if (!why || !(READ_ONCE(current->jobctl) & JOBCTL_KSU_PARK))
 		return false;
-	if (!ksu_resume_blocker(current) && ksu_give_in_later()) {
-		ksu_resume_mark_cut_short(loss);
+	if (!ksu_resume_blocker(current) && renew_park_request_later()) {
+		ksu_resume_note_unresumable(why);
 		return false;
 	}
-	ksu_set_obstacle(loss);
-	ksu_set_park_request(false);
+	set_blocker(why);
+	set_park_request(false);
 	return !signal_pending(current);
 }
