@@ -22,6 +22,8 @@ static void ksu_timerfd_seal(struct ksu_save *s, void *live, ksu_id_t id)
 	struct hrtimer *timer = ksu_timerfd_hrtimer(ctx);
 	struct ksu_timerfd_rec rec;
 
+	lockdep_assert_irqs_disabled();
+
 	spin_lock(&ctx->wqh.lock);
 	rec = (struct ksu_timerfd_rec) {
 		.clock = ctx->clockid,

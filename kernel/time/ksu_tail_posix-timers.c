@@ -15,6 +15,8 @@ const struct k_clock *ksu_clockid_to_kclock(clockid_t clock)
 
 struct k_itimer *ksu_posix_timer_find(struct signal_struct *sig, timer_t id)
 {
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "looking up a POSIX timer without RCU");
+
 	return __posix_timers_find(&posix_timers_hashtable[hash(sig, id)], sig, id);
 }
 

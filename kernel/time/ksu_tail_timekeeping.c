@@ -7,6 +7,8 @@ static void __init ksu_tk_advance_raw(struct timekeeper *tk, s64 raw)
 {
 	struct timespec64 ts = ns_to_timespec64(raw);
 
+	lockdep_assert_held(&timekeeper_lock);
+
 	if (raw <= tk->raw_sec * NSEC_PER_SEC + (tk->tkr_raw.xtime_nsec >> tk->tkr_raw.shift))
 		return;
 	tk->raw_sec = ts.tv_sec;

@@ -91,6 +91,8 @@ bool ksu_vdso_owns(struct vm_area_struct *vma)
 {
 	const char *name;
 
+	mmap_assert_locked(vma->vm_mm);
+
 	if (forwarder_of(vma))
 		return true;
 	name = !vma->vm_file && vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
@@ -303,6 +305,8 @@ static int map_part(struct ksu_vdso_image *image, unsigned long addr, size_t siz
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *vma;
 	int err;
+
+	mmap_assert_write_locked(mm);
 
 	if (get_unmapped_area(NULL, addr, size, 0, MAP_FIXED) != addr)
 		return -EINVAL;

@@ -15,6 +15,8 @@ static void itimers_seal(struct ksu_save *s, void *live, ksu_id_t process)
 	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 	struct ksu_itimers_rec rec;
 
+	lockdep_assert_irqs_disabled();
+
 	spin_lock(&sighand->siglock);
 	rec = (struct ksu_itimers_rec) {
 		.real_armed = hrtimer_is_queued(&sig->real_timer),
@@ -59,6 +61,8 @@ static int itimers_link(struct ksu_restore *r, struct ksu_object *obj)
 
 static void arm_cpu_itimer(struct task_struct *task, unsigned int clock, u64 deadline, u64 interval)
 {
+	lockdep_assert_task_sighand_held(task);
+
 	task->signal->it[clock] = (struct cpu_itimer){ .expires = deadline, .incr = interval };
 	if (deadline)
 		set_process_cpu_timer(task, clock, &deadline, NULL);

@@ -29,6 +29,8 @@ static bool is_cpu_clock(clockid_t clock)
 
 static ktime_t deadline_of(struct k_itimer *timer)
 {
+	lockdep_assert_held(&timer->it_lock);
+
 	if (is_cpu_clock(timer->it_clock))
 		return min_t(u64, cpu_timer_getexpires(&timer->it.cpu), KTIME_MAX);
 	return max(timer->kclock->timer_remaining(timer, 0), 0);
@@ -37,6 +39,8 @@ static ktime_t deadline_of(struct k_itimer *timer)
 /* Not every series sets it_active for a CPU timer, or queues one that sends no signal. */
 static bool is_armed(struct k_itimer *timer)
 {
+	lockdep_assert_held(&timer->it_lock);
+
 	if (!is_cpu_clock(timer->it_clock))
 		return timer->it_active;
 	if (timer->it_sigev_notify == SIGEV_NONE)
@@ -49,6 +53,8 @@ static void seal_timer(struct ksu_save *s, void *live, ksu_id_t id)
 	const struct found_timer *found = live;
 	struct k_itimer *timer = found->timer;
 	struct ksu_posix_timer_rec rec;
+
+	lockdep_assert_irqs_disabled();
 
 	spin_lock(&timer->it_lock);
 	rec = (struct ksu_posix_timer_rec) {
@@ -112,10 +118,12 @@ static bool signal_rearms(struct signal_struct *sig, const kernel_siginfo_t *inf
 	return timer && info->si_sys_private && info->si_sys_private == timer->it_requeue_pending;
 }
 
-static void seal_queue(struct ksu_save *s, struct signal_struct *sig, struct sigpending *pending)
+static void seal_queue(struct ksu_save *s, struct task_struct *task, struct sigpending *pending)
 {
 	u32 ahead[_NSIG] = {};
 	struct sigqueue *q;
+
+	lockdep_assert_task_sighand_held(task);
 
 	list_for_each_entry(q, &pending->list, list) {
 		struct ksu_timer_signal_rec rec = {
@@ -125,7 +133,7 @@ static void seal_queue(struct ksu_save *s, struct signal_struct *sig, struct sig
 		if (!(q->flags & SIGQUEUE_PREALLOC))
 			continue;
 		rec.overrun = max(q->info.si_overrun, 0);
-		rec.rearms = signal_rearms(sig, &q->info);
+		rec.rearms = signal_rearms(task->signal, &q->info);
 		ksu_emit(s, timer_signal, 0, ksu_save_find(s, posix_timer, q), &rec);
 	}
 }
@@ -135,11 +143,13 @@ static void seal_signals(struct ksu_save *s, void *live, ksu_id_t process)
 	struct task_struct *thread, *task = live;
 	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 
+	lockdep_assert_irqs_disabled();
+
 	rcu_read_lock();
 	spin_lock(&sighand->siglock);
-	seal_queue(s, task->signal, &task->signal->shared_pending);
+	seal_queue(s, task, &task->signal->shared_pending);
 	for_each_thread(task, thread)
-		seal_queue(s, task->signal, &thread->pending);
+		seal_queue(s, task, &thread->pending);
 	spin_unlock(&sighand->siglock);
 	rcu_read_unlock();
 }
@@ -341,9 +351,12 @@ static void with_locked_timer(struct ksu_object *timer_obj, struct ksu_object *o
 	spin_unlock_irq(&timer->it_lock);
 }
 
-static void insert_signal(struct sigpending *pending, struct sigqueue *new, u32 position)
+static void insert_signal(struct task_struct *task, bool shared, struct sigqueue *new, u32 position)
 {
+	struct sigpending *pending = shared ? &task->signal->shared_pending : &task->pending;
 	struct sigqueue *q;
+
+	lockdep_assert_task_sighand_held(task);
 
 	list_for_each_entry(q, &pending->list, list)
 		if (q->info.si_signo == new->info.si_signo && !position--)
@@ -361,12 +374,13 @@ static void queue_signal(struct k_itimer *timer, struct ksu_object *obj)
 	struct sigqueue *q = timer->sigq;
 	unsigned long flags;
 
+	lockdep_assert_held(&timer->it_lock);
+
 	if (!task || !lock_task_sighand(task, &flags))
 		return;
 	q->info.si_overrun = rec->overrun;
 	q->info.si_sys_private = rec->rearms ? REQUEUE_PENDING : 0;
-	insert_signal(shared ? &task->signal->shared_pending : &task->pending, q,
-			  rec->position);
+	insert_signal(task, shared, q, rec->position);
 	signalfd_notify(task, q->info.si_signo);
 	unlock_task_sighand(task, &flags);
 }
@@ -410,6 +424,8 @@ static void arm_on_other_clock(struct k_itimer *timer, const struct ksu_posix_ti
 static void arm_timer(struct k_itimer *timer, struct ksu_object *obj)
 {
 	const struct ksu_posix_timer_rec *rec = ksu_rec(obj, posix_timer);
+
+	lockdep_assert_held(&timer->it_lock);
 
 	recharge_signal(timer, obj->live);
 	timer->it_interval = rec->interval;
