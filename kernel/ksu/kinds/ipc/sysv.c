@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Ids, keys and permissions of System V objects. Compiled as the tail of util.c.
+ * Saves and restores the ids, keys and permissions of System V objects.
  *
  * Nothing tells which process remembers which id, so every semaphore set and
  * message queue is carried. They are made again before the first process of the
  * new boot runs, and so keep their ids and keys.
  */
 
+#include <linux/ipc.h>
+#include <linux/rhashtable.h>
+#include <linux/user_namespace.h>
 #include <ksu/kinds/ipc.h>
+
+#include "../../../../ipc/util.h"
 
 void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id)
 {
@@ -55,7 +60,7 @@ struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object 
 
 	guard(rwsem_write)(&ids->rwsem);
 	if (idr_find(&ids->ipcs_idr, ipcid_to_idx(rec->id)) ||
-	    rhashtable_lookup_fast(&ids->key_ht, &rec->key, ipc_kht_params))
+	    rhashtable_lookup_fast(&ids->key_ht, &rec->key, ids->key_ht.p))
 		return NULL;
 
 	ids->next_id = rec->id;
