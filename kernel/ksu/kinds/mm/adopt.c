@@ -23,9 +23,12 @@ static bool join_frames(struct page *head)
 }
 
 /* The current task's cgroup pays at first, whether or not it has its own address space yet. */
-void ksu_payer_begin(struct ksu_payer *payer)
+void ksu_payer_begin(struct ksu_restore *r, struct ksu_payer *payer)
 {
-	*payer = (struct ksu_payer){ .own = get_mem_cgroup_from_current() };
+	*payer = (struct ksu_payer){
+		.table = IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_table(r) : NULL,
+		.own = get_mem_cgroup_from_current(),
+	};
 	payer->memcg = payer->own;
 	payer->outer = set_active_memcg(payer->own);
 }

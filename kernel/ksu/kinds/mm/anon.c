@@ -204,7 +204,7 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 }
 
 /* Folios that are on no LRU list yet. Others of a family may still claim them. */
-static LIST_HEAD(adopted);
+DEFINE_KSU_RESTORE_LIST(adopted_folios);
 
 /* Goes through the pages of a mapping that are not plain. @run is what is left of extent @next - 1. */
 struct anon_cursor {
@@ -213,6 +213,7 @@ struct anon_cursor {
 	size_t next;
 	struct ksu_run run;
 	struct ksu_payer payer;
+	struct list_head *adopted;
 };
 
 static unsigned long cursor_addr(const struct anon_cursor *c)
@@ -233,7 +234,7 @@ static int cursor_advance(struct anon_cursor *c, unsigned int nr)
 		}
 		if (!ksu_frames_kept(c->run.pfn, c->run.nr))
 			return -ENXIO;
-		ksu_payer_switch(&c->payer, ksu_run_payer(&c->run, c->payer.own));
+		ksu_payer_switch(&c->payer, ksu_run_payer(c->payer.table, &c->run, c->payer.own));
 	}
 	return 0;
 }
@@ -244,7 +245,7 @@ static struct folio *claim_exclusive(struct anon_cursor *c, bool huge)
 
 	if (!folio)
 		return NULL;
-	list_add_tail(&folio->lru, &adopted);
+	list_add_tail(&folio->lru, c->adopted);
 	__folio_mark_uptodate(folio);
 	ksu_add_exclusive_rmap(folio, c->vma, cursor_addr(c));
 	if (c->run.flags & KSU_EXTENT_LAZY_FREE)
@@ -266,7 +267,7 @@ static void adopt_shared(struct anon_cursor *c, pgoff_t index)
 		folio = ksu_adopt(pfn, false, &c->payer);
 	if (!folio)
 		return;
-	list_add_tail(&folio->lru, &adopted);
+	list_add_tail(&folio->lru, c->adopted);
 	__folio_mark_uptodate(folio);
 	__folio_set_swapbacked(folio);
 	folio->index = index - (pfn - folio_pfn(folio));
@@ -424,14 +425,14 @@ static int join_anon_set(struct ksu_restore *r, struct vm_area_struct *vma, stru
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec)
 {
-	struct anon_cursor c = { .vma = vma, .blob = &rec->pages };
+	struct anon_cursor c = { .vma = vma, .blob = &rec->pages, .adopted = adopted_folios(r) };
 	int err;
 
 	if (!rec->anon_set)
 		return 0;
-	ksu_payer_begin(&c.payer);
+	ksu_payer_begin(r, &c.payer);
 	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set)) ?:
-	      ksu_plain_restore(vma, c.blob, c.payer.own, &adopted, &c.run) ?: map_pages(&c);
+	      ksu_plain_restore(vma, c.blob, &c.payer, c.adopted, &c.run) ?: map_pages(&c);
 	ksu_payer_end(&c.payer);
 	if (err == -ENXIO || err == -EEXIST)
 		return ksu_restore_fail(r, -EINVAL, "frame %#llx, for the page at %#lx, %s",
@@ -441,10 +442,10 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 }
 
 /* Hands the pages of all address spaces to reclaim, the first time that it is called. */
-void ksu_anon_tidy(void)
+void ksu_anon_tidy(struct ksu_restore *r)
 {
-	if (list_empty(&adopted))
+	if (list_empty(adopted_folios(r)))
 		return;
-	ksu_adopt_finish(&adopted);
+	ksu_adopt_finish(adopted_folios(r));
 	lru_add_drain_all();
 }

@@ -65,9 +65,10 @@ struct account {
 	struct limit max, high;
 };
 
-/* By the id of the cgroup's record, and by the number of a payer. */
-static DEFINE_XARRAY(accounts);
-static DEFINE_XARRAY(payers);
+/* Maps the id of a cgroup's record to its struct account. */
+DEFINE_KSU_RESTORE_XARRAY(accounts);
+/* Maps the number of a payer to a struct mem_cgroup. The account has the reference. */
+DEFINE_KSU_RESTORE_XARRAY(payers);
 
 /* Whether this setting of a cgroup is restored here. */
 bool ksu_is_memory_limit(const char *file)
@@ -104,7 +105,7 @@ static int open_account(struct ksu_restore *r, struct ksu_object *cgroup)
 	css = css_tryget_online_from_dir(ksu_cgroup_path(cgroup)->dentry, &memory_cgrp_subsys);
 	if (IS_ERR(css))
 		return min(account->max.old, account->high.old) < PAGE_COUNTER_MAX ? PTR_ERR(css) : 0;
-	err = xa_insert(&accounts, cgroup->id, account, GFP_KERNEL);
+	err = xa_insert(accounts(r), cgroup->id, account, GFP_KERNEL);
 	if (err) {
 		css_put(css);
 		return err;
@@ -121,11 +122,11 @@ static int find_payer(struct ksu_restore *r, struct ksu_object *obj)
 	struct ksu_object *cgroup = obj->parent;
 	struct account *account = NULL;
 
-	while (cgroup && !(account = xa_load(&accounts, cgroup->id)))
+	while (cgroup && !(account = xa_load(accounts(r), cgroup->id)))
 		cgroup = ksu_image_object(&r->image, ksu_rec(cgroup, cgroup)->parent);
 	if (!account)
 		return 0;
-	return xa_insert(&payers, ksu_rec(obj, payer)->number, account->memcg, GFP_KERNEL);
+	return xa_insert(payers(r), ksu_rec(obj, payer)->number, account->memcg, GFP_KERNEL);
 }
 
 /* Makes the cgroups, before any task is in them, and lifts their limits. */
@@ -135,20 +136,28 @@ int ksu_charges_begin(struct ksu_restore *r)
 	       ksu_restore_each(r, KSU_TYPE_payer, find_payer);
 }
 
+/* Returns the table for ksu_payer_of(), so that callers need not find the slot for each run. */
+struct xarray *ksu_payer_table(struct ksu_restore *r)
+{
+	return payers(r);
+}
+
 /* Who pays for the pages of @run, without a reference; or NULL if the image does not say. */
-struct mem_cgroup *ksu_payer_of(const struct ksu_run *run)
+struct mem_cgroup *ksu_payer_of(struct xarray *table, const struct ksu_run *run)
 {
 	u32 number = FIELD_GET(KSU_EXTENT_PAYER, run->flags);
 
-	return number ? xa_load(&payers, number) ?: root_mem_cgroup : NULL;
+	if (!number)
+		return NULL;
+	return xa_load(table, number) ?: root_mem_cgroup;
 }
 
-static bool will_have_limit(struct mem_cgroup *memcg)
+static bool will_have_limit(struct ksu_restore *r, struct mem_cgroup *memcg)
 {
 	struct account *account;
 	unsigned long id;
 
-	xa_for_each(&accounts, id, account)
+	xa_for_each(accounts(r), id, account)
 		if (account->memcg == memcg)
 			return min(account->max.old, account->max.boot) < PAGE_COUNTER_MAX;
 	return false;
@@ -158,12 +167,12 @@ static bool will_have_limit(struct mem_cgroup *memcg)
  * Shared memory whose payer is not known may have been another's. It is charged
  * to the lowest cgroup from @memcg up where no limit can be hit for it.
  */
-struct mem_cgroup *ksu_payer_without_limit(struct mem_cgroup *memcg)
+struct mem_cgroup *ksu_payer_without_limit(struct ksu_restore *r, struct mem_cgroup *memcg)
 {
 	struct mem_cgroup *payer = memcg;
 
 	for (; memcg && !mem_cgroup_is_root(memcg); memcg = parent_mem_cgroup(memcg))
-		if (will_have_limit(memcg))
+		if (will_have_limit(r, memcg))
 			payer = parent_mem_cgroup(memcg);
 	return payer;
 }
@@ -183,14 +192,14 @@ static void set_limits(struct mem_cgroup *memcg, unsigned long max, unsigned lon
 	cmpxchg(&memcg->memory.high, PAGE_COUNTER_MAX, high);
 }
 
-static void commit_account(const struct account *account)
+static void commit_account(struct ksu_restore *r, const struct account *account)
 {
 	unsigned long usage = page_counter_read(&account->memcg->memory);
 	unsigned long max = choose_limit(&account->max, usage);
 
 	/* So near its limit, it may need to reclaim as soon as its tasks run. */
 	if (usage > max - max / 8)
-		ksu_anon_tidy();
+		ksu_anon_tidy(r);
 	set_limits(account->memcg, max, choose_limit(&account->high, usage));
 }
 
@@ -199,16 +208,14 @@ static void close_accounts(struct ksu_restore *r)
 	struct account *account;
 	unsigned long id;
 
-	xa_for_each(&accounts, id, account) {
+	xa_for_each(accounts(r), id, account) {
 		if (r->committed)
-			commit_account(account);
+			commit_account(r, account);
 		else
 			set_limits(account->memcg, account->max.boot, account->high.boot);
 		mem_cgroup_put(account->memcg);
 		kfree(account);
 	}
-	xa_destroy(&accounts);
-	xa_destroy(&payers);
 }
 
 static const struct ksu_kind payer_kind = {

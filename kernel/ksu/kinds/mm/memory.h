@@ -13,6 +13,8 @@
 
 #include "extent.h"
 
+struct ksu_payer;
+
 #define KSU_HUGE_NR		(1UL << PMD_ORDER)
 #define KSU_MAX_FILE_PAGES	((MAX_LFS_FILESIZE >> PAGE_SHIFT) + 1)
 
@@ -38,12 +40,13 @@ void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vm
 const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec);
-void ksu_anon_tidy(void);
+void ksu_anon_tidy(struct ksu_restore *r);
 pmd_t *ksu_alloc_pmd(struct mm_struct *mm, unsigned long addr);
 
 /* plain.c */
 int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
-		      struct mem_cgroup *memcg, struct list_head *adopted, struct ksu_run *fault);
+		      const struct ksu_payer *payer, struct list_head *adopted,
+		      struct ksu_run *fault);
 
 static inline bool ksu_run_is_plain(const struct ksu_run *run)
 {
@@ -73,21 +76,26 @@ void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj);
 
 /* charge.c, only with CONFIG_MEMCG */
 u32 ksu_payer_flags(struct folio *folio);
-struct mem_cgroup *ksu_payer_of(const struct ksu_run *run);
-struct mem_cgroup *ksu_payer_without_limit(struct mem_cgroup *memcg);
+struct xarray *ksu_payer_table(struct ksu_restore *r);
+struct mem_cgroup *ksu_payer_of(struct xarray *table, const struct ksu_run *run);
+struct mem_cgroup *ksu_payer_without_limit(struct ksu_restore *r, struct mem_cgroup *memcg);
 
 static inline u32 ksu_folio_payer(struct folio *folio)
 {
 	return IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_flags(folio) : 0;
 }
 
-static inline struct mem_cgroup *ksu_run_payer(const struct ksu_run *run, struct mem_cgroup *usual)
+static inline struct mem_cgroup *ksu_run_payer(struct xarray *table, const struct ksu_run *run,
+					       struct mem_cgroup *usual)
 {
-	return (IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_of(run) : NULL) ?: usual;
+	struct mem_cgroup *memcg = IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_of(table, run) : NULL;
+
+	return memcg ?: usual;
 }
 
 /* adopt.c */
 struct ksu_payer {
+	struct xarray *table;
 	/* The current task's cgroup, and the one that pays for the next folio. */
 	struct mem_cgroup *own, *memcg;
 	struct mem_cgroup *outer;
@@ -95,7 +103,7 @@ struct ksu_payer {
 	unsigned int credit;
 };
 
-void ksu_payer_begin(struct ksu_payer *payer);
+void ksu_payer_begin(struct ksu_restore *r, struct ksu_payer *payer);
 void ksu_payer_switch(struct ksu_payer *payer, struct mem_cgroup *memcg);
 void ksu_payer_end(struct ksu_payer *payer);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);

@@ -18,6 +18,7 @@ struct job {
 	struct vm_area_struct *vma;
 	const struct ksu_blob *blob;
 	struct mem_cgroup *memcg;
+	struct xarray *payers;
 	struct mutex lock;
 	size_t next;
 	u64 index;
@@ -142,7 +143,7 @@ static int map_run(struct slice *slice, pte_t *table)
 	struct ksu_run *run = &slice->run;
 	pte_t model = maybe_mkwrite(pfn_pte(0, vma->vm_page_prot), vma);
 	pgprot_t prot = pte_pgprot(run->flags & KSU_EXTENT_LAZY_FREE ? model : pte_mkdirty(model));
-	struct mem_cgroup *memcg = ksu_run_payer(run, slice->job->memcg);
+	struct mem_cgroup *memcg = ksu_run_payer(slice->job->payers, run, slice->job->memcg);
 
 	if (!ksu_frames_kept(run->pfn, run->nr))
 		return -ENXIO;
@@ -211,16 +212,24 @@ static unsigned int count_helpers(const struct ksu_blob *blob)
  * ksu_plain_restore() - adopt and map the plain pages of a mapping
  * @vma: The mapping, which has its anon_vma.
  * @blob: Its extents.
- * @memcg: Who pays for the page tables, and for pages whose payer is not known.
+ * @payer: Its own cgroup pays for the page tables, and for pages whose payer is not known.
  * @adopted: The list for ksu_adopt_finish().
  * @fault: Is set to the page at which an error occurs.
  *
  * Return: 0; -ENXIO if a frame was not kept; -EEXIST if it is taken; or -ENOMEM.
  */
 int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
-		      struct mem_cgroup *memcg, struct list_head *adopted, struct ksu_run *fault)
+		      const struct ksu_payer *payer, struct list_head *adopted,
+		      struct ksu_run *fault)
 {
-	struct job job = { vma, blob, memcg, .adopted = adopted, .fault = fault };
+	struct job job = {
+		.vma = vma,
+		.blob = blob,
+		.memcg = payer->own,
+		.payers = payer->table,
+		.adopted = adopted,
+		.fault = fault,
+	};
 	unsigned int i, nr = count_helpers(blob);
 	struct helper *helpers = kcalloc(nr, sizeof(*helpers), GFP_KERNEL | __GFP_NOWARN);
 

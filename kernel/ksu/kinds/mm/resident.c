@@ -86,16 +86,19 @@ void ksu_resident_lock(const struct ksu_vma_rec *rec)
 	mmap_read_unlock(current->mm);
 }
 
-static void read_ahead(struct file *file, pgoff_t index, unsigned long nr)
-{
-	static unsigned long budget = READ_AHEAD_LIMIT;
+/* The number of pages that count against READ_AHEAD_LIMIT so far. */
+DEFINE_KSU_RESTORE_SLOT(pages_read_ahead, unsigned long, NULL, NULL);
 
-	while (nr && budget) {
-		unsigned long step = min3(nr, budget, READ_AHEAD_STEP);
+static void read_ahead(struct ksu_restore *r, struct file *file, pgoff_t index, unsigned long nr)
+{
+	unsigned long *done = pages_read_ahead(r);
+
+	while (nr && *done < READ_AHEAD_LIMIT) {
+		unsigned long step = min3(nr, READ_AHEAD_LIMIT - *done, READ_AHEAD_STEP);
 
 		/* Most of it is libraries that many map: count those once. */
 		if (!xa_load(&file->f_mapping->i_pages, index))
-			budget -= step;
+			*done += step;
 		vfs_fadvise(file, PFN_PHYS(index), PFN_PHYS(step), POSIX_FADV_WILLNEED);
 		index += step;
 		nr -= step;
@@ -133,7 +136,7 @@ void ksu_resident_read_ahead(struct ksu_restore *r, struct ksu_object *obj)
 	memcg = get_mem_cgroup_from_mm(mm);
 	old = set_active_memcg(memcg);
 	ksu_for_each_extent(&run, &rec->resident)
-		read_ahead(file, rec->pgoff + run.index, run.nr);
+		read_ahead(r, file, rec->pgoff + run.index, run.nr);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
 	fput(file);

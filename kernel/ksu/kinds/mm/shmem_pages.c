@@ -98,10 +98,10 @@ const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec)
 }
 
 /* Folios that are on no LRU list yet. */
-static LIST_HEAD(adopted);
+DEFINE_KSU_RESTORE_LIST(adopted_folios);
 
 static int restore_run(struct ksu_restore *r, struct inode *inode, const struct ksu_run *run,
-		       struct ksu_payer *payer)
+		       struct ksu_payer *payer, struct list_head *adopted)
 {
 	bool huge = (run->flags & KSU_EXTENT_HUGE) && ksu_has_huge_pages();
 	int err;
@@ -119,7 +119,7 @@ static int restore_run(struct ksu_restore *r, struct inode *inode, const struct 
 		err = ksu_shmem_add_folio(inode, folio, run->index + i);
 		if (err)
 			return err;
-		list_add_tail(&folio->lru, &adopted);
+		list_add_tail(&folio->lru, adopted);
 		cond_resched();
 	}
 	return 0;
@@ -128,6 +128,7 @@ static int restore_run(struct ksu_restore *r, struct inode *inode, const struct 
 int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 			    const struct ksu_blob *blob)
 {
+	struct list_head *adopted = adopted_folios(r);
 	struct mem_cgroup *usual = NULL;
 	struct ksu_payer payer;
 	struct ksu_run run;
@@ -140,14 +141,15 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 	if (err)
 		return ksu_restore_fail(r, err, "no room on tmpfs for %ld KiB", K(nr_pages));
 
-	ksu_payer_begin(&payer);
+	ksu_payer_begin(r, &payer);
 	ksu_for_each_extent(&run, blob) {
 		if (IS_ENABLED(CONFIG_MEMCG) && !usual && !(run.flags & KSU_EXTENT_PAYER))
-			usual = ksu_payer_without_limit(payer.own);
-		ksu_payer_switch(&payer, ksu_run_payer(&run, usual));
+			usual = ksu_payer_without_limit(r, payer.own);
+		ksu_payer_switch(&payer, ksu_run_payer(payer.table, &run, usual));
 		/* The index of the pages is charged with them. */
 		set_active_memcg(payer.memcg);
-		err = restore_run(r, inode, &run, KSU_SHMEM_INSERT_CHARGES ? NULL : &payer);
+		err = restore_run(r, inode, &run, KSU_SHMEM_INSERT_CHARGES ? NULL : &payer,
+				  adopted);
 		if (err)
 			break;
 	}
@@ -158,5 +160,5 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 /* Not later: a spare reference would look like a pin, and keep a task from adding seals. */
 void ksu_shmem_pages_commit(struct ksu_restore *r)
 {
-	ksu_adopt_finish(&adopted);
+	ksu_adopt_finish(adopted_folios(r));
 }

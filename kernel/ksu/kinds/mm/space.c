@@ -312,7 +312,7 @@ static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
 	}
 	/* Last, since the tasks wait for their files but not for this. */
 	if (!ksu_image_next(&r->image, obj, KSU_TYPE_mm))
-		ksu_anon_tidy();
+		ksu_anon_tidy(r);
 }
 
 static const struct ksu_kind mm_kind = {
