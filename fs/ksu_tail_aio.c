@@ -174,7 +174,7 @@ static const struct ksu_kind ksu_aio_kind = {
 ksu_register_kind(aio_context, ksu_aio_kind);
 
 /* A child of fork() has the mapping, but not the context. */
-static const char *ksu_aio_mapping_obstacle(struct vm_area_struct *vma)
+static const char *ksu_aio_mapping_blocker(struct vm_area_struct *vma)
 {
 	struct kioctx *ctx;
 
@@ -190,7 +190,7 @@ static const char *ksu_aio_mapping_obstacle(struct vm_area_struct *vma)
 
 static struct ksu_mapper ksu_aio_mapper = {
 	.owns_file	= ksu_aio_owns_file,
-	.obstacle	= ksu_aio_mapping_obstacle,
+	.blocker	= ksu_aio_mapping_blocker,
 	.attach		= aio_ring_mremap,
 };
 

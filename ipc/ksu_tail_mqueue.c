@@ -113,7 +113,7 @@ static struct dentry *ksu_mq_next(struct dentry *root, struct dentry *prev)
 	return child;
 }
 
-static void ksu_mq_finish(struct ksu_save *s)
+static void ksu_mq_save_all(struct ksu_save *s)
 {
 	struct dentry *root = init_ipc_ns.mq_mnt->mnt_root, *child = NULL;
 
@@ -292,7 +292,7 @@ static const struct ksu_kind ksu_mq_kind = {
 	.stage		= KSU_STAGE_FILES,
 	.owns_file	= ksu_mq_owns_file,
 	.save_file	= ksu_mq_save_file,
-	.save_all	= ksu_mq_finish,
+	.save_all	= ksu_mq_save_all,
 	.validate	= ksu_mq_validate,
 	.create		= ksu_mq_create,
 	.open_file	= ksu_mq_open_file,

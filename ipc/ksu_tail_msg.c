@@ -49,7 +49,7 @@ static ksu_id_t ksu_msg_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	return id;
 }
 
-static void ksu_msg_finish(struct ksu_save *s)
+static void ksu_msg_save_all(struct ksu_save *s)
 {
 	ksu_ipc_save_all(s, &msg_ids(&init_ipc_ns), ksu_msg_save);
 }
@@ -161,7 +161,7 @@ static void ksu_msg_put(struct ksu_restore *r, struct ksu_object *obj)
 
 static const struct ksu_kind ksu_msg_kind = {
 	.stage		= KSU_STAGE_FILES,
-	.save_all	= ksu_msg_finish,
+	.save_all	= ksu_msg_save_all,
 	.validate	= ksu_msg_validate,
 	.reserve	= ksu_msg_reserve,
 	.link		= ksu_msg_link,

@@ -73,7 +73,7 @@ static ksu_id_t ksu_sem_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	return id;
 }
 
-static void ksu_sem_finish(struct ksu_save *s)
+static void ksu_sem_save_all(struct ksu_save *s)
 {
 	ksu_ipc_save_all(s, &sem_ids(&init_ipc_ns), ksu_sem_save);
 }
@@ -182,7 +182,7 @@ static void ksu_sem_put(struct ksu_restore *r, struct ksu_object *obj)
 static const struct ksu_kind ksu_sem_kind = {
 	.stage		= KSU_STAGE_FILES,
 	.save_task	= ksu_sem_save_task,
-	.save_all	= ksu_sem_finish,
+	.save_all	= ksu_sem_save_all,
 	.validate	= ksu_sem_validate,
 	.reserve	= ksu_sem_reserve,
 	.link		= ksu_sem_link,

@@ -80,7 +80,7 @@ static int ksu_shm_user(struct pid *pid)
 	return ksu_task_is_kept(task) ? 1 : -1;
 }
 
-static bool ksu_shm_is_wanted(struct shmid_kernel *shp)
+static bool ksu_shm_should_carry(struct shmid_kernel *shp)
 {
 	int first, last;
 
@@ -102,7 +102,7 @@ static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, k
 	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
 		struct shmid_kernel *shp = container_of(perm, struct shmid_kernel, shm_perm);
 
-		if (ksu_shm_is_wanted(shp))
+		if (ksu_shm_should_carry(shp))
 			ksu_shm_save_segment(s, shp);
 	}
 }
@@ -267,7 +267,7 @@ static int ksu_shm_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /* Ends the restore's attachment. The caller has locked the ids. */
-static void ksu_shm_let_go(struct shmid_kernel *shp, bool remove)
+static void ksu_shm_detach(struct shmid_kernel *shp, bool remove)
 {
 	shm_lock_by_ptr(shp);
 	shp->shm_nattch--;
@@ -302,7 +302,7 @@ static void ksu_shm_commit(struct ksu_restore *r, struct ksu_object *obj)
 		task_unlock(creator);
 	}
 	shm_unlock(shp);
-	ksu_shm_let_go(shp, false);
+	ksu_shm_detach(shp, false);
 }
 
 static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
@@ -315,7 +315,7 @@ static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
 	guard(rwsem_write)(&ids->rwsem);
 	ksu_shm_release_id(ids, ksu_ipc_perm(obj)->id);
 	if (obj->live)
-		ksu_shm_let_go(obj->live, true);
+		ksu_shm_detach(obj->live, true);
 }
 
 static const struct ksu_kind ksu_shm_segment_kind = {

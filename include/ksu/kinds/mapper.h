@@ -13,15 +13,15 @@ struct vm_area_struct;
  * @owns_file: Whether @file is of this kind. Its shared mappings are then made
  *	again by f_op->mmap(), and what they show is the kind's to save. Private
  *	ones are refused.
- * @obstacle: Names a mapping that cannot be made again, or returns NULL. Optional.
+ * @blocker: Names a mapping that cannot be made again, or returns NULL. Optional.
  * @attach: Runs after f_op->mmap(). Optional.
  * @node: Private.
  *
- * The mmap lock is held for @obstacle and @attach.
+ * The mmap lock is held for @blocker and @attach.
  */
 struct ksu_mapper {
 	bool (*owns_file)(struct file *file);
-	const char *(*obstacle)(struct vm_area_struct *vma);
+	const char *(*blocker)(struct vm_area_struct *vma);
 	int (*attach)(struct vm_area_struct *vma);
 	struct list_head node;
 };

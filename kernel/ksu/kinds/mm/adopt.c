@@ -12,7 +12,7 @@ static bool join_frames(struct page *head)
 	if (page_zone(head) != page_zone(nth_page(head, KSU_HUGE_NR - 1)))
 		return false;
 	for (i = 0; i < KSU_HUGE_NR; i++) {
-		if (!ksu_frame_is_free(nth_page(head, i)))
+		if (!ksu_frame_is_unclaimed(nth_page(head, i)))
 			return false;
 	}
 	for (i = 1; i < KSU_HUGE_NR; i++)
@@ -79,7 +79,7 @@ struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer)
 {
 	struct page *page = pfn_to_page(pfn);
 
-	if (huge ? !join_frames(page) : !ksu_frame_is_free(page))
+	if (huge ? !join_frames(page) : !ksu_frame_is_unclaimed(page))
 		return NULL;
 	charge(payer, page_folio(page));
 	return page_folio(page);

@@ -16,7 +16,7 @@
 #define MAX_FAULTS 64
 
 /* Stops a walk at a page that needs a fault before it can be kept. */
-#define NEEDS_FAULT 1
+#define STOP_FOR_FAULT 1
 
 /* Without a struct ksu_save in @out, a walk only makes the faults. */
 struct anon_walk {
@@ -37,7 +37,7 @@ static int refuse_page(struct anon_walk *w, const char *what)
 static int ask_for_fault(struct anon_walk *w, unsigned int flags)
 {
 	w->fault_flags = flags | FAULT_FLAG_REMOTE;
-	return w->out.s && w->out.s->dry_run ? 0 : NEEDS_FAULT;
+	return w->out.s && w->out.s->dry_run ? 0 : STOP_FOR_FAULT;
 }
 
 static int save_page(struct anon_walk *w, struct page *page, bool dirty, u32 flags)
@@ -146,7 +146,7 @@ static void walk_pages(struct anon_walk *w, unsigned long from, unsigned long en
 	/* What is droppable may go at any time, and the state of getrandom() has to. */
 	if (w->vma->vm_flags & VM_DROPPABLE)
 		return;
-	while (walk_page_range_vma(w->vma, from, end, &save_ops, w) == NEEDS_FAULT) {
+	while (walk_page_range_vma(w->vma, from, end, &save_ops, w) == STOP_FOR_FAULT) {
 		faults = w->addr == from ? faults + 1 : 0;
 		from = w->addr;
 		if (faults > MAX_FAULTS ||
@@ -158,7 +158,7 @@ static void walk_pages(struct anon_walk *w, unsigned long from, unsigned long en
 }
 
 /* Brings back what is swapped out or merged, as far as it can. */
-void ksu_anon_settle(struct vm_area_struct *vma, unsigned long start, unsigned long end)
+void ksu_anon_fault_in(struct vm_area_struct *vma, unsigned long start, unsigned long end)
 {
 	struct anon_walk w = { .vma = vma };
 
@@ -282,7 +282,7 @@ static struct folio *find_shared(struct anon_cursor *c)
 	struct page *page = pfn_to_page(c->run.pfn);
 	struct folio *folio;
 
-	if (ksu_frame_is_free(page))
+	if (ksu_frame_is_unclaimed(page))
 		adopt_shared(c, index);
 	folio = page_folio(page);
 	if (folio_anon_vma(folio) != c->vma->anon_vma->root || PageAnonExclusive(&folio->page) ||
@@ -442,7 +442,7 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 }
 
 /* Hands the pages of all address spaces to reclaim, the first time that it is called. */
-void ksu_anon_tidy(struct ksu_restore *r)
+void ksu_anon_add_to_lru(struct ksu_restore *r)
 {
 	if (list_empty(adopted_folios(r)))
 		return;

@@ -199,7 +199,7 @@ static void commit_account(struct ksu_restore *r, const struct account *account)
 
 	/* So near its limit, it may need to reclaim as soon as its tasks run. */
 	if (usage > max - max / 8)
-		ksu_anon_tidy(r);
+		ksu_anon_add_to_lru(r);
 	set_limits(account->memcg, max, choose_limit(&account->high, usage));
 }
 

@@ -35,18 +35,18 @@ void ksu_vmas_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id);
 int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj);
 
 /* anon.c. The caller holds the mmap lock, to restore for writing. */
-void ksu_anon_settle(struct vm_area_struct *vma, unsigned long start, unsigned long end);
+void ksu_anon_fault_in(struct vm_area_struct *vma, unsigned long start, unsigned long end);
 void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vma_rec *rec);
 const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
 int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec);
-void ksu_anon_tidy(struct ksu_restore *r);
+void ksu_anon_add_to_lru(struct ksu_restore *r);
 pmd_t *ksu_alloc_pmd(struct mm_struct *mm, unsigned long addr);
 
 /* plain.c */
 int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
 		      const struct ksu_payer *payer, struct list_head *adopted,
-		      struct ksu_run *fault);
+		      struct ksu_run *failed);
 
 static inline bool ksu_run_is_plain(const struct ksu_run *run)
 {
@@ -62,7 +62,7 @@ bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr);
 void ksu_swap_prepare(struct ksu_save *s);
 
 /* shmem_pages.c */
-void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end);
+void ksu_shmem_swap_in(struct inode *inode, pgoff_t index, pgoff_t end);
 void ksu_shmem_pages_save(struct ksu_save *s, struct inode *inode, struct ksu_blob *blob);
 const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec);
 int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
@@ -110,7 +110,7 @@ struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
 void ksu_adopt_finish(struct list_head *adopted);
 
 /* Whether nobody has claimed a frame that is known to be kept. */
-static inline bool ksu_frame_is_free(struct page *page)
+static inline bool ksu_frame_is_unclaimed(struct page *page)
 {
 	return !PageCompound(page) && page_ref_count(page) == 1 && !page->mapping;
 }

@@ -11,7 +11,7 @@
 #include "memory.h"
 
 /* Fewer are not worth waking another CPU for. */
-#define PAGES_PER_HELPER PHYS_PFN(SZ_8M)
+#define PAGES_PER_WORKER PHYS_PFN(SZ_8M)
 
 /* @lock guards the rest. The pages below @index, and the extents before @next, are taken. */
 struct job {
@@ -23,7 +23,7 @@ struct job {
 	size_t next;
 	u64 index;
 	struct list_head *adopted;
-	struct ksu_run *fault;
+	struct ksu_run *failed;
 	int err;
 };
 
@@ -38,7 +38,7 @@ struct slice {
 	struct mem_cgroup *memcg;
 };
 
-struct helper {
+struct worker {
 	struct work_struct work;
 	struct job *job;
 };
@@ -73,7 +73,7 @@ static void return_slice(struct slice *slice, int err)
 	list_splice_tail(&slice->adopted, job->adopted);
 	if (err && !job->err) {
 		job->err = err;
-		*job->fault = slice->run;
+		*job->failed = slice->run;
 	}
 }
 
@@ -118,7 +118,7 @@ static bool claim_page(struct slice *slice, struct page *page)
 	struct vm_area_struct *vma = slice->job->vma;
 	struct folio *folio = (struct folio *)page;
 
-	if (!ksu_frame_is_free(page) || !page_ref_freeze(page, 1))
+	if (!ksu_frame_is_unclaimed(page) || !page_ref_freeze(page, 1))
 		return false;
 	if (slice->uncounted && folio_nid(folio) != folio_nid(last_folio(slice)))
 		count_pages(slice);
@@ -189,23 +189,23 @@ static void map_slices(struct job *job)
 	}
 }
 
-static void help(struct work_struct *work)
+static void run_worker(struct work_struct *work)
 {
-	struct job *job = container_of(work, struct helper, work)->job;
+	struct job *job = container_of(work, struct worker, work)->job;
 	struct mem_cgroup *outer = set_active_memcg(job->memcg);
 
 	map_slices(job);
 	set_active_memcg(outer);
 }
 
-static unsigned int count_helpers(const struct ksu_blob *blob)
+static unsigned int count_workers(const struct ksu_blob *blob)
 {
 	u64 nr_pages = 0, most = num_online_cpus() - 1;
 	struct ksu_run run;
 
-	for (size_t i = 0; nr_pages < most * PAGES_PER_HELPER && ksu_extent_read(blob, i, &run); i++)
+	for (size_t i = 0; nr_pages < most * PAGES_PER_WORKER && ksu_extent_read(blob, i, &run); i++)
 		nr_pages += ksu_run_is_plain(&run) ? run.nr : 0;
-	return min(nr_pages / PAGES_PER_HELPER, most);
+	return min(nr_pages / PAGES_PER_WORKER, most);
 }
 
 /**
@@ -214,13 +214,13 @@ static unsigned int count_helpers(const struct ksu_blob *blob)
  * @blob: Its extents.
  * @payer: Its own cgroup pays for the page tables, and for pages whose payer is not known.
  * @adopted: The list for ksu_adopt_finish().
- * @fault: Is set to the page at which an error occurs.
+ * @failed: Is set to the page at which an error occurs.
  *
  * Return: 0; -ENXIO if a frame was not kept; -EEXIST if it is taken; or -ENOMEM.
  */
 int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
 		      const struct ksu_payer *payer, struct list_head *adopted,
-		      struct ksu_run *fault)
+		      struct ksu_run *failed)
 {
 	struct job job = {
 		.vma = vma,
@@ -228,20 +228,20 @@ int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
 		.memcg = payer->own,
 		.payers = payer->table,
 		.adopted = adopted,
-		.fault = fault,
+		.failed = failed,
 	};
-	unsigned int i, nr = count_helpers(blob);
-	struct helper *helpers = kcalloc(nr, sizeof(*helpers), GFP_KERNEL | __GFP_NOWARN);
+	unsigned int i, nr = count_workers(blob);
+	struct worker *workers = kcalloc(nr, sizeof(*workers), GFP_KERNEL | __GFP_NOWARN);
 
 	mutex_init(&job.lock);
-	for (i = 0; helpers && i < nr; i++) {
-		helpers[i].job = &job;
-		INIT_WORK(&helpers[i].work, help);
-		queue_work(system_unbound_wq, &helpers[i].work);
+	for (i = 0; workers && i < nr; i++) {
+		workers[i].job = &job;
+		INIT_WORK(&workers[i].work, run_worker);
+		queue_work(system_unbound_wq, &workers[i].work);
 	}
 	map_slices(&job);
 	while (i--)
-		cancel_work_sync(&helpers[i].work);
-	kfree(helpers);
+		cancel_work_sync(&workers[i].work);
+	kfree(workers);
 	return job.err;
 }

@@ -130,7 +130,7 @@ static void *policy_create(struct ksu_restore *r, struct ksu_object *obj)
 	return mpol_dup(&policy);
 }
 
-static int give_to_current(struct ksu_restore *r, struct ksu_object *obj)
+static int set_task_policy(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct mempolicy *policy = obj->live;
 
@@ -143,7 +143,7 @@ static int give_to_current(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-static int give_to_vma(struct ksu_object *obj, struct mempolicy *policy)
+static int set_vma_policy(struct ksu_object *obj, struct mempolicy *policy)
 {
 	struct mm_struct *mm = obj->parent->live;
 	struct vm_area_struct *vma;
@@ -160,8 +160,8 @@ static int give_to_vma(struct ksu_object *obj, struct mempolicy *policy)
 	return vma ? 0 : -EFAULT;
 }
 
-static int give_to_shmem(struct file *file, const struct ksu_numa_policy_rec *rec,
-			 struct mempolicy *policy)
+static int set_shmem_policy(struct file *file, const struct ksu_numa_policy_rec *rec,
+			    struct mempolicy *policy)
 {
 	/* It only serves to name the range. */
 	struct vm_area_struct range = {
@@ -176,11 +176,11 @@ static int policy_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	switch (obj->parent->type) {
 	case KSU_TYPE_task:
-		return ksu_restore_in_task(r, obj->parent->id, give_to_current, obj);
+		return ksu_restore_in_task(r, obj->parent->id, set_task_policy, obj);
 	case KSU_TYPE_vma:
-		return give_to_vma(obj->parent, obj->live);
+		return set_vma_policy(obj->parent, obj->live);
 	default:
-		return give_to_shmem(obj->parent->live, ksu_rec(obj, numa_policy), obj->live);
+		return set_shmem_policy(obj->parent->live, ksu_rec(obj, numa_policy), obj->live);
 	}
 }
 

@@ -40,7 +40,7 @@ static bool refuse_users_of(struct ksu_save *s, struct mm_struct *mm)
 	return false;
 }
 
-static void check_mappers(struct ksu_save *s, void *live, ksu_id_t id)
+static void check_mappings(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct address_space *mapping = live;
 	struct vm_area_struct *vma;
@@ -57,7 +57,7 @@ static void check_mappers(struct ksu_save *s, void *live, ksu_id_t id)
 void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode)
 {
 	if (!ksu_refuse_shared(s, inode, "memory"))
-		ksu_save_later(s, check_mappers, inode->i_mapping, 0);
+		ksu_save_later(s, check_mappings, inode->i_mapping, 0);
 }
 
 static void check_inode(struct ksu_save *s, const struct path *path)
@@ -124,11 +124,11 @@ ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path)
 
 ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file)
 {
-	ksu_id_t held, id = ksu_shmem_inode_save(s, &file->f_path);
+	ksu_id_t held_id, id = ksu_shmem_inode_save(s, &file->f_path);
 	struct inode *inode = file_inode(file);
 
-	if (is_on_tmpfs(inode) && ksu_save_once(s, shmem_held, inode, &held)) {
-		ksu_emit(s, shmem_held, held, id, &(struct ksu_shmem_held_rec){});
+	if (is_on_tmpfs(inode) && ksu_save_once(s, shmem_held, inode, &held_id)) {
+		ksu_emit(s, shmem_held, held_id, id, &(struct ksu_shmem_held_rec){});
 		/* sem_open() maps a file under a passing name, and then links it to its real one. */
 		ksu_tmpfs_links_save(s, &file->f_path);
 	}

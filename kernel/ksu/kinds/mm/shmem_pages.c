@@ -7,7 +7,7 @@
 #include "memory.h"
 
 /* Brings back what is swapped out, as far as it can. */
-void ksu_shmem_settle(struct inode *inode, pgoff_t index, pgoff_t end)
+void ksu_shmem_swap_in(struct inode *inode, pgoff_t index, pgoff_t end)
 {
 	struct folio *folio;
 	unsigned long at;

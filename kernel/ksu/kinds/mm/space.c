@@ -218,7 +218,7 @@ static int restore_exe(struct ksu_restore *r, ksu_id_t id)
 }
 
 /* Last, since they govern new mappings and not the ones that are restored. */
-static int restore_policy(struct mm_struct *mm, const struct ksu_mm_rec *rec)
+static int restore_defaults(struct mm_struct *mm, const struct ksu_mm_rec *rec)
 {
 	int err = 0;
 
@@ -247,7 +247,7 @@ static int fill_mm(struct ksu_restore *r, struct ksu_object *obj)
 			return err;
 	}
 	return ksu_vdso_restore(r, obj) ?: restore_exe(r, rec->exe) ?:
-	       restore_policy(current->mm, rec);
+	       restore_defaults(current->mm, rec);
 }
 
 int ksu_mm_install(struct ksu_restore *r, ksu_id_t id)
@@ -291,7 +291,7 @@ void ksu_mm_restore_dumpable(struct ksu_restore *r, ksu_id_t id)
 		set_dumpable(obj->live, ksu_rec(obj, mm)->dumpable);
 }
 
-/* mm_tidy() keeps only the structure, so that the mappings go with their last task. */
+/* mm_post_commit() keeps only the structure, so that the mappings go with their last task. */
 static void mm_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (!obj->live)
@@ -301,7 +301,7 @@ static void mm_put(struct ksu_restore *r, struct ksu_object *obj)
 	mmput(obj->live);
 }
 
-static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
+static void mm_post_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *vma;
 
@@ -312,7 +312,7 @@ static void mm_tidy(struct ksu_restore *r, struct ksu_object *obj)
 	}
 	/* Last, since the tasks wait for their files but not for this. */
 	if (!ksu_image_next(&r->image, obj, KSU_TYPE_mm))
-		ksu_anon_tidy(r);
+		ksu_anon_add_to_lru(r);
 }
 
 static const struct ksu_kind mm_kind = {
@@ -320,6 +320,6 @@ static const struct ksu_kind mm_kind = {
 	.prepare	= ksu_swap_prepare,
 	.validate	= mm_validate,
 	.put		= mm_put,
-	.post_commit	= mm_tidy,
+	.post_commit	= mm_post_commit,
 };
 ksu_register_kind(mm, mm_kind);

@@ -10,7 +10,7 @@
 #include "memory.h"
 
 /* How much is brought back before the running task gets its mmap lock again. */
-#define SETTLE_STEP SZ_16M
+#define PREPARE_STEP SZ_16M
 
 static const char *lack_of_room(struct mm_struct *mm, unsigned long nr)
 {
@@ -34,9 +34,9 @@ bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr)
 }
 
 /* Returns where to go on. */
-static unsigned long settle_vma(struct vm_area_struct *vma, unsigned long start, bool anon)
+static unsigned long prepare_vma(struct vm_area_struct *vma, unsigned long start, bool anon)
 {
-	unsigned long end = min(vma->vm_end, ALIGN(start + 1, SETTLE_STEP));
+	unsigned long end = min(vma->vm_end, ALIGN(start + 1, PREPARE_STEP));
 	bool shmem = vma->vm_file && shmem_mapping(vma->vm_file->f_mapping);
 
 	if (shmem) {
@@ -46,14 +46,14 @@ static unsigned long settle_vma(struct vm_area_struct *vma, unsigned long start,
 	}
 	anon = anon && vma->anon_vma;
 	if (shmem)
-		ksu_shmem_settle(file_inode(vma->vm_file), linear_page_index(vma, start),
-				 linear_page_index(vma, end));
+		ksu_shmem_swap_in(file_inode(vma->vm_file), linear_page_index(vma, start),
+				  linear_page_index(vma, end));
 	if (anon)
-		ksu_anon_settle(vma, start, end);
+		ksu_anon_fault_in(vma, start, end);
 	return shmem || anon ? end : vma->vm_end;
 }
 
-static void settle_mm(struct mm_struct *mm)
+static void prepare_mm(struct mm_struct *mm)
 {
 	unsigned long swapped = get_mm_counter(mm, MM_SWAPENTS), addr = 0;
 	bool anon = (swapped || ksu_merged_pages(mm)) && !lack_of_room(mm, swapped);
@@ -62,7 +62,7 @@ static void settle_mm(struct mm_struct *mm)
 	while (!mmap_read_lock_killable(mm)) {
 		vma = find_vma(mm, addr);
 		if (vma)
-			addr = settle_vma(vma, max(addr, vma->vm_start), anon);
+			addr = prepare_vma(vma, max(addr, vma->vm_start), anon);
 		mmap_read_unlock(mm);
 		if (!vma || fatal_signal_pending(current))
 			break;
@@ -92,7 +92,7 @@ void ksu_swap_prepare(struct ksu_save *s)
 	pid_t nr = 1;
 
 	while ((mm = ksu_next_kept_mm(&nr))) {
-		settle_mm(mm);
+		prepare_mm(mm);
 		mmput(mm);
 	}
 }

@@ -76,12 +76,12 @@ static bool is_mappable(struct file *file)
 }
 
 /* What keeps @vma from being carried, if it has a name. */
-static const char *vma_obstacle(struct vm_area_struct *vma)
+static const char *vma_blocker(struct vm_area_struct *vma)
 {
 	const struct ksu_mapper *mapper = mapper_of(vma->vm_file);
 
-	if (mapper && mapper->obstacle)
-		return mapper->obstacle(vma);
+	if (mapper && mapper->blocker)
+		return mapper->blocker(vma);
 	if (is_vm_hugetlb_page(vma))
 		return "hugetlb memory";
 	if (vma->vm_flags & (VM_UFFD_MISSING | VM_UFFD_WP | VM_UFFD_MINOR))
@@ -107,14 +107,14 @@ static bool can_map_again(struct vm_area_struct *vma)
 static bool check_vma(struct ksu_save *s, struct vm_area_struct *vma)
 {
 	unsigned long known = ksu_flags_restore(ksu_vma_flags, KSU_VMA_FLAGS) | DERIVED_FLAGS;
-	const char *obstacle = vma_obstacle(vma);
+	const char *blocker = vma_blocker(vma);
 	struct file *file = vma->vm_file;
 
 	if (mapper_of(file))
 		known |= MAPPER_FLAGS;
 
-	if (obstacle)
-		ksu_refuse(s, "%s cannot be carried", obstacle);
+	if (blocker)
+		ksu_refuse(s, "%s cannot be carried", blocker);
 	else if (file && !can_map_again(vma))
 		ksu_refuse(s, "a mapping of %pD cannot be carried", file);
 	else if (vma->vm_flags & ~known)
@@ -259,7 +259,7 @@ static int run_mapper(const struct ksu_mapper *mapper, struct vm_area_struct *vm
 
 	if (!err && mapper->attach)
 		err = mapper->attach(vma);
-	return err ?: vma_obstacle(vma) ? -EINVAL : 0;
+	return err ?: vma_blocker(vma) ? -EINVAL : 0;
 }
 
 static void account_vma(struct vm_area_struct *vma)

@@ -77,7 +77,7 @@ static const char *waiting_request_name(struct io_ring_ctx *ctx)
 bool ksu_io_uring_draining(void)
 {
 	struct io_tctx_node *node;
-	bool hopeless = false;
+	bool may_never_end = false;
 	unsigned long index;
 
 	if (!current->io_uring)
@@ -85,12 +85,13 @@ bool ksu_io_uring_draining(void)
 
 	/* Task work may take a ring off the list, and so @node is not used after it. */
 	xa_for_each(&current->io_uring->xa, index, node) {
-		hopeless |= node->ctx->flags & IORING_SETUP_IOPOLL || waiting_request_name(node->ctx);
+		may_never_end |= node->ctx->flags & IORING_SETUP_IOPOLL ||
+				 waiting_request_name(node->ctx);
 		if (node->ctx->submitter_task == current)
 			io_run_task_work_sig(node->ctx);
 	}
 	io_run_task_work();
-	return !hopeless && ksu_io_uring_in_flight(current);
+	return !may_never_end && ksu_io_uring_in_flight(current);
 }
 
 static void ring_check_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
@@ -207,16 +208,16 @@ static ksu_id_t emit_ring(struct ksu_save *s, struct io_ring_ctx *ctx)
 static ksu_id_t ring_save_file(struct ksu_save *s, struct file *file)
 {
 	struct io_ring_ctx *ctx = file->private_data;
-	const char *feature;
+	const char *blocker;
 
 	if (!ksu_refuse_shared(s, file, "the io_uring"))
 		check_users(s, ctx);
 
 	guard(mutex)(&ctx->uring_lock);
-	feature = ring_blocker(ctx);
-	if (!feature)
+	blocker = ring_blocker(ctx);
+	if (!blocker)
 		return emit_ring(s, ctx);
-	ksu_refuse(s, "an io_uring with %s cannot be carried", feature);
+	ksu_refuse(s, "an io_uring with %s cannot be carried", blocker);
 	return 0;
 }
 
@@ -336,7 +337,7 @@ static const struct ksu_kind ring_kind = {
 ksu_register_kind(io_uring, ring_kind);
 
 /* io_uring_mmap() starts at the first page, whatever the offset, and maps all entries. */
-static const char *mapping_obstacle(struct vm_area_struct *vma)
+static const char *mapping_blocker(struct vm_area_struct *vma)
 {
 	struct io_ring_ctx *ctx = vma->vm_file->private_data;
 
@@ -353,7 +354,7 @@ static const char *mapping_obstacle(struct vm_area_struct *vma)
 
 static struct ksu_mapper ring_mapper = {
 	.owns_file	= io_is_uring_fops,
-	.obstacle	= mapping_obstacle,
+	.blocker	= mapping_blocker,
 };
 
 ksu_register_mapper(ring_mapper);
