@@ -431,8 +431,11 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 	if (!rec->anon_set)
 		return 0;
 	ksu_payer_begin(r, &c.payer);
-	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set)) ?:
-	      ksu_plain_restore(vma, c.blob, &c.payer, c.adopted, &c.run) ?: map_pages(&c);
+	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set));
+	if (!err)
+		err = ksu_plain_restore(vma, c.blob, &c.payer, c.adopted, &c.run);
+	if (!err)
+		err = map_pages(&c);
 	ksu_payer_end(&c.payer);
 	if (err == -ENXIO || err == -EEXIST)
 		return ksu_restore_fail(r, -EINVAL, "frame %#llx, for the page at %#lx, %s",

@@ -96,15 +96,20 @@ static int open_account(struct ksu_restore *r, struct ksu_object *cgroup)
 
 	if (!account)
 		return -ENOMEM;
-	err = PTR_ERR_OR_ZERO(ksu_restore_get(r, cgroup->id)) ?:
-	      read_limit(cgroup, "memory.max", &account->max.old) ?:
+	err = PTR_ERR_OR_ZERO(ksu_restore_get(r, cgroup->id));
+	if (err)
+		return err;
+	err = read_limit(cgroup, "memory.max", &account->max.old) ?:
 	      read_limit(cgroup, "memory.high", &account->high.old);
 	if (err)
 		return err;
 
 	css = css_tryget_online_from_dir(ksu_cgroup_path(cgroup)->dentry, &memory_cgrp_subsys);
-	if (IS_ERR(css))
-		return min(account->max.old, account->high.old) < PAGE_COUNTER_MAX ? PTR_ERR(css) : 0;
+	if (IS_ERR(css)) {
+		bool had_limit = min(account->max.old, account->high.old) < PAGE_COUNTER_MAX;
+
+		return had_limit ? PTR_ERR(css) : 0;
+	}
 	err = xa_insert(accounts(r), cgroup->id, account, GFP_KERNEL);
 	if (err) {
 		css_put(css);
@@ -132,8 +137,11 @@ static int find_payer(struct ksu_restore *r, struct ksu_object *obj)
 /* Makes the cgroups, before any task is in them, and lifts their limits. */
 int ksu_charges_begin(struct ksu_restore *r)
 {
-	return ksu_restore_each(r, KSU_TYPE_cgroup, open_account) ?:
-	       ksu_restore_each(r, KSU_TYPE_payer, find_payer);
+	int err = ksu_restore_each(r, KSU_TYPE_cgroup, open_account);
+
+	if (err)
+		return err;
+	return ksu_restore_each(r, KSU_TYPE_payer, find_payer);
 }
 
 /* Returns the table for ksu_payer_of(), so that callers need not find the slot for each run. */

@@ -246,8 +246,13 @@ static int fill_mm(struct ksu_restore *r, struct ksu_object *obj)
 		if (err)
 			return err;
 	}
-	return ksu_vdso_restore(r, obj) ?: restore_exe(r, rec->exe) ?:
-	       restore_defaults(current->mm, rec);
+	err = ksu_vdso_restore(r, obj);
+	if (err)
+		return err;
+	err = restore_exe(r, rec->exe);
+	if (err)
+		return err;
+	return restore_defaults(current->mm, rec);
 }
 
 int ksu_mm_install(struct ksu_restore *r, ksu_id_t id)

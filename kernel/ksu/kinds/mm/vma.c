@@ -211,6 +211,7 @@ static const char *vma_validate(const struct ksu_image *image, const struct ksu_
 	const struct ksu_object *next = ksu_next_of_type(obj->sibling, KSU_TYPE_vma);
 	const struct ksu_vma_rec *rec = ksu_rec(obj, vma);
 	u64 nr = PHYS_PFN(rec->end - rec->start);
+	const char *reason;
 
 	if (!PAGE_ALIGNED(rec->start | rec->end) || rec->start >= rec->end ||
 	    rec->end > TASK_SIZE_MAX)
@@ -221,8 +222,10 @@ static const char *vma_validate(const struct ksu_image *image, const struct ksu_
 		return "a mapping has an impossible offset";
 	if (rec->resident.len && !rec->file)
 		return "a mapping has parts of a file, but no file";
-	return validate_flags(rec) ?: validate_name(rec->name) ?: ksu_anon_validate(rec) ?:
-	       ksu_extents_validate(&rec->resident, 0, nr, 0);
+	reason = validate_flags(rec) ?: validate_name(rec->name);
+	if (reason)
+		return reason;
+	return ksu_anon_validate(rec) ?: ksu_extents_validate(&rec->resident, 0, nr, 0);
 }
 
 static int attach_file(struct vm_area_struct *vma, struct file *file)
@@ -249,7 +252,9 @@ static int map_pages(struct vm_area_struct *vma)
 	if (!is_mappable(file) || (vma->vm_flags & VM_SHARED && !S_ISREG(file_inode(file)->i_mode)))
 		return -ENODEV;
 	err = mmap_file(file, vma);
-	return err ?: vma->vm_flags & VM_SPECIAL ? -ENODEV : 0;
+	if (err)
+		return err;
+	return vma->vm_flags & VM_SPECIAL ? -ENODEV : 0;
 }
 
 /* It may fill the page tables, so @vma is linked first: exit clears no others. */
@@ -259,7 +264,9 @@ static int run_mapper(const struct ksu_mapper *mapper, struct vm_area_struct *vm
 
 	if (!err && mapper->attach)
 		err = mapper->attach(vma);
-	return err ?: vma_blocker(vma) ? -EINVAL : 0;
+	if (err)
+		return err;
+	return vma_blocker(vma) ? -EINVAL : 0;
 }
 
 static void account_vma(struct vm_area_struct *vma)
@@ -288,12 +295,15 @@ static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct f
 			   calc_vm_prot_bits(0, rec->pkey));
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
 	if (file)
-		err = attach_file(vma, file) ?: mapper ? 0 : map_pages(vma);
+		err = attach_file(vma, file);
 	else
 		vma_set_anonymous(vma);
+	if (!err && file && !mapper)
+		err = map_pages(vma);
 	if (!err && *rec->name)
 		err = ksu_vma_set_name(vma, rec->name);
-	err = err ?: vma_link(current->mm, vma);
+	if (!err)
+		err = vma_link(current->mm, vma);
 	if (err) {
 		remove_vma(vma, false);
 		return ERR_PTR(err);
