@@ -21,6 +21,8 @@ static struct kioctx *ksu_aio_find(struct mm_struct *mm,
 {
 	struct kioctx_table *table = rcu_dereference(mm->ioctx_table);
 
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "an AIO context is looked up outside RCU");
+
 	for (unsigned int i = 0; table && i < table->nr; i++) {
 		struct kioctx *ctx = rcu_dereference(table->table[i]);
 

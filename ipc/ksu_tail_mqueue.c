@@ -105,6 +105,8 @@ static struct dentry *ksu_mq_next(struct dentry *root, struct dentry *prev)
 {
 	struct dentry *child;
 
+	lockdep_assert_held(&d_inode(root)->i_rwsem);
+
 	spin_lock(&root->d_lock);
 	child = prev ? d_next_sibling(prev) : d_first_child(root);
 	while (child && !simple_positive(child))
@@ -196,6 +198,8 @@ static struct dentry *ksu_mq_new(struct dentry *root, const struct ksu_mqueue_re
 	struct dentry *dentry;
 	int err;
 
+	lockdep_assert_held_write(&d_inode(root)->i_rwsem);
+
 	if (rec->unlinked)
 		dentry = d_alloc_name(root, rec->name) ?: ERR_PTR(-ENOMEM);
 	else
@@ -216,6 +220,8 @@ static struct dentry *ksu_mq_new(struct dentry *root, const struct ksu_mqueue_re
 
 static void ksu_mq_remove(struct dentry *dentry)
 {
+	lockdep_assert_held_write(&d_inode(dentry->d_parent)->i_rwsem);
+
 	if (!d_unlinked(dentry))
 		vfs_unlink(&nop_mnt_idmap, d_inode(dentry->d_parent), dentry, NULL);
 }

@@ -35,6 +35,8 @@ static ksu_id_t ksu_msg_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	struct pid *sender, *receiver;
 	ksu_id_t id;
 
+	lockdep_assert_held(&msg_ids(&init_ipc_ns).rwsem);
+
 	ipc_lock_object(perm);
 	sender = get_pid(msq->q_lspid);
 	receiver = get_pid(msq->q_lrpid);
@@ -75,6 +77,8 @@ static int ksu_msg_reserve(struct ksu_restore *r, struct ksu_object *obj)
 static int __init ksu_msg_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key };
+
+	lockdep_assert_held_write(&msg_ids(&init_ipc_ns).rwsem);
 
 	return ksu_without_limit(init_ipc_ns.msg_ctlmni, INT_MAX, newque(&init_ipc_ns, &params));
 }

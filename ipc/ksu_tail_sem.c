@@ -27,6 +27,8 @@ static int ksu_sem_save_undos(struct ksu_save *s, struct sem_array *sma, int ind
 	int value = sma->sems[index].semval;
 	struct sem_undo *undo;
 
+	lockdep_assert_held(&sma->sem_perm.lock);
+
 	list_for_each_entry(undo, &sma->list_id, list_id) {
 		struct ksu_sem_undo_rec rec = {
 			.list = ksu_save_find(s, sem_undo_list, undo->ulp),
@@ -68,6 +70,8 @@ static ksu_id_t ksu_sem_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	};
 	ksu_id_t id = ksu_emit(s, sem_set, 0, 0, &rec);
 
+	lockdep_assert_held(&sem_ids(&init_ipc_ns).rwsem);
+
 	for (int index = 0; index < sma->sem_nsems; index++)
 		ksu_sem_save_one(s, sma, index, id);
 	return id;
@@ -106,6 +110,8 @@ static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key, .u.nsems = ksu_rec(obj, sem_set)->size };
 	struct ipc_namespace *ns = &init_ipc_ns;
+
+	lockdep_assert_held_write(&sem_ids(ns).rwsem);
 
 	return ksu_without_limit(ns->sc_semmni, INT_MAX,
 			ksu_without_limit(ns->sc_semmns, INT_MAX, newary(ns, &params)));

@@ -25,6 +25,8 @@ static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_re
 {
 	struct kern_ipc_perm *perm = &shp->shm_perm;
 
+	lockdep_assert_held(&perm->lock);
+
 	*rec = (struct ksu_shm_segment_rec){
 		.atime = shp->shm_atim,
 		.dtime = shp->shm_dtim,
@@ -83,6 +85,8 @@ static int ksu_shm_user(struct pid *pid)
 static bool ksu_shm_should_carry(struct shmid_kernel *shp)
 {
 	int first, last;
+
+	lockdep_assert_held(&shm_ids(shp->ns).rwsem);
 
 	shm_lock_by_ptr(shp);
 	first = ksu_shm_user(shp->shm_cprid);
@@ -145,6 +149,8 @@ core_initcall(ksu_shm_reserve_ids);
 
 static void ksu_shm_release_id(struct ipc_ids *ids, int id)
 {
+	lockdep_assert_held_write(&ids->rwsem);
+
 	if (!idr_find(&ids->ipcs_idr, ipcid_to_idx(id)))
 		idr_remove(&ids->ipcs_idr, ipcid_to_idx(id));
 }
@@ -154,6 +160,8 @@ static void ksu_shm_take_key(struct ipc_ids *ids, key_t key)
 {
 	struct kern_ipc_perm *perm;
 	int idx;
+
+	lockdep_assert_held_write(&ids->rwsem);
 
 	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
 		if (key == IPC_PRIVATE || perm->key != key)
@@ -167,6 +175,9 @@ static void ksu_shm_take_key(struct ipc_ids *ids, key_t key)
 /* As IPC_RMID. It drops the two locks of shm_lock_by_ptr(), out of sparse's sight. */
 static inline void ksu_shm_remove(struct shmid_kernel *shp)
 {
+	lockdep_assert_held_write(&shm_ids(shp->ns).rwsem);
+	lockdep_assert_held(&shp->shm_perm.lock);
+
 	do_shm_rmid(shp->ns, &shp->shm_perm);
 	__release(&shp->shm_perm.lock);
 	__release(RCU);
@@ -175,6 +186,9 @@ static inline void ksu_shm_remove(struct shmid_kernel *shp)
 static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struct file *memory)
 {
 	struct kern_ipc_perm *perm = &shp->shm_perm;
+
+	lockdep_assert_held_write(&shm_ids(shp->ns).rwsem);
+	lockdep_assert_held(&perm->lock);
 
 	fput(shp->shm_file);
 	shp->shm_file = get_file(memory);
@@ -193,6 +207,8 @@ static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struc
 static int ksu_shm_new_id(struct ipc_namespace *ns, key_t key)
 {
 	struct ipc_params params = { key, SHM_NORESERVE, { SHMMIN } };
+
+	lockdep_assert_held_write(&shm_ids(ns).rwsem);
 
 	return ksu_without_limit(ns->shm_ctlmni, INT_MAX,
 			ksu_without_limit(ns->shm_ctlall, ULONG_MAX,
@@ -269,6 +285,8 @@ static int ksu_shm_link(struct ksu_restore *r, struct ksu_object *obj)
 /* Ends the restore's attachment. The caller has locked the ids. */
 static void ksu_shm_detach(struct shmid_kernel *shp, bool remove)
 {
+	lockdep_assert_held_write(&shm_ids(shp->ns).rwsem);
+
 	shm_lock_by_ptr(shp);
 	shp->shm_nattch--;
 	if (remove || (shp->shm_perm.mode & SHM_DEST))

@@ -49,6 +49,8 @@ static void ksu_set_max_inodes(struct shmem_sb_info *sbinfo, unsigned long limit
 {
 	unsigned long used = sbinfo->max_inodes * KSU_SHMEM_INODE_COST - ksu_shmem_inode_room(sbinfo);
 
+	lockdep_assert_held(&sbinfo->stat_lock);
+
 	sbinfo->max_inodes = limit ? max(limit, DIV_ROUND_UP(used, KSU_SHMEM_INODE_COST)) : 0;
 	ksu_shmem_inode_room(sbinfo) = limit ? sbinfo->max_inodes * KSU_SHMEM_INODE_COST - used : 0;
 }
@@ -56,6 +58,8 @@ static void ksu_set_max_inodes(struct shmem_sb_info *sbinfo, unsigned long limit
 static void ksu_set_max_blocks(struct shmem_sb_info *sbinfo, unsigned long limit)
 {
 	unsigned long used = percpu_counter_sum_positive(&sbinfo->used_blocks);
+
+	lockdep_assert_held(&sbinfo->stat_lock);
 
 	sbinfo->max_blocks = limit ? max(limit, used) : 0;
 }

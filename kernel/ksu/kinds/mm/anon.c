@@ -162,6 +162,8 @@ void ksu_anon_fault_in(struct vm_area_struct *vma, unsigned long start, unsigned
 {
 	struct anon_walk w = { .vma = vma };
 
+	mmap_assert_locked(vma->vm_mm);
+
 	walk_pages(&w, start, end);
 }
 
@@ -181,6 +183,8 @@ static ksu_id_t save_anon_set(struct ksu_save *s, struct anon_vma *anon_vma)
 void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vma_rec *rec)
 {
 	struct anon_walk w = { .out = { s, &rec->pages }, .vma = vma };
+
+	mmap_assert_locked(vma->vm_mm);
 
 	if (!vma->anon_vma || (vma->vm_flags & VM_MAYSHARE))
 		return;
@@ -427,6 +431,8 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 {
 	struct anon_cursor c = { .vma = vma, .blob = &rec->pages, .adopted = adopted_folios(r) };
 	int err;
+
+	mmap_assert_write_locked(vma->vm_mm);
 
 	if (!rec->anon_set)
 		return 0;

@@ -233,6 +233,8 @@ int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
 	unsigned int i, nr = count_workers(blob);
 	struct worker *workers = kcalloc(nr, sizeof(*workers), GFP_KERNEL | __GFP_NOWARN);
 
+	mmap_assert_write_locked(vma->vm_mm);
+
 	mutex_init(&job.lock);
 	for (i = 0; workers && i < nr; i++) {
 		workers[i].job = &job;

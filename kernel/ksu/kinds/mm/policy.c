@@ -64,6 +64,8 @@ static void policy_save_task(struct ksu_save *s, struct task_struct *task, ksu_i
 
 void ksu_policy_save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t id)
 {
+	mmap_assert_locked(vma->vm_mm);
+
 	if (vma->vm_policy)
 		save_policy(s, vma->vm_policy, id, 0, 0);
 }

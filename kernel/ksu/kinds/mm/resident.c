@@ -55,6 +55,8 @@ void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ks
 {
 	struct ksu_extent_writer out = { s, blob };
 
+	mmap_assert_locked(vma->vm_mm);
+
 	if (vma_is_anonymous(vma))
 		return;
 	/* Shared memory stays in place, and is mapped again as it is touched. */

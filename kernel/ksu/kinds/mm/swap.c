@@ -39,6 +39,8 @@ static unsigned long prepare_vma(struct vm_area_struct *vma, unsigned long start
 	unsigned long end = min(vma->vm_end, ALIGN(start + 1, PREPARE_STEP));
 	bool shmem = vma->vm_file && shmem_mapping(vma->vm_file->f_mapping);
 
+	mmap_assert_locked(vma->vm_mm);
+
 	if (shmem) {
 		unsigned long nr = READ_ONCE(SHMEM_I(file_inode(vma->vm_file))->swapped);
 

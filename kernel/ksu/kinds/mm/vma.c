@@ -80,6 +80,8 @@ static const char *vma_blocker(struct vm_area_struct *vma)
 {
 	const struct ksu_mapper *mapper = mapper_of(vma->vm_file);
 
+	mmap_assert_locked(vma->vm_mm);
+
 	if (mapper && mapper->blocker)
 		return mapper->blocker(vma);
 	if (is_vm_hugetlb_page(vma))
@@ -139,6 +141,8 @@ static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm
 		.pkey = vma_pkey(vma),
 		.name = name,
 	};
+
+	mmap_assert_locked(mm);
 
 	strscpy(name, ksu_vma_name(vma), sizeof(name));
 	if (*name)
@@ -262,6 +266,8 @@ static int run_mapper(const struct ksu_mapper *mapper, struct vm_area_struct *vm
 {
 	int err = can_map_again(vma) ? mmap_file(vma->vm_file, vma) : -ENODEV;
 
+	mmap_assert_write_locked(vma->vm_mm);
+
 	if (!err && mapper->attach)
 		err = mapper->attach(vma);
 	if (err)
@@ -287,6 +293,8 @@ static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct f
 	const struct ksu_mapper *mapper = mapper_of(file);
 	struct vm_area_struct *vma = vm_area_alloc(current->mm);
 	int err = 0;
+
+	mmap_assert_write_locked(current->mm);
 
 	if (!vma)
 		return ERR_PTR(-ENOMEM);

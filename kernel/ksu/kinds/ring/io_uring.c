@@ -114,6 +114,8 @@ static void ring_check_task(struct ksu_save *s, struct task_struct *task, ksu_id
 
 static const char *ring_blocker(struct io_ring_ctx *ctx)
 {
+	lockdep_assert_held(&ctx->uring_lock);
+
 	if (ctx->flags & IORING_SETUP_SQPOLL)
 		return "a polling thread (SQPOLL)";
 	if (ctx->flags & IORING_SETUP_IOPOLL)
@@ -193,6 +195,8 @@ static ksu_id_t emit_ring(struct ksu_save *s, struct io_ring_ctx *ctx)
 		.drain_next = ctx->drain_next,
 		.drain_disabled = ctx->drain_disabled,
 	};
+
+	lockdep_assert_held(&ctx->uring_lock);
 
 	if (ctx->submitter_task && !rec.issuer)
 		ksu_refuse(s, "the single issuer of the io_uring is gone or not kept");
