@@ -132,8 +132,11 @@ static int ksu_epoll_add_item(struct ksu_restore *r, struct ksu_object *obj)
 	loop_check_gen++;
 	if (!is_file_epoll(file) || !ep_loop_check(ep, file->private_data)) {
 		guard(mutex)(&ep->mtx);
-		err = ep_find(ep, file, rec->fd) ? -EEXIST :
-		      ksu_without_limit(max_user_watches, LONG_MAX, ep_insert(ep, &event, file, rec->fd, 1));
+		if (ep_find(ep, file, rec->fd))
+			err = -EEXIST;
+		else
+			err = ksu_without_limit(max_user_watches, LONG_MAX,
+						ep_insert(ep, &event, file, rec->fd, 1));
 	}
 	clear_tfile_check_list();
 	loop_check_gen++;

@@ -34,7 +34,7 @@ struct checksum {
 /* By the address of the inode. That holds no reference, and so may come to mean another. */
 static DEFINE_XARRAY(checksums);
 /* Likewise, but of kept files: whether anyone runs it. Every process opens its own libc. */
-static DEFINE_XARRAY(answers);
+static DEFINE_XARRAY(executable_inodes);
 
 static s64 ctime_ns(const struct inode *inode)
 {
@@ -146,7 +146,7 @@ void ksu_code_prepare(struct ksu_save *s)
 	}
 }
 
-static bool is_mapped_to_run(struct address_space *mapping)
+static bool has_executable_mapping(struct address_space *mapping)
 {
 	struct vm_area_struct *vma;
 
@@ -158,15 +158,15 @@ static bool is_mapped_to_run(struct address_space *mapping)
 	return vma;
 }
 
-static bool is_run(struct ksu_save *s, struct file *file)
+static bool is_executed(struct ksu_save *s, struct file *file)
 {
 	unsigned long key = (unsigned long)file_inode(file);
-	void *answer = xa_load(&answers, key);
+	void *answer = xa_load(&executable_inodes, key);
 
 	if (!answer) {
-		answer = xa_mk_value(is_mapped_to_run(file->f_mapping));
-		if (!ksu_save_on_undo(s, forget, &answers, 0))
-			xa_store(&answers, key, answer, GFP_KERNEL | __GFP_NOWARN);
+		answer = xa_mk_value(has_executable_mapping(file->f_mapping));
+		if (!ksu_save_on_undo(s, forget, &executable_inodes, 0))
+			xa_store(&executable_inodes, key, answer, GFP_KERNEL | __GFP_NOWARN);
 	}
 	return xa_to_value(answer);
 }
@@ -175,7 +175,7 @@ void ksu_code_save(struct ksu_save *s, struct file *file, struct ksu_named_file_
 {
 	struct inode *inode = file_inode(file);
 
-	if (!may_be_code(file) || !mapping_mapped(file->f_mapping) || !is_run(s, file))
+	if (!may_be_code(file) || !mapping_mapped(file->f_mapping) || !is_executed(s, file))
 		return;
 
 	rec->is_code = true;
@@ -196,6 +196,7 @@ static bool is_untouched(const struct inode *inode, const struct ksu_named_file_
 int ksu_code_verify(struct file *file, const struct ksu_named_file_rec *rec)
 {
 	u32 crc;
+	int err;
 
 	if (!rec->is_code)
 		return 0;
@@ -203,5 +204,9 @@ int ksu_code_verify(struct file *file, const struct ksu_named_file_rec *rec)
 		return -ESTALE;
 	if (is_untouched(file_inode(file), rec))
 		return 0;
-	return read_crc(file, &crc) ?: crc == rec->crc ? 0 : -ESTALE;
+
+	err = read_crc(file, &crc);
+	if (err)
+		return err;
+	return crc == rec->crc ? 0 : -ESTALE;
 }

@@ -21,16 +21,16 @@
 #include "requests.h"
 
 /* Without a @path it is for every socket in the tree of @process. */
-struct permit {
+struct disconnect {
 	struct list_head node;
 	struct pid *process;
 	struct path path;
 	bool accepted;
 };
 
-static LIST_HEAD(permits);
+static LIST_HEAD(disconnects);
 
-/* During a walk: the inodes that the permits cover. */
+/* During a walk: the inodes that the disconnects cover. */
 static DEFINE_XARRAY(covered);
 
 static unsigned long index_of(const struct inode *inode)
@@ -56,71 +56,71 @@ struct file *ksu_get_file_of(struct task_struct *process, int fd)
 	return NULL;
 }
 
-static int resolve_fd(struct permit *permit, struct task_struct *process, int fd)
+static int resolve_fd(struct disconnect *disconnect, struct task_struct *process, int fd)
 {
 	struct file *file = ksu_get_file_of(process, fd);
 
 	if (!file)
 		return -EBADF;
 	if (can_be_disconnected(file)) {
-		permit->path = file->f_path;
-		path_get(&permit->path);
+		disconnect->path = file->f_path;
+		path_get(&disconnect->path);
 	}
 	fput(file);
-	return permit->path.dentry ? 0 : -ENOTSOCK;
+	return disconnect->path.dentry ? 0 : -ENOTSOCK;
 }
 
-static int resolve(struct permit *permit, const struct ksu_disconnect *request)
+static int resolve(struct disconnect *disconnect, const struct ksu_disconnect *request)
 {
 	struct task_struct *process;
 
 	guard(rcu)();
-	permit->process = get_pid(find_vpid(request->pid));
-	process = pid_task(permit->process, PIDTYPE_TGID);
+	disconnect->process = get_pid(find_vpid(request->pid));
+	process = pid_task(disconnect->process, PIDTYPE_TGID);
 	if (!process || process->flags & PF_KTHREAD)
 		return -ESRCH;
 	if (!ksu_task_is_kept(process))
 		return -ECHILD;
-	return request->fd == -1 ? 0 : resolve_fd(permit, process, request->fd);
+	return request->fd == -1 ? 0 : resolve_fd(disconnect, process, request->fd);
 }
 
 /* The process must be marked. */
 int ksu_disconnect_propose(const void __user *from, size_t size)
 {
 	struct ksu_disconnect request;
-	struct permit *permit;
+	struct disconnect *disconnect;
 	int err = copy_struct_from_user(&request, sizeof(request), from, size);
 
 	if (err)
 		return err;
-	permit = kzalloc(sizeof(*permit), GFP_KERNEL);
-	if (!permit)
+	disconnect = kzalloc(sizeof(*disconnect), GFP_KERNEL);
+	if (!disconnect)
 		return -ENOMEM;
-	list_add(&permit->node, &permits);
-	return resolve(permit, &request);
+	list_add(&disconnect->node, &disconnects);
+	return resolve(disconnect, &request);
 }
 
-static bool has_mark(const struct permit *permit, u8 marks)
+static bool has_mark(const struct disconnect *disconnect, u8 marks)
 {
 	struct task_struct *process;
 
 	guard(rcu)();
-	process = pid_task(permit->process, PIDTYPE_TGID);
+	process = pid_task(disconnect->process, PIDTYPE_TGID);
 	return process && READ_ONCE(process->ksu.marks) & marks;
 }
 
 void ksu_disconnects_settle(bool accept)
 {
-	struct permit *permit, *next;
+	struct disconnect *disconnect, *next;
 
-	list_for_each_entry_safe(permit, next, &permits, node) {
-		permit->accepted |= accept;
-		if (permit->accepted && has_mark(permit, KSU_MARK_KEEP))
+	list_for_each_entry_safe(disconnect, next, &disconnects, node) {
+		disconnect->accepted |= accept;
+		if (disconnect->accepted && has_mark(disconnect, KSU_MARK_KEEP))
 			continue;
-		list_del(&permit->node);
-		path_put(&permit->path);
-		put_pid(permit->process);
-		kfree(permit);
+		list_del(&disconnect->node);
+		path_put(&disconnect->path);
+		put_pid(disconnect->process);
+		kfree(disconnect);
 	}
 }
 
@@ -171,46 +171,49 @@ static void uncover_all(struct ksu_save *s, void *live, ksu_id_t id)
 	xa_destroy(&covered);
 }
 
-/* Finds out what the permits cover, now that the kept tasks hold still. */
+/* Finds out what the disconnects cover, now that the kept tasks hold still. */
 void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 {
-	const struct permit *permit;
+	const struct disconnect *disconnect;
 
 	if (ksu_save_on_undo(s, uncover_all, NULL, 0))
 		return;
-	list_for_each_entry(permit, &permits, node) {
-		if (!permit->path.dentry)
-			cover_tree(s, tree, permit->process);
-		else if (has_mark(permit, KSU_MARK_KEEP | KSU_MARK_CHECK))
-			cover(s, d_inode(permit->path.dentry));
+	list_for_each_entry(disconnect, &disconnects, node) {
+		if (!disconnect->path.dentry)
+			cover_tree(s, tree, disconnect->process);
+		else if (has_mark(disconnect, KSU_MARK_KEEP | KSU_MARK_CHECK))
+			cover(s, d_inode(disconnect->path.dentry));
 	}
 }
 
-static bool is_permitted(struct ksu_where *where)
+static bool may_disconnect(struct ksu_where *where)
 {
-	struct file *file = where->kind == KSU_BLOCKER_FD ? fget_task(where->task, where->fd) : NULL;
-	bool permitted = false;
+	bool allowed = false;
+	struct file *file;
 
+	if (where->kind != KSU_BLOCKER_FD)
+		return false;
+	file = fget_task(where->task, where->fd);
 	if (!file)
 		return false;
 	if (can_be_disconnected(file)) {
-		permitted = xa_load(&covered, index_of(file_inode(file)));
+		allowed = xa_load(&covered, index_of(file_inode(file)));
 		where->flags |= KSU_BLOCKER_DISCONNECTABLE;
 	}
 	fput(file);
-	return permitted;
+	return allowed;
 }
 
 bool ksu_disconnect_or_refuse(struct ksu_save *s, const char *fmt, ...)
 {
 	unsigned int flags = s->where.flags;
-	bool permitted = is_permitted(&s->where);
+	bool allowed = may_disconnect(&s->where);
 	va_list args;
 
 	va_start(args, fmt);
-	if (!permitted)
+	if (!allowed)
 		ksu_refuse(s, "%pV", &(struct va_format){ fmt, &args });
 	va_end(args);
 	s->where.flags = flags;
-	return permitted;
+	return allowed;
 }

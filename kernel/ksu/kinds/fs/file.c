@@ -154,7 +154,7 @@ static void save_owner(struct ksu_save *s, struct file *file, ksu_id_t id)
 }
 
 /* Sockets, rings and the like are numbered as they are made. A pidfd goes by its pid. */
-static bool has_passing_ino(struct file *file)
+static bool has_pseudo_ino(struct file *file)
 {
 	return file->f_path.mnt->mnt_flags & MNT_INTERNAL && IS_ERR(pidfd_pid(file));
 }
@@ -188,7 +188,7 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.pos = file->f_pos;
 	rec.cred = ksu_cred_save(s, file->f_cred);
 	rec.random_access = !!(file->f_mode & FMODE_RANDOM);
-	if (has_passing_ino(file))
+	if (has_pseudo_ino(file))
 		rec.ino = file_inode(file)->i_ino;
 	rec.sequential_access = is_sequential(file);
 	rec.no_reuse = !!(file->f_mode & FMODE_NOREUSE);
@@ -229,7 +229,7 @@ static int adjust_file(struct file *file, const struct ksu_file_rec *rec, const 
 	if (rec->random_access)
 		file->f_mode |= FMODE_RANDOM;
 	file->f_pos = rec->pos;
-	if (has_passing_ino(file))
+	if (has_pseudo_ino(file))
 		ksu_set_ino(file_inode(file), rec->ino);
 	put_cred(xchg(&file->f_cred, get_cred(cred)));
 	return 0;

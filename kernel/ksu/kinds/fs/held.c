@@ -63,7 +63,7 @@ static void *held_create(struct ksu_restore *r, struct ksu_object *obj)
 	return held;
 }
 
-static void let_go(struct held *held)
+static void release_held(struct held *held)
 {
 	list_del(&held->node);
 	fput(held->file);
@@ -78,7 +78,7 @@ static void held_put(struct ksu_restore *r, struct ksu_object *obj)
 	if (held && r->committed)
 		list_add(&held->node, &held_files);
 	else if (held)
-		let_go(held);
+		release_held(held);
 }
 
 static const struct ksu_kind held_kind = {
@@ -97,7 +97,7 @@ int ksu_held_release(void)
 	guard(mutex)(&held_lock);
 	list_for_each_entry_safe(held, next, &held_files, node) {
 		nr_sockets += !!ksu_file_sock(held->file);
-		let_go(held);
+		release_held(held);
 	}
 	return nr_sockets;
 }
@@ -144,7 +144,7 @@ static bool would_replace(const struct sock *sk, const struct address *wanted, s
 	       device_of(sk, wanted) == device_of(held, &present);
 }
 
-static bool take(int fd, const struct sock *sk, const struct address *wanted)
+static bool take_held(int fd, const struct sock *sk, const struct address *wanted)
 {
 	struct held *held;
 
@@ -155,7 +155,7 @@ static bool take(int fd, const struct sock *sk, const struct address *wanted)
 		if (!ksu_is_privileged() ||
 		    replace_fd(fd, held->file, get_close_on_exec(fd) ? O_CLOEXEC : 0) < 0)
 			return false;
-		let_go(held);
+		release_held(held);
 		return true;
 	}
 	return false;
@@ -173,7 +173,7 @@ bool ksu_take_held_socket(int fd, struct sockaddr __user *name, int len)
 	sock = sockfd_lookup(fd, &err);
 	if (!sock)
 		return false;
-	taken = take(fd, sock->sk, &wanted);
+	taken = take_held(fd, sock->sk, &wanted);
 	sockfd_put(sock);
 	return taken;
 }

@@ -20,9 +20,9 @@
 #include "lock.h"
 
 /* The image, while it holds locks. */
-static const struct ksu_image *holder;
-static DECLARE_RWSEM(holder_sem);
-static DECLARE_WAIT_QUEUE_HEAD(holder_wait);
+static const struct ksu_image *waiting_image;
+static DECLARE_RWSEM(waiting_image_sem);
+static DECLARE_WAIT_QUEUE_HEAD(restore_wait);
 
 static void save_lock(struct ksu_save *s, const struct file_lock *lock, ksu_id_t id)
 {
@@ -95,7 +95,7 @@ static const char *lock_validate(const struct ksu_image *image, const struct ksu
 
 static int lock_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
-	holder = &r->image;
+	waiting_image = &r->image;
 	return 0;
 }
 
@@ -109,14 +109,14 @@ static bool conflicts(const struct ksu_file_lock_rec *rec, const struct file_loc
 	       rec->start <= request->fl_end && request->fl_start <= rec->end;
 }
 
-static bool image_holds(const struct file_lock *request)
+static bool conflicts_with_image(const struct file_lock *request)
 {
 	struct ksu_object *obj;
 
-	guard(rwsem_read)(&holder_sem);
-	if (!holder)
+	guard(rwsem_read)(&waiting_image_sem);
+	if (!waiting_image)
 		return false;
-	ksu_for_each_object(obj, holder, file_lock)
+	ksu_for_each_object(obj, waiting_image, file_lock)
 		if (conflicts(ksu_rec(obj, file_lock), request))
 			return true;
 	return false;
@@ -131,12 +131,12 @@ static bool image_holds(const struct file_lock *request)
  */
 int ksu_lock_wait(const struct file_lock *request, bool can_sleep)
 {
-	if (likely(!READ_ONCE(holder)) || ksu_flc(request, type) == F_UNLCK ||
-	    !image_holds(request))
+	if (likely(!READ_ONCE(waiting_image)) || ksu_flc(request, type) == F_UNLCK ||
+	    !conflicts_with_image(request))
 		return 0;
 	if (!can_sleep)
 		return -EAGAIN;
-	return wait_event_interruptible(holder_wait, !READ_ONCE(holder));
+	return wait_event_interruptible(restore_wait, !READ_ONCE(waiting_image));
 }
 
 static int lock_link(struct ksu_restore *r, struct ksu_object *obj)
@@ -162,11 +162,11 @@ static int lock_link(struct ksu_restore *r, struct ksu_object *obj)
 	return err;
 }
 
-static void lock_hand_over(struct ksu_restore *r)
+static void end_reservation(struct ksu_restore *r)
 {
-	scoped_guard(rwsem_write, &holder_sem)
-		WRITE_ONCE(holder, NULL);
-	wake_up_all(&holder_wait);
+	scoped_guard(rwsem_write, &waiting_image_sem)
+		WRITE_ONCE(waiting_image, NULL);
+	wake_up_all(&restore_wait);
 }
 
 static const struct ksu_kind lock_kind = {
@@ -174,8 +174,8 @@ static const struct ksu_kind lock_kind = {
 	.validate	= lock_validate,
 	.reserve	= lock_reserve,
 	.link		= lock_link,
-	.commit_all	= lock_hand_over,
-	.cleanup	= lock_hand_over,
+	.commit_all	= end_reservation,
+	.cleanup	= end_reservation,
 };
 
 ksu_register_kind(file_lock, lock_kind);

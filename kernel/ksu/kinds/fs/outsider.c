@@ -13,40 +13,39 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/tie.h>
 
-struct holding {
+struct use {
 	struct hlist_node node;
 	const void *object;
 	const struct ksu_outsider *outsider;
 };
 
 /* Filled on first use and emptied when the walk ends. Walks never overlap. */
-static DEFINE_HASHTABLE(holdings, 10);
+static DEFINE_HASHTABLE(uses, 10);
 static bool indexed;
 
-static const struct ksu_outsider *find_holder(const void *object)
+static const struct ksu_outsider *find_outsider(const void *object)
 {
-	struct holding *holding;
+	struct use *use;
 
-	hash_for_each_possible(holdings, holding, node, (unsigned long)object)
-		if (holding->object == object)
-			return holding->outsider;
+	hash_for_each_possible(uses, use, node, (unsigned long)object)
+		if (use->object == object)
+			return use->outsider;
 	return NULL;
 }
 
 /* Returns whether @object is new. */
-static bool add_holding(struct ksu_save *s, const void *object,
-			const struct ksu_outsider *outsider)
+static bool add_use(struct ksu_save *s, const void *object, const struct ksu_outsider *outsider)
 {
-	struct holding *holding;
+	struct use *use;
 
-	if (!object || find_holder(object))
+	if (!object || find_outsider(object))
 		return false;
-	holding = ksu_save_alloc(s, sizeof(*holding));
-	if (!holding)
+	use = ksu_save_alloc(s, sizeof(*use));
+	if (!use)
 		return false;
-	holding->object = object;
-	holding->outsider = outsider;
-	hash_add(holdings, &holding->node, (unsigned long)object);
+	use->object = object;
+	use->outsider = outsider;
+	hash_add(uses, &use->node, (unsigned long)object);
 	return true;
 }
 
@@ -60,14 +59,14 @@ static void index_task(struct ksu_save *s, struct task_struct *task)
 	outsider->pid = task_tgid_nr(task);
 	get_task_comm(outsider->comm, task);
 
-	add_holding(s, READ_ONCE(task->fs), outsider);
-	if (!add_holding(s, READ_ONCE(task->files), outsider))
+	add_use(s, READ_ONCE(task->fs), outsider);
+	if (!add_use(s, READ_ONCE(task->files), outsider))
 		return;
 	for (unsigned int fd = 0; (file = ksu_next_file(task, &fd)); fd++) {
 		/* A mere name gives no access to what lies behind it. */
-		if (!ksu_file_is_held(task, file) && add_holding(s, file, outsider) &&
+		if (!ksu_file_is_held(task, file) && add_use(s, file, outsider) &&
 		    !(file->f_mode & FMODE_PATH))
-			add_holding(s, file_inode(file), outsider);
+			add_use(s, file_inode(file), outsider);
 		fput(file);
 		cond_resched();
 	}
@@ -88,9 +87,9 @@ static struct task_struct *next_task_by_id(pid_t *nr)
 	return task;
 }
 
-static void forget_holdings(struct ksu_save *s, void *live, ksu_id_t id)
+static void forget_uses(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	hash_init(holdings);
+	hash_init(uses);
 	indexed = false;
 }
 
@@ -99,7 +98,7 @@ static void index_outsiders(struct ksu_save *s)
 	struct task_struct *task;
 	pid_t nr = 1;
 
-	if (ksu_save_on_undo(s, forget_holdings, NULL, 0))
+	if (ksu_save_on_undo(s, forget_uses, NULL, 0))
 		return;
 	indexed = true;
 	while ((task = next_task_by_id(&nr))) {
@@ -113,7 +112,7 @@ const struct ksu_outsider *ksu_outsider_of(struct ksu_save *s, const void *objec
 {
 	if (!indexed)
 		index_outsiders(s);
-	return find_holder(object);
+	return find_outsider(object);
 }
 
 bool ksu_refuse_shared(struct ksu_save *s, const void *object, const char *what)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _KSU_PERMIT_H
-#define _KSU_PERMIT_H
+#ifndef _KSU_FS_REQUESTS_H
+#define _KSU_FS_REQUESTS_H
 
 #include <ksu/engine/save.h>
 
@@ -24,4 +24,4 @@ void ksu_ties_save(struct ksu_save *s);
 
 struct file *ksu_get_file_of(struct task_struct *process, int fd);
 
-#endif /* _KSU_PERMIT_H */
+#endif /* _KSU_FS_REQUESTS_H */

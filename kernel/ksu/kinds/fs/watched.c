@@ -25,7 +25,7 @@
 #define CONTENT_EVENTS	(IN_ATTRIB | IN_CLOSE_WRITE | IN_MODIFY)
 
 /* @newest is the latest change time that was seen. */
-struct survey {
+struct scan {
 	u64 digest;
 	ktime_t newest;
 };
@@ -73,16 +73,16 @@ static void describe(struct traits *traits, const struct inode *inode, bool time
 }
 
 /* A sum, since a directory in memory may come back in another order. */
-static void add_file(struct survey *survey, const char *name, const struct traits *traits)
+static void add_file(struct scan *scan, const char *name, const struct traits *traits)
 {
 	siphash_key_t key = {};
 
 	key.key[0] = siphash(name, strlen(name), &key);
-	survey->digest += siphash(traits, sizeof(*traits), &key);
-	survey->newest = max_t(ktime_t, survey->newest, le64_to_cpu(traits->ctime));
+	scan->digest += siphash(traits, sizeof(*traits), &key);
+	scan->newest = max_t(ktime_t, scan->newest, le64_to_cpu(traits->ctime));
 }
 
-static int add_entry(struct survey *survey, struct dentry *dir, const char *name, u32 mask)
+static int add_entry(struct scan *scan, struct dentry *dir, const char *name, u32 mask)
 {
 	struct traits traits = {};
 	struct dentry *entry;
@@ -99,7 +99,7 @@ static int add_entry(struct survey *survey, struct dentry *dir, const char *name
 			describe(&traits, d_inode(entry), false);
 		dput(entry);
 	}
-	add_file(survey, name, &traits);
+	add_file(scan, name, &traits);
 	return 0;
 }
 
@@ -110,7 +110,7 @@ struct batch {
 	char names[2048];
 };
 
-static bool note_name(struct dir_context *context, const char *name, int len, loff_t pos, u64 ino,
+static bool add_to_batch(struct dir_context *context, const char *name, int len, loff_t pos, u64 ino,
 		      unsigned int type)
 {
 	struct batch *batch = container_of(context, struct batch, context);
@@ -123,26 +123,26 @@ static bool note_name(struct dir_context *context, const char *name, int len, lo
 	return true;
 }
 
-static int read_entries(struct survey *survey, struct file *dir, u32 mask)
+static int read_entries(struct scan *scan, struct file *dir, u32 mask)
 {
 	struct batch *batch __free(kfree) = kzalloc(sizeof(*batch), GFP_KERNEL);
 	int err;
 
 	if (!batch)
 		return -ENOMEM;
-	batch->context.actor = note_name;
+	batch->context.actor = add_to_batch;
 	do {
 		batch->used = 0;
 		err = iterate_dir(dir, &batch->context);
 		for (size_t at = 0; !err && at < batch->used; at += strlen(batch->names + at) + 1)
-			err = add_entry(survey, dir->f_path.dentry, batch->names + at, mask);
+			err = add_entry(scan, dir->f_path.dentry, batch->names + at, mask);
 		cond_resched();
 	} while (!err && batch->used);
 	/* It has just been deleted. */
 	return err == -ENOENT ? 0 : err;
 }
 
-static int add_entries(struct survey *survey, const struct path *path, u32 mask)
+static int add_entries(struct scan *scan, const struct path *path, u32 mask)
 {
 	struct file *dir = dentry_open(path, O_RDONLY | O_NOATIME | __FMODE_NONOTIFY,
 				       current_cred());
@@ -150,12 +150,12 @@ static int add_entries(struct survey *survey, const struct path *path, u32 mask)
 
 	if (IS_ERR(dir))
 		return PTR_ERR(dir);
-	err = read_entries(survey, dir, mask);
+	err = read_entries(scan, dir, mask);
 	ksu_fput_sync(dir);
 	return err;
 }
 
-static int take_survey(struct survey *survey, const struct path *path, u32 mask)
+static int scan_path(struct scan *scan, const struct path *path, u32 mask)
 {
 	struct inode *inode = d_inode(path->dentry);
 	/* The stash changes the times of a root. Those of any other tell about its entries. */
@@ -170,19 +170,19 @@ static int take_survey(struct survey *survey, const struct path *path, u32 mask)
 		identify(&traits, inode);
 	if (mask & own)
 		describe(&traits, inode, times);
-	add_file(survey, "", &traits);
+	add_file(scan, "", &traits);
 
 	if (S_ISDIR(inode->i_mode) && mask & (CONTENT_EVENTS | (times ? 0 : ENTRY_EVENTS)))
-		return add_entries(survey, path, mask);
+		return add_entries(scan, path, mask);
 	return 0;
 }
 
 int ksu_watched_digest(const struct path *path, u32 mask, u64 *digest)
 {
-	struct survey survey = {};
-	int err = take_survey(&survey, path, mask);
+	struct scan scan = {};
+	int err = scan_path(&scan, path, mask);
 
-	*digest = survey.digest | 1;
+	*digest = scan.digest | 1;
 	return err;
 }
 
@@ -191,13 +191,13 @@ static bool has_changed_in_this_boot(const struct path *path, u32 mask)
 {
 	struct timespec64 boot = ktime_to_timespec64(ktime_mono_to_real(ksu_clock_boot_ns()));
 	struct inode *inode = d_inode(path->dentry);
-	struct survey survey = {};
+	struct scan scan = {};
 
-	if (!is_on_disk(inode) || take_survey(&survey, path, mask))
+	if (!is_on_disk(inode) || scan_path(&scan, path, mask))
 		return true;
 	if (mask & (ENTRY_EVENTS | CONTENT_EVENTS))
-		survey.newest = max(survey.newest, timespec64_to_ktime(inode_get_ctime(inode)));
-	return survey.newest >= timespec64_to_ktime(timestamp_truncate(boot, inode));
+		scan.newest = max(scan.newest, timespec64_to_ktime(inode_get_ctime(inode)));
+	return scan.newest >= timespec64_to_ktime(timestamp_truncate(boot, inode));
 }
 
 bool ksu_watched_has_changed(const struct path *path, u32 mask, u64 digest)
