@@ -32,9 +32,9 @@ struct checksum {
 };
 
 /* By the address of the inode. That holds no reference, and so may come to mean another. */
-static DEFINE_XARRAY(checksums);
+DEFINE_KSU_SAVE_XARRAY(checksums);
 /* Likewise, but of kept files: whether anyone runs it. Every process opens its own libc. */
-static DEFINE_XARRAY(executable_inodes);
+DEFINE_KSU_SAVE_XARRAY(executable_inodes);
 
 static s64 ctime_ns(const struct inode *inode)
 {
@@ -75,27 +75,22 @@ static int read_crc(struct file *file, u32 *crc)
 	return len;
 }
 
-static void forget(struct ksu_save *s, void *cache, ksu_id_t id)
-{
-	xa_destroy(cache);
-}
-
 /* 0 if there is a blocker instead. */
 static u32 checksum_of(struct ksu_save *s, struct file *file)
 {
 	struct inode *inode = file_inode(file);
-	struct checksum *sum = xa_load(&checksums, (unsigned long)inode);
+	struct checksum *sum = xa_load(checksums(s), (unsigned long)inode);
 	int err;
 
 	if (sum && sum->ino == inode->i_ino && sum->ctime_ns == ctime_ns(inode))
 		return sum->crc;
 
 	sum = ksu_save_alloc(s, sizeof(*sum));
-	if (!sum || ksu_save_on_undo(s, forget, &checksums, 0))
+	if (!sum)
 		return 0;
 	*sum = (struct checksum){ .ino = inode->i_ino, .ctime_ns = ctime_ns(inode) };
 	err = read_crc(file, &sum->crc) ?:
-	      xa_err(xa_store(&checksums, (unsigned long)inode, sum, GFP_KERNEL));
+	      xa_err(xa_store(checksums(s), (unsigned long)inode, sum, GFP_KERNEL));
 	if (err)
 		ksu_refuse(s, "cannot read %pD4: %pe", file, ERR_PTR(err));
 	return sum->crc;
@@ -161,12 +156,11 @@ static bool has_executable_mapping(struct address_space *mapping)
 static bool is_executed(struct ksu_save *s, struct file *file)
 {
 	unsigned long key = (unsigned long)file_inode(file);
-	void *answer = xa_load(&executable_inodes, key);
+	void *answer = xa_load(executable_inodes(s), key);
 
 	if (!answer) {
 		answer = xa_mk_value(has_executable_mapping(file->f_mapping));
-		if (!ksu_save_on_undo(s, forget, &executable_inodes, 0))
-			xa_store(&executable_inodes, key, answer, GFP_KERNEL | __GFP_NOWARN);
+		xa_store(executable_inodes(s), key, answer, GFP_KERNEL | __GFP_NOWARN);
 	}
 	return xa_to_value(answer);
 }

@@ -15,6 +15,7 @@
 #include <linux/xarray.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/mark.h>
+#include <ksu/engine/save.h>
 #include <ksu/kinds/disconnect.h>
 
 #include "../task/tree.h"
@@ -31,7 +32,7 @@ struct disconnect {
 static LIST_HEAD(disconnects);
 
 /* During a walk: the inodes that the disconnects cover. */
-static DEFINE_XARRAY(covered);
+DEFINE_KSU_SAVE_XARRAY(covered);
 
 static unsigned long index_of(const struct inode *inode)
 {
@@ -126,7 +127,7 @@ void ksu_disconnects_settle(bool accept)
 
 static void cover(struct ksu_save *s, const struct inode *inode)
 {
-	void *old = xa_store(&covered, index_of(inode), xa_mk_value(0), GFP_KERNEL);
+	void *old = xa_store(covered(s), index_of(inode), xa_mk_value(0), GFP_KERNEL);
 
 	ksu_refuse_error(s, xa_err(old), "note what may be disconnected");
 }
@@ -166,18 +167,11 @@ static void cover_tree(struct ksu_save *s, const struct ksu_tree *tree, const st
 	}
 }
 
-static void uncover_all(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	xa_destroy(&covered);
-}
-
 /* Finds out what the disconnects cover, now that the kept tasks hold still. */
 void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 {
 	const struct disconnect *disconnect;
 
-	if (ksu_save_on_undo(s, uncover_all, NULL, 0))
-		return;
 	list_for_each_entry(disconnect, &disconnects, node) {
 		if (!disconnect->path.dentry)
 			cover_tree(s, tree, disconnect->process);
@@ -186,8 +180,9 @@ void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 	}
 }
 
-static bool may_disconnect(struct ksu_where *where)
+static bool may_disconnect(struct ksu_save *s)
 {
+	struct ksu_where *where = &s->where;
 	bool allowed = false;
 	struct file *file;
 
@@ -197,7 +192,7 @@ static bool may_disconnect(struct ksu_where *where)
 	if (!file)
 		return false;
 	if (can_be_disconnected(file)) {
-		allowed = xa_load(&covered, index_of(file_inode(file)));
+		allowed = xa_load(covered(s), index_of(file_inode(file)));
 		where->flags |= KSU_BLOCKER_DISCONNECTABLE;
 	}
 	fput(file);
@@ -207,7 +202,7 @@ static bool may_disconnect(struct ksu_where *where)
 bool ksu_disconnect_or_refuse(struct ksu_save *s, const char *fmt, ...)
 {
 	unsigned int flags = s->where.flags;
-	bool allowed = may_disconnect(&s->where);
+	bool allowed = may_disconnect(s);
 	va_list args;
 
 	va_start(args, fmt);

@@ -19,15 +19,19 @@ struct use {
 	const struct ksu_outsider *outsider;
 };
 
-/* Filled on first use and emptied when the walk ends. Walks never overlap. */
-static DEFINE_HASHTABLE(uses, 10);
-static bool indexed;
+/* The table is hashed by the address of the object, and is filled at the first lookup. */
+struct use_index {
+	DECLARE_HASHTABLE(table, 10);
+	bool filled;
+};
 
-static const struct ksu_outsider *find_outsider(const void *object)
+DEFINE_KSU_SAVE_SLOT(uses, struct use_index, NULL, NULL);
+
+static const struct ksu_outsider *find_outsider(struct ksu_save *s, const void *object)
 {
 	struct use *use;
 
-	hash_for_each_possible(uses, use, node, (unsigned long)object)
+	hash_for_each_possible(uses(s)->table, use, node, (unsigned long)object)
 		if (use->object == object)
 			return use->outsider;
 	return NULL;
@@ -38,14 +42,14 @@ static bool add_use(struct ksu_save *s, const void *object, const struct ksu_out
 {
 	struct use *use;
 
-	if (!object || find_outsider(object))
+	if (!object || find_outsider(s, object))
 		return false;
 	use = ksu_save_alloc(s, sizeof(*use));
 	if (!use)
 		return false;
 	use->object = object;
 	use->outsider = outsider;
-	hash_add(uses, &use->node, (unsigned long)object);
+	hash_add(uses(s)->table, &use->node, (unsigned long)object);
 	return true;
 }
 
@@ -87,20 +91,12 @@ static struct task_struct *next_task_by_id(pid_t *nr)
 	return task;
 }
 
-static void forget_uses(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	hash_init(uses);
-	indexed = false;
-}
-
 static void index_outsiders(struct ksu_save *s)
 {
 	struct task_struct *task;
 	pid_t nr = 1;
 
-	if (ksu_save_on_undo(s, forget_uses, NULL, 0))
-		return;
-	indexed = true;
+	uses(s)->filled = true;
 	while ((task = next_task_by_id(&nr))) {
 		if (!(task->flags & PF_KTHREAD) && !ksu_task_is_kept(task))
 			index_task(s, task);
@@ -110,9 +106,9 @@ static void index_outsiders(struct ksu_save *s)
 
 const struct ksu_outsider *ksu_outsider_of(struct ksu_save *s, const void *object)
 {
-	if (!indexed)
+	if (!uses(s)->filled)
 		index_outsiders(s);
-	return find_outsider(object);
+	return find_outsider(s, object);
 }
 
 bool ksu_refuse_shared(struct ksu_save *s, const void *object, const char *what)

@@ -18,7 +18,7 @@
 #include <ksu/schema/fs.h>
 
 /* How many open files of each pipe the walk has found, by the pipe's id. */
-static DEFINE_XARRAY(ends_found);
+DEFINE_KSU_SAVE_XARRAY(ends_found);
 
 /* A buffer that came from splice() may span pages. */
 static void save_buffer(struct ksu_save *s, struct pipe_buffer *buf, ksu_id_t id)
@@ -53,7 +53,7 @@ static void save_buffers(struct ksu_save *s, struct pipe_inode_info *pipe, ksu_i
 /* Catches the ends that are in nobody's descriptor table, but on their way to one. */
 static void check_ends(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	unsigned long found = xa_to_value(xa_erase(&ends_found, id));
+	unsigned long found = xa_to_value(xa_erase(ends_found(s), id));
 	struct file *file = live;
 	const char *what = ksu_is_fifo(file) ? "the FIFO" : "the pipe";
 	const struct ksu_outsider *outsider = ksu_outsider_of(s, file_inode(file));
@@ -110,8 +110,8 @@ static ksu_id_t pipe_end_save_file(struct ksu_save *s, struct file *file)
 	if (ksu_save_once(s, pipe, pipe, &rec.pipe))
 		save_pipe(s, file, rec.pipe);
 	else
-		found += xa_to_value(xa_load(&ends_found, rec.pipe) ?: xa_mk_value(0));
-	ksu_refuse_error(s, xa_err(xa_store(&ends_found, rec.pipe, xa_mk_value(found),
+		found += xa_to_value(xa_load(ends_found(s), rec.pipe) ?: xa_mk_value(0));
+	ksu_refuse_error(s, xa_err(xa_store(ends_found(s), rec.pipe, xa_mk_value(found),
 					    GFP_KERNEL)), "count the ends of the pipe");
 	return ksu_emit(s, pipe_end, 0, 0, &rec);
 }

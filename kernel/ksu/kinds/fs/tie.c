@@ -24,7 +24,11 @@ struct tie {
 	struct path path;
 	struct ksu_bytes greeting;
 	bool accepted;
-	/* During a walk. */
+};
+
+/* The process and the file of a tie, to which a save has references until it is undone. */
+struct pinned_tie {
+	const struct tie *tie;
 	struct task_struct *task;
 	struct file *file;
 };
@@ -132,36 +136,48 @@ bool ksu_file_is_held(struct task_struct *task, const struct file *file)
 
 static void unpin(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	struct tie *tie = live;
+	struct pinned_tie *pinned = live;
 
-	fput(tie->file);
-	if (tie->task)
-		put_task_struct(tie->task);
+	fput(pinned->file);
+	if (pinned->task)
+		put_task_struct(pinned->task);
 }
 
-/* Returns whether @tie still counts. Its task and file then last for the walk. */
-static bool pin(struct ksu_save *s, struct tie *tie)
+/*
+ * Returns NULL if @tie has no effect, because its process has exited or is kept after
+ * all, or its descriptor has been closed. It also does so after blocking the update.
+ */
+static struct pinned_tie *pin(struct ksu_save *s, const struct tie *tie)
 {
-	tie->file = get_present_file(tie);
-	if (IS_ERR(tie->file))
-		return false;
-	tie->task = get_pid_task(tie->process, PIDTYPE_TGID);
-	return !ksu_save_on_undo(s, unpin, tie, 0) && tie->task && !ksu_task_is_kept(tie->task) &&
-	       path_equal(&tie->path, &tie->file->f_path);
+	struct pinned_tie *pinned = ksu_save_alloc(s, sizeof(*pinned));
+
+	if (!pinned)
+		return NULL;
+	pinned->tie = tie;
+	pinned->file = get_present_file(tie);
+	if (IS_ERR(pinned->file))
+		return NULL;
+	pinned->task = get_pid_task(tie->process, PIDTYPE_TGID);
+	if (ksu_save_on_undo(s, unpin, pinned, 0))
+		return NULL;
+
+	if (!pinned->task || ksu_task_is_kept(pinned->task))
+		return NULL;
+	return path_equal(&tie->path, &pinned->file->f_path) ? pinned : NULL;
 }
 
 static void save_redelivered(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	struct tie *tie = live;
+	struct pinned_tie *pinned = live;
 
-	ksu_unix_redeliver(s, tie->file, tie->greeting);
+	ksu_unix_redeliver(s, pinned->file, pinned->tie->greeting);
 }
 
 static void save_held(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	struct tie *tie = live;
+	struct pinned_tie *pinned = live;
 
-	ksu_held_save(s, tie->file);
+	ksu_held_save(s, pinned->file);
 }
 
 static void save_ties(struct ksu_save *s, enum ksu_tie_type type, ksu_action_t save)
@@ -169,14 +185,16 @@ static void save_ties(struct ksu_save *s, enum ksu_tie_type type, ksu_action_t s
 	struct tie *tie;
 
 	list_for_each_entry(tie, &ties[type], node) {
-		if (!pin(s, tie))
+		struct pinned_tie *pinned = pin(s, tie);
+
+		if (!pinned)
 			continue;
 		s->where = (struct ksu_where){
 			.kind = KSU_BLOCKER_FD,
-			.task = tie->task,
+			.task = pinned->task,
 			.fd = tie->fd,
 		};
-		ksu_save_later(s, save, tie, 0);
+		ksu_save_later(s, save, pinned, 0);
 		s->where = (struct ksu_where){};
 	}
 }
