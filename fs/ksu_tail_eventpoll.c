@@ -19,6 +19,8 @@ static ksu_id_t ksu_epoll_signal_source(struct ksu_save *s, struct epitem *epi)
 {
 	struct task_struct *task, *found = NULL;
 
+	lockdep_assert_held(&epi->ep->mtx);
+
 	if (!epi->pwqlist || strcmp(epi->ffd.file->f_path.dentry->d_name.name, "[signalfd]"))
 		return 0;
 
@@ -40,6 +42,8 @@ static void ksu_epoll_save_item(struct ksu_save *s, struct epitem *epi, ksu_id_t
 		.data = epi->event.data,
 		.process = ksu_epoll_signal_source(s, epi),
 	};
+
+	lockdep_assert_held(&epi->ep->mtx);
 
 	/* A file without references is about to take its item with it. */
 	if (rec.file)

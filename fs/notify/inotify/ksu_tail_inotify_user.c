@@ -23,6 +23,8 @@ struct fsnotify_group *ksu_inotify_new_group(unsigned int max_events)
 
 int ksu_inotify_new_watch(struct fsnotify_group *group, struct inode *inode, u32 mask)
 {
+	lockdep_assert_held(&group->mark_mutex);
+
 	return inotify_new_watch(group, inode, mask);
 }
 

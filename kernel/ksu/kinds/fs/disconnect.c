@@ -14,6 +14,7 @@
 #include <linux/uaccess.h>
 #include <linux/xarray.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/access.h>
 #include <ksu/engine/mark.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/disconnect.h>
@@ -50,6 +51,8 @@ static bool can_be_disconnected(const struct file *file)
 struct file *ksu_get_file_of(struct task_struct *process, int fd)
 {
 	struct task_struct *task;
+
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "ksu_get_file_of() called without RCU");
 
 	for_each_thread(process, task)
 		if (READ_ONCE(task->files))
@@ -90,8 +93,11 @@ int ksu_disconnect_propose(const void __user *from, size_t size)
 {
 	struct ksu_disconnect request;
 	struct disconnect *disconnect;
-	int err = copy_struct_from_user(&request, sizeof(request), from, size);
+	int err;
 
+	lockdep_assert_held(&ksu_lock);
+
+	err = copy_struct_from_user(&request, sizeof(request), from, size);
 	if (err)
 		return err;
 	disconnect = kzalloc(sizeof(*disconnect), GFP_KERNEL);
@@ -113,6 +119,8 @@ static bool has_mark(const struct disconnect *disconnect, u8 marks)
 void ksu_disconnects_settle(bool accept)
 {
 	struct disconnect *disconnect, *next;
+
+	lockdep_assert_held(&ksu_lock);
 
 	list_for_each_entry_safe(disconnect, next, &disconnects, node) {
 		disconnect->accepted |= accept;
@@ -171,6 +179,8 @@ static void cover_tree(struct ksu_save *s, const struct ksu_tree *tree, const st
 void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 {
 	const struct disconnect *disconnect;
+
+	lockdep_assert_held(&ksu_lock);
 
 	list_for_each_entry(disconnect, &disconnects, node) {
 		if (!disconnect->path.dentry)

@@ -65,6 +65,8 @@ static void *held_create(struct ksu_restore *r, struct ksu_object *obj)
 
 static void release_held(struct held *held)
 {
+	lockdep_assert_held(&held_lock);
+
 	list_del(&held->node);
 	fput(held->file);
 	kfree(held);

@@ -53,6 +53,8 @@ static void save_list(struct ksu_save *s, struct list_head *list, struct file *f
 {
 	struct file_lock *lock;
 
+	lockdep_assert_held(&locks_inode_context(file_inode(file))->flc_lock);
+
 	for_each_file_lock(lock, list)
 		if (ksu_flc(lock, file) == file)
 			save_lock(s, lock, id);

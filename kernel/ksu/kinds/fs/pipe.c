@@ -171,8 +171,11 @@ static int set_size(struct pipe_inode_info *pipe, const struct ksu_pipe_rec *rec
 {
 	struct user_struct *user = alloc_uid(make_kuid(&init_user_ns, rec->user));
 	unsigned int accounted = pipe->nr_accounted;
-	int err = user ? pipe_resize_ring(pipe, rec->slots) : -ENOMEM;
+	int err;
 
+	lockdep_assert_held(&pipe->mutex);
+
+	err = user ? pipe_resize_ring(pipe, rec->slots) : -ENOMEM;
 	if (!err) {
 		account_pipe_buffers(pipe->user, accounted, 0);
 		swap(pipe->user, user);
@@ -187,6 +190,8 @@ static int add_buffer(struct pipe_inode_info *pipe, const struct ksu_pipe_buffer
 	unsigned int order = get_order(rec->data.len ?: 1);
 	struct page *page = alloc_pages(GFP_KERNEL_ACCOUNT | __GFP_COMP, order);
 	struct pipe_buffer *buf = pipe_buf(pipe, pipe->head);
+
+	lockdep_assert_held(&pipe->mutex);
 
 	if (!page)
 		return -ENOMEM;

@@ -5,6 +5,7 @@
 #include <linux/namei.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <ksu/engine/access.h>
 #include <ksu/kinds/subtree.h>
 
 #include "requests.h"
@@ -15,8 +16,13 @@ int ksu_subtree_propose(const void __user *from, size_t size)
 {
 	struct ksu_subtree_rule *rule __free(kfree) = kzalloc(sizeof(*rule), GFP_KERNEL);
 	struct ksu_subtree request;
-	int err = rule ? copy_struct_from_user(&request, sizeof(request), from, size) : -ENOMEM;
+	int err;
 
+	lockdep_assert_held(&ksu_lock);
+
+	if (!rule)
+		return -ENOMEM;
+	err = copy_struct_from_user(&request, sizeof(request), from, size);
 	if (err)
 		return err;
 	if (request.flags & ~(u64)KSU_SUBTREE_OMIT)
@@ -34,6 +40,8 @@ int ksu_subtree_propose(const void __user *from, size_t size)
 void ksu_subtrees_settle(bool accept, bool marked)
 {
 	struct ksu_subtree_rule *rule, *next;
+
+	lockdep_assert_held(&ksu_lock);
 
 	list_for_each_entry_safe(rule, next, &ksu_subtree_rules, node) {
 		rule->accepted |= accept;

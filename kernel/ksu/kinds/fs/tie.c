@@ -12,6 +12,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <ksu/engine/access.h>
 #include <ksu/kinds/tie.h>
 
 #include "held.h"
@@ -85,8 +86,11 @@ int ksu_tie_propose(const void __user *from, size_t size)
 {
 	struct ksu_tie request;
 	struct tie *tie;
-	int err = copy_struct_from_user(&request, sizeof(request), from, size);
+	int err;
 
+	lockdep_assert_held(&ksu_lock);
+
+	err = copy_struct_from_user(&request, sizeof(request), from, size);
 	if (err)
 		return err;
 	if (request.type >= ARRAY_SIZE(ties))
@@ -120,6 +124,8 @@ static void settle(struct list_head *list, bool accept, bool marked)
 
 void ksu_ties_settle(bool accept, bool marked)
 {
+	lockdep_assert_held(&ksu_lock);
+
 	for (size_t type = 0; type < ARRAY_SIZE(ties); type++)
 		settle(&ties[type], accept, marked);
 }
@@ -127,6 +133,8 @@ void ksu_ties_settle(bool accept, bool marked)
 bool ksu_file_is_held(struct task_struct *task, const struct file *file)
 {
 	const struct tie *tie;
+
+	lockdep_assert_held(&ksu_lock);
 
 	list_for_each_entry(tie, &ties[KSU_TIE_HOLD], node)
 		if (tie->process == task_tgid(task) && path_equal(&tie->path, &file->f_path))
@@ -202,6 +210,8 @@ static void save_ties(struct ksu_save *s, enum ksu_tie_type type, ksu_action_t s
 /* After the kept tasks, so that a blocker names one of them if it can. */
 void ksu_ties_save(struct ksu_save *s)
 {
+	lockdep_assert_held(&ksu_lock);
+
 	save_ties(s, KSU_TIE_HOLD, save_held);
 	save_ties(s, KSU_TIE_REDELIVER, save_redelivered);
 }
