@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Event counters. Compiled as the tail of eventfd.c. */
+/*
+ * Saves and restores eventfds. It needs the host's struct eventfd_ctx, eventfd_fops,
+ * eventfd_ida and eventfd_free_ctx().
+ */
 
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* epoll instances. Compiled as the tail of eventpoll.c. */
+/*
+ * Saves and restores epoll instances and their items. It works throughout on the host's
+ * struct eventpoll and struct epitem, and needs its eventpoll_fops, its limit
+ * max_user_watches, and its functions that allocate an instance, check for loops and
+ * insert an item.
+ */
 
 #include <ksu/compat/fs.h>
 #include <ksu/engine/restore.h>
@@ -14,7 +19,11 @@ static bool ksu_epoll_owns_file(struct file *file)
 	return is_file_epoll(file);
 }
 
-/* A signalfd puts the item on a wait queue of the process that added it. */
+/*
+ * An item for a signalfd waits for the signals of the process that added it. Returns
+ * the id of that process, or 0 if it is not kept or the item is for another type of
+ * file.
+ */
 static ksu_id_t ksu_epoll_signal_source(struct ksu_save *s, struct epitem *epi)
 {
 	struct task_struct *task, *found = NULL;
@@ -45,7 +54,7 @@ static void ksu_epoll_save_item(struct ksu_save *s, struct epitem *epi, ksu_id_t
 
 	lockdep_assert_held(&epi->ep->mtx);
 
-	/* A file without references is about to take its item with it. */
+	/* A file without references is being closed, which is about to remove its item. */
 	if (rec.file)
 		ksu_emit(s, epoll_item, 0, id, &rec);
 	else if (file_count(epi->ffd.file) &&
@@ -53,7 +62,10 @@ static void ksu_epoll_save_item(struct ksu_save *s, struct epitem *epi, ksu_id_t
 		ksu_refuse(s, "the epoll watches a file that no kept process holds");
 }
 
-/* An item holds no reference: its file is carried only if the walk has found it. */
+/*
+ * An item has no reference to its file, so the file is carried only if the save has
+ * found it elsewhere. That is why this runs last.
+ */
 static void ksu_epoll_save_items(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct eventpoll *ep = live;
@@ -119,7 +131,10 @@ static const char *ksu_epoll_item_validate(const struct ksu_image *image,
 	return NULL;
 }
 
-/* As EPOLL_CTL_ADD, but without a descriptor, and a spent EPOLLONESHOT stays spent. */
+/*
+ * Adds an item as EPOLL_CTL_ADD does, except that the descriptor need not be open, and
+ * that an EPOLLONESHOT item which has fired stays disabled.
+ */
 static int ksu_epoll_add_item(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_epoll_item_rec *rec = ksu_rec(obj, epoll_item);
@@ -161,8 +176,8 @@ static int ksu_epoll_item_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /*
- * Other kinds fill their files without waking anyone, so every item is a
- * candidate. epoll_wait() polls each before it reports it.
+ * Other kinds restore the data of their files without waking anyone, so every enabled
+ * item goes on the ready list. epoll_wait() polls each item before it reports it.
  */
 static void ksu_epoll_commit(struct ksu_restore *r, struct ksu_object *obj)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The sysctl fs.file-max, for ksu_without_limit(). Compiled as the tail of file_table.c. */
+/* Gives ksu_without_limit() access to the sysctl fs.file-max, in the host's files_stat. */
 
 #include <ksu/kinds/without_limit.h>
 

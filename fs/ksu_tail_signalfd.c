@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Signal descriptors. Compiled as the tail of signalfd.c. The signals stay with the tasks. */
+/*
+ * Saves and restores signalfds. The pending signals are saved with the tasks. It needs
+ * the host's struct signalfd_ctx and signalfd_fops.
+ */
 
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
@@ -15,7 +18,7 @@ static ksu_id_t ksu_signalfd_save_file(struct ksu_save *s, struct file *file)
 	struct signalfd_ctx *ctx = file->private_data;
 	struct ksu_signalfd_rec rec = {};
 
-	/* The context holds the signals that are left out. */
+	/* The mask in the context is inverted: it has the signals that are not reported. */
 	for (int sig = 1; sig <= BITS_PER_TYPE(rec.signals); sig++)
 		if (!sigismember(&ctx->sigmask, sig))
 			rec.signals |= BIT_ULL(sig - 1);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The hook that keeps other processes from taking the file locks of kept processes. */
 #ifndef _LINUX_KSU_LOCKS_H
 #define _LINUX_KSU_LOCKS_H
 

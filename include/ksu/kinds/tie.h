@@ -9,12 +9,21 @@ struct file;
 struct ksu_save;
 struct task_struct;
 
-/* Whether @file is carried on behalf of @task, which is then no outsider to it. */
+/*
+ * Returns whether @file is a held file of @task's process. If it is, @task does not
+ * count as an outsider to it. The caller must hold ksu_lock.
+ */
 bool ksu_file_is_held(struct task_struct *task, const struct file *file);
 
-/* 0 if @file can have a %KSU_TIE_REDELIVER, or the errno of enable_save_state(). */
+/*
+ * Returns 0 if @file can have a %KSU_TIE_REDELIVER, with a greeting if @greets is set.
+ * Otherwise returns the errno for enable_save_state().
+ */
 int ksu_unix_can_redeliver(struct file *file, bool greets);
-/* Saves what the successor of such a socket is to get. @file lasts for the walk. */
+/*
+ * Saves the connections or messages that are to be redelivered to the socket which
+ * replaces @file in the next boot. @file must last as long as the save.
+ */
 void ksu_unix_redeliver(struct ksu_save *s, struct file *file, struct ksu_bytes greeting);
 
 #endif /* _KSU_KINDS_TIE_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Files, events and IPC. */
+/* The records for open files, paths, mounts, events and IPC. */
 #if !defined(_KSU_SCHEMA_FS_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_FS_H
 
@@ -7,7 +7,10 @@
 #include <linux/limits.h>
 #include <ksu/image/schema.h>
 
-/* An open file. @body is what lies behind it. One that is on no mount has an @ino. */
+/*
+ * An open file. @body is the record of the object behind it. @ino is set only for a
+ * file on an internal file system, such as a socket.
+ */
 KSU_RECORD(file, 192, none)
 	KSU_REF(1, body, any)
 	KSU_FLAGS(2, flags, VALID_OPEN_FLAGS)
@@ -22,7 +25,10 @@ KSU_END
 KSU_RECORD(fd_table, 193, none)
 KSU_END
 
-/* Tasks that share one are in the same mount namespace: the host's, without a @mnt_ns. */
+/*
+ * An fs_struct. The tasks that share it are all in the mount namespace @mnt_ns, or in
+ * the initial one if @mnt_ns is not set.
+ */
 KSU_RECORD(fs_context, 194, none)
 	KSU_REF(1, root, path)
 	KSU_REF(2, cwd, path)
@@ -36,7 +42,7 @@ KSU_RECORD(fd, 195, fd_table)
 	KSU_BOOL(3, cloexec)
 KSU_END
 
-/* What F_SETOWN_EX and F_SETSIG set. @fd is what the signal reports. */
+/* The state that F_SETOWN_EX and F_SETSIG set. @fd is the descriptor that the signal reports. */
 KSU_RECORD(file_owner, 196, file)
 	KSU_OPT_REF(1, pid, pid)
 	KSU_ENUM(2, type, F_OWNER_PGRP)
@@ -47,8 +53,9 @@ KSU_RECORD(file_owner, 196, file)
 KSU_END
 
 /*
- * A POSIX lock has an @owner; an OFD lock has none. @end is inclusive. @uuid and
- * @ino tell the file before anything is mounted, if it is on a disk.
+ * A POSIX lock has an @owner; an OFD lock and a flock() lock have none. @end is
+ * inclusive. If the file is on a disk, @uuid and @ino identify it before anything is
+ * mounted.
  */
 KSU_RECORD(file_lock, 197, file)
 	KSU_BOOL(1, is_flock)
@@ -62,8 +69,8 @@ KSU_RECORD(file_lock, 197, file)
 KSU_END
 
 /*
- * The st_dev of a file system. One that only the kernel mounts goes by its type,
- * in @internal. A tmpfs has given out the inode numbers below @next_ino.
+ * The st_dev of a file system. For one that only the kernel mounts, @internal is the
+ * name of its type. A tmpfs has given out the inode numbers below @next_ino.
  */
 KSU_RECORD(fs_number, 198, none)
 	KSU_ENUM(1, major, 0xfff)
@@ -72,35 +79,53 @@ KSU_RECORD(fs_number, 198, none)
 	KSU_U64(4, next_ino)
 KSU_END
 
-/* A driver of block devices, as /proc/devices lists it. */
+/* The major number of a block driver, as /proc/devices lists it. */
 KSU_RECORD(block_major, 222, none)
 	KSU_ENUM(1, major, 0xfff)
 	KSU_STRING(2, name, 15)
 KSU_END
 
-/* A device of device-mapper. @key is its UUID, or else the name that it was made with. */
+/*
+ * The minor number of a device-mapper device. @key is the device's UUID, or else the
+ * name that it was created with.
+ */
 KSU_RECORD(dm_minor, 223, none)
 	KSU_ENUM(1, minor, 0xfffff)
 	KSU_STRING(2, key, 128)
 KSU_END
 
-/* No pipe, socket or the like has got an inode number above @last since the counter wrapped. */
+/*
+ * The counter that gives inode numbers to pipes, sockets and the like. It has given out
+ * no number above @last since it last wrapped.
+ */
 KSU_RECORD(ino_counter, 213, none)
 	KSU_U32(1, last)
 KSU_END
 
-/* How a mount is come by. */
-#define KSU_MOUNT_ROOT		0	/* It is the root of the host. */
-#define KSU_MOUNT_ROOTFS	1	/* It lies beneath that. */
-#define KSU_MOUNT_FOUND		2	/* The boot has it on @point, or nobody has. */
-#define KSU_MOUNT_HOST		3	/* Unless the boot has, it is mounted on @point. */
-#define KSU_MOUNT_LOOSE		4	/* It is mounted nowhere, for others to bind. */
-#define KSU_MOUNT_MEMBER	5	/* It is @member, of a kept namespace. */
+/*
+ * The @origin of a mount says how the restore obtains it. ROOT, ROOTFS, FOUND and HOST
+ * are mounts in the initial mount namespace.
+ *
+ * ROOT:	It is the root file system.
+ * ROOTFS:	It is the rootfs, which the root file system is mounted over.
+ * FOUND:	It is used if the new boot's user space has mounted it on @point. The
+ *		restore does not mount it.
+ * HOST:	The restore mounts it on @point, unless user space has already done so.
+ * LOOSE:	The restore mounts it without attaching it, as a source for bind mounts.
+ * MEMBER:	It is the mount @member of a kept mount namespace.
+ */
+#define KSU_MOUNT_ROOT		0
+#define KSU_MOUNT_ROOTFS	1
+#define KSU_MOUNT_FOUND		2
+#define KSU_MOUNT_HOST		3
+#define KSU_MOUNT_LOOSE		4
+#define KSU_MOUNT_MEMBER	5
 
 /*
- * @flags and @sb_flags are MS_*. Only disks have a @uuid. A bind mount has a
- * @root, and the mount that stands for a file system has its @number. If it
- * cannot be had, ksu_restore_get() gives NULL.
+ * A mount. @flags and @sb_flags are MS_*. Only a file system on a disk has a @uuid. A
+ * bind mount has a @root. One mount of each file system stands for the whole file
+ * system, and has its @number. If the mount can be neither found nor made, and has no
+ * mount_need, ksu_restore_get() returns NULL.
  */
 KSU_RECORD(mount, 200, none)
 	KSU_OPT_REF(1, point, path)
@@ -116,14 +141,18 @@ KSU_RECORD(mount, 200, none)
 	KSU_OPT_REF(11, number, fs_number)
 KSU_END
 
-/* Its mount is not just seen by a kept namespace, and the restore fails without it. */
+/*
+ * Makes the restore fail if the parent mount cannot be restored. A mount without this
+ * record is merely visible in a kept namespace, which can do without it.
+ */
 KSU_RECORD(mount_need, 199, mount)
 KSU_END
 
 /*
- * @name starts at the root of the file system of @mount; in memory it is
- * @tmpfs_name instead. One that @is_root of its mount has neither. @type is an
- * S_IF*. Only disks have handles, and only /proc has an @ino.
+ * A path. @name is relative to the root of the file system of @mount. On a file system
+ * in memory, @tmpfs_name takes its place. If @is_root is set, the path is the root of
+ * @mount, and has neither. @type is an S_IF*. Only a file on a disk has a @handle, and
+ * only one in /proc has an @ino. An @optional path may be missing at the restore.
  */
 KSU_RECORD(path, 201, none)
 	KSU_REF(1, mount, mount)
@@ -140,8 +169,9 @@ KSU_RECORD(path, 201, none)
 KSU_END
 
 /*
- * Makes its path, a directory, lead on to something that was deleted from it.
- * Without an @orphan that had no content, and the other fields describe it.
+ * Extends the parent path, which is a directory, by the @name of a file that has been
+ * deleted from it. If there is no @orphan, the file had no content to keep, and the
+ * restore creates it again from the other fields.
  */
 KSU_RECORD(deleted, 203, path)
 	KSU_STRING(1, name, NAME_MAX)
@@ -152,12 +182,15 @@ KSU_RECORD(deleted, 203, path)
 	KSU_OPT_REF(6, inode, deleted_inode)
 KSU_END
 
-/* The directory, FIFO or socket that one or more such paths lead to. */
+/* A deleted directory, FIFO or socket. Several "deleted" records may lead to it. */
 KSU_RECORD(deleted_inode, 214, none)
 	KSU_U64(1, ino)
 KSU_END
 
-/* A deleted file, linked into the stash of its file system. linkat() may name it if @linkable. */
+/*
+ * A deleted file that has been linked into the stash of its file system. If it is
+ * @linkable, linkat() may give it a name, as for O_TMPFILE.
+ */
 KSU_RECORD(orphan, 204, none)
 	KSU_REF(1, mount, mount)
 	KSU_U64(2, ino)
@@ -165,7 +198,10 @@ KSU_RECORD(orphan, 204, none)
 	KSU_BOOL(4, linkable)
 KSU_END
 
-/* A file that is opened again by its name. If @is_code, it must not have changed. */
+/*
+ * A file that is opened again by its path. If @is_code is set, its content must not
+ * have changed, and the other fields serve to check that.
+ */
 KSU_RECORD(named_file, 205, none)
 	KSU_REF(1, path, path)
 	KSU_BOOL(2, is_code)
@@ -176,7 +212,10 @@ KSU_RECORD(named_file, 205, none)
 	KSU_U32(7, crc)
 KSU_END
 
-/* A file in /proc. The next read returns what is @unread, then goes on from @index. */
+/*
+ * A file in /proc. The next read returns the @unread bytes, and then goes on from the
+ * seq_file position @index.
+ */
 KSU_RECORD(proc_file, 206, none)
 	KSU_REF(1, path, path)
 	KSU_S64(2, index)
@@ -185,8 +224,9 @@ KSU_RECORD(proc_file, 206, none)
 KSU_END
 
 /*
- * A name in memory for @inode, a shmem or a tmpfs_node. The root has a @mount
- * instead of a @dir. One that is @deleted only shows in /proc.
+ * A name on tmpfs or ramfs. @inode is a shmem or a tmpfs_node record. The root
+ * directory has a @mount instead of a @dir. A @deleted name is in no directory, and
+ * shows only in /proc.
  */
 KSU_RECORD(tmpfs_name, 207, none)
 	KSU_REF(1, inode, any)
@@ -196,7 +236,10 @@ KSU_RECORD(tmpfs_name, 207, none)
 	KSU_BOOL(5, deleted)
 KSU_END
 
-/* Any file in memory that is no shmem. A symbolic link has a @target; one on ramfs, @content. */
+/*
+ * A file on tmpfs or ramfs that has no shmem record. A symbolic link has a @target, and
+ * a regular file on ramfs has its @content.
+ */
 KSU_RECORD(tmpfs_node, 208, none)
 	KSU_FLAGS(1, mode, 0177777)
 	KSU_U32(2, uid)
@@ -214,13 +257,13 @@ KSU_RECORD(tmpfs_node, 208, none)
 	KSU_U64(14, ino)
 KSU_END
 
-/* An ACL of a shmem or a tmpfs_node, as getxattr() gives it. */
+/* An ACL of a shmem or a tmpfs_node, in the format that getxattr() returns. */
 KSU_RECORD(tmpfs_acl, 209, any)
 	KSU_BLOB(1, xattr)
 	KSU_BOOL(2, is_default)
 KSU_END
 
-/* A pipe or, with a @path, a FIFO. @user pays for the @slots. */
+/* A pipe or, if it has a @path, a FIFO. Its size is @slots buffers, which are charged to @user. */
 KSU_RECORD(pipe, 210, none)
 	KSU_OPT_REF(1, path, path)
 	KSU_ENUM(2, slots, 1 << 19)
@@ -231,14 +274,17 @@ KSU_RECORD(pipe, 210, none)
 	KSU_U32(7, gid)
 KSU_END
 
-/* @room is how much a write may add to it. */
+/* One buffer of a pipe. @room is the number of bytes that a write may append to it. */
 KSU_RECORD(pipe_buffer, 211, pipe)
 	KSU_BLOB(1, data)
 	KSU_U32(2, room)
 	KSU_BOOL(3, packet)
 KSU_END
 
-/* A reader of a FIFO sees no hang-up while it @awaits_writer. */
+/*
+ * An open file of a pipe. @awaits_writer means that no writer has opened the FIFO since
+ * this reader did, so that poll() does not report a hang-up.
+ */
 KSU_RECORD(pipe_end, 212, none)
 	KSU_REF(1, pipe, pipe)
 	KSU_BOOL(2, awaits_writer)
@@ -254,18 +300,18 @@ KSU_RECORD(signalfd, 216, none)
 	KSU_U64(1, signals)
 KSU_END
 
-/* It has no @pid once the number is free for another process. */
+/* A pidfd. Once the number of its process has been freed, it has @reaped instead of @pid. */
 KSU_RECORD(pidfd, 217, none)
 	KSU_OPT_REF(1, pid, pid)
 	KSU_OPT_REF(2, reaped, reaped_pid)
 KSU_END
 
-/* A process that only pidfds remember. They have the inode number @ino, if not 0. */
+/* A reaped process that pidfds still refer to. @ino is their inode number, or 0 if unknown. */
 KSU_RECORD(reaped_pid, 218, none)
 	KSU_U64(1, ino)
 KSU_END
 
-/* The inode number that the pidfds of the newest task have. */
+/* @last_ino is the inode number that pidfs has given out last. */
 KSU_RECORD(pidfs, 219, none)
 	KSU_U64(1, last_ino)
 KSU_END
@@ -274,8 +320,8 @@ KSU_RECORD(epoll, 220, none)
 KSU_END
 
 /*
- * @fd is the number that @file was added under, and may since have been closed.
- * A signalfd wakes the epoll for the signals of one @process.
+ * @fd is the descriptor that @file was added with, which may have been closed since. If
+ * @file is a signalfd, the item waits for the signals of @process.
  */
 KSU_RECORD(epoll_item, 221, epoll)
 	KSU_REF(1, file, file)
@@ -290,7 +336,10 @@ KSU_RECORD(inotify, 225, none)
 	KSU_U32(2, max_events)
 KSU_END
 
-/* @digest is from ksu_watched_digest(). A kernel that skips it assumes a change. */
+/*
+ * @digest comes from ksu_watched_digest(). A kernel that skips this field has only the
+ * file's times to go by, and assumes a change if in doubt.
+ */
 KSU_RECORD(inotify_watch, 226, inotify)
 	KSU_REF(1, path, path)
 	KSU_ENUM(2, wd, INT_MAX)
@@ -305,7 +354,7 @@ KSU_RECORD(inotify_event, 227, inotify)
 	KSU_STRING(4, name, NAME_MAX)
 KSU_END
 
-/* The identity and permissions of a System V object. */
+/* The id, the key and the permissions of a System V IPC object. */
 KSU_RECORD(ipc_perm, 240, any)
 	KSU_ENUM(1, id, INT_MAX)
 	KSU_S32(2, key)
@@ -316,7 +365,7 @@ KSU_RECORD(ipc_perm, 240, any)
 	KSU_FLAGS(7, mode, 0777)
 KSU_END
 
-/* In a POSIX queue, @type is the priority. */
+/* A message in a System V or POSIX queue. In a POSIX queue, @type is the priority. */
 KSU_RECORD(ipc_message, 241, any)
 	KSU_S64(1, type)
 	KSU_BLOB(2, data)
@@ -328,7 +377,7 @@ KSU_RECORD(sem_set, 245, none)
 	KSU_S64(3, ctime)
 KSU_END
 
-/* Left out if it has never been used. */
+/* One semaphore of a set. It is left out if it has never been used. */
 KSU_RECORD(sem, 246, sem_set)
 	KSU_U32(1, index)
 	KSU_ENUM(2, value, 32767)
@@ -357,7 +406,7 @@ KSU_RECORD(msg_queue, 252, none)
 	KSU_OPT_REF(6, receiver, pid)
 KSU_END
 
-/* A POSIX message queue. @user pays for it. */
+/* A POSIX message queue. Its memory is charged to @user. */
 KSU_RECORD(mqueue, 255, none)
 	KSU_STRING(1, name, NAME_MAX)
 	KSU_BOOL(2, unlinked)
@@ -369,7 +418,7 @@ KSU_RECORD(mqueue, 255, none)
 	KSU_U32(8, message_size)
 KSU_END
 
-/* What mq_notify() has asked for. No @signal stands for SIGEV_NONE. */
+/* The request that @process has made with mq_notify(). A @signal of 0 stands for SIGEV_NONE. */
 KSU_RECORD(mqueue_notify, 256, mqueue)
 	KSU_REF(1, process, process)
 	KSU_U32(2, signal)

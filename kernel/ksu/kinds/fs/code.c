@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A process must not go on in a program or library whose content has changed.
+ * Detects whether a program or a library has changed during the update. A process must
+ * not go on running code whose content has changed.
  *
- * Anyone can put an mtime back, and the ctime also moves with a rename or a new
- * link. So it is a checksum that decides. The old kernel takes it before the
- * pause, and the new one only of a file whose times have moved.
+ * The file's times cannot decide that: anyone can set an mtime back, and the ctime also
+ * changes with a rename or a new link. So a checksum decides. The old kernel computes
+ * it before the pause. The new kernel computes it only for a file whose times have
+ * changed.
  */
 
 #include <linux/crc32.h>
@@ -31,9 +33,17 @@ struct checksum {
 	u32 crc;
 };
 
-/* By the address of the inode. That holds no reference, and so may come to mean another. */
+/*
+ * The checksums that have been computed, by the address of the inode. They hold no
+ * reference, so the address may have passed to another inode. An entry is valid only
+ * while its inode number and its ctime match.
+ */
 DEFINE_KSU_SAVE_XARRAY(checksums);
-/* Likewise, but of kept files: whether anyone runs it. Every process opens its own libc. */
+/*
+ * Whether an inode has an executable mapping, by the address of the inode. The kept
+ * files hold references to these inodes. The answer is cached because every process has
+ * its own open file for a library such as libc.
+ */
 DEFINE_KSU_SAVE_XARRAY(executable_inodes);
 
 static s64 ctime_ns(const struct inode *inode)
@@ -43,7 +53,7 @@ static s64 ctime_ns(const struct inode *inode)
 	return timespec64_to_ns(&ctime);
 }
 
-/* Not kernel_read(), which would tell those who watch the file. */
+/* This avoids kernel_read(), which would send an event to those who watch the file. */
 static ssize_t read_chunk(struct file *file, void *buf, loff_t pos)
 {
 	struct kvec kvec = { buf, CHUNK };
@@ -75,7 +85,7 @@ static int read_crc(struct file *file, u32 *crc)
 	return len;
 }
 
-/* 0 if there is a blocker instead. */
+/* Returns the checksum of @file. If that cannot be computed, it blocks the update. */
 static u32 checksum_of(struct ksu_save *s, struct file *file)
 {
 	struct inode *inode = file_inode(file);
@@ -104,7 +114,11 @@ static bool may_be_code(struct file *file)
 	       file->f_mode & FMODE_READ && !inode_is_open_for_write(inode);
 }
 
-/* The first such file that is mapped to be run from *@addr on, with a reference. */
+/*
+ * Returns the file of the first executable mapping from *@addr on that may be code,
+ * with a reference, and advances *@addr past that mapping. Returns NULL if there is
+ * none.
+ */
 static struct file *next_code(struct mm_struct *mm, unsigned long *addr)
 {
 	VMA_ITERATOR(vmi, mm, *addr);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The mount namespace, root, working directory and umask of a task. */
+/* Saves and restores a task's mount namespace, root, working directory and umask. */
 
 #include <linux/dcache.h>
 #include <linux/fs_struct.h>
@@ -59,7 +59,7 @@ static void *context_create(struct ksu_restore *r, struct ksu_object *obj)
 	return fs;
 }
 
-/* Returns whether that was the last user. */
+/* Adds @nr to the number of users of @fs. Returns true if no user is left. */
 static bool add_users(struct fs_struct *fs, int nr)
 {
 	int users;
@@ -95,7 +95,10 @@ int ksu_fs_context_install(struct ksu_restore *r, ksu_id_t id)
 	return 0;
 }
 
-/* Also the commit: exec and setns treat a context with one more user as shared. */
+/*
+ * This also runs as &ksu_kind.commit. As long as the restore counts as a user, exec and
+ * setns() would treat the fs_struct as shared.
+ */
 static void context_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	put_context(obj->live);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The admin's permits to close connections, under ksu_lock. Implements
+ * Keeps the list of the connections that the admin lets an update close. Implements
  * <ksu/kinds/disconnect.h>.
  *
- * A permit for a descriptor goes by what that was open on, so it never passes
- * to another connection that gets the same number. It does not hold the file,
- * whose last close must still take effect.
+ * A disconnect for a descriptor remembers the path that the descriptor was open on, so
+ * it never applies to another connection that gets the same number. It takes no
+ * reference to the file, because the last close must still take effect.
  */
 
 #include <linux/file.h>
@@ -22,7 +22,10 @@
 #include "../task/tree.h"
 #include "requests.h"
 
-/* Without a @path it is for every socket in the tree of @process. */
+/*
+ * A &struct ksu_disconnect that has been looked up. If @path is empty, it covers every
+ * socket of @process and of its descendants.
+ */
 struct disconnect {
 	struct list_head node;
 	struct pid *process;
@@ -30,9 +33,10 @@ struct disconnect {
 	bool accepted;
 };
 
+/* The admin's requests last from one system call to the next. ksu_lock protects them. */
 static LIST_HEAD(disconnects);
 
-/* During a walk: the inodes that the disconnects cover. */
+/* The set of the inodes that the disconnects cover. */
 DEFINE_KSU_SAVE_XARRAY(covered);
 
 static unsigned long index_of(const struct inode *inode)
@@ -47,7 +51,7 @@ static bool can_be_disconnected(const struct file *file)
 	return !(file->f_mode & FMODE_PATH) && (S_ISSOCK(mode) || S_ISFIFO(mode));
 }
 
-/* The main thread may have exited, and has no descriptors then. Needs RCU. */
+/* Looks for a thread that has a descriptor table, as the main thread may have exited. */
 struct file *ksu_get_file_of(struct task_struct *process, int fd)
 {
 	struct task_struct *task;
@@ -88,7 +92,6 @@ static int resolve(struct disconnect *disconnect, const struct ksu_disconnect *r
 	return request->fd == -1 ? 0 : resolve_fd(disconnect, process, request->fd);
 }
 
-/* The process must be marked. */
 int ksu_disconnect_propose(const void __user *from, size_t size)
 {
 	struct ksu_disconnect request;
@@ -175,7 +178,6 @@ static void cover_tree(struct ksu_save *s, const struct ksu_tree *tree, const st
 	}
 }
 
-/* Finds out what the disconnects cover, now that the kept tasks hold still. */
 void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 {
 	const struct disconnect *disconnect;
@@ -190,6 +192,10 @@ void ksu_disconnects_apply(struct ksu_save *s, const struct ksu_tree *tree)
 	}
 }
 
+/*
+ * Returns whether a disconnect covers the descriptor at &ksu_save.where. If that is a
+ * socket or a pipe, this also sets %KSU_BLOCKER_DISCONNECTABLE in its flags.
+ */
 static bool may_disconnect(struct ksu_save *s)
 {
 	struct ksu_where *where = &s->where;

@@ -25,7 +25,7 @@ static void save_fd(struct ksu_save *s, struct files_struct *files, unsigned int
 	ksu_emit(s, fd, 0, table, &rec);
 }
 
-/* Only the parked tasks can close these files, so they last for the whole walk. */
+/* Only the parked tasks could close these files, so the files last as long as the save. */
 ksu_id_t ksu_fd_table_save(struct ksu_save *s, struct task_struct *task)
 {
 	struct ksu_fd_table_rec rec = {};
@@ -55,7 +55,10 @@ static int restore_fd(struct ksu_restore *r, struct files_struct *files,
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 
-	/* The limit may have been raised by hand. A table grows by whole words. */
+	/*
+	 * The admin may have raised fs.nr_open in the old kernel. A table grows by
+	 * whole words of its bitmaps, so the limit is rounded up.
+	 */
 	sysctl_nr_open = max(sysctl_nr_open,
 			     min(ALIGN(rec->nr + 1, BITS_PER_LONG), sysctl_nr_open_max));
 
@@ -101,7 +104,11 @@ int ksu_fd_table_install(struct ksu_restore *r, ksu_id_t id)
 	return 0;
 }
 
-/* Also the commit: exec would copy a table with one more user, and so lose its locks. */
+/*
+ * This also runs as &ksu_kind.commit. As long as the restore has a reference to the
+ * table, exec would make a copy of it, and the process would be left without the POSIX
+ * locks that the table owns.
+ */
 static void fd_table_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (obj->live)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What all open files have in common. Each kind saves what lies behind its own. */
+/*
+ * Saves and restores what all open files have in common, such as their flags, offset
+ * and owner. The kind that owns a file saves the object behind it.
+ */
 
 #include <linux/backing-dev.h>
 #include <linux/cdev.h>
@@ -37,7 +40,7 @@ static bool is_terminal(const struct inode *inode)
 	       in_range(major, UNIX98_PTY_SLAVE_MAJOR, UNIX98_PTY_MAJOR_COUNT);
 }
 
-/* An anonymous file goes by a name such as "[io_uring]" or "bpf-map". */
+/* Refuses an anonymous file by the name of its dentry, such as "[io_uring]" or "bpf-map". */
 static void refuse_anonymous(struct ksu_save *s, const struct file *file)
 {
 	const char *name = file->f_path.dentry->d_name.name;
@@ -49,7 +52,10 @@ static void refuse_anonymous(struct ksu_save *s, const struct file *file)
 	ksu_refuse(s, "%.*s cannot be carried", (int)strcspn(name, "]"), name);
 }
 
-/* Its module, or the name that its numbers are registered under, or that of its device. */
+/*
+ * Returns a name for the driver of a character device: that of its module, or else the
+ * name that its device numbers are registered under, or else that of its device.
+ */
 static const char *driver_of(const struct file *file)
 {
 	const struct cdev *cdev = file_inode(file)->i_cdev;
@@ -88,7 +94,7 @@ static const struct ksu_kind *kind_of_file(struct file *file)
 {
 	const struct ksu_kind *kind;
 
-	/* Whatever it names, such a file is only a name. */
+	/* An O_PATH file gives no access to the object that it names, whatever its type. */
 	if (file->f_mode & FMODE_PATH)
 		return ksu_kind_of(KSU_TYPE_named_file);
 
@@ -98,7 +104,10 @@ static const struct ksu_kind *kind_of_file(struct file *file)
 	return NULL;
 }
 
-/* The descriptor that O_ASYNC was set through. Only the driver's list knows. */
+/*
+ * Returns the descriptor through which O_ASYNC was set. Only the driver's fasync list
+ * records that, so the descriptor that is being saved is the default.
+ */
 static int async_fd(struct ksu_save *s, struct file *file)
 {
 	struct pipe_inode_info *pipe = get_pipe_info(file, false);
@@ -136,7 +145,7 @@ static void save_owner(struct ksu_save *s, struct file *file, ksu_id_t id)
 		return;
 	if (owner) {
 		read_lock_irq(&owner->lock);
-		/* The number of an owner that is gone may be another's by now. */
+		/* If the owner has exited, another process may have its pid by now. */
 		if (owner->pid && pid_has_task(owner->pid, owner->pid_type))
 			pid = get_pid(owner->pid);
 		for (unsigned int i = 0; i < ARRAY_SIZE(owner_types); i++)
@@ -153,13 +162,17 @@ static void save_owner(struct ksu_save *s, struct file *file, ksu_id_t id)
 	ksu_emit(s, file_owner, 0, id, &rec);
 }
 
-/* Sockets, rings and the like are numbered as they are made. A pidfd goes by its pid. */
+/*
+ * Returns whether @file is on an internal file system, as sockets and rings are. Such
+ * an inode gets a new number when it is created, so the old number has to be carried. A
+ * pidfd is the exception, because its inode number belongs to the pid.
+ */
 static bool has_pseudo_ino(struct file *file)
 {
 	return file->f_path.mnt->mnt_flags & MNT_INTERNAL && IS_ERR(pidfd_pid(file));
 }
 
-/* POSIX_FADV_SEQUENTIAL leaves no trace but a doubled read-ahead. */
+/* The only trace of POSIX_FADV_SEQUENTIAL is that the read-ahead has been doubled. */
 static bool is_sequential(const struct file *file)
 {
 	return S_ISREG(file_inode(file)->i_mode) && file->f_ra.ra_pages &&
@@ -210,7 +223,7 @@ static const char *file_validate(const struct ksu_image *image, const struct ksu
 	return NULL;
 }
 
-/* Gives @file what open() leaves out or fcntl() has changed since. */
+/* Gives @file the state that open() does not set, or that has been changed since. */
 static int adjust_file(struct file *file, const struct ksu_file_rec *rec, const struct cred *cred)
 {
 	if ((file->f_flags ^ rec->flags) & (O_ACCMODE | O_PATH))
@@ -219,7 +232,7 @@ static int adjust_file(struct file *file, const struct ksu_file_rec *rec, const 
 	    !S_ISFIFO(file_inode(file)->i_mode))
 		return -EINVAL;
 
-	/* FASYNC belongs to the driver. */
+	/* If the driver has a fasync(), that sets FASYNC when owner_link() calls it. */
 	file->f_flags = rec->flags & ~(file->f_op->fasync ? FASYNC : 0);
 	file->f_iocb_flags = iocb_flags(file);
 	if (rec->sequential_access)
@@ -258,8 +271,8 @@ static void *file_create(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /*
- * Lets go of the file, which its users hold by now. The pointer stays good for
- * the commits that follow.
+ * Drops the restore's reference to each file. The users of a file have their own
+ * references by now, so &ksu_object.live stays valid for the stages that follow.
  */
 static void file_commit_all(struct ksu_restore *r)
 {
@@ -297,13 +310,13 @@ static int owner_link(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!err && ksu_rec(obj->parent, file)->flags & FASYNC && file->f_op->fasync)
 		err = file->f_op->fasync(ksu_rec(obj, file_owner)->fd, file, 1);
-	/* A terminal has made the loader the owner. */
+	/* The fasync() of a terminal makes the current task, the loader, the owner. */
 	if (err >= 0)
 		f_delown(file);
 	return min(err, 0);
 }
 
-/* Without an owner until now, the rebuild has signalled nobody. */
+/* The owner is set only at the commit, so that the restore itself signals nobody. */
 static void owner_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_file_owner_rec *rec = ksu_rec(obj, file_owner);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Files that are carried for a process that starts afresh. The new kernel holds
- * them in its place, so that a listener goes on queueing connections and a FIFO
- * keeps its reader.
+ * Carries the held files. The new kernel keeps each of them open on behalf of a process
+ * that starts afresh, so that a listener goes on queueing connections and a FIFO keeps
+ * its reader.
  */
 
 #include <linux/file.h>
@@ -36,6 +36,10 @@ struct address {
 	int len;
 };
 
+/*
+ * The held files outlive the restore, and bind() in any task looks at them. held_lock
+ * protects the list.
+ */
 static LIST_HEAD(held_files);
 static DEFINE_MUTEX(held_lock);
 
@@ -90,7 +94,6 @@ static const struct ksu_kind held_kind = {
 
 ksu_register_kind(held_file, held_kind);
 
-/* Returns how many of them were sockets. */
 int ksu_held_release(void)
 {
 	struct held *held, *next;
@@ -104,7 +107,7 @@ int ksu_held_release(void)
 	return nr_sockets;
 }
 
-/* Both are padded with zeroes. */
+/* Both addresses must be padded with zeroes. */
 static bool is_same_address(const struct address *a, const struct address *b)
 {
 	if (a->any.sa_family != b->any.sa_family)
@@ -133,7 +136,7 @@ static int device_of(const struct sock *sk, const struct address *address)
 	return READ_ONCE(sk->sk_bound_dev_if);
 }
 
-/* Whether @sk, once bound to @wanted, would be to its clients what @held is. */
+/* Returns whether @sk, if it were bound to @wanted, would serve the same clients as @held. */
 static bool would_replace(const struct sock *sk, const struct address *wanted, struct sock *held)
 {
 	struct address present = {};

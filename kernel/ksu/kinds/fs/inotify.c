@@ -2,9 +2,9 @@
 /*
  * Saves and restores inotify instances, with their watches and queued events.
  *
- * Nothing watches between the save and the restore. If something has changed
- * meanwhile, the queue ends with IN_Q_OVERFLOW, which tells a program to look
- * for itself.
+ * No watch exists between the save and the restore. If a watched file has changed in
+ * that time, the restored queue ends with IN_Q_OVERFLOW, which tells the program to
+ * look at its files again.
  */
 
 #include <linux/cred.h>
@@ -27,7 +27,10 @@
 
 #define WATCH_MASK (IN_ALL_EVENTS | IN_EXCL_UNLINK | IN_ONESHOT)
 
-/* Describes the first watch from *@wd on, and returns its inode with a reference, or NULL. */
+/*
+ * Finds the first watch from *@wd on, and sets *@wd and *@mask to describe it. Returns
+ * the watched inode with a reference, or NULL if there are no more watches.
+ */
 static struct inode *next_watch(struct fsnotify_group *group, int *wd, u32 *mask)
 {
 	struct inotify_inode_mark *mark;
@@ -47,7 +50,11 @@ static struct inode *next_watch(struct fsnotify_group *group, int *wd, u32 *mask
 	return inode;
 }
 
-/* A file on a disk may be gone by the restore, and its watch then ends. */
+/*
+ * Saves the path and the digest of a watched inode. A file on a disk may have been
+ * deleted by the time of the restore. Its path is therefore optional, if the next
+ * kernel is able to end the watch in that case.
+ */
 static void save_watched(struct ksu_save *s, struct inode *inode, struct ksu_inotify_watch_rec *rec)
 {
 	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
@@ -96,7 +103,10 @@ static void save_events(struct ksu_save *s, struct fsnotify_group *group, ksu_id
 	spin_unlock(&group->notification_lock);
 }
 
-/* The stash for deleted files has come and gone, which is no news to a kept process. */
+/*
+ * KSU creates and removes the stash for deleted files. A kept process must not see the
+ * events that this has caused.
+ */
 static void drop_stash_events(struct fsnotify_group *group)
 {
 	struct inotify_event_info *event, *next;
@@ -115,7 +125,10 @@ static void drop_stash_events(struct fsnotify_group *group)
 		kfree(event);
 }
 
-/* The stash is made after the walk, and so is removed before this runs. */
+/*
+ * The stash is created after the files have been saved, so the undo action that removes
+ * it has run before this one.
+ */
 static void inotify_undo(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	drop_stash_events(live);
@@ -205,7 +218,7 @@ static int add_event(struct fsnotify_group *group, const struct ksu_inotify_even
 	return 0;
 }
 
-/* What the watch would have said when its file went. */
+/* Queues the events that @watch would have reported when its file was deleted. */
 static int end_watch(struct fsnotify_group *group, const struct ksu_inotify_watch_rec *watch)
 {
 	struct ksu_inotify_event_rec rec = { .wd = watch->wd, .mask = IN_DELETE_SELF, .name = "" };
@@ -235,7 +248,7 @@ static int add_watch(struct ksu_restore *r, struct fsnotify_group *group,
 	return ksu_restore_fail(r, wd < 0 ? wd : -EEXIST, "cannot watch %pd4 again", path->dentry);
 }
 
-/* Every file is open by now, so the rebuild itself causes no events. */
+/* The watches are added once every file is open, so that the restore causes no events. */
 static int inotify_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct fsnotify_group *group = obj->live;
@@ -273,7 +286,10 @@ static void report_changes(struct ksu_restore *r, struct ksu_object *obj)
 	}
 }
 
-/* The watches are in place, and deleted files are deleted again, so no change slips through. */
+/*
+ * By now the watches are in place, and the files in the stash have been deleted again.
+ * Any earlier change shows in the digests, and any later one causes an event.
+ */
 static void inotify_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;

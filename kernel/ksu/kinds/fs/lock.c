@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * flock(), POSIX and OFD locks.
+ * Saves and restores flock(), POSIX and OFD locks.
  *
- * Those on disks hold from the start of the new boot: until the restore takes
- * them again, the image itself answers for them.
+ * A lock on a file on a disk is in force from the start of the new boot. Until the
+ * restore has taken it again, each request for a lock is checked against the image.
  */
 
 #include <linux/fs.h>
@@ -19,7 +19,11 @@
 
 #include "lock.h"
 
-/* The image, while it holds locks. */
+/*
+ * The image whose locks are reserved, or NULL. It is static because any task that takes
+ * a lock consults it, from early boot on. waiting_image_sem keeps the image from being
+ * freed while such a task reads it.
+ */
 static const struct ksu_image *waiting_image;
 static DECLARE_RWSEM(waiting_image_sem);
 static DECLARE_WAIT_QUEUE_HEAD(restore_wait);
@@ -37,7 +41,7 @@ static void save_lock(struct ksu_save *s, const struct file_lock *lock, ksu_id_t
 
 	if (!(ksu_flc(lock, flags) & (FL_FLOCK | FL_OFDLCK))) {
 		rec.owner = ksu_save_find(s, fd_table, ksu_flc(lock, owner));
-		/* It ends with its owner, which merely shares the file. */
+		/* The owner shares the file but is not kept, so its lock ends with it. */
 		if (!rec.owner)
 			return;
 	}
@@ -60,7 +64,7 @@ static void save_list(struct ksu_save *s, struct list_head *list, struct file *f
 			save_lock(s, lock, id);
 }
 
-/* By now every kept descriptor table has its id. */
+/* This runs last, so every kept descriptor table has its id. */
 static void save_locks(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct file *file = live;
@@ -125,11 +129,11 @@ static bool conflicts_with_image(const struct file_lock *request)
 }
 
 /**
- * ksu_lock_wait() - give way to the locks of processes that await their restore
+ * ksu_lock_wait() - honour the locks of the processes that await their restore
  * @request: The lock that a system call is about to take.
  * @can_sleep: Whether that call waits for locks.
  *
- * Return: 0 if it may go on, or the errno that it ends with.
+ * Return: 0 if the system call may go on, or the errno that it must fail with.
  */
 int ksu_lock_wait(const struct file_lock *request, bool can_sleep)
 {
@@ -157,7 +161,7 @@ static int lock_link(struct ksu_restore *r, struct ksu_object *obj)
 	lock.fl_start = rec->start;
 	lock.fl_end = rec->end;
 
-	/* Without FL_SLEEP, it does not wait. */
+	/* This does not wait, because FL_SLEEP is not set. */
 	err = locks_lock_file_wait(file, &lock);
 	if (err)
 		ksu_restore_fail(r, err, "cannot lock %pD4 again: %pe", file, ERR_PTR(err));

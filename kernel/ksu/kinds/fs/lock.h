@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The locks that are taken through an open file. */
 #ifndef _KSU_FS_LOCK_H
 #define _KSU_FS_LOCK_H
 

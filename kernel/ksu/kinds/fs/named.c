@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Files that are opened again by name: those on disks, directories and plain devices. */
+/*
+ * Saves and restores the open files that can simply be opened again by their path:
+ * regular files on disks, directories, stateless devices, and all O_PATH files.
+ */
 
 #include <linux/file.h>
 #include <linux/fs.h>
@@ -14,7 +17,7 @@
 
 #include "code.h"
 
-/* null, zero, full, random and urandom, which keep no state for an open file. */
+/* These are null, zero, full, random and urandom, which keep no state for an open file. */
 static bool is_plain_device(const struct inode *inode)
 {
 	const unsigned long minors = BIT(3) | BIT(5) | BIT(7) | BIT(8) | BIT(9);
@@ -39,7 +42,7 @@ static bool named_owns_file(struct file *file)
 	return can_reopen(file_inode(file));
 }
 
-/* The next fsync() would report this, but the new kernel knows nothing of it. */
+/* The next fsync() has to report a writeback error, but the new kernel would not know of it. */
 static void check_write_errors(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct file *file = live;
@@ -53,7 +56,7 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	struct ksu_named_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
 	struct inode *inode = file_inode(file);
 
-	/* Opened with O_PATH. */
+	/* A regular file on tmpfs gets here only if it was opened with O_PATH. */
 	if (ksu_is_shmem(inode))
 		ksu_shmem_save(s, file);
 
@@ -61,7 +64,10 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY)
 		ksu_refuse_path(s, "directory", &file->f_path, "is on tmpfs and is being read");
 
-	/* Nothing else of dnotify shows, and nothing else signals a directory's owner. */
+	/*
+	 * Only dnotify signals the owner of a directory, and the owner is its only
+	 * visible trace.
+	 */
 	if (S_ISDIR(inode->i_mode) && f_getown(file))
 		ksu_refuse_path(s, "F_NOTIFY on", &file->f_path, "cannot be carried");
 
@@ -72,6 +78,7 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	return ksu_emit(s, named_file, 0, 0, &rec);
 }
 
+/* Returns @file, unless it is code that has changed or cannot be read. Then it closes @file. */
 static struct file *verified(struct ksu_restore *r, struct file *file,
 			     const struct ksu_named_file_rec *rec)
 {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What the processes that are not kept hold. They end with the old kernel, so
- * a kept process would lose its partner in whatever it shares with them.
+ * Finds the objects that are in use by processes that are not kept. Those processes end
+ * with the old kernel, so a kept process that shares an object with one of them would
+ * be left without its partner.
  */
 
 #include <linux/file.h>
@@ -37,7 +38,7 @@ static const struct ksu_outsider *find_outsider(struct ksu_save *s, const void *
 	return NULL;
 }
 
-/* Returns whether @object is new. */
+/* Records that @outsider uses @object. Returns true if it is the first to be recorded. */
 static bool add_use(struct ksu_save *s, const void *object, const struct ksu_outsider *outsider)
 {
 	struct use *use;
@@ -67,7 +68,7 @@ static void index_task(struct ksu_save *s, struct task_struct *task)
 	if (!add_use(s, READ_ONCE(task->files), outsider))
 		return;
 	for (unsigned int fd = 0; (file = ksu_next_file(task, &fd)); fd++) {
-		/* A mere name gives no access to what lies behind it. */
+		/* An O_PATH file gives no access to its inode. */
 		if (!ksu_file_is_held(task, file) && add_use(s, file, outsider) &&
 		    !(file->f_mode & FMODE_PATH))
 			add_use(s, file_inode(file), outsider);
@@ -76,7 +77,10 @@ static void index_task(struct ksu_save *s, struct task_struct *task)
 	}
 }
 
-/* The first task with an id from *@nr on, with a reference, or NULL. */
+/*
+ * Returns the first task whose id is at least *@nr, with a reference, and advances *@nr
+ * past that id. Returns NULL if there is none.
+ */
 static struct task_struct *next_task_by_id(pid_t *nr)
 {
 	struct task_struct *task = NULL;

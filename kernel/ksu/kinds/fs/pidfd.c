@@ -23,6 +23,7 @@ static ksu_id_t save_reaped_pid(struct ksu_save *s, struct pid *pid)
 	return id;
 }
 
+/* Returns a pid that has no task, and whose number has already been freed. */
 static struct pid *new_reaped_pid(u64 ino)
 {
 	struct pid *pid = alloc_pid(&init_pid_ns, NULL, 0);
@@ -57,7 +58,7 @@ static bool pidfd_owns_file(struct file *file)
 	return !IS_ERR(pidfd_pid(file));
 }
 
-/* A process that has been reaped keeps its number while its group or session lasts. */
+/* The number of a reaped process stays in use as long as its process group or session does. */
 static bool pid_has_number(struct pid *pid)
 {
 	guard(rcu)();
@@ -69,7 +70,7 @@ static ksu_id_t pidfd_save_file(struct ksu_save *s, struct file *file)
 	struct pid *pid = pidfd_pid(file);
 	struct ksu_pidfd_rec rec = {};
 
-	/* This is PIDFD_THREAD. */
+	/* PIDFD_THREAD has the value of O_EXCL. */
 	if (file->f_flags & O_EXCL)
 		ksu_need(s, "pidfd_thread");
 	if (pid_has_number(pid))

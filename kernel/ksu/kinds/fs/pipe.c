@@ -17,7 +17,7 @@
 #include <ksu/kinds/path.h>
 #include <ksu/schema/fs.h>
 
-/* How many open files of each pipe the walk has found, by the pipe's id. */
+/* The number of open files that the save has found for each pipe, by the id of the pipe. */
 DEFINE_KSU_SAVE_XARRAY(ends_found);
 
 /* A buffer that came from splice() may span pages. */
@@ -50,7 +50,10 @@ static void save_buffers(struct ksu_save *s, struct pipe_inode_info *pipe, ksu_i
 	}
 }
 
-/* Catches the ends that are in nobody's descriptor table, but on their way to one. */
+/*
+ * Checks that all open files of the pipe are carried. Counting them also catches a file
+ * that is in no descriptor table, such as one in flight on a Unix socket.
+ */
 static void check_ends(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	unsigned long found = xa_to_value(xa_erase(ends_found(s), id));
@@ -65,7 +68,11 @@ static void check_ends(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_disconnect_or_refuse(s, "%s has an end that no kept process holds", what);
 }
 
-/* logind opens one in its own sandbox, and passes it on. Which mount it is makes no difference. */
+/*
+ * A FIFO may have been opened in another mount namespace: logind opens one in its own
+ * sandbox and passes it on. The mount makes no difference to a FIFO, so in that case
+ * any path to the inode will do.
+ */
 static ksu_id_t save_fifo_path(struct ksu_save *s, struct file *file)
 {
 	if (ksu_is_foreign_mount(file->f_path.mnt, s->where.task))
@@ -223,7 +230,10 @@ static int fill_pipe(struct ksu_restore *r, struct file *file, struct ksu_object
 	return err;
 }
 
-/* The live object is a file that both reads and writes, so that no open() has to wait. */
+/*
+ * The live object is a file that is open for both reading and writing, so that opening
+ * the ends of a FIFO does not wait for a partner.
+ */
 static void *pipe_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_pipe_rec *rec = ksu_rec(obj, pipe);
@@ -256,7 +266,7 @@ static struct file *pipe_end_open_file(struct ksu_restore *r, struct ksu_object 
 	return file;
 }
 
-/* Every end is open by now. */
+/* Every end is open by now, so the file that pipe_create() has opened can be closed. */
 static int pipe_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	ksu_fput_sync(obj->live);

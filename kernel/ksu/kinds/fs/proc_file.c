@@ -31,7 +31,10 @@ static bool proc_file_owns_file(struct file *file)
 	return is_proc_file(file_inode(file));
 }
 
-/* Whether the file still shows the memory that its task has, and not that from before an exec. */
+/*
+ * Some files refer to the address space that their task had when they were opened.
+ * Returns false if @file is one of these, and the task has since exited or called exec.
+ */
 static bool shows_current_mm(struct file *file)
 {
 	static const char *const direct[] = { "auxv", "environ", "mem", "pagemap", NULL };
@@ -52,8 +55,8 @@ static bool shows_current_mm(struct file *file)
 }
 
 /*
- * A place in the list of mounts means nothing to the next kernel, so the rest of
- * a listing that has been begun is saved as text.
+ * A position in the list of mounts means nothing to the next kernel. So if a process
+ * has begun to read the list, the rest of it is saved as text.
  */
 static void save_unread_mounts(struct ksu_save *s, struct seq_file *m,
 			       struct ksu_proc_file_rec *rec)
@@ -75,7 +78,7 @@ static void save_unread_mounts(struct ksu_save *s, struct seq_file *m,
 		if (!err)
 			ksu_blob_append(s, &rec->unread, buf, line.count);
 	}
-	/* This leaves the file where it was. */
+	/* Passing @first keeps the file's position, in a series whose stop() moves a cursor. */
 	m->op->stop(&line, first);
 	ksu_refuse_error(s, min(err, 0), "list the mounts");
 	rec->index = LLONG_MAX;
@@ -87,7 +90,11 @@ static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
 	struct seq_file *m;
 
-	/* Only a listed file is sure not to vanish with its module. */
+	/*
+	 * Only the files that ksu_proc_check_name() accepts are sure not to vanish with
+	 * a module. After a refusal, @file may be any other, so it is not safe to look
+	 * at.
+	 */
 	if (ksu_save_blocked(s) && !proc_pid(file_inode(file)))
 		return 0;
 	if (proc_pid(file_inode(file)) && !shows_current_mm(file))
@@ -96,7 +103,7 @@ static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 	m = ksu_proc_seq(file);
 	if (m) {
 		guard(mutex)(&m->lock);
-		/* Ranges that were added by ioctl() go when the file is closed. */
+		/* The ranges that ioctl() has added through /proc/mtrr end with the open file. */
 		if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
 			ksu_refuse_path(s, "file", &file->f_path, "has added memory ranges");
 		rec.index = m->index;
@@ -135,7 +142,11 @@ static struct file *proc_file_open_file(struct ksu_restore *r, struct ksu_object
 	return file;
 }
 
-/* Some files hold on to the memory or root of their task, which has its own only by now. */
+/*
+ * Some files take a reference to the address space or the root of their task when they
+ * are opened. The task may not have had its own at that time, so this opens @file again
+ * and swaps the private data of the two files.
+ */
 static int reopen(struct file *file)
 {
 	struct file *fresh = dentry_open(&file->f_path, file->f_flags, file->f_cred);
@@ -158,7 +169,7 @@ static int restore_position(struct seq_file *m, const struct ksu_proc_file_rec *
 	if (!rec->unread.len)
 		return 0;
 
-	/* A few files come with a buffer, of a size that suits them. */
+	/* A few files allocate their buffer at open(). The new buffer must not be smaller. */
 	kvfree(m->buf);
 	m->size = max(m->size, PAGE_ALIGN(rec->unread.len));
 	m->buf = kvmalloc(m->size, GFP_KERNEL_ACCOUNT);

@@ -14,8 +14,9 @@
 #include "../../../../fs/proc/internal.h"
 
 /*
- * What every series has from the start, and what keeps no state beyond a read
- * position. A name that not every configuration has is followed by its feature.
+ * A name in /proc that can be carried. Every series has these names from the start of
+ * the boot, and their files keep no state other than a read position. If a name depends
+ * on the configuration, the next kernel must have its @feature.
  */
 struct known_name {
 	const char *name;
@@ -61,7 +62,7 @@ static const struct known_name *find_name(const struct known_name *list, const c
 	return NULL;
 }
 
-/* Steps over a pid at *@name, if it is that of a kept task. */
+/* Advances *@name past the pid that it starts with. Returns whether that task is kept. */
 static bool skip_kept_pid(const char **name)
 {
 	struct task_struct *task;
@@ -84,7 +85,7 @@ void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char
 
 	if (isdigit(*name)) {
 		list = task_names;
-		/* The number may have passed to another process. */
+		/* If the task has exited, its number may have passed to another process. */
 		kept = (!pid || pid_has_task(pid, PIDTYPE_PID)) && skip_kept_pid(&name);
 		if (kept && strstarts(name, "task/")) {
 			name += strlen("task/");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The admin's list of what to carry on tmpfs, under ksu_lock. Implements <ksu/kinds/subtree.h>. */
+/* Keeps the admin's list of the files to carry on tmpfs. Implements <ksu/kinds/subtree.h>. */
 
 #include <linux/fcntl.h>
 #include <linux/namei.h>
@@ -10,6 +10,7 @@
 
 #include "requests.h"
 
+/* The admin's requests last from one system call to the next. ksu_lock protects them. */
 LIST_HEAD(ksu_subtree_rules);
 
 int ksu_subtree_propose(const void __user *from, size_t size)

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The admin's ties, under ksu_lock: descriptors of processes that the next boot
- * starts afresh.
+ * Keeps the admin's ties, which name descriptors of processes that start afresh in the
+ * next boot, and has their files saved.
  *
- * Like a permit, a tie goes by what its descriptor was open on, and does not
- * hold the file.
+ * A tie remembers the path that its descriptor was open on, so it never applies to
+ * another file that gets the same number. It takes no reference to the file, because
+ * the last close must still take effect.
  */
 
 #include <linux/file.h>
@@ -34,12 +35,13 @@ struct pinned_tie {
 	struct file *file;
 };
 
+/* The admin's requests last from one system call to the next. ksu_lock protects them. */
 static struct list_head ties[] = {
 	[KSU_TIE_REDELIVER]	= LIST_HEAD_INIT(ties[KSU_TIE_REDELIVER]),
 	[KSU_TIE_HOLD]		= LIST_HEAD_INIT(ties[KSU_TIE_HOLD]),
 };
 
-/* The file that the descriptor has now, with a reference, or an ERR_PTR(). */
+/* Returns the file that the descriptor refers to now, with a reference, or an ERR_PTR(). */
 static struct file *get_present_file(const struct tie *tie)
 {
 	struct task_struct *process;
@@ -101,7 +103,7 @@ int ksu_tie_propose(const void __user *from, size_t size)
 	tie = kzalloc(sizeof(*tie), GFP_KERNEL);
 	if (!tie)
 		return -ENOMEM;
-	/* Newest first, so that a later greeting replaces an earlier one. */
+	/* The newest tie comes first, so that a later greeting replaces an earlier one. */
 	list_add(&tie->node, &ties[request.type]);
 	return resolve(tie, &request) ?: copy_greeting(tie, &request);
 }
@@ -207,7 +209,6 @@ static void save_ties(struct ksu_save *s, enum ksu_tie_type type, ksu_action_t s
 	}
 }
 
-/* After the kept tasks, so that a blocker names one of them if it can. */
 void ksu_ties_save(struct ksu_save *s)
 {
 	lockdep_assert_held(&ksu_lock);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The state of what inotify watches, as a digest that two kernels can compare.
+ * Computes a digest of a file or directory that inotify watches, so that the new kernel
+ * can tell whether it has changed.
  *
- * A digest leaves out all that an update changes by itself: the change times and
- * inode numbers in memory, the times of directories there, and the stash. It is
- * part of the image, so every kernel must work it out in the same way.
+ * A digest leaves out all that the update itself changes: the stash and, on a file
+ * system in memory, the ctimes, the inode numbers and the times of directories. The
+ * digest is part of the image, so every kernel must compute it in the same way.
  */
 
 #include <linux/file.h>
@@ -24,13 +25,13 @@
 #define ENTRY_EVENTS	(IN_CREATE | IN_DELETE | IN_MOVE)
 #define CONTENT_EVENTS	(IN_ATTRIB | IN_CLOSE_WRITE | IN_MODIFY)
 
-/* @newest is the latest change time that was seen. */
+/* The result of a scan. @newest is the latest ctime that went into @digest. */
 struct scan {
 	u64 digest;
 	ktime_t newest;
 };
 
-/* What does not count stays zero. */
+/* The properties of one file that are hashed. Those that do not matter stay zero. */
 struct traits {
 	__le64 mode, uid, gid, ino, generation, device, size, mtime, ctime;
 };
@@ -40,7 +41,10 @@ static bool is_on_disk(const struct inode *inode)
 	return ksu_storage_of(inode->i_sb) == KSU_STORAGE_DISK;
 }
 
-/* Which file it is. In memory only its time tells it from a successor. */
+/*
+ * Fills in the traits that tell @inode from another file of the same name. For a
+ * regular file in memory, only its size and its mtime can do that.
+ */
 static void identify(struct traits *traits, const struct inode *inode)
 {
 	traits->mode = cpu_to_le64(inode->i_mode & S_IFMT);
@@ -50,7 +54,10 @@ static void identify(struct traits *traits, const struct inode *inode)
 	} else if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
 		traits->device = cpu_to_le64(new_encode_dev(inode->i_rdev));
 	} else if (S_ISLNK(inode->i_mode) && inode->i_link) {
-		/* Each boot makes links such as /dev/fd again. */
+		/*
+		 * Links such as /dev/fd are created again in each boot, so only the
+		 * target counts.
+		 */
 		traits->generation = cpu_to_le64(siphash(inode->i_link, strlen(inode->i_link),
 							 &(siphash_key_t){}));
 	} else if (!S_ISDIR(inode->i_mode)) {
@@ -59,7 +66,10 @@ static void identify(struct traits *traits, const struct inode *inode)
 	}
 }
 
-/* Without @times, it does not matter what has happened inside a directory. */
+/*
+ * Fills in the traits that change with the attributes or the content of @inode. The
+ * ctime of a directory also changes with its entries, and counts only if @times is set.
+ */
 static void describe(struct traits *traits, const struct inode *inode, bool times)
 {
 	traits->mode = cpu_to_le64(inode->i_mode);
@@ -72,7 +82,7 @@ static void describe(struct traits *traits, const struct inode *inode, bool time
 	traits->ctime = cpu_to_le64(timespec64_to_ktime(inode_get_ctime(inode)));
 }
 
-/* A sum, since a directory in memory may come back in another order. */
+/* The hashes are added up, because a directory in memory may come back in another order. */
 static void add_file(struct scan *scan, const char *name, const struct traits *traits)
 {
 	siphash_key_t key = {};
@@ -92,7 +102,7 @@ static int add_entry(struct scan *scan, struct dentry *dir, const char *name, u3
 	entry = lookup_positive_unlocked(name, dir, strlen(name));
 	if (entry == ERR_PTR(-ENOMEM))
 		return -ENOMEM;
-	/* One that cannot be looked up is known by its name alone. */
+	/* If the entry cannot be looked up, only its name counts. */
 	if (!IS_ERR(entry)) {
 		identify(&traits, d_inode(entry));
 		if (mask & CONTENT_EVENTS)
@@ -103,7 +113,10 @@ static int add_entry(struct scan *scan, struct dentry *dir, const char *name, u3
 	return 0;
 }
 
-/* Names are looked up between two reads of their directory, which is locked during each. */
+/*
+ * A directory is locked while it is read, so its names are collected in batches, and
+ * are looked up between two reads.
+ */
 struct batch {
 	struct dir_context context;
 	size_t used;
@@ -138,7 +151,7 @@ static int read_entries(struct scan *scan, struct file *dir, u32 mask)
 			err = add_entry(scan, dir->f_path.dentry, batch->names + at, mask);
 		cond_resched();
 	} while (!err && batch->used);
-	/* It has just been deleted. */
+	/* -ENOENT means that the directory has just been deleted. */
 	return err == -ENOENT ? 0 : err;
 }
 
@@ -158,12 +171,16 @@ static int add_entries(struct scan *scan, const struct path *path, u32 mask)
 static int scan_path(struct scan *scan, const struct path *path, u32 mask)
 {
 	struct inode *inode = d_inode(path->dentry);
-	/* The stash changes the times of a root. Those of any other tell about its entries. */
+	/*
+	 * The ctime of a directory on a disk shows whether its entries have changed.
+	 * That does not hold for the root of a file system, whose ctime the stash
+	 * changes.
+	 */
 	bool times = is_on_disk(inode) && path->dentry != inode->i_sb->s_root;
 	u32 own = CONTENT_EVENTS | IN_MOVE_SELF | (times ? ENTRY_EVENTS : 0);
 	struct traits traits = {};
 
-	/* What /proc shows changes without any event. */
+	/* The files in /proc change without causing events. */
 	if (!inode->i_nlink || inode->i_sb->s_magic == PROC_SUPER_MAGIC)
 		return 0;
 	if (mask & (own | IN_DELETE_SELF))
@@ -186,7 +203,10 @@ int ksu_watched_digest(const struct path *path, u32 mask, u64 *digest)
 	return err;
 }
 
-/* The times on a disk tell this without a digest, except for the entries of its root. */
+/*
+ * Decides without a digest, by looking for a ctime that lies within this boot. That
+ * works only on a disk. For the root of a file system, the stash may count as a change.
+ */
 static bool has_changed_in_this_boot(const struct path *path, u32 mask)
 {
 	struct timespec64 boot = ktime_to_timespec64(ktime_mono_to_real(ksu_clock_boot_ns()));
