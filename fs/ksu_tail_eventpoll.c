@@ -127,7 +127,7 @@ static const char *ksu_epoll_item_validate(const struct ksu_image *image,
 		return "the epoll watches itself";
 	if (events & EPOLLEXCLUSIVE &&
 	    (body->type == KSU_TYPE_epoll || events & ~EPOLLEXCLUSIVE_OK_BITS))
-		return "bad exclusive events";
+		return "EPOLLEXCLUSIVE is not allowed with this file or these events";
 	return NULL;
 }
 
@@ -144,7 +144,9 @@ static int ksu_epoll_add_item(struct ksu_restore *r, struct ksu_object *obj)
 	int err = -ELOOP;
 
 	if (!ep || !file_can_poll(file))
-		return ksu_restore_fail(r, -EINVAL, "epoll item %u is impossible", obj->id);
+		return ksu_restore_fail(r, -EINVAL,
+					"epoll item %u has no open epoll, or its file cannot be polled",
+					obj->id);
 	ep_take_care_of_epollwakeup(&event);
 
 	mutex_lock(&epnested_mutex);
@@ -162,7 +164,8 @@ static int ksu_epoll_add_item(struct ksu_restore *r, struct ksu_object *obj)
 	mutex_unlock(&epnested_mutex);
 
 	if (err)
-		ksu_restore_fail(r, err, "cannot watch descriptor %u: %pe", rec->fd, ERR_PTR(err));
+		ksu_restore_fail(r, err, "cannot add descriptor %u to its epoll again: %pe",
+				 rec->fd, ERR_PTR(err));
 	return err;
 }
 

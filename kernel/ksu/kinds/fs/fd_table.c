@@ -64,7 +64,7 @@ static int restore_fd(struct ksu_restore *r, struct files_struct *files,
 
 	err = ksu_install_fd(files, rec->nr, file, rec->cloexec ? O_CLOEXEC : 0);
 	if (err)
-		ksu_restore_fail(r, err, "cannot have descriptor %u", rec->nr);
+		ksu_restore_fail(r, err, "cannot restore descriptor %u", rec->nr);
 	return err;
 }
 

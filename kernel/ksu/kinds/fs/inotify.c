@@ -67,7 +67,7 @@ static void save_watched(struct ksu_save *s, struct inode *inode, struct ksu_ino
 		rec->path = ksu_inode_save(s, inode);
 	if (named && storage != KSU_STORAGE_OTHER)
 		ksu_refuse_error(s, ksu_watched_digest(&path, rec->mask, &rec->digest),
-				 "read a directory that it watches");
+				 "read a directory that inotify watches");
 	path_put(&path);
 }
 
@@ -159,7 +159,7 @@ static const char *inotify_validate(const struct ksu_image *image, const struct 
 		const struct ksu_inotify_watch_rec *rec = ksu_rec(child, inotify_watch);
 
 		if (!rec->wd || rec->mask & ~WATCH_MASK)
-			return "bad watch";
+			return "a watch has the number 0 or unknown flags";
 	}
 	return NULL;
 }

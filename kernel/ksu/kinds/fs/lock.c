@@ -93,9 +93,9 @@ static const char *lock_validate(const struct ksu_image *image, const struct ksu
 	if (rec->start < 0 || rec->end < rec->start)
 		return "bad range";
 	if (rec->is_flock && (rec->owner || rec->start || rec->end != OFFSET_MAX))
-		return "bad flock";
+		return "a flock() lock has an owner or a range";
 	if (ksu_rec(obj->parent, file)->flags & O_PATH)
-		return "its file is only a name";
+		return "its file was opened with O_PATH";
 	return NULL;
 }
 

@@ -98,14 +98,16 @@ static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 	if (ksu_save_blocked(s) && !proc_pid(file_inode(file)))
 		return 0;
 	if (proc_pid(file_inode(file)) && !shows_current_mm(file))
-		ksu_refuse_path(s, "file", &file->f_path, "shows memory that is gone");
+		ksu_refuse_path(s, "file", &file->f_path,
+				"shows an address space that its process no longer has");
 
 	m = ksu_proc_seq(file);
 	if (m) {
 		guard(mutex)(&m->lock);
 		/* The ranges that ioctl() has added through /proc/mtrr end with the open file. */
 		if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
-			ksu_refuse_path(s, "file", &file->f_path, "has added memory ranges");
+			ksu_refuse_path(s, "file", &file->f_path,
+					"was used to add memory type ranges, which cannot be carried");
 		rec.index = m->index;
 		rec.read_pos = m->read_pos;
 		if (m->count)

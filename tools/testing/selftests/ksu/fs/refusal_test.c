@@ -218,7 +218,8 @@ TEST(proc_mem_from_before_an_exec)
 			    ASSERT_OK(execlp("sleep", "sleep", "1000", NULL)));
 
 	ksu_wait_blocked(child, SYS_clock_nanosleep);
-	ksu_assert_refused(child, KSU_BLOCKER_FD, FD, "shows memory that is gone");
+	ksu_assert_refused(child, KSU_BLOCKER_FD, FD,
+			   "shows an address space that its process no longer has");
 }
 
 static void ignore(union sigval value)
