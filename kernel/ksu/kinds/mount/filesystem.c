@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * What becomes of a file system in an update, and which of its mounts stands for
- * it. Compiled as the first tail of namespace.c.
+ * it.
  */
 
 #include <linux/blkdev.h>
+#include <linux/magic.h>
 #include <linux/major.h>
 #include <linux/pid_namespace.h>
+#include <linux/proc_fs.h>
+#include <linux/security.h>
 #include <linux/seq_file.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/feature.h>
@@ -14,42 +17,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
 
-#define KSU_MOUNT_FLAGS								\
-	(MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW | MS_NOATIME |	\
-	 MS_NODIRATIME | MS_RELATIME | MS_UNBINDABLE)
-/* These equal their SB_*. */
-#define KSU_SB_FLAGS (MS_RDONLY | MS_SYNCHRONOUS | MS_DIRSYNC | MS_MANDLOCK | MS_LAZYTIME)
-
-/* A table of them ends with zeros. */
-struct ksu_mount_flag {
-	unsigned int kernel, image;
-};
-
-static const struct ksu_mount_flag ksu_mount_flags[] = {
-	{ MNT_READONLY, MS_RDONLY }, { MNT_NOSUID, MS_NOSUID }, { MNT_NODEV, MS_NODEV },
-	{ MNT_NOEXEC, MS_NOEXEC }, { MNT_NOSYMFOLLOW, MS_NOSYMFOLLOW },
-	{ MNT_NOATIME, MS_NOATIME }, { MNT_NODIRATIME, MS_NODIRATIME },
-	{ MNT_RELATIME, MS_RELATIME }, { MNT_UNBINDABLE, MS_UNBINDABLE },
-	{}
-};
-
-static u32 ksu_flags_to_image(const struct ksu_mount_flag *table, unsigned int flags)
-{
-	u32 result = 0;
-
-	for (; table->kernel; table++)
-		result |= flags & table->kernel ? table->image : 0;
-	return result;
-}
-
-static unsigned int ksu_flags_to_kernel(const struct ksu_mount_flag *table, u32 flags)
-{
-	unsigned int result = 0;
-
-	for (; table->kernel; table++)
-		result |= flags & table->image ? table->kernel : 0;
-	return result;
-}
+#include "internal.h"
 
 enum ksu_storage ksu_storage_of(const struct super_block *sb)
 {
@@ -80,11 +48,6 @@ static bool ksu_is_interface(const char *type)
 	return match_string(types, ARRAY_SIZE(types), type) >= 0;
 }
 
-static bool ksu_is_on_host(struct vfsmount *mnt)
-{
-	return READ_ONCE(real_mount(mnt)->mnt_ns) == init_nsproxy.mnt_ns;
-}
-
 bool ksu_is_foreign_mount(struct vfsmount *mnt, const struct task_struct *task)
 {
 	return !ksu_is_on_host(mnt) && !(task && ksu_task_is_kept(task) &&
@@ -96,44 +59,7 @@ bool ksu_is_mounted(struct vfsmount *mnt)
 	return is_mounted(mnt);
 }
 
-/* The root of the machine, whatever the caller's own is. */
-static struct vfsmount *ksu_get_root(void)
-{
-	struct path root;
-
-	task_lock(&init_task);
-	get_fs_root(init_task.fs, &root);
-	task_unlock(&init_task);
-	dput(root.dentry);
-	return root.mnt;
-}
-
-static struct path ksu_root_of(struct vfsmount *mnt)
-{
-	return (struct path){ .mnt = mnt, .dentry = mnt->mnt_root };
-}
-
-/* How many mounts lie between @mnt and the root, or -1 if it is not under the root. */
-static int ksu_mount_depth(struct vfsmount *mnt)
-{
-	struct path at = ksu_root_of(mnt);
-	struct vfsmount *root = ksu_get_root();
-	int depth = 0;
-
-	path_get(&at);
-	while (depth >= 0 && at.mnt != root)
-		depth = follow_up(&at) ? depth + 1 : -1;
-	path_put(&at);
-	mntput(root);
-	return depth;
-}
-
-static bool ksu_is_whole(struct vfsmount *mnt)
-{
-	return mnt->mnt_root == mnt->mnt_sb->s_root && !is_idmapped_mnt(mnt);
-}
-
-static int ksu_mount_rank(struct vfsmount *mnt)
+int ksu_mount_rank(struct vfsmount *mnt)
 {
 	return ksu_is_on_host(mnt) ? 2 + ksu_is_whole(mnt) : is_mounted(mnt);
 }
@@ -157,7 +83,7 @@ struct vfsmount *ksu_mount_of(struct super_block *sb)
 }
 
 /* The host's first mount of all of @sb, with a reference, or NULL. The others are its binds. */
-static struct vfsmount *ksu_get_original(struct super_block *sb)
+struct vfsmount *ksu_get_original(struct super_block *sb)
 {
 	struct vfsmount *mnt = ksu_mount_of(sb);
 
@@ -181,7 +107,7 @@ static bool ksu_is_passing_device(const struct block_device *bdev)
 }
 
 /* Why the restore could not mount @sb, for the host or else loosely; or NULL. */
-static const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host)
+const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host)
 {
 	if (ksu_storage_of(sb) == KSU_STORAGE_OTHER &&
 	    !(on_host && ksu_is_interface(sb->s_type->name)))
@@ -196,7 +122,7 @@ static const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host)
 }
 
 /* The same for one mount, wherever it is. */
-static const char *ksu_mount_flaw(struct vfsmount *mnt)
+const char *ksu_mount_flaw(struct vfsmount *mnt)
 {
 	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
 	const char *why = ksu_filesystem_flaw(mnt->mnt_sb, original);
@@ -215,7 +141,7 @@ void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
 }
 
 /* The options of the file system as /proc/mounts shows them. */
-static const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
+const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 {
 	struct seq_file m = { .buf = ksu_save_alloc(s, PATH_MAX), .size = PATH_MAX - 1 };
 	int err;
@@ -231,7 +157,7 @@ static const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 }
 
 /* ext4 and XFS take the same options in every series. */
-static void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb)
+void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb)
 {
 	const char *options = sb->s_magic == TMPFS_MAGIC ? ksu_mount_options(s, sb) : NULL;
 

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Propagation to and from the mounts of kept namespaces. Compiled as a tail of
- * namespace.c.
+ * Propagation to and from the mounts of kept namespaces.
  *
  * A peer group that had a mount of the host is that mount's group in the new
  * boot. One that has no mount left passes its slaves on to its own master, as
  * it does when its last mount is unmounted.
  */
+
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/path.h>
+#include <ksu/schema/mount.h>
+
+#include "internal.h"
 
 #define KSU_MAX_MASTERS 64
 
@@ -43,7 +49,7 @@ static const void *ksu_group_key(struct mount *mnt)
 }
 
 /* Saves the group of @mnt, and its masters as far as the host. Under namespace_sem. */
-static ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt)
+ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt)
 {
 	ksu_id_t first, id;
 	bool is_new = ksu_save_once(s, peer_group, ksu_group_key(mnt), &first);
@@ -78,7 +84,7 @@ static const char *ksu_group_validate(const struct ksu_image *image, const struc
 }
 
 /* The live object of a group is the record of the first of its mounts to be restored. */
-static void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member)
+void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(member, ns_mount);
 	struct ksu_object *group = ksu_image_object(&r->image, rec->group);
@@ -115,13 +121,13 @@ static struct mount *ksu_find_master(struct ksu_restore *r, ksu_id_t id)
 
 static int ksu_make_shared(struct mount *mnt)
 {
-	int err = invent_group_ids(mnt, false);
+	int err = ksu_invent_group_id(mnt);
 
 	if (err)
 		return err;
-	lock_mount_hash();
+	write_seqlock(&mount_lock);
 	set_mnt_shared(mnt);
-	unlock_mount_hash();
+	write_sequnlock(&mount_lock);
 	return 0;
 }
 
@@ -157,14 +163,14 @@ static int ksu_join(struct mount *mnt, struct mount *leader)
 	err = ksu_make_shared(leader);
 	if (err)
 		return err;
-	lock_mount_hash();
+	write_seqlock(&mount_lock);
 	mnt->mnt_group_id = leader->mnt_group_id;
 	set_mnt_shared(mnt);
 	list_add(&mnt->mnt_share, &leader->mnt_share);
 	if (IS_MNT_SLAVE(leader))
 		list_add(&mnt->mnt_slave, &leader->mnt_slave);
 	mnt->mnt_master = leader->mnt_master;
-	unlock_mount_hash();
+	write_sequnlock(&mount_lock);
 	return 0;
 }
 
@@ -174,14 +180,14 @@ static int ksu_group_link(struct ksu_restore *r, struct ksu_object *obj)
 	struct mount *leader, *master;
 	int err = 0;
 
-	namespace_lock();
+	ksu_namespace_lock();
 	leader = ksu_group_leader(r, obj);
 	master = ksu_find_master(r, ksu_rec(obj, peer_group)->master);
 	if (leader && master && !ksu_is_on_host(&leader->mnt))
 		err = ksu_enslave(leader, master);
 	if (leader && !err)
 		err = ksu_make_shared(leader);
-	namespace_unlock();
+	ksu_namespace_unlock();
 	return err;
 }
 
@@ -199,13 +205,13 @@ static int ksu_ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
 	struct mount *mnt, *other;
 	int err = 0;
 
-	namespace_lock();
+	ksu_namespace_lock();
 	mnt = ksu_living(obj);
 	other = ksu_find_master(r, rec->group);
 	/* The boot may have made two file systems of one that only it can mount. */
 	if (mnt && other && mnt != other && mnt->mnt.mnt_sb == other->mnt.mnt_sb)
 		err = rec->slave ? ksu_enslave(mnt, other) : ksu_join(mnt, other);
-	namespace_unlock();
+	ksu_namespace_unlock();
 	return err;
 }
 

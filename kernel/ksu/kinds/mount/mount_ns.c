@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Mount namespaces. Compiled as a tail of namespace.c.
+ * Mount namespaces.
  *
  * The mount() calls that made one are not played again. Each of its mounts is a
  * bind of some dentry onto another, both of which are found from outside, so the
@@ -8,21 +8,23 @@
  * until all of it stands.
  */
 
-#include <ksu/compat/mount.h>
+#include <linux/mnt_namespace.h>
+#include <linux/slab.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
 #include <ksu/kinds/mount.h>
 #include <ksu/kinds/number.h>
+#include <ksu/kinds/path.h>
 #include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/without_limit.h>
+#include <ksu/schema/fs.h>
+#include <ksu/schema/mount.h>
+
+#include "internal.h"
 
 /* Attaching them takes quadratic time if they are stacked. */
 #define KSU_MAX_NS_MOUNTS 8192
-
-static const struct ksu_mount_flag ksu_mount_locks[] = {
-	{ MNT_LOCK_ATIME, KSU_MOUNT_LOCK_ATIME }, { MNT_LOCK_NOEXEC, KSU_MOUNT_LOCK_NOEXEC },
-	{ MNT_LOCK_NOSUID, KSU_MOUNT_LOCK_NOSUID }, { MNT_LOCK_NODEV, KSU_MOUNT_LOCK_NODEV },
-	{ MNT_LOCK_READONLY, KSU_MOUNT_LOCK_RDONLY }, { MNT_LOCKED, KSU_MOUNT_LOCK_PLACE },
-	{}
-};
 
 /*
  * A mount as it was under namespace_sem, where no name can be saved. Its @twin
@@ -34,9 +36,6 @@ struct ksu_listed_mount {
 	ksu_id_t id, group;
 	bool slave;
 };
-
-static ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt);
-static void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member);
 
 static struct vfsmount *ksu_find_twin(struct mount *mnt)
 {
@@ -83,8 +82,8 @@ static struct ksu_listed_mount *ksu_list_mounts(struct ksu_save *s, struct mnt_n
 	unsigned int count = 0;
 	struct mount *mnt = NULL;
 
-	guard(rwsem_read)(&namespace_sem);
-	while ((mnt = ksu_next_listed(ns, mnt))) {
+	guard(rwsem_read)(ksu_namespace_sem());
+	while ((mnt = ksu_mnt_ns_next(ns, mnt))) {
 		if (++count > KSU_MAX_NS_MOUNTS) {
 			ksu_refuse(s, "its mount namespace has more than %d mounts", KSU_MAX_NS_MOUNTS);
 			break;
@@ -141,8 +140,8 @@ static void ksu_save_listed(struct ksu_save *s, const struct ksu_listed_mount *l
 	struct ksu_ns_mount_rec rec = {
 		.root = ksu_save_mount_root(s, listed),
 		.source = real_mount(mnt)->mnt_devname,
-		.flags = ksu_flags_to_image(ksu_mount_flags, mnt->mnt_flags),
-		.locks = ksu_flags_to_image(ksu_mount_locks, mnt->mnt_flags),
+		.flags = ksu_mnt_flags_to_image(mnt->mnt_flags),
+		.locks = ksu_mnt_locks_to_image(mnt->mnt_flags),
 		.group = listed->group,
 		.slave = listed->slave,
 	};
@@ -216,38 +215,14 @@ static int ksu_ns_mount_make(struct ksu_restore *r, struct ksu_object *obj)
 	if (rec->point && IS_ERR_OR_NULL(point))
 		return PTR_ERR_OR_ZERO(point);
 
-	namespace_lock();
-	mnt = ksu_clone_mount(root, ksu_flags_to_kernel(ksu_mount_flags, rec->flags) |
-				    ksu_flags_to_kernel(ksu_mount_locks, rec->locks));
-	namespace_unlock();
+	ksu_namespace_lock();
+	mnt = ksu_clone_mount(root, ksu_mnt_flags_to_kernel(rec->flags) |
+				    ksu_mnt_locks_to_kernel(rec->locks));
+	ksu_namespace_unlock();
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
 	obj->live = &mnt->mnt;
 	return ksu_set_source(mnt, rec->source);
-}
-
-static int ksu_attach_locked(struct mount *mnt, struct mount *parent, struct dentry *dentry)
-{
-	struct mountpoint *mp;
-	int err;
-
-	if (cant_mount(dentry) || !is_mounted(&parent->mnt))
-		return -ENOENT;
-	mp = get_mountpoint(dentry);
-	if (IS_ERR(mp))
-		return PTR_ERR(mp);
-
-	lock_mount_hash();
-	err = __lookup_mnt(&parent->mnt, dentry) ? -EBUSY :
-	      ksu_without_limit(sysctl_mount_max, INT_MAX, count_mounts(parent->mnt_ns, mnt));
-	if (!err) {
-		mntget(&mnt->mnt);
-		mnt_set_mountpoint(parent, mp, mnt);
-		commit_tree(mnt);
-	}
-	put_mountpoint(mp);
-	unlock_mount_hash();
-	return err;
 }
 
 static int ksu_attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *dentry)
@@ -257,9 +232,9 @@ static int ksu_attach(struct vfsmount *mnt, struct vfsmount *parent, struct dent
 	if (dentry->d_sb != parent->mnt_sb || d_is_dir(dentry) != d_is_dir(mnt->mnt_root))
 		return -EINVAL;
 	inode_lock(d_inode(dentry));
-	namespace_lock();
-	err = ksu_attach_locked(real_mount(mnt), real_mount(parent), dentry);
-	namespace_unlock();
+	ksu_namespace_lock();
+	err = ksu_attach_mount(real_mount(mnt), real_mount(parent), dentry);
+	ksu_namespace_unlock();
 	inode_unlock(d_inode(dentry));
 	return err;
 }
@@ -294,17 +269,17 @@ static void ksu_settle_mounts(struct ksu_restore *r, struct ksu_object *ns)
 {
 	struct ksu_object *obj;
 
-	namespace_lock();
+	ksu_namespace_lock();
 	ksu_for_each_child(obj, ns, ns_mount) {
 		if (obj->live && is_mounted(obj->live)) {
-			ksu_list_last(real_mount(obj->live));
+			ksu_mnt_ns_move_last(real_mount(obj->live));
 			ksu_group_enlist(r, obj);
 		} else {
 			mntput(obj->live);
 			obj->live = NULL;
 		}
 	}
-	namespace_unlock();
+	ksu_namespace_unlock();
 }
 
 static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_object *obj)
@@ -319,13 +294,13 @@ static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_ob
 		root = ksu_next_of_type(root->sibling, KSU_TYPE_ns_mount);
 	if (!root->live)
 		return ERR_PTR(-ENOENT);
-	ns = ksu_without_ucount_limit(UCOUNT_MNT_NAMESPACES, alloc_mnt_ns(owner, false));
+	ns = ksu_without_ucount_limit(UCOUNT_MNT_NAMESPACES, ksu_alloc_mnt_ns(owner));
 	if (IS_ERR(ns))
 		return ns;
 	ksu_ns_number_restore(obj, &ns->ns);
-	namespace_lock();
-	ksu_mnt_ns_set_root(ns, real_mount(mntget(root->live)));
-	namespace_unlock();
+	ksu_namespace_lock();
+	ksu_mnt_ns_add_root(ns, real_mount(mntget(root->live)));
+	ksu_namespace_unlock();
 	return ns;
 }
 

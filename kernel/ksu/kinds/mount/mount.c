@@ -1,24 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The mounts of the host, and the file systems that only a kept namespace has.
- * Compiled as a tail of namespace.c.
  *
  * The new boot has mostly mounted the host's again by the time of the restore.
  * What it has left out, the restore mounts.
  */
 
+#include <linux/blkdev.h>
+#include <linux/fs_struct.h>
+#include <linux/init_task.h>
+#include <linux/namei.h>
+#include <linux/slab.h>
+#include <linux/xarray.h>
 #include <ksu/engine/fallback.h>
 #include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
+#include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
 
+#include "../../../../fs/internal.h"
+#include "internal.h"
+
 /* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
 #define KSU_MAX_MOUNT_DEPTH	6
 #define KSU_MAX_MOUNT_NESTING	10
 static unsigned int ksu_mount_nesting;
+
+/* The root of the machine, whatever the caller's own is. */
+static struct vfsmount *ksu_get_root(void)
+{
+	struct path root;
+
+	task_lock(&init_task);
+	get_fs_root(init_task.fs, &root);
+	task_unlock(&init_task);
+	dput(root.dentry);
+	return root.mnt;
+}
+
+/* How many mounts lie between @mnt and the root, or -1 if it is not under the root. */
+static int ksu_mount_depth(struct vfsmount *mnt)
+{
+	struct path at = ksu_root_of(mnt);
+	struct vfsmount *root = ksu_get_root();
+	int depth = 0;
+
+	path_get(&at);
+	while (depth >= 0 && at.mnt != root)
+		depth = follow_up(&at) ? depth + 1 : -1;
+	path_put(&at);
+	mntput(root);
+	return depth;
+}
 
 static void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
@@ -27,7 +65,7 @@ static void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
 	*rec = (struct ksu_mount_rec){
 		.type = sb->s_type->name,
 		.source = real_mount(mnt)->mnt_devname,
-		.flags = ksu_flags_to_image(ksu_mount_flags, mnt->mnt_flags),
+		.flags = ksu_mnt_flags_to_image(mnt->mnt_flags),
 	};
 	if (ksu_storage_of(sb) == KSU_STORAGE_DISK)
 		rec->uuid = ksu_uuid_of(sb);
@@ -53,8 +91,6 @@ static void ksu_save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu
 	if (rec->origin != KSU_MOUNT_FOUND && ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_OTHER)
 		rec->number = ksu_fs_number_save(s, mnt->mnt_sb);
 }
-
-static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt);
 
 static ksu_id_t ksu_mount_point_save(struct ksu_save *s, struct vfsmount *mnt)
 {
@@ -92,7 +128,7 @@ static void ksu_save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_or
 }
 
 /* Refuses nothing that the restore can go without. An original goes by its superblock. */
-static ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
+ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
 	const void *key = mnt == original ? (void *)mnt->mnt_sb : mnt;
@@ -302,47 +338,6 @@ static bool ksu_is_same_filesystem(struct super_block *sb, const struct ksu_moun
 	       (ksu_storage_of(sb) != KSU_STORAGE_DISK || ksu_has_uuid(sb, &rec->uuid));
 }
 
-/* A private bind of @root that is attached nowhere. The caller holds namespace_sem. */
-static struct mount *ksu_clone_mount(const struct path *root, unsigned int flags)
-{
-	struct mount *mnt;
-
-	if (root->mnt->mnt_sb->s_flags & SB_NOUSER)
-		return ERR_PTR(-EINVAL);
-	mnt = clone_mnt(real_mount(root->mnt), root->dentry, CL_PRIVATE);
-	if (!IS_ERR(mnt))
-		mnt->mnt.mnt_flags = flags;
-	return mnt;
-}
-
-/* As mount --bind does it, with propagation. */
-static int ksu_graft(const struct path *root, const struct path *where, u32 flags)
-{
-	struct path point = *where;
-	struct mountpoint *mp;
-	struct mount *mnt;
-	int err;
-
-	path_get(&point);
-	mp = lock_mount(&point);
-	err = PTR_ERR_OR_ZERO(mp);
-	if (err)
-		goto put;
-	/* If the boot has been quicker, its mount will do. */
-	if (!path_equal(&point, where))
-		goto unlock;
-	mnt = ksu_is_on_host(point.mnt) ?
-	      ksu_clone_mount(root, ksu_flags_to_kernel(ksu_mount_flags, flags)) : ERR_PTR(-EINVAL);
-	err = PTR_ERR_OR_ZERO(mnt) ?: graft_tree(mnt, real_mount(point.mnt), mp);
-	if (err && !IS_ERR(mnt))
-		mntput(&mnt->mnt);
-unlock:
-	unlock_mount(mp);
-put:
-	path_put(&point);
-	return err;
-}
-
 static struct vfsmount *ksu_new_filesystem(struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
@@ -359,6 +354,7 @@ static DEFINE_XARRAY(ksu_new_filesystems);
 
 static int ksu_mount_again(struct ksu_object *obj, const struct path *point)
 {
+	unsigned int flags = ksu_mnt_flags_to_kernel(ksu_rec(obj, mount)->flags);
 	struct vfsmount *mnt = ksu_new_filesystem(obj);
 	struct path root;
 	int err;
@@ -368,7 +364,7 @@ static int ksu_mount_again(struct ksu_object *obj, const struct path *point)
 	root = ksu_root_of(mnt);
 	err = xa_err(xa_store(&ksu_new_filesystems, obj->id, mnt, GFP_KERNEL));
 	if (!err)
-		return ksu_graft(&root, point, ksu_rec(obj, mount)->flags);
+		return ksu_bind_mount(&root, point, flags);
 	mntput(mnt);
 	return err;
 }
@@ -431,7 +427,10 @@ static struct vfsmount *ksu_find_on_point(struct ksu_restore *r, struct ksu_obje
 
 	mnt = lookup_mnt(point);
 	if (!mnt && rec->origin == KSU_MOUNT_HOST) {
-		err = root ? ksu_graft(root, point, rec->flags) : ksu_mount_again(obj, point);
+		if (root)
+			err = ksu_bind_mount(root, point, ksu_mnt_flags_to_kernel(rec->flags));
+		else
+			err = ksu_mount_again(obj, point);
 		if (err)
 			return ksu_do_without(r, obj, point, "the mount fails", err);
 		mnt = lookup_mnt(point);

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the files that save and restore mounts share with each other. */
+#ifndef _KSU_MOUNT_INTERNAL_H
+#define _KSU_MOUNT_INTERNAL_H
+
+#include <linux/fs.h>
+#include <linux/nsproxy.h>
+#include <uapi/linux/mount.h>
+#include <ksu/engine/kind.h>
+#include <ksu/kinds/mount_tail.h>
+
+#include "../../../../fs/pnode.h"
+
+/* The flags of a mount that an image can hold. */
+#define KSU_MOUNT_FLAGS								\
+	(MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW | MS_NOATIME |	\
+	 MS_NODIRATIME | MS_RELATIME | MS_UNBINDABLE)
+/* The flags of a superblock that an image can hold. Each equals the SB_* of the same name. */
+#define KSU_SB_FLAGS (MS_RDONLY | MS_SYNCHRONOUS | MS_DIRSYNC | MS_MANDLOCK | MS_LAZYTIME)
+
+static inline bool ksu_is_on_host(struct vfsmount *mnt)
+{
+	return READ_ONCE(real_mount(mnt)->mnt_ns) == init_nsproxy.mnt_ns;
+}
+
+/* Returns whether @mnt shows all of its file system, with the owners as they are stored. */
+static inline bool ksu_is_whole(struct vfsmount *mnt)
+{
+	return mnt->mnt_root == mnt->mnt_sb->s_root && !is_idmapped_mnt(mnt);
+}
+
+/* Takes no reference. */
+static inline struct path ksu_root_of(struct vfsmount *mnt)
+{
+	return (struct path){ .mnt = mnt, .dentry = mnt->mnt_root };
+}
+
+/* flags.c */
+u32 ksu_mnt_flags_to_image(unsigned int mnt_flags);
+unsigned int ksu_mnt_flags_to_kernel(u32 flags);
+u32 ksu_mnt_locks_to_image(unsigned int mnt_flags);
+unsigned int ksu_mnt_locks_to_kernel(u32 locks);
+
+/* filesystem.c */
+int ksu_mount_rank(struct vfsmount *mnt);
+struct vfsmount *ksu_get_original(struct super_block *sb);
+const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host);
+const char *ksu_mount_flaw(struct vfsmount *mnt);
+const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb);
+void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb);
+
+/* mount.c */
+ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt);
+
+/* peer_group.c */
+ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt);
+void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member);
+
+#endif /* _KSU_MOUNT_INTERNAL_H */
