@@ -1,3 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "ksu_dm_minor.c"
-#include "ksu_major.c"
+/*
+ * The major numbers of block drivers. Compiled as the tail of genhd.c.
+ *
+ * Drivers such as device-mapper and virtio-blk take the highest number that is
+ * free, so theirs depends on the order in which they are loaded. It is part of
+ * the st_dev of every file on their disks.
+ */
+
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/schema/fs.h>
+
+/* Which driver had each number. It outlasts the restore, since a module may come later. */
+static char ksu_major_owners[BLKDEV_MAJOR_HASH_SIZE][sizeof_field(struct blk_major_name, name)]
+	__ro_after_init;
+
+static bool ksu_major_is_free_for(int major, const char *owner)
+{
+	return !major_names[major] &&
+	       !strncmp(ksu_major_owners[major], owner, sizeof(*ksu_major_owners) - 1);
+}
+
+/* The number that the driver @name had, or else one that none had, or else 0. */
+int ksu_blkdev_major(const char *name)
+{
+	int unowned = 0;
+
+	lockdep_assert_held(&major_names_lock);
+	for (int major = BLKDEV_MAJOR_HASH_SIZE - 1; major > 0; major--) {
+		if (ksu_major_is_free_for(major, name))
+			return major;
+		if (!unowned && ksu_major_is_free_for(major, ""))
+			unowned = major;
+	}
+	return unowned;
+}
+
+static void ksu_major_save(struct ksu_save *s, const struct blk_major_name *entry)
+{
+	struct ksu_block_major_rec rec = { .major = entry->major, .name = entry->name };
+
+	ksu_emit(s, block_major, 0, 0, &rec);
+}
+
+static void ksu_majors_save(struct ksu_save *s)
+{
+	struct blk_major_name *entry;
+
+	guard(mutex)(&major_names_lock);
+	for (int i = 0; i < BLKDEV_MAJOR_HASH_SIZE; i++)
+		for (entry = major_names[i]; entry; entry = entry->next)
+			ksu_major_save(s, entry);
+}
+
+static int ksu_major_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_block_major_rec *rec = ksu_rec(obj, block_major);
+
+	if (rec->major < BLKDEV_MAJOR_HASH_SIZE)
+		strscpy(ksu_major_owners[rec->major], rec->name, sizeof(*ksu_major_owners));
+	return 0;
+}
+
+static const struct ksu_kind ksu_major_kind = {
+	.stage		= KSU_STAGE_FILES,
+	.save_all	= ksu_majors_save,
+	.reserve	= ksu_major_reserve,
+};
+
+ksu_register_kind(block_major, ksu_major_kind);

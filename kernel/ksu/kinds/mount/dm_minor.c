@@ -2,9 +2,14 @@
 /*
  * The minor numbers of device-mapper, which gives them out in the order in which
  * volumes are activated. A device is known by its UUID, or else by its first
- * name. Compiled as a tail of genhd.c, since device-mapper may be a module.
+ * name. This is built in even where device-mapper is a module.
  */
 
+#include <linux/export.h>
+#include <linux/fs.h>
+#include <linux/ksu_number.h>
+#include <linux/mutex.h>
+#include <linux/slab.h>
 #include <linux/xarray.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
