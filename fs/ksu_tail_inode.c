@@ -7,17 +7,7 @@
 
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/kinds/number.h>
 #include <ksu/schema/fs.h>
-
-void ksu_set_ino(struct inode *inode, u64 ino)
-{
-	if (!ino || inode->i_ino == ino)
-		return;
-	/* tmpfs hashes an inode by its number whenever a handle is asked for. */
-	remove_inode_hash(inode);
-	inode->i_ino = ino;
-}
 
 static void ksu_ino_counter_save(struct ksu_save *s)
 {

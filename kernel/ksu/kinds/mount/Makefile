@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-y += filesystem.o flags.o mount.o mount_ns.o peer_group.o
-obj-y += dm_minor.o path.o
+obj-y += dm_minor.o inode.o path.o
 obj-y += tmpfs_name.o tmpfs_node.o tmpfs_tree.o

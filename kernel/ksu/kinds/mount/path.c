@@ -257,34 +257,6 @@ static int path_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return ksu_proc_reserve_ino(ksu_rec(obj, path)->ino);
 }
 
-int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev)
-{
-	struct inode *dir = d_inode(dentry->d_parent);
-
-	if (S_ISDIR(type))
-		return vfs_mkdir(&nop_mnt_idmap, dir, dentry, 0);
-	if (S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type) || S_ISBLK(type))
-		return vfs_mknod(&nop_mnt_idmap, dir, dentry, type, dev);
-	return -ENOENT;
-}
-
-int ksu_set_attributes(struct dentry *dentry, umode_t mode, uid_t uid, gid_t gid)
-{
-	struct inode *inode = d_inode(dentry);
-	struct iattr attr = {
-		.ia_valid = ATTR_UID | ATTR_GID | (S_ISLNK(inode->i_mode) ? 0 : ATTR_MODE),
-		.ia_mode = (inode->i_mode & S_IFMT) | (mode & S_IALLUGO),
-		.ia_uid = make_kuid(&init_user_ns, uid),
-		.ia_gid = make_kgid(&init_user_ns, gid),
-	};
-
-	if (inode->i_mode == attr.ia_mode && uid_eq(inode->i_uid, attr.ia_uid) &&
-	    gid_eq(inode->i_gid, attr.ia_gid))
-		return 0;
-	guard(rwsem_write)(&inode->i_rwsem);
-	return notify_change(&nop_mnt_idmap, dentry, &attr, NULL);
-}
-
 static struct dentry *follow_name(struct super_block *sb, const char *name)
 {
 	struct dentry *at = dget(sb->s_root);
