@@ -29,7 +29,17 @@
 /* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
 #define KSU_MAX_MOUNT_DEPTH	6
 #define KSU_MAX_MOUNT_NESTING	10
-static unsigned int ksu_mount_nesting;
+
+/* How deep that recursion is at the moment. */
+DEFINE_KSU_SAVE_SLOT(save_nesting, unsigned int, NULL, NULL);
+DEFINE_KSU_RESTORE_SLOT(restore_nesting, unsigned int, NULL, NULL);
+
+/*
+ * The file systems that the restore has created to attach them in the initial
+ * mount namespace, by the id of the record. Each entry is a detached vfsmount,
+ * and holds a reference.
+ */
+DEFINE_KSU_RESTORE_XARRAY(new_filesystems);
 
 /* The root of the machine, whatever the caller's own is. */
 static struct vfsmount *ksu_get_root(void)
@@ -140,11 +150,11 @@ ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	if (!ksu_save_once(s, mount, key, &id) || !ksu_save_path_get(s, &root))
 		return id;
 	ksu_describe_mount(mnt, &rec);
-	if (++ksu_mount_nesting > KSU_MAX_MOUNT_NESTING)
+	if (++*save_nesting(s) > KSU_MAX_MOUNT_NESTING)
 		ksu_refuse_mount(s, mnt, "depends on too many others");
 	else
 		ksu_save_origin(s, mnt, key != mnt, &rec);
-	ksu_mount_nesting--;
+	--*save_nesting(s);
 	if (key != mnt)
 		ksu_save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
@@ -349,10 +359,7 @@ static struct vfsmount *ksu_new_filesystem(struct ksu_object *obj)
 	return ERR_PTR(-ESTALE);
 }
 
-/* Whether the restore has made the file system of a record, rather than the boot. */
-static DEFINE_XARRAY(ksu_new_filesystems);
-
-static int ksu_mount_again(struct ksu_object *obj, const struct path *point)
+static int ksu_mount_again(struct ksu_restore *r, struct ksu_object *obj, const struct path *point)
 {
 	unsigned int flags = ksu_mnt_flags_to_kernel(ksu_rec(obj, mount)->flags);
 	struct vfsmount *mnt = ksu_new_filesystem(obj);
@@ -362,7 +369,7 @@ static int ksu_mount_again(struct ksu_object *obj, const struct path *point)
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
 	root = ksu_root_of(mnt);
-	err = xa_err(xa_store(&ksu_new_filesystems, obj->id, mnt, GFP_KERNEL));
+	err = xa_err(xa_store(new_filesystems(r), obj->id, mnt, GFP_KERNEL));
 	if (!err)
 		return ksu_bind_mount(&root, point, flags);
 	mntput(mnt);
@@ -430,7 +437,7 @@ static struct vfsmount *ksu_find_on_point(struct ksu_restore *r, struct ksu_obje
 		if (root)
 			err = ksu_bind_mount(root, point, ksu_mnt_flags_to_kernel(rec->flags));
 		else
-			err = ksu_mount_again(obj, point);
+			err = ksu_mount_again(r, obj, point);
 		if (err)
 			return ksu_do_without(r, obj, point, "the mount fails", err);
 		mnt = lookup_mnt(point);
@@ -503,9 +510,9 @@ static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)
 	struct vfsmount *mnt = ERR_PTR(-ELOOP);
 	int err;
 
-	if (++ksu_mount_nesting <= KSU_MAX_MOUNT_NESTING)
+	if (++*restore_nesting(r) <= KSU_MAX_MOUNT_NESTING)
 		mnt = ksu_find_mount(r, obj);
-	ksu_mount_nesting--;
+	--*restore_nesting(r);
 	if (IS_ERR_OR_NULL(mnt))
 		return mnt;
 
@@ -528,7 +535,7 @@ static void ksu_mount_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	struct vfsmount *mnt = rec->origin == KSU_MOUNT_LOOSE ? obj->live :
-			       xa_load(&ksu_new_filesystems, obj->id);
+			       xa_load(new_filesystems(r), obj->id);
 
 	if (!mnt || !ksu_late_sb_flags(rec))
 		return;
@@ -544,7 +551,7 @@ static void ksu_mount_put(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (mnt && ksu_is_original(rec))
 		ksu_shmem_settle_limits(mnt->mnt_sb, r->committed && has_options ? rec->options : NULL);
-	mntput(xa_erase(&ksu_new_filesystems, obj->id));
+	mntput(xa_erase(new_filesystems(r), obj->id));
 	mntput(mnt);
 }
 
