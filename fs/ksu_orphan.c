@@ -54,6 +54,8 @@ static struct dentry *lock_entry(struct dentry *stash, u64 ino)
 
 static int remove_locked(struct dentry *dir, struct dentry *child)
 {
+	lockdep_assert_held_write(&d_inode(dir)->i_rwsem);
+
 	if (d_is_dir(child))
 		return vfs_rmdir(&nop_mnt_idmap, d_inode(dir), child);
 	return vfs_unlink(&nop_mnt_idmap, d_inode(dir), child, NULL);
@@ -171,6 +173,8 @@ static int try_to_remove(struct super_block *sb, u64 ino)
 static void remove_from_stash(struct super_block *sb, u64 ino)
 {
 	int err;
+
+	lockdep_assert(sb_write_started(sb));
 
 	while ((err = try_to_remove(sb, ino)) == -ENOMEM)
 		memalloc_retry_wait(GFP_KERNEL);

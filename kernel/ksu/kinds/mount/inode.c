@@ -11,6 +11,8 @@ int ksu_make_node(struct dentry *dentry, umode_t type, dev_t dev)
 {
 	struct inode *dir = d_inode(dentry->d_parent);
 
+	lockdep_assert_held_write(&dir->i_rwsem);
+
 	if (S_ISDIR(type))
 		return vfs_mkdir(&nop_mnt_idmap, dir, dentry, 0);
 	if (S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type) || S_ISBLK(type))

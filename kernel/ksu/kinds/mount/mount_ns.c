@@ -42,6 +42,8 @@ static struct vfsmount *ksu_find_twin(struct mount *mnt)
 	struct vfsmount *twin = NULL;
 	struct mount *other;
 
+	lockdep_assert_held(ksu_namespace_sem());
+
 	read_seqlock_excl(&mount_lock);
 	hlist_for_each_entry(other, &mnt->mnt_mp->m_list, mnt_mp_list)
 		if (ksu_is_on_host(&other->mnt) && other->mnt.mnt_root == mnt->mnt.mnt_root)
@@ -54,6 +56,8 @@ static struct ksu_listed_mount *ksu_list_mount(struct ksu_save *s, struct mount 
 {
 	struct ksu_listed_mount *listed = ksu_save_alloc(s, sizeof(*listed));
 	struct vfsmount *twin = mnt_has_parent(mnt) ? ksu_find_twin(mnt) : NULL;
+
+	lockdep_assert_held(ksu_namespace_sem());
 
 	if (!listed)
 		return NULL;

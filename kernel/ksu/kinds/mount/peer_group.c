@@ -27,6 +27,8 @@ static struct vfsmount *ksu_host_peer(struct mount *mnt)
 	struct vfsmount *found = NULL;
 	struct mount *peer = mnt;
 
+	lockdep_assert_held(ksu_namespace_sem());
+
 	do {
 		if (ksu_is_on_host(&peer->mnt) &&
 		    (!found || ksu_mount_rank(&peer->mnt) > ksu_mount_rank(found)))
@@ -53,6 +55,8 @@ ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt)
 {
 	ksu_id_t first, id;
 	bool is_new = ksu_save_once(s, peer_group, ksu_group_key(mnt), &first);
+
+	lockdep_assert_held(ksu_namespace_sem());
 
 	for (id = first; is_new; mnt = mnt->mnt_master) {
 		struct vfsmount *host = ksu_host_peer(mnt);
@@ -96,6 +100,8 @@ void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member)
 /* The mount of a record, unless it was left out or has been unmounted since. */
 static struct mount *ksu_living(const struct ksu_object *obj)
 {
+	lockdep_assert_held(ksu_namespace_sem());
+
 	return obj && obj->live && is_mounted(obj->live) ? real_mount(obj->live) : NULL;
 }
 
@@ -141,6 +147,8 @@ static int ksu_enslave(struct mount *mnt, struct mount *master)
 	struct mount *above = master;
 	int err;
 
+	lockdep_assert_held_write(ksu_namespace_sem());
+
 	while (above && above != mnt)
 		above = above->mnt_master;
 	if (above || !ksu_can_follow(mnt, master) || !list_empty(&mnt->mnt_share))
@@ -157,6 +165,8 @@ static int ksu_enslave(struct mount *mnt, struct mount *master)
 static int ksu_join(struct mount *mnt, struct mount *leader)
 {
 	int err;
+
+	lockdep_assert_held_write(ksu_namespace_sem());
 
 	if (!ksu_can_follow(mnt, leader) || IS_MNT_SHARED(mnt))
 		return -EINVAL;

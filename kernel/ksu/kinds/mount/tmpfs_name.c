@@ -180,6 +180,8 @@ static struct dentry *look_up(struct dentry *dir, const char *text, bool vacate)
 	struct dentry *dentry = lookup_one_len(text, dir, strlen(text));
 	int err;
 
+	lockdep_assert_held_write(&d_inode(dir)->i_rwsem);
+
 	if (IS_ERR(dentry) || d_is_negative(dentry) || !vacate)
 		return dentry;
 	err = vfs_unlink(&nop_mnt_idmap, d_inode(dir), dentry, NULL);

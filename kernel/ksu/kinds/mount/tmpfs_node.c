@@ -195,6 +195,8 @@ int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry)
 	const struct ksu_tmpfs_node_rec *rec = ksu_rec(node, tmpfs_node);
 	struct inode *dir = d_inode(dentry->d_parent);
 
+	lockdep_assert_held_write(&dir->i_rwsem);
+
 	if (node->live)
 		return vfs_link(node->live, &nop_mnt_idmap, dir, dentry, NULL);
 	if (S_ISLNK(rec->mode))

@@ -7,6 +7,7 @@
 #include <linux/fs.h>
 #include <linux/mount.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/access.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/path.h>
@@ -23,6 +24,8 @@ struct branch {
 static bool has_rule(const struct dentry *dentry, bool only_omit)
 {
 	struct ksu_subtree_rule *rule;
+
+	lockdep_assert_held(&ksu_lock);
 
 	ksu_for_each_subtree_rule(rule)
 		if (rule->path.dentry == dentry && (rule->omit || !only_omit))
@@ -115,6 +118,8 @@ static void save_subtree(struct ksu_save *s, const struct path *path)
 void ksu_tmpfs_save_subtrees(struct ksu_save *s)
 {
 	struct ksu_subtree_rule *rule;
+
+	lockdep_assert_held(&ksu_lock);
 
 	ksu_for_each_subtree_rule(rule)
 		if (!has_rule(rule->path.dentry, true))
