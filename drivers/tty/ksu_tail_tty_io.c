@@ -1,22 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Open terminals. Compiled as the tail of tty_io.c.
- *
- * A file comes back under its own name and on its own terminal, whichever
- * /dev/tty, /dev/tty0 or /dev/console would lead to by then.
+ * Gives drivers/tty/ksu/ access to the private parts of tty_io.c: the target of
+ * TIOCCONS, tty_open_by_driver() and hung_up_tty_fops.
  */
 
-#include <linux/magic.h>
-#include <ksu/kinds/file.h>
-#include <ksu/kinds/path.h>
 #include <ksu/kinds/tty.h>
-
-/* The open that is under way. The restore does one thing at a time. */
-static struct {
-	struct task_struct *task;
-	struct ksu_object *terminal;
-	bool hung_up;
-} ksu_reopening;
 
 bool ksu_tty_is_redirected(struct tty_struct *tty)
 {
@@ -28,145 +16,12 @@ bool ksu_tty_is_redirected(struct tty_struct *tty)
 	return is_target;
 }
 
-static bool ksu_tty_owns_file(struct file *file)
+struct tty_struct *ksu_tty_open_by_driver(dev_t device, struct file *file)
 {
-	return file->f_op->release == tty_release;
+	return tty_open_by_driver(device, file);
 }
 
-static ksu_id_t ksu_tty_save_file(struct ksu_save *s, struct file *file)
+void ksu_tty_set_hung_up(struct file *file)
 {
-	struct tty_struct *tty = file_tty(file);
-	struct ksu_tty_file_rec rec = { .hung_up = tty_hung_up_p(file) };
-
-	rec.tty = rec.hung_up ? ksu_terminal_save_hung_up(s, tty) : ksu_terminal_save(s, tty);
-	if (ksu_is_pty_slave(tty) && file_inode(file)->i_sb->s_magic == DEVPTS_SUPER_MAGIC)
-		rec.mount = ksu_mount_save(s, file->f_path.mnt);
-	else if (!ksu_is_pty_master(tty))
-		rec.path = ksu_path_save(s, &file->f_path);
-	return ksu_emit(s, tty_file, 0, 0, &rec);
+	file->f_op = &hung_up_tty_fops;
 }
-
-static const char *ksu_tty_file_validate(const struct ksu_image *image,
-					 const struct ksu_object *obj)
-{
-	const struct ksu_tty_file_rec *rec = ksu_rec(obj, tty_file);
-	const struct ksu_tty_rec *tty = ksu_rec(ksu_image_object(image, rec->tty), tty);
-
-	if (!!rec->path + !!rec->mount + tty->is_master != 1 || (rec->mount && !tty->pty))
-		return "it has no name, or several";
-	return NULL;
-}
-
-bool ksu_tty_is_reopening(void)
-{
-	return READ_ONCE(ksu_reopening.task) == current;
-}
-
-/* Counts one more file of the terminal, and returns it locked. */
-static struct tty_struct *ksu_tty_get_locked(struct ksu_object *obj, struct file *file)
-{
-	const struct ksu_tty_rec *rec = ksu_rec(obj, tty);
-	struct ksu_terminal *terminal = obj->live;
-	struct tty_struct *tty = terminal->tty;
-
-	/* The restore holds the master, which keeps the slave open. */
-	if (rec->pty) {
-		tty_lock(tty);
-		tty->count++;
-		return tty;
-	}
-	tty = tty_open_by_driver(MKDEV(rec->major, rec->minor), file);
-	if (!IS_ERR(tty) && !terminal->tty)
-		ksu_terminal_adopt(obj, tty);
-	return tty;
-}
-
-/* As tty_open(), but it neither waits for a carrier nor takes a controlling terminal. */
-int ksu_tty_reopen(struct inode *inode, struct file *file)
-{
-	struct tty_struct *tty;
-	int err = tty_alloc_file(file);
-
-	if (err)
-		return err;
-	tty = ksu_tty_get_locked(ksu_reopening.terminal, file);
-	if (IS_ERR(tty)) {
-		tty_free_file(file);
-		return PTR_ERR(tty);
-	}
-	tty_add_file(tty, file);
-
-	if (ksu_reopening.hung_up) {
-		file->f_op = &hung_up_tty_fops;
-	} else {
-		err = tty->ops->open(tty, file);
-		if (!err && tty->ldisc)
-			clear_bit(TTY_HUPPED, &tty->flags);
-	}
-	tty_unlock(tty);
-	if (err)
-		tty_release(inode, file);
-	return err;
-}
-
-/* Whether opening it leads to tty_open(). */
-static bool ksu_is_tty_node(const struct inode *inode)
-{
-	return S_ISCHR(inode->i_mode) &&
-	       (imajor(inode) == TTY_MAJOR || imajor(inode) == UNIX98_PTY_SLAVE_MAJOR ||
-		(imajor(inode) == TTYAUX_MAJOR && iminor(inode) <= 1));
-}
-
-static int ksu_tty_find_node(struct ksu_restore *r, const struct ksu_tty_file_rec *rec,
-			     struct tty_struct *tty, struct path *node)
-{
-	void *found = rec->path ? ksu_restore_get(r, rec->path) : ksu_mount_get(r, rec->mount);
-
-	if (IS_ERR_OR_NULL(found))
-		return PTR_ERR(found) ?: -ENOENT;
-	if (rec->path)
-		*node = *(struct path *)found;
-	else
-		*node = (struct path){ .mnt = found, .dentry = tty->driver_data };
-	if (node->mnt->mnt_sb != node->dentry->d_sb || !ksu_is_tty_node(d_inode(node->dentry)))
-		return -ENOTTY;
-	return 0;
-}
-
-static struct file *ksu_tty_open_file(struct ksu_restore *r, struct ksu_object *obj,
-				      unsigned int flags, const struct cred *cred)
-{
-	const struct ksu_tty_file_rec *rec = ksu_rec(obj, tty_file);
-	struct ksu_object *tty = ksu_image_object(&r->image, rec->tty);
-	struct ksu_terminal *terminal = ksu_restore_get(r, rec->tty);
-	struct path node;
-	struct file *file;
-	int err;
-
-	if (IS_ERR(terminal))
-		return ERR_CAST(terminal);
-	if (ksu_rec(tty, tty)->is_master)
-		return get_file(terminal->master);
-	err = ksu_tty_find_node(r, rec, terminal->tty, &node);
-	if (err)
-		return ERR_PTR(err);
-
-	ksu_reopening.terminal = tty;
-	ksu_reopening.hung_up = rec->hung_up;
-	WRITE_ONCE(ksu_reopening.task, current);
-	file = dentry_open(&node, flags | O_NONBLOCK, cred);
-	WRITE_ONCE(ksu_reopening.task, NULL);
-	if (IS_ERR(file))
-		ksu_restore_fail(r, PTR_ERR(file), "cannot open terminal %pd2: %pe", node.dentry,
-				 file);
-	return file;
-}
-
-static const struct ksu_kind ksu_tty_file_kind = {
-	.owns_file	= ksu_tty_owns_file,
-	.save_file	= ksu_tty_save_file,
-	.validate	= ksu_tty_file_validate,
-	.open_file	= ksu_tty_open_file,
-};
-
-ksu_register_kind(tty_file, ksu_tty_file_kind);

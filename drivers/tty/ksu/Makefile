@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-$(CONFIG_TTY) += input.o serial.o session.o terminal.o
+obj-$(CONFIG_TTY) += file.o input.o serial.o session.o terminal.o
+obj-$(CONFIG_UNIX98_PTYS) += pty.o

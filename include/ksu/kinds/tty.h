@@ -9,6 +9,8 @@
 #include <ksu/engine/save.h>
 #include <ksu/schema/tty.h>
 
+struct pts_fs_info;
+
 static inline bool ksu_is_pty_master(const struct tty_struct *tty)
 {
 	return IS_ENABLED(CONFIG_UNIX98_PTYS) && tty->driver->major == UNIX98_PTY_MASTER_MAJOR;
@@ -38,8 +40,19 @@ void ksu_terminal_adopt(struct ksu_object *obj, struct tty_struct *tty);
 /* The record of its settings. */
 const struct ksu_termios_rec *ksu_termios_of(const struct ksu_object *terminal);
 
-/* Whether TIOCCONS has sent the console's output there. */
+/* Returns whether TIOCCONS has redirected the console's output to @tty. */
 bool ksu_tty_is_redirected(struct tty_struct *tty);
+/* Returns the terminal @device, locked and with its count raised; or an ERR_PTR(). */
+struct tty_struct *ksu_tty_open_by_driver(dev_t device, struct file *file);
+/* Gives @file the operations that a hangup leaves a file with. */
+void ksu_tty_set_hung_up(struct file *file);
+
+bool ksu_is_devpts(const struct super_block *sb);
+bool ksu_is_ptmx(const struct inode *inode);
+/* Returns the ptmx node in the root of a devpts instance, without a reference. */
+struct dentry *ksu_devpts_ptmx(const struct pts_fs_info *fsi);
+/* Returns the variable behind the sysctl kernel.pty.max. */
+int *ksu_devpts_limit(void);
 
 /* Keeps input from the line discipline, and so from being echoed or raising signals. */
 void ksu_input_hold(struct tty_struct *tty);
