@@ -16,12 +16,19 @@
 
 #include "../tty.h"
 
-/* The open that is under way. The restore does one thing at a time. */
-static struct {
+/**
+ * struct reopen_request - what tty_open_file() asks of the hook in tty_open()
+ * @task: The task that is opening a kept terminal at the moment, or NULL.
+ * @terminal: The tty record of the terminal to open.
+ * @hung_up: The file had been hung up.
+ */
+struct reopen_request {
 	struct task_struct *task;
 	struct ksu_object *terminal;
 	bool hung_up;
-} reopening;
+};
+
+DEFINE_KSU_RESTORE_SLOT(reopening, struct reopen_request, NULL, NULL);
 
 static bool tty_owns_file(struct file *file)
 {
@@ -53,7 +60,9 @@ static const char *tty_file_validate(const struct ksu_image *image, const struct
 
 bool ksu_tty_is_reopening(void)
 {
-	return READ_ONCE(reopening.task) == current;
+	struct ksu_restore *r = ksu_current_restore();
+
+	return r && reopening(r)->task == current;
 }
 
 /* Counts one more file of the terminal, and returns it locked. */
@@ -78,19 +87,20 @@ static struct tty_struct *get_locked_tty(struct ksu_object *obj, struct file *fi
 /* As tty_open(), but it neither waits for a carrier nor takes a controlling terminal. */
 int ksu_tty_reopen(struct inode *inode, struct file *file)
 {
+	const struct reopen_request *request = reopening(ksu_current_restore());
 	struct tty_struct *tty;
 	int err = tty_alloc_file(file);
 
 	if (err)
 		return err;
-	tty = get_locked_tty(reopening.terminal, file);
+	tty = get_locked_tty(request->terminal, file);
 	if (IS_ERR(tty)) {
 		tty_free_file(file);
 		return PTR_ERR(tty);
 	}
 	tty_add_file(tty, file);
 
-	if (reopening.hung_up) {
+	if (request->hung_up) {
 		ksu_tty_set_hung_up(file);
 	} else {
 		err = tty->ops->open(tty, file);
@@ -145,11 +155,11 @@ static struct file *tty_open_file(struct ksu_restore *r, struct ksu_object *obj,
 	if (err)
 		return ERR_PTR(err);
 
-	reopening.terminal = tty;
-	reopening.hung_up = rec->hung_up;
-	WRITE_ONCE(reopening.task, current);
+	reopening(r)->terminal = tty;
+	reopening(r)->hung_up = rec->hung_up;
+	reopening(r)->task = current;
 	file = dentry_open(&node, flags | O_NONBLOCK, cred);
-	WRITE_ONCE(reopening.task, NULL);
+	reopening(r)->task = NULL;
 	if (IS_ERR(file))
 		ksu_restore_fail(r, PTR_ERR(file), "cannot open terminal %pd2: %pe", node.dentry,
 				 file);

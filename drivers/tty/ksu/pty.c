@@ -17,10 +17,24 @@
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/fs.h>
 
-/* The numbers that kept ptys wait for, and which task is taking which just now. */
+/*
+ * The numbers of the kept ptys, which no other pty may take. This is static because
+ * any task that opens /dev/ptmx looks here, from early boot on. The XArray's own
+ * lock guards it.
+ */
 static DEFINE_XARRAY(reserved_indexes);
-static struct task_struct *claimant;
-static unsigned int claimed_index;
+
+/**
+ * struct index_request - what open_master() asks of the hook in devpts_new_index()
+ * @task: The task that is creating a kept pty at the moment, or NULL.
+ * @index: The number that the pty must get.
+ */
+struct index_request {
+	struct task_struct *task;
+	unsigned int index;
+};
+
+DEFINE_KSU_RESTORE_SLOT(requested, struct index_request, NULL, NULL);
 
 /* A file that is open on devpts or on a master, with a reference, or NULL. */
 static struct file *get_open_file(struct tty_struct *tty)
@@ -146,10 +160,11 @@ static int pty_reserve(struct ksu_restore *r, struct ksu_object *obj)
 /* The caller holds devpts_mutex. */
 int ksu_pty_alloc_index(struct ida *ida, unsigned int max)
 {
+	struct ksu_restore *r = ksu_current_restore();
 	int index = -1;
 
-	if (READ_ONCE(claimant) == current)
-		return ida_alloc_range(ida, claimed_index, min(claimed_index, max),
+	if (r && requested(r)->task == current)
+		return ida_alloc_range(ida, requested(r)->index, min(requested(r)->index, max),
 				       GFP_KERNEL);
 	for (;;) {
 		index = ida_alloc_range(ida, index + 1, max, GFP_KERNEL);
@@ -159,17 +174,18 @@ int ksu_pty_alloc_index(struct ida *ida, unsigned int max)
 	}
 }
 
-static struct file *open_master(const struct path *ptmx, const struct ksu_pty_rec *rec)
+static struct file *open_master(struct ksu_restore *r, const struct path *ptmx,
+				const struct ksu_pty_rec *rec)
 {
 	struct file *master;
 
 	if (!ksu_is_ptmx(d_inode(ptmx->dentry)))
 		return ERR_PTR(-ENOTTY);
-	claimed_index = rec->index;
-	WRITE_ONCE(claimant, current);
+	requested(r)->index = rec->index;
+	requested(r)->task = current;
 	master = ksu_without_limit(*ksu_devpts_limit(), INT_MAX,
 				   dentry_open(ptmx, rec->access, current_cred()));
-	WRITE_ONCE(claimant, NULL);
+	requested(r)->task = NULL;
 	return master;
 }
 
@@ -181,7 +197,7 @@ static void *pty_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR_OR_NULL(ptmx))
 		return ERR_PTR(PTR_ERR(ptmx) ?: -ENOENT);
-	master = open_master(ptmx, rec);
+	master = open_master(r, ptmx, rec);
 	if (IS_ERR(master))
 		ksu_restore_fail(r, PTR_ERR(master), "cannot create /dev/pts/%u: %pe", rec->index,
 				 master);

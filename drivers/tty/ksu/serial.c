@@ -16,7 +16,11 @@
 #define FIRST_MINOR	64
 #define MODEM_OUTPUTS	(TIOCM_DTR | TIOCM_RTS | TIOCM_OUT1 | TIOCM_LOOP)
 
-/* The lines that the boot must leave raised, by device number. */
+/*
+ * For each kept serial line, by device number, the TIOCM_* lines that must stay
+ * raised when the driver probes the port. This is static because the probe runs
+ * early in the boot, in another task. The XArray's own lock guards it.
+ */
 static DEFINE_XARRAY(raised);
 
 bool ksu_is_serial(struct tty_struct *tty)

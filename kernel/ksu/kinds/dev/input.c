@@ -25,6 +25,9 @@
 #define DEVICE_WAIT_MS	5000
 #define DEVICE_POLL_MS	20
 
+/* How much of DEVICE_WAIT_MS has been used up. */
+DEFINE_KSU_RESTORE_SLOT(waited_ms, unsigned int, NULL, NULL);
+
 /* A driver, held. @name is that of its module and of its feature. */
 struct handler {
 	const struct ksu_input_driver *driver;
@@ -167,16 +170,14 @@ static int is_wanted_by_name(struct device *node, const void *data)
 }
 
 /* Only its old number tells a device from a twin in the same place. */
-static struct device *await_node(const struct search *search)
+static struct device *await_node(struct ksu_restore *r, const struct search *search)
 {
-	static unsigned int waited_ms;
-
-	for (;; waited_ms += DEVICE_POLL_MS) {
+	for (;; *waited_ms(r) += DEVICE_POLL_MS) {
 		struct device *node = class_find_device(&input_class, NULL, search,
 							is_wanted_by_name) ?:
 				      class_find_device(&input_class, NULL, search, is_wanted);
 
-		if (node || waited_ms >= DEVICE_WAIT_MS)
+		if (node || *waited_ms(r) >= DEVICE_WAIT_MS)
 			return node;
 		msleep(DEVICE_POLL_MS);
 	}
@@ -207,7 +208,7 @@ static struct file *open_device(struct ksu_restore *r, const struct ksu_input_fi
 	if (!rec->directory)
 		return handler->driver->open_unplugged(flags);
 
-	node = await_node(&(struct search){ rec, handler->node_prefix });
+	node = await_node(r, &(struct search){ rec, handler->node_prefix });
 	if (!node) {
 		pr_warn("the input device \"%*pE\" is missing, and counts as unplugged\n",
 			(int)strlen(rec->name), rec->name);
