@@ -38,6 +38,8 @@ static void ksu_evdev_copy_client(struct evdev_client *client, struct ksu_evdev_
 	struct ksu_evdev_mask *mask = copy->masks;
 	struct input_event *event = copy->events;
 
+	lockdep_assert_held(&client->buffer_lock);
+
 	for (unsigned int i = client->tail; i != client->head; i = (i + 1) & (client->bufsize - 1))
 		*event++ = client->buffer[i];
 	copy->rec.events = (struct ksu_bytes){ copy->events, (void *)event - (void *)copy->events };
@@ -58,6 +60,8 @@ static void ksu_evdev_copy_client(struct evdev_client *client, struct ksu_evdev_
 
 static void ksu_evdev_copy_device(struct input_dev *dev, struct ksu_evdev_copy *copy)
 {
+	lockdep_assert_held(&dev->event_lock);
+
 	bitmap_copy(copy->held_keys, dev->key, KEY_CNT);
 	copy->rec.held_keys = KSU_BYTES_OF(copy->held_keys);
 	bitmap_to_arr32(&copy->rec.leds, dev->led, LED_CNT);
@@ -173,6 +177,8 @@ static void ksu_evdev_tell(struct evdev_client *client, u16 type, u16 code)
 	};
 	struct input_value values[] = { { type, code, 0 }, { EV_SYN, SYN_REPORT, 0 } };
 
+	lockdep_assert_held(&client->evdev->handle.dev->event_lock);
+
 	evdev_pass_values(client, values, ARRAY_SIZE(values), times);
 }
 
@@ -185,6 +191,8 @@ static void ksu_evdev_catch_up(struct evdev_client *client, const struct ksu_byt
 	struct input_dev *dev = client->evdev->handle.dev;
 	DECLARE_BITMAP(keys, KEY_CNT) = {};
 	unsigned int key;
+
+	lockdep_assert_held(&client->evdev->mutex);
 
 	memcpy(keys, held->data, held->len);
 	spin_lock_irq(&dev->event_lock);

@@ -35,6 +35,8 @@ static size_t ksu_mousedev_copy_motions(struct mousedev_client *client, struct k
 {
 	unsigned int count = (client->head - client->tail) % PACKET_QUEUE_LEN + 1;
 
+	lockdep_assert_held(&client->packet_lock);
+
 	for (unsigned int i = 0; i < count; i++) {
 		struct mousedev_motion *p = &client->packets[(client->tail + i) % PACKET_QUEUE_LEN];
 

@@ -20,10 +20,13 @@ static size_t ksu_ring_offset(size_t mark, size_t tail, size_t len)
 	return mark - tail <= len ? mark - tail : 0;
 }
 
-static void ksu_n_tty_save_input(struct n_tty_data *ldata, struct ksu_n_tty_copy *copy,
+static void ksu_n_tty_save_input(struct tty_struct *tty, struct ksu_n_tty_copy *copy,
 				 struct ksu_n_tty_rec *rec)
 {
+	struct n_tty_data *ldata = tty->disc_data;
 	size_t tail = ldata->read_tail, len = min_t(size_t, read_cnt(ldata), N_TTY_BUF_SIZE);
+
+	lockdep_assert_held_write(&tty->termios_rwsem);
 
 	for (size_t i = 0; i < len; i++) {
 		copy->input[i] = read_buf(ldata, tail + i);
@@ -39,10 +42,13 @@ static void ksu_n_tty_save_input(struct n_tty_data *ldata, struct ksu_n_tty_copy
 	rec->looked_ahead = ldata->lookahead_count;
 }
 
-static void ksu_n_tty_save_echo(struct n_tty_data *ldata, struct ksu_n_tty_copy *copy,
+static void ksu_n_tty_save_echo(struct tty_struct *tty, struct ksu_n_tty_copy *copy,
 				struct ksu_n_tty_rec *rec)
 {
+	struct n_tty_data *ldata = tty->disc_data;
 	size_t tail = ldata->echo_tail, len = MASK(ldata->echo_head - tail);
+
+	lockdep_assert_held_write(&tty->termios_rwsem);
 
 	for (size_t i = 0; i < len; i++)
 		copy->echo[i] = echo_buf(ldata, tail + i);
@@ -58,13 +64,15 @@ void ksu_n_tty_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id)
 	struct ksu_n_tty_copy *copy = kvzalloc(sizeof(*copy), GFP_KERNEL);
 	struct ksu_n_tty_rec rec = {};
 
+	lockdep_assert_held(&tty->ldisc_sem);
+
 	if (!copy) {
 		ksu_refuse_error(s, -ENOMEM, "copy the terminal's input");
 		return;
 	}
 	scoped_guard(rwsem_write, &tty->termios_rwsem) {
-		ksu_n_tty_save_input(tty->disc_data, copy, &rec);
-		ksu_n_tty_save_echo(tty->disc_data, copy, &rec);
+		ksu_n_tty_save_input(tty, copy, &rec);
+		ksu_n_tty_save_echo(tty, copy, &rec);
 	}
 	ksu_emit(s, n_tty, 0, id, &rec);
 	/* It may be half of a password. */
@@ -82,9 +90,12 @@ static const char *ksu_n_tty_validate(const struct ksu_image *image, const struc
 	return NULL;
 }
 
-static void ksu_n_tty_restore_input(struct n_tty_data *ldata, const struct ksu_n_tty_rec *rec)
+static void ksu_n_tty_restore_input(struct tty_struct *tty, const struct ksu_n_tty_rec *rec)
 {
+	struct n_tty_data *ldata = tty->disc_data;
 	const u8 *line_ends = rec->line_ends.data;
+
+	lockdep_assert_held_write(&tty->termios_rwsem);
 
 	reset_buffer_flags(ldata);
 	memcpy(ldata->read_buf, rec->input.data, rec->input.len);
@@ -99,8 +110,12 @@ static void ksu_n_tty_restore_input(struct n_tty_data *ldata, const struct ksu_n
 	ldata->lookahead_count = rec->looked_ahead;
 }
 
-static void ksu_n_tty_restore_echo(struct n_tty_data *ldata, const struct ksu_n_tty_rec *rec)
+static void ksu_n_tty_restore_echo(struct tty_struct *tty, const struct ksu_n_tty_rec *rec)
 {
+	struct n_tty_data *ldata = tty->disc_data;
+
+	lockdep_assert_held_write(&tty->termios_rwsem);
+
 	memcpy(ldata->echo_buf, rec->echo.data, rec->echo.len);
 	ldata->echo_tail = 0;
 	ldata->echo_head = rec->echo.len;
@@ -112,11 +127,13 @@ static void ksu_n_tty_restore_echo(struct n_tty_data *ldata, const struct ksu_n_
 
 void ksu_n_tty_restore(struct tty_struct *tty, const struct ksu_n_tty_rec *rec)
 {
+	lockdep_assert_held(&tty->ldisc_sem);
+
 	guard(rwsem_write)(&tty->termios_rwsem);
 	/* The settings may have been put in place without the discipline being told. */
 	n_tty_set_termios(tty, NULL);
-	ksu_n_tty_restore_input(tty->disc_data, rec);
-	ksu_n_tty_restore_echo(tty->disc_data, rec);
+	ksu_n_tty_restore_input(tty, rec);
+	ksu_n_tty_restore_echo(tty, rec);
 }
 
 static const struct ksu_kind ksu_n_tty_kind = {

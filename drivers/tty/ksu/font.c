@@ -57,6 +57,8 @@ void ksu_font_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 {
 	struct ksu_vt_font_rec rec = {};
 
+	WARN_CONSOLE_UNLOCKED();
+
 	if (font_is_readable(vc))
 		save_glyphs(s, vc, &rec);
 	ksu_unimap_save(s, vc, &rec.unimap);
@@ -102,6 +104,8 @@ static int restore_glyphs(struct vc_data *vc, const struct ksu_vt_font_rec *rec)
 int ksu_font_restore(struct vc_data *vc, const struct ksu_vt_font_rec *rec)
 {
 	int err = rec->glyphs.len ? restore_glyphs(vc, rec) : 0;
+
+	WARN_CONSOLE_UNLOCKED();
 
 	return err ?: ksu_unimap_restore(vc, &rec->unimap);
 }

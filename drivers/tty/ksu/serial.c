@@ -59,6 +59,8 @@ static void pause_line(struct ksu_save *s, struct tty_struct *tty, unsigned int 
 
 static void check_uart(struct ksu_save *s, struct uart_port *uart)
 {
+	lockdep_assert_held(&uart->state->port.mutex);
+
 	if (uart->rs485.flags & SER_RS485_ENABLED)
 		ksu_refuse(s, "terminal %s is in RS-485 mode, which cannot be carried", uart->name);
 	if (up_to_u8250p(uart)->lcr & UART_LCR_SBC)
@@ -71,6 +73,8 @@ static void save_output(struct ksu_save *s, struct uart_port *uart, struct ksu_b
 {
 	u8 *output = ksu_save_alloc(s, UART_XMIT_SIZE);
 	size_t len;
+
+	lockdep_assert_held(&uart->state->port.mutex);
 
 	if (!output)
 		return;

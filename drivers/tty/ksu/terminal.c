@@ -243,6 +243,8 @@ void ksu_terminal_adopt(struct ksu_object *obj, struct tty_struct *tty)
 {
 	struct ksu_terminal *terminal = obj->live;
 
+	lockdep_assert_held(&tty->legacy_mutex);
+
 	terminal->tty = tty_kref_get(tty);
 	ksu_input_hold(tty);
 

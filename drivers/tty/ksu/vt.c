@@ -60,12 +60,16 @@ static struct vc_state cursor_of(const struct vc_data *vc, const struct ksu_obje
 /* The task that is asked before the console is left, or NULL. Under rcu_read_lock(). */
 static struct task_struct *switcher_of(struct vc_data *vc)
 {
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "switcher_of() requires the RCU read lock");
+
 	return vc->vt_mode.mode == VT_PROCESS ? pid_task(vc->vt_pid, PIDTYPE_PID) : NULL;
 }
 
 static bool switcher_is_kept(struct vc_data *vc)
 {
 	struct task_struct *task;
+
+	WARN_CONSOLE_UNLOCKED();
 
 	guard(rcu)();
 	task = switcher_of(vc);
@@ -204,6 +208,8 @@ static ksu_id_t save_consoles(struct ksu_save *s)
 {
 	ksu_id_t id;
 
+	WARN_CONSOLE_UNLOCKED();
+
 	if (!ksu_save_once(s, consoles, vc_cons, &id))
 		return id;
 	emit_consoles(s, id);
@@ -219,6 +225,8 @@ static ksu_id_t save_vc(struct ksu_save *s, struct vc_data *vc)
 {
 	struct ksu_vt_rec rec;
 	ksu_id_t id;
+
+	WARN_CONSOLE_UNLOCKED();
 
 	if (!ksu_save_once(s, vt, vc, &id))
 		return id;
@@ -294,6 +302,8 @@ static int restore_font_and_size(struct vc_data *vc, const struct ksu_object *ob
 	const struct ksu_vt_rec *rec = ksu_rec(obj, vt);
 	int err = ksu_font_restore(vc, part_of(obj, vt_font));
 
+	WARN_CONSOLE_UNLOCKED();
+
 	if (err == -ENOMEM)
 		return err;
 	if (err)
@@ -336,6 +346,8 @@ static void restore_vc(struct ksu_restore *r, struct vc_data *vc, const struct k
 	const struct ksu_vt_rec *rec = ksu_rec(obj, vt);
 	bool same_size = has_size(vc, rec);
 
+	WARN_CONSOLE_UNLOCKED();
+
 	restore_modes(vc, rec);
 	vc->vc_top = same_size ? rec->region_top : 0;
 	vc->vc_bottom = same_size ? rec->region_bottom : vc->vc_rows;
@@ -351,6 +363,8 @@ static void restore_vc(struct ksu_restore *r, struct vc_data *vc, const struct k
 static void show_vc(struct vc_data *vc, unsigned char old_mode)
 {
 	int old = fg_console;
+
+	WARN_CONSOLE_UNLOCKED();
 
 	if (vc->vc_num == fg_console)
 		update_screen(vc);
@@ -370,6 +384,8 @@ static void restore_consoles(const struct ksu_consoles_rec *rec, bool active_is_
 {
 	const u8 *palette = rec->default_palette.data;
 
+	WARN_CONSOLE_UNLOCKED();
+
 	for (unsigned int i = 0; i < rec->default_palette.len / 3; i++) {
 		default_red[i] = palette[3 * i];
 		default_grn[i] = palette[3 * i + 1];
@@ -383,6 +399,8 @@ static void restore_consoles(const struct ksu_consoles_rec *rec, bool active_is_
 
 static struct vc_data *vc_of(const struct ksu_object *obj)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	return vc_cons[ksu_rec(obj, vt)->index].d;
 }
 
@@ -422,6 +440,8 @@ static void consoles_commit(struct ksu_restore *r, struct ksu_object *obj)
 static void announce_size(struct vc_data *vc)
 {
 	struct winsize size = { .ws_row = vc->vc_rows, .ws_col = vc->vc_cols };
+
+	WARN_CONSOLE_UNLOCKED();
 
 	pr_warn("tty%d has been resized to %ux%u\n", vc->vc_num + 1, vc->vc_cols, vc->vc_rows);
 	if (vc->port.tty)

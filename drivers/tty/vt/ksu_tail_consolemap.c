@@ -11,6 +11,8 @@ void ksu_unimap_save(struct ksu_save *s, struct vc_data *vc, struct ksu_blob *bl
 {
 	struct uni_pagedict *dict = *vc->uni_pagedict_loc;
 
+	WARN_CONSOLE_UNLOCKED();
+
 	if (!dict)
 		return;
 
@@ -30,9 +32,13 @@ void ksu_unimap_save(struct ksu_save *s, struct vc_data *vc, struct ksu_blob *bl
 int ksu_unimap_restore(struct vc_data *vc, const struct ksu_blob *blob)
 {
 	const struct unipair *pair = blob->data, *end = blob->data + blob->len;
-	int err = con_do_clear_unimap(vc);
-	struct uni_pagedict *dict = *vc->uni_pagedict_loc;
+	struct uni_pagedict *dict;
+	int err;
 
+	WARN_CONSOLE_UNLOCKED();
+
+	err = con_do_clear_unimap(vc);
+	dict = *vc->uni_pagedict_loc;
 	for (; pair < end && !err; pair++)
 		err = con_insert_unipair(dict, pair->unicode, pair->fontpos);
 	if (err || con_unify_unimap(vc, dict))
@@ -46,16 +52,22 @@ int ksu_unimap_restore(struct vc_data *vc, const struct ksu_blob *blob)
 
 enum translation_map ksu_vc_map(const struct vc_data *vc)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	return inv_translate[vc->vc_num];
 }
 
 struct ksu_bytes ksu_user_map(void)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	return KSU_BYTES_OF(translations[USER_MAP]);
 }
 
 void ksu_user_map_restore(const struct ksu_bytes *map)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	memcpy(translations[USER_MAP], map->data, min(map->len, sizeof(translations[USER_MAP])));
 	update_user_maps();
 }

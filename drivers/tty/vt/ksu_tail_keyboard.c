@@ -13,6 +13,8 @@ void ksu_keyboard_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 	struct kbd_struct *kb = &kbd_table[vc->vc_num];
 	struct ksu_vt_keyboard_rec rec = { .mode = vt_do_kdgkbmode(vc->vc_num) };
 
+	WARN_CONSOLE_UNLOCKED();
+
 	spin_lock_irq(&kbd_event_lock);
 	rec.flags = kb->ledflagstate;
 	rec.default_flags = kb->default_ledflagstate;
@@ -36,6 +38,8 @@ static void ksu_keyboard_release(const struct ksu_bytes *held)
 	DECLARE_BITMAP(keys, KEY_CNT) = {};
 	unsigned int key;
 
+	lockdep_assert_held(&kbd_event_lock);
+
 	memcpy(keys, held->data, held->len);
 	bitmap_andnot(keys, keys, key_down, KEY_CNT);
 	for_each_set_bit(key, keys, KEY_CNT)
@@ -46,6 +50,8 @@ static void ksu_keyboard_release(const struct ksu_bytes *held)
 void ksu_keyboard_restore(struct vc_data *vc, const struct ksu_vt_keyboard_rec *rec)
 {
 	struct kbd_struct *kb = &kbd_table[vc->vc_num];
+
+	WARN_CONSOLE_UNLOCKED();
 
 	vt_do_kdskbmode(vc->vc_num, rec->mode);
 

@@ -43,6 +43,8 @@ void ksu_vt_finish_switch(void)
 
 void ksu_vc_hide_cursor(struct vc_data *vc)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	hide_cursor(vc);
 }
 
@@ -50,6 +52,8 @@ void ksu_sequence_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 {
 	const u8 *state = memchr(ksu_parser_states, vc->vc_state, sizeof(ksu_parser_states));
 	struct ksu_vt_sequence_rec rec = { .state = state ? state - ksu_parser_states : 0 };
+
+	WARN_CONSOLE_UNLOCKED();
 
 	if (!state)
 		ksu_refuse(s, "tty%d is in the middle of an unknown sequence", vc->vc_num + 1);
@@ -89,6 +93,8 @@ static const char *ksu_sequence_validate(const struct ksu_image *image,
 
 void ksu_sequence_restore(struct vc_data *vc, const struct ksu_vt_sequence_rec *rec)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	vc->vc_state = ksu_parser_states[rec->state];
 	vc->vc_priv = rec->marker;
 	vc->vc_npar = rec->count;
@@ -109,6 +115,8 @@ void ksu_text_save(struct ksu_save *s, struct vc_data *vc, struct ksu_vt_rec *re
 	u16 *cells = ksu_save_alloc(s, vc->vc_screenbuf_size);
 	u32 **lines = ksu_vc_unicode_lines(vc);
 
+	WARN_CONSOLE_UNLOCKED();
+
 	if (!cells)
 		return;
 	/* A selection and a software cursor are drawn into the cells themselves. */
@@ -125,6 +133,8 @@ void ksu_text_save(struct ksu_save *s, struct vc_data *vc, struct ksu_vt_rec *re
 
 int ksu_text_alloc_unicode(struct vc_data *vc)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	if (!ksu_vc_unicode_lines(vc))
 		vc_uniscr_set(vc, vc_uniscr_alloc(vc->vc_cols, vc->vc_rows));
 	return ksu_vc_unicode_lines(vc) ? 0 : -ENOMEM;
@@ -138,6 +148,8 @@ void ksu_text_restore(struct vc_data *vc, const struct ksu_vt_rec *rec)
 	u32 **lines = ksu_vc_unicode_lines(vc);
 	const u16 *cells = rec->cells.data;
 	u16 *to;
+
+	WARN_CONSOLE_UNLOCKED();
 
 	update_attr(vc);
 	set_origin(vc);
@@ -160,6 +172,8 @@ void ksu_text_restore(struct vc_data *vc, const struct ksu_vt_rec *rec)
 
 void ksu_blanking_save(struct ksu_consoles_rec *rec)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	rec->blanked = console_blanked;
 	rec->stays_blanked = ignore_poke;
 	rec->blank_seconds = blankinterval;
@@ -169,6 +183,8 @@ void ksu_blanking_save(struct ksu_consoles_rec *rec)
 
 void ksu_blanking_restore(const struct ksu_consoles_rec *rec, bool active_is_kept)
 {
+	WARN_CONSOLE_UNLOCKED();
+
 	blankinterval = min_t(u32, rec->blank_seconds, INT_MAX / HZ);
 	vesa_off_interval = min_t(u32, rec->powerdown_seconds, INT_MAX / HZ) * HZ;
 	vesa_blank_mode = rec->vesa_blank_mode;

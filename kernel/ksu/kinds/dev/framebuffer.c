@@ -40,6 +40,8 @@ static void save_picture(struct ksu_save *s, struct fb_info *info, struct ksu_bl
 {
 	void *page = ksu_save_alloc(s, PAGE_SIZE);
 
+	lockdep_assert_held(&info->lock);
+
 	for (size_t at = 0; page && at < info->fix.smem_len; at += PAGE_SIZE) {
 		size_t len = min(info->fix.smem_len - at, PAGE_SIZE);
 
