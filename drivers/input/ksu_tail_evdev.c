@@ -8,7 +8,7 @@ static_assert(BITS_TO_BYTES(KEY_CNT) == KSU_KEY_BITMAP_BYTES && LED_CNT <= 32);
 
 struct ksu_evdev_copy {
 	struct ksu_evdev_rec rec;
-	DECLARE_BITMAP(held_keys, KEY_CNT);
+	DECLARE_BITMAP(pressed, KEY_CNT);
 	struct ksu_evdev_mask masks[EV_CNT];
 	struct input_event events[];
 };
@@ -62,8 +62,8 @@ static void ksu_evdev_copy_device(struct input_dev *dev, struct ksu_evdev_copy *
 {
 	lockdep_assert_held(&dev->event_lock);
 
-	bitmap_copy(copy->held_keys, dev->key, KEY_CNT);
-	copy->rec.held_keys = KSU_BYTES_OF(copy->held_keys);
+	bitmap_copy(copy->pressed, dev->key, KEY_CNT);
+	copy->rec.held_keys = KSU_BYTES_OF(copy->pressed);
 	bitmap_to_arr32(&copy->rec.leds, dev->led, LED_CNT);
 	copy->rec.repeat_delay_ms = dev->rep[REP_DELAY];
 	copy->rec.repeat_period_ms = dev->rep[REP_PERIOD];
@@ -167,7 +167,7 @@ static void ksu_evdev_set_device(struct input_handle *handle, const struct ksu_e
 	input_inject_event(handle, EV_SYN, SYN_REPORT, 0);
 }
 
-static void ksu_evdev_tell(struct evdev_client *client, u16 type, u16 code)
+static void ksu_evdev_send_event(struct evdev_client *client, u16 type, u16 code)
 {
 	ktime_t now = ktime_get();
 	ktime_t times[INPUT_CLK_MAX] = {
@@ -186,7 +186,7 @@ static void ksu_evdev_tell(struct evdev_client *client, u16 type, u16 code)
  * A key that was let go in the pause must not stick. Axes and switches may have
  * moved as well, which a program finds out as it does after any lost events.
  */
-static void ksu_evdev_catch_up(struct evdev_client *client, const struct ksu_bytes *held)
+static void ksu_evdev_catch_up(struct evdev_client *client, const struct ksu_bytes *pressed)
 {
 	struct input_dev *dev = client->evdev->handle.dev;
 	DECLARE_BITMAP(keys, KEY_CNT) = {};
@@ -194,13 +194,13 @@ static void ksu_evdev_catch_up(struct evdev_client *client, const struct ksu_byt
 
 	lockdep_assert_held(&client->evdev->mutex);
 
-	memcpy(keys, held->data, held->len);
+	memcpy(keys, pressed->data, pressed->len);
 	spin_lock_irq(&dev->event_lock);
 	bitmap_andnot(keys, keys, dev->key, KEY_CNT);
 	for_each_set_bit(key, keys, KEY_CNT)
-		ksu_evdev_tell(client, EV_KEY, key);
+		ksu_evdev_send_event(client, EV_KEY, key);
 	if (test_bit(EV_ABS, dev->evbit) || test_bit(EV_SW, dev->evbit))
-		ksu_evdev_tell(client, EV_SYN, SYN_DROPPED);
+		ksu_evdev_send_event(client, EV_SYN, SYN_DROPPED);
 	spin_unlock_irq(&dev->event_lock);
 }
 

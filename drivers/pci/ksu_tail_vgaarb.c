@@ -15,7 +15,7 @@ static bool ksu_vga_owns_file(struct file *file)
 	return file->f_op == &vga_arb_device_fops;
 }
 
-static bool ksu_vga_is_as_opened(const struct vga_arb_private *priv)
+static bool ksu_vga_has_initial_state(const struct vga_arb_private *priv)
 {
 	for (unsigned int i = 0; i < MAX_USER_CARDS; i++)
 		if (priv->cards[i].io_cnt || priv->cards[i].mem_cnt)
@@ -29,7 +29,7 @@ static ksu_id_t ksu_vga_save_file(struct ksu_save *s, struct file *file)
 		.directory = ksu_device_dir_save(s, file, vga_arb_device.this_device),
 	};
 
-	if (!ksu_vga_is_as_opened(file->private_data))
+	if (!ksu_vga_has_initial_state(file->private_data))
 		ksu_refuse_path(s, "device", &file->f_path,
 				"holds a lock, or has chosen another adapter");
 	return ksu_emit(s, vga_arbiter, 0, 0, &rec);

@@ -80,7 +80,7 @@ static struct tty_struct *get_locked_tty(struct ksu_object *obj, struct file *fi
 	}
 	tty = ksu_tty_open_by_driver(MKDEV(rec->major, rec->minor), file);
 	if (!IS_ERR(tty) && !terminal->tty)
-		ksu_terminal_adopt(obj, tty);
+		ksu_terminal_attach(obj, tty);
 	return tty;
 }
 

@@ -16,14 +16,14 @@ static_assert(KSU_INPUT_NORMAL == TTY_NORMAL && KSU_INPUT_BREAK == TTY_BREAK &&
 	      KSU_INPUT_OVERRUN == TTY_OVERRUN);
 
 /* The worker gives way while the priority is raised. The lock waits for it to. */
-void ksu_input_hold(struct tty_struct *tty)
+void ksu_tty_input_suspend(struct tty_struct *tty)
 {
 	tty_buffer_lock_exclusive(tty->port);
 	atomic_inc(&tty->port->buf.priority);
 	tty_buffer_unlock_exclusive(tty->port);
 }
 
-void ksu_input_release(struct tty_struct *tty)
+void ksu_tty_input_resume(struct tty_struct *tty)
 {
 	atomic_dec(&tty->port->buf.priority);
 	tty_buffer_restart_work(tty->port);
@@ -56,7 +56,7 @@ static void save_buffers(struct ksu_save *s, void *live, ksu_id_t id)
 }
 
 /* Interrupts add to them to the last. Only in a dry run can anyone free them. */
-void ksu_input_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id)
+void ksu_tty_input_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id)
 {
 	if (!s->dry_run) {
 		ksu_save_on_seal(s, save_buffers, tty->port, id);
@@ -96,7 +96,7 @@ static struct tty_buffer *make_buffer(const struct ksu_tty_input_rec *rec)
 }
 
 /* At the reader's end, which needs no lock of the driver's, and is ahead of new input. */
-int ksu_input_restore(struct tty_struct *tty, const struct ksu_object *terminal)
+int ksu_tty_input_restore(struct tty_struct *tty, const struct ksu_object *terminal)
 {
 	struct tty_bufhead *queue = &tty->port->buf;
 	struct tty_buffer **link = &queue->head;

@@ -108,7 +108,7 @@ static void save_names(struct ksu_save *s, struct tty_struct *slave, struct file
 		       struct ksu_pty_rec *rec)
 {
 	struct dentry *ptmx_dentry = ksu_devpts_ptmx(slave->link->driver_data);
-	struct file *holder = master ? get_file(master) : get_open_file(slave);
+	struct file *pin = master ? get_file(master) : get_open_file(slave);
 	struct path ptmx = { .mnt = ksu_mount_of(ptmx_dentry->d_sb), .dentry = ptmx_dentry };
 	struct path node = { .mnt = ptmx.mnt, .dentry = slave->driver_data };
 
@@ -116,12 +116,12 @@ static void save_names(struct ksu_save *s, struct tty_struct *slave, struct file
 		ksu_refuse(s, "the devpts of terminal %s is not mounted", tty_name(slave));
 	} else {
 		rec->ptmx = ksu_path_save(s, master ? &master->f_path : &ptmx);
-		if (holder)
+		if (pin)
 			save_node(s, &node, rec);
 	}
 	mntput(ptmx.mnt);
-	if (holder)
-		fput(holder);
+	if (pin)
+		fput(pin);
 }
 
 ksu_id_t ksu_pty_save(struct ksu_save *s, struct tty_struct *slave)

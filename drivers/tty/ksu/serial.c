@@ -204,12 +204,14 @@ int ksu_serial_restore(struct tty_struct *tty, const struct ksu_serial_rec *rec)
 	if (err)
 		return err;
 	restore_counts(tty, rec);
-	return tty->ops->tiocmset(tty, rec->modem & MODEM_OUTPUTS, ~rec->modem & MODEM_OUTPUTS) ?:
-	       restore_output(tty, &rec->output);
+	err = tty->ops->tiocmset(tty, rec->modem & MODEM_OUTPUTS, ~rec->modem & MODEM_OUTPUTS);
+	if (err)
+		return err;
+	return restore_output(tty, &rec->output);
 }
 
 /* Otherwise the next caller would find the last one's login. */
-static bool has_lost_carrier(struct tty_struct *tty, const struct ksu_serial_rec *rec)
+static bool carrier_has_dropped(struct tty_struct *tty, const struct ksu_serial_rec *rec)
 {
 	return rec->modem & TIOCM_CAR && !C_CLOCAL(tty) && !(tty->ops->tiocmget(tty) & TIOCM_CAR);
 }
@@ -221,7 +223,7 @@ void ksu_serial_release(struct ksu_restore *r, struct tty_struct *tty,
 
 	if (!ksu_is_serial(tty))
 		return;
-	hang_up = r->committed && has_lost_carrier(tty, serial->rec);
+	hang_up = r->committed && carrier_has_dropped(tty, serial->rec);
 	if (hang_up || !r->committed)
 		tty_driver_flush_buffer(tty);
 	if (hang_up || !ksu_rec(serial->parent, tty)->stopped)

@@ -58,7 +58,7 @@ static void save_discipline(struct ksu_save *s, struct tty_struct *tty, ksu_id_t
 }
 
 /* The driver of a serial line may hang it up at any time. */
-static void check_still_up(struct ksu_save *s, void *live, ksu_id_t id)
+static void check_not_hung_up(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct tty_struct *tty = live;
 
@@ -83,17 +83,17 @@ static void check_is_open(struct ksu_save *s, void *live, ksu_id_t id)
 			   tty_name(tty));
 }
 
-static void release_terminal(struct ksu_save *s, void *live, ksu_id_t id)
+static void resume_terminal(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct tty_struct *tty = live;
 
-	ksu_input_release(tty);
+	ksu_tty_input_resume(tty);
 	tty_kref_put(tty->link);
 	tty_kref_put(tty);
 }
 
 /* In a dry run, whoever else has a controlling terminal open may be closing it. */
-static bool hold_terminal(struct ksu_save *s, struct tty_struct *tty)
+static bool suspend_terminal(struct ksu_save *s, struct tty_struct *tty)
 {
 	bool is_open;
 
@@ -106,8 +106,8 @@ static bool hold_terminal(struct ksu_save *s, struct tty_struct *tty)
 		ksu_refuse(s, "terminal %s is being closed", tty_name(tty));
 		return false;
 	}
-	ksu_input_hold(tty);
-	return !ksu_save_on_undo(s, release_terminal, tty_kref_get(tty), 0);
+	ksu_tty_input_suspend(tty);
+	return !ksu_save_on_undo(s, resume_terminal, tty_kref_get(tty), 0);
 }
 
 static bool save_driver(struct ksu_save *s, struct tty_struct *tty, struct ksu_tty_rec *rec)
@@ -147,7 +147,7 @@ ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty)
 	return tty->driver->major == TTY_MAJOR ? save_number(s, tty) : ksu_terminal_save(s, tty);
 }
 
-static bool is_mere_number(const struct ksu_object *terminal)
+static bool is_number_only(const struct ksu_object *terminal)
 {
 	return ksu_rec(terminal, tty)->hung_up && !ksu_rec(terminal, tty)->pty;
 }
@@ -168,7 +168,7 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty)
 	struct ksu_tty_rec rec = {};
 	ksu_id_t id;
 
-	if (!ksu_save_once(s, tty, tty, &id) || !hold_terminal(s, tty))
+	if (!ksu_save_once(s, tty, tty, &id) || !suspend_terminal(s, tty))
 		return id;
 	/* For a pty this holds the other side too, so that neither can echo. */
 	if (!save_driver(s, tty, &rec))
@@ -180,7 +180,7 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty)
 	ksu_session_save(s, tty, &rec);
 	/* What is open as /dev/console outlives a hangup, and keeps its discipline. */
 	if (!rec.pty && (!test_bit(TTY_HUPPED, &tty->flags) || !READ_ONCE(tty->ldisc)))
-		ksu_save_on_seal(s, check_still_up, tty, id);
+		ksu_save_on_seal(s, check_not_hung_up, tty, id);
 	if (rec.session && !rec.pty)
 		ksu_save_last(s, check_is_open, tty, id);
 	if (ksu_is_serial(tty) && !tty_io_error(tty))
@@ -188,7 +188,7 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty)
 	if (ksu_tty_is_redirected(tty))
 		ksu_refuse(s, "terminal %s gets the console's output (TIOCCONS), which cannot be carried",
 			   tty_name(tty));
-	ksu_input_save(s, tty, id);
+	ksu_tty_input_save(s, tty, id);
 	return ksu_emit(s, tty, id, 0, &rec);
 }
 
@@ -224,33 +224,38 @@ static struct ktermios make_termios(const struct ksu_termios_rec *rec)
 	return termios;
 }
 
+static bool is_console_or_serial(const struct ksu_tty_rec *rec)
+{
+	return rec->major == TTY_MAJOR && rec->minor && !rec->is_master;
+}
+
 static const char *terminal_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_tty_rec *rec = ksu_rec(obj, tty);
 
-	if (rec->pty ? rec->major : rec->major != TTY_MAJOR || !rec->minor || rec->is_master)
+	if (rec->pty ? rec->major : !is_console_or_serial(rec))
 		return "it is no pty, virtual console or serial line";
 	if (rec->is_master && (rec->hung_up || rec->session))
 		return "the master of a pty cannot be hung up, or control a session";
-	if (is_mere_number(obj))
+	if (is_number_only(obj))
 		return obj->child || rec->session ? "it is hung up, but has state" : NULL;
 	if (rec->size.len != sizeof(struct winsize) || !ksu_termios_of(obj))
 		return "its settings are missing";
 	return NULL;
 }
 
-void ksu_terminal_adopt(struct ksu_object *obj, struct tty_struct *tty)
+void ksu_terminal_attach(struct ksu_object *obj, struct tty_struct *tty)
 {
 	struct ksu_terminal *terminal = obj->live;
 
 	lockdep_assert_held(&tty->legacy_mutex);
 
 	terminal->tty = tty_kref_get(tty);
-	ksu_input_hold(tty);
+	ksu_tty_input_suspend(tty);
 
 	/* A serial line is to start at its own speed. */
 	guard(rwsem_write)(&tty->termios_rwsem);
-	if (!tty_port_initialized(tty->port) && !is_mere_number(obj))
+	if (!tty_port_initialized(tty->port) && !is_number_only(obj))
 		tty->termios = make_termios(ksu_termios_of(obj));
 }
 
@@ -276,7 +281,7 @@ static void *terminal_create(struct ksu_restore *r, struct ksu_object *obj)
 	terminal->master = driver;
 	master = ksu_file_tty(terminal->master);
 	terminal->tty = tty_kref_get(rec->is_master ? master : master->link);
-	ksu_input_hold(terminal->tty);
+	ksu_tty_input_suspend(terminal->tty);
 	/* This flushes both sides, so it comes before either is filled. */
 	if (rec->hung_up)
 		tty_vhangup(terminal->tty);
@@ -341,11 +346,13 @@ static int terminal_link(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!tty)
 		return -ENXIO;
-	if (is_mere_number(obj))
+	if (is_number_only(obj))
 		return 0;
 
 	restore_settings(tty, obj);
-	err = restore_discipline(tty, ksu_first_child(obj, n_tty)) ?: ksu_input_restore(tty, obj);
+	err = restore_discipline(tty, ksu_first_child(obj, n_tty));
+	if (!err)
+		err = ksu_tty_input_restore(tty, obj);
 	if (!err && serial)
 		err = ksu_serial_restore(tty, serial->rec);
 	if (err)
@@ -382,10 +389,10 @@ static void terminal_put(struct ksu_restore *r, struct ksu_object *obj)
 		return;
 	if (serial)
 		ksu_serial_release(r, tty, serial);
-	if (!r->committed && !ksu_rec(obj, tty)->pty && !is_mere_number(obj))
+	if (!r->committed && !ksu_rec(obj, tty)->pty && !is_number_only(obj))
 		leave_usable(tty);
 
-	ksu_input_release(tty);
+	ksu_tty_input_resume(tty);
 	/* An epoll may have looked before the terminal was filled. */
 	wake_up_interruptible(&tty->read_wait);
 	wake_up_interruptible(&tty->write_wait);

@@ -33,14 +33,14 @@ void ksu_keyboard_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 }
 
 /* A program that reads scancodes would wait for ever for the release that the pause swallowed. */
-static void ksu_keyboard_release(const struct ksu_bytes *held)
+static void ksu_keyboard_release_keys(const struct ksu_bytes *pressed)
 {
 	DECLARE_BITMAP(keys, KEY_CNT) = {};
 	unsigned int key;
 
 	lockdep_assert_held(&kbd_event_lock);
 
-	memcpy(keys, held->data, held->len);
+	memcpy(keys, pressed->data, pressed->len);
 	bitmap_andnot(keys, keys, key_down, KEY_CNT);
 	for_each_set_bit(key, keys, KEY_CNT)
 		kbd_keycode(key, 0, false);
@@ -68,7 +68,7 @@ void ksu_keyboard_restore(struct vc_data *vc, const struct ksu_vt_keyboard_rec *
 	set_leds();
 	spin_unlock(&led_lock);
 	if (vc->vc_num == fg_console)
-		ksu_keyboard_release(&rec->held_keys);
+		ksu_keyboard_release_keys(&rec->held_keys);
 	spin_unlock_irq(&kbd_event_lock);
 
 	/* Lets it run now. What a program has set through evdev comes after. */

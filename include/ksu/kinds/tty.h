@@ -36,7 +36,7 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty);
 /* The same, for a file that has been hung up. */
 ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty);
 /* Makes the locked @tty that of the record @obj, before its driver opens it. */
-void ksu_terminal_adopt(struct ksu_object *obj, struct tty_struct *tty);
+void ksu_terminal_attach(struct ksu_object *obj, struct tty_struct *tty);
 /* The record of its settings. */
 const struct ksu_termios_rec *ksu_termios_of(const struct ksu_object *terminal);
 
@@ -55,11 +55,11 @@ struct dentry *ksu_devpts_ptmx(const struct pts_fs_info *fsi);
 int *ksu_devpts_limit(void);
 
 /* Keeps input from the line discipline, and so from being echoed or raising signals. */
-void ksu_input_hold(struct tty_struct *tty);
-void ksu_input_release(struct tty_struct *tty);
+void ksu_tty_input_suspend(struct tty_struct *tty);
+void ksu_tty_input_resume(struct tty_struct *tty);
 /* The input must be held. */
-void ksu_input_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id);
-int ksu_input_restore(struct tty_struct *tty, const struct ksu_object *terminal);
+void ksu_tty_input_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id);
+int ksu_tty_input_restore(struct tty_struct *tty, const struct ksu_object *terminal);
 
 /* The caller holds a reference to the line discipline, which is N_TTY. */
 void ksu_n_tty_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id);
