@@ -19,7 +19,7 @@ bool ksu_cred_is_unlabelled(const struct cred *cred)
 	if (IS_ENABLED(CONFIG_SECURITY_TOMOYO) && tomoyo_policy_loaded)
 		return false;
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
-		end = ksu_apparmor_cred_slot(&start);
+		end = ksu_apparmor_cred_blob(&start);
 	end += start;
 	return !memcmp(label, none, start) &&
 	       !memcmp(label + end, none + end, blob_sizes.lbs_cred - end);

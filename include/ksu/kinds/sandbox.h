@@ -23,7 +23,7 @@ int ksu_unshare_nsproxy(void);
 void ksu_apparmor_save_cred(struct ksu_save *s, const struct cred *cred, ksu_id_t id);
 void ksu_apparmor_save_file(struct ksu_save *s, struct file *file, ksu_id_t id);
 /* Which bytes of &cred.security are AppArmor's. Returns how many. */
-size_t ksu_apparmor_cred_slot(size_t *offset);
+size_t ksu_apparmor_cred_blob(size_t *offset);
 
 /* Only with CONFIG_AUDIT. Later logins get higher session ids than @session. */
 void ksu_login_reserve(unsigned int session);

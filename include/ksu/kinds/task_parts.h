@@ -43,7 +43,7 @@ void ksu_process_set_exit_signal(struct ksu_object *obj);
 
 /* task.c */
 void ksu_task_save(struct ksu_save *s, struct task_struct *task);
-int ksu_task_identify(struct ksu_restore *r, struct ksu_object *obj);
+int ksu_task_restore_identity(struct ksu_restore *r, struct ksu_object *obj);
 int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj);
 
 int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj);

@@ -18,7 +18,7 @@
 #include "include/policy.h"
 #include <ksu/kinds/task_parts.h>
 
-size_t ksu_apparmor_cred_slot(size_t *offset)
+size_t ksu_apparmor_cred_blob(size_t *offset)
 {
 	*offset = apparmor_initialized ? apparmor_blob_sizes.lbs_cred : 0;
 	return apparmor_initialized ? sizeof(struct aa_label *) : 0;
@@ -130,10 +130,10 @@ static const struct ksu_kind label_kind = {
 ksu_register_kind(apparmor_label, label_kind);
 
 /* Every label exists by the time that these are linked. */
-static void set_label(struct ksu_restore *r, struct aa_label **slot, ksu_id_t id)
+static void set_label(struct ksu_restore *r, struct aa_label **field, ksu_id_t id)
 {
 	if (id)
-		aa_put_label(xchg(slot, aa_get_label(ksu_restore_get(r, id))));
+		aa_put_label(xchg(field, aa_get_label(ksu_restore_get(r, id))));
 }
 
 void ksu_apparmor_save_cred(struct ksu_save *s, const struct cred *cred, ksu_id_t id)

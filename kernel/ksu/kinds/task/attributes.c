@@ -11,7 +11,7 @@
 #include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/task_parts.h>
 
-#define ORIGINAL_RSEQ_LEN	32
+#define BASIC_RSEQ_LEN	32
 
 static const struct {
 	u32 ksu, kernel;
@@ -85,7 +85,7 @@ static void attributes_save(struct ksu_save *s, struct task_struct *task, ksu_id
 		.has_login = audit_loginuid_set(task),
 	};
 
-	if (rec.rseq && rec.rseq_len != ORIGINAL_RSEQ_LEN)
+	if (rec.rseq && rec.rseq_len != BASIC_RSEQ_LEN)
 		ksu_need(s, "rseq_size");
 	if (rec.has_login) {
 		ksu_need(s, "login_uid");

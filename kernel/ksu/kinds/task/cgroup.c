@@ -300,14 +300,14 @@ static int open_dir(struct ksu_restore *r, struct cgroup_dir *dir, const struct 
 
 static int enable_controllers(const struct path *dir, const char *names)
 {
-	char order[MAX_CGROUP_TYPE_NAMELEN + 1];
+	char command[MAX_CGROUP_TYPE_NAMELEN + 1];
 	size_t len;
 	int err = 0;
 
 	for (; *names && !err; names = skip_spaces(names + len)) {
 		len = strcspn(names, " ");
-		snprintf(order, sizeof(order), "+%.*s", (int)len, names);
-		err = write_file(dir, "cgroup.subtree_control", order, strlen(order));
+		snprintf(command, sizeof(command), "+%.*s", (int)len, names);
+		err = write_file(dir, "cgroup.subtree_control", command, strlen(command));
 		/* This kernel lacks the controller. Had it set a limit, there would be no update. */
 		if (err == -EINVAL)
 			err = 0;

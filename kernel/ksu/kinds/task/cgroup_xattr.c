@@ -8,7 +8,7 @@
 #include <ksu/kinds/task_parts.h>
 
 /* systemd sets these on the cgroups of its units, and again in each boot. */
-static bool is_systemds(const char *name)
+static bool is_set_by_systemd(const char *name)
 {
 	static const char *const names[] = {
 		"trusted.delegate", "trusted.invocation_id", "user.delegate", "user.invocation_id",
@@ -30,7 +30,7 @@ static int save_xattr(struct ksu_save *s, struct dentry *dir, const char *name, 
 	ssize_t len;
 
 	/* Or no service could go to a kernel that carries none. */
-	if (is_systemds(name) && !ksu_target_has(s, "cgroup:xattr"))
+	if (is_set_by_systemd(name) && !ksu_target_has(s, "cgroup:xattr"))
 		return 0;
 
 	len = vfs_getxattr_alloc(&nop_mnt_idmap, dir, name, &value, 0, GFP_KERNEL);

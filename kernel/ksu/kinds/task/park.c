@@ -99,7 +99,7 @@ static void ask_to_park(struct task_struct *task)
 }
 
 /* The caller is at rest for a dry run's purposes, and a dead leader for anyone's. */
-static bool needs_no_parking(struct task_struct *task)
+static bool is_exempt(struct task_struct *task)
 {
 	return task == current || ksu_task_is_io_worker(task) ||
 	       (task->exit_state == EXIT_ZOMBIE && thread_group_leader(task));
@@ -112,18 +112,17 @@ static bool is_parked(struct task_struct *task)
 	       !__fatal_signal_pending(task);
 }
 
-static bool ask_all(bool patient)
+static bool ask_all(bool wait_for_unresumable)
 {
 	struct task_struct *process, *task;
 	bool done = true;
 
 	for_each_process_thread(process, task) {
 		/* A traced task may never come, and is refused anyway. */
-		if (!ksu_task_is_kept(task) || task->ptrace || needs_no_parking(task) ||
-		    is_parked(task))
+		if (!ksu_task_is_kept(task) || task->ptrace || is_exempt(task) || is_parked(task))
 			continue;
 
-		if (patient || !ksu_resume_blocker(task))
+		if (wait_for_unresumable || !ksu_resume_blocker(task))
 			done = false;
 		if (task->ksu.park == KSU_PARK_NONE && !task->vfork_done &&
 		    !(task->flags & PF_EXITING))
@@ -132,16 +131,16 @@ static bool ask_all(bool patient)
 	return done;
 }
 
-static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
+static void refuse_unparked(struct ksu_save *s, struct task_struct *task)
 {
-	const char *obstacle = ksu_resume_blocker(task);
+	const char *blocker = ksu_resume_blocker(task);
 
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
 	if (task->ptrace)
 		ksu_refuse(s, "a traced process cannot be carried (its tracer is pid %d)",
 			   unrcu_pointer(task->parent)->tgid);
-	else if (obstacle)
-		ksu_refuse(s, "%s cannot be resumed", obstacle);
+	else if (blocker)
+		ksu_refuse(s, "%s cannot be resumed", blocker);
 	else if (task->vfork_done)
 		ksu_refuse(s, "it did not pause within %d s: it is a vfork child that has yet to exec or exit",
 			   KSU_PARK_TIMEOUT);
@@ -151,7 +150,7 @@ static void refuse_straggler(struct ksu_save *s, struct task_struct *task)
 	s->where = (struct ksu_where){};
 }
 
-static void hold(struct ksu_save *s, struct task_struct *task)
+static void make_unkillable(struct ksu_save *s, struct task_struct *task)
 {
 	task->ksu.park = KSU_PARK_UNKILLABLE;
 	/* The walk would say more, but the freezer comes first, and would fail the request. */
@@ -162,17 +161,17 @@ static void hold(struct ksu_save *s, struct task_struct *task)
 	}
 }
 
-static void hold_all(struct ksu_save *s)
+static void finish_parking(struct ksu_save *s)
 {
 	struct task_struct *process, *task;
 
 	for_each_process_thread(process, task) {
 		if (!ksu_task_is_kept(task))
 			continue;
-		if (task->ptrace || !(needs_no_parking(task) || task->ksu.park == KSU_PARK_PARKED))
-			refuse_straggler(s, task);
+		if (task->ptrace || !(is_exempt(task) || task->ksu.park == KSU_PARK_PARKED))
+			refuse_unparked(s, task);
 		else if (task->ksu.park == KSU_PARK_PARKED)
-			hold(s, task);
+			make_unkillable(s, task);
 	}
 }
 
@@ -187,16 +186,17 @@ static void hold_all(struct ksu_save *s)
 int ksu_park_all(struct ksu_save *s)
 {
 	unsigned long deadline = jiffies + KSU_PARK_TIMEOUT * HZ;
-	unsigned long patience = jiffies + msecs_to_jiffies(KSU_UNRESUMABLE_MS);
+	unsigned long unresumable_deadline = jiffies + msecs_to_jiffies(KSU_UNRESUMABLE_MS);
 	unsigned long delay_us = 100;
 	bool done;
 
 	do {
 		read_lock(&tasklist_lock);
 		spin_lock(&park_lock);
-		done = ask_all(time_before(jiffies, patience)) || time_after(jiffies, deadline);
+		done = ask_all(time_before(jiffies, unresumable_deadline)) ||
+		       time_after(jiffies, deadline);
 		if (done)
-			hold_all(s);
+			finish_parking(s);
 		spin_unlock(&park_lock);
 		read_unlock(&tasklist_lock);
 		if (done)
@@ -215,7 +215,7 @@ bool ksu_process_is_parked(struct task_struct *process)
 	struct task_struct *task;
 
 	for_each_thread(process, task)
-		if (READ_ONCE(task->ksu.park) != KSU_PARK_UNKILLABLE && !needs_no_parking(task))
+		if (READ_ONCE(task->ksu.park) != KSU_PARK_UNKILLABLE && !is_exempt(task))
 			return false;
 	return true;
 }

@@ -22,7 +22,7 @@
 /* Without a @step, the order is to leave: to user mode or, if @dies, for good. */
 struct puppet {
 	struct callback_head work;
-	struct completion ordered, done;
+	struct completion requested, done;
 	struct ksu_restore *r;
 	struct ksu_object *obj;
 	ksu_step_t step;
@@ -53,7 +53,7 @@ static void die(int status)
 	do_exit(status);
 }
 
-static void obey(struct callback_head *work)
+static void run_steps(struct callback_head *work)
 {
 	struct puppet *puppet = container_of(work, struct puppet, work);
 	int status;
@@ -62,7 +62,7 @@ static void obey(struct callback_head *work)
 	current->ksu.restore = puppet->r;
 	for (;;) {
 		complete(&puppet->done);
-		wait_for_completion_state(&puppet->ordered, TASK_IDLE);
+		wait_for_completion_state(&puppet->requested, TASK_IDLE);
 		if (!puppet->step)
 			break;
 		puppet->result = puppet->step(puppet->r, puppet->obj);
@@ -85,7 +85,7 @@ static int puppet_start(void *data)
 {
 	struct puppet *puppet = data;
 
-	init_task_work(&puppet->work, obey);
+	init_task_work(&puppet->work, run_steps);
 	return task_work_add(current, &puppet->work, TWA_SIGNAL);
 }
 
@@ -121,7 +121,7 @@ int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!puppet)
 		return -ENOMEM;
-	init_completion(&puppet->ordered);
+	init_completion(&puppet->requested);
 	init_completion(&puppet->done);
 	puppet->r = r;
 
@@ -163,7 +163,7 @@ int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id, ksu_step_t step,
 
 	puppet->step = step;
 	puppet->obj = obj;
-	complete(&puppet->ordered);
+	complete(&puppet->requested);
 	wait_for_completion(&puppet->done);
 	return puppet->result;
 }
@@ -186,10 +186,10 @@ void ksu_puppet_wait_asleep(struct task_struct *task)
 		usleep_range(10, 100);
 }
 
-static void dismiss(struct puppet *puppet)
+static void end_steps(struct puppet *puppet)
 {
 	puppet->step = NULL;
-	complete(&puppet->ordered);
+	complete(&puppet->requested);
 }
 
 /* Has the task exit, if it still takes orders, and waits until it has. */
@@ -203,7 +203,7 @@ void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 
 	puppet->dies = true;
 	puppet->exit_status = status;
-	dismiss(puppet);
+	end_steps(puppet);
 
 	while (!READ_ONCE(task->exit_state))
 		usleep_range(50, 200);
@@ -217,5 +217,5 @@ void ksu_puppet_release(struct ksu_restore *r, struct ksu_object *obj)
 	struct puppet *puppet = xa_erase(puppets(r), obj->id);
 
 	if (puppet)
-		dismiss(puppet);
+		end_steps(puppet);
 }

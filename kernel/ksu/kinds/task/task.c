@@ -103,7 +103,7 @@ static const char *task_validate(const struct ksu_image *image, const struct ksu
 	return NULL;
 }
 
-int ksu_task_identify(struct ksu_restore *r, struct ksu_object *obj)
+int ksu_task_restore_identity(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
 	struct task_struct *task = obj->live;

@@ -136,12 +136,12 @@ int ksu_tree_spawn(struct ksu_restore *r)
 {
 	return ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
 	       ksu_restore_each(r, KSU_TYPE_process, ksu_process_place) ?:
-	       ksu_restore_each(r, KSU_TYPE_task, ksu_task_identify) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, ksu_task_restore_identity) ?:
 	       ksu_restore_each(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
 	       ksu_restore_each(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
 }
 
-static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
+static int install_resources(struct ksu_restore *r, struct ksu_object *task)
 {
 	if (is_dead(task))
 		return 0;
@@ -151,7 +151,7 @@ static int furnish_task(struct ksu_restore *r, struct ksu_object *task)
 /* Each takes up its own memory and files, so that its cgroup is charged for them. */
 int ksu_tree_install_resources(struct ksu_restore *r)
 {
-	return ksu_restore_each(r, KSU_TYPE_task, furnish_task);
+	return ksu_restore_each(r, KSU_TYPE_task, install_resources);
 }
 
 static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
@@ -180,7 +180,7 @@ static int confine_task(struct ksu_restore *r, struct ksu_object *task)
 	return ksu_restore_in_task(r, task->id, confine_self, task);
 }
 
-static int bury_task(struct ksu_restore *r, struct ksu_object *task)
+static int exit_if_dead(struct ksu_restore *r, struct ksu_object *task)
 {
 	if (is_dead(task))
 		ksu_puppet_exit(r, task, ksu_rec(task, task)->exit_status);
@@ -207,7 +207,7 @@ static int finish_task(struct ksu_restore *r, struct ksu_object *task)
 int ksu_tree_finish(struct ksu_restore *r)
 {
 	return ksu_restore_each(r, KSU_TYPE_task, confine_task) ?:
-	       ksu_restore_each(r, KSU_TYPE_task, bury_task) ?:
+	       ksu_restore_each(r, KSU_TYPE_task, exit_if_dead) ?:
 	       ksu_restore_each(r, KSU_TYPE_process, finish_process) ?:
 	       ksu_restore_each(r, KSU_TYPE_task, finish_task);
 }
