@@ -8,6 +8,8 @@ static struct pid *ksu_get_tracer_pid(const struct task_struct *tracer)
 {
 	struct task_struct *leader, *task;
 
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "the task list is read without RCU");
+
 	for_each_process_thread(leader, task)
 		if (task == tracer)
 			return get_task_pid(task, PIDTYPE_PID);

@@ -53,6 +53,8 @@ static const struct bpf_prog_list *find_filter(struct cgroup *cgroup, const void
 {
 	const struct bpf_prog_list *entry;
 
+	lockdep_assert_held(&cgroup_mutex);
+
 	hlist_for_each_entry(entry, &cgroup->bpf.progs[CGROUP_DEVICE], node)
 		if (entry->prog && bpf_prog_insn_size(entry->prog) == len &&
 		    !memcmp(entry->prog->insnsi, insns, len))

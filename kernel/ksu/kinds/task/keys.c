@@ -93,6 +93,8 @@ static struct user_namespace *find_user_ns(struct ksu_save *s, struct key *keyri
 	struct user_namespace *ns;
 	struct list_head *pos;
 
+	lockdep_assert_held(ksu_keyring_name_lock());
+
 	list_for_each(pos, &keyring->name_link) {
 		ns = container_of(pos, struct user_namespace, keyring_name_list);
 		if (ns == &init_user_ns || ksu_save_find(s, user_ns, ns))
@@ -130,6 +132,8 @@ static void emit_key(struct ksu_save *s, struct key *key, ksu_id_t id)
 		.expiry = key->expiry == TIME64_MAX ? 0 : key->expiry,
 		.revoked = test_bit(KEY_FLAG_REVOKED, &key->flags),
 	};
+
+	lockdep_assert_held_read(&key->sem);
 
 	if (rec.type == KSU_KEY_PERSISTENT_KEYRING && !ksu_need(s, "persistent_keyrings"))
 		return;

@@ -37,6 +37,8 @@ static DEFINE_SPINLOCK(park_lock);
 /* The state to sleep in, or TASK_RUNNING to leave. */
 static unsigned int sleep_state(void)
 {
+	lockdep_assert_held(&park_lock);
+
 	if (current->ksu.park == KSU_PARK_UNKILLABLE)
 		return TASK_IDLE | TASK_FREEZABLE;
 
@@ -88,6 +90,9 @@ static void ask_to_park(struct task_struct *task)
 	/* The lock on the task list keeps it from changing. */
 	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 
+	lockdep_assert_held(&tasklist_lock);
+	lockdep_assert_held(&park_lock);
+
 	spin_lock_irq(&sighand->siglock);
 	task->ksu.park = KSU_PARK_ASKED;
 	task->jobctl |= JOBCTL_KSU_PARK;
@@ -107,6 +112,8 @@ static bool is_exempt(struct task_struct *task)
 
 static bool is_parked(struct task_struct *task)
 {
+	lockdep_assert_held(&park_lock);
+
 	/* Its registers are in memory only once it is off the CPU: see finish_task(). */
 	return task->ksu.park == KSU_PARK_PARKED && !smp_load_acquire(&task->on_cpu) &&
 	       !__fatal_signal_pending(task);
@@ -116,6 +123,8 @@ static bool ask_all(bool wait_for_unresumable)
 {
 	struct task_struct *process, *task;
 	bool done = true;
+
+	lockdep_assert_held(&tasklist_lock);
 
 	for_each_process_thread(process, task) {
 		/* A traced task may never come, and is refused anyway. */
@@ -134,6 +143,8 @@ static bool ask_all(bool wait_for_unresumable)
 static void refuse_unparked(struct ksu_save *s, struct task_struct *task)
 {
 	const char *blocker = ksu_resume_blocker(task);
+
+	lockdep_assert_held(&tasklist_lock);
 
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
 	if (task->ptrace)
@@ -164,6 +175,9 @@ static void make_unkillable(struct ksu_save *s, struct task_struct *task)
 static void finish_parking(struct ksu_save *s)
 {
 	struct task_struct *process, *task;
+
+	lockdep_assert_held(&tasklist_lock);
+	lockdep_assert_held(&park_lock);
 
 	for_each_process_thread(process, task) {
 		if (!ksu_task_is_kept(task))
@@ -213,6 +227,8 @@ int ksu_park_all(struct ksu_save *s)
 bool ksu_process_is_parked(struct task_struct *process)
 {
 	struct task_struct *task;
+
+	lockdep_assert_held(&tasklist_lock);
 
 	for_each_thread(process, task)
 		if (READ_ONCE(task->ksu.park) != KSU_PARK_UNKILLABLE && !is_exempt(task))

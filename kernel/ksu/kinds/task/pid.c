@@ -52,6 +52,8 @@ static bool is_unused(struct pid *pid)
 {
 	enum pid_type type;
 
+	lockdep_assert_held(&tasklist_lock);
+
 	for (type = 0; type < PIDTYPE_MAX; type++)
 		if (pid_has_task(pid, type))
 			return false;

@@ -144,6 +144,8 @@ static void reparent(struct task_struct *leader, struct task_struct *parent, boo
 {
 	struct task_struct *task;
 
+	lockdep_assert_held_write(&tasklist_lock);
+
 	for_each_thread(leader, task) {
 		rcu_assign_pointer(task->real_parent, parent);
 		rcu_assign_pointer(task->parent, parent);

@@ -37,10 +37,13 @@ static sigset_t blockable(u64 mask)
 }
 
 /* Returns the signals that are pending without a siginfo. */
-static u64 save_queue(struct ksu_save *s, struct sigpending *pending, ksu_id_t id)
+static u64 save_queue(struct ksu_save *s, struct task_struct *task, struct sigpending *pending,
+		      ksu_id_t id)
 {
 	sigset_t bare = pending->signal;
 	struct sigqueue *q;
+
+	lockdep_assert_held(&ksu_sighand(task)->siglock);
 
 	list_for_each_entry(q, &pending->list, list) {
 		struct ksu_siginfo_rec rec = { .info = KSU_BYTES_OF(q->info) };
@@ -56,6 +59,8 @@ static u64 save_queue(struct ksu_save *s, struct sigpending *pending, ksu_id_t i
 static void save_actions(struct ksu_save *s, struct sighand_struct *sighand, ksu_id_t id)
 {
 	int signal;
+
+	lockdep_assert_held(&sighand->siglock);
 
 	for (signal = 1; signal <= _NSIG; signal++) {
 		const struct sigaction *sa = &sighand->action[signal - 1].sa;
@@ -80,12 +85,14 @@ static void seal_process_signals(struct ksu_save *s, void *live, ksu_id_t proces
 	ksu_id_t id = ksu_save_new_id(s);
 	int i;
 
+	lockdep_assert_irqs_disabled();
+
 	spin_lock(&ksu_sighand(task)->siglock);
 	if (signal->flags & SIGNAL_GROUP_EXIT)
 		ksu_refuse(s, "it was killed during the update");
 
 	save_actions(s, ksu_sighand(task), process);
-	rec.pending = save_queue(s, &signal->shared_pending, id);
+	rec.pending = save_queue(s, task, &signal->shared_pending, id);
 	rec.unreported_stop = signal->group_exit_code;
 	for (i = 0; i < ARRAY_SIZE(job_flags); i++)
 		if (signal->flags & job_flags[i].kernel)
@@ -106,11 +113,13 @@ static void seal_task_signals(struct ksu_save *s, void *live, ksu_id_t task_id)
 		.stack_flags = task->sas_ss_flags,
 	};
 
+	lockdep_assert_irqs_disabled();
+
 	if (rec.restore_mask)
 		rec.saved_mask = sigset_to_mask(&task->saved_sigmask);
 
 	spin_lock(&ksu_sighand(task)->siglock);
-	rec.pending = save_queue(s, &task->pending, id);
+	rec.pending = save_queue(s, task, &task->pending, id);
 	if (task->jobctl & JOBCTL_STOP_PENDING) {
 		rec.stop_signal = task->jobctl & JOBCTL_STOP_SIGMASK ?: SIGSTOP;
 		rec.stop_awaited = task->jobctl & JOBCTL_STOP_CONSUME;
@@ -185,6 +194,8 @@ static int restore_queue(struct task_struct *task, struct sigpending *pending,
 static void restore_actions(struct task_struct *task, struct ksu_object *process)
 {
 	struct ksu_object *obj;
+
+	lockdep_assert_held(&ksu_sighand(task)->siglock);
 
 	ksu_for_each_child(obj, process, sigaction) {
 		const struct ksu_sigaction_rec *rec = ksu_rec(obj, sigaction);

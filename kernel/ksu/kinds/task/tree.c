@@ -18,6 +18,8 @@ static struct task_struct *first_live_thread(struct task_struct *leader)
 {
 	struct task_struct *task;
 
+	lockdep_assert(rcu_read_lock_held() || lockdep_is_held(&tasklist_lock));
+
 	for_each_thread(leader, task)
 		if (!task->exit_state && !ksu_task_is_io_worker(task))
 			return task;
@@ -27,6 +29,8 @@ static struct task_struct *first_live_thread(struct task_struct *leader)
 static bool is_saved(struct task_struct *leader)
 {
 	struct task_struct *parent = unrcu_pointer(leader->real_parent);
+
+	lockdep_assert_held(&tasklist_lock);
 
 	/* One that is not held has been refused already. */
 	if (!ksu_task_is_kept(leader) || !ksu_process_is_parked(leader))

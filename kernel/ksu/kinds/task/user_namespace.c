@@ -25,6 +25,8 @@ static void save_id_map(struct ksu_save *s, const struct uid_gid_map *map, struc
 	const struct uid_gid_extent *extents =
 		map->nr_extents > UID_GID_MAP_MAX_BASE_EXTENTS ? map->forward : map->extent;
 
+	lockdep_assert_held(ksu_userns_state_mutex());
+
 	for (u32 i = 0; i < map->nr_extents; i++) {
 		struct id_range range = {
 			cpu_to_le32(extents[i].first),
