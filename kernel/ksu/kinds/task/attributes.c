@@ -126,6 +126,7 @@ static int install_rseq(const struct ksu_attributes_rec *rec)
 int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_attributes_rec *rec = ksu_rec(ksu_first_child(obj, attributes), attributes);
+	int err;
 
 	install_flags(rec->flags);
 	current->personality = rec->personality;
@@ -138,10 +139,16 @@ int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj)
 	else
 		ksu_task_set_login(current, INVALID_UID, AUDIT_SID_UNSET);
 
-	return install_rseq(rec) ?:
-	       install_speculation(PR_SPEC_STORE_BYPASS, rec->spec_store_bypass) ?:
-	       install_speculation(PR_SPEC_INDIRECT_BRANCH, rec->spec_indirect_branch) ?:
-	       install_speculation(PR_SPEC_L1D_FLUSH, rec->spec_l1d_flush);
+	err = install_rseq(rec);
+	if (err)
+		return err;
+	err = install_speculation(PR_SPEC_STORE_BYPASS, rec->spec_store_bypass);
+	if (err)
+		return err;
+	err = install_speculation(PR_SPEC_INDIRECT_BRANCH, rec->spec_indirect_branch);
+	if (err)
+		return err;
+	return install_speculation(PR_SPEC_L1D_FLUSH, rec->spec_l1d_flush);
 }
 
 static const struct ksu_kind attributes_kind = {

@@ -178,7 +178,9 @@ static void save_one(struct ksu_save *s, struct cgroup *cgroup, const struct pat
 	if (!ksu_save_once(s, cgroup, cgroup, &id))
 		return;
 
-	err = min(cgroup_path(cgroup, text, PAGE_SIZE), 0) ?: find_child(root, text, &dir);
+	err = cgroup_path(cgroup, text, PAGE_SIZE);
+	if (err >= 0)
+		err = find_child(root, text, &dir);
 	if (ksu_refuse_error(s, err, "find its cgroup"))
 		return;
 	save_dir(s, cgroup, &dir, id, text);

@@ -152,8 +152,11 @@ static void *cred_create(struct ksu_restore *r, struct ksu_object *obj)
 		return ERR_PTR(-ENOMEM);
 
 	restore_capabilities(cred, rec);
-	err = restore_user_ns(cred, ksu_user_ns_of(r, obj)) ?: restore_ids(cred, rec) ?:
-	      restore_groups(cred, &rec->groups);
+	err = restore_user_ns(cred, ksu_user_ns_of(r, obj));
+	if (!err)
+		err = restore_ids(cred, rec);
+	if (!err)
+		err = restore_groups(cred, &rec->groups);
 	if (!err && IS_ENABLED(CONFIG_KEYS))
 		err = ksu_keyrings_restore(r, obj, cred);
 	if (err) {

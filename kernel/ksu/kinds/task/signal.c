@@ -121,7 +121,7 @@ static void seal_task_signals(struct ksu_save *s, void *live, ksu_id_t task_id)
 	spin_lock(&ksu_sighand(task)->siglock);
 	rec.pending = save_queue(s, task, &task->pending, id);
 	if (task->jobctl & JOBCTL_STOP_PENDING) {
-		rec.stop_signal = task->jobctl & JOBCTL_STOP_SIGMASK ?: SIGSTOP;
+		rec.stop_signal = (task->jobctl & JOBCTL_STOP_SIGMASK) ?: SIGSTOP;
 		rec.stop_awaited = task->jobctl & JOBCTL_STOP_CONSUME;
 	}
 	spin_unlock(&ksu_sighand(task)->siglock);

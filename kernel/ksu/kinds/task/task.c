@@ -118,9 +118,18 @@ int ksu_task_restore_identity(struct ksu_restore *r, struct ksu_object *obj)
 int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
+	int err;
 
-	return ksu_namespaces_install(r, obj) ?: ksu_mm_install(r, rec->mm) ?:
-	       ksu_fd_table_install(r, rec->fd_table) ?: ksu_fs_context_install(r, rec->fs_context);
+	err = ksu_namespaces_install(r, obj);
+	if (err)
+		return err;
+	err = ksu_mm_install(r, rec->mm);
+	if (err)
+		return err;
+	err = ksu_fd_table_install(r, rec->fd_table);
+	if (err)
+		return err;
+	return ksu_fs_context_install(r, rec->fs_context);
 }
 
 static void task_put(struct ksu_restore *r, struct ksu_object *obj)

@@ -122,8 +122,9 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 	struct ksu_object *leader = ksu_first_child(process, task), *task;
 	int err;
 
-	err = ksu_puppet_spawn(r, leader) ?:
-	      ksu_cgroup_join(r, ksu_rec(process, process)->cgroup, leader->live);
+	err = ksu_puppet_spawn(r, leader);
+	if (!err)
+		err = ksu_cgroup_join(r, ksu_rec(process, process)->cgroup, leader->live);
 
 	ksu_for_each_child(task, process, task) {
 		if (!err && task != leader)
@@ -138,11 +139,21 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 /* Every task comes to exist, with its ids and its place in the tree. */
 int ksu_tree_spawn(struct ksu_restore *r)
 {
-	return ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
-	       ksu_restore_each(r, KSU_TYPE_process, ksu_process_place) ?:
-	       ksu_restore_each(r, KSU_TYPE_task, ksu_task_restore_identity) ?:
-	       ksu_restore_each(r, KSU_TYPE_task_usage, ksu_usage_restore_task) ?:
-	       ksu_restore_each(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
+	int err;
+
+	err = ksu_restore_each(r, KSU_TYPE_process, spawn_process);
+	if (err)
+		return err;
+	err = ksu_restore_each(r, KSU_TYPE_process, ksu_process_place);
+	if (err)
+		return err;
+	err = ksu_restore_each(r, KSU_TYPE_task, ksu_task_restore_identity);
+	if (err)
+		return err;
+	err = ksu_restore_each(r, KSU_TYPE_task_usage, ksu_usage_restore_task);
+	if (err)
+		return err;
+	return ksu_restore_each(r, KSU_TYPE_process_usage, ksu_usage_restore_process);
 }
 
 static int install_resources(struct ksu_restore *r, struct ksu_object *task)
@@ -172,11 +183,18 @@ static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
 /* Scheduling needs the privilege that the credentials take away; those reset attributes. */
 static int confine_self(struct ksu_restore *r, struct ksu_object *task)
 {
-	int err = ksu_scheduling_install(r, task) ?: ksu_cred_install(r, task);
+	int err;
 
+	err = ksu_scheduling_install(r, task);
+	if (err)
+		return err;
+	err = ksu_cred_install(r, task);
 	if (err || is_dead(task))
 		return err;
-	return ksu_attributes_install(r, task) ?: install_seccomp(r, task);
+	err = ksu_attributes_install(r, task);
+	if (err)
+		return err;
+	return install_seccomp(r, task);
 }
 
 static int confine_task(struct ksu_restore *r, struct ksu_object *task)
@@ -210,10 +228,18 @@ static int finish_task(struct ksu_restore *r, struct ksu_object *task)
 /* Zombies die before signals are restored, so that their parents hear nothing new. */
 int ksu_tree_finish(struct ksu_restore *r)
 {
-	return ksu_restore_each(r, KSU_TYPE_task, confine_task) ?:
-	       ksu_restore_each(r, KSU_TYPE_task, exit_if_dead) ?:
-	       ksu_restore_each(r, KSU_TYPE_process, finish_process) ?:
-	       ksu_restore_each(r, KSU_TYPE_task, finish_task);
+	int err;
+
+	err = ksu_restore_each(r, KSU_TYPE_task, confine_task);
+	if (err)
+		return err;
+	err = ksu_restore_each(r, KSU_TYPE_task, exit_if_dead);
+	if (err)
+		return err;
+	err = ksu_restore_each(r, KSU_TYPE_process, finish_process);
+	if (err)
+		return err;
+	return ksu_restore_each(r, KSU_TYPE_task, finish_task);
 }
 
 void ksu_tree_release(struct ksu_restore *r)
