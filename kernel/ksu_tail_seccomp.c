@@ -68,7 +68,7 @@ static const char *ksu_validate_filter(const struct ksu_image *image, const stru
 
 	if (!len || len > BPF_MAXINSNS || rec->program.len % sizeof(struct sock_filter))
 		return "its program has an impossible length";
-	return rec->previous < obj->id ? NULL : "it comes before the filter that it follows";
+	return rec->previous < obj->id ? NULL : "its previous filter does not have a lower id";
 }
 
 static void *ksu_create_filter(struct ksu_restore *r, struct ksu_object *obj)

@@ -63,7 +63,7 @@ static void emit_label(struct ksu_save *s, struct aa_label *label, ksu_id_t id)
 	char *name = NULL;
 	int len = aa_label_asxprint(&name, root_ns, label, FLAG_VIEW_SUBNS, GFP_KERNEL);
 
-	if (ksu_refuse_error(s, len, "name its AppArmor profile") < 0)
+	if (ksu_refuse_error(s, len, "get the name of its AppArmor profile") < 0)
 		return;
 	if (!can_be_found(label, name))
 		ksu_refuse(s, "the AppArmor profile %s cannot be carried", name);

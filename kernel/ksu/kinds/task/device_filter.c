@@ -105,7 +105,7 @@ static const char *filter_validate(const struct ksu_image *image, const struct k
 		return "its program has an impossible size";
 	for (size_t i = 0; i < program->len / sizeof(*insns); i++)
 		if (!is_plain_insn(&insns[i]))
-			return "its program does more than compare numbers";
+			return "its program has an instruction that is not allowed";
 	return NULL;
 }
 

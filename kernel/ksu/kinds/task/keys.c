@@ -208,7 +208,7 @@ static const char *validate_key(const struct ksu_image *image, const struct ksu_
 
 	if (rec->type == KSU_KEY_PERSISTENT_KEYRING &&
 	    !str_has_prefix(rec->description, "_persistent."))
-		return "a persistent keyring has another name";
+		return "it is a persistent keyring, but is not named like one";
 	return rec->serial < 3 || rec->uid == U32_MAX ? "its serial or owner is invalid" : NULL;
 }
 

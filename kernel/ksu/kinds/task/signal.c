@@ -143,7 +143,7 @@ static const char *validate_sigaction(const struct ksu_image *image, const struc
 	const struct ksu_sigaction_rec *rec = ksu_rec(obj, sigaction);
 
 	if (!rec->signal || (sig_kernel_only(rec->signal) && rec->handler))
-		return "its signal can have no such action";
+		return "its signal is 0, or has a handler but cannot be caught";
 	return rec->flags & ~UAPI_SA_FLAGS ? "its flags are unknown" : NULL;
 }
 
@@ -153,10 +153,10 @@ static const char *validate_siginfo(const struct ksu_image *image, const struct 
 	const kernel_siginfo_t *info = bytes->data;
 
 	if (bytes->len != sizeof(*info) || info->si_signo < 1 || !valid_signal(info->si_signo))
-		return "it describes no signal";
+		return "its size or signal number is invalid";
 	if (obj->parent->type != KSU_TYPE_process_signals &&
 	    obj->parent->type != KSU_TYPE_task_signals)
-		return "it is on no queue";
+		return "it belongs to no signal queue";
 	return NULL;
 }
 

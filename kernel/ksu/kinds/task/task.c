@@ -92,9 +92,11 @@ static const char *task_validate(const struct ksu_image *image, const struct ksu
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
 
 	if (ksu_rec(ksu_image_object(image, rec->pid), pid)->nr <= 2)
-		return "its pid is one that the next kernel needs";
+		return "its pid belongs to the idle task, init or kthreadd";
+	if (rec->dead && obj != ksu_first_child(obj->parent, task))
+		return "it is dead, but is not the leader of its process";
 	if (rec->dead)
-		return obj == ksu_first_child(obj->parent, task) ? NULL : "only a leader stays dead";
+		return NULL;
 	if (!rec->mm || !rec->fd_table || !rec->fs_context)
 		return "it lacks memory or files";
 	if (!ksu_first_child(obj, regset) || !ksu_first_child(obj, attributes) ||
