@@ -54,7 +54,7 @@ static const char *tty_file_validate(const struct ksu_image *image, const struct
 	const struct ksu_tty_rec *tty = ksu_rec(ksu_image_object(image, rec->tty), tty);
 
 	if (!!rec->path + !!rec->mount + tty->is_master != 1 || (rec->mount && !tty->pty))
-		return "it has no name, or several";
+		return "it names no device node, or more than one";
 	return NULL;
 }
 

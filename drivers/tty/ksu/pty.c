@@ -69,10 +69,10 @@ static void check_side(struct ksu_save *s, struct tty_struct *tty)
 		if (tty_hung_up_p(open->file) || (!outsider && ksu_save_find(s, file, open->file)))
 			continue;
 		if (outsider)
-			ksu_refuse(s, "%sterminal /dev/pts/%d is held by pid %d (%s), which is not kept; keep that too",
+			ksu_refuse(s, "%sterminal /dev/pts/%d is open in pid %d (%s), which is not kept; keep that too",
 				   side, tty->index, outsider->pid, outsider->comm);
 		else
-			ksu_refuse(s, "%sterminal /dev/pts/%d is held by something that is not kept",
+			ksu_refuse(s, "%sterminal /dev/pts/%d is open outside the kept processes",
 				   side, tty->index);
 		break;
 	}

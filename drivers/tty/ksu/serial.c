@@ -128,7 +128,7 @@ static const char *serial_validate(const struct ksu_image *image, const struct k
 	const struct ksu_serial_rec *rec = ksu_rec(obj, serial);
 
 	if (ksu_rec(obj->parent, tty)->minor < FIRST_MINOR || ksu_rec(obj->parent, tty)->pty)
-		return "its terminal is no serial line";
+		return "its terminal is not a serial line";
 	if (rec->output.len > UART_XMIT_SIZE || rec->counts.len != sizeof(struct uart_icount))
 		return "its lengths are wrong";
 	return NULL;

@@ -234,7 +234,7 @@ static const char *terminal_validate(const struct ksu_image *image, const struct
 	const struct ksu_tty_rec *rec = ksu_rec(obj, tty);
 
 	if (rec->pty ? rec->major : !is_console_or_serial(rec))
-		return "it is no pty, virtual console or serial line";
+		return "it is not a pty, a virtual console or a serial line";
 	if (rec->is_master && (rec->hung_up || rec->session))
 		return "the master of a pty cannot be hung up, or control a session";
 	if (is_number_only(obj))

@@ -283,7 +283,7 @@ static const char *vt_validate(const struct ksu_image *image, const struct ksu_o
 	if (rec->region_top >= rec->region_bottom || rec->region_bottom > rec->rows)
 		return "a console has an impossible scrolling region";
 	if (!rec->cursor_blink_ms)
-		return "a cursor blinks without a pause";
+		return "a cursor's blink interval is zero";
 	if (!saved_cursor_of(obj) || !ksu_first_child(obj, vt_sequence) ||
 	    !ksu_first_child(obj, vt_switching) || !ksu_first_child(obj, vt_font) ||
 	    !ksu_first_child(obj, vt_keyboard))
@@ -307,7 +307,7 @@ static int restore_font_and_size(struct vc_data *vc, const struct ksu_object *ob
 	if (err == -ENOMEM)
 		return err;
 	if (err)
-		pr_warn("tty%d cannot have its font: %pe\n", vc->vc_num + 1, ERR_PTR(err));
+		pr_warn("cannot restore the font of tty%d: %pe\n", vc->vc_num + 1, ERR_PTR(err));
 
 	err = vc_resize(vc, rec->cols, rec->rows);
 	if (err == -ENOMEM)

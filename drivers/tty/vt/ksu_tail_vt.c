@@ -56,7 +56,8 @@ void ksu_sequence_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 	WARN_CONSOLE_UNLOCKED();
 
 	if (!state)
-		ksu_refuse(s, "tty%d is in the middle of an unknown sequence", vc->vc_num + 1);
+		ksu_refuse(s, "tty%d is in the middle of an unknown escape sequence",
+			   vc->vc_num + 1);
 
 	if (vc->vc_state == ESgetpars || vc->vc_state == ESpalette) {
 		rec.marker = vc->vc_priv;
@@ -87,7 +88,7 @@ static const char *ksu_sequence_validate(const struct ksu_image *image,
 		return NULL;
 	for (size_t i = 0; i < rec->parameters.len / sizeof(*parameters); i++)
 		if (parameters[i] > 0xf)
-			return "a palette's digit is not one";
+			return "a palette's digit is not hexadecimal";
 	return rec->count < KSU_PALETTE_DIGITS ? NULL : "a palette's entry has too many digits";
 }
 

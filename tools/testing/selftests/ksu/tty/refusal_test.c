@@ -11,9 +11,9 @@
 	holder_;							\
 })
 
-static char *held_by_me(const char *side, const struct pty *pty)
+static char *open_in_me(const char *side, const struct pty *pty)
 {
-	return ksu_format("%sterminal %s is held by pid %d (", side, pty->name, getpid());
+	return ksu_format("%sterminal %s is open in pid %d (", side, pty->name, getpid());
 }
 
 TEST(master_outside)
@@ -22,7 +22,7 @@ TEST(master_outside)
 	pid_t child = HOLDER(close(pty.master));
 
 	close(pty.slave);
-	ksu_assert_refused(child, KSU_BLOCKER_FD, pty.slave, held_by_me("the master of ", &pty));
+	ksu_assert_refused(child, KSU_BLOCKER_FD, pty.slave, open_in_me("the master of ", &pty));
 }
 
 TEST(slave_outside)
@@ -31,7 +31,7 @@ TEST(slave_outside)
 	pid_t child = HOLDER(close(pty.slave));
 
 	close(pty.master);
-	ksu_assert_refused(child, KSU_BLOCKER_FD, pty.master, held_by_me("", &pty));
+	ksu_assert_refused(child, KSU_BLOCKER_FD, pty.master, open_in_me("", &pty));
 }
 
 TEST(shared_with_an_outsider)
@@ -40,7 +40,7 @@ TEST(shared_with_an_outsider)
 	pid_t child = HOLDER();
 
 	close(pty.master);
-	ksu_assert_refused(child, KSU_BLOCKER_FD, pty.master, held_by_me("", &pty));
+	ksu_assert_refused(child, KSU_BLOCKER_FD, pty.master, open_in_me("", &pty));
 }
 
 TEST(controlling_terminal_with_its_master_outside)
@@ -52,7 +52,7 @@ TEST(controlling_terminal_with_its_master_outside)
 			     close(pty.master));
 
 	close(pty.slave);
-	ksu_assert_refused(child, KSU_BLOCKER_TASK, 0, held_by_me("the master of ", &pty));
+	ksu_assert_refused(child, KSU_BLOCKER_TASK, 0, open_in_me("the master of ", &pty));
 }
 
 TEST(session_leader_outside)
