@@ -103,13 +103,13 @@ KSU_RECORD(ino_counter, 213, none)
 KSU_END
 
 /*
- * The @origin of a mount says how the restore obtains it. ROOT, ROOTFS, FOUND and HOST
- * are mounts in the initial mount namespace.
+ * The @origin of a mount says how the restore obtains it. Its @point lies in the
+ * initial mount namespace.
  *
  * ROOT:	It is the root file system.
  * ROOTFS:	It is the rootfs, which the root file system is mounted over.
  * FOUND:	It is used if the new boot's user space has mounted it on @point. The
- *		restore does not mount it.
+ *		restore cannot mount it.
  * HOST:	The restore mounts it on @point, unless user space has already done so.
  * LOOSE:	The restore mounts it without attaching it, as a source for bind mounts.
  * MEMBER:	It is the mount @member of a kept mount namespace.
@@ -225,7 +225,7 @@ KSU_END
 
 /*
  * A name on tmpfs or ramfs. @inode is a shmem or a tmpfs_node record. The root
- * directory has a @mount instead of a @dir. A @deleted name is in no directory, and
+ * directory has a @mount instead of a @dir. A @deleted name has been unlinked, and
  * shows only in /proc.
  */
 KSU_RECORD(tmpfs_name, 207, none)

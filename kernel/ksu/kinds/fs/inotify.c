@@ -232,15 +232,17 @@ static int add_watch(struct ksu_restore *r, struct fsnotify_group *group,
 		     const struct ksu_inotify_watch_rec *rec)
 {
 	const struct path *path = ksu_place_get(r, rec->path);
+	struct inode *inode;
 	int wd;
 
 	if (!path)
 		return end_watch(group, rec);
+	inode = d_inode(path->dentry);
 
 	fsnotify_group_lock(group);
 	idr_set_cursor(&group->inotify_data.idr, rec->wd);
 	wd = ksu_without_ucount_limit(UCOUNT_INOTIFY_WATCHES,
-				      ksu_inotify_new_watch(group, d_inode(path->dentry), rec->mask));
+				      ksu_inotify_new_watch(group, inode, rec->mask));
 	fsnotify_group_unlock(group);
 
 	if (wd == rec->wd)

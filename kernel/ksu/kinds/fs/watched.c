@@ -123,8 +123,8 @@ struct batch {
 	char names[2048];
 };
 
-static bool add_to_batch(struct dir_context *context, const char *name, int len, loff_t pos, u64 ino,
-		      unsigned int type)
+static bool add_to_batch(struct dir_context *context, const char *name, int len, loff_t pos,
+			 u64 ino, unsigned int type)
 {
 	struct batch *batch = container_of(context, struct batch, context);
 
