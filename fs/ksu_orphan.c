@@ -369,14 +369,14 @@ static void orphan_commit(struct ksu_restore *r, struct ksu_object *obj)
 	unstash(&path, rec->linkable);
 }
 
-struct abandoned {
+struct stashed_file {
 	const struct ksu_bytes *uuid;
 	u64 ino;
 };
 
-static void remove_abandoned(struct super_block *sb, void *data)
+static void remove_stashed_file(struct super_block *sb, void *data)
 {
-	const struct abandoned *file = data;
+	const struct stashed_file *file = data;
 
 	if (ksu_storage_of(sb) != KSU_STORAGE_DISK || !ksu_has_uuid(sb, file->uuid) ||
 	    sb_rdonly(sb) || !sb_start_write_trylock(sb))
@@ -389,14 +389,14 @@ static void remove_abandoned(struct super_block *sb, void *data)
 static void orphan_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
-	struct abandoned file = {
+	struct stashed_file file = {
 		.uuid = &ksu_rec(ksu_image_object(&r->image, rec->mount), mount)->uuid,
 		.ino = rec->ino,
 	};
 
 	dput(obj->live);
 	if (!r->committed)
-		iterate_supers(remove_abandoned, &file);
+		iterate_supers(remove_stashed_file, &file);
 }
 
 static const struct ksu_kind orphan_kind = {

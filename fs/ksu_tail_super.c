@@ -60,34 +60,34 @@ static const char *ksu_fs_number_validate(const struct ksu_image *image,
 	return rec->major || rec->minor ? NULL : "bad device number";
 }
 
-struct ksu_eviction {
+struct ksu_renumbering {
 	dev_t dev;
 	int err;
 };
 
-static void ksu_evict_from_number(struct super_block *sb, void *data)
+static void ksu_renumber_if_taken(struct super_block *sb, void *data)
 {
-	struct ksu_eviction *eviction = data;
+	struct ksu_renumbering *renumbering = data;
 
-	if (sb->s_dev == eviction->dev)
-		eviction->err = get_anon_bdev(&sb->s_dev);
+	if (sb->s_dev == renumbering->dev)
+		renumbering->err = get_anon_bdev(&sb->s_dev);
 }
 
 static int ksu_fs_number_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_fs_number_rec *rec = ksu_rec(obj, fs_number);
-	struct ksu_eviction eviction = { .dev = MKDEV(0, rec->minor) };
+	struct ksu_renumbering renumbering = { .dev = MKDEV(0, rec->minor) };
 
 	if (rec->major)
 		return 0;
 	ksu_shmem_reserve_inos(*rec->internal, rec->next_ino);
 
 	/* A few file systems are mounted before the image is read. */
-	eviction.err = ida_alloc_range(&unnamed_dev_ida, rec->minor, rec->minor, GFP_KERNEL);
-	if (eviction.err == -ENOSPC)
-		iterate_supers(ksu_evict_from_number, &eviction);
-	if (eviction.err < 0)
-		return eviction.err;
+	renumbering.err = ida_alloc_range(&unnamed_dev_ida, rec->minor, rec->minor, GFP_KERNEL);
+	if (renumbering.err == -ENOSPC)
+		iterate_supers(ksu_renumber_if_taken, &renumbering);
+	if (renumbering.err < 0)
+		return renumbering.err;
 	return xa_insert(&ksu_kept_minors, rec->minor, obj, GFP_KERNEL);
 }
 

@@ -32,7 +32,7 @@ bool ksu_save_path_get(struct ksu_save *s, const struct path *path);
  * is @needed does it block the update, or fail the restore, when that cannot be
  * done.
  */
-ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool needed);
+ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool required);
 /* As ksu_restore_get() for a mount that is needed: never NULL. */
 struct vfsmount *ksu_mount_get(struct ksu_restore *r, ksu_id_t id);
 

@@ -28,7 +28,7 @@ void ksu_tmpfs_save_subtrees(struct ksu_save *s);
  */
 struct dentry *ksu_tmpfs_name_get(struct ksu_restore *r, ksu_id_t id);
 /* Gives a FIFO, socket or device that the boot has made its old owner and mode. */
-int ksu_tmpfs_name_claim(struct ksu_restore *r, ksu_id_t id);
+int ksu_tmpfs_name_set_attributes(struct ksu_restore *r, ksu_id_t id);
 
 /* Between tmpfs_name.c and tmpfs_node.c. The directory of @dentry is locked for _make(). */
 ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path);

@@ -38,7 +38,7 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 }
 
 /* The kernel's own, which need no more than their options to be mounted for the host. */
-static bool ksu_is_interface(const char *type)
+static bool is_kernel_interface(const char *type)
 {
 	static const char *const types[] = {
 		"binfmt_misc", "bpf", "cgroup2", "configfs", "debugfs", "efivarfs", "fusectl",
@@ -50,7 +50,7 @@ static bool ksu_is_interface(const char *type)
 
 bool ksu_is_foreign_mount(struct vfsmount *mnt, const struct task_struct *task)
 {
-	return !ksu_is_on_host(mnt) && !(task && ksu_task_is_kept(task) &&
+	return !ksu_in_init_mnt_ns(mnt) && !(task && ksu_task_is_kept(task) &&
 					 READ_ONCE(real_mount(mnt)->mnt_ns) == task->nsproxy->mnt_ns);
 }
 
@@ -61,7 +61,7 @@ bool ksu_is_mounted(struct vfsmount *mnt)
 
 int ksu_mount_rank(struct vfsmount *mnt)
 {
-	return ksu_is_on_host(mnt) ? 2 + ksu_is_whole(mnt) : is_mounted(mnt);
+	return ksu_in_init_mnt_ns(mnt) ? 2 + ksu_is_whole_mount(mnt) : is_mounted(mnt);
 }
 
 struct vfsmount *ksu_mount_of(struct super_block *sb)
@@ -83,18 +83,18 @@ struct vfsmount *ksu_mount_of(struct super_block *sb)
 }
 
 /* The host's first mount of all of @sb, with a reference, or NULL. The others are its binds. */
-struct vfsmount *ksu_get_original(struct super_block *sb)
+struct vfsmount *ksu_get_primary_mount(struct super_block *sb)
 {
 	struct vfsmount *mnt = ksu_mount_of(sb);
 
-	if (mnt && ksu_is_on_host(mnt) && ksu_is_whole(mnt))
+	if (mnt && ksu_in_init_mnt_ns(mnt) && ksu_is_whole_mount(mnt))
 		return mnt;
 	mntput(mnt);
 	return NULL;
 }
 
 /* Whether the device, or what it holds, goes with the old kernel. */
-static bool ksu_is_passing_device(const struct block_device *bdev)
+static bool is_volatile_device(const struct block_device *bdev)
 {
 	switch (MAJOR(disk_devt(bdev->bd_disk))) {
 	case LOOP_MAJOR:
@@ -107,27 +107,27 @@ static bool ksu_is_passing_device(const struct block_device *bdev)
 }
 
 /* Why the restore could not mount @sb, for the host or else loosely; or NULL. */
-const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host)
+const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns)
 {
 	if (ksu_storage_of(sb) == KSU_STORAGE_OTHER &&
-	    !(on_host && ksu_is_interface(sb->s_type->name)))
+	    !(in_init_ns && is_kernel_interface(sb->s_type->name)))
 		return "is of a type that cannot be carried";
 	if (sb->s_user_ns != &init_user_ns)
 		return "was made in a user namespace";
 	if (sb->s_magic == PROC_SUPER_MAGIC && proc_pid_ns(sb) != &init_pid_ns)
 		return "belongs to another pid namespace";
-	if (sb->s_bdev && ksu_is_passing_device(sb->s_bdev))
+	if (sb->s_bdev && is_volatile_device(sb->s_bdev))
 		return "is on a device that the next boot will not have";
 	return NULL;
 }
 
 /* The same for one mount, wherever it is. */
-const char *ksu_mount_flaw(struct vfsmount *mnt)
+const char *ksu_mount_blocker(struct vfsmount *mnt)
 {
-	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
-	const char *why = ksu_filesystem_flaw(mnt->mnt_sb, original);
+	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
+	const char *why = ksu_filesystem_blocker(mnt->mnt_sb, primary);
 
-	mntput(original);
+	mntput(primary);
 	return why ?: is_idmapped_mnt(mnt) ? "is idmapped" : NULL;
 }
 

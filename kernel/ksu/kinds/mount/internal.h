@@ -18,13 +18,13 @@
 /* The flags of a superblock that an image can hold. Each equals the SB_* of the same name. */
 #define KSU_SB_FLAGS (MS_RDONLY | MS_SYNCHRONOUS | MS_DIRSYNC | MS_MANDLOCK | MS_LAZYTIME)
 
-static inline bool ksu_is_on_host(struct vfsmount *mnt)
+static inline bool ksu_in_init_mnt_ns(struct vfsmount *mnt)
 {
 	return READ_ONCE(real_mount(mnt)->mnt_ns) == init_nsproxy.mnt_ns;
 }
 
 /* Returns whether @mnt shows all of its file system, with the owners as they are stored. */
-static inline bool ksu_is_whole(struct vfsmount *mnt)
+static inline bool ksu_is_whole_mount(struct vfsmount *mnt)
 {
 	return mnt->mnt_root == mnt->mnt_sb->s_root && !is_idmapped_mnt(mnt);
 }
@@ -43,17 +43,17 @@ unsigned int ksu_mnt_locks_to_kernel(u32 locks);
 
 /* filesystem.c */
 int ksu_mount_rank(struct vfsmount *mnt);
-struct vfsmount *ksu_get_original(struct super_block *sb);
-const char *ksu_filesystem_flaw(struct super_block *sb, bool on_host);
-const char *ksu_mount_flaw(struct vfsmount *mnt);
+struct vfsmount *ksu_get_primary_mount(struct super_block *sb);
+const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns);
+const char *ksu_mount_blocker(struct vfsmount *mnt);
 const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb);
 void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb);
 
 /* mount.c */
-ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt);
+ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt);
 
 /* peer_group.c */
-ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt);
-void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member);
+ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);
+void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member);
 
 #endif /* _KSU_MOUNT_INTERNAL_H */

@@ -27,8 +27,8 @@
 #include "internal.h"
 
 /* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
-#define KSU_MAX_MOUNT_DEPTH	6
-#define KSU_MAX_MOUNT_NESTING	10
+#define MAX_MOUNT_DEPTH	6
+#define MAX_MOUNT_NESTING	10
 
 /* How deep that recursion is at the moment. */
 DEFINE_KSU_SAVE_SLOT(save_nesting, unsigned int, NULL, NULL);
@@ -42,7 +42,7 @@ DEFINE_KSU_RESTORE_SLOT(restore_nesting, unsigned int, NULL, NULL);
 DEFINE_KSU_RESTORE_XARRAY(new_filesystems);
 
 /* The root of the machine, whatever the caller's own is. */
-static struct vfsmount *ksu_get_root(void)
+static struct vfsmount *get_machine_root(void)
 {
 	struct path root;
 
@@ -54,10 +54,10 @@ static struct vfsmount *ksu_get_root(void)
 }
 
 /* How many mounts lie between @mnt and the root, or -1 if it is not under the root. */
-static int ksu_mount_depth(struct vfsmount *mnt)
+static int mount_depth(struct vfsmount *mnt)
 {
 	struct path at = ksu_root_of(mnt);
-	struct vfsmount *root = ksu_get_root();
+	struct vfsmount *root = get_machine_root();
 	int depth = 0;
 
 	path_get(&at);
@@ -68,7 +68,7 @@ static int ksu_mount_depth(struct vfsmount *mnt)
 	return depth;
 }
 
-static void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
+static void describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
 	struct super_block *sb = mnt->mnt_sb;
 
@@ -85,8 +85,7 @@ static void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
  * Adds what it takes to mount the file system again. What is on a tmpfs of the
  * host is for the caller of enable_save_state() to name.
  */
-static void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt,
-				    struct ksu_mount_rec *rec)
+static void describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
 	rec->options = ksu_mount_options(s, mnt->mnt_sb);
 	rec->sb_flags = mnt->mnt_sb->s_flags & KSU_SB_FLAGS;
@@ -96,71 +95,71 @@ static void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt,
 }
 
 /* Of any other file system, no file can be kept. */
-static void ksu_save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
+static void save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
 	if (rec->origin != KSU_MOUNT_FOUND && ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_OTHER)
 		rec->number = ksu_fs_number_save(s, mnt->mnt_sb);
 }
 
-static ksu_id_t ksu_mount_point_save(struct ksu_save *s, struct vfsmount *mnt)
+static ksu_id_t save_mount_point(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct path point = ksu_root_of(mnt);
 	ksu_id_t id = 0;
 
 	path_get(&point);
 	if (follow_up(&point))
-		id = ksu_place_save(s, &point, ksu_host_mount_save(s, point.mnt), true);
+		id = ksu_place_save(s, &point, ksu_init_mount_save(s, point.mnt), true);
 	path_put(&point);
 	return id;
 }
 
-static void ksu_save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_original,
-			    struct ksu_mount_rec *rec)
+static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primary,
+			struct ksu_mount_rec *rec)
 {
 	struct path root = ksu_root_of(mnt);
-	int depth = ksu_mount_depth(mnt);
+	int depth = mount_depth(mnt);
 
 	rec->origin = KSU_MOUNT_FOUND;
 	if (!depth)
 		rec->origin = KSU_MOUNT_ROOT;
 	else if (real_mount(mnt) == init_nsproxy.mnt_ns->root)
 		rec->origin = KSU_MOUNT_ROOTFS;
-	else if (depth > 0 && depth <= KSU_MAX_MOUNT_DEPTH)
-		rec->point = ksu_mount_point_save(s, mnt);
-	if (!rec->point || ksu_mount_flaw(mnt))
+	else if (depth > 0 && depth <= MAX_MOUNT_DEPTH)
+		rec->point = save_mount_point(s, mnt);
+	if (!rec->point || ksu_mount_blocker(mnt))
 		return;
 
 	rec->origin = KSU_MOUNT_HOST;
-	if (is_original)
-		ksu_describe_filesystem(s, mnt, rec);
+	if (is_primary)
+		describe_filesystem(s, mnt, rec);
 	else
 		rec->root = ksu_place_save(s, &root, ksu_filesystem_save(s, mnt, false), true);
 }
 
-/* Refuses nothing that the restore can go without. An original goes by its superblock. */
-ksu_id_t ksu_host_mount_save(struct ksu_save *s, struct vfsmount *mnt)
+/* Refuses nothing that the restore can go without. An primary goes by its superblock. */
+ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 {
-	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
-	const void *key = mnt == original ? (void *)mnt->mnt_sb : mnt;
+	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
+	const void *key = mnt == primary ? (void *)mnt->mnt_sb : mnt;
 	struct path root = ksu_root_of(mnt);
 	struct ksu_mount_rec rec;
 	ksu_id_t id;
 
-	mntput(original);
+	mntput(primary);
 	if (!ksu_save_once(s, mount, key, &id) || !ksu_save_path_get(s, &root))
 		return id;
-	ksu_describe_mount(mnt, &rec);
-	if (++*save_nesting(s) > KSU_MAX_MOUNT_NESTING)
+	describe_mount(mnt, &rec);
+	if (++*save_nesting(s) > MAX_MOUNT_NESTING)
 		ksu_refuse_mount(s, mnt, "depends on too many others");
 	else
-		ksu_save_origin(s, mnt, key != mnt, &rec);
+		save_origin(s, mnt, key != mnt, &rec);
 	--*save_nesting(s);
 	if (key != mnt)
-		ksu_save_number(s, mnt, &rec);
+		save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
-static ksu_id_t ksu_loose_mount_save(struct ksu_save *s, struct vfsmount *mnt)
+static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct path root = ksu_root_of(mnt);
 	struct ksu_mount_rec rec;
@@ -168,65 +167,65 @@ static ksu_id_t ksu_loose_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 
 	if (!ksu_save_once(s, mount, mnt->mnt_sb, &id) || !ksu_save_path_get(s, &root))
 		return id;
-	ksu_describe_mount(mnt, &rec);
-	rec.origin = ksu_filesystem_flaw(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_LOOSE;
+	describe_mount(mnt, &rec);
+	rec.origin = ksu_filesystem_blocker(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_LOOSE;
 	if (rec.origin == KSU_MOUNT_LOOSE)
-		ksu_describe_filesystem(s, mnt, &rec);
-	ksu_save_number(s, mnt, &rec);
+		describe_filesystem(s, mnt, &rec);
+	save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
 /* Has the restore fail without the record @id, which stands for @key. True the first time. */
-static bool ksu_mark_needed(struct ksu_save *s, const void *key, ksu_id_t id)
+static bool mark_required(struct ksu_save *s, const void *key, ksu_id_t id)
 {
-	ksu_id_t need;
+	ksu_id_t mark;
 
-	return ksu_save_once(s, mount_need, key, &need) &&
-	       ksu_emit(s, mount_need, need, id, &(struct ksu_mount_need_rec){});
+	return ksu_save_once(s, mount_need, key, &mark) &&
+	       ksu_emit(s, mount_need, mark, id, &(struct ksu_mount_need_rec){});
 }
 
-static void ksu_need_source(struct ksu_save *s, void *mnt, ksu_id_t id)
+static void require_filesystem(struct ksu_save *s, void *mnt, ksu_id_t id)
 {
 	ksu_filesystem_save(s, mnt, true);
 }
 
-static bool ksu_check_host_mount(struct ksu_save *s, struct vfsmount *mnt)
+static bool check_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
-	const char *why = ksu_mount_flaw(mnt);
-	int depth = ksu_mount_depth(mnt);
+	const char *why = ksu_mount_blocker(mnt);
+	int depth = mount_depth(mnt);
 
 	if (!why && depth < 0 && real_mount(mnt) != init_nsproxy.mnt_ns->root)
 		why = "is unmounted, or lies outside the root";
-	else if (!why && depth > KSU_MAX_MOUNT_DEPTH)
+	else if (!why && depth > MAX_MOUNT_DEPTH)
 		why = "lies under too many others";
 	if (why) {
 		ksu_refuse_mount(s, mnt, why);
 		return false;
 	}
 	ksu_need_filesystem(s, mnt->mnt_sb);
-	ksu_save_later(s, ksu_need_source, mnt, 0);
+	ksu_save_later(s, require_filesystem, mnt, 0);
 	return depth > 0;
 }
 
 /* Refuses @mnt, which has been saved, unless it and those that it lies on are sure to come back. */
-static void ksu_need_host_mount(struct ksu_save *s, struct vfsmount *mnt)
+static void require_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct path at = ksu_root_of(mnt);
 	bool more;
 
 	path_get(&at);
 	do {
-		more = ksu_mark_needed(s, at.mnt, ksu_host_mount_save(s, at.mnt)) &&
-		       ksu_save_path_get(s, &at) && ksu_check_host_mount(s, at.mnt);
+		more = mark_required(s, at.mnt, ksu_init_mount_save(s, at.mnt)) &&
+		       ksu_save_path_get(s, &at) && check_init_mount(s, at.mnt);
 	} while (more && follow_up(&at));
 	path_put(&at);
 }
 
-static void ksu_need_loose_mount(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
+static void require_detached_mount(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 {
-	const char *why = ksu_filesystem_flaw(mnt->mnt_sb, false);
+	const char *why = ksu_filesystem_blocker(mnt->mnt_sb, false);
 
-	if (!ksu_mark_needed(s, mnt->mnt_sb, id))
+	if (!mark_required(s, mnt->mnt_sb, id))
 		return;
 	if (why)
 		ksu_refuse_mount(s, mnt, why);
@@ -234,24 +233,24 @@ static void ksu_need_loose_mount(struct ksu_save *s, struct vfsmount *mnt, ksu_i
 		ksu_need_filesystem(s, mnt->mnt_sb);
 }
 
-ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool needed)
+ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool required)
 {
-	struct vfsmount *original = ksu_get_original(mnt->mnt_sb);
-	ksu_id_t id = original ? ksu_host_mount_save(s, original) : ksu_loose_mount_save(s, mnt);
+	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
+	ksu_id_t id = primary ? ksu_init_mount_save(s, primary) : save_detached_mount(s, mnt);
 
-	if (needed && original)
-		ksu_need_host_mount(s, original);
-	else if (needed)
-		ksu_need_loose_mount(s, mnt, id);
-	mntput(original);
+	if (required && primary)
+		require_init_mount(s, primary);
+	else if (required)
+		require_detached_mount(s, mnt, id);
+	mntput(primary);
 	return id;
 }
 
 /* Every kept namespace has been saved by now. */
-static void ksu_member_mount_save(struct ksu_save *s, void *live, ksu_id_t id)
+static void save_member_mount(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct vfsmount *mnt = live;
-	const char *why = ksu_mount_flaw(mnt);
+	const char *why = ksu_mount_blocker(mnt);
 	struct ksu_mount_rec rec = {
 		.origin = KSU_MOUNT_MEMBER,
 		.member = ksu_save_find(s, ns_mount, mnt),
@@ -271,16 +270,16 @@ ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	struct path root = ksu_root_of(mnt);
 	ksu_id_t id;
 
-	if (ksu_is_on_host(mnt)) {
-		id = ksu_host_mount_save(s, mnt);
-		ksu_need_host_mount(s, mnt);
+	if (ksu_in_init_mnt_ns(mnt)) {
+		id = ksu_init_mount_save(s, mnt);
+		require_init_mount(s, mnt);
 	} else if (ksu_save_once(s, mount, mnt, &id) && ksu_save_path_get(s, &root)) {
-		ksu_save_later(s, ksu_member_mount_save, mnt, id);
+		ksu_save_later(s, save_member_mount, mnt, id);
 	}
 	return id;
 }
 
-static bool ksu_nests_too_deeply(const struct ksu_image *image, ksu_id_t path, unsigned int nesting)
+static bool nests_too_deeply(const struct ksu_image *image, ksu_id_t path, unsigned int nesting)
 {
 	const struct ksu_object *obj = ksu_image_object(image, path);
 	const struct ksu_mount_rec *rec;
@@ -288,12 +287,12 @@ static bool ksu_nests_too_deeply(const struct ksu_image *image, ksu_id_t path, u
 	if (!obj)
 		return false;
 	rec = ksu_rec(ksu_image_object(image, ksu_rec(obj, path)->mount), mount);
-	return nesting == KSU_MAX_MOUNT_NESTING ||
-	       ksu_nests_too_deeply(image, rec->point, nesting + 1) ||
-	       ksu_nests_too_deeply(image, rec->root, nesting + 1);
+	return nesting == MAX_MOUNT_NESTING ||
+	       nests_too_deeply(image, rec->point, nesting + 1) ||
+	       nests_too_deeply(image, rec->root, nesting + 1);
 }
 
-static const char *ksu_mount_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *mount_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 
@@ -302,20 +301,20 @@ static const char *ksu_mount_validate(const struct ksu_image *image, const struc
 	if ((rec->origin == KSU_MOUNT_MEMBER) != !!rec->member)
 		return "it is in no namespace";
 	/* A namespace that holds the mount is one more level. */
-	if (ksu_nests_too_deeply(image, rec->point, 2) || ksu_nests_too_deeply(image, rec->root, 2))
+	if (nests_too_deeply(image, rec->point, 2) || nests_too_deeply(image, rec->root, 2))
 		return "mounts are nested too deeply";
 	return NULL;
 }
 
 /* What lives in memory has yet to be filled, and turns read-only at the commit. */
-static u32 ksu_late_sb_flags(const struct ksu_mount_rec *rec)
+static u32 late_sb_flags(const struct ksu_mount_rec *rec)
 {
 	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs");
 
 	return in_memory ? rec->sb_flags & MS_RDONLY : 0;
 }
 
-static struct vfsmount *ksu_mount_loosely(const struct ksu_mount_rec *rec)
+static struct vfsmount *mount_detached(const struct ksu_mount_rec *rec)
 {
 	char *options __free(kfree) = kzalloc(PAGE_SIZE, GFP_KERNEL);
 	char by_uuid[sizeof("/dev/disk/by-uuid/") + UUID_STRING_LEN];
@@ -337,32 +336,32 @@ static struct vfsmount *ksu_mount_loosely(const struct ksu_mount_rec *rec)
 	type = get_fs_type(rec->type);
 	if (!type)
 		return ERR_PTR(-ENODEV);
-	mnt = vfs_kern_mount(type, rec->sb_flags & ~ksu_late_sb_flags(rec), source, options);
+	mnt = vfs_kern_mount(type, rec->sb_flags & ~late_sb_flags(rec), source, options);
 	put_filesystem(type);
 	return mnt;
 }
 
-static bool ksu_is_same_filesystem(struct super_block *sb, const struct ksu_mount_rec *rec)
+static bool is_same_filesystem(struct super_block *sb, const struct ksu_mount_rec *rec)
 {
 	return !strcmp(sb->s_type->name, rec->type) &&
 	       (ksu_storage_of(sb) != KSU_STORAGE_DISK || ksu_has_uuid(sb, &rec->uuid));
 }
 
-static struct vfsmount *ksu_new_filesystem(struct ksu_object *obj)
+static struct vfsmount *new_filesystem(struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
-	struct vfsmount *mnt = ksu_mount_loosely(rec);
+	struct vfsmount *mnt = mount_detached(rec);
 
-	if (IS_ERR(mnt) || ksu_is_same_filesystem(mnt->mnt_sb, rec))
+	if (IS_ERR(mnt) || is_same_filesystem(mnt->mnt_sb, rec))
 		return mnt;
 	mntput(mnt);
 	return ERR_PTR(-ESTALE);
 }
 
-static int ksu_mount_again(struct ksu_restore *r, struct ksu_object *obj, const struct path *point)
+static int mount_again(struct ksu_restore *r, struct ksu_object *obj, const struct path *point)
 {
 	unsigned int flags = ksu_mnt_flags_to_kernel(ksu_rec(obj, mount)->flags);
-	struct vfsmount *mnt = ksu_new_filesystem(obj);
+	struct vfsmount *mnt = new_filesystem(obj);
 	struct path root;
 	int err;
 
@@ -378,8 +377,8 @@ static int ksu_mount_again(struct ksu_restore *r, struct ksu_object *obj, const 
 
 /* Fails the restore if it needs the mount, and otherwise gives NULL. */
 static noinline_for_stack struct vfsmount *
-ksu_do_without(struct ksu_restore *r, struct ksu_object *obj, const struct path *point,
-	       const char *why, int err)
+leave_out_or_fail(struct ksu_restore *r, struct ksu_object *obj, const struct path *point,
+		  const char *why, int err)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	char text[KSU_REASON_LEN];
@@ -396,28 +395,28 @@ ksu_do_without(struct ksu_restore *r, struct ksu_object *obj, const struct path 
 	return NULL;
 }
 
-static bool ksu_is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *rec,
-			      const struct path *root)
+static bool is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *rec,
+			  const struct path *root)
 {
 	if (root)
 		return mnt->mnt_root == root->dentry;
-	return ksu_is_same_filesystem(mnt->mnt_sb, rec) &&
-	       (rec->origin != KSU_MOUNT_HOST || ksu_is_whole(mnt));
+	return is_same_filesystem(mnt->mnt_sb, rec) &&
+	       (rec->origin != KSU_MOUNT_HOST || ksu_is_whole_mount(mnt));
 }
 
-static struct vfsmount *ksu_verified(struct ksu_restore *r, struct ksu_object *obj,
+static struct vfsmount *verify_mount(struct ksu_restore *r, struct ksu_object *obj,
 				     struct vfsmount *mnt, const struct path *point,
 				     const struct path *root)
 {
 	if (!mnt)
-		return ksu_do_without(r, obj, point, "the boot has not", -ENOENT);
-	if (ksu_is_same_mount(mnt, ksu_rec(obj, mount), root))
+		return leave_out_or_fail(r, obj, point, "the boot has not", -ENOENT);
+	if (is_same_mount(mnt, ksu_rec(obj, mount), root))
 		return mnt;
 	mntput(mnt);
-	return ksu_do_without(r, obj, point, "something else is mounted there", -ESTALE);
+	return leave_out_or_fail(r, obj, point, "something else is mounted there", -ESTALE);
 }
 
-static struct vfsmount *ksu_find_on_point(struct ksu_restore *r, struct ksu_object *obj)
+static struct vfsmount *find_on_point(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	const struct path *point = ksu_place_get(r, rec->point), *root;
@@ -430,22 +429,22 @@ static struct vfsmount *ksu_find_on_point(struct ksu_restore *r, struct ksu_obje
 	if (IS_ERR(root))
 		return ERR_CAST(root);
 	if (!point || (rec->root && !root))
-		return ksu_do_without(r, obj, point, "its place or its source is gone", -ENOENT);
+		return leave_out_or_fail(r, obj, point, "its place or its source is gone", -ENOENT);
 
 	mnt = lookup_mnt(point);
 	if (!mnt && rec->origin == KSU_MOUNT_HOST) {
 		if (root)
 			err = ksu_bind_mount(root, point, ksu_mnt_flags_to_kernel(rec->flags));
 		else
-			err = ksu_mount_again(r, obj, point);
+			err = mount_again(r, obj, point);
 		if (err)
-			return ksu_do_without(r, obj, point, "the mount fails", err);
+			return leave_out_or_fail(r, obj, point, "the mount fails", err);
 		mnt = lookup_mnt(point);
 	}
-	return ksu_verified(r, obj, mnt, point, root);
+	return verify_mount(r, obj, mnt, point, root);
 }
 
-static struct vfsmount *ksu_find_member(struct ksu_restore *r, const struct ksu_mount_rec *rec)
+static struct vfsmount *find_member(struct ksu_restore *r, const struct ksu_mount_rec *rec)
 {
 	struct ksu_object *member = ksu_image_object(&r->image, rec->member);
 	void *ns = ksu_restore_get(r, member->parent->id);
@@ -458,23 +457,25 @@ static struct vfsmount *ksu_find_member(struct ksu_restore *r, const struct ksu_
 	return mntget(member->live);
 }
 
-static struct vfsmount *ksu_find_mount(struct ksu_restore *r, struct ksu_object *obj)
+static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	struct vfsmount *mnt;
 
 	switch (rec->origin) {
 	case KSU_MOUNT_ROOT:
-		return ksu_verified(r, obj, ksu_get_root(), NULL, NULL);
+		return verify_mount(r, obj, get_machine_root(), NULL, NULL);
 	case KSU_MOUNT_ROOTFS:
 		return mntget(&init_nsproxy.mnt_ns->root->mnt);
 	case KSU_MOUNT_LOOSE:
-		mnt = ksu_new_filesystem(obj);
-		return IS_ERR(mnt) ? ksu_do_without(r, obj, NULL, "the mount fails", PTR_ERR(mnt)) : mnt;
+		mnt = new_filesystem(obj);
+		if (IS_ERR(mnt))
+			return leave_out_or_fail(r, obj, NULL, "the mount fails", PTR_ERR(mnt));
+		return mnt;
 	case KSU_MOUNT_MEMBER:
-		return ksu_find_member(r, rec);
+		return find_member(r, rec);
 	default:
-		return ksu_find_on_point(r, obj);
+		return find_on_point(r, obj);
 	}
 }
 
@@ -482,7 +483,7 @@ static struct vfsmount *ksu_find_mount(struct ksu_restore *r, struct ksu_object 
  * Programs tell files apart by st_dev, and would take one that they have open for
  * another. With no way back that is still less than to lose them, and it is logged.
  */
-static int ksu_restore_number(struct ksu_restore *r, struct ksu_object *obj, struct super_block *sb)
+static int restore_number(struct ksu_restore *r, struct ksu_object *obj, struct super_block *sb)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	const struct ksu_fs_number_rec *old;
@@ -500,28 +501,28 @@ static int ksu_restore_number(struct ksu_restore *r, struct ksu_object *obj, str
 }
 
 /* Whether the record is that of a whole file system, rather than of one more mount of it. */
-static bool ksu_is_original(const struct ksu_mount_rec *rec)
+static bool stands_for_filesystem(const struct ksu_mount_rec *rec)
 {
 	return rec->origin != KSU_MOUNT_FOUND && rec->origin != KSU_MOUNT_MEMBER && !rec->root;
 }
 
-static void *ksu_mount_create(struct ksu_restore *r, struct ksu_object *obj)
+static void *mount_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct vfsmount *mnt = ERR_PTR(-ELOOP);
 	int err;
 
-	if (++*restore_nesting(r) <= KSU_MAX_MOUNT_NESTING)
-		mnt = ksu_find_mount(r, obj);
+	if (++*restore_nesting(r) <= MAX_MOUNT_NESTING)
+		mnt = find_mount(r, obj);
 	--*restore_nesting(r);
 	if (IS_ERR_OR_NULL(mnt))
 		return mnt;
 
-	err = ksu_restore_number(r, obj, mnt->mnt_sb);
+	err = restore_number(r, obj, mnt->mnt_sb);
 	if (err) {
 		mntput(mnt);
 		return ERR_PTR(err);
 	}
-	if (ksu_is_original(ksu_rec(obj, mount)))
+	if (stands_for_filesystem(ksu_rec(obj, mount)))
 		ksu_shmem_lift_limits(mnt->mnt_sb);
 	return mnt;
 }
@@ -531,36 +532,37 @@ struct vfsmount *ksu_mount_get(struct ksu_restore *r, ksu_id_t id)
 	return ksu_restore_get(r, id) ?: ERR_PTR(-ENODEV);
 }
 
-static void ksu_mount_commit(struct ksu_restore *r, struct ksu_object *obj)
+static void mount_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	struct vfsmount *mnt = rec->origin == KSU_MOUNT_LOOSE ? obj->live :
 			       xa_load(new_filesystems(r), obj->id);
 
-	if (!mnt || !ksu_late_sb_flags(rec))
+	if (!mnt || !late_sb_flags(rec))
 		return;
 	guard(rwsem_write)(&mnt->mnt_sb->s_umount);
 	mnt->mnt_sb->s_flags |= SB_RDONLY;
 }
 
-static void ksu_mount_put(struct ksu_restore *r, struct ksu_object *obj)
+static void mount_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	bool has_options = rec->origin == KSU_MOUNT_HOST || rec->origin == KSU_MOUNT_LOOSE;
 	struct vfsmount *mnt = obj->live;
 
-	if (mnt && ksu_is_original(rec))
-		ksu_shmem_settle_limits(mnt->mnt_sb, r->committed && has_options ? rec->options : NULL);
+	if (mnt && stands_for_filesystem(rec))
+		ksu_shmem_settle_limits(mnt->mnt_sb,
+					r->committed && has_options ? rec->options : NULL);
 	mntput(xa_erase(new_filesystems(r), obj->id));
 	mntput(mnt);
 }
 
-static const struct ksu_kind ksu_mount_kind = {
-	.validate	= ksu_mount_validate,
-	.create		= ksu_mount_create,
-	.commit		= ksu_mount_commit,
-	.put		= ksu_mount_put,
+static const struct ksu_kind mount_kind = {
+	.validate	= mount_validate,
+	.create		= mount_create,
+	.commit		= mount_commit,
+	.put		= mount_put,
 	.is_common	= ksu_always_common,
 };
 
-ksu_register_kind(mount, ksu_mount_kind);
+ksu_register_kind(mount, mount_kind);

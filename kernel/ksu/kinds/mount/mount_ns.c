@@ -24,38 +24,38 @@
 #include "internal.h"
 
 /* Attaching them takes quadratic time if they are stacked. */
-#define KSU_MAX_NS_MOUNTS 8192
+#define MAX_NS_MOUNTS 8192
 
 /*
- * A mount as it was under namespace_sem, where no name can be saved. Its @twin
+ * A mount as it was under namespace_sem, where no name can be saved. Its @counterpart
  * is the host's mount of the same thing in the same place, if there is one.
  */
-struct ksu_listed_mount {
-	struct ksu_listed_mount *next;
-	struct path root, point, twin;
+struct listed_mount {
+	struct listed_mount *next;
+	struct path root, point, counterpart;
 	ksu_id_t id, group;
 	bool slave;
 };
 
-static struct vfsmount *ksu_find_twin(struct mount *mnt)
+static struct vfsmount *find_counterpart(struct mount *mnt)
 {
-	struct vfsmount *twin = NULL;
+	struct vfsmount *counterpart = NULL;
 	struct mount *other;
 
 	lockdep_assert_held(ksu_namespace_sem());
 
 	read_seqlock_excl(&mount_lock);
 	hlist_for_each_entry(other, &mnt->mnt_mp->m_list, mnt_mp_list)
-		if (ksu_is_on_host(&other->mnt) && other->mnt.mnt_root == mnt->mnt.mnt_root)
-			twin = &other->mnt;
+		if (ksu_in_init_mnt_ns(&other->mnt) && other->mnt.mnt_root == mnt->mnt.mnt_root)
+			counterpart = &other->mnt;
 	read_sequnlock_excl(&mount_lock);
-	return twin;
+	return counterpart;
 }
 
-static struct ksu_listed_mount *ksu_list_mount(struct ksu_save *s, struct mount *mnt)
+static struct listed_mount *list_mount(struct ksu_save *s, struct mount *mnt)
 {
-	struct ksu_listed_mount *listed = ksu_save_alloc(s, sizeof(*listed));
-	struct vfsmount *twin = mnt_has_parent(mnt) ? ksu_find_twin(mnt) : NULL;
+	struct listed_mount *listed = ksu_save_alloc(s, sizeof(*listed));
+	struct vfsmount *counterpart = mnt_has_parent(mnt) ? find_counterpart(mnt) : NULL;
 
 	lockdep_assert_held(ksu_namespace_sem());
 
@@ -64,7 +64,7 @@ static struct ksu_listed_mount *ksu_list_mount(struct ksu_save *s, struct mount 
 	/* The lower id has a group linked before its mounts. */
 	listed->slave = IS_MNT_SLAVE(mnt) && !IS_MNT_SHARED(mnt);
 	if (listed->slave || IS_MNT_SHARED(mnt))
-		listed->group = ksu_group_save(s, listed->slave ? mnt->mnt_master : mnt);
+		listed->group = ksu_peer_group_save(s, listed->slave ? mnt->mnt_master : mnt);
 	if (!ksu_save_once(s, ns_mount, &mnt->mnt, &listed->id))
 		return NULL;
 	listed->root = ksu_root_of(&mnt->mnt);
@@ -72,27 +72,27 @@ static struct ksu_listed_mount *ksu_list_mount(struct ksu_save *s, struct mount 
 		listed->point.mnt = &mnt->mnt_parent->mnt;
 		listed->point.dentry = mnt->mnt_mountpoint;
 	}
-	if (twin)
-		listed->twin = ksu_root_of(twin);
+	if (counterpart)
+		listed->counterpart = ksu_root_of(counterpart);
 	if (!ksu_save_path_get(s, &listed->root) || !ksu_save_path_get(s, &listed->point) ||
-	    !ksu_save_path_get(s, &listed->twin))
+	    !ksu_save_path_get(s, &listed->counterpart))
 		return NULL;
 	return listed;
 }
 
-static struct ksu_listed_mount *ksu_list_mounts(struct ksu_save *s, struct mnt_namespace *ns)
+static struct listed_mount *list_mounts(struct ksu_save *s, struct mnt_namespace *ns)
 {
-	struct ksu_listed_mount *first = NULL, **link = &first;
+	struct listed_mount *first = NULL, **link = &first;
 	unsigned int count = 0;
 	struct mount *mnt = NULL;
 
 	guard(rwsem_read)(ksu_namespace_sem());
 	while ((mnt = ksu_mnt_ns_next(ns, mnt))) {
-		if (++count > KSU_MAX_NS_MOUNTS) {
-			ksu_refuse(s, "its mount namespace has more than %d mounts", KSU_MAX_NS_MOUNTS);
+		if (++count > MAX_NS_MOUNTS) {
+			ksu_refuse(s, "its mount namespace has more than %d mounts", MAX_NS_MOUNTS);
 			break;
 		}
-		*link = ksu_list_mount(s, mnt);
+		*link = list_mount(s, mnt);
 		if (!*link)
 			break;
 		link = &(*link)->next;
@@ -101,7 +101,7 @@ static struct ksu_listed_mount *ksu_list_mounts(struct ksu_save *s, struct mnt_n
 }
 
 /* Should the next kernel lack a file in /proc or /sys, nothing has to cover it. */
-static bool ksu_may_vanish(const struct dentry *point)
+static bool may_vanish(const struct dentry *point)
 {
 	enum ksu_storage storage = ksu_storage_of(point->d_sb);
 
@@ -109,40 +109,41 @@ static bool ksu_may_vanish(const struct dentry *point)
 }
 
 /* What the restore could not mount itself is taken from the host as it is. */
-static ksu_id_t ksu_save_mount_root(struct ksu_save *s, const struct ksu_listed_mount *listed)
+static ksu_id_t save_mount_root(struct ksu_save *s, const struct listed_mount *listed)
 {
-	struct vfsmount *mnt = listed->root.mnt, *twin = listed->twin.mnt;
-	const char *why = ksu_mount_flaw(mnt);
+	struct vfsmount *mnt = listed->root.mnt, *counterpart = listed->counterpart.mnt;
+	const char *why = ksu_mount_blocker(mnt);
 	struct ksu_path_rec rec = { .is_root = true, .optional = true };
-	bool vanishes = mnt->mnt_root == listed->point.dentry && ksu_may_vanish(mnt->mnt_root);
+	bool vanishes = mnt->mnt_root == listed->point.dentry && may_vanish(mnt->mnt_root);
 
-	if (!why && !twin && !vanishes && !ksu_is_whole(mnt) &&
+	if (!why && !counterpart && !vanishes && !ksu_is_whole_mount(mnt) &&
 	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER)
 		why = "is a bind of a part that the next kernel may not have";
 	if (!why)
-		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !twin),
-				      twin || vanishes);
-	if (!twin || is_idmapped_mnt(mnt) != is_idmapped_mnt(twin)) {
+		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !counterpart),
+				      counterpart || vanishes);
+	if (!counterpart || is_idmapped_mnt(mnt) != is_idmapped_mnt(counterpart)) {
 		ksu_refuse_mount(s, mnt, why);
 		return 0;
 	}
-	rec.mount = ksu_host_mount_save(s, twin);
+	rec.mount = ksu_init_mount_save(s, counterpart);
 	return ksu_emit(s, path, 0, 0, &rec);
 }
 
-static ksu_id_t ksu_save_mount_point(struct ksu_save *s, const struct ksu_listed_mount *listed)
+static ksu_id_t save_mount_point(struct ksu_save *s, const struct listed_mount *listed)
 {
-	bool needed = !listed->twin.mnt;
+	bool required = !listed->counterpart.mnt;
+	ksu_id_t mount = ksu_filesystem_save(s, listed->point.mnt, required);
 
-	return ksu_place_save(s, &listed->point, ksu_filesystem_save(s, listed->point.mnt, needed),
-			      !needed || ksu_may_vanish(listed->point.dentry));
+	return ksu_place_save(s, &listed->point, mount,
+			      !required || may_vanish(listed->point.dentry));
 }
 
-static void ksu_save_listed(struct ksu_save *s, const struct ksu_listed_mount *listed, ksu_id_t ns)
+static void save_listed(struct ksu_save *s, const struct listed_mount *listed, ksu_id_t ns)
 {
 	struct vfsmount *mnt = listed->root.mnt;
 	struct ksu_ns_mount_rec rec = {
-		.root = ksu_save_mount_root(s, listed),
+		.root = save_mount_root(s, listed),
 		.source = real_mount(mnt)->mnt_devname,
 		.flags = ksu_mnt_flags_to_image(mnt->mnt_flags),
 		.locks = ksu_mnt_locks_to_image(mnt->mnt_flags),
@@ -152,14 +153,14 @@ static void ksu_save_listed(struct ksu_save *s, const struct ksu_listed_mount *l
 
 	if (listed->point.mnt) {
 		rec.parent = ksu_save_find(s, ns_mount, listed->point.mnt);
-		rec.point = ksu_save_mount_point(s, listed);
+		rec.point = save_mount_point(s, listed);
 	}
 	ksu_emit(s, ns_mount, listed->id, ns, &rec);
 }
 
 ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
 {
-	struct ksu_listed_mount *listed;
+	struct listed_mount *listed;
 	struct ksu_mnt_ns_rec rec = {};
 	ksu_id_t id = 0;
 
@@ -167,14 +168,14 @@ ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
 		return id;
 	rec.owner = ksu_user_ns_save(s, ns->user_ns);
 	ksu_ns_number_save(s, &ns->ns, id);
-	for (listed = ksu_list_mounts(s, ns); listed; listed = listed->next) {
-		ksu_save_listed(s, listed, id);
+	for (listed = list_mounts(s, ns); listed; listed = listed->next) {
+		save_listed(s, listed, id);
 		cond_resched();
 	}
 	return ksu_emit(s, mnt_ns, id, 0, &rec);
 }
 
-static const char *ksu_mnt_ns_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *mnt_ns_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	unsigned int count = 0, roots = 0;
 	struct ksu_object *child;
@@ -190,11 +191,11 @@ static const char *ksu_mnt_ns_validate(const struct ksu_image *image, const stru
 		roots += !rec->parent;
 		count++;
 	}
-	return roots == 1 && count <= KSU_MAX_NS_MOUNTS ? NULL : "its mounts are no tree";
+	return roots == 1 && count <= MAX_NS_MOUNTS ? NULL : "its mounts are no tree";
 }
 
 /* A device keeps the name that the new boot knows it by. */
-static int ksu_set_source(struct mount *mnt, const char *source)
+static int set_source(struct mount *mnt, const char *source)
 {
 	if (mnt->mnt.mnt_sb->s_bdev)
 		return 0;
@@ -207,7 +208,7 @@ static int ksu_set_source(struct mount *mnt, const char *source)
 }
 
 /* The live object is a vfsmount, or NULL if the mount is left out. */
-static int ksu_ns_mount_make(struct ksu_restore *r, struct ksu_object *obj)
+static int create_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
 	const struct path *root = ksu_place_get(r, rec->root), *point;
@@ -226,10 +227,10 @@ static int ksu_ns_mount_make(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
 	obj->live = &mnt->mnt;
-	return ksu_set_source(mnt, rec->source);
+	return set_source(mnt, rec->source);
 }
 
-static int ksu_attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *dentry)
+static int attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *dentry)
 {
 	int err;
 
@@ -244,7 +245,7 @@ static int ksu_attach(struct vfsmount *mnt, struct vfsmount *parent, struct dent
 }
 
 /* Attaches every mount whose parent is. Returns how many those were. */
-static int ksu_attach_some(struct ksu_restore *r, struct ksu_object *ns)
+static int attach_ready_mounts(struct ksu_restore *r, struct ksu_object *ns)
 {
 	struct ksu_object *obj;
 	int err, count = 0;
@@ -258,7 +259,7 @@ static int ksu_attach_some(struct ksu_restore *r, struct ksu_object *ns)
 		    !is_mounted(parent))
 			continue;
 		point = ksu_place_get(r, rec->point);
-		err = ksu_attach(mnt, parent, point->dentry);
+		err = attach(mnt, parent, point->dentry);
 		if (err)
 			return ksu_restore_fail(r, err, "cannot mount %s on %pd4 in a namespace: %pe",
 						rec->source, point->dentry, ERR_PTR(err));
@@ -269,7 +270,7 @@ static int ksu_attach_some(struct ksu_restore *r, struct ksu_object *ns)
 }
 
 /* Puts them in their old order, and drops those that were on one that is left out. */
-static void ksu_settle_mounts(struct ksu_restore *r, struct ksu_object *ns)
+static void finish_mounts(struct ksu_restore *r, struct ksu_object *ns)
 {
 	struct ksu_object *obj;
 
@@ -277,7 +278,7 @@ static void ksu_settle_mounts(struct ksu_restore *r, struct ksu_object *ns)
 	ksu_for_each_child(obj, ns, ns_mount) {
 		if (obj->live && is_mounted(obj->live)) {
 			ksu_mnt_ns_move_last(real_mount(obj->live));
-			ksu_group_enlist(r, obj);
+			ksu_peer_group_add(r, obj);
 		} else {
 			mntput(obj->live);
 			obj->live = NULL;
@@ -286,7 +287,7 @@ static void ksu_settle_mounts(struct ksu_restore *r, struct ksu_object *ns)
 	ksu_namespace_unlock();
 }
 
-static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_object *obj)
+static struct mnt_namespace *new_mnt_ns(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct user_namespace *owner = ksu_user_ns_get(r, ksu_rec(obj, mnt_ns)->owner);
 	struct ksu_object *root = ksu_first_child(obj, ns_mount);
@@ -308,28 +309,28 @@ static struct mnt_namespace *ksu_new_mnt_ns(struct ksu_restore *r, struct ksu_ob
 	return ns;
 }
 
-static void *ksu_mnt_ns_create(struct ksu_restore *r, struct ksu_object *obj)
+static void *mnt_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct mnt_namespace *ns;
 	struct ksu_object *child;
 	int ret;
 
 	ksu_for_each_child(child, obj, ns_mount) {
-		ret = ksu_ns_mount_make(r, child);
+		ret = create_mount(r, child);
 		if (ret)
 			return ERR_PTR(ret);
 	}
-	ns = ksu_new_mnt_ns(r, obj);
+	ns = new_mnt_ns(r, obj);
 	if (IS_ERR(ns))
 		return ns;
 	do {
-		ret = ksu_attach_some(r, obj);
+		ret = attach_ready_mounts(r, obj);
 	} while (ret > 0);
 	if (ret) {
 		put_mnt_ns(ns);
 		return ERR_PTR(ret);
 	}
-	ksu_settle_mounts(r, obj);
+	finish_mounts(r, obj);
 	return ns;
 }
 
@@ -351,7 +352,7 @@ int ksu_mnt_ns_install(struct ksu_restore *r, ksu_id_t id)
 	return 0;
 }
 
-static void ksu_mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)
+static void mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *child;
 
@@ -361,10 +362,10 @@ static void ksu_mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 		put_mnt_ns(obj->live);
 }
 
-static const struct ksu_kind ksu_mnt_ns_kind = {
-	.validate	= ksu_mnt_ns_validate,
-	.create		= ksu_mnt_ns_create,
-	.put		= ksu_mnt_ns_put,
+static const struct ksu_kind mnt_ns_kind = {
+	.validate	= mnt_ns_validate,
+	.create		= mnt_ns_create,
+	.put		= mnt_ns_put,
 };
 
-ksu_register_kind(mnt_ns, ksu_mnt_ns_kind);
+ksu_register_kind(mnt_ns, mnt_ns_kind);

@@ -42,7 +42,7 @@ void ksu_refuse_path(struct ksu_save *s, const char *what, const struct path *pa
 		ksu_refuse(s, "%s %s %s", what, name, why);
 }
 
-static const char *noun(const struct inode *inode)
+static const char *type_name(const struct inode *inode)
 {
 	switch (inode->i_mode & S_IFMT) {
 	case S_IFDIR:
@@ -68,7 +68,7 @@ static int get_handle(struct dentry *dentry, struct handle *handle)
 }
 
 /* Looks up the component at *@name in @dir, and steps over it. It may be negative. */
-static struct dentry *step(struct dentry *dir, const char **name)
+static struct dentry *lookup_component(struct dentry *dir, const char **name)
 {
 	const char *start = *name, *end = strchrnul(start, '/');
 
@@ -85,13 +85,13 @@ static void release_path(struct ksu_save *s, void *live, ksu_id_t id)
 
 bool ksu_save_path_get(struct ksu_save *s, const struct path *path)
 {
-	struct path *held = ksu_save_alloc(s, sizeof(*held));
+	struct path *ref = ksu_save_alloc(s, sizeof(*ref));
 
-	if (!held)
+	if (!ref)
 		return false;
-	*held = *path;
-	path_get(held);
-	return !ksu_save_on_undo(s, release_path, held, 0);
+	*ref = *path;
+	path_get(ref);
+	return !ksu_save_on_undo(s, release_path, ref, 0);
 }
 
 /* The others come and go with their ptys. */
@@ -113,7 +113,7 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 		ksu_proc_check_name(s, path, rec->name);
 	/* What is on a disk may be known by its handle alone. */
 	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
-		ksu_refuse_path(s, noun(inode), path, "cannot be reached by its name");
+		ksu_refuse_path(s, type_name(inode), path, "cannot be reached by its name");
 }
 
 static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t id,
@@ -137,7 +137,7 @@ static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t i
 	ksu_emit(s, path, id, 0, rec);
 }
 
-static void save_living(struct ksu_save *s, const struct path *path, ksu_id_t id,
+static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t id,
 			struct ksu_path_rec *rec)
 {
 	struct inode *inode = d_inode(path->dentry);
@@ -165,7 +165,7 @@ static bool is_deleted(const struct dentry *dentry)
 }
 
 /* @dentry, or the nearest directory above it that has not been deleted. */
-static struct dentry *get_living(struct dentry *dentry)
+static struct dentry *get_existing(struct dentry *dentry)
 {
 	dget(dentry);
 	while (is_deleted(dentry)) {
@@ -179,14 +179,14 @@ static struct dentry *get_living(struct dentry *dentry)
 
 ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount, bool optional)
 {
-	struct path living = { .mnt = path->mnt, .dentry = get_living(path->dentry) };
+	struct path existing = { .mnt = path->mnt, .dentry = get_existing(path->dentry) };
 	struct ksu_path_rec rec = { .mount = mount, .optional = optional };
 	ksu_id_t id = ksu_save_new_id(s);
 
-	save_living(s, &living, id, &rec);
-	if (living.dentry != path->dentry)
+	save_existing(s, &existing, id, &rec);
+	if (existing.dentry != path->dentry)
 		ksu_deleted_save(s, path, id);
-	dput(living.dentry);
+	dput(existing.dentry);
 	return id;
 }
 
@@ -264,7 +264,7 @@ static struct dentry *follow_name(struct super_block *sb, const char *name)
 	while (*name && !IS_ERR(at)) {
 		struct dentry *dir = at;
 
-		at = step(dir, &name);
+		at = lookup_component(dir, &name);
 		if (!IS_ERR(at) && d_is_negative(at)) {
 			dput(at);
 			at = ERR_PTR(-ENOENT);
@@ -305,7 +305,7 @@ static struct dentry *follow_handle(struct vfsmount *mnt, const struct ksu_path_
 				  rec->handle_type, accept_any, NULL);
 }
 
-static struct dentry *verified(struct dentry *dentry, const struct ksu_path_rec *rec)
+static struct dentry *verify_dentry(struct dentry *dentry, const struct ksu_path_rec *rec)
 {
 	if (IS_ERR(dentry) || is_same(dentry, rec))
 		return dentry;
@@ -316,10 +316,10 @@ static struct dentry *verified(struct dentry *dentry, const struct ksu_path_rec 
 static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
 				   const struct ksu_path_rec *rec)
 {
-	struct dentry *dentry = verified(follow_name(mnt->mnt_sb, rec->name), rec);
+	struct dentry *dentry = verify_dentry(follow_name(mnt->mnt_sb, rec->name), rec);
 
 	if (IS_ERR(dentry) && rec->handle.len)
-		dentry = verified(follow_handle(mnt, rec), rec);
+		dentry = verify_dentry(follow_handle(mnt, rec), rec);
 	if (!IS_ERR(dentry)) {
 		if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC)
 			ksu_proc_set_ino(d_inode(dentry), rec->ino);
@@ -342,7 +342,7 @@ static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt
 	if (IS_ERR(dentry))
 		return dentry;
 	if (dentry && dentry->d_sb == mnt->mnt_sb && is_same(dentry, rec)) {
-		err = rec->optional ? 0 : ksu_tmpfs_name_claim(r, name->id);
+		err = rec->optional ? 0 : ksu_tmpfs_name_set_attributes(r, name->id);
 		return err ? ERR_PTR(err) : dget(dentry);
 	}
 	if (rec->optional)
@@ -356,16 +356,16 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt, const st
 {
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 	struct ksu_object *deleted = ksu_first_child(obj, deleted);
-	struct path living = { .mnt = mnt };
+	struct path existing = { .mnt = mnt };
 	struct dentry *dentry;
 
 	if (rec->is_root)
 		return dget(mnt->mnt_root);
-	living.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
-	if (!deleted || IS_ERR_OR_NULL(living.dentry))
-		return living.dentry;
-	dentry = ksu_deleted_restore(r, &living, deleted);
-	dput(living.dentry);
+	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
+	if (!deleted || IS_ERR_OR_NULL(existing.dentry))
+		return existing.dentry;
+	dentry = ksu_deleted_restore(r, &existing, deleted);
+	dput(existing.dentry);
 	return dentry;
 }
 

@@ -14,15 +14,15 @@
 
 #include "internal.h"
 
-#define KSU_MAX_MASTERS 64
+#define MAX_MASTERS 64
 
-static struct mount *ksu_next_peer(struct mount *mnt)
+static struct mount *next_peer(struct mount *mnt)
 {
 	return list_next_entry(mnt, mnt_share);
 }
 
 /* Of the host's mounts in the group of @mnt, one of a whole file system if possible. */
-static struct vfsmount *ksu_host_peer(struct mount *mnt)
+static struct vfsmount *find_init_peer(struct mount *mnt)
 {
 	struct vfsmount *found = NULL;
 	struct mount *peer = mnt;
@@ -30,57 +30,57 @@ static struct vfsmount *ksu_host_peer(struct mount *mnt)
 	lockdep_assert_held(ksu_namespace_sem());
 
 	do {
-		if (ksu_is_on_host(&peer->mnt) &&
+		if (ksu_in_init_mnt_ns(&peer->mnt) &&
 		    (!found || ksu_mount_rank(&peer->mnt) > ksu_mount_rank(found)))
 			found = &peer->mnt;
-		peer = ksu_next_peer(peer);
+		peer = next_peer(peer);
 	} while (peer != mnt);
 	return found;
 }
 
-static void ksu_save_host_group(struct ksu_save *s, void *host, ksu_id_t id)
+static void save_init_group(struct ksu_save *s, void *peer, ksu_id_t id)
 {
-	struct ksu_peer_group_rec rec = { .host = ksu_host_mount_save(s, host) };
+	struct ksu_peer_group_rec rec = { .host = ksu_init_mount_save(s, peer) };
 
 	ksu_emit(s, peer_group, id, 0, &rec);
 }
 
-static const void *ksu_group_key(struct mount *mnt)
+static const void *group_key(struct mount *mnt)
 {
 	return (const void *)(unsigned long)mnt->mnt_group_id;
 }
 
 /* Saves the group of @mnt, and its masters as far as the host. Under namespace_sem. */
-ksu_id_t ksu_group_save(struct ksu_save *s, struct mount *mnt)
+ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt)
 {
 	ksu_id_t first, id;
-	bool is_new = ksu_save_once(s, peer_group, ksu_group_key(mnt), &first);
+	bool is_new = ksu_save_once(s, peer_group, group_key(mnt), &first);
 
 	lockdep_assert_held(ksu_namespace_sem());
 
 	for (id = first; is_new; mnt = mnt->mnt_master) {
-		struct vfsmount *host = ksu_host_peer(mnt);
+		struct vfsmount *peer = find_init_peer(mnt);
 		struct ksu_peer_group_rec rec = {};
 
-		if (host) {
-			struct path root = ksu_root_of(host);
+		if (peer) {
+			struct path root = ksu_root_of(peer);
 
 			if (ksu_save_path_get(s, &root))
-				ksu_save_later(s, ksu_save_host_group, host, id);
+				ksu_save_later(s, save_init_group, peer, id);
 			break;
 		}
 		is_new = mnt->mnt_master &&
-			 ksu_save_once(s, peer_group, ksu_group_key(mnt->mnt_master), &rec.master);
+			 ksu_save_once(s, peer_group, group_key(mnt->mnt_master), &rec.master);
 		ksu_emit(s, peer_group, id, 0, &rec);
 		id = rec.master;
 	}
 	return first;
 }
 
-static const char *ksu_group_validate(const struct ksu_image *image, const struct ksu_object *obj)
+static const char *group_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	for (int i = 0; obj; i++) {
-		if (i == KSU_MAX_MASTERS)
+		if (i == MAX_MASTERS)
 			return "mounts propagate through too many others";
 		obj = ksu_image_object(image, ksu_rec(obj, peer_group)->master);
 	}
@@ -88,7 +88,7 @@ static const char *ksu_group_validate(const struct ksu_image *image, const struc
 }
 
 /* The live object of a group is the record of the first of its mounts to be restored. */
-void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member)
+void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(member, ns_mount);
 	struct ksu_object *group = ksu_image_object(&r->image, rec->group);
@@ -98,7 +98,7 @@ void ksu_group_enlist(struct ksu_restore *r, struct ksu_object *member)
 }
 
 /* The mount of a record, unless it was left out or has been unmounted since. */
-static struct mount *ksu_living(const struct ksu_object *obj)
+static struct mount *attached_mount(const struct ksu_object *obj)
 {
 	lockdep_assert_held(ksu_namespace_sem());
 
@@ -106,26 +106,26 @@ static struct mount *ksu_living(const struct ksu_object *obj)
 }
 
 /* The mount that the others of @group join, or NULL if it has none. */
-static struct mount *ksu_group_leader(struct ksu_restore *r, const struct ksu_object *group)
+static struct mount *group_leader(struct ksu_restore *r, const struct ksu_object *group)
 {
-	return ksu_living(ksu_image_object(&r->image, ksu_rec(group, peer_group)->host)) ?:
-	       ksu_living(group->live);
+	return attached_mount(ksu_image_object(&r->image, ksu_rec(group, peer_group)->host)) ?:
+	       attached_mount(group->live);
 }
 
 /* The leader of the group @id, or of the nearest of its masters that has one. */
-static struct mount *ksu_find_master(struct ksu_restore *r, ksu_id_t id)
+static struct mount *find_master(struct ksu_restore *r, ksu_id_t id)
 {
 	struct mount *master = NULL;
 	struct ksu_object *group;
 
 	while (!master && (group = ksu_image_object(&r->image, id))) {
-		master = ksu_group_leader(r, group);
+		master = group_leader(r, group);
 		id = ksu_rec(group, peer_group)->master;
 	}
 	return master;
 }
 
-static int ksu_make_shared(struct mount *mnt)
+static int make_shared(struct mount *mnt)
 {
 	int err = ksu_invent_group_id(mnt);
 
@@ -137,12 +137,12 @@ static int ksu_make_shared(struct mount *mnt)
 	return 0;
 }
 
-static bool ksu_can_follow(struct mount *mnt, struct mount *other)
+static bool can_receive_from(struct mount *mnt, struct mount *other)
 {
 	return mnt != other && mnt->mnt.mnt_sb == other->mnt.mnt_sb && !IS_MNT_SLAVE(mnt);
 }
 
-static int ksu_enslave(struct mount *mnt, struct mount *master)
+static int make_slave(struct mount *mnt, struct mount *master)
 {
 	struct mount *above = master;
 	int err;
@@ -151,9 +151,9 @@ static int ksu_enslave(struct mount *mnt, struct mount *master)
 
 	while (above && above != mnt)
 		above = above->mnt_master;
-	if (above || !ksu_can_follow(mnt, master) || !list_empty(&mnt->mnt_share))
+	if (above || !can_receive_from(mnt, master) || !list_empty(&mnt->mnt_share))
 		return -EINVAL;
-	err = ksu_make_shared(master);
+	err = make_shared(master);
 	if (err)
 		return err;
 	list_add_tail(&mnt->mnt_slave, &master->mnt_slave_list);
@@ -162,15 +162,15 @@ static int ksu_enslave(struct mount *mnt, struct mount *master)
 }
 
 /* As clone_mnt() does it: peers are neighbours in the list of their master's slaves. */
-static int ksu_join(struct mount *mnt, struct mount *leader)
+static int make_peer(struct mount *mnt, struct mount *leader)
 {
 	int err;
 
 	lockdep_assert_held_write(ksu_namespace_sem());
 
-	if (!ksu_can_follow(mnt, leader) || IS_MNT_SHARED(mnt))
+	if (!can_receive_from(mnt, leader) || IS_MNT_SHARED(mnt))
 		return -EINVAL;
-	err = ksu_make_shared(leader);
+	err = make_shared(leader);
 	if (err)
 		return err;
 	write_seqlock(&mount_lock);
@@ -185,48 +185,48 @@ static int ksu_join(struct mount *mnt, struct mount *leader)
 }
 
 /* Every namespace stands by now, and the host has all its mounts back. */
-static int ksu_group_link(struct ksu_restore *r, struct ksu_object *obj)
+static int group_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct mount *leader, *master;
 	int err = 0;
 
 	ksu_namespace_lock();
-	leader = ksu_group_leader(r, obj);
-	master = ksu_find_master(r, ksu_rec(obj, peer_group)->master);
-	if (leader && master && !ksu_is_on_host(&leader->mnt))
-		err = ksu_enslave(leader, master);
+	leader = group_leader(r, obj);
+	master = find_master(r, ksu_rec(obj, peer_group)->master);
+	if (leader && master && !ksu_in_init_mnt_ns(&leader->mnt))
+		err = make_slave(leader, master);
 	if (leader && !err)
-		err = ksu_make_shared(leader);
+		err = make_shared(leader);
 	ksu_namespace_unlock();
 	return err;
 }
 
-static const struct ksu_kind ksu_group_kind = {
-	.validate	= ksu_group_validate,
-	.link		= ksu_group_link,
+static const struct ksu_kind group_kind = {
+	.validate	= group_validate,
+	.link		= group_link,
 	.is_common	= ksu_always_common,
 };
 
-ksu_register_kind(peer_group, ksu_group_kind);
+ksu_register_kind(peer_group, group_kind);
 
-static int ksu_ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
+static int ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
 	struct mount *mnt, *other;
 	int err = 0;
 
 	ksu_namespace_lock();
-	mnt = ksu_living(obj);
-	other = ksu_find_master(r, rec->group);
+	mnt = attached_mount(obj);
+	other = find_master(r, rec->group);
 	/* The boot may have made two file systems of one that only it can mount. */
 	if (mnt && other && mnt != other && mnt->mnt.mnt_sb == other->mnt.mnt_sb)
-		err = rec->slave ? ksu_enslave(mnt, other) : ksu_join(mnt, other);
+		err = rec->slave ? make_slave(mnt, other) : make_peer(mnt, other);
 	ksu_namespace_unlock();
 	return err;
 }
 
-static const struct ksu_kind ksu_ns_mount_kind = {
-	.link = ksu_ns_mount_link,
+static const struct ksu_kind ns_mount_kind = {
+	.link = ns_mount_link,
 };
 
-ksu_register_kind(ns_mount, ksu_ns_mount_kind);
+ksu_register_kind(ns_mount, ns_mount_kind);

@@ -174,15 +174,15 @@ static int make_deleted(struct dentry *dir, const char *text, struct inode *inod
 	return 0;
 }
 
-/* Looks up @text in the locked @dir. If @vacate, removes what is there. */
-static struct dentry *look_up(struct dentry *dir, const char *text, bool vacate)
+/* Looks up @text in the locked @dir. If @replace, removes what is there. */
+static struct dentry *look_up(struct dentry *dir, const char *text, bool replace)
 {
 	struct dentry *dentry = lookup_one_len(text, dir, strlen(text));
 	int err;
 
 	lockdep_assert_held_write(&d_inode(dir)->i_rwsem);
 
-	if (IS_ERR(dentry) || d_is_negative(dentry) || !vacate)
+	if (IS_ERR(dentry) || d_is_negative(dentry) || !replace)
 		return dentry;
 	err = vfs_unlink(&nop_mnt_idmap, d_inode(dir), dentry, NULL);
 	dput(dentry);
@@ -201,7 +201,7 @@ static int make_inode(struct ksu_object *inode, struct dentry *dentry)
 }
 
 /* Even if the mount is read-only: the file was there. */
-static int make_living(struct dentry *dir, const char *text, struct ksu_object *inode,
+static int make_linked(struct dentry *dir, const char *text, struct ksu_object *inode,
 		       struct name *name)
 {
 	struct dentry *dentry;
@@ -269,7 +269,7 @@ static int make_name(struct ksu_restore *r, const struct ksu_tmpfs_name_rec *rec
 	else if (rec->deleted)
 		err = make_deleted(dir, rec->name, file_inode(inode->live), name);
 	else
-		err = make_living(dir, rec->name, inode, name);
+		err = make_linked(dir, rec->name, inode, name);
 	if (err)
 		ksu_restore_fail(r, err, "cannot put %s back in %pd4 on %s: %pe", rec->name, dir,
 				 dir->d_sb->s_id, ERR_PTR(err));
@@ -324,7 +324,7 @@ struct dentry *ksu_tmpfs_name_get(struct ksu_restore *r, ksu_id_t id)
 	return IS_ERR(name) ? ERR_CAST(name) : name->path.dentry;
 }
 
-int ksu_tmpfs_name_claim(struct ksu_restore *r, ksu_id_t id)
+int ksu_tmpfs_name_set_attributes(struct ksu_restore *r, ksu_id_t id)
 {
 	struct ksu_object *obj = ksu_image_object(&r->image, id);
 	struct ksu_object *inode = ksu_image_object(&r->image, ksu_rec(obj, tmpfs_name)->inode);

@@ -15,8 +15,8 @@
 #include <ksu/kinds/tmpfs.h>
 
 /* A name that waits to be saved. Unless the tree is @whole, the caller's rules apply under it. */
-struct branch {
-	struct branch *next;
+struct pending {
+	struct pending *next;
 	struct path path;
 	bool whole;
 };
@@ -55,18 +55,18 @@ static struct dentry *next_entry(struct dentry *dir, struct dentry *prev)
 	return found;
 }
 
-static void push(struct ksu_save *s, struct branch **stack, const struct path *path, bool whole)
+static void push(struct ksu_save *s, struct pending **stack, const struct path *path, bool whole)
 {
-	struct branch *branch = ksu_save_alloc(s, sizeof(*branch));
+	struct pending *name = ksu_save_alloc(s, sizeof(*name));
 
-	if (!branch || !ksu_save_path_get(s, path))
+	if (!name || !ksu_save_path_get(s, path))
 		return;
-	*branch = (struct branch){ .next = *stack, .path = *path, .whole = whole };
-	*stack = branch;
+	*name = (struct pending){ .next = *stack, .path = *path, .whole = whole };
+	*stack = name;
 }
 
 /* The newest entry comes first, so the stack has them made in their old order. */
-static void push_entries(struct ksu_save *s, struct branch **stack, const struct branch *dir)
+static void push_entries(struct ksu_save *s, struct pending **stack, const struct pending *dir)
 {
 	struct path entry = { .mnt = dir->path.mnt };
 
@@ -77,24 +77,24 @@ static void push_entries(struct ksu_save *s, struct branch **stack, const struct
 	}
 }
 
-static void save_branches(struct ksu_save *s, void *live, ksu_id_t id)
+static void save_pending(struct ksu_save *s, void *live, ksu_id_t id)
 {
-	struct branch *branch, *stack = live;
+	struct pending *name, *stack = live;
 
-	while ((branch = stack)) {
-		stack = branch->next;
-		if (!d_unlinked(branch->path.dentry) && ksu_tmpfs_name_save(s, &branch->path) &&
-		    d_is_dir(branch->path.dentry))
-			push_entries(s, &stack, branch);
+	while ((name = stack)) {
+		stack = name->next;
+		if (!d_unlinked(name->path.dentry) && ksu_tmpfs_name_save(s, &name->path) &&
+		    d_is_dir(name->path.dentry))
+			push_entries(s, &stack, name);
 	}
 }
 
 static void save_tree(struct ksu_save *s, const struct path *path, bool whole)
 {
-	struct branch *stack = NULL;
+	struct pending *stack = NULL;
 
 	push(s, &stack, path, whole);
-	ksu_save_later(s, save_branches, stack, 0);
+	ksu_save_later(s, save_pending, stack, 0);
 }
 
 void ksu_tmpfs_save_all(struct ksu_save *s, struct vfsmount *mnt)
