@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Timer descriptors. Compiled as the tail of timerfd.c. */
+/*
+ * Saves and restores timerfds. This tail works on its host's struct timerfd_ctx
+ * throughout, and needs timerfd_fops and the static functions that set up a timer.
+ */
 
 #include <ksu/compat/time.h>
 #include <ksu/engine/restore.h>
@@ -74,7 +77,10 @@ static const char *ksu_timerfd_validate(const struct ksu_image *image, const str
 	return NULL;
 }
 
-/* Everything but the timer's start, so that a poll before the commit sees the truth. */
+/*
+ * Sets up all of @ctx, so that a poll before the commit gets the right answer. The
+ * timer starts only at the commit.
+ */
 static void ksu_timerfd_init(struct timerfd_ctx *ctx, const struct ksu_timerfd_rec *rec)
 {
 	struct itimerspec64 setting = { .it_interval = ktime_to_timespec64(rec->interval) };
@@ -135,7 +141,7 @@ static void ksu_timerfd_commit(struct ksu_restore *r, struct ksu_object *obj)
 		hrtimer_restart(&ctx->t.tmr);
 }
 
-/* Someone may have set the clock between the boot and the restore. */
+/* Cancels the TFD_TIMER_CANCEL_ON_SET timers if the clock has been set since the save. */
 static void ksu_timerfd_commit_all(struct ksu_restore *r)
 {
 	timerfd_clock_was_set();

@@ -8,9 +8,9 @@
 #ifdef CONFIG_KSU
 /* Starts the clocks where the previous kernel left them, if this boot is an update. */
 void ksu_clock_start(void);
-/* Whether it has: then the hardware clock has nothing to add. */
+/* Returns whether the clocks come from the previous kernel, so the RTC must not set them. */
 bool ksu_clock_carried(void);
-/* What times() must add to this kernel's ticks. */
+/* Returns what times() must add to this kernel's ticks to go on from the previous kernel's. */
 long ksu_clock_times_offset(void);
 #else
 static inline void ksu_clock_start(void) { }

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sets the clocks that nothing else may set. Compiled as the tail of timekeeping.c. */
+/*
+ * Moves the monotonic clocks forward, for which the kernel has no interface. This tail
+ * needs its host's tk_core and timekeeper_lock, and the static functions that update
+ * the timekeeper.
+ */
 
 #include <ksu/kinds/clock.h>
 

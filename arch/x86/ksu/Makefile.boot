@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Included by the decompressor's Makefile: the manifest and the notes, for kernel_info.
+# The decompressor's Makefile includes this. It copies the manifest and the ELF notes
+# out of vmlinux, so that kernel_info can contain them.
 
 targets += ksu_manifest.bin ksu_notes.bin
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The jump back. The old kernel leaves a page table that maps all memory onto
- * itself, and a page of code that needs nothing else. The new one stops the
- * machine as for a crash dump, and runs that code.
+ * Starts the fallback kernel.
+ *
+ * The old kernel leaves behind an identity-mapped page table, and a page of code that
+ * depends on nothing else. If the new kernel fails, it stops the machine as it would
+ * for a crash dump, and runs that code.
  */
 
 #include <linux/io.h>
@@ -42,7 +44,7 @@ int ksu_arch_prepare_fallback(struct kimage *image, struct ksu_fallback *fallbac
 	return 0;
 }
 
-/* By port I/O, since the PCI core may hold its locks or not be there yet. */
+/* Uses port I/O, because the PCI core may hold its locks or may not be initialized yet. */
 static void stop_dma(void)
 {
 	unsigned int id;
@@ -62,24 +64,34 @@ static void stop_dma(void)
 
 typedef void (*fallback_code_t)(void);
 
+/*
+ * These are static because the NMI handler takes no argument, and because a kernel may
+ * fall back at any time from early boot on. ksu_arch_fall_back() sets them before it
+ * sends the NMI.
+ */
 static const struct ksu_fallback *active_fallback;
+static unsigned int failed_cpu;
+
 static DEFINE_PER_CPU(note_buf_t, spare_notes);
 
-/* Not __noreturn: objtool would then want ksu_arch_fall_back() in its own list of those. */
+/*
+ * This is not marked __noreturn, because ksu_arch_fall_back() would then have to be
+ * added to objtool's list of functions that do not return.
+ */
 static void start_fallback(void)
 {
 	fallback_code_t entry = (fallback_code_t)le64_to_cpu(active_fallback->entry);
 	phys_addr_t table = le64_to_cpu(active_fallback->page_table);
 	struct pt_regs regs = {};
 
-	/* Until then, the interrupt controllers are as the old kernel left them. */
+	/* Until a mode is chosen, the interrupt controllers are as the old kernel left them. */
 	if (apic_intr_mode != APIC_PIC)
 		ksu_machine_crash_shutdown(&regs, &spare_notes);
 	stop_dma();
 	hw_breakpoint_disable();
 	cet_disable();
 
-	/* This kernel's half of the address space stays, for as long as it runs. */
+	/* Keep the kernel's half of the address space mapped, as this code runs in it. */
 	memcpy(phys_to_virt(table) + HALF_TABLE, phys_to_virt(read_cr3_pa()) + HALF_TABLE,
 	       HALF_TABLE);
 	write_cr3(table);
@@ -87,8 +99,7 @@ static void start_fallback(void)
 	entry();
 }
 
-static unsigned int failed_cpu;
-
+/* Starts the fallback on the boot CPU, once the CPU that failed has gone offline. */
 static int start_fallback_nmi(unsigned int type, struct pt_regs *regs)
 {
 	if (raw_smp_processor_id() != BOOT_CPU)
@@ -109,7 +120,7 @@ void ksu_arch_fall_back(const struct ksu_fallback *fallback)
 		return;
 	}
 
-	/* A kernel that starts on another CPU can never have the boot CPU. */
+	/* A kernel that starts on another CPU could never bring up the boot CPU. */
 	register_nmi_handler(NMI_LOCAL, start_fallback_nmi, NMI_FLAG_FIRST, "ksu");
 	apic->send_IPI_mask(cpumask_of(BOOT_CPU), NMI_VECTOR);
 	stop_this_cpu(NULL);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Moves the fallback kernel into place, over the one that has failed, and starts
- * its purgatory. A copy of this runs at its physical address, with interrupts
- * off. It uses no stack and nothing else of the failed kernel's.
+ * Moves the fallback kernel into place, over the kernel that has failed, and starts
+ * its purgatory. A copy of this code runs at its physical address, with interrupts
+ * off. It uses no stack, and no other memory of the failed kernel.
  */
 
 #include <linux/kexec.h>
@@ -17,7 +17,7 @@
 	.code64
 	.balign	8
 SYM_DATA_START(ksu_fallback_code)
-	/* Only the paging mode stays. That flushes the global pages too. */
+	/* Clear all of CR4 but the paging mode. That also flushes the global TLB entries. */
 	movq	%cr4, %rax
 	andl	$(X86_CR4_PAE | X86_CR4_LA57), %eax
 	movq	%rax, %cr4
@@ -42,7 +42,7 @@ SYM_DATA_START(ksu_fallback_code)
 	testb	$IND_DONE, %al
 	jz	.Lentry
 
-	/* This serialises, as running new code demands. */
+	/* Writing CR3 serializes the CPU, which is required before it runs modified code. */
 	movq	%cr3, %rax
 	movq	%rax, %cr3
 	jmp	*ARG_START

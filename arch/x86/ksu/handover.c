@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How one kernel tells the next where the image is: in a setup_data entry of
- * the boot parameters that kexec_file_load() builds. Root chooses the command
- * line even under lockdown, but has no say in these.
+ * Uses the x86 boot protocol to learn what the next kernel can restore, and to tell
+ * that kernel where the region is.
+ *
+ * The handover is a setup_data entry in the boot parameters that kexec_file_load()
+ * builds. It is not on the command line, because root can choose the command line even
+ * under lockdown, but cannot forge a setup_data entry.
  */
 
 #include <linux/ctype.h>
@@ -29,7 +32,10 @@ static_assert(sizeof(struct ksu_setup_data) + KSU_ALIGN <= KSU_SETUP_DATA_SIZE);
 
 #define BOOT_PROTOCOL_KERNEL_INFO	0x020f
 
-/* kernel_info is "LToP", the size of its fixed part, its whole size, and chunks. */
+/*
+ * Finds KSU's chunk in kernel_info. That consists of the magic "LToP", the size of the
+ * fixed part, the total size, the rest of the fixed part, and then the chunks.
+ */
 static void read_kernel_info(const u8 *start, size_t len, struct ksu_target_info *info)
 {
 	size_t pos, size;
@@ -52,7 +58,7 @@ static void read_kernel_info(const u8 *start, size_t len, struct ksu_target_info
 	}
 }
 
-/* The first word of the version string, which is in the setup code. */
+/* Copies the first word of the version string, which is at @pos in the setup code. */
 static void read_release(const char *setup, size_t len, size_t pos, struct ksu_target_info *info)
 {
 	size_t i;
@@ -90,7 +96,7 @@ unsigned long ksu_arch_unchecked_start(struct kimage *image)
 	return IS_ERR(entry) ? 0 : (unsigned long)entry;
 }
 
-/* The last KSU_SETUP_DATA_SIZE bytes of @params are for this. */
+/* The caller has set aside the last KSU_SETUP_DATA_SIZE bytes of @params for the entry. */
 void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
 			unsigned long params_addr, size_t params_size)
 {
@@ -107,8 +113,8 @@ void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
 }
 
 /*
- * The direct map is not built yet, but until it is, the early page fault
- * handler maps whatever part of it is touched.
+ * The direct map is not built yet. phys_to_virt() works nevertheless, because the
+ * early page fault handler maps whatever part of the direct map is touched.
  */
 void __init ksu_parse_setup_data(void)
 {
@@ -126,7 +132,10 @@ void __init ksu_parse_setup_data(void)
 	}
 }
 
-/* A kernel loaded below 16 MiB moves itself up, and not every one starts above 4 GiB. */
+/*
+ * The region lies above 16 MiB, because a kernel that is loaded lower moves itself up.
+ * It lies below 4 GiB, because not every kernel can start above that.
+ */
 void __init ksu_reserve_region(void)
 {
 	ksu_region_reserve(SZ_16M, SZ_4G);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The machine as the next kernel will find it. */
+/* Checks that this machine can be updated, and looks after the next kernel's memory map. */
 
 #include <linux/cc_platform.h>
 #include <linux/mm.h>
@@ -40,8 +40,9 @@ unsigned long ksu_arch_next_unlisted_pfn(unsigned long pfn)
 }
 
 /*
- * Some series set a setup_data entry of an unknown type apart in the map that
- * they pass on. Ours serves one boot only, so the map would grow with each.
+ * Some series mark a setup_data entry of an unknown type as reserved in the memory map
+ * that kexec passes on. KSU's entry serves only one boot, so the map would grow with
+ * every update. This turns such ranges in the region back into RAM.
  */
 void __init ksu_e820_forget_setup_data(u64 region_base, u64 region_size)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* What machine.c offers to handover.c. */
 #ifndef _ARCH_X86_KSU_MACHINE_H
 #define _ARCH_X86_KSU_MACHINE_H
 

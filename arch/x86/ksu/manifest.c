@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The system calls in this kernel's manifest. */
+/* Lists the system calls in this kernel's manifest. */
 
 #include <ksu/image/manifest.h>
 

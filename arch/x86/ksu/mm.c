@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What x86 keeps in an address space, apart from the vDSO. */
+/* Saves and restores the x86 part of an address space, apart from the vDSO. */
 #include <linux/mm.h>
 #include <ksu/compat/x86_mm.h>
 #include <ksu/engine/feature.h>
@@ -36,14 +36,15 @@ int ksu_arch_mm_restore(struct ksu_restore *r, struct ksu_object *obj, struct mm
 	const struct ksu_x86_mm_rec *rec;
 
 	if (!child)
-		return ksu_restore_fail(r, -EINVAL, "an address space is not one of x86");
+		return ksu_restore_fail(r, -EINVAL, "an address space lacks its x86 state");
 	rec = ksu_rec(child, x86_mm);
 	mm->context.flags = (rec->no_vsyscall ? 0 : KSU_CONTEXT_VSYSCALL) |
 			    (rec->lam_locked ? KSU_CONTEXT_LOCK_LAM : 0);
 	if (!rec->pkeys)
 		return 0;
 	if (!arch_pkeys_enabled())
-		return ksu_restore_fail(r, -EOPNOTSUPP, "there are no protection keys");
+		return ksu_restore_fail(r, -EOPNOTSUPP,
+					"this kernel or CPU has no memory protection keys");
 	ksu_mm_set_pkeys(mm, rec->pkeys, rec->execute_only_pkey);
 	return 0;
 }

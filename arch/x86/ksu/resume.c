@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The x86-64 system calls whose hooks can note that they are unfinished. */
+/* Lists the x86-64 system calls that have hooks, and the function that resumes each. */
 #include <linux/nospec.h>
 #include <linux/ptrace.h>
 #include <linux/sched/task_stack.h>
@@ -56,7 +56,7 @@ ksu_resume_t ksu_arch_resume_of(int nr)
 	return resume_table[array_index_nospec(nr, ARRAY_SIZE(resume_table))];
 }
 
-/* The task's own registers keep the arguments that it passed. */
+/* This works on a copy, so that the task's registers keep the arguments that the program passed. */
 long ksu_resume_repeat(struct ksu_call *call)
 {
 	struct pt_regs regs = *current_pt_regs();

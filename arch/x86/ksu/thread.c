@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The state of an x86 thread that is in none of its register sets. */
+/* Saves and restores the state of an x86 thread that is in none of its register sets. */
 
 #include <linux/elf.h>
 #include <linux/prctl.h>

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The vDSOs of an address space.
+ * Saves and restores the vDSOs of an address space.
  *
- * If the new kernel has the same code, its vDSO simply takes the old one's
- * place. If not it goes elsewhere, and the old one stays as a forwarder. The
- * original stays for good, since the program knows its addresses. Any other
- * serves only the calls that were in progress, and goes when they are over.
+ * If the new kernel's vDSO has the same code as the old one, it simply takes the old
+ * one's place. Otherwise it is mapped elsewhere, and the old vDSO stays as a
+ * forwarder, whose functions jump to those of the new vDSO.
+ *
+ * The vDSO that the program was started with stays for good, because the program knows
+ * its addresses. Any later vDSO serves only the calls that were in progress, and is
+ * dropped when they are over.
  */
 
 #include <linux/mm.h>
@@ -23,14 +26,14 @@
 
 #include "vdso_image.h"
 
-/* For so many updates a forwarder stays, whether or not a call can be found in it. */
+/* A forwarder stays for this many updates, even if no call seems to be in progress in it. */
 #define GRACE_UPDATES	2
 /* A stack with more than this above the stack pointer is probably part of a heap. */
 #define MAX_STACK_SCAN	SZ_1M
 
 #define TEXT_FLAGS	(VM_READ | VM_EXEC | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC)
 #define DATA_FLAGS	(VM_READ | VM_MAYREAD | VM_DONTDUMP)
-/* What a program can change. */
+/* The flags that a program can change, with mprotect(), madvise() or mseal(). */
 #define USER_FLAGS	(VM_ACCESS_FLAGS | VM_DONTCOPY | VM_DONTDUMP | VM_SEALED)
 
 static bool is_text(const struct vm_area_struct *vma)
@@ -81,7 +84,7 @@ static const struct vm_operations_struct forwarder_ops = {
 	.name = forwarder_name,
 };
 
-/* NULL for the running kernel's vDSO. */
+/* Returns the vDSO image that @vma maps, or NULL if @vma is not part of a forwarder. */
 static struct ksu_vdso_image *forwarder_of(const struct vm_area_struct *vma)
 {
 	return vma->vm_ops == &forwarder_ops ? vma->vm_private_data : NULL;
@@ -102,9 +105,9 @@ bool ksu_vdso_owns(struct vm_area_struct *vma)
 /**
  * struct mapping - one vDSO of the address space that is being saved
  * @start: Where its text starts.
- * @end: Where it ends.
- * @forwarder: Its image, or NULL for the running kernel's.
- * @written: The process may have a text of its own.
+ * @end: Where its text ends.
+ * @forwarder: Its vDSO image, or NULL if it is the running kernel's vDSO.
+ * @written: The process may have private copies of pages of the text.
  */
 struct mapping {
 	unsigned long start, end;
@@ -129,7 +132,10 @@ static unsigned long stack_end(struct mm_struct *mm, unsigned long sp)
 	return end;
 }
 
-/* Looks for a call in progress, or a signal frame over one. In doubt there is one. */
+/*
+ * Returns whether @task may be running in @map, or may return into it from a call or a
+ * signal handler. A stack that cannot be searched counts as a yes.
+ */
 static bool thread_may_use(struct task_struct *task, const struct mapping *map)
 {
 	struct pt_regs *regs = task_pt_regs(task);
@@ -165,7 +171,7 @@ static bool must_stay(struct mm_struct *mm, const struct mapping *map)
 	for_each_process_thread(process, task) {
 		if (in_use || READ_ONCE(task->mm) != mm || !ksu_task_is_kept(task))
 			continue;
-		/* A kept task cannot die, so the walk can go on from it. */
+		/* A kept task cannot die, so the list walk can go on from it afterwards. */
 		rcu_read_unlock();
 		in_use = thread_may_use(task, map);
 		rcu_read_lock();
@@ -174,6 +180,7 @@ static bool must_stay(struct mm_struct *mm, const struct mapping *map)
 	return in_use;
 }
 
+/* Saves @image as the record @id, with any changes that the process has made to the text. */
 static void save_text(struct ksu_save *s, struct mm_struct *mm, const struct mapping *map,
 		      const struct ksu_vdso_image *image, ksu_id_t id)
 {
@@ -189,6 +196,7 @@ static void save_text(struct ksu_save *s, struct mm_struct *mm, const struct map
 	kfree(text);
 }
 
+/* Returns the id of the vdso_image record for @map. Unmodified mappings share one record. */
 static ksu_id_t save_image(struct ksu_save *s, struct mm_struct *mm, const struct mapping *map)
 {
 	const void *key = map->forwarder ?: (const void *)&vdso_image_64;
@@ -222,7 +230,7 @@ static bool is_intact(struct vm_area_struct *data, struct vm_area_struct *text)
 	       !((text->vm_flags ^ TEXT_FLAGS) & USER_FLAGS);
 }
 
-/* Moves @map on to the next vDSO. False at the end, and after a refusal. */
+/* Moves @map on to the next vDSO. Returns false if there is none, or if it is refused. */
 static bool next_mapping(struct ksu_save *s, struct mm_struct *mm, struct mapping *map)
 {
 	VMA_ITERATOR(vmi, mm, map->end);
@@ -330,7 +338,7 @@ static int map_part(struct ksu_vdso_image *image, unsigned long addr, size_t siz
 	return 0;
 }
 
-/* Leaves the image in @obj->live, where it lasts as long as the mapping. */
+/* Stores the vDSO image in @obj->live without a reference. The mappings keep it alive. */
 static int map_forwarder(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_vdso_rec *rec = ksu_rec(obj, vdso);
@@ -352,7 +360,10 @@ static int map_forwarder(struct ksu_restore *r, struct ksu_object *obj)
 	return err;
 }
 
-/* The vDSO whose place the running kernel's can take: the original, if that will do. */
+/*
+ * Returns the saved vDSO whose place the running kernel's vDSO can take, or NULL. It
+ * prefers the vDSO that the program was started with.
+ */
 static struct ksu_object *find_replaceable(struct ksu_restore *r, struct ksu_object *mm_obj)
 {
 	struct ksu_object *obj, *found = NULL;
@@ -367,7 +378,7 @@ static struct ksu_object *find_replaceable(struct ksu_restore *r, struct ksu_obj
 	return found;
 }
 
-/* With its text at @addr, or anywhere if that is 0. */
+/* Maps the running kernel's vDSO with its text at @addr, or anywhere if @addr is 0. */
 static int map_own(unsigned long addr)
 {
 	int err = map_vdso_once(&vdso_image_64, addr ? addr - ksu_vvar_size() : 0);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A copy of a vDSO that outlives its kernel.
+ * Makes, saves and restores a copy of a vDSO that can outlive its kernel.
  *
- * Its text cannot read the next kernel's data. So its data is frozen in a state
- * that sends a call in progress to the system call, and its entry points are
- * turned into jumps to the running kernel's vDSO.
+ * The old code cannot read the next kernel's data pages. So the copy has its own data,
+ * frozen in a state that makes a call in progress fall back on the system call. Its
+ * entry points are turned into jumps to the running kernel's vDSO.
  */
 
 #include <linux/elf.h>
@@ -22,9 +22,11 @@
 #define MAX_PART_SIZE	(16 * PAGE_SIZE)
 
 /*
- * The compiler leaves 14 one-byte NOPs before every function of the vDSO, and
- * starts it with two more. A thread, or a signal frame, may point at the second
- * of those. The byte that it finds there now is CLC, which does no harm.
+ * The compiler leaves 14 one-byte NOPs before every function of the vDSO, and starts
+ * the function with two more. A trampoline replaces all 16.
+ *
+ * A thread, or a signal frame, may point at the last of those NOPs. The trampoline has
+ * 0xf8 there, which on its own is a harmless CLC instruction.
  */
 struct trampoline {
 	u64 target;
@@ -38,7 +40,7 @@ struct trampoline {
 	.entry = { 0xeb, 0xf8 },			/* jmp jump */		\
 })
 
-/* The functions of the running kernel's vDSO. */
+/* The functions of the running kernel's vDSO. They are found once, at boot. */
 static struct ksu_vdso_entry own_entries[KSU_VDSO_MAX_ENTRIES] __ro_after_init;
 static unsigned int nr_own_entries __ro_after_init;
 
@@ -82,7 +84,10 @@ static int __init find_own_entries(void)
 	for (; nr_syms--; sym++) {
 		struct ksu_vdso_entry *entry = &own_entries[nr_own_entries];
 
-		/* Weak symbols are aliases. Assembly has no NOPs, and reads no data. */
+		/*
+		 * Weak symbols are only aliases. A function in assembly has no NOPs, but it
+		 * reads no data either, so it needs no trampoline.
+		 */
 		if (sym->st_info != (STB_GLOBAL << 4 | STT_FUNC) ||
 		    !is_blank(trampoline_at(vdso_image_64.data, sym->st_value)))
 			continue;
@@ -110,7 +115,7 @@ void ksu_vdso_image_put(struct ksu_vdso_image *image)
 	kref_put(&image->ref, image_release);
 }
 
-/* The data page, a page of zeroes for the rest of the data, and the text. */
+/* One allocation holds the first data page, a zero page for all other data, and the text. */
 static struct ksu_vdso_image *image_alloc(const void *text, size_t text_size, size_t data_size)
 {
 	struct ksu_vdso_image *image = kzalloc(sizeof(*image), GFP_KERNEL);
@@ -130,8 +135,9 @@ static struct ksu_vdso_image *image_alloc(const void *text, size_t text_size, si
 }
 
 /*
- * A reader in progress sees a new count and starts again. It then makes the
- * system call, or returns a coarse time from within the span of its call.
+ * Copies the live data page. A call in progress finds a new sequence count in the
+ * copy, and starts again. It then makes the system call, or returns a coarse time that
+ * lies between the start and the end of the call.
  */
 static void freeze_data(void *copy)
 {
@@ -212,7 +218,7 @@ static const char *image_validate(const struct ksu_image *image, const struct ks
 	return NULL;
 }
 
-/* The notes name the kernel's version and build, and may differ. */
+/* The ELF notes are not compared, since they name the kernel's version and build. */
 bool ksu_vdso_image_is_current(const struct ksu_object *obj)
 {
 	const struct ksu_vdso_image_rec *rec = ksu_rec(obj, vdso_image);
@@ -260,7 +266,10 @@ void ksu_vdso_image_forward(struct ksu_vdso_image *image, unsigned long addr,
 	for (unsigned int i = 0; i < image->nr_entries; i++) {
 		const struct ksu_vdso_entry *entry = &image->entries[i];
 		const struct ksu_vdso_entry *own = own_entry(entry->name);
-		/* What this kernel lacks runs the old code, and so the system call. */
+		/*
+		 * A function that this kernel lacks runs its old code, which makes the system
+		 * call.
+		 */
 		unsigned long body = addr + entry->offset + sizeof_field(struct trampoline, entry);
 
 		*trampoline_at(image->text, entry->offset) =

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Copies of a vDSO, which vdso_image.c provides and vdso.c maps. */
 #ifndef _X86_KSU_VDSO_IMAGE_H
 #define _X86_KSU_VDSO_IMAGE_H
 
@@ -17,13 +18,13 @@ struct ksu_vdso_entry {
 
 /**
  * struct ksu_vdso_image - a copy of one build of the vDSO
- * @ref: One for each mapping.
+ * @ref: Each mapping holds a reference.
  * @data: The frozen first page of its data.
  * @data_size: The size of all its data, which is zero after that page.
  * @text: Its text.
- * @text_size: The size of that.
- * @original: See the vdso record.
- * @age: Likewise.
+ * @text_size: The size of its text.
+ * @original: The program was started with this vDSO.
+ * @age: The number of updates since it was last the running kernel's own.
  * @nr_entries: How many functions it exports.
  * @entries: Those functions.
  */
@@ -39,17 +40,21 @@ struct ksu_vdso_image {
 	struct ksu_vdso_entry entries[KSU_VDSO_MAX_ENTRIES];
 };
 
-/* The running kernel's vDSO with its data frozen, or a record's. NULL if memory is short. */
+/* Returns a copy of the running kernel's vDSO with its data frozen, or NULL if out of memory. */
 struct ksu_vdso_image *ksu_vdso_image_freeze(void);
+/* Returns a copy of the vDSO in the record @obj, or NULL if out of memory. */
 struct ksu_vdso_image *ksu_vdso_image_load(const struct ksu_object *obj);
 void ksu_vdso_image_put(struct ksu_vdso_image *image);
 
-/* Emits @image as the record @id, with @text in place of its own. Changes @text. */
+/*
+ * Emits @image as the record @id, with @text in place of its own text. This overwrites
+ * the trampolines in @text with NOPs.
+ */
 void ksu_vdso_image_save(struct ksu_save *s, const struct ksu_vdso_image *image, void *text,
 			 ksu_id_t id);
-/* Whether the running kernel's vDSO can take the place of a record's. */
+/* Returns whether the running kernel's vDSO can take the place of the one in the record @obj. */
 bool ksu_vdso_image_is_current(const struct ksu_object *obj);
-/* Sends the callers of @image, at @addr, on to the running kernel's vDSO at @target. */
+/* Makes @image, whose text is mapped at @addr, jump to the running kernel's vDSO at @target. */
 void ksu_vdso_image_forward(struct ksu_vdso_image *image, unsigned long addr,
 			    unsigned long target);
 

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * PKRU is the one part of the xsave state that a kernel's series and
- * configuration decide on. Linux 6.1 enables it wherever the CPU has it, and
- * later series only along with protection keys. So it is no part of a register
- * set in the image, and is taken out of a signal frame that outlives it.
+ * Lets the xsave state move between kernels that differ in whether it includes PKRU.
+ *
+ * PKRU is the only component that depends on the kernel's series and configuration.
+ * Linux 6.1 enables it whenever the CPU has it, and later series only together with
+ * protection keys. So PKRU is left out of the register sets in the image, and thread.c
+ * carries it instead. It is also removed from a signal frame that returns in a kernel
+ * without it.
  */
 
 #include <linux/elf.h>
@@ -17,7 +20,7 @@
 
 static u32 pkru_offset __ro_after_init;
 
-/* Once, since a hypervisor traps CPUID. */
+/* The offset is read only once, because CPUID is slow under a hypervisor. */
 static int __init find_pkru(void)
 {
 	u32 size, ecx, edx;
@@ -38,7 +41,7 @@ void ksu_arch_trim_regset(unsigned int note, void *data)
 	memset(data + pkru_offset, 0, sizeof(struct pkru_state));
 }
 
-/* Otherwise sigreturn() would fault on such a frame, or silently drop its AVX state. */
+/* Without this, sigreturn() would fault on such a frame, or silently drop its AVX state. */
 bool ksu_convert_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw)
 {
 	u64 foreign = sw->xfeatures & ~current->thread.fpu.fpstate->user_xfeatures;

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* What the code that resumes system calls offers to parking and to the architecture. */
 #ifndef _KSU_KINDS_RESUME_H
 #define _KSU_KINDS_RESUME_H
 
 struct task_struct;
 
 /*
- * The current task is about to park, in get_signal(), because KSU has
- * interrupted whatever it was doing. Called again if it is interrupted again.
+ * Notes that a pause has interrupted the current task, which is about to park in
+ * get_signal(). This runs again for every further pause.
  */
 void ksu_resume_park(void);
-/* The call that keeps @task from parking, since it could not be resumed; or NULL. */
+/* Returns a description of the unresumable call that keeps @task from parking, or NULL. */
 const char *ksu_resume_blocker(const struct task_struct *task);
 
 /**
@@ -17,7 +18,8 @@ const char *ksu_resume_blocker(const struct task_struct *task);
  * @nr: Its number.
  * @args: A copy of its arguments.
  * @done: How many bytes, messages or events it has transferred so far.
- * @room: What the hook that noted the interruption passed on.
+ * @room: For a read of a terminal, how many more bytes it waits for. For a receive,
+ *	the size of its buffer for control messages.
  */
 struct ksu_call {
 	int nr;
@@ -26,10 +28,10 @@ struct ksu_call {
 	unsigned int room;
 };
 
-/* Goes on with a call. Returns how much more it transferred, or an errno. */
+/* Goes on with a call. Returns how much more the call has transferred, or an errno. */
 typedef long (*ksu_resume_t)(struct ksu_call *call);
 
-/* Makes the call with @call->args. All that a call without partial results needs. */
+/* Makes the call again with @call->args. That suffices for a call without partial results. */
 long ksu_resume_repeat(struct ksu_call *call);
 
 long ksu_resume_read(struct ksu_call *call);
@@ -50,7 +52,7 @@ long ksu_resume_recvfrom(struct ksu_call *call);
 long ksu_resume_recvmsg(struct ksu_call *call);
 long ksu_resume_recvmmsg(struct ksu_call *call);
 
-/* How the native system call @nr is resumed, or NULL if it has no hook. */
+/* Returns the function that resumes the native system call @nr, or NULL if it has no hook. */
 ksu_resume_t ksu_arch_resume_of(int nr);
 
 #endif /* _KSU_KINDS_RESUME_H */

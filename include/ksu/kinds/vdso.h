@@ -8,11 +8,11 @@
 struct mm_struct;
 struct vm_area_struct;
 
-/* Whether ksu_vdso_save() takes care of @vma. The caller holds the mmap lock. */
+/* Returns whether ksu_vdso_save() takes care of @vma. The caller must hold the mmap lock. */
 bool ksu_vdso_owns(struct vm_area_struct *vma);
-/* Emits children of the record @mm_id. Takes the mmap lock. */
+/* Saves the vDSOs of @mm as children of the record @mm_id. This takes the mmap lock. */
 void ksu_vdso_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id);
-/* For current->mm, once all its other mappings exist. Takes the mmap lock. */
+/* Maps the vDSOs into current->mm, whose other mappings must exist. This takes the mmap lock. */
 int ksu_vdso_restore(struct ksu_restore *r, struct ksu_object *mm_obj);
 
 #endif /* _KSU_KINDS_VDSO_H */

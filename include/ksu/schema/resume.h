@@ -1,28 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Interrupted system calls. */
+/* The records of interrupted system calls. */
 #if !defined(_KSU_SCHEMA_RESUME_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_RESUME_H
 
 #include <ksu/image/schema.h>
 
 /*
- * The system call in the task's registers is to go on. What it has transferred
- * so far is its result there.
+ * The task is in a system call that must be resumed. The call's number and arguments
+ * are in the task's registers, and so is the count of what it has transferred so far.
  */
 KSU_RECORD(call, 96, task)
-	/* In CLOCK_MONOTONIC. Without meaning if the call has no timeout. */
+	/* When the call times out, in CLOCK_MONOTONIC. It means nothing if there is no timeout. */
 	KSU_S64(1, deadline)
-	/* The timeout is the socket's or terminal's, not an argument of the call. */
+	/* The timeout is a setting of the socket or terminal, not an argument of the call. */
 	KSU_BOOL(2, timed)
 	/* That timeout starts over whenever the call makes progress. */
 	KSU_BOOL(3, renews)
-	/* The errno when it expires before anything has been transferred. */
+	/* The errno to return if that timeout expires before anything has been transferred. */
 	KSU_ENUM(4, timeout_errno, 255)
-	/* The bytes that a terminal waits for, or the room for control messages. */
+	/* How many more bytes a terminal waits for, or the size of a receive's control buffer. */
 	KSU_ENUM(5, room, 65535)
 KSU_END
 
-/* What restart_syscall() would do. A task has at most one of these three. */
+/*
+ * The next three records hold a task's restart block, which tells restart_syscall()
+ * what to do. A task has at most one of them.
+ */
 KSU_RECORD(restart_sleep, 97, task)
 	KSU_S32(1, clock)
 	KSU_S64(2, deadline)

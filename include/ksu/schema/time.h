@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Timers and the vDSO. */
+/* The records of timers and of the vDSO. */
 #if !defined(_KSU_SCHEMA_TIME_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TIME_H
 
@@ -7,9 +7,9 @@
 #include <ksu/image/schema.h>
 
 /*
- * One build of the vDSO. @data_size bytes lie before the @text. They start with
- * @data, which is frozen so that the text falls back on system calls, and are
- * zero after it.
+ * One build of the vDSO. @data_size bytes of data are mapped before the @text. @data
+ * is their first page, and the rest is zero. @data is frozen in a state that makes the
+ * code fall back on system calls.
  */
 KSU_RECORD(vdso_image, 64, none)
 	KSU_BLOB(1, text)
@@ -17,15 +17,16 @@ KSU_RECORD(vdso_image, 64, none)
 	KSU_U32(3, data_size)
 KSU_END
 
-/* A function that it exports, at @offset in the text. */
+/* A function that the vDSO exports, at @offset in its text. */
 KSU_RECORD(vdso_entry, 65, vdso_image)
 	KSU_STRING(1, name, 47)
 	KSU_U32(2, offset)
 KSU_END
 
 /*
- * A vDSO with its text at @addr. The @original is the one that the program was
- * started with. @age counts the updates since it was the kernel's own.
+ * A vDSO that is mapped with its text at @addr. @original is true for the vDSO that
+ * the program was started with. @age counts the updates since this vDSO was last the
+ * running kernel's own.
  */
 KSU_RECORD(vdso, 66, mm)
 	KSU_REF(1, image, vdso_image)
@@ -35,9 +36,10 @@ KSU_RECORD(vdso, 66, mm)
 KSU_END
 
 /*
- * Times are in nanoseconds, and deadlines are readings of the timer's clock. A
- * periodic timer that has expired is not armed: it keeps its last deadline, and
- * goes on from there when the program takes notice.
+ * In the records below, times are in nanoseconds, and a deadline is a value of the
+ * timer's clock. A periodic timer that has expired does not count as armed. It keeps
+ * its last deadline, and goes on from there when the program receives the signal or
+ * reads the timer.
  */
 
 /* The three timers of setitimer(), and the id that timer_create() tries next. */
@@ -53,9 +55,9 @@ KSU_RECORD(itimers, 67, process)
 KSU_END
 
 /*
- * The signal that a timer has queued, behind @position others of its number.
- * If it @rearms, the timer goes on when it is delivered. These records come in
- * the order of their queue.
+ * The signal that a timer has queued. @position signals with the same number are ahead
+ * of it in the queue. If @rearms is true, delivering the signal arms the timer again.
+ * The records of one queue come in the order of that queue.
  */
 KSU_RECORD(timer_signal, 68, posix_timer)
 	KSU_U32(1, position)
@@ -64,10 +66,11 @@ KSU_RECORD(timer_signal, 68, posix_timer)
 KSU_END
 
 /*
- * @thread is the one that SIGEV_THREAD_ID names, and @cpu_clock_of the task whose
- * time a CPU clock counts; either is 0 if it is gone. A @relative timer of
- * CLOCK_REALTIME has its deadline in CLOCK_MONOTONIC. @missed counts the expiries
- * that no signal has reported yet, and @overrun is timer_getoverrun()'s.
+ * A timer of timer_create(). @thread is the thread that SIGEV_THREAD_ID names, and
+ * @cpu_clock_of is the task whose time a CPU clock counts. Either is 0 if that task is
+ * gone. A @relative timer of CLOCK_REALTIME has its deadline in CLOCK_MONOTONIC.
+ * @missed counts the expiries that no signal has reported yet, and @overrun is what
+ * timer_getoverrun() returns.
  */
 KSU_RECORD(posix_timer, 69, process)
 	KSU_ENUM(1, id, S32_MAX)
@@ -87,8 +90,9 @@ KSU_RECORD(posix_timer, 69, process)
 KSU_END
 
 /*
- * @flags are timerfd_settime()'s. @real_offset is how far CLOCK_REALTIME was
- * ahead of CLOCK_MONOTONIC, for a timer that is to be cancelled if that changes.
+ * A timerfd. @flags are those of timerfd_settime(). @real_offset is how far
+ * CLOCK_REALTIME was ahead of CLOCK_MONOTONIC. A timer with @cancel_on_set is
+ * cancelled if that offset changes.
  */
 KSU_RECORD(timerfd, 70, none)
 	KSU_S32(1, clock)

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Compiled as part of the decompressor's kaslr.c.
+ * Tells the decompressor whether this boot is an update. This tail needs no static
+ * part of its host. It is a tail so that it is built into the decompressor, with the
+ * headers that kaslr.c has set up, and only if KASLR is configured.
  *
- * In an update, the only memory known to be free is where the old kernel has
- * put this one, so it is unpacked there. Its virtual address stays random.
+ * In an update, the only memory that is known to be free is where the old kernel has
+ * loaded this one. So the kernel is unpacked there, and only its virtual address is
+ * random.
  */
 
 #include <ksu/image/format.h>

@@ -3,12 +3,19 @@
 #ifndef _ASM_X86_KSU_H
 #define _ASM_X86_KSU_H
 
-/* A setup_data type, far from upstream's. Its data is a struct ksu_handover. */
+/* KSU's setup_data type, far from upstream's numbers. The data is a struct ksu_handover. */
 #define SETUP_KSU		0x4b5355
 
-/* A chunk of kernel_info: this, its size, the oldest format, the newest, and the manifest. */
+/*
+ * KSU adds two chunks to kernel_info. The first consists of this magic, the size of
+ * the chunk, the oldest and newest image formats that the kernel reads, and the
+ * manifest.
+ */
 #define KSU_KERNEL_INFO_MAGIC	"KSU!"
-/* Another: this, its size, and the kernel's ELF notes. ksu-update finds the build id there. */
+/*
+ * The second consists of this magic, the size of the chunk, and the kernel's ELF
+ * notes. ksu-update finds the build id there.
+ */
 #define KSU_NOTES_MAGIC		"KSUN"
 
 #ifdef __ASSEMBLY__
@@ -45,10 +52,14 @@ void ksu_add_setup_data(const struct kimage *image, struct boot_params *params,
 			unsigned long params_addr, size_t params_size);
 void ksu_parse_setup_data(void);
 void ksu_reserve_region(void);
-/* In the decompressor. */
+/* This function exists only in the decompressor. */
 bool ksu_boot_is_update(void);
 
-/* True if the previous kernel wrote the xsave state at @buf, and it now suits this one. */
+/*
+ * If the signal frame at @buf has a PKRU component that this kernel does not enable,
+ * removes the component and returns true. Only a previous kernel can have written such
+ * a frame.
+ */
 bool ksu_convert_sigframe(void __user *buf, const struct _fpx_sw_bytes *sw);
 
 #else /* CONFIG_KSU */

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Going on with a system call that a pause has interrupted.
+ * Resumes a system call that a pause has interrupted, in this kernel or the next.
  *
- * To a system call, a pause is a pending signal. The call ends as it would for
- * any other, with EINTR or a short count, and that result stays in the task's
- * registers. A hook at the place where it gave up notes that it is unfinished.
+ * To a system call, a pause looks like a pending signal. The call ends as it would for
+ * any signal, with EINTR or a short count, and that result stays in the task's
+ * registers. A hook at the place where the call gave up leaves a note in
+ * &ksu_resume_state.flags, which says that the call is unfinished.
  *
- * If a handler runs, the result is right and the note is dropped. If none does
- * and the task has parked, the call goes on from the signal code, and its
- * result is amended. The task does not see user mode in between, so no handler
- * can come between the two halves, and no seccomp filter meets a
+ * If a signal handler then runs, the result is correct and the note is dropped. If no
+ * handler runs and the task has parked, the signal code makes the rest of the call,
+ * and updates the result. The task does not return to user mode in between. So no
+ * handler can run between the two parts, and no seccomp filter sees a
  * restart_syscall() that the program never made.
  */
 #include <linux/audit.h>
@@ -28,15 +29,20 @@
 
 #include "call.h"
 
+/* A call is resumed only if both of these bits are set. */
 #define KSU_RESUME_DUE (KSU_RESUME_UNFINISHED | KSU_RESUME_PAUSED)
 
-/* Ends a resumed wait whose own timeout has started over. */
+/*
+ * A socket or terminal starts its timeout afresh for a resumed call. This timer
+ * interrupts the call at the deadline that it had before the pause.
+ */
 struct deadline_timer {
 	struct hrtimer timer;
 	struct task_struct *task;
 	bool expired;
 };
 
+/* Returns the number of the current task's native system call, or -1 if it is in none. */
 static int native_syscall_nr(void)
 {
 	if (current->flags & (PF_KTHREAD | PF_IO_WORKER) || in_compat_syscall())
@@ -50,15 +56,18 @@ ksu_resume_t ksu_resume_of_current(void)
 }
 
 /*
- * The pending signal takes the task through ksu_resume() or ksu_resume_cancel()
- * before it returns to user mode, so a note never outlasts its call.
+ * The pending signal takes the task through ksu_resume() or ksu_resume_cancel() before
+ * it returns to user mode. Both clear the note, so it never outlasts its call.
  */
 void ksu_resume_add_note(unsigned long flags)
 {
 	if (!ksu_resume_of_current())
 		return;
 
-	/* Those that are not kept are frozen instead, and live on if the update is aborted. */
+	/*
+	 * A task that is not kept is frozen instead of parked. Its call must go on too
+	 * if the update is rolled back.
+	 */
 	if (freezing(current) && mutex_is_locked(&ksu_lock))
 		flags |= KSU_RESUME_PAUSED;
 	current->ksu.resume.flags |= flags | KSU_RESUME_UNFINISHED;
@@ -66,7 +75,7 @@ void ksu_resume_add_note(unsigned long flags)
 
 void ksu_resume_add_timed_note(unsigned long flags, long left)
 {
-	/* The current tick is partly over, and a timeout is never early. */
+	/* Add one tick, as the current one is partly over and a timeout must not be early. */
 	u64 ticks = clamp_t(s64, left, -1, KTIME_MAX / TICK_NSEC - 1) + 1;
 
 	current->ksu.resume.deadline = ktime_add_safe(ktime_get(), ticks * TICK_NSEC);
@@ -86,7 +95,7 @@ void __ksu_resume_note(void)
 	ksu_resume_add_note(0);
 }
 
-/* TIF_NOTIFY_SIGNAL is how the alarm below ends a wait. */
+/* A struct deadline_timer interrupts a call with TIF_NOTIFY_SIGNAL, so that counts too. */
 bool ksu_resume_expected(void)
 {
 	unsigned long flags = current->ksu.resume.flags;
@@ -114,8 +123,9 @@ void ksu_resume_park(void)
 		return;
 
 	/*
-	 * The kernel would restart these by way of user mode, where a signal that
-	 * should have interrupted them could slip in unnoticed.
+	 * A call with one of these results is resumed even if it has no hook. The
+	 * kernel would restart it by way of user mode, where a signal that should
+	 * have interrupted the call could be handled unnoticed.
 	 */
 	error = syscall_get_error(current, current_pt_regs());
 	if (error == -ERESTARTSYS || error == -ERESTARTNOHAND || error == -ERESTART_RESTARTBLOCK)
@@ -133,7 +143,10 @@ static enum hrtimer_restart deadline_expired(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* A call that is overdue already still takes what it can have without waiting. */
+/*
+ * Resumes @call, and interrupts it at @deadline. If the deadline has already passed,
+ * the call still transfers what it can without waiting.
+ */
 static long run_until(ksu_resume_t resume, struct ksu_call *call, ktime_t deadline, bool *expired)
 {
 	struct deadline_timer alarm = { .task = current };
@@ -150,7 +163,7 @@ static long run_until(ksu_resume_t resume, struct ksu_call *call, ktime_t deadli
 	return ret;
 }
 
-/* Goes on with a wait that a socket or terminal times. */
+/* Resumes a call whose timeout is a setting of its socket or terminal. */
 static long run_timed(ksu_resume_t resume, struct ksu_call *call,
 		      const struct ksu_resume_state *old)
 {
@@ -162,15 +175,21 @@ static long run_timed(ksu_resume_t resume, struct ksu_call *call,
 	if (!ksu_is_interruption(ret) && !(state->flags & KSU_RESUME_UNFINISHED))
 		return ret;
 
+	/*
+	 * Progress has renewed the timeout. If the old deadline has interrupted the
+	 * call nevertheless, treat that as a pause, so that the call is resumed again.
+	 */
 	if (ret > 0 && old->flags & KSU_RESUME_RENEWS) {
 		if (expired)
 			state->flags |= KSU_RESUME_PAUSED;
 		return ret;
 	}
+	/* Something else has interrupted the call, so its deadline stays as it was. */
 	if (!expired) {
 		state->deadline = old->deadline;
 		return ret;
 	}
+	/* The call has timed out. */
 	state->flags = 0;
 	return ret > 0 ? ret : -(long)FIELD_GET(KSU_RESUME_ERRNO, old->flags);
 }
@@ -188,11 +207,17 @@ static long run_call(ksu_resume_t resume, struct ksu_call *call, const struct ks
 		state->flags &= ~KSU_RESUME_KEEP_DEADLINE;
 	}
 
-	/* A splice that was cut short between two pages meets its timeout only now. */
+	/*
+	 * A splice that was cut short between two pages was not waiting then, so the
+	 * old note has no timeout. If the new note has one, keep the new note.
+	 */
 	if (state->flags & ~old->flags & KSU_RESUME_TIMED)
 		return ret;
 
-	/* It got nowhere, perhaps not even as far as its hook: the old note holds. */
+	/*
+	 * The call was interrupted again without any progress, perhaps even before it
+	 * reached its hook. Put the old note back.
+	 */
 	if (ksu_is_interruption(ret) && signal_pending(current))
 		state->flags = (old->flags & ~KSU_RESUME_PAUSED) |
 			       (state->flags & (KSU_RESUME_PAUSED | KSU_RESUME_UNRESUMABLE));
@@ -209,10 +234,10 @@ static void resume_call(struct pt_regs *regs, const struct ksu_resume_state *old
 	};
 	long ret;
 
-	/* The call sets its own mask again. */
+	/* A call such as ppoll() installs its temporary signal mask again. */
 	restore_saved_sigmask();
 
-	/* A tracer may have changed the registers since the filters saw them. */
+	/* A tracer may have changed the registers since the seccomp filters checked them. */
 	if (!ksu_seccomp_allows()) {
 		if (call.done)
 			syscall_set_return_value(current, regs, 0, call.done);
@@ -226,7 +251,7 @@ static void resume_call(struct pt_regs *regs, const struct ksu_resume_state *old
 	audit_syscall_exit(regs);
 }
 
-/* If the call is interrupted again, the task comes through the signal code again. */
+/* If the resumed call is interrupted again, the task passes through here again. */
 bool __ksu_resume(void)
 {
 	struct ksu_resume_state old = current->ksu.resume;
@@ -245,7 +270,11 @@ bool __ksu_resume(void)
 	return true;
 }
 
-/* An EINTR from these that carries no note is the work of a real signal. */
+/*
+ * Returns whether the call @nr has a hook wherever it gives up. If such a call has
+ * returned EINTR without a note, the cause was a real signal and not the pause.
+ * ioctl() and fallocate() have hooks only in some drivers and file systems.
+ */
 static bool always_leaves_note(int nr)
 {
 	return ksu_arch_resume_of(nr) == ksu_resume_repeat && nr != __NR_ioctl &&

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The restart block: how a sleep, a timed futex wait or poll() goes on.
+ * Saves and restores a task's restart block, by which a sleep, a timed futex wait or
+ * poll() goes on after an interruption.
  *
- * It is saved even if the task is in no such call, because a task that has been
+ * The block is saved even if the task is in no such call, because a task that has been
  * stopped and continued may be about to call restart_syscall().
  */
 #include <linux/alarmtimer.h>
@@ -26,6 +27,7 @@ static bool restart_is_due(struct task_struct *task)
 	       syscall_get_error(task, regs) == -ERESTART_RESTARTBLOCK;
 }
 
+/* The id of a CPU clock may contain a pid, which must mean the same task after the update. */
 static void check_cpu_clock(struct ksu_save *s, struct task_struct *task, clockid_t clock)
 {
 	struct task_struct *owner;
@@ -129,7 +131,11 @@ static int restart_install(struct ksu_restore *r, struct ksu_object *obj,
 	return 0;
 }
 
-/* Returns false if nothing sleeps on @clock. A CPU clock is checked when it is used. */
+/*
+ * Sets up @restart for a sleep on @clock. Returns false if no task can sleep on that
+ * clock. The id of a CPU clock is negative, and the kernel checks it when the sleep
+ * restarts.
+ */
 static bool sleep_set_clock(struct restart_block *restart, clockid_t clock)
 {
 	switch (clock) {

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Interrupted socket calls. The hooks are above the protocols, in net/socket.c,
- * so they tell from a result whether a pending signal can have caused it.
+ * Notes and finishes the socket calls that a pause has cut short.
+ *
+ * The hooks are in net/socket.c, above the protocols. They do not see why a protocol
+ * has returned, so they work out from its result whether a pending signal can have
+ * been the cause.
  */
 #include <linux/file.h>
 #include <linux/net.h>
@@ -20,6 +23,10 @@ static bool is_splicing(void)
 	return resume == ksu_resume_sendfile || resume == ksu_resume_splice;
 }
 
+/*
+ * Notes a socket operation that began at @since and has the timeout @timeo, both in
+ * jiffies. The call is to return @timeout_errno if the timeout expires.
+ */
 static void add_socket_note(unsigned long flags, int timeout_errno, long timeo, unsigned long since)
 {
 	ksu_resume_t resume = ksu_resume_of_current();
@@ -29,7 +36,7 @@ static void add_socket_note(unsigned long flags, int timeout_errno, long timeo, 
 		return;
 	}
 
-	/* Each message of a batch, and each page of a splice, has the whole timeout. */
+	/* The timeout starts over for each message of a batch and each page of a splice. */
 	if (resume == ksu_resume_sendmmsg || resume == ksu_resume_recvmmsg || is_splicing())
 		flags |= KSU_RESUME_RENEWS;
 	ksu_resume_add_timed_note(flags | FIELD_PREP(KSU_RESUME_ERRNO, timeout_errno),
@@ -55,13 +62,19 @@ void __ksu_resume_note_connect(struct socket *sock, unsigned long since, int ret
 				sock_sndtimeo(sock->sk, false), since);
 }
 
-/* File systems and block drivers use sockets too, in the course of a task's read() or write(). */
+/*
+ * Returns whether the program itself has asked for this transfer. File systems and
+ * block drivers use sockets too, in the course of a task's read() or write().
+ */
 static bool is_user_message(struct socket *sock, struct msghdr *msg)
 {
 	return sock->file && (user_backed_iter(&msg->msg_iter) || is_splicing());
 }
 
-/* A splice notes for itself whether it is done. */
+/*
+ * Returns whether a blocking transfer on a stream has moved some, but not all, of the
+ * @wanted bytes. A splice is left to the hooks in fs/splice.c.
+ */
 static bool is_partial(struct socket *sock, int flags, long ret, size_t wanted)
 {
 	return sock->type == SOCK_STREAM && !(flags & MSG_DONTWAIT) && ret > 0 && ret < wanted &&
@@ -80,7 +93,7 @@ void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned lo
 
 	if (msg->msg_flags & MSG_ZEROCOPY && sock_flag(sock->sk, SOCK_ZEROCOPY))
 		ksu_resume_note_unresumable(KSU_UNRESUMABLE_SEND_REPORT);
-	/* A Unix stream gives each buffer the whole timeout. */
+	/* On a Unix stream, the timeout starts over for each buffer. */
 	if (sock->sk->sk_family == AF_UNIX)
 		add_socket_note(KSU_RESUME_RENEWS, EAGAIN, timeo, jiffies);
 	else
@@ -88,8 +101,9 @@ void __ksu_resume_note_send(struct socket *sock, struct msghdr *msg, unsigned lo
 }
 
 /*
- * A stream also stops short at urgent data and, if it is a Unix one, after
- * descriptors or between two senders. It delivers no control message when it
+ * Returns whether a receive has stopped short for another reason than a signal. A
+ * stream stops at urgent data. A Unix stream also stops after descriptors and between
+ * two senders. It then has a control message to deliver, which it never has when it
  * stops for a signal.
  */
 static bool recv_met_boundary(struct socket *sock, struct msghdr *msg, size_t control_len)
@@ -132,8 +146,9 @@ void __ksu_resume_note_recv(struct socket *sock, struct msghdr *msg, int flags, 
 }
 
 /*
- * Having transferred something, TCP would have left the connection's error for
- * the next call. The rest of the transfer looked like that call, and took it.
+ * A TCP call that has transferred some data returns the count, and leaves an error of
+ * the connection for the next call. To TCP, the resumed part looked like that next
+ * call, so it has consumed the error. This puts the error back, and returns @ret.
  */
 static long put_back_error(struct socket *sock, long ret)
 {
@@ -152,7 +167,7 @@ static int add_file_flags(struct socket *sock, int flags)
 	return sock->file->f_flags & O_NONBLOCK ? flags | MSG_DONTWAIT : flags;
 }
 
-/* A send that has made progress raises no SIGPIPE. */
+/* Sends what follows the first @done bytes. A send that has made progress raises no SIGPIPE. */
 static long send_rest(struct socket *sock, struct msghdr *msg, int flags, size_t done)
 {
 	if (done >= msg_data_left(msg))
@@ -173,6 +188,7 @@ static long recv_rest(struct socket *sock, struct msghdr *msg, int flags, size_t
 
 	if (done >= wanted)
 		return 0;
+	/* Without SO_PEEK_OFF, a peek starts at the first byte again. */
 	if (flags & MSG_PEEK && READ_ONCE(sock->sk->sk_peek_off) < 0)
 		skip = 0;
 
@@ -231,7 +247,10 @@ long ksu_resume_recvfrom(struct ksu_call *call)
 	return resume_buffer(call, ITER_DEST);
 }
 
-/* The first part has dealt with the address. @iov is as for import_iovec(). */
+/*
+ * Fills in @msg from @umsg, without the address, which the first part of the call has
+ * dealt with. @iov is as for import_iovec().
+ */
 static int import_msghdr(struct msghdr *msg, int direction, struct user_msghdr __user *umsg,
 			 struct iovec **iov)
 {
@@ -250,8 +269,10 @@ static int import_msghdr(struct msghdr *msg, int direction, struct user_msghdr _
 }
 
 /*
- * Descriptors went with the first byte, but other control messages apply to all.
- * Returns the copy of them that @msg now has.
+ * Replaces the control messages of @msg with a kernel copy, for the rest of a send.
+ * Descriptors were sent with the first byte and must not be sent again, but other
+ * control messages apply to all the data. Returns the copy for the caller to free, or
+ * NULL, or an ERR_PTR().
  */
 static void *import_control(struct msghdr *msg)
 {
@@ -266,14 +287,14 @@ static void *import_control(struct msghdr *msg)
 	msg->msg_control = control;
 	msg->msg_control_is_user = false;
 
-	/* Every protocol passes over a level that is not its own. */
+	/* Every protocol skips a control message of an unknown level. */
 	for (cmsg = CMSG_FIRSTHDR(msg); cmsg && CMSG_OK(msg, cmsg); cmsg = CMSG_NXTHDR(msg, cmsg))
 		if (cmsg->cmsg_level == SOL_SOCKET && cmsg->cmsg_type == SCM_RIGHTS)
 			cmsg->cmsg_level = -1;
 	return control;
 }
 
-/* Sets @whole if nothing of the message is left. */
+/* Sends the rest of a message, and sets @whole if all of the message has then been sent. */
 static long sendmsg_rest(int fd, struct user_msghdr __user *umsg, int flags, size_t done,
 			 bool *whole)
 {
@@ -310,7 +331,7 @@ long ksu_resume_sendmsg(struct ksu_call *call)
 			    call->done, &whole);
 }
 
-/* The first part has overwritten msg_controllen, so that comes from the note. */
+/* The first part of the call has overwritten msg_controllen, so @call->room stands in for it. */
 long ksu_resume_recvmsg(struct ksu_call *call)
 {
 	struct user_msghdr __user *umsg = (void __user *)call->args[1];
@@ -357,7 +378,7 @@ long ksu_resume_sendmmsg(struct ksu_call *call)
 	if (!call->done)
 		return ksu_resume_repeat(call);
 
-	/* On a stream, the last message that was counted may have gone only in part. */
+	/* On a stream, the last message that was counted may have been sent only in part. */
 	if (get_user(sent, &last->msg_len))
 		return -EFAULT;
 	ret = sendmsg_rest(call->args[0], &last->msg_hdr, call->args[3], sent, &whole);

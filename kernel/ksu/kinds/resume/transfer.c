@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The rest of a transfer that a pause has cut short, other than by the socket
- * calls.
- */
+/* Finishes the transfers that a pause has cut short, except those of the socket calls. */
 #include <linux/aio_abi.h>
 #include <linux/file.h>
 #include <linux/fs.h>
@@ -13,7 +10,7 @@
 
 #include "call.h"
 
-/* A terminal's timer runs between bytes, and its expiry is a read of none. */
+/* VTIME starts over with each byte. When it expires, the read returns 0 and not an errno. */
 void __ksu_resume_note_tty_read(size_t wanted, long timeout)
 {
 	if (timeout == MAX_SCHEDULE_TIMEOUT)
@@ -23,9 +20,9 @@ void __ksu_resume_note_tty_read(size_t wanted, long timeout)
 }
 
 /*
- * Only pipes, sockets and character devices give up for a signal that is not
- * fatal, and none of those that note it has a position. Anything else means
- * that another thread has reused the descriptor.
+ * Only pipes, sockets and character devices give up for a signal that is not fatal,
+ * and none of those that have a hook uses the file position. If @file is of another
+ * type, another thread has reused the descriptor.
  */
 static long resume_file_io(struct ksu_call *call, struct file *file, struct iov_iter *iter)
 {
@@ -119,7 +116,7 @@ static long repeat_for_rest(struct ksu_call *call, unsigned int index)
 	return ksu_resume_repeat(call);
 }
 
-/* These three have advanced their offsets themselves. */
+/* sendfile(), copy_file_range() and splice() have already advanced their offsets. */
 long ksu_resume_sendfile(struct ksu_call *call)
 {
 	return repeat_for_rest(call, 3);
@@ -132,7 +129,7 @@ long ksu_resume_copy_file_range(struct ksu_call *call)
 
 long ksu_resume_splice(struct ksu_call *call)
 {
-	/* Once it has moved something, splice() does not wait for the pipe. */
+	/* Once splice() has moved some data, it does not wait for the pipe any more. */
 	if (call->done)
 		call->args[5] |= SPLICE_F_NONBLOCK;
 	return repeat_for_rest(call, 4);
@@ -152,7 +149,7 @@ long ksu_resume_io_getevents(struct ksu_call *call)
 	return ksu_resume_repeat(call);
 }
 
-/* It waits only once it has submitted all that it was asked to. */
+/* io_uring_enter() waits only after it has submitted everything, so submit nothing again. */
 long ksu_resume_io_uring_enter(struct ksu_call *call)
 {
 	call->args[1] = 0;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The few waits that could not be resumed, and so are not given up.
+ * Puts off a pause for the few waits that could not be resumed.
  *
- * Such a wait takes the request to park off the task and goes on. Task work
- * puts it back when the call has ended. If that is not soon, the task blocks the
- * update, and has noticed nothing.
+ * Such a wait clears the task's request to park, and goes on waiting. Task work sets
+ * the request again when the system call has ended. If the call does not end soon, the
+ * task blocks the update, and the program notices nothing.
  */
 #include <linux/ksu.h>
 #include <linux/slab.h>
@@ -15,11 +15,11 @@
 const char *ksu_unresumable_name(enum ksu_unresumable why)
 {
 	static const char *const names[] = {
-		[KSU_UNRESUMABLE_LINGER]	= "a close() that lingers",
-		[KSU_UNRESUMABLE_BREAK]	= "a break on a serial line",
-		[KSU_UNRESUMABLE_SEND_REPORT]	= "a partial send with MSG_ZEROCOPY or timestamps",
-		[KSU_UNRESUMABLE_RECV_CREDS]	= "a partial receive with SO_PASSCRED or SO_PASSPIDFD",
-		[KSU_UNRESUMABLE_RECV_BATCH]	= "a partial message of recvmmsg() on a stream",
+		[KSU_UNRESUMABLE_LINGER] = "a close() that lingers",
+		[KSU_UNRESUMABLE_BREAK] = "a break on a serial line",
+		[KSU_UNRESUMABLE_SEND_REPORT] = "a partial send with MSG_ZEROCOPY or timestamps",
+		[KSU_UNRESUMABLE_RECV_CREDS] = "a partial receive with SO_PASSCRED or SO_PASSPIDFD",
+		[KSU_UNRESUMABLE_RECV_BATCH] = "a recvmmsg() in the middle of a stream's message",
 	};
 
 	return names[why];
@@ -52,7 +52,11 @@ static void set_park_request(bool set)
 	spin_unlock_irq(&sighand->siglock);
 }
 
-/* Even if the pause is over: it may have cut short the call that dropped a lingering socket. */
+/*
+ * Sets the request again even if the pause is over by now. The pause may have cut
+ * short the system call that dropped the last reference to a lingering socket, and
+ * that call is resumed only if the task passes through ksu_park().
+ */
 static void renew_park_request(struct callback_head *work)
 {
 	kfree(work);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The clocks run on through an update, for the whole machine.
+ * Keeps the clocks of the whole machine running through an update.
  *
- * The old kernel reads them together with a counter that the jump does not
- * disturb. The new one starts them from that reading plus the time since.
+ * The old kernel reads the clocks together with a counter that the jump does not
+ * disturb. The new kernel starts them from that reading, plus the time that the
+ * counter shows to have passed. If there is no such counter, it uses the RTC.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -19,19 +20,25 @@
 #include <ksu/kinds/clock.h>
 
 /*
- * Early in boot the clocks count ticks, which may come too fast. They can only
- * be corrected forward, so they start this far behind.
+ * Early in boot the clocks count timer ticks, which may come too fast. The clocks can
+ * only be corrected forward, so they start this far behind.
  */
 #define START_LAG_NS	(100 * NSEC_PER_MSEC)
 #define SECS_PER_DAY	86400
 
 static_assert(sizeof(struct ksu_clock_sample) == 128);
 
+/*
+ * These variables are static because the clocks are restored from setup_arch() on,
+ * long before a restore has slots. Only the boot code writes them, one step after
+ * another, so they need no lock.
+ */
 static struct ksu_clock_sample saved __initdata;
 static bool use_counter __initdata;
-/* Without the counter: the time since the sample, less local_clock(). */
+/* Without the counter, the time since the sample is this value plus local_clock(). */
 static s64 rtc_gap __initdata;
 
+/* These are read for as long as this kernel runs, and do not change after boot. */
 static bool carried __ro_after_init;
 static u64 boot_ns __ro_after_init;
 static long times_offset __ro_after_init;
@@ -59,7 +66,10 @@ static s64 read_rtc(void)
 	return timespec64_valid_settod(&ts) ? timespec64_to_ns(&ts) : 0;
 }
 
-/* What times() makes of @monotonic. The tick may be late, and the coarse clock with it. */
+/*
+ * Returns what times() would return when CLOCK_MONOTONIC is @monotonic. The tick may
+ * be late, so this counts from the coarse clock, which is late by the same amount.
+ */
 static long times_at(s64 monotonic)
 {
 	long at_tick = jiffies_64_to_clock_t(get_jiffies_64()) + times_offset;
@@ -76,7 +86,7 @@ static void ntp_save(struct ksu_ntp_sample *ntp)
 	int state = do_adjtimex(&txc);
 
 	do_adjtimex(&slew);
-	/* The leap second has happened, and must not be announced again. */
+	/* A leap second that has already happened must not be announced again. */
 	if (state == TIME_OOP || state == TIME_WAIT)
 		txc.status &= ~(STA_INS | STA_DEL);
 
@@ -105,7 +115,7 @@ void ksu_clock_save(struct ksu_clock_sample *sample)
 	};
 	ntp_save(&sample->ntp);
 
-	/* The counter comes first: a delay here must not set the clocks back. */
+	/* Read the counter first, so that a delay here cannot set the clocks back. */
 	ksu_arch_clock_save(sample);
 	sample->monotonic = cpu_to_le64(ktime_get_ns());
 	sample->raw = cpu_to_le64(ktime_get_raw_ns());
@@ -137,7 +147,7 @@ void __init ksu_clock_restore(const struct ksu_clock_sample *sample)
 	ksu_arch_clock_restore(&saved);
 }
 
-/* The time since the sample, as CLOCK_MONOTONIC_RAW counts it. */
+/* Returns the time since the sample was taken, as CLOCK_MONOTONIC_RAW counts it. */
 static s64 __init raw_pause(void)
 {
 	u64 ns = rtc_gap + local_clock();
@@ -145,11 +155,11 @@ static s64 __init raw_pause(void)
 	if (use_counter)
 		ns = mul_u64_u32_div(ksu_arch_clock_counter() - le64_to_cpu(saved.counter),
 				     NSEC_PER_MSEC, le32_to_cpu(saved.counter_khz));
-	/* A valid sample leaves room for this much. */
+	/* sample_is_valid() ensures that adding this much to a clock cannot overflow it. */
 	return min_t(u64, ns, TIME_UPTIME_SEC_MAX / 2 * NSEC_PER_SEC);
 }
 
-/* What the other clocks make of @raw nanoseconds, at the rate that NTP gave them. */
+/* Converts @raw nanoseconds to the time of the other clocks, whose rate NTP has adjusted. */
 static s64 __init disciplined(s64 raw)
 {
 	s64 ppm = (s64)le32_to_cpu(saved.ntp.tick) * USER_HZ;
@@ -181,7 +191,7 @@ void __init ksu_clock_start(void)
 	advance(max_t(s64, pause - START_LAG_NS, 0));
 }
 
-/* Makes up for the ticks that were lost before there was a proper clock source. */
+/* Makes up for START_LAG_NS, and for the ticks missed before there was a proper clock source. */
 static int __init catch_up(void)
 {
 	if (carried)
@@ -198,7 +208,10 @@ static void __init adjust(struct __kernel_timex *txc)
 		pr_err("the saved NTP state is invalid (modes %#x)\n", modes);
 }
 
-/* A leap second in the pause has been missed. Leave it to the time daemon. */
+/*
+ * Returns the NTP status to restore. If a leap second fell into the pause, it has been
+ * missed. The clock is then marked as unsynchronized, for the time daemon to correct.
+ */
 static u32 __init ntp_status(void)
 {
 	s64 then = le64_to_cpu(saved.monotonic) + le64_to_cpu(saved.real_offset);
@@ -235,7 +248,7 @@ static void __init ntp_restore(const struct ksu_ntp_sample *ntp)
 	});
 }
 
-/* Every change of clock source clears the NTP state. The last is over by now. */
+/* Every change of clock source clears the NTP state, so it is restored after the last change. */
 static int __init finish_restore(void)
 {
 	if (!carried)

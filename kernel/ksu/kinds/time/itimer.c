@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The timers of setitimer() and alarm(). */
+/* Saves and restores the timers of setitimer() and alarm(). */
 
 #include <linux/hrtimer.h>
 #include <linux/posix-timers.h>
@@ -45,7 +45,7 @@ static const char *itimers_validate(const struct ksu_image *image, const struct 
 	     rec->virtual_interval | rec->prof_deadline | rec->prof_interval) < 0)
 		return "negative time";
 	if (ksu_next_of_type(obj->sibling, KSU_TYPE_itimers))
-		return "a process has two of them";
+		return "a process has two sets of interval timers";
 	return NULL;
 }
 
@@ -79,7 +79,7 @@ static void itimers_arm(struct ksu_object *obj)
 	sighand = lock_task_sighand(task, &flags);
 	if (!sighand)
 		return;
-	/* If it has been killed, its exit may be past cancelling the timers. */
+	/* If the process has been killed, it may already have cancelled its timers on exit. */
 	if (!(sig->flags & SIGNAL_GROUP_EXIT)) {
 		sig->next_posix_timer_id = rec->next_id;
 		sig->it_real_incr = rec->real_interval;
@@ -92,7 +92,10 @@ static void itimers_arm(struct ksu_object *obj)
 	spin_unlock_irqrestore(&sighand->siglock, flags);
 }
 
-/* Not before the old signals are in their queues, where a new one may merge with them. */
+/*
+ * The timers start only once the restored signals are queued, so that a new signal can
+ * merge with one that was pending.
+ */
 static void itimers_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;

@@ -16,7 +16,10 @@
 
 #include "../../../time/posix-timers.h"
 
-/* A timer between the walk, which finds what it refers to, and the seal. */
+/*
+ * A timer and the ids that its record refers to. The save finds the ids while it may
+ * still sleep, and the seal reads the timer and emits the record.
+ */
 struct found_timer {
 	struct k_itimer *timer;
 	ksu_id_t process, thread, cpu_clock_of;
@@ -36,7 +39,10 @@ static ktime_t deadline_of(struct k_itimer *timer)
 	return max(timer->kclock->timer_remaining(timer, 0), 0);
 }
 
-/* Not every series sets it_active for a CPU timer, or queues one that sends no signal. */
+/*
+ * CPU timers need tests of their own. Not every series sets it_active for them, and
+ * not every series queues a CPU timer that sends no signal.
+ */
 static bool is_armed(struct k_itimer *timer)
 {
 	lockdep_assert_held(&timer->it_lock);
@@ -78,7 +84,7 @@ static void seal_timer(struct ksu_save *s, void *live, ksu_id_t id)
 	ksu_emit(s, posix_timer, id, found->process, &rec);
 }
 
-/* 0 if the task is gone. */
+/* Saves a pid that @timer refers to. Returns its id, or 0 if the task is gone or not kept. */
 static ksu_id_t save_pid(struct ksu_save *s, struct k_itimer *timer, struct pid *pid)
 {
 	struct task_struct *task = get_pid_task(pid, PIDTYPE_PID);
@@ -100,6 +106,7 @@ static void save_timer(struct ksu_save *s, struct k_itimer *timer, ksu_id_t proc
 	struct found_timer *found = ksu_save_alloc(s, sizeof(*found));
 	ksu_id_t id;
 
+	/* The timer is registered under its signal, by which seal_queue() looks it up. */
 	if (!found || !ksu_save_once(s, posix_timer, timer->sigq, &id))
 		return;
 	found->timer = timer;
@@ -111,6 +118,7 @@ static void save_timer(struct ksu_save *s, struct k_itimer *timer, ksu_id_t proc
 	ksu_save_on_seal(s, seal_timer, found, id);
 }
 
+/* Returns whether delivering the signal @info will arm its timer again. */
 static bool signal_rearms(struct signal_struct *sig, const kernel_siginfo_t *info)
 {
 	struct k_itimer *timer = ksu_posix_timer_find(sig, info->si_tid);
@@ -118,6 +126,7 @@ static bool signal_rearms(struct signal_struct *sig, const kernel_siginfo_t *inf
 	return timer && info->si_sys_private && info->si_sys_private == timer->it_requeue_pending;
 }
 
+/* Emits a record for each signal in @pending that a timer has queued. */
 static void seal_queue(struct ksu_save *s, struct task_struct *task, struct sigpending *pending)
 {
 	u32 ahead[_NSIG] = {};
@@ -158,7 +167,7 @@ static void timer_save_process(struct ksu_save *s, struct task_struct *task, ksu
 {
 	struct k_itimer *timer;
 
-	/* Only the process itself changes the list, and it is parked. */
+	/* Only the process itself changes its list of timers, and it is parked. */
 	if (!ksu_has_posix_timers(task->signal))
 		return;
 	ksu_for_each_posix_timer(timer, task->signal)
@@ -205,11 +214,14 @@ static const char *timer_validate(const struct ksu_image *image, const struct ks
 		       ksu_next_of_type(signal->sibling, KSU_TYPE_timer_signal)))
 		return "too many signals";
 	if (rec->awaits_delivery ? rec->armed : signal && ksu_rec(signal, timer_signal)->rearms)
-		return "it would be armed twice";
+		return "the timer would be armed twice";
 	return NULL;
 }
 
-/* The record's pid, with a reference; NULL for none; or an ERR_PTR(). */
+/*
+ * Returns the pid of the record @id with a reference, or NULL for the id 0, or an
+ * ERR_PTR(). If @own_thread is true, the pid must not belong to another process.
+ */
 static struct pid *get_restored_pid(struct ksu_restore *r, ksu_id_t id, bool own_thread)
 {
 	struct pid *pid = ksu_restore_get(r, id);
@@ -252,7 +264,11 @@ static int init_clock(struct ksu_restore *r, struct k_itimer *timer,
 	struct pid *pid;
 	int err;
 
-	/* The pid in a CPU clock's id was looked up once, and may be another's by now. */
+	/*
+	 * The kernel looked up the pid in a CPU clock's id when the timer was created,
+	 * and that number may belong to another task by now. So create the timer on
+	 * the current thread's clock, and then swap in the saved pid.
+	 */
 	timer->it_clock = is_cpu_clock(rec->clock) ? CLOCK_THREAD_CPUTIME_ID : rec->clock;
 	timer->kclock = ksu_clockid_to_kclock(timer->it_clock);
 	if (!is_cpu_clock(rec->clock))
@@ -269,7 +285,7 @@ static int init_clock(struct ksu_restore *r, struct k_itimer *timer,
 	return err;
 }
 
-/* The process had room for its timers once, whatever its limit says now. */
+/* Ignores RLIMIT_SIGPENDING, which may have been lowered since the timer was created. */
 static struct k_itimer *alloc_without_limit(void)
 {
 	struct rlimit *limit = &current->signal->rlim[RLIMIT_SIGPENDING];
@@ -292,7 +308,7 @@ static void publish_timer(struct k_itimer *timer)
 	spin_unlock_irq(&timer->it_lock);
 }
 
-/* Runs in the process, whose exit frees the timer if the restore fails. */
+/* Runs in the restored process. If the restore fails, the exit of that process frees the timer. */
 static int create_timer(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_posix_timer_rec *rec = ksu_rec(obj, posix_timer);
@@ -332,7 +348,7 @@ static int timer_link(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* Calls @fn with the timer locked, unless its process has been killed meanwhile. */
+/* Calls @fn with the timer locked, unless the timer's process has been killed meanwhile. */
 static void with_locked_timer(struct ksu_object *timer_obj, struct ksu_object *obj,
 			      void (*fn)(struct k_itimer *timer, struct ksu_object *obj))
 {
@@ -351,6 +367,7 @@ static void with_locked_timer(struct ksu_object *timer_obj, struct ksu_object *o
 	spin_unlock_irq(&timer->it_lock);
 }
 
+/* Queues @new behind the first @position signals that have the same number. */
 static void insert_signal(struct task_struct *task, bool shared, struct sigqueue *new, u32 position)
 {
 	struct sigpending *pending = shared ? &task->signal->shared_pending : &task->pending;
@@ -365,7 +382,7 @@ static void insert_signal(struct task_struct *task, bool shared, struct sigqueue
 	sigaddset(&pending->signal, new->info.si_signo);
 }
 
-/* Not send_sigqueue(): this signal was sent long ago, and has had its side effects. */
+/* This avoids send_sigqueue(), as the signal had its side effects when it was first sent. */
 static void queue_signal(struct k_itimer *timer, struct ksu_object *obj)
 {
 	const struct ksu_timer_signal_rec *rec = ksu_rec(obj, timer_signal);
@@ -385,7 +402,10 @@ static void queue_signal(struct k_itimer *timer, struct ksu_object *obj)
 	unlock_task_sighand(task, &flags);
 }
 
-/* The timer was created with privilege. Count its signal against the user again. */
+/*
+ * The process was still privileged when it created the timer, so the timer's signal
+ * was charged to the wrong user. This moves the charge to the user that @task has now.
+ */
 static void recharge_signal(struct k_itimer *timer, struct task_struct *task)
 {
 	struct ucounts *ucounts = task_ucounts(task);
@@ -438,7 +458,10 @@ static void arm_timer(struct k_itimer *timer, struct ksu_object *obj)
 	timer->it_overrun_last = rec->overrun;
 }
 
-/* The other signals are in their queues by now. New ones must come after the old. */
+/*
+ * All other signals are queued by now. The signals of the timers are queued before any
+ * timer is armed, so that new signals come after the old ones.
+ */
 static void timer_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;
