@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The major numbers of block drivers. Compiled as the tail of genhd.c.
+ * Gives each block driver its old major number.
  *
- * Drivers such as device-mapper and virtio-blk take the highest number that is
- * free, so theirs depends on the order in which they are loaded. It is part of
- * the st_dev of every file on their disks.
+ * Drivers such as device-mapper and virtio-blk take the highest major that is free, so
+ * their majors depend on the order in which they are loaded. The major is part of the
+ * st_dev of every file on their disks.
+ *
+ * From genhd.c this needs struct blk_major_name, major_names[] and major_names_lock.
  */
 
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
-/* Which driver had each number. It outlasts the restore, since a module may come later. */
+/*
+ * The name of the driver that had each major in the old kernel. This is static because
+ * a driver may register at any time, even after the restore. It needs no lock, since it
+ * is written only before the first initcall.
+ */
 static char ksu_major_owners[BLKDEV_MAJOR_HASH_SIZE][sizeof_field(struct blk_major_name, name)]
 	__ro_after_init;
 
@@ -21,7 +27,7 @@ static bool ksu_major_is_free_for(int major, const char *owner)
 	       !strncmp(ksu_major_owners[major], owner, sizeof(*ksu_major_owners) - 1);
 }
 
-/* The number that the driver @name had, or else one that none had, or else 0. */
+/* Returns the major that the driver @name had, or else a free one that no driver had, or 0. */
 int ksu_blkdev_major(const char *name)
 {
 	int unowned = 0;

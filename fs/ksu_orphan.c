@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Files that have been deleted but are still in use, such as the libraries
- * that a package upgrade has replaced.
+ * Carries files that have been deleted but are still in use, such as the libraries that
+ * a package upgrade has replaced.
  *
- * The next mount, or fsck, would free them. So for the length of the update
- * each gets a name again, in a stash at the root of its file system. That is
- * how linkat() names an O_TMPFILE file, and needs nothing of the file system.
+ * On a disk, such a file is an orphan, which the next mount or fsck would free. So for
+ * the length of the update it is linked into the stash, a directory at the root of its
+ * file system. linkat() names an O_TMPFILE file in the same way, so the file system
+ * needs no support for this.
+ *
+ * A deleted directory, and a deleted FIFO or socket in memory, has no content. The
+ * restore creates a new one, and deletes it again.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
@@ -43,7 +47,7 @@ static void unlock_child(struct dentry *dir, struct dentry *child)
 	dput(child);
 }
 
-/* The name is the inode number, which the link keeps from being used again. */
+/* The name of an entry is its inode number, which cannot be reused while the link exists. */
 static struct dentry *lock_entry(struct dentry *stash, u64 ino)
 {
 	char name[24];
@@ -61,7 +65,7 @@ static int remove_locked(struct dentry *dir, struct dentry *child)
 	return vfs_unlink(&nop_mnt_idmap, d_inode(dir), child, NULL);
 }
 
-/* Anyone may own a name in a root such as that of /tmp. */
+/* The root of a file system such as /tmp is writable, so any user could create the stash. */
 static bool is_private(const struct inode *inode)
 {
 	return S_ISDIR(inode->i_mode) && !(inode->i_mode & 0077) &&
@@ -115,7 +119,10 @@ static int link_entry(struct dentry *stash, struct dentry *orphan)
 	return err;
 }
 
-/* The mount that a file was opened through may be read-only, as in a sandbox. */
+/*
+ * Gets write access to the superblock, and not to a mount. The mount that a file was
+ * opened through may be read-only, as in a sandbox.
+ */
 static int start_write(struct super_block *sb)
 {
 	sb_start_write(sb);
@@ -153,7 +160,7 @@ static int remove_child(struct dentry *dir, struct dentry *child)
 	return err;
 }
 
-/* The stash goes with its last entry. */
+/* Removes the entry @ino, and the stash too if that was its last entry. */
 static int try_to_remove(struct super_block *sb, u64 ino)
 {
 	struct dentry *stash = get_stash(sb, false);
@@ -169,7 +176,7 @@ static int try_to_remove(struct super_block *sb, u64 ino)
 	return err == -ENOMEM ? err : 0;
 }
 
-/* The caller has write access. A roll-back may well be due to a lack of memory. */
+/* This retries until there is memory, because a lack of it may have caused the rollback. */
 static void remove_from_stash(struct super_block *sb, u64 ino)
 {
 	int err;
@@ -183,7 +190,7 @@ static void remove_from_stash(struct super_block *sb, u64 ino)
 			ERR_PTR(err));
 }
 
-/* Makes the file as deleted as it was. */
+/* Deletes the file again, and restores whether linkat() may give it a name. */
 static void unstash(const struct path *path, bool linkable)
 {
 	struct inode *inode = d_inode(path->dentry);
@@ -214,7 +221,11 @@ static void undo_late(struct work_struct *work)
 	kfree(late);
 }
 
-/* A freeze that has been given up on may go on until the processes run again. */
+/*
+ * If the update has stopped waiting for a file system to freeze, the freeze may last
+ * until the processes run again. Writing would block until then, so it is left to a
+ * work item.
+ */
 static void orphan_undo(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct orphan *orphan = live;
@@ -247,7 +258,7 @@ static void orphan_stash(struct ksu_save *s, void *live, ksu_id_t id)
 	}
 }
 
-/* What a dry run can tell of whether the link will succeed. */
+/* Refuses the file if linking it into the stash is sure to fail. This changes nothing. */
 static void orphan_check(struct ksu_save *s, const struct path *path)
 {
 	struct inode *inode = d_inode(path->dentry);
@@ -300,7 +311,8 @@ static ksu_id_t deleted_inode_save(struct ksu_save *s, const struct path *path)
 	struct kstat stat;
 	ksu_id_t id;
 
-	if (ksu_save_once(s, deleted_inode, d_inode(path->dentry), &id) && ksu_save_path_get(s, path) &&
+	if (ksu_save_once(s, deleted_inode, d_inode(path->dentry), &id) &&
+	    ksu_save_path_get(s, path) &&
 	    !ksu_refuse_error(s, vfs_getattr_nosec(path, &stat, STATX_INO, 0), "identify the file"))
 		ksu_emit(s, deleted_inode, id, 0, &(struct ksu_deleted_inode_rec){ stat.ino });
 	return id;
@@ -345,7 +357,7 @@ static struct dentry *find_in_stash(struct super_block *sb, const struct ksu_orp
 	return entry;
 }
 
-/* The live object is the entry in the stash. */
+/* The live object is the dentry of the entry in the stash. */
 static void *orphan_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
@@ -385,7 +397,10 @@ static void remove_stashed_file(struct super_block *sb, void *data)
 	sb_end_write(sb);
 }
 
-/* A discarded image has looked up no mount, so this goes by the UUID. */
+/*
+ * Without a commit, this removes the file from the stash. It finds the file system by
+ * its UUID, because no mount has been looked up if the image is discarded.
+ */
 static void orphan_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_orphan_rec *rec = ksu_rec(obj, orphan);
@@ -408,7 +423,10 @@ static const struct ksu_kind orphan_kind = {
 
 ksu_register_kind(orphan, orphan_kind);
 
-/* A dentry that is never hashed shows as "@name (deleted)", and leaves @dir as it is. */
+/*
+ * Returns a new dentry in @dir for the inode of @entry. It is never hashed, so it shows
+ * as "@name (deleted)" and does not change @dir.
+ */
 static struct dentry *name_orphan(struct dentry *dir, const char *name, struct dentry *entry)
 {
 	struct dentry *dentry;
@@ -434,7 +452,7 @@ static struct dentry *make_and_delete(struct dentry *dir, const char *name,
 		return dentry;
 	err = ksu_make_node(dentry, rec->mode & S_IFMT, 0);
 	if (!err) {
-		/* With one reference, deleting would turn it negative. */
+		/* Deleting a dentry that has only one reference would turn it negative. */
 		dget(dentry);
 		err = remove_locked(dir, dentry);
 		dput(dentry);
@@ -472,15 +490,16 @@ static int stand_in_getattr(struct ksu_idmap *idmap, const struct path *path, st
 	return 0;
 }
 
-/* Nothing can be looked up or made in a deleted directory. */
+/* Nothing can be looked up or created in a deleted directory, so these operations suffice. */
 static const struct inode_operations stand_in_operations = {
 	.lookup		= simple_lookup,
 	.getattr	= stand_in_getattr,
 };
 
 /*
- * No directory can be linked into the stash, so on a disk another stands in for
- * it. The file system needs the true number of that, and only stat() gives the old.
+ * Gives a recreated inode its old number. A directory cannot be linked into the stash,
+ * so on a disk a new one stands in for it. The file system relies on the true number of
+ * that inode, so only stat() reports the old number.
  */
 static void renumber_deleted(struct inode *inode, u64 ino)
 {
@@ -492,7 +511,7 @@ static void renumber_deleted(struct inode *inode, u64 ino)
 	}
 }
 
-/* The live object of @inode is the dentry that was made for its first path. */
+/* The live object of @inode is the dentry that was created for the first path to it. */
 static struct dentry *get_deleted(const struct path *dir, const struct ksu_deleted_rec *rec,
 				  struct ksu_object *inode)
 {
@@ -507,7 +526,7 @@ static struct dentry *get_deleted(const struct path *dir, const struct ksu_delet
 	if (inode && !IS_ERR(dentry)) {
 		renumber_deleted(d_inode(dentry), ksu_rec(inode, deleted_inode)->ino);
 		inode->live = dget(dentry);
-		/* The record of the mount may be put before this one. */
+		/* This keeps the superblock alive, as the mount may be put before this record. */
 		atomic_inc(&dentry->d_sb->s_active);
 	}
 	return dentry;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The counter that numbers pipes, sockets, files on ramfs and the like. It goes
- * on where it was, so that no new inode gets the number of one that is kept.
- * Compiled as the tail of inode.c.
+ * Carries the counter of get_next_ino(), which numbers pipes, sockets, files on ramfs
+ * and the like. It continues from its old value, so that no new inode gets the number
+ * of a kept one.
+ *
+ * From inode.c this needs last_ino, shared_last_ino and LAST_INO_BATCH.
  */
 
 #include <ksu/engine/restore.h>
@@ -19,7 +21,7 @@ static void ksu_ino_counter_save(struct ksu_save *s)
 	ksu_emit(s, ino_counter, 0, 0, &rec);
 }
 
-/* Only the boot CPU has run so far, so no other has taken a batch. */
+/* Only the boot CPU has run so far, so no other CPU has taken a batch of numbers. */
 static int ksu_ino_counter_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	unsigned int last = ALIGN(ksu_rec(obj, ino_counter)->last, LAST_INO_BATCH);

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The device numbers of file systems. Compiled as the tail of super.c.
+ * Gives each file system its old device number.
  *
- * One without a disk takes the first number that is free, and so another in each
- * boot. The old numbers are therefore set aside early, and each is handed to its
- * file system once that is known: to the kernel's own before user space starts,
- * and to the others as the restore finds their mounts.
+ * A file system without a disk takes the first anonymous minor that is free, so its
+ * number can differ from boot to boot. The old minors are therefore reserved early, and
+ * each is given to its file system once that is known. The kernel's internal file
+ * systems get theirs before user space starts, and the others when the restore finds
+ * their mounts.
+ *
+ * From super.c this needs unnamed_dev_ida, super_blocks and sb_lock.
  */
 
 #include <ksu/engine/restore.h>
@@ -14,7 +17,12 @@
 #include <ksu/kinds/shmem.h>
 #include <ksu/schema/fs.h>
 
-/* The record for each minor that has been set aside. Its live object is the superblock. */
+/*
+ * The record for each minor that has been reserved. Its live object is the superblock
+ * that has been given the minor. This is static because an initcall uses it, and has no
+ * struct ksu_restore. The XArray's own lock protects it, and no two users run at the
+ * same time.
+ */
 static DEFINE_XARRAY(ksu_kept_minors);
 
 static bool ksu_is_internal(const struct super_block *sb)
@@ -39,7 +47,11 @@ ksu_id_t ksu_fs_number_save(struct ksu_save *s, struct super_block *sb)
 	return ksu_is_internal(sb) ? 0 : ksu_fs_number_emit(s, sb);
 }
 
-/* The oldest of a type is the kernel's own. Any others belong to drivers or namespaces. */
+/*
+ * Saves the numbers of the kernel's internal file systems. That is the oldest
+ * superblock of each type, which is the last in fs_supers. Any others belong to drivers
+ * or namespaces.
+ */
 static void ksu_save_internal_numbers(struct ksu_save *s)
 {
 	struct super_block *sb;
@@ -82,7 +94,10 @@ static int ksu_fs_number_reserve(struct ksu_restore *r, struct ksu_object *obj)
 		return 0;
 	ksu_shmem_reserve_inos(*rec->internal, rec->next_ino);
 
-	/* A few file systems are mounted before the image is read. */
+	/*
+	 * A few file systems are mounted before the image is read. One that has taken
+	 * this minor gets another.
+	 */
 	renumbering.err = ida_alloc_range(&unnamed_dev_ida, rec->minor, rec->minor, GFP_KERNEL);
 	if (renumbering.err == -ENOSPC)
 		iterate_supers(ksu_renumber_if_taken, &renumbering);
@@ -91,12 +106,16 @@ static int ksu_fs_number_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return xa_insert(&ksu_kept_minors, rec->minor, obj, GFP_KERNEL);
 }
 
+/* Returns whether @sb has the number of the record @obj afterwards. */
 static bool ksu_give_number(struct ksu_object *obj, struct super_block *sb)
 {
 	const struct ksu_fs_number_rec *rec = ksu_rec(obj, fs_number);
 	dev_t dev = MKDEV(rec->major, rec->minor);
 
-	/* A disk has its number from its driver, and no file system can stand for two. */
+	/*
+	 * A disk gets its number from its driver. A reserved minor goes to only one
+	 * file system, and a file system gets only one reserved minor.
+	 */
 	if (rec->major || MAJOR(sb->s_dev) || obj->live ||
 	    xa_load(&ksu_kept_minors, MINOR(sb->s_dev)))
 		return sb->s_dev == dev;

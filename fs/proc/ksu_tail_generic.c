@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The inode numbers of namespaces and of kept files in /proc, which come from
- * one pool. Compiled as the tail of proc/generic.c.
+ * Gives namespaces and kept files in /proc their old inode numbers, which come from one
+ * pool.
+ *
+ * From generic.c this needs proc_inum_ida and PROC_DYNAMIC_FIRST.
  */
 
 #include <linux/ns_common.h>
@@ -19,13 +21,16 @@ static int ksu_proc_take_ino(u64 ino)
 	return min(ida_alloc_range(&proc_inum_ida, index, index, GFP_KERNEL), 0);
 }
 
-/* It is never given back, since only entries that last can be kept. */
+/* The number is never freed, because only permanent entries of /proc can be kept. */
 int ksu_proc_reserve_ino(u64 ino)
 {
 	return ksu_proc_take_ino(ino) == -ENOMEM ? -ENOMEM : 0;
 }
 
-/* What has no entry, such as the files of a task, has its number only while it is in use. */
+/*
+ * A file without a proc_dir_entry, such as those in /proc/PID, keeps the number only as
+ * long as its inode stays in memory.
+ */
 void ksu_proc_set_ino(struct inode *inode, u64 ino)
 {
 	if (PDE(inode) && ino >= PROC_DYNAMIC_FIRST && ino <= UINT_MAX)
@@ -38,7 +43,7 @@ void ksu_ns_number_save(struct ksu_save *s, const struct ns_common *ns, ksu_id_t
 	ksu_emit(s, ns_number, 0, id, &(struct ksu_ns_number_rec){ .ino = ns->inum });
 }
 
-/* The record is live for as long as it holds its number. */
+/* The live object is not NULL as long as the number is reserved and no namespace has it. */
 static int ksu_ns_number_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	int err = ksu_proc_take_ino(ksu_rec(obj, ns_number)->ino);

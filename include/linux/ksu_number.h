@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Kernel Seamless Update: what the code that gives out device and inode numbers calls. */
+/* Kernel Seamless Update: the hooks in the code that allocates device and inode numbers. */
 #ifndef _LINUX_KSU_NUMBER_H
 #define _LINUX_KSU_NUMBER_H
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How a namespace lists its mounts. For the tails of fs/namespace.c, under namespace_sem. */
+/*
+ * How a mount namespace lists its mounts. This uses statics of fs/namespace.c, so only
+ * its tail can include it. The caller must hold namespace_sem.
+ */
 #ifndef _KSU_COMPAT_MOUNT_H
 #define _KSU_COMPAT_MOUNT_H
 
@@ -7,13 +10,13 @@
 
 #if KSU_LINUX_6_12
 
-/* The mount after @prev in mountinfo, or the first. */
+/* Returns the mount after @prev in mountinfo, or the first if @prev is NULL. */
 static inline struct mount *ksu_next_listed(struct mnt_namespace *ns, struct mount *prev)
 {
 	return node_to_mount(prev ? rb_next(&prev->mnt_node) : rb_first(&ns->mounts));
 }
 
-/* Mounts are listed in the order in which they were allocated. */
+/* The tree is sorted by mount id, so mounts are listed in the order of their allocation. */
 static inline void ksu_list_last(struct mount *mnt)
 {
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Mount namespaces. The initial one is called the host's. */
+/* Saves and restores the mount namespace of a task. */
 #ifndef _KSU_KINDS_MOUNT_H
 #define _KSU_KINDS_MOUNT_H
 
@@ -7,9 +7,12 @@
 
 struct mnt_namespace;
 
-/* Saves the namespace of a kept task once, while the tasks are walked. 0 for the host's. */
+/*
+ * Saves the namespace of a kept task once. Returns 0 for the initial mount namespace.
+ * It must be called while the tasks are saved, and not from deferred work.
+ */
 ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns);
-/* Moves the current task there, but for its root and working directory. */
+/* Moves the current task to the namespace @id. Its root and working directory stay the same. */
 int ksu_mnt_ns_install(struct ksu_restore *r, ksu_id_t id);
 
 #endif /* _KSU_KINDS_MOUNT_H */

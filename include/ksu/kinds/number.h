@@ -8,19 +8,22 @@
 
 struct ns_common;
 
-/* Saves the device number of a file system that can be mounted. Call it once for each. */
+/*
+ * Saves the device number of @sb. It must be called only once for each file system.
+ * Returns 0 for one that is internal to the kernel, since those are saved in any case.
+ */
 ksu_id_t ksu_fs_number_save(struct ksu_save *s, struct super_block *sb);
-/* Gives @sb the number of the record @id, unless that is 0. False if it cannot have it. */
+/* Gives @sb the number of the record @id, unless @id is 0. Returns false if it cannot. */
 bool ksu_fs_number_restore(struct ksu_restore *r, ksu_id_t id, struct super_block *sb);
 
-/* Not for an inode on a disk. The number 0 stands for one that is not known. */
+/* Sets the number of @inode, which must not be on a disk. It does nothing if @ino is 0. */
 void ksu_set_ino(struct inode *inode, u64 ino);
 
-/* The same in /proc, where the number must have been reserved early in the boot. */
+/* An inode number in /proc must be reserved in &ksu_kind.reserve before it is set. */
 int ksu_proc_reserve_ino(u64 ino);
 void ksu_proc_set_ino(struct inode *inode, u64 ino);
 
-/* The number of a namespace, whose own record is @id or @obj. */
+/* These save and restore the inode number of @ns, whose own record is @id or @obj. */
 void ksu_ns_number_save(struct ksu_save *s, const struct ns_common *ns, ksu_id_t id);
 void ksu_ns_number_restore(const struct ksu_object *obj, struct ns_common *ns);
 

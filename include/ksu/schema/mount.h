@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Mount namespaces. */
+/* The records of mount namespaces. The "mount" and "path" records are in fs.h. */
 #if !defined(_KSU_SCHEMA_MOUNT_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_MOUNT_H
 
@@ -14,15 +14,17 @@
 #define KSU_MOUNT_LOCK_RDONLY	0x10
 #define KSU_MOUNT_LOCK_PLACE	0x20
 
-/* A namespace other than the host's. Its mounts are in the order of mountinfo. */
+/* A mount namespace other than the initial one. Its mounts are in the order of mountinfo. */
 KSU_RECORD(mnt_ns, 476, none)
 	KSU_OPT_REF(1, owner, user_ns)
 KSU_END
 
 /*
- * A bind of @root, on @point in the mount @parent. Both paths go through mounts
- * outside the namespace, and are optional unless the restore fails without them.
- * One mount has no @parent. @flags are MS_*. A @slave only receives from @group.
+ * A mount in a namespace, described as a bind mount of @root on @point in the mount
+ * @parent. Both paths are found through mounts outside the namespace. If one is
+ * optional and gone, the mount is left out. Only the root of the namespace has no
+ * @parent and no @point. @flags are MS_*, and @locks are KSU_MOUNT_LOCK_*. The mount is
+ * a peer in @group or, if @slave is set, a slave of it.
  */
 KSU_RECORD(ns_mount, 477, mnt_ns)
 	KSU_REF(1, root, path)
@@ -35,7 +37,11 @@ KSU_RECORD(ns_mount, 477, mnt_ns)
 	KSU_BOOL(8, slave)
 KSU_END
 
-/* Mounts that propagate to each other. Unless one of them is the @host's, it may have a @master. */
+/*
+ * Mounts that propagate to each other. @host is one of them that is in the initial
+ * mount namespace. Only a group without such a mount records the @master that it is a
+ * slave of.
+ */
 KSU_RECORD(peer_group, 478, none)
 	KSU_OPT_REF(1, host, mount)
 	KSU_OPT_REF(2, master, peer_group)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The minor numbers of device-mapper, which gives them out in the order in which
- * volumes are activated. A device is known by its UUID, or else by its first
- * name. This is built in even where device-mapper is a module.
+ * Gives each device of device-mapper its old minor number. Otherwise the numbers would
+ * depend on the order in which volumes are activated.
+ *
+ * The key of a device is its UUID, or else the name that it was created with. This file
+ * is built in even if device-mapper is a module.
  */
 
 #include <linux/export.h>
@@ -15,13 +17,19 @@
 #include <ksu/engine/save.h>
 #include <ksu/schema/fs.h>
 
-/* Their keys: by dev_t for the devices of this kernel, by minor for those yet to come back. */
-static DEFINE_XARRAY(devices);
-static DEFINE_XARRAY(awaited);
+/*
+ * These are static because device-mapper uses them before the restore, and long after
+ * it. From the first initcall on, keys_lock protects both XArrays.
+ */
 static DEFINE_MUTEX(keys_lock);
+/* The key of each device that has been created in this kernel, by dev_t. */
+static DEFINE_XARRAY(devices);
+/* The key of each of the old kernel's devices that has not been created again yet, by minor. */
+static DEFINE_XARRAY(awaited);
+/* This is written only before the first initcall. */
 static int first_minor __ro_after_init;
 
-/* The minor that the device @key had, the first time that it is asked for; or -1. */
+/* Returns the minor that the device @key had in the old kernel, only once; or else -1. */
 int ksu_dm_old_minor(const char *key)
 {
 	unsigned long minor;
@@ -38,13 +46,14 @@ int ksu_dm_old_minor(const char *key)
 }
 EXPORT_SYMBOL_GPL(ksu_dm_old_minor);
 
-/* Any other device gets a number from here on. */
+/* Returns the lowest minor for a device that the old kernel did not have. */
 int ksu_dm_first_minor(void)
 {
 	return first_minor;
 }
 EXPORT_SYMBOL_GPL(ksu_dm_first_minor);
 
+/* Records the key of a new device, for the next save. */
 void ksu_dm_note_device(dev_t dev, const char *key)
 {
 	const gfp_t gfp = GFP_KERNEL | __GFP_NOFAIL;
@@ -63,7 +72,7 @@ static void dm_minors_save(struct ksu_save *s)
 	guard(mutex)(&keys_lock);
 	xa_for_each(&devices, dev, key) {
 		struct ksu_dm_minor_rec rec = { .minor = MINOR(dev), .key = key };
-		/* There is none if the device has been removed. */
+		/* There is no inode if the device has been removed. */
 		struct inode *inode = ilookup(blockdev_superblock, dev);
 
 		if (inode)
@@ -82,7 +91,7 @@ static int dm_minor_reserve(struct ksu_restore *r, struct ksu_object *obj)
 		kfree(key);
 		return err;
 	}
-	/* One that was chosen by hand may be the highest that there is. */
+	/* A minor that was chosen by hand can be so high that it would leave none for others. */
 	if (rec->minor < MINORMASK / 2)
 		first_minor = max_t(int, first_minor, rec->minor + 1);
 	return 0;

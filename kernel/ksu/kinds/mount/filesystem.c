@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What becomes of a file system in an update, and which of its mounts stands for
- * it.
+ * Decides whether a file system can be carried, and which of its mounts stands for it.
+ *
+ * The primary mount of a file system is the oldest mount in the initial mount namespace
+ * that shows all of it. KSU treats all its other mounts as bind mounts of the primary
+ * one.
  */
 
 #include <linux/blkdev.h>
@@ -28,7 +31,10 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	case DEVPTS_SUPER_MAGIC:
 	case PROC_SUPER_MAGIC:
 		return KSU_STORAGE_KERNEL;
-	/* These can be frozen, have the same handles in every series, and lock locally. */
+	/*
+	 * These can be frozen, use the same file handles in every series, and keep
+	 * locks in the VFS.
+	 */
 	case EXT4_SUPER_MAGIC:
 	case XFS_SUPER_MAGIC:
 		return uuid_is_null(&sb->s_uuid) ? KSU_STORAGE_OTHER : KSU_STORAGE_DISK;
@@ -37,7 +43,10 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	}
 }
 
-/* The kernel's own, which need no more than their options to be mounted for the host. */
+/*
+ * Returns whether @type is one of the kernel's own file systems, which the restore can
+ * mount in the initial mount namespace from its options alone.
+ */
 static bool is_kernel_interface(const char *type)
 {
 	static const char *const types[] = {
@@ -50,8 +59,10 @@ static bool is_kernel_interface(const char *type)
 
 bool ksu_is_foreign_mount(struct vfsmount *mnt, const struct task_struct *task)
 {
-	return !ksu_in_init_mnt_ns(mnt) && !(task && ksu_task_is_kept(task) &&
-					 READ_ONCE(real_mount(mnt)->mnt_ns) == task->nsproxy->mnt_ns);
+	if (ksu_in_init_mnt_ns(mnt))
+		return false;
+	return !task || !ksu_task_is_kept(task) ||
+	       READ_ONCE(real_mount(mnt)->mnt_ns) != task->nsproxy->mnt_ns;
 }
 
 bool ksu_is_mounted(struct vfsmount *mnt)
@@ -59,6 +70,7 @@ bool ksu_is_mounted(struct vfsmount *mnt)
 	return is_mounted(mnt);
 }
 
+/* Returns how well @mnt can stand for its file system. A higher rank is better. */
 int ksu_mount_rank(struct vfsmount *mnt)
 {
 	return ksu_in_init_mnt_ns(mnt) ? 2 + ksu_is_whole_mount(mnt) : is_mounted(mnt);
@@ -82,7 +94,7 @@ struct vfsmount *ksu_mount_of(struct super_block *sb)
 	return best;
 }
 
-/* The host's first mount of all of @sb, with a reference, or NULL. The others are its binds. */
+/* Returns the primary mount of @sb with a reference, or NULL if it has none. */
 struct vfsmount *ksu_get_primary_mount(struct super_block *sb)
 {
 	struct vfsmount *mnt = ksu_mount_of(sb);
@@ -93,7 +105,7 @@ struct vfsmount *ksu_get_primary_mount(struct super_block *sb)
 	return NULL;
 }
 
-/* Whether the device, or what it holds, goes with the old kernel. */
+/* Returns whether the device, or the data on it, disappears with the old kernel. */
 static bool is_volatile_device(const struct block_device *bdev)
 {
 	switch (MAJOR(disk_devt(bdev->bd_disk))) {
@@ -106,7 +118,10 @@ static bool is_volatile_device(const struct block_device *bdev)
 	}
 }
 
-/* Why the restore could not mount @sb, for the host or else loosely; or NULL. */
+/*
+ * Returns why the restore could not mount @sb, or NULL if it could. With @in_init_ns it
+ * would be mounted in the initial mount namespace, and otherwise as a detached mount.
+ */
 const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns)
 {
 	if (ksu_storage_of(sb) == KSU_STORAGE_OTHER &&
@@ -121,14 +136,16 @@ const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns)
 	return NULL;
 }
 
-/* The same for one mount, wherever it is. */
+/* Returns why the restore could not recreate @mnt, or NULL. @mnt may be in any namespace. */
 const char *ksu_mount_blocker(struct vfsmount *mnt)
 {
 	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
 	const char *why = ksu_filesystem_blocker(mnt->mnt_sb, primary);
 
 	mntput(primary);
-	return why ?: is_idmapped_mnt(mnt) ? "is idmapped" : NULL;
+	if (why)
+		return why;
+	return is_idmapped_mnt(mnt) ? "is idmapped" : NULL;
 }
 
 void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
@@ -140,7 +157,7 @@ void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
 	ksu_refuse_path(s, what, &root, why);
 }
 
-/* The options of the file system as /proc/mounts shows them. */
+/* Returns the options of @sb as /proc/mounts shows them, or NULL if there are none. */
 const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 {
 	struct seq_file m = { .buf = ksu_save_alloc(s, PATH_MAX), .size = PATH_MAX - 1 };
@@ -156,7 +173,10 @@ const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 	return m.count ? m.buf + 1 : NULL;
 }
 
-/* ext4 and XFS take the same options in every series. */
+/*
+ * Adds the needs for mounting @sb again. Only the options of tmpfs matter, because ext4
+ * and XFS accept the same ones in every series.
+ */
 void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb)
 {
 	const char *options = sb->s_magic == TMPFS_MAGIC ? ksu_mount_options(s, sb) : NULL;

@@ -41,7 +41,7 @@ void ksu_set_ino(struct inode *inode, u64 ino)
 {
 	if (!ino || inode->i_ino == ino)
 		return;
-	/* tmpfs hashes an inode by its number whenever a handle is asked for. */
+	/* tmpfs hashes an inode by its number when it is asked for a file handle. */
 	remove_inode_hash(inode);
 	inode->i_ino = ino;
 }

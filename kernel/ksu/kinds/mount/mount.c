@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The mounts of the host, and the file systems that only a kept namespace has.
+ * Saves and restores "mount" records. They describe the mounts of the initial mount
+ * namespace, the file systems that only kept namespaces have mounted, and references to
+ * the mounts of those namespaces. filesystem.c explains what a primary mount is.
  *
- * The new boot has mostly mounted the host's again by the time of the restore.
- * What it has left out, the restore mounts.
+ * By the time of the restore, the new boot's user space has usually mounted most of the
+ * initial namespace again. The restore finds those mounts, and adds the missing ones. A
+ * file system that has no primary mount is restored as a detached mount, from which the
+ * kept namespaces then bind it.
+ *
+ * A mount is required if a kept process cannot do without it. Only a required mount can
+ * block the update or fail the restore. Any other is left out if it cannot be restored.
  */
 
 #include <linux/blkdev.h>
@@ -26,7 +33,10 @@
 #include "../../../../fs/internal.h"
 #include "internal.h"
 
-/* Both the save and the restore recurse from a mount to the one beneath it, and to its source. */
+/*
+ * The save and the restore both recurse from a mount to its parent, and from a bind
+ * mount to its source. These limits bound the use of the stack.
+ */
 #define MAX_MOUNT_DEPTH	6
 #define MAX_MOUNT_NESTING	10
 
@@ -41,7 +51,7 @@ DEFINE_KSU_RESTORE_SLOT(restore_nesting, unsigned int, NULL, NULL);
  */
 DEFINE_KSU_RESTORE_XARRAY(new_filesystems);
 
-/* The root of the machine, whatever the caller's own is. */
+/* Returns the machine's root mount with a reference, even if the caller is in a chroot. */
 static struct vfsmount *get_machine_root(void)
 {
 	struct path root;
@@ -53,7 +63,7 @@ static struct vfsmount *get_machine_root(void)
 	return root.mnt;
 }
 
-/* How many mounts lie between @mnt and the root, or -1 if it is not under the root. */
+/* Returns how many mounts deep @mnt is below the root, or -1 if it is not below the root. */
 static int mount_depth(struct vfsmount *mnt)
 {
 	struct path at = ksu_root_of(mnt);
@@ -82,8 +92,9 @@ static void describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
 }
 
 /*
- * Adds what it takes to mount the file system again. What is on a tmpfs of the
- * host is for the caller of enable_save_state() to name.
+ * Adds what it takes to mount the file system again, and saves all the files of a ramfs
+ * or a detached tmpfs. For a tmpfs in the initial mount namespace, the caller of
+ * enable_save_state() names the subtrees to save.
  */
 static void describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
@@ -94,7 +105,7 @@ static void describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct
 		ksu_tmpfs_save_all(s, mnt);
 }
 
-/* Of any other file system, no file can be kept. */
+/* The device number matters only for a file system on which files can be kept. */
 static void save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
 	if (rec->origin != KSU_MOUNT_FOUND && ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_OTHER)
@@ -113,6 +124,7 @@ static ksu_id_t save_mount_point(struct ksu_save *s, struct vfsmount *mnt)
 	return id;
 }
 
+/* Decides how the restore gets @mnt back, and adds to @rec what that takes. */
 static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primary,
 			struct ksu_mount_rec *rec)
 {
@@ -136,7 +148,13 @@ static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primar
 		rec->root = ksu_place_save(s, &root, ksu_filesystem_save(s, mnt, false), true);
 }
 
-/* Refuses nothing that the restore can go without. An primary goes by its superblock. */
+/*
+ * Saves a mount of the initial mount namespace once. It is no blocker here that the
+ * restore could not recreate the mount: require_init_mount() checks that.
+ *
+ * The key of a primary mount is its superblock, as in save_detached_mount(), so that
+ * only one record stands for each file system.
+ */
 ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
@@ -159,6 +177,7 @@ ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
+/* Saves the file system of @mnt, which has no primary mount, once. */
 static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct path root = ksu_root_of(mnt);
@@ -175,7 +194,7 @@ static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
-/* Has the restore fail without the record @id, which stands for @key. True the first time. */
+/* Marks the record @id, which stands for @key, as required. Returns true the first time. */
 static bool mark_required(struct ksu_save *s, const void *key, ksu_id_t id)
 {
 	ksu_id_t mark;
@@ -189,6 +208,7 @@ static void require_filesystem(struct ksu_save *s, void *mnt, ksu_id_t id)
 	ksu_filesystem_save(s, mnt, true);
 }
 
+/* Refuses @mnt unless the restore can recreate it. Returns whether to check its parent too. */
 static bool check_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
 	const char *why = ksu_mount_blocker(mnt);
@@ -207,7 +227,7 @@ static bool check_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 	return depth > 0;
 }
 
-/* Refuses @mnt, which has been saved, unless it and those that it lies on are sure to come back. */
+/* Marks @mnt and all its ancestors as required, and refuses any that cannot be restored. */
 static void require_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct path at = ksu_root_of(mnt);
@@ -246,7 +266,10 @@ ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool requ
 	return id;
 }
 
-/* Every kept namespace has been saved by now. */
+/*
+ * Saves a reference to a mount outside the initial mount namespace. This is deferred
+ * until every kept namespace has been saved, and has given its mounts their ids.
+ */
 static void save_member_mount(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct vfsmount *mnt = live;
@@ -279,6 +302,7 @@ ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	return id;
 }
 
+/* Returns whether restoring @path, whose mount is at level @nesting, would recurse too deeply. */
 static bool nests_too_deeply(const struct ksu_image *image, ksu_id_t path, unsigned int nesting)
 {
 	const struct ksu_object *obj = ksu_image_object(image, path);
@@ -300,13 +324,16 @@ static const char *mount_validate(const struct ksu_image *image, const struct ks
 		return "unknown mount flags";
 	if ((rec->origin == KSU_MOUNT_MEMBER) != !!rec->member)
 		return "it is in no namespace";
-	/* A namespace that holds the mount is one more level. */
+	/* This leaves one level for a mount in a kept namespace that depends on this one. */
 	if (nests_too_deeply(image, rec->point, 2) || nests_too_deeply(image, rec->root, 2))
 		return "mounts are nested too deeply";
 	return NULL;
 }
 
-/* What lives in memory has yet to be filled, and turns read-only at the commit. */
+/*
+ * Returns the superblock flags that are set only at the commit. A read-only tmpfs or
+ * ramfs has to stay writable until the restore has put its files back.
+ */
 static u32 late_sb_flags(const struct ksu_mount_rec *rec)
 {
 	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs");
@@ -347,6 +374,7 @@ static bool is_same_filesystem(struct super_block *sb, const struct ksu_mount_re
 	       (ksu_storage_of(sb) != KSU_STORAGE_DISK || ksu_has_uuid(sb, &rec->uuid));
 }
 
+/* Mounts the file system of @obj detached, and checks that it is the one that was saved. */
 static struct vfsmount *new_filesystem(struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
@@ -375,7 +403,11 @@ static int mount_again(struct ksu_restore *r, struct ksu_object *obj, const stru
 	return err;
 }
 
-/* Fails the restore if it needs the mount, and otherwise gives NULL. */
+/*
+ * Handles a mount that cannot be restored. If the mount is required, or memory has run
+ * out, this fails the restore and returns an ERR_PTR(). Otherwise it logs a warning and
+ * returns NULL.
+ */
 static noinline_for_stack struct vfsmount *
 leave_out_or_fail(struct ksu_restore *r, struct ksu_object *obj, const struct path *point,
 		  const char *why, int err)
@@ -404,6 +436,7 @@ static bool is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *rec,
 	       (rec->origin != KSU_MOUNT_HOST || ksu_is_whole_mount(mnt));
 }
 
+/* Returns @mnt if it is what @obj describes, and otherwise drops the reference to it. */
 static struct vfsmount *verify_mount(struct ksu_restore *r, struct ksu_object *obj,
 				     struct vfsmount *mnt, const struct path *point,
 				     const struct path *root)
@@ -416,6 +449,7 @@ static struct vfsmount *verify_mount(struct ksu_restore *r, struct ksu_object *o
 	return leave_out_or_fail(r, obj, point, "something else is mounted there", -ESTALE);
 }
 
+/* Returns what is mounted on the mount point of @obj. If nothing is, it tries to mount it. */
 static struct vfsmount *find_on_point(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
@@ -480,8 +514,10 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 }
 
 /*
- * Programs tell files apart by st_dev, and would take one that they have open for
- * another. With no way back that is still less than to lose them, and it is logged.
+ * Gives @sb its old device number. Programs tell files apart by st_dev and st_ino, so
+ * with another number they could mistake one file for another. For a required mount,
+ * that fails the restore if there is a fallback. Without one it is only logged, because
+ * failing would end the processes.
  */
 static int restore_number(struct ksu_restore *r, struct ksu_object *obj, struct super_block *sb)
 {
@@ -500,12 +536,13 @@ static int restore_number(struct ksu_restore *r, struct ksu_object *obj, struct 
 	return 0;
 }
 
-/* Whether the record is that of a whole file system, rather than of one more mount of it. */
+/* Returns whether @rec stands for a whole file system, and not for a further mount of one. */
 static bool stands_for_filesystem(const struct ksu_mount_rec *rec)
 {
 	return rec->origin != KSU_MOUNT_FOUND && rec->origin != KSU_MOUNT_MEMBER && !rec->root;
 }
 
+/* The live object is a vfsmount, or NULL if the mount is left out. */
 static void *mount_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct vfsmount *mnt = ERR_PTR(-ELOOP);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Mount namespaces.
+ * Saves and restores the mount namespaces of kept processes.
  *
- * The mount() calls that made one are not played again. Each of its mounts is a
- * bind of some dentry onto another, both of which are found from outside, so the
- * tree is put together directly: with what is covered, and with no propagation
- * until all of it stands.
+ * The restore does not replay the mount() calls that built a namespace. It treats every
+ * mount as a bind mount of one dentry on another, and looks both up through mounts
+ * outside the namespace. So it can assemble the tree directly, including the mounts
+ * that others cover. peer_group.c sets up propagation once all the trees are complete.
  */
 
 #include <linux/mnt_namespace.h>
@@ -23,12 +23,15 @@
 
 #include "internal.h"
 
-/* Attaching them takes quadratic time if they are stacked. */
+/* There is a limit because attaching mounts takes quadratic time if they are stacked. */
 #define MAX_NS_MOUNTS 8192
 
 /*
- * A mount as it was under namespace_sem, where no name can be saved. Its @counterpart
- * is the host's mount of the same thing in the same place, if there is one.
+ * A snapshot of a mount. Paths cannot be saved under namespace_sem, so the save first
+ * lists the mounts under that lock, and then saves the list.
+ *
+ * @counterpart is a mount in the initial mount namespace with the same root and the
+ * same mount point. Its members are NULL if there is none.
  */
 struct listed_mount {
 	struct listed_mount *next;
@@ -61,7 +64,7 @@ static struct listed_mount *list_mount(struct ksu_save *s, struct mount *mnt)
 
 	if (!listed)
 		return NULL;
-	/* The lower id has a group linked before its mounts. */
+	/* The group gets its id first, so that the restore links it before its mounts. */
 	listed->slave = IS_MNT_SLAVE(mnt) && !IS_MNT_SHARED(mnt);
 	if (listed->slave || IS_MNT_SHARED(mnt))
 		listed->group = ksu_peer_group_save(s, listed->slave ? mnt->mnt_master : mnt);
@@ -100,7 +103,10 @@ static struct listed_mount *list_mounts(struct ksu_save *s, struct mnt_namespace
 	return first;
 }
 
-/* Should the next kernel lack a file in /proc or /sys, nothing has to cover it. */
+/*
+ * Returns whether the next kernel may lack @point, as it may any file in /proc or /sys.
+ * Nothing then has to be mounted on it.
+ */
 static bool may_vanish(const struct dentry *point)
 {
 	enum ksu_storage storage = ksu_storage_of(point->d_sb);
@@ -108,7 +114,11 @@ static bool may_vanish(const struct dentry *point)
 	return storage == KSU_STORAGE_KERNEL || storage == KSU_STORAGE_OTHER;
 }
 
-/* What the restore could not mount itself is taken from the host as it is. */
+/*
+ * Saves the path that the mount is a bind mount of. If the restore could not mount the
+ * file system, but the mount has a counterpart, the path is the root of whatever the
+ * new boot mounts in place of the counterpart.
+ */
 static ksu_id_t save_mount_root(struct ksu_save *s, const struct listed_mount *listed)
 {
 	struct vfsmount *mnt = listed->root.mnt, *counterpart = listed->counterpart.mnt;
@@ -194,7 +204,7 @@ static const char *mnt_ns_validate(const struct ksu_image *image, const struct k
 	return roots == 1 && count <= MAX_NS_MOUNTS ? NULL : "its mounts are no tree";
 }
 
-/* A device keeps the name that the new boot knows it by. */
+/* Sets the source that mountinfo shows. A block device keeps the name it has in this boot. */
 static int set_source(struct mount *mnt, const char *source)
 {
 	if (mnt->mnt.mnt_sb->s_bdev)
@@ -207,7 +217,10 @@ static int set_source(struct mount *mnt, const char *source)
 	return 0;
 }
 
-/* The live object is a vfsmount, or NULL if the mount is left out. */
+/*
+ * Creates a mount, but does not attach it. The live object is a vfsmount, or NULL if
+ * the mount is left out.
+ */
 static int create_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
@@ -244,7 +257,7 @@ static int attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *
 	return err;
 }
 
-/* Attaches every mount whose parent is. Returns how many those were. */
+/* Attaches each mount whose parent is attached. Returns how many it attached, or an errno. */
 static int attach_ready_mounts(struct ksu_restore *r, struct ksu_object *ns)
 {
 	struct ksu_object *obj;
@@ -261,7 +274,8 @@ static int attach_ready_mounts(struct ksu_restore *r, struct ksu_object *ns)
 		point = ksu_place_get(r, rec->point);
 		err = attach(mnt, parent, point->dentry);
 		if (err)
-			return ksu_restore_fail(r, err, "cannot mount %s on %pd4 in a namespace: %pe",
+			return ksu_restore_fail(r, err,
+						"cannot mount %s on %pd4 in a namespace: %pe",
 						rec->source, point->dentry, ERR_PTR(err));
 		count++;
 	}
@@ -269,7 +283,10 @@ static int attach_ready_mounts(struct ksu_restore *r, struct ksu_object *ns)
 	return count;
 }
 
-/* Puts them in their old order, and drops those that were on one that is left out. */
+/*
+ * Puts the mounts in their old order, and adds them to their peer groups. It drops
+ * those that have not been attached because an ancestor was left out.
+ */
 static void finish_mounts(struct ksu_restore *r, struct ksu_object *ns)
 {
 	struct ksu_object *obj;

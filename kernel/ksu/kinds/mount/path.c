@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Names, and the identity of what they lead to.
+ * Saves paths, and finds the same files again in the new kernel.
  *
- * A name is followed one component at a time from the root of its file system,
- * so that neither a symbolic link nor a mount can lead it astray.
+ * A path is looked up one component at a time from the root of its file system, so that
+ * neither a symbolic link nor a mount can redirect it.
  */
 
 #include <linux/ctype.h>
@@ -67,7 +67,7 @@ static int get_handle(struct dentry *dentry, struct handle *handle)
 	return 0;
 }
 
-/* Looks up the component at *@name in @dir, and steps over it. It may be negative. */
+/* Looks up the component at *@name in @dir, and advances *@name. The result may be negative. */
 static struct dentry *lookup_component(struct dentry *dir, const char **name)
 {
 	const char *start = *name, *end = strchrnul(start, '/');
@@ -94,14 +94,17 @@ bool ksu_save_path_get(struct ksu_save *s, const struct path *path)
 	return !ksu_save_on_undo(s, release_path, ref, 0);
 }
 
-/* The others come and go with their ptys. */
+/* Only the root and ptmx are always there. Any other name exists only as long as its pty. */
 static void check_devpts_name(struct ksu_save *s, const struct path *path, const char *name)
 {
 	if (*name && strcmp(name, "ptmx"))
 		ksu_refuse_path(s, "the name", path, "can be carried only as an open terminal");
 }
 
-/* A mount point in /proc only has to be there if the next kernel has it. */
+/*
+ * Refuses a name that the restore might not find. An optional name in /proc, such as a
+ * mount point, is checked only if it belongs to a process.
+ */
 static void check_name(struct ksu_save *s, const struct path *path, const struct ksu_path_rec *rec)
 {
 	struct inode *inode = d_inode(path->dentry);
@@ -111,7 +114,7 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 		check_devpts_name(s, path, rec->name);
 	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
-	/* What is on a disk may be known by its handle alone. */
+	/* A file that is known only by its handle can be deleted without d_unlinked() saying so. */
 	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
 		ksu_refuse_path(s, type_name(inode), path, "cannot be reached by its name");
 }
@@ -155,7 +158,11 @@ static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t 
 	ksu_emit(s, path, id, 0, rec);
 }
 
-/* /proc unhashes names that are alive and well, and a shmem looks after its deleted ones. */
+/*
+ * Returns whether @dentry takes a "deleted" record. /proc also unhashes names that
+ * still exist, and the tmpfs_name record of a shmem file says by itself that it is
+ * deleted.
+ */
 static bool is_deleted(const struct dentry *dentry)
 {
 	enum ksu_storage storage = ksu_storage_of(dentry->d_sb);
@@ -164,7 +171,7 @@ static bool is_deleted(const struct dentry *dentry)
 	       (storage == KSU_STORAGE_DISK || storage == KSU_STORAGE_MEMORY);
 }
 
-/* @dentry, or the nearest directory above it that has not been deleted. */
+/* Returns @dentry or its nearest ancestor that has not been deleted, with a reference. */
 static struct dentry *get_existing(struct dentry *dentry)
 {
 	dget(dentry);
@@ -199,13 +206,16 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 		return 0;
 	}
 	rec.mount = ksu_mount_save(s, path->mnt);
-	/* Brought back for a second time, it would be another dentry than the mount's. */
+	/*
+	 * The deleted root of a bind mount is recreated with the mount. Recreating it
+	 * for this path too would give a second, different dentry.
+	 */
 	if (path->dentry == path->mnt->mnt_root && is_deleted(path->dentry))
 		return ksu_emit(s, path, 0, 0, &rec);
 	return ksu_place_save(s, path, rec.mount, false);
 }
 
-/* An inode on a disk stays cached after its names have been forgotten. */
+/* Returns a dentry of @inode, or NULL. An inode on a disk can outlive all its dentries. */
 static struct dentry *get_any_name(struct inode *inode)
 {
 	struct dentry *dentry = d_find_alias(inode);
@@ -351,8 +361,9 @@ static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt
 					ksu_rec(name, tmpfs_name)->name, mnt->mnt_sb->s_id));
 }
 
-/* NULL if it is optional and not there. */
-static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt, const struct ksu_object *obj)
+/* Returns the dentry with a reference, or an ERR_PTR(), or NULL if an optional one is gone. */
+static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
+			   const struct ksu_object *obj)
 {
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 	struct ksu_object *deleted = ksu_first_child(obj, deleted);
@@ -369,7 +380,11 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt, const st
 	return dentry;
 }
 
-/* Only a place can be @missing. For any other user that an image gives it, it has a @path. */
+/*
+ * The live object of a path. An optional path can be @missing, which only
+ * ksu_place_get() checks. A damaged image could hand that record to any other kind, so
+ * @path is then set to the root directory, and is always valid.
+ */
 struct found {
 	struct path path;
 	bool missing;
@@ -400,7 +415,9 @@ const struct path *ksu_place_get(struct ksu_restore *r, ksu_id_t id)
 {
 	struct path *path = ksu_restore_get(r, id);
 
-	return !IS_ERR_OR_NULL(path) && container_of(path, struct found, path)->missing ? NULL : path;
+	if (!IS_ERR_OR_NULL(path) && container_of(path, struct found, path)->missing)
+		return NULL;
+	return path;
 }
 
 static void path_release(struct ksu_restore *r, struct ksu_object *obj)

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Propagation to and from the mounts of kept namespaces.
+ * Saves and restores the propagation to and from the mounts of kept namespaces.
  *
- * A peer group that had a mount of the host is that mount's group in the new
- * boot. One that has no mount left passes its slaves on to its own master, as
- * it does when its last mount is unmounted.
+ * If a peer group had a mount in the initial mount namespace, the kept mounts join the
+ * group which that mount has in the new boot. If no mount of a group is restored, its
+ * slaves pass to its master, just as when the last mount of a group is unmounted.
  */
 
 #include <ksu/engine/restore.h>
@@ -21,7 +21,10 @@ static struct mount *next_peer(struct mount *mnt)
 	return list_next_entry(mnt, mnt_share);
 }
 
-/* Of the host's mounts in the group of @mnt, one of a whole file system if possible. */
+/*
+ * Returns a member of the peer group of @mnt that is in the initial mount namespace, or
+ * NULL. It prefers one that shows its whole file system.
+ */
 static struct vfsmount *find_init_peer(struct mount *mnt)
 {
 	struct vfsmount *found = NULL;
@@ -50,7 +53,10 @@ static const void *group_key(struct mount *mnt)
 	return (const void *)(unsigned long)mnt->mnt_group_id;
 }
 
-/* Saves the group of @mnt, and its masters as far as the host. Under namespace_sem. */
+/*
+ * Saves the peer group of @mnt once, and returns its id. It also saves the chain of
+ * masters, up to the first group that has a mount in the initial mount namespace.
+ */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt)
 {
 	ksu_id_t first, id;
@@ -87,7 +93,10 @@ static const char *group_validate(const struct ksu_image *image, const struct ks
 	return NULL;
 }
 
-/* The live object of a group is the record of the first of its mounts to be restored. */
+/*
+ * Tells the group of @member, an ns_mount, that this mount has been restored. The live
+ * object of a group is the first such record that is a peer in it.
+ */
 void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(member, ns_mount);
@@ -97,7 +106,7 @@ void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member)
 		group->live = member;
 }
 
-/* The mount of a record, unless it was left out or has been unmounted since. */
+/* Returns the mount of @obj, or NULL if it was left out or has been unmounted since. */
 static struct mount *attached_mount(const struct ksu_object *obj)
 {
 	lockdep_assert_held(ksu_namespace_sem());
@@ -105,14 +114,17 @@ static struct mount *attached_mount(const struct ksu_object *obj)
 	return obj && obj->live && is_mounted(obj->live) ? real_mount(obj->live) : NULL;
 }
 
-/* The mount that the others of @group join, or NULL if it has none. */
+/*
+ * Returns the leader of @group, which is the mount that the other members become peers
+ * of; or NULL if the group has no mount.
+ */
 static struct mount *group_leader(struct ksu_restore *r, const struct ksu_object *group)
 {
 	return attached_mount(ksu_image_object(&r->image, ksu_rec(group, peer_group)->host)) ?:
 	       attached_mount(group->live);
 }
 
-/* The leader of the group @id, or of the nearest of its masters that has one. */
+/* Returns the leader of the group @id, or else of its nearest master that has one, or NULL. */
 static struct mount *find_master(struct ksu_restore *r, ksu_id_t id)
 {
 	struct mount *master = NULL;
@@ -161,7 +173,7 @@ static int make_slave(struct mount *mnt, struct mount *master)
 	return 0;
 }
 
-/* As clone_mnt() does it: peers are neighbours in the list of their master's slaves. */
+/* As in clone_mnt(), peers must be neighbours in the list of the slaves of their master. */
 static int make_peer(struct mount *mnt, struct mount *leader)
 {
 	int err;
@@ -184,7 +196,7 @@ static int make_peer(struct mount *mnt, struct mount *leader)
 	return 0;
 }
 
-/* Every namespace stands by now, and the host has all its mounts back. */
+/* By now every kept namespace is complete, and the initial one has its mounts back. */
 static int group_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct mount *leader, *master;
@@ -218,7 +230,10 @@ static int ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
 	ksu_namespace_lock();
 	mnt = attached_mount(obj);
 	other = find_master(r, rec->group);
-	/* The boot may have made two file systems of one that only it can mount. */
+	/*
+	 * The superblocks can differ if only user space can mount this file system, and
+	 * the new boot has created two instances where there was one.
+	 */
 	if (mnt && other && mnt != other && mnt->mnt.mnt_sb == other->mnt.mnt_sb)
 		err = rec->slave ? make_slave(mnt, other) : make_peer(mnt, other);
 	ksu_namespace_unlock();

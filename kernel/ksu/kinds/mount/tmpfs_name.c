@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The names on tmpfs and ramfs, each saved once and made again in its directory.
+ * Saves each name on tmpfs or ramfs once, and creates it again in its directory.
  *
- * Where the new boot has used a name already, two directories are merged, and a
- * regular file that a kept process holds takes the place of the boot's. In all
- * other cases the boot's stays. No name is ever followed: not a symbolic link,
- * and not a mount.
+ * The new boot's user space may have created the same name already. Two directories are
+ * then merged, and a regular file that a kept process uses replaces the new file. In
+ * all other cases the new file stays. The restore never follows a symbolic link or
+ * crosses a mount.
  */
 
 #include <linux/file.h>
@@ -23,7 +23,7 @@
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mm.h>
 
-/* A deleted file whose directory has been deleted too shows in the root. */
+/* Returns the parent with a reference, or the root if the parent has been deleted too. */
 static struct dentry *get_directory(struct dentry *dentry)
 {
 	struct dentry *dir = dget_parent(dentry);
@@ -87,7 +87,10 @@ ksu_id_t ksu_tmpfs_name_save(struct ksu_save *s, const struct path *path)
 	return id;
 }
 
-/* tmpfs keeps a dentry for every name. Returns one that is not saved yet, with a reference. */
+/*
+ * Returns a name of @inode that is not saved yet, with a reference, or NULL. This finds
+ * them all, because tmpfs keeps a dentry for every name.
+ */
 static struct dentry *next_link(struct ksu_save *s, struct inode *inode)
 {
 	struct dentry *alias, *link = NULL;
@@ -110,7 +113,10 @@ void ksu_tmpfs_links_save(struct ksu_save *s, const struct path *path)
 	struct inode *inode = d_inode(path->dentry);
 	struct path link = { .mnt = path->mnt };
 
-	/* The count bounds it, should others add names or the walk run out of memory. */
+	/*
+	 * The link count ends the loop even if other tasks keep adding names, or if the
+	 * save runs out of memory and so cannot record a name as saved.
+	 */
 	for (unsigned int left = inode->i_nlink; left; left--) {
 		link.dentry = next_link(s, inode);
 		if (!link.dentry)
@@ -141,7 +147,11 @@ static const char *name_validate(const struct ksu_image *image, const struct ksu
 	return NULL;
 }
 
-/* @path has no dentry if something else has the name. @made tells a failure what to remove. */
+/*
+ * The live object of a name. @path has no dentry if the name was dropped, as it is when
+ * a file of another type has taken it. @made says that the restore created the name,
+ * and so must remove it after a failure.
+ */
 struct name {
 	struct path path;
 	bool made;
@@ -174,7 +184,7 @@ static int make_deleted(struct dentry *dir, const char *text, struct inode *inod
 	return 0;
 }
 
-/* Looks up @text in the locked @dir. If @replace, removes what is there. */
+/* Looks up @text in @dir. With @replace, it first unlinks any file of that name. */
 static struct dentry *look_up(struct dentry *dir, const char *text, bool replace)
 {
 	struct dentry *dentry = lookup_one_len(text, dir, strlen(text));
@@ -200,7 +210,7 @@ static int make_inode(struct ksu_object *inode, struct dentry *dentry)
 			NULL);
 }
 
-/* Even if the mount is read-only: the file was there. */
+/* Creates a name that was not deleted. It does so even if the mount is read-only. */
 static int make_linked(struct dentry *dir, const char *text, struct ksu_object *inode,
 		       struct name *name)
 {
@@ -228,7 +238,10 @@ static int make_linked(struct dentry *dir, const char *text, struct ksu_object *
 	return ksu_tmpfs_node_apply(inode, dentry, name->made);
 }
 
-/* From the top down, since a tree may be deeper than the stack. */
+/*
+ * Returns the directory @id. It creates missing ancestors from the top down, because
+ * recursion could overflow the stack in a deep tree.
+ */
 static struct name *get_dir(struct ksu_restore *r, ksu_id_t id)
 {
 	struct ksu_object *dir = ksu_image_object(&r->image, id);

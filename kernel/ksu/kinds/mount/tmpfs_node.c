@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What a name in memory leads to: a directory, symbolic link, FIFO, socket or
- * device, or a regular file on ramfs. For those on tmpfs, see mm/shmem.c.
+ * Saves and restores the inodes on tmpfs and ramfs: directories, symbolic links, FIFOs,
+ * sockets, devices, and regular files on ramfs. Regular files on tmpfs belong to the
+ * "shmem" kind, which shares only the code for ACLs.
  */
 
 #include <linux/highmem.h>
@@ -21,7 +22,10 @@
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
 
-/* Unlike those on tmpfs, these are copied. It is where systemd keeps credentials. */
+/*
+ * Files on ramfs, such as the credentials that systemd keeps there, are copied into the
+ * image. Unlike on tmpfs, their pages do not stay in place.
+ */
 #define MAX_RAMFS_FILE SZ_16M
 
 static void save_acl(struct ksu_save *s, struct inode *inode, int type, ksu_id_t id)
@@ -52,9 +56,10 @@ void ksu_tmpfs_acls_save(struct ksu_save *s, struct inode *inode, ksu_id_t id)
 
 static int restore_acl(const struct ksu_tmpfs_acl_rec *rec, struct inode *inode)
 {
-	struct posix_acl *acl = posix_acl_from_xattr(&init_user_ns, rec->xattr.data, rec->xattr.len);
+	struct posix_acl *acl;
 	int err;
 
+	acl = posix_acl_from_xattr(&init_user_ns, rec->xattr.data, rec->xattr.len);
 	if (IS_ERR_OR_NULL(acl))
 		return acl ? PTR_ERR(acl) : -EINVAL;
 	err = posix_acl_valid(&init_user_ns, acl);
@@ -64,7 +69,10 @@ static int restore_acl(const struct ksu_tmpfs_acl_rec *rec, struct inode *inode)
 	return err;
 }
 
-/* On tmpfs the cache is all there is. A new file may have inherited ACLs from its directory. */
+/*
+ * tmpfs stores ACLs only in the ACL cache of the inode. Both are cleared first, because
+ * a new file may have inherited them from its directory.
+ */
 int ksu_tmpfs_acls_restore(const struct ksu_object *obj, struct inode *inode)
 {
 	struct ksu_object *child;
@@ -153,7 +161,8 @@ static void check_node(struct ksu_save *s, const struct path *path)
 	if (ksu_shmem_has_xattrs(inode))
 		ksu_refuse_path(s, "file", path, "lives in memory and has extended attributes");
 	else if (SHMEM_I(inode)->fsflags)
-		ksu_refuse_path(s, "file", path, "lives in memory and has attributes set by chattr");
+		ksu_refuse_path(s, "file", path,
+				"lives in memory and has attributes set by chattr");
 }
 
 ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path)
@@ -189,7 +198,10 @@ static const char *node_validate(const struct ksu_image *image, const struct ksu
 	return NULL;
 }
 
-/* The live object is the dentry of the first name that was made for it, which holds it. */
+/*
+ * The live object is the dentry of the first name that was created for the inode. The
+ * record of that name owns the reference.
+ */
 int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry)
 {
 	const struct ksu_tmpfs_node_rec *rec = ksu_rec(node, tmpfs_node);
@@ -207,21 +219,21 @@ int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry)
 	return ksu_make_node(dentry, rec->mode & S_IFMT, MKDEV(rec->major, rec->minor));
 }
 
-/* Only what @is_new gets its old times too. */
+/* Setting the live object makes node_link() restore the times, which only a new inode gets. */
 int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is_new)
 {
 	const struct ksu_tmpfs_node_rec *rec = ksu_rec(node, tmpfs_node);
 
 	if (is_new && !node->live)
 		node->live = dentry;
-	/* A socket that the boot has bound is found by its number. */
+	/* A socket that the new boot has bound keeps its number, by which AF_UNIX hashes it. */
 	if (is_new || !S_ISSOCK(d_inode(dentry)->i_mode))
 		ksu_set_ino(d_inode(dentry), rec->ino);
 	return ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid) ?:
 	       ksu_tmpfs_acls_restore(node, d_inode(dentry));
 }
 
-/* Every name has been made by now. */
+/* The times are set last, because creating a name changes those of its directory. */
 static int node_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_tmpfs_node_rec *rec = ksu_rec(obj, tmpfs_node);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Whole trees in memory, whether or not anyone holds their files: those that
- * the caller has named, and the file systems that only a kept namespace has.
+ * Saves whole directory trees on tmpfs and ramfs, whether or not a kept process uses
+ * their files. These are the subtrees that the caller of enable_save_state() has named,
+ * and the file systems that mount.c asks for.
  */
 
 #include <linux/fs.h>
@@ -14,13 +15,14 @@
 #include <ksu/kinds/subtree.h>
 #include <ksu/kinds/tmpfs.h>
 
-/* A name that waits to be saved. Unless the tree is @whole, the caller's rules apply under it. */
+/* A name on the stack of those to save. The subtree rules apply below it, unless @whole. */
 struct pending {
 	struct pending *next;
 	struct path path;
 	bool whole;
 };
 
+/* Returns whether a subtree rule names @dentry. With @only_omit, only rules to omit count. */
 static bool has_rule(const struct dentry *dentry, bool only_omit)
 {
 	struct ksu_subtree_rule *rule;
@@ -34,8 +36,9 @@ static bool has_rule(const struct dentry *dentry, bool only_omit)
 }
 
 /*
- * The entry after @prev, which it drops, or the first. Only in a dry run can
- * @prev be moved to another directory meanwhile.
+ * Returns the entry of @dir after @prev, or the first if @prev is NULL, with a
+ * reference. It drops the reference to @prev. In a dry run, another task may have moved
+ * @prev to another directory, and the listing then ends early.
  */
 static struct dentry *next_entry(struct dentry *dir, struct dentry *prev)
 {
@@ -65,7 +68,11 @@ static void push(struct ksu_save *s, struct pending **stack, const struct path *
 	*stack = name;
 }
 
-/* The newest entry comes first, so the stack has them made in their old order. */
+/*
+ * A directory lists its newest entry first. The stack reverses that, so the restore
+ * creates the entries in their old order. An entry that has a rule of its own is left
+ * to that rule.
+ */
 static void push_entries(struct ksu_save *s, struct pending **stack, const struct pending *dir)
 {
 	struct path entry = { .mnt = dir->path.mnt };
@@ -108,7 +115,10 @@ static void save_subtree(struct ksu_save *s, const struct path *path)
 		ksu_refuse_path(s, "the subtree", path, "is not on tmpfs");
 		return;
 	}
-	/* What has been unmounted or deleted since it was named is no longer there to keep. */
+	/*
+	 * There is nothing to keep if the subtree has been unmounted or deleted since
+	 * it was named.
+	 */
 	if (!ksu_is_mounted(path->mnt) || d_unlinked(path->dentry))
 		return;
 	ksu_filesystem_save(s, path->mnt, true);
