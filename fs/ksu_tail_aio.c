@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * AIO contexts. Compiled as the tail of aio.c.
+ * Saves and restores AIO contexts.
  *
- * A context is saved as the file that its ring maps, and its id is the address
- * of that mapping. No request is saved: the tasks have waited for them.
+ * A context is saved as the file behind the mapping of its ring. The aio_context_t
+ * that the program has is the address of that mapping. No request is saved, because
+ * the tasks have waited for theirs before they parked.
+ *
+ * From aio.c this needs struct kioctx throughout, and struct kioctx_table, struct
+ * aio_ring, ioctx_alloc(), aio_ring_fops, aio_ring_mremap() and aio_max_nr with its lock.
  */
 
 #include <ksu/compat/aio.h>
@@ -14,7 +18,7 @@
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/ring.h>
 
-/* The first context of @mm that @match accepts. Call it under RCU. */
+/* Returns the first context of @mm that @match accepts, or NULL. */
 static struct kioctx *ksu_aio_find(struct mm_struct *mm,
 				   bool (*match)(struct kioctx *ctx, const void *key),
 				   const void *key)
@@ -33,9 +37,10 @@ static struct kioctx *ksu_aio_find(struct mm_struct *mm,
 }
 
 /*
- * A request lets go of @ctx->reqs last of all, after its eventfd. The context's
- * own two references are the initial one and one that these counters hold. While
- * nobody submits, their sum is never too low.
+ * Returns whether @ctx has a request in flight. A request drops its reference to
+ * @ctx->reqs last of all, after it has signalled its eventfd. The context has two
+ * references of its own, of which only one is in the per-CPU counters. As long as no
+ * task submits a request, the counters only fall, so their sum is never too low.
  */
 static bool ksu_aio_is_busy(struct kioctx *ctx, const void *unused)
 {
@@ -50,7 +55,7 @@ static bool ksu_aio_is_busy(struct kioctx *ctx, const void *unused)
 	return sum != 1;
 }
 
-/* Polls, which wait for an event rather than for a disk, are on this list. */
+/* Returns whether @ctx has a poll request, which waits for an event that may never come. */
 static bool ksu_aio_has_waiter(struct kioctx *ctx, const void *unused)
 {
 	return !list_empty_careful(&ctx->active_reqs);
@@ -90,7 +95,7 @@ static void ksu_aio_save_ring(struct ksu_save *s, struct kioctx *ctx, struct ksu
 		ksu_blob_append(s, blob, ksu_aio_ring_page(ctx, i), PAGE_SIZE);
 }
 
-/* The mapper has found it in the address space that is being saved. */
+/* A mapping leads to @file, so the context is looked for in the task that is being saved. */
 static ksu_id_t ksu_aio_save_file(struct ksu_save *s, struct file *file)
 {
 	struct ksu_aio_context_rec rec = {};
@@ -117,12 +122,13 @@ static unsigned long ksu_aio_swap_limit(unsigned long limit)
 	return limit;
 }
 
-/* What was within the limit once comes back, even if this boot has a lower one. */
+/* Creates a context regardless of limits, which may be lower now than in the old kernel. */
 static struct kioctx *ksu_aio_alloc(unsigned int max_requests)
 {
 	unsigned long limit = ksu_aio_swap_limit(ULONG_MAX);
-	struct kioctx *ctx = ksu_without_limit(sysctl_max_map_count, INT_MAX, ioctx_alloc(max_requests));
+	struct kioctx *ctx;
 
+	ctx = ksu_without_limit(sysctl_max_map_count, INT_MAX, ioctx_alloc(max_requests));
 	ksu_aio_swap_limit(limit);
 	return ctx;
 }
@@ -144,7 +150,10 @@ static void ksu_aio_restore_ring(struct kioctx *ctx, const struct ksu_aio_contex
 	atomic_sub(ctx->completed_events, &ctx->reqs_available);
 }
 
-/* The context belongs to the current address space at once, and goes with it. */
+/*
+ * The new context belongs to the current address space, which frees it even after an
+ * error. The mapping that ioctx_alloc() makes is removed, since the image has its own.
+ */
 static struct file *ksu_aio_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				      unsigned int flags, const struct cred *cred)
 {
@@ -175,7 +184,7 @@ static const struct ksu_kind ksu_aio_kind = {
 
 ksu_register_kind(aio_context, ksu_aio_kind);
 
-/* A child of fork() has the mapping, but not the context. */
+/* A child of fork() inherits the mapping of a ring, but not the context. */
 static const char *ksu_aio_mapping_blocker(struct vm_area_struct *vma)
 {
 	struct kioctx *ctx;

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * POSIX message queues. Compiled as the tail of mqueue.c.
+ * Saves and restores POSIX message queues.
  *
- * A program may open a queue only while it uses it, so all that have a name are
- * carried.
+ * A program may keep a queue closed between uses, so every queue that has a name is
+ * carried, whether or not a kept process has it open.
+ *
+ * From mqueue.c this needs struct mqueue_inode_info and its tree of messages throughout,
+ * mqueue_file_operations, and the functions that create, fill and unlink a queue.
  */
 
 #include <ksu/compat/fs.h>
@@ -21,7 +24,7 @@ static void ksu_mq_save_messages(struct ksu_save *s, struct mqueue_inode_info *i
 	if (ksu_messages_reserve(s, bytes, count))
 		return;
 	spin_lock(&info->lock);
-	/* Only in a dry run can anyone have sent more. */
+	/* The queue can have grown only in a dry run, where other processes are not frozen. */
 	if (info->qsize <= bytes && info->attr.mq_curmsgs <= count)
 		node = rb_first(&info->msg_tree);
 	for (; node; node = rb_next(node)) {
@@ -32,7 +35,10 @@ static void ksu_mq_save_messages(struct ksu_save *s, struct mqueue_inode_info *i
 	spin_unlock(&info->lock);
 }
 
-/* The kept process that mq_notify() has registered, or NULL. Another's request ends with it. */
+/*
+ * Returns the kept process that has registered with mq_notify(), or NULL. The request of
+ * a process that is not kept is dropped, as it would be when that process exits.
+ */
 static struct task_struct *ksu_mq_subscriber(struct mqueue_inode_info *info)
 {
 	struct task_struct *task;
@@ -100,7 +106,10 @@ static ksu_id_t ksu_mq_save_file(struct ksu_save *s, struct file *file)
 	return ksu_mq_save(s, file->f_path.dentry);
 }
 
-/* While @root is locked, a name pins its dentry and keeps its place in the list. */
+/*
+ * Returns the queue after @prev, or NULL. No reference is taken: while the directory
+ * is locked, each linked dentry stays pinned and keeps its place in the list.
+ */
 static struct dentry *ksu_mq_next(struct dentry *root, struct dentry *prev)
 {
 	struct dentry *child;
@@ -146,14 +155,17 @@ static const char *ksu_mq_validate(const struct ksu_image *image, const struct k
 	return NULL;
 }
 
-/* What mqueue_get_inode() charges, and eviction gives back. */
+/* Returns the bytes that mqueue_get_inode() charges for a queue, and that eviction refunds. */
 static long ksu_mq_cost(const struct mq_attr *attr)
 {
 	return attr->mq_maxmsg * (sizeof(struct msg_msg) + attr->mq_msgsize) +
 	       min_t(long, attr->mq_maxmsg, MQ_PRIO_MAX) * sizeof(struct posix_msg_tree_node);
 }
 
-/* Moves the charge from the restore to the queue's own user, whose limit had allowed it. */
+/*
+ * Gives the queue its real size, and moves the charge to the user who had paid before.
+ * That user's limit is not checked, since it had allowed the queue in the old kernel.
+ */
 static int ksu_mq_resize(struct mqueue_inode_info *info, const struct ksu_mqueue_rec *rec)
 {
 	struct ucounts *ucounts = alloc_ucounts(&init_user_ns, make_kuid(&init_user_ns, rec->user));
@@ -191,7 +203,7 @@ static int ksu_mq_fill(struct inode *inode, const struct ksu_object *obj)
 	return ksu_mq_resize(MQUEUE_I(inode), rec);
 }
 
-/* The root directory is locked. An unlinked queue never gets a name that could clash. */
+/* Creates an empty queue. An unlinked queue's dentry is not hashed, so its name cannot clash. */
 static struct dentry *ksu_mq_new(struct dentry *root, const struct ksu_mqueue_rec *rec)
 {
 	struct mq_attr smallest = { .mq_maxmsg = 1, .mq_msgsize = 1 };

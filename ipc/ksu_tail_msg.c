@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* System V message queues. Compiled as the tail of msg.c. */
+/*
+ * Saves and restores System V message queues.
+ *
+ * From msg.c this needs struct msg_queue throughout, and newque(), freeque() and
+ * msg_rcu_free().
+ */
 
 #include <ksu/kinds/ipc.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/without_limit.h>
 
-/* The image, from when it is read until it is used up. */
+/*
+ * The waiting image, if it has queues. This is static because ksu_msg_make_all() is an
+ * initcall, and gets no struct ksu_restore. It has no lock, as only the initcall reads it,
+ * and no other task can write it before user space runs.
+ */
 static const struct ksu_image *ksu_msg_image;
 
 static void ksu_msg_save_messages(struct ksu_save *s, struct msg_queue *msq, ksu_id_t id)
@@ -16,7 +25,7 @@ static void ksu_msg_save_messages(struct ksu_save *s, struct msg_queue *msq, ksu
 	if (ksu_messages_reserve(s, bytes, count))
 		return;
 	spin_lock(&msq->q_perm.lock);
-	/* Only in a dry run can anyone have sent more. */
+	/* The queue can have grown only in a dry run, where other processes are not frozen. */
 	if (msq->q_cbytes <= bytes && msq->q_qnum <= count)
 		list_for_each_entry(msg, &msq->q_messages, m_list)
 			ksu_message_save(s, msg, id);
@@ -73,7 +82,7 @@ static int ksu_msg_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* The boot has not yet raised the limit that the old kernel had. */
+/* Ignores kernel.msgmni, which the new boot's user space has not raised yet. */
 static int __init ksu_msg_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key };
@@ -106,7 +115,10 @@ static bool __init ksu_msg_fill(struct msg_queue *msq, const struct ksu_object *
 	return true;
 }
 
-/* Drops the restore's reference. The new boot may have removed the queue already. */
+/*
+ * Drops the restore's reference, and removes the queue if @remove is set. A process of the
+ * new boot may have removed it already.
+ */
 static void ksu_msg_release(struct msg_queue *msq, bool remove)
 {
 	guard(rwsem_write)(&msg_ids(&init_ipc_ns).rwsem);
@@ -118,6 +130,7 @@ static void ksu_msg_release(struct msg_queue *msq, bool remove)
 	ipc_rcu_putref(&msq->q_perm, msg_rcu_free);
 }
 
+/* Creates the queues before user space can take their ids. ksu_msg_link() reports failures. */
 static int __init ksu_msg_make_all(void)
 {
 	struct ksu_object *obj;

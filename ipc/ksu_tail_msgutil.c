@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Messages, of either kind of queue. Compiled as the tail of msgutil.c. */
+/*
+ * Saves and restores the messages in System V and POSIX message queues.
+ *
+ * From msgutil.c this needs alloc_msg(), struct msg_msgseg, DATALEN_MSG and DATALEN_SEG.
+ */
 
 #include <ksu/kinds/ipc.h>
 

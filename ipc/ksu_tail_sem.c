@@ -1,14 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* System V semaphores, and their undo lists. Compiled as the tail of sem.c. */
+/*
+ * Saves and restores System V semaphores and their undo lists.
+ *
+ * From sem.c this needs struct sem_array, struct sem and the undo structures throughout,
+ * and the functions that create, lock and free them.
+ */
 
 #include <ksu/kinds/ipc.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/without_limit.h>
 
-/* The image, from when it is read until it is used up. */
+/*
+ * The waiting image, if it has semaphore sets. This is static because ksu_sem_make_all() is
+ * an initcall, and gets no struct ksu_restore. It has no lock, as only the initcall reads
+ * it, and no other task can write it before user space runs.
+ */
 static const struct ksu_image *ksu_sem_image;
 
-/* An empty list counts too: the threads that share it will share what is added. */
+/* Even an empty undo list is saved, because its threads must go on sharing later entries. */
 static void ksu_sem_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	struct ksu_sem_undo_list_rec list = {};
@@ -21,7 +30,10 @@ static void ksu_sem_save_task(struct ksu_save *s, struct task_struct *task, ksu_
 	ksu_emit(s, sem_undo_user, 0, id, &rec);
 }
 
-/* Returns the value of the semaphore once the processes that are not kept have ended. */
+/*
+ * Saves the kept processes' adjustments of one semaphore. Returns its value with the
+ * adjustments of all other processes applied, as if those had exited.
+ */
 static int ksu_sem_save_undos(struct ksu_save *s, struct sem_array *sma, int index, ksu_id_t id)
 {
 	int value = sma->sems[index].semval;
@@ -105,7 +117,7 @@ static int ksu_sem_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* The boot has not yet raised the limits that the old kernel had. */
+/* Ignores the limits in kernel.sem, which the new boot's user space has not raised yet. */
 static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key, .u.nsems = ksu_rec(obj, sem_set)->size };
@@ -127,6 +139,7 @@ static void __init ksu_sem_fill(struct sem_array *sma, const struct ksu_object *
 		sma->sems[ksu_rec(child, sem)->index].semval = ksu_rec(child, sem)->value;
 }
 
+/* Creates the sets before user space can take their ids. ksu_sem_link() reports failures. */
 static int __init ksu_sem_make_all(void)
 {
 	struct ksu_object *obj;
@@ -202,7 +215,10 @@ static struct ksu_object *ksu_sem_list_of(struct ksu_restore *r, const struct ks
 	return ksu_image_object(&r->image, ksu_rec(user, sem_undo_user)->list);
 }
 
-/* The live object of a list is its first user's record. */
+/*
+ * Gives the current task its undo list. The live object of a sem_undo_list is the
+ * sem_undo_user that came first, whose live object in turn is the kernel's list.
+ */
 static int ksu_sem_join_list(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *list = ksu_sem_list_of(r, obj), *first = list->live;

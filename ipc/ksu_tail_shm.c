@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Compiled as the tail of ipc/shm.c: System V shared memory.
+ * Saves and restores System V shared memory segments and their attachments.
  *
- * A segment outlives its users, and any process may know its id. So all are
- * carried, except those that only processes which are not kept have used.
+ * A segment outlives its users, and any process may know its id. So all segments are
+ * carried, except those that seem to be used only by processes that are not kept.
+ *
+ * From shm.c this needs struct shmid_kernel throughout, struct shm_file_data,
+ * shm_file_operations, and the functions that create, find, lock and remove a segment.
  */
 #include <ksu/kinds/ipc.h>
 #include <ksu/kinds/shmem.h>
@@ -11,10 +14,14 @@
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/mm.h>
 
-/* The image, from the time it is read until its ids can be reserved. */
+/*
+ * The waiting image, if it has segments. This is static because ksu_shm_reserve_ids() is an
+ * initcall, and gets no struct ksu_restore. It has no lock, as only the initcall reads it,
+ * and no other task can write it before user space runs.
+ */
 static struct ksu_image *ksu_shm_image;
 
-/* For a segment that cannot go away. */
+/* Returns the segment without a reference, so the caller must keep it from being destroyed. */
 static struct shmid_kernel *ksu_shm_find(int id)
 {
 	guard(rcu)();
@@ -38,7 +45,7 @@ static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_re
 		rec->lock_uid = from_kuid(&init_user_ns, shp->mlock_ucounts->uid);
 }
 
-/* The caller keeps @shp from being destroyed. */
+/* The caller must keep @shp from being destroyed, by an attachment or the rwsem of the ids. */
 static ksu_id_t ksu_shm_save_segment(struct ksu_save *s, struct shmid_kernel *shp)
 {
 	struct ksu_shm_segment_rec rec;
@@ -72,7 +79,7 @@ static ksu_id_t ksu_shm_save_segment(struct ksu_save *s, struct shmid_kernel *sh
 	return ksu_emit(s, shm_segment, id, 0, &rec);
 }
 
-/* 1 if @pid is a kept process, -1 if it is another, 0 if it is gone. */
+/* Returns 1 if @pid is a kept process, -1 if it is any other process, and 0 if it has exited. */
 static int ksu_shm_user(struct pid *pid)
 {
 	struct task_struct *task = pid_task(pid, PIDTYPE_TGID);
@@ -82,6 +89,10 @@ static int ksu_shm_user(struct pid *pid)
 	return ksu_task_is_kept(task) ? 1 : -1;
 }
 
+/*
+ * Returns whether to carry @shp even if no kept process has it attached. It is left behind if
+ * it has been removed, or if its creator or its last user still runs and neither is kept.
+ */
 static bool ksu_shm_should_carry(struct shmid_kernel *shp)
 {
 	int first, last;
@@ -95,7 +106,7 @@ static bool ksu_shm_should_carry(struct shmid_kernel *shp)
 	return !(shp->shm_perm.mode & SHM_DEST) && first + last >= 0;
 }
 
-/* Finds the segments that no kept process has attached. */
+/* Saves the segments that no mapping may lead to. It does the same for every @task. */
 static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
@@ -131,7 +142,10 @@ static int ksu_shm_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* An empty entry keeps an id from being handed out. One that is missing fails the restore. */
+/*
+ * Puts an empty entry into the IDR for each segment, so that its id is not handed out. If
+ * that fails, and a new segment then takes the id, ksu_shm_new() fails the restore.
+ */
 static int __init ksu_shm_reserve_ids(void)
 {
 	struct ksu_object *obj;
@@ -155,7 +169,7 @@ static void ksu_shm_release_id(struct ipc_ids *ids, int id)
 		idr_remove(&ids->ipcs_idr, ipcid_to_idx(id));
 }
 
-/* A segment that this boot has made loses its key, as a file would its name. */
+/* Takes @key away from any segment of the new boot, as a restored file takes over a name. */
 static void ksu_shm_take_key(struct ipc_ids *ids, key_t key)
 {
 	struct kern_ipc_perm *perm;
@@ -172,7 +186,10 @@ static void ksu_shm_take_key(struct ipc_ids *ids, key_t key)
 	}
 }
 
-/* As IPC_RMID. It drops the two locks of shm_lock_by_ptr(), out of sparse's sight. */
+/*
+ * Does what IPC_RMID does. do_shm_rmid() releases the two locks that shm_lock_by_ptr()
+ * has taken, which sparse has to be told.
+ */
 static inline void ksu_shm_remove(struct shmid_kernel *shp)
 {
 	lockdep_assert_held_write(&shm_ids(shp->ns).rwsem);
@@ -198,12 +215,15 @@ static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struc
 	ksu_ipc_restore_perm(perm, ksu_ipc_perm(obj));
 	if (ksu_rec(obj, shm_segment)->removed)
 		perm->mode |= SHM_DEST;
-	/* The restore counts as attached, until the commit. */
+	/* The restore counts as an attachment until the commit, so that the segment stays. */
 	shp->shm_nattch++;
 	shm_clist_rm(shp);
 }
 
-/* It starts at the least size, for which no memory need be promised. */
+/*
+ * Creates a segment of the smallest size, with no memory reserved and regardless of the
+ * limits, and returns its id. ksu_shm_fill() then replaces its file.
+ */
 static int ksu_shm_new_id(struct ipc_namespace *ns, key_t key)
 {
 	struct ipc_params params = { key, SHM_NORESERVE, { SHMMIN } };
@@ -211,8 +231,8 @@ static int ksu_shm_new_id(struct ipc_namespace *ns, key_t key)
 	lockdep_assert_held_write(&shm_ids(ns).rwsem);
 
 	return ksu_without_limit(ns->shm_ctlmni, INT_MAX,
-			ksu_without_limit(ns->shm_ctlall, ULONG_MAX,
-				 ksu_without_limit(ns->shm_ctlmax, ULONG_MAX, newseg(ns, &params))));
+		ksu_without_limit(ns->shm_ctlall, ULONG_MAX,
+			ksu_without_limit(ns->shm_ctlmax, ULONG_MAX, newseg(ns, &params))));
 }
 
 static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *memory)
@@ -282,7 +302,7 @@ static int ksu_shm_link(struct ksu_restore *r, struct ksu_object *obj)
 	return err;
 }
 
-/* Ends the restore's attachment. The caller has locked the ids. */
+/* Ends the attachment that ksu_shm_fill() has counted, and removes the segment if @remove. */
 static void ksu_shm_detach(struct shmid_kernel *shp, bool remove)
 {
 	lockdep_assert_held_write(&shm_ids(shp->ns).rwsem);
@@ -295,7 +315,7 @@ static void ksu_shm_detach(struct shmid_kernel *shp, bool remove)
 		shm_unlock(shp);
 }
 
-/* Undoes what making and attaching the segment have recorded. */
+/* Sets the times, the pids and the creator last, as creating and attaching change them. */
 static void ksu_shm_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);

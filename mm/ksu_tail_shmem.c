@@ -1,19 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Compiled as the tail of mm/shmem.c: fills a file with folios that exist
- * already, and sees to the limits and inode numbers of a tmpfs.
+ * Lets a restore add existing folios to a shmem file, and set the limits and the inode
+ * counter of a tmpfs.
+ *
+ * From shmem.c this needs shmem_add_to_page_cache(), shmem_inode_acct_blocks(),
+ * shmem_ops, SHMEM_SB(), the default limits, BOGO_INODE_SIZE and SHMEM_INO_BATCH.
  */
 #include <ksu/compat/shmem.h>
 #include <ksu/kinds/shmem.h>
 
-/* Pays for pages that are about to be added. Eviction refunds those that never are. */
+/*
+ * Accounts for pages that are about to be added. If some never are, evicting the inode
+ * corrects the count.
+ */
 int ksu_shmem_account(struct inode *inode, long nr_pages)
 {
 	struct shmem_inode_info *info = SHMEM_I(inode);
 	unsigned long unreserved = info->flags & VM_NORESERVE;
 	int err;
 
-	/* The pages exist, whatever this boot's limit on overcommit says. */
+	/* The pages exist already. Clearing VM_NORESERVE skips the check for overcommit. */
 	info->flags &= ~VM_NORESERVE;
 	err = shmem_inode_acct_blocks(inode, nr_pages);
 	info->flags |= unreserved;
@@ -28,7 +34,10 @@ int ksu_shmem_account(struct inode *inode, long nr_pages)
 	return 0;
 }
 
-/* For a folio on no LRU list, which is charged unless KSU_SHMEM_INSERT_CHARGES. */
+/*
+ * Adds @folio, which must be on no LRU list, to the page cache of @inode. Unless
+ * KSU_SHMEM_INSERT_CHARGES is true, the caller must have charged it to a cgroup.
+ */
 int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index)
 {
 	int err;
@@ -42,12 +51,13 @@ int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index)
 	return err;
 }
 
-/* Added to a limit that is lifted. With no limit at all, tmpfs would stop counting. */
+/* A limit is lifted by adding this to it. With no limit at all, tmpfs would stop counting. */
 #define KSU_SHMEM_LIFT BIT(50)
 
 static void ksu_set_max_inodes(struct shmem_sb_info *sbinfo, unsigned long limit)
 {
-	unsigned long used = sbinfo->max_inodes * KSU_SHMEM_INODE_COST - ksu_shmem_inode_room(sbinfo);
+	unsigned long used = sbinfo->max_inodes * KSU_SHMEM_INODE_COST -
+			     ksu_shmem_inode_room(sbinfo);
 
 	lockdep_assert_held(&sbinfo->stat_lock);
 
@@ -78,7 +88,7 @@ void ksu_shmem_lift_limits(struct super_block *sb)
 	raw_spin_unlock(&sbinfo->stat_lock);
 }
 
-/* The value of the option that begins with @key. One that is left out has its default. */
+/* Returns the value of the mount option that begins with @key, or @usual if there is none. */
 static unsigned long ksu_option_value(const char *options, const char *key, unsigned long usual)
 {
 	while (*options && !strstarts(options, key)) {
@@ -113,8 +123,12 @@ void ksu_shmem_settle_limits(struct super_block *sb, const char *options)
 }
 
 /*
- * Nothing tells which tmpfs of the new boot a kept file will be put on, so all
- * of them count from here: @narrow for those whose numbers have 32 bits.
+ * The lowest inode numbers that a tmpfs may give out. It is not known in advance which
+ * tmpfs of the new boot a kept file will be put on, so they apply to all: @internal to
+ * the kernel's own, @narrow to those with 32-bit numbers, and @wide to the others.
+ *
+ * This is static because every mount of a tmpfs reads it, in any task and also after
+ * the restore. It has no lock, as it is only written before the first initcall.
  */
 static struct {
 	ino_t internal, narrow, wide;
@@ -125,7 +139,7 @@ u64 ksu_shmem_next_ino(struct super_block *sb)
 	return sb->s_op == &shmem_ops ? READ_ONCE(SHMEM_SB(sb)->next_ino) : 0;
 }
 
-/* For a file system that has only its root. */
+/* Moves the inode counter of @sb past the kept numbers. @sb must have only its root so far. */
 void ksu_shmem_avoid_kept_inos(struct super_block *sb)
 {
 	struct shmem_sb_info *sbinfo = SHMEM_SB(sb);
@@ -155,6 +169,6 @@ void ksu_shmem_reserve_inos(bool internal, u64 end)
 		if (end <= UINT_MAX)
 			ksu_first_ino.narrow = max_t(ino_t, ksu_first_ino.narrow, end);
 	}
-	/* The internal one and rootfs are mounted already. */
+	/* The kernel's internal tmpfs and rootfs are mounted already. */
 	iterate_supers(ksu_avoid_if_shmem, NULL);
 }

@@ -11,16 +11,19 @@ struct ipc_ids;
 struct kern_ipc_perm;
 struct msg_msg;
 
-/* Adds the ipc_perm of the object @id. */
+/* Emits an ipc_perm record as a child of the record @id. */
 void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu_id_t id);
-/* Gives an object that has its id and key the owners and the mode of @rec. */
+/* Sets the owners and the mode from @rec. The object must have its id and key already. */
 void ksu_ipc_restore_perm(struct kern_ipc_perm *perm, const struct ksu_ipc_perm_rec *rec);
 
-/* Calls @save for every object in @ids, which stays meanwhile, and adds its ipc_perm. */
+/*
+ * Calls @save for every object in @ids, and adds an ipc_perm to the record that it returns.
+ * The rwsem of @ids is held meanwhile, so no object is removed.
+ */
 void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
 		      ksu_id_t (*save)(struct ksu_save *s, struct kern_ipc_perm *perm));
 
-/* The ipc_perm that @obj must have, or NULL. */
+/* Returns the ipc_perm record of @obj. Only a damaged image has none, and then it returns NULL. */
 static inline const struct ksu_ipc_perm_rec *ksu_ipc_perm(const struct ksu_object *obj)
 {
 	const struct ksu_object *perm = ksu_first_child(obj, ipc_perm);
@@ -29,21 +32,21 @@ static inline const struct ksu_ipc_perm_rec *ksu_ipc_perm(const struct ksu_objec
 }
 
 /*
- * Has @new make an object as the system call would, but under the id and with
- * the permissions of @obj. Returns it with a reference, or NULL. For use before
- * any process runs.
+ * Calls @new to create an object as the system call would, but with the id, the key and
+ * the permissions of @obj. Returns the object with a reference, or NULL. This does not
+ * lock the object, so it must be called before any process runs.
  */
 struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object *obj,
 				   int (*new)(key_t key, const struct ksu_object *obj));
 
-/* Makes room for ksu_message_save() to be called under a spinlock. */
+/* Makes room so that @count messages, of @bytes in all, can be saved under a spinlock. */
 static inline int ksu_messages_reserve(struct ksu_save *s, size_t bytes, size_t count)
 {
 	return ksu_blob_reserve(s, bytes + count * sizeof(u64));
 }
 
 void ksu_message_save(struct ksu_save *s, const struct msg_msg *msg, ksu_id_t queue);
-/* A new message for an ipc_message record, or NULL. */
+/* Returns a new message with the contents of the ipc_message record @obj, or NULL. */
 struct msg_msg *ksu_message_restore(const struct ksu_object *obj);
 
 #endif /* _KSU_KINDS_IPC_H */

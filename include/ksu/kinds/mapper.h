@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Lets a kind of file carry mappings that do not consist of ordinary pages. */
 #ifndef _KSU_KINDS_MAPPER_H
 #define _KSU_KINDS_MAPPER_H
 
@@ -10,12 +11,13 @@ struct vm_area_struct;
 
 /**
  * struct ksu_mapper - a kind of file that has memory of its own to map
- * @owns_file: Whether @file is of this kind. Its shared mappings are then made
- *	again by f_op->mmap(), and what they show is the kind's to save. Private
- *	ones are refused.
- * @blocker: Names a mapping that cannot be made again, or returns NULL. Optional.
- * @attach: Runs after f_op->mmap(). Optional.
- * @node: Private.
+ * @owns_file: Returns whether @file is of this kind. If so, its shared mappings are
+ *	restored by f_op->mmap(), and the kind must save the memory behind them.
+ *	Its private mappings are refused.
+ * @blocker: Returns a description of @vma if it cannot be restored, or else NULL.
+ *	It also checks each restored mapping. It is optional.
+ * @attach: Runs in the restore, after f_op->mmap(). It is optional.
+ * @node: Private to vma.c.
  *
  * The mmap lock is held for @blocker and @attach.
  */

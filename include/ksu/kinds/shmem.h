@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Files that live in memory: on tmpfs, memfds, and what lies behind shared memory. */
+/* Shmem files are regular files on tmpfs, memfds, and the files behind shared memory. */
 #ifndef _KSU_KINDS_SHMEM_H
 #define _KSU_KINDS_SHMEM_H
 
@@ -13,30 +13,34 @@ struct path;
 struct super_block;
 
 /*
- * Saves the inode of @file once, with its pages and all its names.
- * ksu_restore_get() gives a struct file for it, which nobody else has.
+ * Saves the inode of @file once, with its pages and all its names, and returns its id.
+ * For that id, ksu_restore_get() returns a struct file that no process has open.
  */
 ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file);
-/* The same for a file that nobody need hold, and without its names. */
+/* Does the same, but without the names, for a file that perhaps no kept process uses. */
 ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path);
 bool ksu_is_shmem(const struct inode *inode);
-/* Lets an inode without a name be given one. */
+/* Allows vfs_link() to give a name to an inode that has none. */
 void ksu_shmem_allow_link(struct inode *inode);
-/* Refuses an inode that a kept process holds, if one that is not kept shares it. */
+/* Blocks the update if a process that is not kept has @inode open, or has a shared mapping. */
 void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
 
-/* In mm/shmem.c, for an inode that nobody can reach yet. */
+/* These fill an inode with existing folios. No other task may be able to reach it yet. */
 int ksu_shmem_account(struct inode *inode, long nr_pages);
 int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index);
 
-/* The inode number that @sb gives out next, or 0 if it is no tmpfs. */
+/* Returns the inode number that @sb gives out next, or 0 if @sb is not a tmpfs. */
 u64 ksu_shmem_next_ino(struct super_block *sb);
-/* Keeps the kernel's @internal tmpfs, or else all others, off the numbers below @end. Early only. */
+/*
+ * Keeps the kernel's @internal tmpfs, or else all others, from giving out inode numbers
+ * below @end. Only &ksu_kind.reserve may call this.
+ */
 void ksu_shmem_reserve_inos(bool internal, u64 end);
 
 /*
- * Takes the limits off a tmpfs for the length of the restore, and puts them back:
- * those in the mount @options unless that is NULL, but never less than is in use.
+ * The first function lifts the limits of a tmpfs for the length of the restore. The
+ * second sets the limits in the mount @options, or the previous ones if that is NULL.
+ * It sets no limit below what is in use. Both ignore other file systems.
  */
 void ksu_shmem_lift_limits(struct super_block *sb);
 void ksu_shmem_settle_limits(struct super_block *sb, const char *options);

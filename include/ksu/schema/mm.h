@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Memory. */
+/* The records for address spaces, mappings and shared memory. */
 #if !defined(_KSU_SCHEMA_MM_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_MM_H
 
@@ -45,7 +45,7 @@
 /*
  * An address space. @dumpable is as in PR_GET_DUMPABLE, @dump_filter as in
  * /proc/PID/coredump_filter, @membarrier as in MEMBARRIER_CMD_GET_REGISTRATIONS.
- * New mappings get @vma_defaults. The peaks count pages.
+ * New mappings get the flags in @vma_defaults. @peak_rss and @peak_size count pages.
  */
 KSU_RECORD(mm, 128, none)
 	KSU_U64(1, brk)
@@ -72,20 +72,27 @@ KSU_RECORD(mm, 128, none)
 	KSU_U64(22, peak_size)
 KSU_END
 
-/* Mappings that descend from one by fork(), and so may share anonymous pages. */
+/*
+ * The mappings that descend from one mapping by fork(), and so may share anonymous
+ * pages. In the kernel they have the same root anon_vma.
+ */
 KSU_RECORD(anon_family, 129, none)
 KSU_END
 
-/* Those of a family that were split from one mapping, and may merge again. */
+/*
+ * The mappings of a family that were split from one mapping, and may merge again.
+ * In the kernel they have the same anon_vma.
+ */
 KSU_RECORD(anon_set, 130, none)
 	KSU_REF(1, family, anon_family)
 KSU_END
 
 /*
- * A mapping; they come in the order of their addresses. @pgoff numbers its first
- * page, in @file or in its family. Both blobs hold struct ksu_extent, indexed
- * from @start: @pages the anonymous pages, @resident the parts of @file in use.
- * @name is from PR_SET_VMA_ANON_NAME.
+ * A mapping. Those of an address space come in the order of their addresses. @pgoff is
+ * the index of the first page in @file, or else in the anon_family. @pages lists the
+ * anonymous pages, and @resident the pages of @file that are in use. Both are arrays of
+ * struct ksu_extent, where the page at @start has the index 0. @name is from
+ * PR_SET_VMA_ANON_NAME.
  */
 KSU_RECORD(vma, 131, mm)
 	KSU_U64(1, start)
@@ -100,7 +107,7 @@ KSU_RECORD(vma, 131, mm)
 	KSU_STRING(10, name, KSU_VMA_NAME_MAX)
 KSU_END
 
-/* @pkeys has a bit for each protection key in use, other than 0. */
+/* The x86 state of an address space. @pkeys has a bit for each protection key in use but 0. */
 KSU_RECORD(x86_mm, 132, mm)
 	KSU_BOOL(1, no_vsyscall)
 	KSU_BOOL(2, lam_locked)
@@ -109,10 +116,11 @@ KSU_RECORD(x86_mm, 132, mm)
 KSU_END
 
 /*
- * The NUMA policy of a task, of a vma, or of the pages from @start to before
- * @end of a shmem. @mode and @flags are as in set_mempolicy(). @home_node counts
- * from 1. Node N is bit N % 8 of byte N / 8 of a mask. With any @flags, @basis is
- * the mask that was asked for; without, it is the nodes that the cpuset allowed.
+ * The NUMA policy of a task, of a vma, or of a shmem's pages from @start up to, but not
+ * including, @end. @mode and @flags are as in set_mempolicy(). @home_node is the node's
+ * number plus 1, or 0 for none. Node N is bit N % 8 of byte N / 8 of a mask. If any of
+ * @flags is set, @basis is the mask that the program asked for. Otherwise it has the
+ * nodes that the cpuset allowed.
  */
 KSU_RECORD(numa_policy, 133, any)
 	KSU_ENUM(1, mode, KSU_MPOL_WEIGHTED_INTERLEAVE)
@@ -124,16 +132,17 @@ KSU_RECORD(numa_policy, 133, any)
 	KSU_U64(7, end)
 KSU_END
 
-/* The pages whose extents have this @number are charged to its cgroup. */
+/* The pages whose extents have this @number in KSU_EXTENT_PAYER are charged to the parent. */
 KSU_RECORD(payer, 134, cgroup)
 	KSU_ENUM(1, number, 0xffff)
 KSU_END
 
 /*
- * A regular file that lives in memory: on the tmpfs @mount, or else a memfd or
- * other shared memory, which shows in /proc as @label. @pages holds struct
- * ksu_extent. @seals are F_SEAL_*. @allocated_end counts pages. A file
- * from O_TMPFILE is @linkable.
+ * A regular file that lives in memory. It is on the tmpfs @mount, or else it is a memfd
+ * or other shared memory, and shows in /proc as @label. @pages is an array of struct
+ * ksu_extent. @allocated_end is the highest end of any fallocate(), in pages. @seals are
+ * F_SEAL_*. If @reserved is set, the whole size counts against the overcommit limit.
+ * @kernel_private stands for S_PRIVATE. A file from O_TMPFILE is @linkable.
  */
 KSU_RECORD(shmem, 136, none)
 	KSU_OPT_REF(1, mount, mount)
@@ -159,11 +168,17 @@ KSU_RECORD(shmem, 136, none)
 	KSU_BOOL(21, linkable)
 KSU_END
 
-/* A kept process holds its shmem, whose names so take the place of the new boot's. */
+/*
+ * A kept process has the parent open or mapped. The restore therefore replaces any file
+ * that the new boot has put under one of the parent's names.
+ */
 KSU_RECORD(shmem_held, 139, shmem)
 KSU_END
 
-/* The @first file of a memfd was never opened, so it does not keep execve() out. */
+/*
+ * An open shmem file. @first marks one that was created with its inode, as by
+ * memfd_create(). It does not count as a writer, so execve() does not fail with ETXTBSY.
+ */
 KSU_RECORD(shmem_file, 138, none)
 	KSU_REF(1, inode, shmem)
 	KSU_BOOL(3, first)
@@ -172,7 +187,7 @@ KSU_END
 
 /*
  * A System V segment, as in struct shmid64_ds, with an ipc_perm as its child.
- * If @locked, it counts against the limit of @lock_uid.
+ * If it is @locked, it counts against the RLIMIT_MEMLOCK of the user @lock_uid.
  */
 KSU_RECORD(shm_segment, 140, none)
 	KSU_REF(1, memory, shmem)

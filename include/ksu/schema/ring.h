@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* io_uring and native AIO. */
+/* The records for io_uring and native AIO. */
 #if !defined(_KSU_SCHEMA_RING_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_RING_H
 
 #include <ksu/image/schema.h>
 
 /*
- * An io_uring with nothing in flight. @flags are IORING_SETUP_*. @rings and @sqes
- * are the memory that it maps; @overflow holds what the completion ring had no
- * room for, in entries of the same size. The program may have overwritten its
- * copies of @sq_head and @cq_tail. @cq_extra counts, modulo 2^32, the completions
- * beyond one for each entry. What it locks counts against @user, if @accounted.
+ * An io_uring with no request in flight. @flags are IORING_SETUP_*. @rings and @sqes are
+ * copies of the memory that programs map. @overflow has the completions that did not fit
+ * in the completion ring, in the same format. @sq_head and @cq_tail are the kernel's own
+ * values, since the program may have overwritten those in @rings. @cq_extra is the number
+ * of completions beyond one for each submission, modulo 2^32. If @accounted is set, the
+ * memory that the ring locks counts against the uid @user.
  */
 KSU_RECORD(io_uring, 500, none)
 	KSU_FLAGS(1, flags, 0x13fc0)
@@ -30,8 +31,8 @@ KSU_RECORD(io_uring, 500, none)
 KSU_END
 
 /*
- * An AIO context with nothing in flight, as the file that its ring maps.
- * @max_requests is the argument of io_setup().
+ * An AIO context with no request in flight. The record stands for the file behind the
+ * mapping of its ring. @max_requests is the argument of io_setup().
  */
 KSU_RECORD(aio_context, 501, none)
 	KSU_U32(1, max_requests)

@@ -2,9 +2,9 @@
 /*
  * Saves and restores the ids, keys and permissions of System V objects.
  *
- * Nothing tells which process remembers which id, so every semaphore set and
- * message queue is carried. They are made again before the first process of the
- * new boot runs, and so keep their ids and keys.
+ * The kernel cannot tell which process remembers which id, so every semaphore set
+ * and message queue is carried. They are created before the first process of the
+ * new boot runs, while their ids and keys are still free.
  */
 
 #include <linux/ipc.h>

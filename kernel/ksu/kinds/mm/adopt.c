@@ -5,6 +5,7 @@
 
 #include "memory.h"
 
+/* Makes a huge page of the frames from @head on. Returns false if they cannot form one. */
 static bool join_frames(struct page *head)
 {
 	unsigned int i;
@@ -22,7 +23,10 @@ static bool join_frames(struct page *head)
 	return true;
 }
 
-/* The current task's cgroup pays at first, whether or not it has its own address space yet. */
+/*
+ * Starts with the current task's cgroup as the payer. That is also made the active
+ * cgroup, because the task may still be using the loader's address space.
+ */
 void ksu_payer_begin(struct ksu_restore *r, struct ksu_payer *payer)
 {
 	*payer = (struct ksu_payer){
@@ -33,7 +37,7 @@ void ksu_payer_begin(struct ksu_restore *r, struct ksu_payer *payer)
 	payer->outer = set_active_memcg(payer->own);
 }
 
-/* Has @memcg pay for the folios that follow. Does not sleep. */
+/* Makes @memcg pay for the folios that follow. This does not sleep. */
 void ksu_payer_switch(struct ksu_payer *payer, struct mem_cgroup *memcg)
 {
 	if (memcg == payer->memcg)
@@ -66,12 +70,12 @@ static void charge(struct ksu_payer *payer, struct folio *folio)
 /**
  * ksu_adopt() - claim kept frames as a folio
  * @pfn: The first frame.
- * @huge: Whether to take enough for a huge page, rather than one.
- * @payer: Who is charged, or NULL if the caller sees to that.
+ * @huge: Whether to claim the frames of a huge page, rather than a single frame.
+ * @payer: Says which cgroup to charge. If it is NULL, the caller must charge the folio.
  *
- * Does not sleep. The caller gives the folio its mapping, takes its own
- * references, and keeps it on a list for ksu_adopt_finish(), which must not come
- * before the commit. Until then the boot reference keeps it whole and in place.
+ * This does not sleep. The caller must give the folio its mapping, take its own
+ * references, and put the folio on a list for ksu_adopt_finish(). Until that is
+ * called, the boot reference keeps the folio from being split, moved or freed.
  *
  * Return: The folio, or NULL if a frame has been claimed before.
  */
@@ -85,7 +89,10 @@ struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer)
 	return page_folio(page);
 }
 
-/* From here on the folios can be reclaimed, moved and freed, and claimed no more. */
+/*
+ * Puts the folios on the LRU lists, and drops their boot references. They can then
+ * be reclaimed, moved and freed, so this must not be called before the commit.
+ */
 void ksu_adopt_finish(struct list_head *adopted)
 {
 	struct folio *folio, *next;

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The anonymous pages of a mapping.
+ * Saves and restores the anonymous pages of a mapping. The most common sort of
+ * page is restored by plain.c.
  *
- * Only page tables are walked, so the cost follows the pages in use. Zero
- * pages are left out: a hole in anonymous memory reads the same.
+ * Only page tables are walked, so the cost depends on the number of pages in use.
+ * The zero page is left out, because a hole in anonymous memory reads the same.
  */
 #include <linux/pagewalk.h>
 #include <linux/swap.h>
@@ -12,17 +13,22 @@
 
 #include "memory.h"
 
-/* How often one page may slip away again, to swap or to KSM, before the walk gives up. */
+/* How often a page is faulted in again, if swap or KSM keeps taking it, before it is refused. */
 #define MAX_FAULTS 64
 
-/* Stops a walk at a page that needs a fault before it can be kept. */
+/* Stops a page-table walk at a page that must be faulted in before it can be kept. */
 #define STOP_FOR_FAULT 1
 
-/* Without a struct ksu_save in @out, a walk only makes the faults. */
+/**
+ * struct anon_walk - a walk over the page tables of one mapping
+ * @out: Receives the pages. If it has no struct ksu_save, the walk only faults pages in.
+ * @vma: The mapping.
+ * @addr: The address that the walk has reached.
+ * @fault_flags: The FAULT_FLAG_* for the page at @addr, after STOP_FOR_FAULT.
+ */
 struct anon_walk {
 	struct ksu_extent_writer out;
 	struct vm_area_struct *vma;
-	/* Where the walk goes on, and the fault that it asks for there. */
 	unsigned long addr;
 	unsigned int fault_flags;
 };
@@ -34,6 +40,7 @@ static int refuse_page(struct anon_walk *w, const char *what)
 	return -EBUSY;
 }
 
+/* A dry run must change nothing, so it skips the page instead. */
 static int ask_for_fault(struct anon_walk *w, unsigned int flags)
 {
 	w->fault_flags = flags | FAULT_FLAG_REMOTE;
@@ -88,7 +95,10 @@ static int save_pte(struct anon_walk *w, pte_t pte)
 	page = vm_normal_page(w->vma, w->addr, pte);
 	if (page)
 		return save_page(w, page, pte_dirty(pte), 0);
-	/* Over a file, where KSM may have put it, the zero page differs from a hole. */
+	/*
+	 * This is the zero page. KSM may have put it into a private mapping of a file,
+	 * where a hole would show the file's contents, so there it has to be copied.
+	 */
 	return vma_is_anonymous(w->vma) ? 0 : ask_for_fault(w, FAULT_FLAG_WRITE);
 }
 
@@ -143,7 +153,7 @@ static void walk_pages(struct anon_walk *w, unsigned long from, unsigned long en
 {
 	unsigned int faults = 0;
 
-	/* What is droppable may go at any time, and the state of getrandom() has to. */
+	/* Droppable pages may vanish at any time, and the state of getrandom() in them must. */
 	if (w->vma->vm_flags & VM_DROPPABLE)
 		return;
 	while (walk_page_range_vma(w->vma, from, end, &save_ops, w) == STOP_FOR_FAULT) {
@@ -157,7 +167,7 @@ static void walk_pages(struct anon_walk *w, unsigned long from, unsigned long en
 	}
 }
 
-/* Brings back what is swapped out or merged, as far as it can. */
+/* Faults in the pages that are swapped out or merged by KSM. It stops at the first failure. */
 void ksu_anon_fault_in(struct vm_area_struct *vma, unsigned long start, unsigned long end)
 {
 	struct anon_walk w = { .vma = vma };
@@ -207,10 +217,21 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 				    KSU_EXTENT_LAZY_FREE | KSU_EXTENT_PAYER);
 }
 
-/* Folios that are on no LRU list yet. Others of a family may still claim them. */
+/*
+ * The anonymous folios that have been adopted, and are on no LRU list yet. Further
+ * mappings of the same anon_family may still map those that are shared.
+ */
 DEFINE_KSU_RESTORE_LIST(adopted_folios);
 
-/* Goes through the pages of a mapping that are not plain. @run is what is left of extent @next - 1. */
+/**
+ * struct anon_cursor - goes through the huge and the shared pages of a mapping
+ * @vma: The mapping.
+ * @blob: Its extents.
+ * @next: The number of the next extent to read.
+ * @run: The part of the current extent that is not mapped yet.
+ * @payer: Charges the folios.
+ * @adopted: The list to put the folios on.
+ */
 struct anon_cursor {
 	struct vm_area_struct *vma;
 	const struct ksu_blob *blob;
@@ -225,7 +246,7 @@ static unsigned long cursor_addr(const struct anon_cursor *c)
 	return c->vma->vm_start + PFN_PHYS(c->run.index);
 }
 
-/* Leaves @run empty at the end. */
+/* Moves on by @nr pages, and skips plain extents. After the last page, @c->run is empty. */
 static int cursor_advance(struct anon_cursor *c, unsigned int nr)
 {
 	c->run.index += nr;
@@ -258,7 +279,10 @@ static struct folio *claim_exclusive(struct anon_cursor *c, bool huge)
 	return folio;
 }
 
-/* The first of a family to map a shared page adopts it, as a huge one if any has it so. */
+/*
+ * The first mapping that comes to a shared page adopts it. If any mapping of the
+ * family maps the page as part of a huge page, the whole huge page is adopted.
+ */
 static void adopt_shared(struct anon_cursor *c, pgoff_t index)
 {
 	unsigned long pfn = c->run.pfn, head = ALIGN_DOWN(pfn, KSU_HUGE_NR);
@@ -279,7 +303,7 @@ static void adopt_shared(struct anon_cursor *c, pgoff_t index)
 	ksu_count_anon_folio(folio);
 }
 
-/* The folio of the cursor's page, if this mapping may share it. */
+/* Returns the folio of the cursor's page, or NULL if this mapping may not share that page. */
 static struct folio *find_shared(struct anon_cursor *c)
 {
 	pgoff_t index = linear_page_index(c->vma, cursor_addr(c));
@@ -317,7 +341,7 @@ static int map_page(struct anon_cursor *c, pte_t *pte)
 	return 0;
 }
 
-/* Maps all the pages that go into one page table. */
+/* Maps the cursor's page, and all further pages that belong in the same page table. */
 static int map_table(struct anon_cursor *c, pmd_t *pmd)
 {
 	unsigned long base = cursor_addr(c) & PMD_MASK;
@@ -356,7 +380,7 @@ static struct folio *claim_huge(struct anon_cursor *c)
 	return folio;
 }
 
-/* False if the frames cannot be had as one huge page. They may still do as small ones. */
+/* Returns false if the frames cannot be mapped as a huge page. The caller then tries small ones. */
 static bool map_huge(struct anon_cursor *c, pmd_t *pmd)
 {
 	struct mm_struct *mm = c->vma->vm_mm;
@@ -407,7 +431,10 @@ static int map_pages(struct anon_cursor *c)
 	return err;
 }
 
-/* The first mapping of a set, and of a family, stands for it. None changes before the commit. */
+/*
+ * Gives @vma its anon_vma. The live object of a set, and of a family, is the first of
+ * its mappings to be restored. That is safe because no mapping changes before the commit.
+ */
 static int join_anon_set(struct ksu_restore *r, struct vm_area_struct *vma, struct ksu_object *set)
 {
 	struct ksu_object *family = ksu_image_object(&r->image, ksu_rec(set, anon_set)->family);
@@ -450,7 +477,7 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 	return err;
 }
 
-/* Hands the pages of all address spaces to reclaim, the first time that it is called. */
+/* Lets the anonymous pages of all address spaces be reclaimed. A second call does nothing. */
 void ksu_anon_add_to_lru(struct ksu_restore *r)
 {
 	if (list_empty(adopted_folios(r)))

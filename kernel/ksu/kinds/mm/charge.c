@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which cgroup pays for a kept page, and the limits on what it may hold.
+ * Decides which memory cgroup pays for a kept page, and restores the cgroups' limits.
  *
- * A page is charged where it was. If that cgroup is not carried, its nearest
- * ancestor that is pays, as it would if the cgroup had been removed. No limit
- * holds before the commit: until then no page can be reclaimed, so the OOM
- * killer would be the only way to meet it.
+ * A page is charged to the same cgroup as before. If that cgroup is not carried, the
+ * nearest carried ancestor pays, as it would if the cgroup had been removed.
+ *
+ * The limits are lifted until the commit. No kept page can be reclaimed before
+ * then, so only the OOM killer could enforce them.
  */
 #include <linux/bitfield.h>
 #include <linux/cgroup.h>
@@ -20,7 +21,7 @@ static bool is_removed(struct mem_cgroup *memcg)
 	return READ_ONCE(memcg->css.flags) & CSS_DYING;
 }
 
-/* The bits of an extent's flags that name the payer of @folio. Usable under a spinlock. */
+/* Returns the KSU_EXTENT_PAYER bits for @folio. This works under a spinlock. */
 u32 ksu_payer_flags(struct folio *folio)
 {
 	struct mem_cgroup *memcg = folio_memcg(folio);
@@ -42,7 +43,7 @@ static void save_payer(struct ksu_save *s, struct mem_cgroup *memcg)
 		ksu_emit(s, payer, 0, id, &rec);
 }
 
-/* To list them all costs less than to note for each page that its payer is needed. */
+/* Saves a payer for every cgroup. That costs less than noting, page by page, which ones pay. */
 static void save_payers(struct ksu_save *s)
 {
 	struct mem_cgroup *memcg = NULL;
@@ -54,12 +55,12 @@ static void save_payers(struct ksu_save *s)
 			save_payer(s, memcg);
 }
 
-/* In pages. */
+/* One limit in pages: its @old value from the image, and the value that the new @boot has set. */
 struct limit {
 	unsigned long old, boot;
 };
 
-/* A cgroup that has the memory controller. */
+/* A restored cgroup that has the memory controller. */
 struct account {
 	struct mem_cgroup *memcg;
 	struct limit max, high;
@@ -70,7 +71,7 @@ DEFINE_KSU_RESTORE_XARRAY(accounts);
 /* Maps the number of a payer to a struct mem_cgroup. The account has the reference. */
 DEFINE_KSU_RESTORE_XARRAY(payers);
 
-/* Whether this setting of a cgroup is restored here. */
+/* Returns whether the cgroup setting @file is restored here, and not with the other settings. */
 bool ksu_is_memory_limit(const char *file)
 {
 	return !strcmp(file, "memory.max") || !strcmp(file, "memory.high");
@@ -134,7 +135,7 @@ static int find_payer(struct ksu_restore *r, struct ksu_object *obj)
 	return xa_insert(payers(r), ksu_rec(obj, payer)->number, account->memcg, GFP_KERNEL);
 }
 
-/* Makes the cgroups, before any task is in them, and lifts their limits. */
+/* Creates the cgroups before any task is restored, and lifts their memory limits. */
 int ksu_charges_begin(struct ksu_restore *r)
 {
 	int err = ksu_restore_each(r, KSU_TYPE_cgroup, open_account);
@@ -150,7 +151,7 @@ struct xarray *ksu_payer_table(struct ksu_restore *r)
 	return payers(r);
 }
 
-/* Who pays for the pages of @run, without a reference; or NULL if the image does not say. */
+/* Returns the cgroup that pays for @run, without a reference; or NULL if the image does not say. */
 struct mem_cgroup *ksu_payer_of(struct xarray *table, const struct ksu_run *run)
 {
 	u32 number = FIELD_GET(KSU_EXTENT_PAYER, run->flags);
@@ -172,8 +173,9 @@ static bool will_have_limit(struct ksu_restore *r, struct mem_cgroup *memcg)
 }
 
 /*
- * Shared memory whose payer is not known may have been another's. It is charged
- * to the lowest cgroup from @memcg up where no limit can be hit for it.
+ * Returns the lowest cgroup, from @memcg upwards, that will be under no memory.max.
+ * Shared memory whose payer is unknown is charged there, since some other cgroup than
+ * @memcg may have paid for it before.
  */
 struct mem_cgroup *ksu_payer_without_limit(struct ksu_restore *r, struct mem_cgroup *memcg)
 {
@@ -185,7 +187,10 @@ struct mem_cgroup *ksu_payer_without_limit(struct ksu_restore *r, struct mem_cgr
 	return payer;
 }
 
-/* What the new boot has set holds, unless it would take away what the cgroup has. */
+/*
+ * A limit that the new boot's user space has set stays, if @usage is below it.
+ * Otherwise the higher of the two limits applies.
+ */
 static unsigned long choose_limit(const struct limit *limit, unsigned long usage)
 {
 	if (limit->boot == PAGE_COUNTER_MAX)
@@ -193,7 +198,10 @@ static unsigned long choose_limit(const struct limit *limit, unsigned long usage
 	return usage < limit->boot ? limit->boot : max(limit->old, limit->boot);
 }
 
-/* Unlike a write to the files, this neither reclaims nor kills. It yields to such a write. */
+/*
+ * Unlike a write to memory.max or memory.high, this neither reclaims nor kills. If
+ * such a write has happened since the limits were lifted, its value stays.
+ */
 static void set_limits(struct mem_cgroup *memcg, unsigned long max, unsigned long high)
 {
 	cmpxchg(&memcg->memory.max, PAGE_COUNTER_MAX, max);
@@ -205,7 +213,7 @@ static void commit_account(struct ksu_restore *r, const struct account *account)
 	unsigned long usage = page_counter_read(&account->memcg->memory);
 	unsigned long max = choose_limit(&account->max, usage);
 
-	/* So near its limit, it may need to reclaim as soon as its tasks run. */
+	/* A cgroup this near its limit may have to reclaim pages as soon as its tasks run. */
 	if (usage > max - max / 8)
 		ksu_anon_add_to_lru(r);
 	set_limits(account->memcg, max, choose_limit(&account->high, usage));

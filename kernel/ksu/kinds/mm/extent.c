@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lists of pages. */
+/* Writes and validates lists of extents. Implements "extent.h". */
 #include "memory.h"
 
 int ksu_extent_reserve(struct ksu_extent_writer *w, unsigned int nr)

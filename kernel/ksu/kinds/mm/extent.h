@@ -1,27 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The image lists the pages of a mapping or a file as extents, which are runs of pages. */
 #ifndef _KSU_MM_EXTENT_H
 #define _KSU_MM_EXTENT_H
 
 #include <ksu/engine/save.h>
 
-/* Whole huge pages. */
+/* The extent consists of whole huge pages. */
 #define KSU_EXTENT_HUGE		0x01
-/* Anonymous pages that other mappings of the family may have too. */
+/* The pages are anonymous, and other mappings of the same anon_family may have them too. */
 #define KSU_EXTENT_SHARED	0x02
-/* Parts of a huge page that another mapping has whole. */
+/* The pages are parts of a huge page that another mapping maps as a whole. */
 #define KSU_EXTENT_IN_HUGE	0x04
-/* Not written since MADV_FREE. */
+/* The pages have not been written since MADV_FREE. */
 #define KSU_EXTENT_LAZY_FREE	0x08
-/* Allocated by fallocate() and never cleared. */
+/* The pages were allocated by fallocate(), and have not been cleared yet. */
 #define KSU_EXTENT_UNWRITTEN	0x10
-/* The number of a payer record. Without such a record, the root cgroup pays. 0 is unknown. */
+/*
+ * These bits hold the number of the payer record whose cgroup is charged. If no
+ * record has that number, the root cgroup pays. 0 means that the payer is unknown.
+ */
 #define KSU_EXTENT_PAYER	0xffff0000U
 
 /**
  * struct ksu_extent - a run of pages, as the image has it
  * @index: The first page's number in its mapping or file.
- * @pfn: Its frame. Equal to @index where no frame is kept.
- * @nr: How many pages, with indices and frames that follow on.
+ * @pfn: The first page's frame. In a list of pages that are not kept, it equals @index.
+ * @nr: The number of pages. Their indices are consecutive, and so are their frames.
  * @flags: KSU_EXTENT_*.
  */
 struct ksu_extent {
@@ -31,25 +35,25 @@ struct ksu_extent {
 	__le32 flags;
 };
 
-/* The same in the CPU's byte order. */
+/* A struct ksu_extent in the CPU's byte order. */
 struct ksu_run {
 	u64 index, pfn;
 	u32 nr, flags;
 };
 
-/* Joins pages into extents. @run is the one that may still grow. */
+/* Joins pages into extents in @blob. @run is the last extent, which is not written yet. */
 struct ksu_extent_writer {
 	struct ksu_save *s;
 	struct ksu_blob *blob;
 	struct ksu_run run;
 };
 
-/* Makes room to add @nr runs under a spinlock. */
+/* Makes room so that ksu_extent_add() can be called @nr times under a spinlock. */
 int ksu_extent_reserve(struct ksu_extent_writer *w, unsigned int nr);
 void ksu_extent_add(struct ksu_extent_writer *w, u64 index, u64 pfn, u32 nr, u32 flags);
 void ksu_extent_flush(struct ksu_extent_writer *w);
 
-/* Reads extent @i of @blob, unless that is past its end. */
+/* Reads extent @i of @blob into @run. Returns false if there is no such extent. */
 static inline bool ksu_extent_read(const struct ksu_blob *blob, size_t i, struct ksu_run *run)
 {
 	const struct ksu_extent *extents = blob->data;
@@ -67,8 +71,9 @@ static inline bool ksu_extent_read(const struct ksu_blob *blob, size_t i, struct
 	for (size_t __i = 0; ksu_extent_read(blob, __i, run); __i++)
 
 /*
- * What is wrong with extents that should lie in order below the index @limit
- * and have only @flags. Huge ones are aligned once @base is added to the index.
+ * Returns what is wrong with the extents in @blob, or NULL. They must lie in order
+ * below the index @limit, and have no flags other than @flags. A huge extent must
+ * be aligned once @base is added to its index.
  */
 const char *ksu_extents_validate(const struct ksu_blob *blob, u64 base, u64 limit, u32 flags);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* What the files that save and restore memory share with each other. */
 #ifndef _KSU_MM_MEMORY_H
 #define _KSU_MM_MEMORY_H
 
@@ -18,14 +19,19 @@ struct ksu_payer;
 #define KSU_HUGE_NR		(1UL << PMD_ORDER)
 #define KSU_MAX_FILE_PAGES	((MAX_LFS_FILESIZE >> PAGE_SHIFT) + 1)
 
-/* One of KSU's flags, the bits that stand for it in this kernel, and any feature that it needs. */
+/**
+ * struct ksu_flag - translates one flag between the image and this kernel
+ * @saved: The flag in the image.
+ * @live: The bits that stand for the flag in this kernel, or 0 if it has none.
+ * @feature: The feature that the next kernel needs if the flag is set, or NULL.
+ */
 struct ksu_flag {
 	u64 saved;
 	unsigned long live;
 	const char *feature;
 };
 
-/* Translate through a table that ends with an empty entry. */
+/* These translate a set of flags. The @table must end with an empty entry. */
 u64 ksu_flags_save(struct ksu_save *s, const struct ksu_flag *table, unsigned long live);
 unsigned long ksu_flags_restore(const struct ksu_flag *table, u64 saved);
 
@@ -34,7 +40,7 @@ extern const struct ksu_flag ksu_vma_flags[];
 void ksu_vmas_save(struct ksu_save *s, struct mm_struct *mm, ksu_id_t mm_id);
 int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj);
 
-/* anon.c. The caller holds the mmap lock, to restore for writing. */
+/* anon.c */
 void ksu_anon_fault_in(struct vm_area_struct *vma, unsigned long start, unsigned long end);
 void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vma_rec *rec);
 const char *ksu_anon_validate(const struct ksu_vma_rec *rec);
@@ -48,12 +54,13 @@ int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
 		      const struct ksu_payer *payer, struct list_head *adopted,
 		      struct ksu_run *failed);
 
+/* Plain pages are small anonymous pages that only one mapping has. */
 static inline bool ksu_run_is_plain(const struct ksu_run *run)
 {
 	return !(run->flags & (KSU_EXTENT_HUGE | KSU_EXTENT_SHARED));
 }
 
-/* policy.c, only with CONFIG_NUMA. The caller holds the mmap lock for a mapping. */
+/* policy.c, only with CONFIG_NUMA */
 void ksu_policy_save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t id);
 void ksu_policy_save_shmem(struct ksu_save *s, struct inode *inode, ksu_id_t id);
 
@@ -85,6 +92,7 @@ static inline u32 ksu_folio_payer(struct folio *folio)
 	return IS_ENABLED(CONFIG_MEMCG) ? ksu_payer_flags(folio) : 0;
 }
 
+/* Returns the cgroup that pays for the pages of @run, or @usual if the image does not say. */
 static inline struct mem_cgroup *ksu_run_payer(struct xarray *table, const struct ksu_run *run,
 					       struct mem_cgroup *usual)
 {
@@ -93,23 +101,29 @@ static inline struct mem_cgroup *ksu_run_payer(struct xarray *table, const struc
 	return memcg ?: usual;
 }
 
-/* adopt.c */
+/**
+ * struct ksu_payer - charges a series of adopted folios to their memory cgroups
+ * @table: The result of ksu_payer_table(), or NULL without CONFIG_MEMCG.
+ * @own: The cgroup of the current task.
+ * @memcg: The cgroup that pays for the next folio.
+ * @outer: The active cgroup that ksu_payer_end() goes back to.
+ * @credit: The number of pages that @memcg has paid for in advance.
+ */
 struct ksu_payer {
 	struct xarray *table;
-	/* The current task's cgroup, and the one that pays for the next folio. */
 	struct mem_cgroup *own, *memcg;
 	struct mem_cgroup *outer;
-	/* Pages that are charged, but belong to no folio yet. */
 	unsigned int credit;
 };
 
+/* adopt.c */
 void ksu_payer_begin(struct ksu_restore *r, struct ksu_payer *payer);
 void ksu_payer_switch(struct ksu_payer *payer, struct mem_cgroup *memcg);
 void ksu_payer_end(struct ksu_payer *payer);
 struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer);
 void ksu_adopt_finish(struct list_head *adopted);
 
-/* Whether nobody has claimed a frame that is known to be kept. */
+/* Returns whether @page has yet to be adopted. The caller must know that its frame was kept. */
 static inline bool ksu_frame_is_unclaimed(struct page *page)
 {
 	return !PageCompound(page) && page_ref_count(page) == 1 && !page->mapping;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Small anonymous pages that one mapping has to itself. They are most of what a
- * large process keeps, and the time to map them is part of its pause. So every
- * CPU takes one page table at a time, and counts its pages all at once.
+ * Restores plain pages, which are the small anonymous pages that only one mapping has.
+ *
+ * They are most of what a large process keeps, and the time to map them is part of the
+ * pause. So the work is spread over the CPUs. Each fills one page table at a time, and
+ * updates the charges and the statistics for many pages at once.
  */
 #include <linux/slab.h>
 #include <linux/workqueue.h>
@@ -10,10 +12,22 @@
 
 #include "memory.h"
 
-/* Fewer are not worth waking another CPU for. */
+/* It does not pay to wake another CPU for fewer pages than this. */
 #define PAGES_PER_WORKER PHYS_PFN(SZ_8M)
 
-/* @lock guards the rest. The pages below @index, and the extents before @next, are taken. */
+/**
+ * struct job - the work on one mapping, which all CPUs share
+ * @vma: The mapping.
+ * @blob: Its extents.
+ * @memcg: Pays for the page tables, and for pages whose payer is unknown.
+ * @payers: The table for ksu_run_payer().
+ * @lock: Guards the fields below it.
+ * @next: The extents before this one have been handed out in slices.
+ * @index: The pages below this index have been handed out in slices.
+ * @adopted: Receives the folios of each finished slice.
+ * @failed: Receives the position of the first error.
+ * @err: The first error.
+ */
 struct job {
 	struct vm_area_struct *vma;
 	const struct ksu_blob *blob;
@@ -27,7 +41,18 @@ struct job {
 	int err;
 };
 
-/* The pages of one table. The last @uncounted in @adopted are on one node, and @memcg pays. */
+/**
+ * struct slice - the part of a job that goes into one page table
+ * @job: The job.
+ * @next: The number of the next extent to read.
+ * @index: The index of the first page.
+ * @end: The index at which the next page table begins.
+ * @run: The part of the current extent that is not mapped yet.
+ * @adopted: The folios that have been mapped.
+ * @uncounted: The number of folios at the end of @adopted that count_pages() has yet
+ *	to charge and count. They are all on one node.
+ * @memcg: The cgroup that pays for those folios.
+ */
 struct slice {
 	struct job *job;
 	size_t next;
@@ -77,14 +102,15 @@ static void return_slice(struct slice *slice, int err)
 	}
 }
 
-/* The next run, cut to the table. */
+/* Reads the next plain extent, and trims it to the slice. Returns false if there is none. */
 static bool next_run(struct slice *slice)
 {
 	struct ksu_run *run = &slice->run;
 	u64 skip;
 
 	do {
-		if (!ksu_extent_read(slice->job->blob, slice->next++, run) || run->index >= slice->end)
+		if (!ksu_extent_read(slice->job->blob, slice->next++, run) ||
+		    run->index >= slice->end)
 			return false;
 	} while (!ksu_run_is_plain(run));
 
@@ -112,7 +138,7 @@ static void count_pages(struct slice *slice)
 	slice->uncounted = 0;
 }
 
-/* The freeze settles it, should a damaged image give the frame to two CPUs. */
+/* A damaged image may list a frame twice. Only one CPU can freeze its reference count. */
 static bool claim_page(struct slice *slice, struct page *page)
 {
 	struct vm_area_struct *vma = slice->job->vma;
@@ -128,7 +154,7 @@ static bool claim_page(struct slice *slice, struct page *page)
 		__folio_set_swapbacked(folio);
 	ksu_memcg_mark(folio, slice->memcg);
 	ksu_set_exclusive_rmap(folio, vma->anon_vma, vma->vm_pgoff + slice->run.index);
-	/* The boot reference, and the mapping's. */
+	/* One is the boot reference, and the other belongs to the page table entry. */
 	page_ref_unfreeze(page, 2);
 
 	list_add_tail(&folio->lru, &slice->adopted);
@@ -203,20 +229,23 @@ static unsigned int count_workers(const struct ksu_blob *blob)
 	u64 nr_pages = 0, most = num_online_cpus() - 1;
 	struct ksu_run run;
 
-	for (size_t i = 0; nr_pages < most * PAGES_PER_WORKER && ksu_extent_read(blob, i, &run); i++)
+	for (size_t i = 0; nr_pages < most * PAGES_PER_WORKER && ksu_extent_read(blob, i, &run);
+	     i++)
 		nr_pages += ksu_run_is_plain(&run) ? run.nr : 0;
 	return min(nr_pages / PAGES_PER_WORKER, most);
 }
 
 /**
  * ksu_plain_restore() - adopt and map the plain pages of a mapping
- * @vma: The mapping, which has its anon_vma.
+ * @vma: The mapping. It must have its anon_vma already.
  * @blob: Its extents.
- * @payer: Its own cgroup pays for the page tables, and for pages whose payer is not known.
+ * @payer: &ksu_payer.own pays for the page tables, and for pages whose payer is unknown.
  * @adopted: The list for ksu_adopt_finish().
  * @failed: Is set to the page at which an error occurs.
  *
- * Return: 0; -ENXIO if a frame was not kept; -EEXIST if it is taken; or -ENOMEM.
+ * The caller must hold the mmap lock for writing, also on behalf of the workers.
+ *
+ * Return: 0; -ENXIO if a frame was not kept; -EEXIST if it is claimed twice; or -ENOMEM.
  */
 int ksu_plain_restore(struct vm_area_struct *vma, const struct ksu_blob *blob,
 		      const struct ksu_payer *payer, struct list_head *adopted,

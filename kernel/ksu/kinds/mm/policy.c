@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * NUMA policies: of a thread, of a mapping, and of a range of shared memory.
+ * Saves and restores the NUMA policies of threads, mappings and shared memory.
  *
- * They come back as they were rather than as they were asked for, since a
- * cpuset may have moved their nodes since.
+ * A policy is restored as it was at the save, and not by repeating the request that
+ * made it, because a cpuset may have changed its nodes in between.
  */
 #include <linux/mempolicy.h>
 #include <ksu/kinds/task.h>
@@ -22,7 +22,8 @@ static bool need_features(struct ksu_save *s, const struct mempolicy *policy)
 {
 	nodemask_t used = nodemask_of_node(max(policy->home_node, 0));
 
-	if (policy->mode == KSU_MPOL_WEIGHTED_INTERLEAVE && !ksu_need(s, "numa_weighted_interleave"))
+	if (policy->mode == KSU_MPOL_WEIGHTED_INTERLEAVE &&
+	    !ksu_need(s, "numa_weighted_interleave"))
 		return false;
 	if (policy->mode == MPOL_PREFERRED_MANY && (policy->flags & MPOL_F_NUMA_BALANCING) &&
 	    !ksu_need(s, "numa_balanced_preferred_many"))
@@ -81,7 +82,7 @@ void ksu_policy_save_shmem(struct ksu_save *s, struct inode *inode, ksu_id_t id)
 	read_unlock(&shared->lock);
 }
 
-/* False if @bytes name a node that this kernel has no number for. */
+/* Returns false if @bytes names a node beyond this kernel's MAX_NUMNODES. */
 static bool read_mask(struct ksu_bytes bytes, nodemask_t *mask)
 {
 	nodes_clear(*mask);
@@ -165,7 +166,7 @@ static int set_vma_policy(struct ksu_object *obj, struct mempolicy *policy)
 static int set_shmem_policy(struct file *file, const struct ksu_numa_policy_rec *rec,
 			    struct mempolicy *policy)
 {
-	/* It only serves to name the range. */
+	/* mpol_set_shared_policy() takes the range of pages in the form of a mapping. */
 	struct vm_area_struct range = {
 		.vm_end = PFN_PHYS(rec->end - rec->start),
 		.vm_pgoff = rec->start,

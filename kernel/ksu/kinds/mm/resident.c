@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The parts of a mapped file that are in use.
+ * Notes which pages of a mapped file are in use, and reads them in again.
  *
- * The page cache is not carried, so they are read again: before the tasks run
- * where the mapping is locked, and otherwise as they start to.
+ * The page cache is not carried. The pages of a locked mapping are read before
+ * the tasks run. Those of other mappings are read ahead after the commit.
  */
 #include <linux/fadvise.h>
 #include <linux/file.h>
@@ -13,9 +13,9 @@
 
 #include "memory.h"
 
-/* The restore is not over until all this is queued, so leave the rest to page faults. */
+/* The restore does not end until all reads are queued, so more than this is left to page faults. */
 #define READ_AHEAD_LIMIT PHYS_PFN(SZ_256M)
-/* Any device takes this much in one go. */
+/* The kernel cuts a read-ahead request down to what suits the device, but not below this. */
 #define READ_AHEAD_STEP PHYS_PFN(SZ_128K)
 
 static void note_resident(struct mm_walk *walk, unsigned long addr, unsigned long end)
@@ -37,7 +37,7 @@ static int save_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm
 		return err;
 	first = ksu_lock_ptes(walk->mm, pmd, addr, &ptl);
 	if (!first) {
-		/* A huge page. */
+		/* There is no page table, so this is a huge page. */
 		note_resident(walk, addr, end);
 		return 0;
 	}
@@ -66,7 +66,7 @@ void ksu_resident_save(struct ksu_save *s, struct vm_area_struct *vma, struct ks
 	ksu_extent_flush(&out);
 }
 
-/* Like mlock(), but by read faults, which leave shared pages shared. */
+/* Faults in the pages of a locked mapping. Unlike mlock(), it only reads, and so copies none. */
 void ksu_resident_lock(const struct ksu_vma_rec *rec)
 {
 	struct vm_area_struct *vma;
@@ -79,7 +79,7 @@ void ksu_resident_lock(const struct ksu_vma_rec *rec)
 	ksu_for_each_extent(&run, &rec->resident) {
 		unsigned long addr = rec->start + PFN_PHYS(run.index);
 
-		/* What cannot be read now will fail again when the task touches it. */
+		/* Errors are ignored. The task will get the same error if it touches the page. */
 		for (; run.nr; run.nr--, addr += PAGE_SIZE) {
 			handle_mm_fault(vma, addr, FAULT_FLAG_REMOTE, NULL);
 			cond_resched();
@@ -98,7 +98,7 @@ static void read_ahead(struct ksu_restore *r, struct file *file, pgoff_t index, 
 	while (nr && *done < READ_AHEAD_LIMIT) {
 		unsigned long step = min3(nr, READ_AHEAD_LIMIT - *done, READ_AHEAD_STEP);
 
-		/* Most of it is libraries that many map: count those once. */
+		/* Many processes map the same libraries, so cached pages do not count again. */
 		if (!xa_load(&file->f_mapping->i_pages, index))
 			*done += step;
 		vfs_fadvise(file, PFN_PHYS(index), PFN_PHYS(step), POSIX_FADV_WILLNEED);
@@ -108,7 +108,10 @@ static void read_ahead(struct ksu_restore *r, struct file *file, pgoff_t index, 
 	}
 }
 
-/* The task is running, and may have unmapped it. If it has exited, @mm is empty. */
+/*
+ * Returns the file that is mapped at @addr, with a reference, or NULL. The process runs
+ * again, and may have unmapped the file. If it has exited, @mm has no mappings.
+ */
 static struct file *get_mapped_file(struct mm_struct *mm, unsigned long addr)
 {
 	struct vm_area_struct *vma;

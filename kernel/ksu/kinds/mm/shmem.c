@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Files that live in memory: on tmpfs, memfds, and what lies behind shared memory. */
+/*
+ * Saves and restores shmem files: regular files on tmpfs, memfds, and the files behind
+ * shared memory. Their pages are left to shmem_pages.c.
+ */
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
@@ -129,7 +132,7 @@ ksu_id_t ksu_shmem_save(struct ksu_save *s, struct file *file)
 
 	if (is_on_tmpfs(inode) && ksu_save_once(s, shmem_held, inode, &held_id)) {
 		ksu_emit(s, shmem_held, held_id, id, &(struct ksu_shmem_held_rec){});
-		/* sem_open() maps a file under a passing name, and then links it to its real one. */
+		/* sem_open() maps a file under a temporary name, and then links the real one. */
 		ksu_tmpfs_links_save(s, &file->f_path);
 	}
 	return id;
@@ -146,7 +149,10 @@ static const char *shmem_validate(const struct ksu_image *image, const struct ks
 	return ksu_shmem_pages_validate(rec);
 }
 
-/* Not every image says how far each tmpfs had counted. System V memory is numbered by its id. */
+/*
+ * Keeps new inodes off this one's number, since not every image has the inode counter
+ * of each tmpfs. The inode of a System V segment takes the segment's id instead.
+ */
 static int shmem_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
@@ -156,7 +162,10 @@ static int shmem_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* Without a reservation, which the limits of a half-booted system might not grant. */
+/*
+ * The file is created with VM_NORESERVE, because the new boot may not have raised the
+ * overcommit limit yet. shmem_create() adds the reservation without a check.
+ */
 static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *rec)
 {
 	struct vfsmount *mnt = rec->mount ? ksu_mount_get(r, rec->mount) : NULL;
@@ -181,14 +190,14 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(file))
 		return file;
-	/* It is closed once the watches are in place. */
+	/* The restore closes this file after inotify watches are back, and they must not see it. */
 	file->f_mode |= FMODE_NONOTIFY;
 	inode = file_inode(file);
 	inode->i_mode = S_IFREG | rec->mode;
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
 	ksu_set_ino(inode, rec->ino);
-	/* It has the mount's policy. Its own, which may be the same, follow. */
+	/* Drop the NUMA policy inherited from the mount. policy.c sets all that the file had. */
 	mpol_free_shared_policy(&SHMEM_I(inode)->policy);
 	SHMEM_I(inode)->fallocend = rec->allocated_end;
 	if (rec->reserved) {
@@ -211,7 +220,10 @@ void ksu_shmem_allow_link(struct inode *inode)
 	spin_unlock(&inode->i_lock);
 }
 
-/* What would have kept the file from being mapped and linked, or was changed by that. */
+/*
+ * This runs once the file has its mappings and names. Seals could have prevented the
+ * mappings, and adding those or the names changes the times and clears I_LINKABLE.
+ */
 static int shmem_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
@@ -262,7 +274,10 @@ static ksu_id_t shmem_save_file(struct ksu_save *s, struct file *file)
 		.first = (file->f_mode & (FMODE_WRITE | FMODE_WRITER)) == FMODE_WRITE,
 	};
 
-	/* The others can come back to what has a name, and need nothing of what is constant. */
+	/*
+	 * An outsider can open a file again if it has a name, and exchanges nothing through
+	 * a file that is sealed against writes. Any other file must not be shared with one.
+	 */
 	if (!inode->i_nlink && !(SHMEM_I(inode)->seals & F_SEAL_WRITE) &&
 	    !ksu_save_find(s, shmem, inode))
 		ksu_shmem_refuse_shared(s, inode);

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The pages of a file that lives in memory. Those who map them fault them in again. */
+/*
+ * Saves and restores the page cache of a shmem file. No page tables are restored for
+ * it: the processes fault the pages in again.
+ */
 #include <linux/pagemap.h>
 #include <ksu/image/frames.h>
 #include <ksu/kinds/shmem.h>
 
 #include "memory.h"
 
-/* Brings back what is swapped out, as far as it can. */
+/* Reads in the swapped pages from @index up to, but not including, @end. Errors are ignored. */
 void ksu_shmem_swap_in(struct inode *inode, pgoff_t index, pgoff_t end)
 {
 	struct folio *folio;
@@ -23,7 +26,10 @@ void ksu_shmem_swap_in(struct inode *inode, pgoff_t index, pgoff_t end)
 	}
 }
 
-/* The first folio from @index on, locked and with a reference; NULL; or an ERR_PTR(). */
+/*
+ * Returns the first folio from @index on, locked and with a reference; or NULL if there
+ * is none; or an ERR_PTR(). A dry run skips the folios that are in swap.
+ */
 static struct folio *next_folio(struct ksu_save *s, struct inode *inode, unsigned long index)
 {
 	struct address_space *mapping = inode->i_mapping;
@@ -34,7 +40,7 @@ static struct folio *next_folio(struct ksu_save *s, struct inode *inode, unsigne
 			return NULL;
 		folio = ksu_lock_folio_at(mapping, index);
 		if (!folio && !s->dry_run) {
-			/* It is in swap. Unlike a read, this reaches past the end of the file. */
+			/* The folio is in swap. Only SGP_FALLOC reaches past the file's end. */
 			int err = ksu_shmem_get_folio(inode, index, &folio, SGP_FALLOC);
 
 			return err ? ERR_PTR(err) : folio;
@@ -44,7 +50,10 @@ static struct folio *next_folio(struct ksu_save *s, struct inode *inode, unsigne
 	return folio;
 }
 
-/* A small folio counts pins among its references, and so do a thousand mappings. */
+/*
+ * A small folio counts a pin as GUP_PIN_COUNTING_BIAS references, so that a thousand
+ * mappings look like a pin to folio_maybe_dma_pinned(). Those are discounted here.
+ */
 static bool is_pinned(struct folio *folio)
 {
 	return folio_maybe_dma_pinned(folio) &&
@@ -78,7 +87,8 @@ void ksu_shmem_pages_save(struct ksu_save *s, struct inode *inode, struct ksu_bl
 	pgoff_t index = 0;
 
 	while (more && (folio = next_folio(s, inode, index))) {
-		if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(folio), "bring shared memory back from swap"))
+		if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(folio),
+				     "bring shared memory back from swap"))
 			break;
 		index = folio_next_index(folio);
 		more = save_folio(&out, folio);
@@ -97,7 +107,7 @@ const char *ksu_shmem_pages_validate(const struct ksu_shmem_rec *rec)
 				    KSU_EXTENT_HUGE | KSU_EXTENT_UNWRITTEN | KSU_EXTENT_PAYER);
 }
 
-/* Folios that are on no LRU list yet. */
+/* The shmem folios that have been adopted, and are on no LRU list yet. */
 DEFINE_KSU_RESTORE_LIST(adopted_folios);
 
 static int restore_run(struct ksu_restore *r, struct inode *inode, const struct ksu_run *run,
@@ -146,7 +156,7 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 		if (IS_ENABLED(CONFIG_MEMCG) && !usual && !(run.flags & KSU_EXTENT_PAYER))
 			usual = ksu_payer_without_limit(r, payer.own);
 		ksu_payer_switch(&payer, ksu_run_payer(payer.table, &run, usual));
-		/* The index of the pages is charged with them. */
+		/* The nodes of the page cache's XArray are charged to the same cgroup. */
 		set_active_memcg(payer.memcg);
 		err = restore_run(r, inode, &run, KSU_SHMEM_INSERT_CHARGES ? NULL : &payer,
 				  adopted);
@@ -157,7 +167,10 @@ int ksu_shmem_pages_restore(struct ksu_restore *r, struct inode *inode,
 	return err;
 }
 
-/* Not later: a spare reference would look like a pin, and keep a task from adding seals. */
+/*
+ * This cannot wait until the tasks run. F_ADD_SEALS would take the boot reference for
+ * a pin, and fail.
+ */
 void ksu_shmem_pages_commit(struct ksu_restore *r)
 {
 	ksu_adopt_finish(adopted_folios(r));

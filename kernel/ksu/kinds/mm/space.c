@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Address spaces. The first task to move into one builds it, and so pays for it. */
+/*
+ * Saves and restores address spaces. The first task that moves into an address space
+ * builds it, so that the kernel's memory for it is charged to that task's cgroup.
+ */
 #include <linux/binfmts.h>
 #include <linux/file.h>
 #include <linux/mempolicy.h>
@@ -24,7 +27,7 @@ static const struct ksu_flag mm_flags[] = {
 	{}
 };
 
-/* These have fields of their own, or are the kernel's notes to itself. */
+/* These bits of mm->flags are saved in some other way, or are the kernel's own bookkeeping. */
 #define OTHER_FLAGS								\
 	(MMF_DUMPABLE_MASK | MMF_DUMP_FILTER_MASK | KSU_MMF_TOPDOWN |		\
 	 BIT(MMF_VM_MERGEABLE) | BIT(MMF_VM_HUGEPAGE) | BIT(MMF_HUGE_ZERO_PAGE) |	\
@@ -111,7 +114,7 @@ static void check_mm(struct ksu_save *s, struct mm_struct *mm)
 		ksu_aio_check(s, mm);
 }
 
-/* Without AT_NULL and what follows it, since the vector's room differs between kernels. */
+/* Returns the size of the auxiliary vector up to AT_NULL. The array's size varies by kernel. */
 static size_t auxv_size(struct mm_struct *mm)
 {
 	size_t words = 0;
@@ -186,7 +189,7 @@ static struct mm_struct *alloc_mm(const struct ksu_mm_rec *rec, struct user_name
 
 	if (!mm)
 		return NULL;
-	/* Inherit nothing from the loader, and let nobody look inside yet. */
+	/* Inherit no flags from the loader. This also leaves the address space not dumpable. */
 	mm->flags = 0;
 	mm->def_flags = 0;
 	put_user_ns(mm->user_ns);
@@ -217,7 +220,7 @@ static int restore_exe(struct ksu_restore *r, ksu_id_t id)
 	return 0;
 }
 
-/* Last, since they govern new mappings and not the ones that are restored. */
+/* This must run last, because the settings apply to new mappings and not to restored ones. */
 static int restore_defaults(struct mm_struct *mm, const struct ksu_mm_rec *rec)
 {
 	int err = 0;
@@ -258,18 +261,21 @@ static int fill_mm(struct ksu_restore *r, struct ksu_object *obj)
 int ksu_mm_install(struct ksu_restore *r, ksu_id_t id)
 {
 	struct ksu_object *obj = ksu_image_object(&r->image, id);
-	/* It writes the core dumps. The loader is a native ELF program too. */
+	/* The binfmt writes core dumps. The loader's will do, as it is a native ELF program too. */
 	struct linux_binfmt *binfmt = current->mm->binfmt;
 	struct user_namespace *user_ns;
 	struct mm_struct *mm;
 
 	if (!obj)
 		return ksu_restore_fail(r, -EINVAL, "a live task has no address space");
-	/* The loader's NUMA policy goes with its memory. */
+	/* The task has inherited the loader's NUMA policy as well as its memory. */
 	numa_default_policy();
 	mm = obj->live;
 	if (mm) {
-		/* At worst this makes a write to oom_score_adj look for other processes. */
+		/*
+		 * The bit says that several processes share @mm. If they do not, it only
+		 * makes a write to oom_score_adj search for them.
+		 */
 		if (thread_group_leader(current))
 			set_bit(MMF_MULTIPROCESS, &mm->flags);
 		ksu_switch_mm(mm);
@@ -296,7 +302,10 @@ void ksu_mm_restore_dumpable(struct ksu_restore *r, ksu_id_t id)
 		set_dumpable(obj->live, ksu_rec(obj, mm)->dumpable);
 }
 
-/* mm_post_commit() keeps only the structure, so that the mappings go with their last task. */
+/*
+ * mm_post_commit() still uses the struct mm_struct. Only the structure is pinned for
+ * it, so that the mappings are freed as usual when the last task exits.
+ */
 static void mm_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (!obj->live)
@@ -315,7 +324,7 @@ static void mm_post_commit(struct ksu_restore *r, struct ksu_object *obj)
 			ksu_resident_read_ahead(r, vma);
 		mmdrop(obj->live);
 	}
-	/* Last, since the tasks wait for their files but not for this. */
+	/* This comes after all read-ahead, which the running tasks may be waiting for. */
 	if (!ksu_image_next(&r->image, obj, KSU_TYPE_mm))
 		ksu_anon_add_to_lru(r);
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pages that are swapped out, or merged by KSM, have no frame of their own to
- * keep. The walk brings them back; most of that is done here, before the pause.
+ * Faults in the kept processes' pages that are swapped out or merged by KSM.
+ *
+ * Such pages have no frame of their own to keep. The save would fault them in too,
+ * but what is done here is done before the pause.
  */
 #include <linux/pid_namespace.h>
 #include <linux/sizes.h>
@@ -9,9 +11,10 @@
 
 #include "memory.h"
 
-/* How much is brought back before the running task gets its mmap lock again. */
+/* The tasks still run, so their mmap lock is released after each range of this size. */
 #define PREPARE_STEP SZ_16M
 
+/* Returns the name of what has no room for @nr more pages, or NULL if they fit. */
 static const char *lack_of_room(struct mm_struct *mm, unsigned long nr)
 {
 	if (!nr)
@@ -21,7 +24,10 @@ static const char *lack_of_room(struct mm_struct *mm, unsigned long nr)
 	return mm && !ksu_memcg_has_room(mm, nr) ? "the limit of its cgroup" : NULL;
 }
 
-/* Refuses @nr swapped pages, of @mm unless that is NULL, that cannot all come back. */
+/*
+ * Returns whether @nr pages can be read in from swap, and blocks the update if not.
+ * Unless @mm is NULL, they must also fit under the limits of its cgroup.
+ */
 bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr)
 {
 	const char *lack = lack_of_room(mm, nr);
@@ -33,7 +39,7 @@ bool ksu_swap_check(struct ksu_save *s, struct mm_struct *mm, unsigned long nr)
 	return !lack;
 }
 
-/* Returns where to go on. */
+/* Faults in one range of @vma from @start on, and returns the address at which to continue. */
 static unsigned long prepare_vma(struct vm_area_struct *vma, unsigned long start, bool anon)
 {
 	unsigned long end = min(vma->vm_end, ALIGN(start + 1, PREPARE_STEP));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Mappings. */
+/* Saves and restores the mappings of an address space. */
 #include <linux/ctype.h>
 #include <linux/file.h>
 #include <linux/fs.h>
@@ -42,11 +42,12 @@ const struct ksu_flag ksu_vma_flags[] = {
 	{}
 };
 
-/* These follow from the rest of the record. */
+/* These flags are not saved, because the restore derives them from the rest of the record. */
 #define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY | ARCH_VM_PKEY_FLAGS)
-/* A mapper's f_op->mmap() sets these. */
+/* If the file has a struct ksu_mapper, its f_op->mmap() sets these flags again. */
 #define MAPPER_FLAGS (VM_SPECIAL | VM_PAT)
 
+/* The registered mappers. Only initcalls change the list, so it has no lock. */
 static LIST_HEAD(mappers);
 
 void __init ksu_mapper_add(struct ksu_mapper *mapper)
@@ -64,7 +65,7 @@ static const struct ksu_mapper *mapper_of(struct file *file)
 	return NULL;
 }
 
-/* Whether f_op->mmap() alone makes the mapping again, with nothing but pages behind it. */
+/* Returns whether mappings of @file hold only ordinary pages, so that f_op->mmap() suffices. */
 static bool is_mappable(struct file *file)
 {
 	struct inode *inode = file_inode(file);
@@ -75,7 +76,7 @@ static bool is_mappable(struct file *file)
 	       file->f_op->mmap;
 }
 
-/* What keeps @vma from being carried, if it has a name. */
+/* Returns a description of @vma if it is of a known sort that cannot be carried, or else NULL. */
 static const char *vma_blocker(struct vm_area_struct *vma)
 {
 	const struct ksu_mapper *mapper = mapper_of(vma->vm_file);
@@ -126,7 +127,10 @@ static bool check_vma(struct ksu_save *s, struct vm_area_struct *vma)
 	return false;
 }
 
-/* Drops the mmap lock for a while: files take locks that rank above it. */
+/*
+ * Saving a file takes locks that must not nest inside the mmap lock. So this may
+ * drop the lock for a while, and the caller must not use @vma afterwards.
+ */
 static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm_id)
 {
 	struct mm_struct *mm = vma->vm_mm;
@@ -200,7 +204,7 @@ static const char *validate_flags(const struct ksu_vma_rec *rec)
 	return NULL;
 }
 
-/* The rule of prctl(), which keeps /proc/PID/maps easy to parse. */
+/* Applies the rule of PR_SET_VMA_ANON_NAME, which keeps /proc/PID/maps easy to parse. */
 static const char *validate_name(const char *name)
 {
 	for (; *name; name++) {
@@ -261,7 +265,10 @@ static int map_pages(struct vm_area_struct *vma)
 	return vma->vm_flags & VM_SPECIAL ? -ENODEV : 0;
 }
 
-/* It may fill the page tables, so @vma is linked first: exit clears no others. */
+/*
+ * The file's f_op->mmap() may fill in page tables. So @vma must be linked already:
+ * after a failure, exit_mmap() clears only the page tables of linked mappings.
+ */
 static int run_mapper(const struct ksu_mapper *mapper, struct vm_area_struct *vma)
 {
 	int err = can_map_again(vma) ? mmap_file(vma->vm_file, vma) : -ENODEV;
@@ -285,8 +292,8 @@ static void account_vma(struct vm_area_struct *vma)
 }
 
 /*
- * Not through mmap(), which would merge it with its neighbours, renumber its
- * pages, and apply limits that the boot has not raised yet.
+ * Creates the mapping without mmap(), which would merge it with its neighbours, change
+ * its vm_pgoff, and apply limits that the new boot's user space has not raised yet.
  */
 static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct file *file)
 {

@@ -2,8 +2,8 @@
 /*
  * Saves and restores io_uring instances.
  *
- * No request is saved. Each task has waited for its own before it parked, so a
- * ring is little more than its memory, which is copied.
+ * No request is saved, because each task has waited for its requests before it parked.
+ * What remains of a ring is little more than its memory, which is copied into the image.
  */
 
 #include <linux/fdtable.h>
@@ -31,10 +31,10 @@
 static_assert(offsetof(struct io_rings, cq.head) == 8);
 static_assert(offsetof(struct io_rings, cq_overflow) == 44);
 
-/* The completions begin on the second cache line. */
+/* The completions begin on the second cache line. Only lines of 64 bytes are supported. */
 #define LAYOUT_IS_USUAL (offsetof(struct io_rings, cqes) == 64)
 
-/* These have had their say once the ring exists. */
+/* These flags only matter while a ring is being created, and are not saved. */
 #define SETUP_ONLY_FLAGS (IORING_SETUP_CQSIZE | IORING_SETUP_CLAMP | IORING_SETUP_ATTACH_WQ)
 
 bool ksu_io_uring_in_flight(struct task_struct *task)
@@ -60,7 +60,7 @@ static const char *first_poll_name(struct io_hash_table *table)
 	return name;
 }
 
-/* The operation of a request that waits for an event rather than for a disk, or NULL. */
+/* Returns the opcode's name for a request that waits for an event or a timeout, or NULL. */
 static const char *waiting_request_name(struct io_ring_ctx *ctx)
 {
 	const char *name;
@@ -83,7 +83,7 @@ bool ksu_io_uring_draining(void)
 	if (!current->io_uring)
 		return false;
 
-	/* Task work may take a ring off the list, and so @node is not used after it. */
+	/* Task work may free @node, so it must not be used after io_run_task_work_sig(). */
 	xa_for_each(&current->io_uring->xa, index, node) {
 		may_never_end |= node->ctx->flags & IORING_SETUP_IOPOLL ||
 				 waiting_request_name(node->ctx);
@@ -112,6 +112,7 @@ static void ring_check_task(struct ksu_save *s, struct task_struct *task, ksu_id
 		ksu_refuse(s, "an io_uring request that is still in flight cannot be carried");
 }
 
+/* Returns a description of something that @ctx has and that cannot be carried, or NULL. */
 static const char *ring_blocker(struct io_ring_ctx *ctx)
 {
 	lockdep_assert_held(&ctx->uring_lock);
@@ -143,7 +144,7 @@ static const char *ring_blocker(struct io_ring_ctx *ctx)
 	return ksu_ring_series_feature(ctx);
 }
 
-/* One that has closed its descriptor may still have requests in flight. */
+/* A process that has closed its descriptor of the ring may still have requests in flight. */
 static void check_users(struct ksu_save *s, struct io_ring_ctx *ctx)
 {
 	struct io_tctx_node *node;
@@ -172,7 +173,7 @@ static void save_overflow(struct ksu_save *s, struct io_ring_ctx *ctx, struct ks
 	if (ksu_blob_reserve(s, room))
 		return;
 
-	/* Only in a dry run can it have grown. */
+	/* The list can have grown only in a dry run, where other processes are not frozen. */
 	spin_lock(&ctx->completion_lock);
 	list_for_each_entry(entry, &ctx->cq_overflow_list, list)
 		if (blob->len < room)
@@ -238,7 +239,7 @@ static const char *ring_validate(const struct ksu_image *image, const struct ksu
 	return ksu_ring_flags_known(rec->flags) ? NULL : "this kernel has no such ring";
 }
 
-/* Its locked memory counts against the current address space. */
+/* Any memory that the new ring locks will count against the current address space. */
 static struct file *create_ring(const struct ksu_io_uring_rec *rec)
 {
 	struct io_uring_params params = {
@@ -255,7 +256,7 @@ static struct file *create_ring(const struct ksu_io_uring_rec *rec)
 	if (file && io_is_uring_fops(file))
 		return file;
 
-	/* Another thread of the loader has got at the descriptor. */
+	/* Another thread of the loader has closed or replaced the descriptor. */
 	if (file)
 		fput(file);
 	return ERR_PTR(-EBADF);
@@ -340,7 +341,11 @@ static const struct ksu_kind ring_kind = {
 
 ksu_register_kind(io_uring, ring_kind);
 
-/* io_uring_mmap() starts at the first page, whatever the offset, and maps all entries. */
+/*
+ * io_uring_mmap() always maps an area from its first page, and always maps all submission
+ * entries. So it cannot restore a mapping that has been cut at the front, nor one that has
+ * only some of those entries.
+ */
 static const char *mapping_blocker(struct vm_area_struct *vma)
 {
 	struct io_ring_ctx *ctx = vma->vm_file->private_data;
