@@ -169,7 +169,8 @@ static struct file *ksu_aio_open_file(struct ksu_restore *r, struct ksu_object *
 	if (err)
 		return ERR_PTR(err);
 	if (rec->ring.len != ctx->mmap_size || rec->tail >= ctx->nr_events)
-		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "an AIO ring has another size with %u possible CPUs",
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL,
+						"an AIO ring would change its size, as there are now %u possible CPUs",
 						num_possible_cpus()));
 
 	ksu_aio_restore_ring(ctx, rec);

@@ -141,17 +141,17 @@ static const char *ksu_mq_validate(const struct ksu_image *image, const struct k
 
 	if (!in_range(rec->max_messages, 1, HARD_MSGMAX) ||
 	    !in_range(rec->message_size, 1, HARD_MSGSIZEMAX))
-		return "bad queue size";
+		return "a POSIX message queue has an impossible size";
 	ksu_for_each_child(child, obj, ipc_message) {
 		const struct ksu_ipc_message_rec *msg = ksu_rec(child, ipc_message);
 
 		if (++count > rec->max_messages || msg->data.len > rec->message_size ||
 		    msg->type < 0 || msg->type >= MQ_PRIO_MAX)
-			return "bad message";
+			return "a message does not fit its queue, or has an impossible priority";
 	}
 	ksu_for_each_child(child, obj, mqueue_notify)
 		if (!valid_signal(ksu_rec(child, mqueue_notify)->signal))
-			return "bad signal";
+			return "a POSIX message queue notifies with an impossible signal";
 	return NULL;
 }
 

@@ -72,8 +72,8 @@ static const char *ksu_msg_validate(const struct ksu_image *image, const struct 
 	ksu_for_each_child(child, obj, ipc_message)
 		if (ksu_rec(child, ipc_message)->type < 1 ||
 		    ksu_rec(child, ipc_message)->data.len > INT_MAX)
-			return "bad message";
-	return ksu_ipc_perm(obj) ? NULL : "no id";
+			return "a System V message has an impossible type or size";
+	return ksu_ipc_perm(obj) ? NULL : "a System V message queue has no id";
 }
 
 static int ksu_msg_reserve(struct ksu_restore *r, struct ksu_object *obj)

@@ -106,9 +106,9 @@ static const char *ksu_sem_validate(const struct ksu_image *image, const struct 
 		const struct ksu_sem_undo_rec *rec = ksu_rec(child, sem_undo);
 
 		if (rec->index >= size || rec->adjustment != (short)rec->adjustment)
-			return "bad undo entry";
+			return "an undo entry has an impossible semaphore or adjustment";
 	}
-	return size && ksu_ipc_perm(obj) ? NULL : "no size or id";
+	return size && ksu_ipc_perm(obj) ? NULL : "a semaphore set has no size or no id";
 }
 
 static int ksu_sem_reserve(struct ksu_restore *r, struct ksu_object *obj)
@@ -243,7 +243,9 @@ static int ksu_sem_join_list(struct ksu_restore *r, struct ksu_object *obj)
 static const char *ksu_sem_user_validate(const struct ksu_image *image,
 					 const struct ksu_object *obj)
 {
-	return ksu_first_child(obj->parent, sem_undo_user) == obj ? NULL : "a second undo list";
+	if (ksu_first_child(obj->parent, sem_undo_user) != obj)
+		return "a task has more than one semaphore undo list";
+	return NULL;
 }
 
 static int ksu_sem_user_link(struct ksu_restore *r, struct ksu_object *obj)

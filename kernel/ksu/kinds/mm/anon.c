@@ -89,7 +89,7 @@ static int save_pte(struct anon_walk *w, pte_t pte)
 		swp_entry_t entry = pte_to_swp_entry(pte);
 
 		if (non_swap_entry(entry) && !is_migration_entry(entry))
-			return refuse_page(w, "poisoned or held by a device");
+			return refuse_page(w, "poisoned or in use by a device");
 		return ask_for_fault(w, 0);
 	}
 	page = vm_normal_page(w->vma, w->addr, pte);
@@ -210,7 +210,7 @@ const char *ksu_anon_validate(const struct ksu_vma_rec *rec)
 	if (rec->pages.len && (rec->flags & KSU_VMA_DROPPABLE))
 		return "a droppable mapping has pages";
 	if (rec->pages.len && !rec->anon_set)
-		return "anonymous pages belong to no family";
+		return "a mapping has anonymous pages, but no anon_set record";
 	return ksu_extents_validate(&rec->pages, PHYS_PFN(rec->start),
 				    PHYS_PFN(rec->end - rec->start),
 				    KSU_EXTENT_HUGE | KSU_EXTENT_SHARED | KSU_EXTENT_IN_HUGE |

@@ -173,7 +173,8 @@ static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *
 	if (IS_ERR(mnt))
 		return ERR_CAST(mnt);
 	if (mnt && mnt->mnt_sb->s_magic != TMPFS_MAGIC)
-		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "%s is no tmpfs", mnt->mnt_sb->s_id));
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "%s is not a tmpfs",
+						mnt->mnt_sb->s_id));
 	if (mnt)
 		return shmem_file_setup_with_mnt(mnt, "", rec->size, VM_NORESERVE);
 	if (rec->kernel_private)

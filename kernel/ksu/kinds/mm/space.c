@@ -214,7 +214,7 @@ static int restore_exe(struct ksu_restore *r, ksu_id_t id)
 	if (IS_ERR_OR_NULL(exe))
 		return PTR_ERR_OR_ZERO(exe);
 	if (!S_ISREG(file_inode(exe)->i_mode))
-		return ksu_restore_fail(r, -EINVAL, "the program %pD is no regular file", exe);
+		return ksu_restore_fail(r, -EINVAL, "the program %pD is not a regular file", exe);
 	if (set_mm_exe_file(current->mm, exe))
 		return ksu_restore_fail(r, -ETXTBSY, "the program %pD is open for writing", exe);
 	return 0;

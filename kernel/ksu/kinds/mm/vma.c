@@ -200,7 +200,7 @@ static const char *validate_flags(const struct ksu_vma_rec *rec)
 	if (rec->file && (flags & (VM_GROWSDOWN | VM_DROPPABLE)))
 		return "a mapping of a file has the flags of an anonymous one";
 	if ((flags & VM_WRITE) && !(flags & VM_MAYWRITE))
-		return "a mapping is writable, but may not be";
+		return "a mapping is writable, but lacks the permission to write";
 	return NULL;
 }
 
@@ -229,7 +229,7 @@ static const char *vma_validate(const struct ksu_image *image, const struct ksu_
 	if (rec->pgoff > ULONG_MAX - nr)
 		return "a mapping has an impossible offset";
 	if (rec->resident.len && !rec->file)
-		return "a mapping has parts of a file, but no file";
+		return "a mapping lists resident pages of a file, but has no file";
 	reason = validate_flags(rec) ?: validate_name(rec->name);
 	if (reason)
 		return reason;

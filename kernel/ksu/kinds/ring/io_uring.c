@@ -138,7 +138,7 @@ static const char *ring_blocker(struct io_ring_ctx *ctx)
 	if (!llist_empty(&ctx->work_llist))
 		return "completions that its issuer has yet to run";
 	if (ksu_io_cqring_has_dropped(ctx))
-		return "a lost completion to report";
+		return "a dropped completion that it has yet to report";
 	if (ctx->compat || !LAYOUT_IS_USUAL)
 		return "an unusual layout";
 	return ksu_ring_series_feature(ctx);
@@ -235,8 +235,10 @@ static const char *ring_validate(const struct ksu_image *image, const struct ksu
 	    rec->overflow.len % cqe_size(rec->flags))
 		return "a part of an io_uring has an impossible size";
 	if (!!rec->issuer != (issuing == IORING_SETUP_SINGLE_ISSUER))
-		return "its issuer does not go with its flags";
-	return ksu_ring_flags_known(rec->flags) ? NULL : "this kernel has no such ring";
+		return "the single issuer of an io_uring does not match its flags";
+	if (!ksu_ring_flags_known(rec->flags))
+		return "an io_uring has flags that this kernel lacks";
+	return NULL;
 }
 
 /* Any memory that the new ring locks will count against the current address space. */
