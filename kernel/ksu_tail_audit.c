@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Login sessions, which logind names by their ids. Compiled as part of kernel/audit.c. */
+/*
+ * Keeps the new boot from reusing the ids of login sessions, by which logind names
+ * the sessions. This needs the static session_id.
+ */
 
 #include <ksu/kinds/sandbox.h>
 
-/* Runs before there is any user space to log in. */
+/* This runs before user space starts, so no login can race with it. */
 void ksu_login_reserve(unsigned int session)
 {
 	if (session != AUDIT_SID_UNSET && session > (unsigned int)atomic_read(&session_id))

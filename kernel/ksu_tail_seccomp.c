@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Seccomp. Compiled as part of kernel/seccomp.c.
+ * Saves and restores seccomp modes and filters. This needs struct seccomp_filter, and
+ * the static functions that check, cache, install and release filters.
  *
- * Filters form a tree, which is kept as it is: SECCOMP_FILTER_FLAG_TSYNC works
- * only among threads whose filters are the same objects.
+ * Filters form a tree, which is restored in the same shape, because
+ * SECCOMP_FILTER_FLAG_TSYNC works only among threads that share the very same
+ * filters.
  */
 
 #include <ksu/kinds/filter.h>
@@ -27,7 +29,10 @@ static void ksu_save_filter(struct ksu_save *s, struct seccomp_filter *filter)
 	ksu_emit(s, seccomp_filter, id, 0, &rec);
 }
 
-/* Oldest first, and without recursion: a task may have thousands. */
+/*
+ * Saves @newest and the filters before it, oldest first, and returns the id of
+ * @newest. It does not recurse, because a task may have thousands of filters.
+ */
 static ksu_id_t ksu_save_filters(struct ksu_save *s, struct seccomp_filter *newest)
 {
 	struct seccomp_filter *filter, **unsaved;
@@ -98,6 +103,7 @@ static void *ksu_create_filter(struct ksu_restore *r, struct ksu_object *obj)
 	return filter;
 }
 
+/* Returns the filter @id with a reference for a new user, or NULL for the id 0. */
 static struct seccomp_filter *ksu_use_filter(struct ksu_restore *r, ksu_id_t id)
 {
 	struct seccomp_filter *filter = ksu_restore_get(r, id);
@@ -109,7 +115,10 @@ static struct seccomp_filter *ksu_use_filter(struct ksu_restore *r, ksu_id_t id)
 	return filter;
 }
 
-/* In the order of the ids, since a filter's cache builds on that of the one before. */
+/*
+ * A filter's cache builds on that of the previous filter. That one has a lower id,
+ * and so has been linked already.
+ */
 static int ksu_link_filter(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct seccomp_filter *filter = obj->live;
@@ -132,7 +141,7 @@ int ksu_seccomp_install(struct ksu_restore *r, struct ksu_object *obj)
 	current->seccomp.filter = newest;
 	for (filter = newest; filter; filter = filter->prev)
 		atomic_inc(&current->seccomp.filter_count);
-	/* The speculation controls that it implies have been restored as they were. */
+	/* Leave the speculation controls alone: they have been restored already. */
 	seccomp_assign_mode(current, newest ? SECCOMP_MODE_FILTER : SECCOMP_MODE_STRICT,
 			    SECCOMP_FILTER_FLAG_SPEC_ALLOW);
 	spin_unlock_irq(&ksu_sighand(current)->siglock);

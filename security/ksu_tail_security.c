@@ -1,21 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Compiled as part of security/security.c, which knows the size of a label. */
+/*
+ * Finds credentials that a security module has labelled. This needs the static
+ * blob_sizes, for the size of &cred.security.
+ */
 
 #include <linux/init_task.h>
 #include <ksu/compat/task.h>
 #include <ksu/kinds/sandbox.h>
 
-/* TOMOYO has its own. */
+/* TOMOYO's header defines its own pr_fmt(). */
 #undef pr_fmt
 #include "tomoyo/common.h"
 
-/* By their bytes, so that a module that KSU has never heard of is refused too. */
+/*
+ * This compares the bytes of the security blob with those of init_cred, except for
+ * AppArmor's part. So it also finds the labels of a module that KSU does not know.
+ */
 bool ksu_cred_is_unlabelled(const struct cred *cred)
 {
 	const u8 *label = cred->security, *none = init_cred.security;
 	size_t start = 0, end = 0;
 
-	/* With a policy, it confines every task, and keeps the domain elsewhere. */
+	/*
+	 * Once it has a policy, TOMOYO confines every task. Its domains are not in
+	 * the credentials.
+	 */
 	if (IS_ENABLED(CONFIG_SECURITY_TOMOYO) && tomoyo_policy_loaded)
 		return false;
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))

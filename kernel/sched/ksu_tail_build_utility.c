@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The scheduler gives each session a group of its own, and so a fair share.
- * Compiled as part of kernel/sched/build_utility.c, which holds autogroup.c.
+ * Restores autogroups, by which the scheduler gives each session a fair share. This
+ * needs the static functions of autogroup.c, which the host includes.
  */
 
 #include <ksu/kinds/task_parts.h>
@@ -17,7 +17,10 @@ void ksu_autogroup_check(struct ksu_save *s, struct task_struct *task)
 	autogroup_kref_put(group);
 }
 
-/* Before @leader enters @session. */
+/*
+ * Moves @leader to the autogroup of @session, or to a new one if the session has no
+ * member yet. The caller must not have added @leader to @session yet.
+ */
 void ksu_autogroup_join(struct task_struct *leader, struct pid *session)
 {
 	struct task_struct *member = get_pid_task(session, PIDTYPE_SID);

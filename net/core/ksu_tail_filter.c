@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Classic BPF from an image. Compiled as part of net/core/filter.c. */
+/*
+ * Creates a classic BPF program from instructions in an image. This needs the static
+ * functions bpf_check_basics_ok(), bpf_prog_store_orig_filter() and
+ * bpf_prepare_filter().
+ */
 
 #include <ksu/kinds/filter.h>
 

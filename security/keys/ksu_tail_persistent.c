@@ -1,15 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Where persistent keyrings are found. Compiled as part of security/keys/persistent.c. */
+/*
+ * Lets KSU find and create persistent keyrings. This needs the static
+ * key_get_or_create_persistent().
+ */
 
 #include <ksu/kinds/task_tails.h>
 
+/* Returns the keyring that holds the persistent keyrings of @ns, or NULL. It takes no reference. */
 struct key *ksu_persistent_keyrings(struct user_namespace *ns)
 {
 	guard(rwsem_read)(&ns->keyring_sem);
 	return ns->persistent_keyring_register;
 }
 
-/* That of the current user and user namespace. This boot may have made it already. */
+/*
+ * Returns a reference to the persistent keyring of the current user in the current
+ * user namespace, or an ERR_PTR(). It creates the keyring unless the new boot has one
+ * already.
+ */
 struct key *ksu_get_persistent_keyring(const char *description)
 {
 	struct user_namespace *ns = current_user_ns();

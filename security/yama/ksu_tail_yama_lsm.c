@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whom a process has allowed to trace it. Compiled as part of security/yama/yama_lsm.c. */
+/*
+ * Saves and restores which tracer a process has allowed with PR_SET_PTRACER. This
+ * needs struct ptrace_relation, the list ptracer_relations and yama_ptracer_add().
+ */
 
 #include <ksu/kinds/task_parts.h>
 
-/* A relation holds no reference to its @tracer, which may be on its way out. */
+/*
+ * Returns a reference to the pid of @tracer, or NULL if that task is gone. A relation
+ * holds no reference to its tracer, so @tracer may be used only if it is found in the
+ * task list.
+ */
 static struct pid *ksu_get_tracer_pid(const struct task_struct *tracer)
 {
 	struct task_struct *leader, *task;
@@ -16,7 +23,10 @@ static struct pid *ksu_get_tracer_pid(const struct task_struct *tracer)
 	return NULL;
 }
 
-/* False if there is no such relation. *@pid stays NULL if it allows anybody. */
+/*
+ * Returns whether @tracee has allowed a tracer. *@pid gets a reference to the
+ * tracer's pid, or stays NULL if any process is allowed.
+ */
 static bool ksu_find_ptracer(const struct task_struct *tracee, struct pid **pid)
 {
 	struct ptrace_relation *relation;
@@ -44,7 +54,7 @@ static void ksu_save_ptracer(struct ksu_save *s, struct task_struct *task, ksu_i
 	ksu_emit(s, ptracer, 0, id, &rec);
 }
 
-/* A tracer that was not kept has ended, and its permission with it. */
+/* A tracer that was not kept has ended, so its permission is not restored. */
 static int ksu_link_ptracer(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct pid *pid = ksu_restore_get(r, ksu_rec(obj, ptracer)->tracer);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Asynchronous I/O, which must have ended before a task can be saved. */
+/* Waiting for asynchronous I/O, which must have completed before a task can be saved. */
 #ifndef _KSU_KINDS_DRAIN_H
 #define _KSU_KINDS_DRAIN_H
 
@@ -8,24 +8,29 @@
 struct ksu_save;
 
 /*
- * A thread that io_uring has started. It is neither parked nor saved: a signal
- * would fail its request, and without one it has no state.
+ * Returns whether @task is a worker thread of io_uring. Such a thread is neither
+ * parked nor saved. A signal would make its request fail, and an idle worker has no
+ * state to save.
  */
 static inline bool ksu_task_is_io_worker(const struct task_struct *task)
 {
 	return task->flags & PF_IO_WORKER;
 }
 
-/* Waits a limited time for the current task's requests, for as long as @wanted(). */
+/*
+ * Waits until the current task's requests have completed, or @wanted() returns false,
+ * or KSU_DRAIN_TIMEOUT has passed.
+ */
 void ksu_drain(bool (*wanted)(void));
 
 /*
- * These exist only if the kernel has the feature: test IS_ENABLED() first.
- * Those named _draining say whether waiting may yet end the current task's requests.
+ * These exist only if the kernel has the feature, so the caller must test
+ * IS_ENABLED(). The two named _draining return true if the current task has requests
+ * in flight that may yet complete if it waits.
  */
 bool ksu_aio_draining(void);
 bool ksu_io_uring_draining(void);
-/* Of a task that is held, or the current one. */
+/* Returns whether @task has requests in flight. It must be parked, or be the current task. */
 bool ksu_io_uring_in_flight(struct task_struct *task);
 /* Blocks the update if @mm has requests in flight. */
 void ksu_aio_check(struct ksu_save *s, struct mm_struct *mm);

@@ -7,25 +7,31 @@
 
 struct user_namespace;
 
-/* 0 for the initial namespace. */
+/* Saves @ns and returns its id, or 0 for the initial user namespace. */
 ksu_id_t ksu_user_ns_save(struct ksu_save *s, struct user_namespace *ns);
-/* The initial namespace for 0, or an ERR_PTR(). Take your own reference. */
+/*
+ * Returns the user namespace @id, or the initial one for 0, or an ERR_PTR(). The
+ * caller must take its own reference.
+ */
 struct user_namespace *ksu_user_ns_get(struct ksu_restore *r, ksu_id_t id);
 
-/* The same, for a record that has no field for it: these use a child. */
+/*
+ * These do the same for a record that has no field for its user namespace. They use
+ * an in_user_ns record, as a child of @id or @obj.
+ */
 void ksu_user_ns_save_for(struct ksu_save *s, struct user_namespace *ns, ksu_id_t id);
 struct user_namespace *ksu_user_ns_of(struct ksu_restore *r, struct ksu_object *obj);
 
-/* Gives the current task an nsproxy of its own, to be changed under task_lock(). */
+/* Gives the current task an nsproxy of its own, which it may then change under task_lock(). */
 int ksu_unshare_nsproxy(void);
 
-/* These exist only with CONFIG_SECURITY_APPARMOR: test IS_ENABLED() first. */
+/* These exist only with CONFIG_SECURITY_APPARMOR, so the caller must test IS_ENABLED(). */
 void ksu_apparmor_save_cred(struct ksu_save *s, const struct cred *cred, ksu_id_t id);
 void ksu_apparmor_save_file(struct ksu_save *s, struct file *file, ksu_id_t id);
-/* Which bytes of &cred.security are AppArmor's. Returns how many. */
+/* Returns the size of AppArmor's part of &cred.security, and stores its start in @offset. */
 size_t ksu_apparmor_cred_blob(size_t *offset);
 
-/* Only with CONFIG_AUDIT. Later logins get higher session ids than @session. */
+/* Makes later logins get higher session ids than @session. It exists only with CONFIG_AUDIT. */
 void ksu_login_reserve(unsigned int session);
 
 #endif /* _KSU_KINDS_SANDBOX_H */

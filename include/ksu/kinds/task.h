@@ -2,9 +2,10 @@
 /*
  * Tasks, pids and credentials, for the kinds that refer to them.
  *
- * ksu_restore_get() gives a struct task_struct for a task record, that of a
- * live thread for a process record, a struct pid, and a struct cred. Every
- * task exists, in its cgroup, before any memory or file is restored.
+ * ksu_restore_get() returns a struct task_struct for a task record. For a process
+ * record it returns a live thread, or the leader if the process is a zombie. For a
+ * pid or cred record it returns a struct pid or a struct cred. Every task exists, and
+ * is in its cgroup, before any memory or file is restored.
  */
 #ifndef _KSU_KINDS_TASK_H
 #define _KSU_KINDS_TASK_H
@@ -13,17 +14,20 @@
 
 struct pid;
 
-/* 0 for NULL. A pid that no kept task uses comes back reserved, but dead. */
+/*
+ * Saves @pid and returns its id, or 0 for NULL. If no kept task uses the pid, it is
+ * restored with its number but without a task.
+ */
 ksu_id_t ksu_pid_save(struct ksu_save *s, struct pid *pid);
-/* 0 for NULL. */
+/* Saves @cred and returns its id, or 0 for NULL. */
 ksu_id_t ksu_cred_save(struct ksu_save *s, const struct cred *cred);
-/* The ids of the records for a task and for its process, or 0 if it is not kept. */
+/* These return the id of the record for @task, or for its process; or 0 if it is not saved. */
 ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task);
 ksu_id_t ksu_process_id(struct ksu_save *s, struct task_struct *task);
 
 /*
- * Has the restored task or process @id call @fn(r, obj), and waits for the
- * result. For &ksu_kind.link and &ksu_kind.commit.
+ * Makes the restored task or process @id call @fn(r, obj), waits for it, and returns
+ * the result. It may be called from &ksu_kind.link and &ksu_kind.commit.
  */
 int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id,
 			int (*fn)(struct ksu_restore *r, struct ksu_object *obj),

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The parts of a task, which tree.c restores in the order that they need.
- * A function named _install runs in the restored task; @obj is its record.
+ * The functions that save and restore the parts of a task. tree.c sets their order.
+ *
+ * A function with "install" in its name runs in the restored task. Its @obj is the
+ * task's record, except that ksu_seccomp_install() takes the seccomp record.
  */
 #ifndef _KSU_KINDS_TASK_PARTS_H
 #define _KSU_KINDS_TASK_PARTS_H
@@ -18,13 +20,16 @@ struct path;
 struct user_namespace;
 struct uts_namespace;
 
-/* The restored task that a record belongs to, or a live one of that process. */
+/*
+ * Returns the restored task that @obj is a child of. If @obj is the child of a
+ * process, it returns a live thread of that process, or the leader of a zombie.
+ */
 static inline struct task_struct *ksu_owner(const struct ksu_object *obj)
 {
 	return obj->parent->live;
 }
 
-/* Of a task that cannot exit or exec meanwhile. */
+/* The caller must make sure that @task cannot exit or exec while it uses the result. */
 static inline struct sighand_struct *ksu_sighand(const struct task_struct *task)
 {
 	return unrcu_pointer(task->sighand);
@@ -72,7 +77,7 @@ void ksu_usage_save_process(struct ksu_save *s, struct task_struct *leader, ksu_
 int ksu_usage_restore_task(struct ksu_restore *r, struct ksu_object *obj);
 int ksu_usage_restore_process(struct ksu_restore *r, struct ksu_object *obj);
 
-/* These exist only if the kernel has the feature: test IS_ENABLED() first. */
+/* These exist only if the kernel has the feature, so the caller must test IS_ENABLED(). */
 void ksu_autogroup_check(struct ksu_save *s, struct task_struct *task);
 void ksu_autogroup_join(struct task_struct *leader, struct pid *session);
 void ksu_device_filters_save(struct ksu_save *s, struct cgroup *cgroup, const struct path *dir,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a process had within the old kernel's limits comes back, even if this boot's are lower. */
+/*
+ * Lifts a limit for the duration of one call. What a process had within the old
+ * kernel's limits is restored even if the new boot has set lower ones.
+ */
 #ifndef _KSU_KINDS_WITHOUT_LIMIT_H
 #define _KSU_KINDS_WITHOUT_LIMIT_H
 
@@ -8,7 +11,8 @@
 
 /*
  * Sets the variable @limit to @ceiling, evaluates @call, puts the limit back, and
- * yields the result. If the boot sets the limit meanwhile, that value stays.
+ * yields the result. If the new boot's user space sets the limit meanwhile, that
+ * value stays.
  */
 #define ksu_without_limit(limit, ceiling, call) ({		\
 	typeof(limit) *__limit = &(limit);			\

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* User and UTS namespaces, and labels. */
+/* The records for namespaces, AppArmor labels and device filters. */
 #if !defined(_KSU_SCHEMA_SANDBOX_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_SANDBOX_H
 
 #include <ksu/image/schema.h>
 
 /*
- * A user namespace. Without a @parent it is a child of the initial one; any
- * other has a lower id. A map is an array of three __le32: the first id inside,
- * the first in the initial namespace, and the count. The limits are those of its
- * creator, which hold for the namespace as a whole.
+ * A user namespace. Without a @parent it is a child of the initial one. A parent has
+ * a lower id. Each entry of a map is three __le32: the first id inside the namespace,
+ * the first id in the initial namespace, and the count. The max_ fields are the
+ * rlimits of the namespace's creator, which apply to the namespace as a whole.
  */
 KSU_RECORD(user_ns, 488, none)
 	KSU_OPT_REF(1, parent, user_ns)
@@ -26,7 +26,7 @@ KSU_RECORD(user_ns, 488, none)
 	KSU_S64(12, max_locked)
 KSU_END
 
-/* A file of /proc/sys/user that has been lowered. */
+/* A limit in /proc/sys/user that has been lowered in this namespace. */
 KSU_RECORD(user_ns_limit, 489, user_ns)
 	KSU_STRING(1, name, 63)
 	KSU_ENUM(2, value, 0x7fffffff)
@@ -37,7 +37,7 @@ KSU_RECORD(in_user_ns, 490, any)
 	KSU_REF(1, ns, user_ns)
 KSU_END
 
-/* It counts against the limits of @creator. */
+/* A UTS namespace. It counts against the limits of the user @creator. */
 KSU_RECORD(uts_ns, 491, none)
 	KSU_OPT_REF(1, owner, user_ns)
 	KSU_U32(2, creator)
@@ -45,12 +45,12 @@ KSU_RECORD(uts_ns, 491, none)
 	KSU_STRING(4, domainname, 64)
 KSU_END
 
-/* Those of a task that are not the initial ones. */
+/* The namespaces of a task, as far as they are not the initial ones. */
 KSU_RECORD(namespaces, 492, task)
 	KSU_OPT_REF(1, uts, uts_ns)
 KSU_END
 
-/* A profile, or a stack of them, by its name. If @enforced, all of them are. */
+/* A profile, or a stack of profiles, by its name. @enforced says that all are in enforce mode. */
 KSU_RECORD(apparmor_label, 493, none)
 	KSU_STRING(1, name, 4095)
 	KSU_BOOL(2, enforced)
@@ -61,7 +61,7 @@ KSU_RECORD(apparmor_cred, 494, cred)
 	KSU_REF(1, label, apparmor_label)
 KSU_END
 
-/* If @granted, @label has been found to allow what the file is open for. */
+/* @granted says that AppArmor has found @label to allow the access that the file is open for. */
 KSU_RECORD(apparmor_file, 495, file)
 	KSU_OPT_REF(1, label, apparmor_label)
 	KSU_BOOL(2, granted)
@@ -69,8 +69,10 @@ KSU_RECORD(apparmor_file, 495, file)
 KSU_END
 
 /*
- * The labels that a task takes at its next exec, returns to from a hat, and had
- * at no_new_privs; 0 for none. @token guards the hat, or says that @on_exec stacks.
+ * @on_exec is the label that the task takes at its next exec, @before_hat the one
+ * that it returns to from a hat, and @at_no_new_privs the one that it had when it set
+ * no_new_privs. Each is 0 if there is none. @token is the secret for leaving the hat,
+ * or says that @on_exec is to be stacked on the current label.
  */
 KSU_RECORD(apparmor_task, 496, task)
 	KSU_OPT_REF(1, on_exec, apparmor_label)

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tasks and processes. Times are in nanoseconds. */
+/* The records for tasks and processes. Times are in nanoseconds. */
 #if !defined(_KSU_SCHEMA_TASK_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TASK_H
 
 #include <ksu/image/schema.h>
 
-/* The number is that of the initial namespace. */
-/* @ino is the inode number of its pidfds, where they have one of their own. */
+/*
+ * @nr is the number in the initial pid namespace. @ino is the inode number of the
+ * pid's pidfds, if the kernel gives each pid an inode of its own.
+ */
 KSU_RECORD(pid, 16, none)
 	KSU_ENUM(1, nr, 0x400000 - 1)
 	KSU_U64(2, ino)
@@ -31,7 +33,10 @@ KSU_RECORD(cred, 17, none)
 	KSU_U64(15, cap_ambient)
 KSU_END
 
-/* Its first task is its leader. Without a @parent it is a child of PID 1. */
+/*
+ * The first task of a process is its leader. Without a @parent, it becomes a child of
+ * PID 1. @updates counts the updates that it has come through.
+ */
 KSU_RECORD(process, 18, none)
 	KSU_OPT_REF(1, parent, task)
 	KSU_REF(2, session, pid)
@@ -47,7 +52,7 @@ KSU_RECORD(process, 18, none)
 	KSU_S32(12, oom_score_adj_min)
 KSU_END
 
-/* A dead task has an @exit_status, as wait() gives it, and no memory or files. */
+/* A dead task has an @exit_status, in the form that wait() returns, and no memory or files. */
 KSU_RECORD(task, 19, process)
 	KSU_REF(1, pid, pid)
 	KSU_REF(2, cred, cred)
@@ -69,7 +74,7 @@ KSU_END
 #define KSU_TASK_IO_FLUSHER		(1U << 5)
 #define KSU_TASK_NPROC_EXCEEDED		(1U << 6)
 
-/* The speculation controls hold a PR_SPEC_* value, if the task could choose. */
+/* Each spec_ field holds a PR_SPEC_* value, or 0 if the kernel gave the task no choice. */
 KSU_RECORD(attributes, 20, task)
 	KSU_FLAGS(1, flags, 0x7f)
 	KSU_U32(2, personality)
@@ -87,7 +92,10 @@ KSU_RECORD(attributes, 20, task)
 	KSU_U32(14, login_session)
 KSU_END
 
-/* As for sched_setattr(). @cpus is an array of __le64, and empty for all of them. */
+/*
+ * The fields up to @util_max are those of sched_setattr(). @cpus is the affinity
+ * mask, as an array of __le64. It is empty if the task may run on any CPU.
+ */
 KSU_RECORD(scheduling, 21, task)
 	KSU_U32(1, policy)
 	KSU_U64(2, flags)
@@ -110,7 +118,10 @@ KSU_RECORD(rlimit, 22, process)
 	KSU_U64(3, hard)
 KSU_END
 
-/* It has been told of the reported times, and must never see less. */
+/*
+ * The usage of one thread. The reported_ times are those that the kernel shows to
+ * user space, and must never go backwards.
+ */
 KSU_RECORD(task_usage, 23, task)
 	KSU_U64(1, user_time)
 	KSU_U64(2, system_time)
@@ -124,7 +135,10 @@ KSU_RECORD(task_usage, 23, task)
 	KSU_U64(10, reported_system_time)
 KSU_END
 
-/* Of its dead threads or, with @children, of those that it has waited for. */
+/*
+ * The usage of a process's dead threads or, if @children is set, of the children that
+ * it has waited for.
+ */
 KSU_RECORD(process_usage, 24, process)
 	KSU_BOOL(1, children)
 	KSU_U64(2, user_time)
@@ -142,15 +156,16 @@ KSU_RECORD(process_usage, 24, process)
 	KSU_U64(14, reported_system_time)
 KSU_END
 
-/* As PTRACE_GETREGSET gives it for this ELF note type, less its trailing zeros. */
+/* @data is what PTRACE_GETREGSET returns for the ELF note type @note, without trailing zeros. */
 KSU_RECORD(regset, 25, task)
 	KSU_U32(1, note)
 	KSU_BLOB(2, data)
 KSU_END
 
 /*
- * The last fault, which a signal that is still pending reports. @pkru is in no
- * regset; a thread from a kernel without protection keys gets the default.
+ * The first three fields describe the thread's last CPU exception, which a signal
+ * that is still pending will report. @pkru is here because the saved regsets leave it
+ * out. A thread from a kernel without protection keys gets the default PKRU.
  */
 KSU_RECORD(x86_thread, 26, task)
 	KSU_U64(1, fault_address)
@@ -162,7 +177,7 @@ KSU_RECORD(x86_thread, 26, task)
 	KSU_U32(7, pkru)
 KSU_END
 
-/* A signal without one has the default action. */
+/* A signal that has no such record has the default action. */
 KSU_RECORD(sigaction, 27, process)
 	KSU_ENUM(1, signal, 64)
 	KSU_U64(2, handler)
@@ -173,18 +188,25 @@ KSU_END
 
 #define KSU_JOB_STOPPED			(1U << 0)
 #define KSU_JOB_CONTINUED		(1U << 1)
-/* The parent has yet to be sent SIGCHLD for it. */
+/* The parent has yet to be sent the SIGCHLD for a stop, or for a continue. */
 #define KSU_JOB_TELL_STOPPED		(1U << 2)
 #define KSU_JOB_TELL_CONTINUED		(1U << 3)
 
-/* @pending are the signals without a siginfo. @unreported_stop is for wait(). */
+/*
+ * @pending is the mask of the signals that are pending without a siginfo.
+ * @unreported_stop is the stop signal that wait() has yet to report, or 0.
+ */
 KSU_RECORD(process_signals, 28, process)
 	KSU_U64(1, pending)
 	KSU_FLAGS(2, job, 0xf)
 	KSU_ENUM(3, unreported_stop, 64)
 KSU_END
 
-/* It stops for @stop_signal at once. The group's stop waits for it if @stop_awaited. */
+/*
+ * If @stop_signal is set, the task stops for that signal as soon as it runs. If
+ * @stop_awaited is set too, a group stop is in progress and still waits for this
+ * task.
+ */
 KSU_RECORD(task_signals, 29, task)
 	KSU_U64(1, pending)
 	KSU_U64(2, blocked)
@@ -197,12 +219,18 @@ KSU_RECORD(task_signals, 29, task)
 	KSU_BOOL(9, stop_awaited)
 KSU_END
 
-/* The start of a siginfo_t, queued on process_signals or task_signals. */
+/*
+ * A queued signal, as a child of process_signals or task_signals. @info is a
+ * kernel_siginfo_t, which is the start of a siginfo_t.
+ */
 KSU_RECORD(siginfo, 30, any)
 	KSU_BYTES(1, info, 128)
 KSU_END
 
-/* @program is classic BPF. @previous has a lower id. */
+/*
+ * @program is classic BPF. @previous is the filter that was installed before, and has
+ * a lower id.
+ */
 KSU_RECORD(seccomp_filter, 31, none)
 	KSU_OPT_REF(1, previous, seccomp_filter)
 	KSU_BLOB(2, program)
@@ -210,12 +238,12 @@ KSU_RECORD(seccomp_filter, 31, none)
 	KSU_BOOL(4, wait_killable)
 KSU_END
 
-/* Strict mode, if there is no @filter. */
+/* @filter is the task's newest filter. Without one, the task is in strict mode. */
 KSU_RECORD(seccomp, 32, task)
 	KSU_OPT_REF(1, filter, seccomp_filter)
 KSU_END
 
-/* Of the unified hierarchy. The root has no @parent; any other's has a lower id. */
+/* A cgroup of the unified hierarchy. Only the root has no @parent. A parent has a lower id. */
 KSU_RECORD(cgroup, 33, none)
 	KSU_OPT_REF(1, parent, cgroup)
 	KSU_STRING(2, name, 255)
@@ -233,7 +261,7 @@ KSU_END
 
 #define KSU_KEY_USER			0
 #define KSU_KEY_KEYRING			1
-/* The keyrings that the kernel keeps for @uid. */
+/* These three are the keyrings that the kernel itself creates for the user @uid. */
 #define KSU_KEY_USER_KEYRING		2
 #define KSU_KEY_USER_SESSION_KEYRING	3
 #define KSU_KEY_PERSISTENT_KEYRING	4
@@ -263,7 +291,10 @@ KSU_RECORD(keyrings, 37, cred)
 	KSU_ENUM(4, default_keyring, 7)
 KSU_END
 
-/* As in /proc/PID/io: of a task, or of a process's dead threads and reaped children. */
+/*
+ * The counters of /proc/PID/io. As a child of a task, they are that task's own. As a
+ * child of a process, they are those of its dead threads and reaped children.
+ */
 KSU_RECORD(io_usage, 38, any)
 	KSU_U64(1, rchar)
 	KSU_U64(2, wchar)
@@ -274,7 +305,7 @@ KSU_RECORD(io_usage, 38, any)
 	KSU_U64(7, cancelled_write_bytes)
 KSU_END
 
-/* What PR_SET_PTRACER has allowed. Without a @tracer, that is any process. */
+/* The tracer that PR_SET_PTRACER has allowed. Without a @tracer, any process is allowed. */
 KSU_RECORD(ptracer, 39, process)
 	KSU_OPT_REF(1, tracer, pid)
 KSU_END

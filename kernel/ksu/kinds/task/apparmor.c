@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * AppArmor's labels. They go by name: the policy is the next boot's to load.
+ * Saves and restores the AppArmor labels of credentials, files and tasks. A label is
+ * saved by its name, and the new boot's user space must load the policy.
  *
- * Credentials get theirs last, once every file is open. What a task was allowed
- * to open is then not asked again, under a name that the file may not have had.
+ * Credentials get their labels last, once every file is open. So the restore does not
+ * have to pass the profile's check again, which could fail: a file may have had
+ * another name when the task opened it.
  */
 
 #include <linux/fs.h>
@@ -34,7 +36,10 @@ static struct aa_label *find_label(const char *name)
 	return aa_label_parse(no_confinement(), name, GFP_KERNEL, true, false);
 }
 
-/* A profile that complain mode has made up is in no policy. */
+/*
+ * Returns whether @name leads back to @label. The "//null-" profiles that complain
+ * mode creates do not count, because no policy will load them in the new boot.
+ */
 static bool can_be_found(struct aa_label *label, const char *name)
 {
 	struct aa_label *found = find_label(name);
@@ -77,7 +82,7 @@ static void drop_label(struct ksu_save *s, void *label, ksu_id_t id)
 	aa_put_label(label);
 }
 
-/* 0 for NULL. A label whose profile has been replaced stands for the new one. */
+/* Returns the id, or 0 for NULL. If a profile has been replaced, this saves the new one. */
 static ksu_id_t save_label(struct ksu_save *s, struct aa_label *label)
 {
 	ksu_id_t id = 0;
@@ -90,7 +95,10 @@ static ksu_id_t save_label(struct ksu_save *s, struct aa_label *label)
 	return id;
 }
 
-/* 0 also for what is unconfined, which so needs no AppArmor of the next kernel. */
+/*
+ * Like save_label(), but also returns 0 for the unconfined label. Unconfined tasks
+ * can then be carried to a kernel without AppArmor.
+ */
 static ksu_id_t save_confinement(struct ksu_save *s, struct aa_label *label)
 {
 	ksu_id_t id;
@@ -129,7 +137,7 @@ static const struct ksu_kind label_kind = {
 
 ksu_register_kind(apparmor_label, label_kind);
 
-/* Every label exists by the time that these are linked. */
+/* This is for &ksu_kind.link. All labels exist by then, so ksu_restore_get() cannot fail. */
 static void set_label(struct ksu_restore *r, struct aa_label **field, ksu_id_t id)
 {
 	if (id)
@@ -186,7 +194,10 @@ void ksu_apparmor_save_file(struct ksu_save *s, struct file *file, ksu_id_t id)
 		ksu_emit(s, apparmor_file, 0, id, &rec);
 }
 
-/* The loader has opened it, and AppArmor never checks what comes from the unconfined. */
+/*
+ * The restore has opened the file unconfined, and AppArmor never checks the use of
+ * such a file. So the file must get its old label back.
+ */
 static int file_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_apparmor_file_rec *rec = ksu_rec(obj, apparmor_file);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a thread has told the kernel about itself, through prctl() and the like. */
+/* Saves and restores the settings that a thread makes with prctl() and similar calls. */
 
 #include <linux/audit.h>
 #include <linux/nospec.h>
@@ -11,6 +11,7 @@
 #include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/task_parts.h>
 
+/* Every kernel supports an rseq area of this size. */
 #define BASIC_RSEQ_LEN	32
 
 static const struct {
@@ -53,6 +54,7 @@ static void install_flags(u64 flags)
 		task_set_no_new_privs(current);
 }
 
+/* Returns the task's PR_SPEC_* setting for @which, or 0 if the kernel gives tasks no choice. */
 static u32 speculation_choice(struct task_struct *task, unsigned long which)
 {
 	int state = arch_prctl_spec_ctrl_get(task, which);
@@ -60,7 +62,7 @@ static u32 speculation_choice(struct task_struct *task, unsigned long which)
 	return state > 0 && (state & PR_SPEC_PRCTL) ? state & ~PR_SPEC_PRCTL : 0;
 }
 
-/* If this kernel leaves tasks no choice, its admin has chosen for them. */
+/* If this kernel gives tasks no choice, the admin's system-wide setting applies instead. */
 static int install_speculation(unsigned long which, u32 choice)
 {
 	u32 now = speculation_choice(current, which);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Cgroups. One that the next boot has not made is made again, with its limits.
- * It is all done through their files, whose text is the same in every kernel.
+ * Saves and restores cgroups. If the new boot's user space has not created a cgroup,
+ * the restore creates it with its old limits. This works through the cgroup's files,
+ * because their text is the same in every kernel.
  */
 
 #include <linux/file.h>
@@ -18,7 +19,10 @@
 #define CGROUP_MOUNT	"/sys/fs/cgroup"
 #define MAX_DEPTH	32
 
-/* A file matters, and needs its @feature of the next kernel, once it is no longer @initial. */
+/*
+ * The files that are carried. A file is saved only if its text differs from @initial,
+ * and the image then needs @feature in the next kernel.
+ */
 static const struct setting {
 	const char *file, *initial, *feature;
 } settings[] = {
@@ -55,15 +59,18 @@ static const struct setting {
 	{ "rdma.max", "", "cgroup:rdma" },
 };
 
-/* These name devices by numbers that the next boot may give to others. */
+/* These files block an update if set: they hold device numbers, which the new boot may reassign. */
 static const char *const device_settings[] = { "io.latency", "io.max" };
 
-/* What a cgroup's owner is given along with the folder. */
+/* What changes owner when a cgroup is delegated. "" is the directory itself. */
 static const char *const delegated[] = {
 	"", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads",
 };
 
-/* @is_new: made by the restore. The settings of any other are its manager's business. */
+/*
+ * @is_new is true if the restore has created the cgroup. Otherwise the settings that
+ * its manager has made in the new boot apply.
+ */
 struct cgroup_dir {
 	struct path path;
 	bool is_new;
@@ -85,7 +92,7 @@ static int find_child(const struct path *dir, const char *name, struct path *chi
 	return vfs_path_lookup(dir->dentry, dir->mnt, name, 0, child);
 }
 
-/* @text has room for a page. A file that does not exist reads as empty. */
+/* @text must have room for a page. A file that does not exist reads as empty. */
 static int read_file(const struct path *dir, const char *name, char *text)
 {
 	struct file *file = file_open_root(dir, name, O_RDONLY, 0);
@@ -168,6 +175,7 @@ static void save_dir(struct ksu_save *s, struct cgroup *cgroup, const struct pat
 	ksu_emit(s, cgroup, id, 0, &rec);
 }
 
+/* The parent of @cgroup must have been saved already. @text is a page of scratch space. */
 static void save_one(struct ksu_save *s, struct cgroup *cgroup, const struct path *root,
 		     char *text)
 {
@@ -200,6 +208,7 @@ static void save_with_ancestors(struct ksu_save *s, struct cgroup *cgroup)
 	path_put(&root);
 }
 
+/* Saves the cgroup of @task and its ancestors. Returns the id of that cgroup's record. */
 ksu_id_t ksu_cgroup_save(struct ksu_save *s, struct task_struct *task)
 {
 	struct cgroup *cgroup;
@@ -310,7 +319,11 @@ static int enable_controllers(const struct path *dir, const char *names)
 		len = strcspn(names, " ");
 		snprintf(command, sizeof(command), "+%.*s", (int)len, names);
 		err = write_file(dir, "cgroup.subtree_control", command, strlen(command));
-		/* This kernel lacks the controller. Had it set a limit, there would be no update. */
+		/*
+		 * This kernel lacks the controller. That is harmless: if any of the
+		 * controller's limits had been set, the update would have been
+		 * refused.
+		 */
 		if (err == -EINVAL)
 			err = 0;
 	}
@@ -352,6 +365,7 @@ int ksu_cgroup_join(struct ksu_restore *r, ksu_id_t id, struct task_struct *task
 	return err;
 }
 
+/* Returns the directory of the cgroup @obj, which must have been created already. */
 const struct path *ksu_cgroup_path(const struct ksu_object *obj)
 {
 	const struct cgroup_dir *dir = obj->live;
@@ -387,7 +401,11 @@ static const char *setting_validate(const struct ksu_image *image, const struct 
 	return "its file is unknown";
 }
 
-/* The kernel takes one line at a time, and some files reject the value that they have. */
+/*
+ * Writes a setting line by line, because a cgroup file takes only one line at a time.
+ * It skips a file that has the right text already, because some files reject their
+ * own value.
+ */
 static int write_setting(const struct path *dir, const struct ksu_cgroup_setting_rec *rec)
 {
 	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
@@ -397,6 +415,7 @@ static int write_setting(const struct path *dir, const struct ksu_cgroup_setting
 
 	if (err || !strcmp(text, rec->value))
 		return err;
+	/* ../mm/charge.c restores the memory limits. */
 	if (IS_ENABLED(CONFIG_MEMCG) && ksu_is_memory_limit(rec->file))
 		return 0;
 
@@ -407,7 +426,7 @@ static int write_setting(const struct path *dir, const struct ksu_cgroup_setting
 	return err;
 }
 
-/* The weight of an idle cgroup cannot be set, and each series shows another. */
+/* The cpu.weight of an idle cgroup cannot be written, and reads differently in each series. */
 static bool is_idle_weight(const struct ksu_object *obj)
 {
 	const struct ksu_object *other;
@@ -420,7 +439,7 @@ static bool is_idle_weight(const struct ksu_object *obj)
 	return false;
 }
 
-/* Only now, since a cgroup may hold more than its limits would let in. */
+/* Limits are set this late because a cgroup may already use more than they would admit. */
 static int setting_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_cgroup_setting_rec *rec = ksu_rec(obj, cgroup_setting);

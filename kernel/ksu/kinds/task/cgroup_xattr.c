@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The extended attributes of cgroups. */
+/* Saves and restores the extended attributes of cgroups. */
 
 #include <linux/slab.h>
 #include <linux/xattr.h>
@@ -7,7 +7,7 @@
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/task_parts.h>
 
-/* systemd sets these on the cgroups of its units, and again in each boot. */
+/* systemd sets these attributes on the cgroups of its units, and does so again in each boot. */
 static bool is_set_by_systemd(const char *name)
 {
 	static const char *const names[] = {
@@ -17,7 +17,10 @@ static bool is_set_by_systemd(const char *name)
 	return match_string(names, ARRAY_SIZE(names), name) >= 0;
 }
 
-/* Only in a dry run can an attribute come, go or grow between two looks. */
+/*
+ * Returns the error in @len, or 0. It ignores the errors that mean that an attribute
+ * has come, gone or grown between two calls, which can happen only in a dry run.
+ */
 static int error_of(ssize_t len)
 {
 	return len >= 0 || len == -ENODATA || len == -ERANGE ? 0 : len;
@@ -29,7 +32,10 @@ static int save_xattr(struct ksu_save *s, struct dentry *dir, const char *name, 
 	struct ksu_cgroup_xattr_rec rec = { .name = name };
 	ssize_t len;
 
-	/* Or no service could go to a kernel that carries none. */
+	/*
+	 * Leave out systemd's attributes if the next kernel cannot restore
+	 * attributes. They would otherwise block the update for every service.
+	 */
 	if (is_set_by_systemd(name) && !ksu_target_has(s, "cgroup:xattr"))
 		return 0;
 
@@ -67,12 +73,15 @@ static const char *xattr_validate(const struct ksu_image *image, const struct ks
 	return ksu_rec(obj, cgroup_xattr)->value.len > XATTR_SIZE_MAX ? "it is too long" : NULL;
 }
 
-/* One that this boot has set stays, as do the limits of a cgroup that it has made. */
+/*
+ * If the new boot's user space has set the attribute already, that value stays. The
+ * same holds for the limits of a cgroup that it has created.
+ */
 static int xattr_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_cgroup_xattr_rec *rec = ksu_rec(obj, cgroup_xattr);
 	struct dentry *dir = ksu_cgroup_path(obj->parent)->dentry;
-	/* No value at all would remove it. */
+	/* A NULL value would remove the attribute. */
 	const void *value = rec->value.len ? rec->value.data : "";
 	int err = vfs_setxattr(&nop_mnt_idmap, dir, rec->name, value, rec->value.len, XATTR_CREATE);
 

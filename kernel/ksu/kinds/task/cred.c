@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Credentials: of tasks, and of whoever opened a file or sent a message. */
+/* Saves and restores credentials: those of tasks, of opened files and of queued messages. */
 
 #include <linux/init_task.h>
 #include <linux/sched/user.h>
@@ -60,7 +60,7 @@ ksu_id_t ksu_cred_save(struct ksu_save *s, const struct cred *cred)
 	if (!cred || !ksu_save_once(s, cred, cred, &id))
 		return id;
 
-	/* Its address must not come to stand for other credentials. */
+	/* Hold a reference, so that no other credentials get this address, and with it this id. */
 	ksu_save_on_undo(s, drop_cred, (void *)get_cred(cred), id);
 	if (!ksu_cred_is_unlabelled(cred))
 		ksu_refuse(s, "confinement by a security module (Landlock, SELinux, Smack, TOMOYO) cannot be carried");
@@ -111,6 +111,7 @@ static int restore_user_ns(struct cred *cred, struct user_namespace *ns)
 	return 0;
 }
 
+/* @cred must have its user namespace already, because set_cred_ucounts() uses it. */
 static int restore_ids(struct cred *cred, const struct ksu_cred_rec *rec)
 {
 	struct user_struct *user;

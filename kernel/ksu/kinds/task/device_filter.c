@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The BPF programs by which a cgroup limits the use of devices.
+ * Saves and restores the BPF programs by which a cgroup limits the use of devices.
  *
- * The kernel keeps a program only as the verifier has left it. One that calls
- * nothing and uses no map is still a valid program then, and the next kernel
- * verifies it again.
+ * The kernel has a program only in the form that the verifier has rewritten it to.
+ * That form is still a valid program if it calls nothing and uses no map. Only such
+ * "plain" programs are carried, and the next kernel verifies them again.
  */
 
 #include <linux/bpf-cgroup.h>
@@ -48,7 +48,7 @@ static const struct bpf_prog *prog_of(const struct bpf_prog_list *entry)
 	return entry->link ? entry->link->link.prog : entry->prog;
 }
 
-/* The first filter of @cgroup with these instructions that is not held by a link. */
+/* Returns the first filter of @cgroup that has these instructions and no BPF link, or NULL. */
 static const struct bpf_prog_list *find_filter(struct cgroup *cgroup, const void *insns, size_t len)
 {
 	const struct bpf_prog_list *entry;
@@ -71,7 +71,11 @@ static void save_filter(struct ksu_save *s, struct cgroup *cgroup,
 		.flags = cgroup->bpf.flags[CGROUP_DEVICE],
 	};
 
-	/* After each update, the cgroup's manager attaches its own beside the restored one. */
+	/*
+	 * Save equal filters only once. They would pile up otherwise, because after
+	 * each update the cgroup's manager attaches its own filter beside the
+	 * restored one.
+	 */
 	if (find_filter(cgroup, prog->insnsi, bpf_prog_insn_size(prog)) != entry)
 		return;
 	ksu_blob_append(s, &rec.program, prog->insnsi, bpf_prog_insn_size(prog));
@@ -164,7 +168,10 @@ static int add_filter(int dir_fd, const struct ksu_device_filter_rec *rec)
 
 	if (has_it)
 		return 0;
-	/* It would take the place of the one that this boot has attached. */
+	/*
+	 * Attaching this filter would replace the one that the new boot's user space
+	 * has attached.
+	 */
 	if (has_other && !(rec->flags & BPF_F_ALLOW_MULTI))
 		return -EEXIST;
 	return attach_filter(dir_fd, rec);
@@ -185,7 +192,10 @@ static int open_dir(const struct path *dir)
 	return fd;
 }
 
-/* Only now that the files are open: a task may hold a device that it could not open. */
+/*
+ * Filters are attached after the files have been opened, because a task may have a
+ * device open that the filter would no longer let it open.
+ */
 static int filter_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct path *dir = ksu_cgroup_path(obj->parent);

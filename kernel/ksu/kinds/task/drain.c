@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A task waits for its asynchronous I/O before it parks. Nobody else could:
- * io_uring ends each request in the task that submitted it.
+ * Lets a task wait for its asynchronous I/O before it parks. The task must do that
+ * itself, because io_uring completes each request in the task that submitted it.
  */
 
 #include <linux/delay.h>
@@ -15,7 +15,7 @@ static bool is_draining(void)
 	       (IS_ENABLED(CONFIG_AIO) && ksu_aio_draining());
 }
 
-/* Not sigprocmask(), which would pass the process's signals on to other threads. */
+/* This avoids sigprocmask(), which would pass the process's signals on to other threads. */
 static void swap_mask(sigset_t *mask)
 {
 	spin_lock_irq(&ksu_sighand(current)->siglock);
@@ -29,7 +29,10 @@ void ksu_drain(bool (*wanted)(void))
 	unsigned long deadline = jiffies + KSU_DRAIN_TIMEOUT * HZ;
 	sigset_t mask;
 
-	/* With a signal pending, io_uring cannot start a worker, and cancels the request. */
+	/*
+	 * Block signals: with one pending, io_uring cannot start a worker, and
+	 * cancels the request instead.
+	 */
 	siginitsetinv(&mask, sigmask(SIGKILL));
 	swap_mask(&mask);
 
@@ -38,6 +41,9 @@ void ksu_drain(bool (*wanted)(void))
 		usleep_range(200, 400);
 
 	swap_mask(&mask);
-	/* As it was, so that signals do not wake the parked task. */
+	/*
+	 * Set the flag again. While it is set, wants_signal() passes over the parked
+	 * task, and so signals other than SIGKILL do not wake it.
+	 */
 	set_thread_flag(TIF_SIGPENDING);
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keyrings, which every login and service has, and the keys of type "user" in
- * them.
+ * Saves and restores keyrings, which every login and service has, and the keys of
+ * type "user" in them.
  *
- * Nothing tells which process relies on the keyrings that the kernel keeps for a
- * user, so those of all users are carried.
+ * The kernel also has keyrings for each user: the user, user session and persistent
+ * keyrings. Nothing shows which process relies on those, so they are carried for all
+ * users.
  */
 
 #include <linux/assoc_array.h>
@@ -28,7 +29,7 @@
 			ksu_without_limit(key_quota_root_maxkeys, INT_MAX,	\
 				ksu_without_limit(key_quota_root_maxbytes, INT_MAX, call))))
 
-/* A keyring's links, noted under its lock and saved outside it. */
+/* The keys in a keyring. They are listed under the keyring's lock, and saved outside it. */
 struct key_links {
 	struct key **keys;
 	size_t nr;
@@ -51,7 +52,7 @@ static int note_link(const void *object, void *data)
 	return 0;
 }
 
-/* With an @id of 0, only the keys are saved, and not that @live holds them. */
+/* Saves the keys in the keyring @live and, unless @id is 0, the keyring's links to them. */
 static void save_links(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct key_links links = {};
@@ -73,11 +74,12 @@ static void save_links(struct ksu_save *s, void *live, ksu_id_t id)
 	}
 }
 
+/* Returns the KSU_KEY_* type of @key. */
 static u32 saved_type(const struct key *key)
 {
 	if (key->type != &key_type_keyring)
 		return KSU_KEY_USER;
-	/* A user can give a keyring that name, but not exempt it from the quota. */
+	/* A user can name a keyring like a persistent one, but cannot exempt it from the quota. */
 	if (!test_bit(KEY_FLAG_IN_QUOTA, &key->flags) &&
 	    str_has_prefix(key->description, "_persistent."))
 		return KSU_KEY_PERSISTENT_KEYRING;
@@ -87,7 +89,12 @@ static u32 saved_type(const struct key *key)
 							   KSU_KEY_USER_SESSION_KEYRING;
 }
 
-/* A keyring is on the list of names of its user namespace, and has no pointer to that. */
+/*
+ * Returns the user namespace of @keyring, or NULL if that is neither saved nor the
+ * initial one. A keyring has no pointer to its namespace, but is on the namespace's
+ * list of names. So this follows the list until it comes to a list head that lies in
+ * a known namespace.
+ */
 static struct user_namespace *find_user_ns(struct ksu_save *s, struct key *keyring)
 {
 	struct user_namespace *ns;
@@ -103,6 +110,7 @@ static struct user_namespace *find_user_ns(struct ksu_save *s, struct key *keyri
 	return NULL;
 }
 
+/* This runs last, because find_user_ns() must know all user namespaces that are saved. */
 static void save_user_ns(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct user_namespace *ns = NULL;
@@ -172,6 +180,7 @@ static ksu_id_t save_key(struct ksu_save *s, struct key *key)
 	return id;
 }
 
+/* Saves the user, user session and persistent keyrings of all users in @ns. */
 void ksu_user_keyrings_save(struct ksu_save *s, struct user_namespace *ns)
 {
 	struct key *keyrings = READ_ONCE(ns->user_keyring_register);
@@ -222,7 +231,7 @@ static struct key *find_user_keyring(bool session)
 
 static struct key *new_key(const struct ksu_key_rec *rec)
 {
-	/* A revoked key has lost its payload, but cannot be made without one. */
+	/* A revoked key has no payload any more, but a key cannot be created without one. */
 	struct ksu_blob payload = rec->revoked ? (struct ksu_blob){ "", 1 } : rec->payload;
 	bool is_keyring = rec->type == KSU_KEY_KEYRING;
 	struct key *key;
@@ -258,7 +267,10 @@ static struct key *make_key(const struct ksu_key_rec *rec)
 	}
 }
 
-/* Keyrings go by the user and the user namespace of whoever makes them. */
+/*
+ * The kernel takes the user and the user namespace of a keyring from the credentials
+ * of its creator, so this overrides them.
+ */
 static struct key *make_key_in(struct user_namespace *ns, const struct ksu_key_rec *rec)
 {
 	struct user_struct *user = alloc_uid(make_kuid(&init_user_ns, rec->uid));
@@ -285,7 +297,10 @@ static int compare_serials(struct rb_node *a, const struct rb_node *b)
 	       rb_entry(b, struct key, serial_node)->serial;
 }
 
-/* Serials are drawn at random from 2^31, so they need no reservation. */
+/*
+ * Gives @key its old serial. Serials are drawn at random from 2^31 values, so the new
+ * boot is unlikely to have taken it, and it is not reserved.
+ */
 static int set_serial(struct key *key, key_serial_t serial)
 {
 	bool taken;
@@ -320,7 +335,7 @@ static void *create_key(struct ksu_restore *r, struct ksu_object *obj)
 	return key;
 }
 
-/* Once it has all its links: a revoked or expired keyring takes none. */
+/* This waits for the commit, because nothing can be linked into a revoked or expired keyring. */
 static void commit_key(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_key_rec *rec = ksu_rec(obj, key);
@@ -336,7 +351,7 @@ static void commit_key(struct ksu_restore *r, struct ksu_object *obj)
 
 static void put_key(struct ksu_restore *r, struct ksu_object *obj)
 {
-	/* Or it would stay in its user's keyring, and never expire. */
+	/* A key that was not committed would otherwise stay in its user's keyring for ever. */
 	if (obj->live && !r->committed && ksu_rec(obj, key)->type < KSU_KEY_USER_KEYRING)
 		key_invalidate(obj->live);
 	key_put(obj->live);

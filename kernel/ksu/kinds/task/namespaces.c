@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which namespaces a task is in. Its user namespace goes with its credentials,
- * and its mounts with its root.
+ * Saves and restores which namespaces a task is in. Its user namespace is carried
+ * with its credentials, and its mount namespace with its root directory.
  */
 
 #include <linux/nsproxy.h>
@@ -13,6 +13,7 @@
 #include <ksu/kinds/task_parts.h>
 #include <ksu/schema/sandbox.h>
 
+/* Returns the name of a namespace of @task that cannot be carried, or NULL. */
 static const char *uncarried_namespace(struct task_struct *task)
 {
 	const struct nsproxy *ns = task->nsproxy, *init = &init_nsproxy;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Brings the kept tasks to rest on their way back to user mode, where nothing
- * of them lives on a kernel stack.
+ * Parks the kept tasks: stops them on their way back to user mode, where their kernel
+ * stacks hold nothing that matters.
  *
- * The freezer cannot do that: it stops sleepers in the middle of their system
- * calls. Instead each task is interrupted as if by a signal, and sleeps in
+ * The freezer cannot do that, because it stops sleeping tasks in the middle of their
+ * system calls. Instead each task is interrupted as if by a signal, and sleeps in
  * get_signal().
  */
 
@@ -20,9 +20,9 @@
 #include "park.h"
 
 /*
- * A parked task still dies when it is killed, since a sibling that execs or
- * exits waits for that. Once all are parked they are held, and nothing wakes
- * them: the walk relies on it.
+ * A task in KSU_PARK_PARKED still dies when it is killed, because a sibling thread
+ * that execs or exits waits for that. Once all tasks have parked they become
+ * KSU_PARK_UNKILLABLE, and nothing wakes them. The save relies on that.
  */
 enum ksu_park_state {
 	KSU_PARK_NONE,
@@ -31,10 +31,13 @@ enum ksu_park_state {
 	KSU_PARK_UNKILLABLE,
 };
 
-/* Guards task->ksu.park. Nests inside tasklist_lock and outside siglock. */
+/*
+ * Guards task->ksu.park. It nests inside tasklist_lock and outside siglock. It is
+ * static because tasks take it in ksu_park(), which may run after the save has ended.
+ */
 static DEFINE_SPINLOCK(park_lock);
 
-/* The state to sleep in, or TASK_RUNNING to leave. */
+/* Returns the state for the current task to sleep in, or TASK_RUNNING if it is to go on. */
 static unsigned int sleep_state(void)
 {
 	lockdep_assert_held(&park_lock);
@@ -42,7 +45,7 @@ static unsigned int sleep_state(void)
 	if (current->ksu.park == KSU_PARK_UNKILLABLE)
 		return TASK_IDLE | TASK_FREEZABLE;
 
-	/* A vfork parent cannot park before its child has run on to exec or exit. */
+	/* A vfork child must go on, because its parent cannot park until it execs or exits. */
 	if (current->ksu.park == KSU_PARK_NONE || fatal_signal_pending(current) ||
 	    current->vfork_done) {
 		current->ksu.park = KSU_PARK_NONE;
@@ -59,9 +62,10 @@ static bool is_asked(void)
 }
 
 /*
- * Called from get_signal(). Only the task itself clears JOBCTL_KSU_PARK, so its
- * system call is made to resume even if the pause is over by the time it gets
- * here. TIF_SIGPENDING stays set meanwhile, so that signals queue up quietly.
+ * Parks the current task, which is in get_signal(). Only the task itself clears
+ * JOBCTL_KSU_PARK, so it comes here and prepares to resume its system call even if
+ * the pause is already over. TIF_SIGPENDING stays set while the task is parked, so
+ * that signals are queued without waking it.
  */
 void ksu_park(void)
 {
@@ -87,7 +91,7 @@ void ksu_park(void)
 
 static void ask_to_park(struct task_struct *task)
 {
-	/* The lock on the task list keeps it from changing. */
+	/* tasklist_lock keeps task->sighand from changing. */
 	struct sighand_struct *sighand = unrcu_pointer(task->sighand);
 
 	lockdep_assert_held(&tasklist_lock);
@@ -96,14 +100,21 @@ static void ask_to_park(struct task_struct *task)
 	spin_lock_irq(&sighand->siglock);
 	task->ksu.park = KSU_PARK_ASKED;
 	task->jobctl |= JOBCTL_KSU_PARK;
-	/* It stops again afterwards. Without STOP_CONSUME, its parent hears nothing. */
+	/*
+	 * A stopped task wakes up to park, and stops again afterwards.
+	 * JOBCTL_STOP_CONSUME stays clear, so that its parent is not notified a
+	 * second time.
+	 */
 	if (task_is_stopped(task))
 		task->jobctl = (task->jobctl & ~JOBCTL_STOPPED) | JOBCTL_STOP_PENDING;
 	signal_wake_up_state(task, __TASK_STOPPED);
 	spin_unlock_irq(&sighand->siglock);
 }
 
-/* The caller is at rest for a dry run's purposes, and a dead leader for anyone's. */
+/*
+ * Returns true for the tasks that do not have to park: the caller, which may be kept
+ * in a dry run; io_uring's workers; and leaders that have exited.
+ */
 static bool is_exempt(struct task_struct *task)
 {
 	return task == current || ksu_task_is_io_worker(task) ||
@@ -114,11 +125,15 @@ static bool is_parked(struct task_struct *task)
 {
 	lockdep_assert_held(&park_lock);
 
-	/* Its registers are in memory only once it is off the CPU: see finish_task(). */
+	/* A task's registers are in memory only once it is off the CPU: see finish_task(). */
 	return task->ksu.park == KSU_PARK_PARKED && !smp_load_acquire(&task->on_cpu) &&
 	       !__fatal_signal_pending(task);
 }
 
+/*
+ * Asks the kept tasks to park, and returns true if there is none left to wait for. A
+ * task in a system call that cannot be resumed counts only if @wait_for_unresumable.
+ */
 static bool ask_all(bool wait_for_unresumable)
 {
 	struct task_struct *process, *task;
@@ -127,7 +142,7 @@ static bool ask_all(bool wait_for_unresumable)
 	lockdep_assert_held(&tasklist_lock);
 
 	for_each_process_thread(process, task) {
-		/* A traced task may never come, and is refused anyway. */
+		/* A traced task may never park, and is refused anyway. */
 		if (!ksu_task_is_kept(task) || task->ptrace || is_exempt(task) || is_parked(task))
 			continue;
 
@@ -164,7 +179,10 @@ static void refuse_unparked(struct ksu_save *s, struct task_struct *task)
 static void make_unkillable(struct ksu_save *s, struct task_struct *task)
 {
 	task->ksu.park = KSU_PARK_UNKILLABLE;
-	/* The walk would say more, but the freezer comes first, and would fail the request. */
+	/*
+	 * The save would describe the request better. But in an update the freezer
+	 * runs first, and would make the request fail.
+	 */
 	if (IS_ENABLED(CONFIG_IO_URING) && !s->dry_run && ksu_io_uring_in_flight(task)) {
 		s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
 		ksu_refuse(s, "an io_uring request that is still in flight cannot be carried");
@@ -172,6 +190,7 @@ static void make_unkillable(struct ksu_save *s, struct task_struct *task)
 	}
 }
 
+/* Makes the parked tasks unkillable, and refuses those that should have parked and have not. */
 static void finish_parking(struct ksu_save *s)
 {
 	struct task_struct *process, *task;
@@ -190,12 +209,13 @@ static void finish_parking(struct ksu_save *s)
 }
 
 /**
- * ksu_park_all() - park and hold the kept tasks
- * @s: Where those that do not come in time are refused.
+ * ksu_park_all() - park the kept tasks, and make them unkillable
+ * @s: The save, which gets a blocker for each task that does not park in time.
  *
  * Tasks may fork until they park, so the task list is read again and again.
  *
- * Return: 0, or -EINTR if the caller gets a signal. Unpark in either case.
+ * Return: 0, or -EINTR if the caller gets a signal. In either case the caller
+ * must call ksu_unpark_all() to let the tasks go on.
  */
 int ksu_park_all(struct ksu_save *s)
 {
@@ -223,7 +243,7 @@ int ksu_park_all(struct ksu_save *s)
 	return -EINTR;
 }
 
-/* Whether all threads of @process stay as they are. Lock the task list. */
+/* Returns whether all threads of @process stay as they are until ksu_unpark_all(). */
 bool ksu_process_is_parked(struct task_struct *process)
 {
 	struct task_struct *task;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Stops the kept tasks for a save, and lets them go on. */
 #ifndef _KSU_PARK_H
 #define _KSU_PARK_H
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pids. Each is allocated before the new kernel starts its first threads, and
- * waits without a task. So a session or group whose leader is gone needs no
- * stand-in, and a reference to a process that was not kept finds it dead.
+ * Saves and restores pids. The new kernel allocates each pid before it starts its own
+ * threads, and the pid has no task until the restore creates one. So a session or
+ * group whose leader is gone can be restored without a leader, and a reference to a
+ * process that was not kept finds that process dead.
  */
 
 #include <linux/pid_namespace.h>
@@ -18,7 +19,11 @@ ksu_id_t ksu_pid_save(struct ksu_save *s, struct pid *pid)
 	if (!pid)
 		return 0;
 
-	/* By number: a dead pid's may be in use again, and can be reserved only once. */
+	/*
+	 * Pids are identified by their number, not their address. The number of a
+	 * dead pid may be in use again, and the new kernel can reserve each number
+	 * only once.
+	 */
 	if (!ksu_save_once(s, pid, (void *)(unsigned long)rec.nr, &id))
 		return id;
 	scoped_guard(rcu)
@@ -37,7 +42,7 @@ static int pid_reserve(struct ksu_restore *r, struct ksu_object *obj)
 		return 0;
 	}
 
-	/* User space raises the limit again, but much later. */
+	/* The new boot's user space will raise pid_max again, but too late for this. */
 	pid_max = max(pid_max, min(nr + 1, pid_max_max));
 	pid = alloc_pid(&init_pid_ns, &nr, 1);
 	if (IS_ERR(pid))
@@ -48,6 +53,7 @@ static int pid_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
+/* Returns true if @pid is still allocated, although no task uses it. */
 static bool is_unused(struct pid *pid)
 {
 	enum pid_type type;
@@ -57,7 +63,7 @@ static bool is_unused(struct pid *pid)
 	for (type = 0; type < PIDTYPE_MAX; type++)
 		if (pid_has_task(pid, type))
 			return false;
-	/* The last task to leave a pid has freed it already. */
+	/* If the pid has had tasks, the last one to leave has freed it already. */
 	return find_pid_ns(pid_nr(pid), &init_pid_ns) == pid;
 }
 

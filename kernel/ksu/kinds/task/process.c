@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the threads of a process share: its parent, session, group and limits. */
+/* Saves and restores what the threads of a process share: its parent, session, group and limits. */
 
 #include <linux/oom.h>
 #include <linux/pid_namespace.h>
@@ -47,7 +47,7 @@ static void save_parent(struct ksu_save *s, struct task_struct *leader,
 	read_lock(&tasklist_lock);
 	parent = unrcu_pointer(leader->real_parent);
 	rec->parent = ksu_task_id(s, parent);
-	/* An orphan always tells PID 1 with SIGCHLD. */
+	/* A process whose parent is not kept becomes a child of PID 1, which expects SIGCHLD. */
 	rec->exit_signal = rec->parent ? leader->exit_signal : SIGCHLD;
 	rec->parent_has_execed = leader->parent_exec_id != parent->self_exec_id;
 	read_unlock(&tasklist_lock);
@@ -62,7 +62,7 @@ static ksu_id_t save_pid_of(struct ksu_save *s, struct task_struct *leader, enum
 	return id;
 }
 
-/* @live is any of its threads that is not dead, or NULL for a zombie. */
+/* @live is any live thread of the process, or NULL if the process is a zombie. */
 void ksu_process_save(struct ksu_save *s, struct task_struct *leader, struct task_struct *live)
 {
 	struct ksu_where where = { .kind = KSU_BLOCKER_TASK, .task = live ?: leader };
@@ -154,7 +154,7 @@ static void reparent(struct task_struct *leader, struct task_struct *parent, boo
 	list_move_tail(&leader->sibling, &parent->children);
 }
 
-/* Moves a process from under the loader to its own parent, session and group. */
+/* Moves a process, which starts as the loader's child, to its own parent, session and group. */
 int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_process_rec *rec = ksu_rec(obj, process);
@@ -183,7 +183,11 @@ int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* Not earlier: a zombie dies once more, and its parent expects SIGCHLD for that. */
+/*
+ * This must run after the zombies have been restored. A zombie's puppet exits, and
+ * must then send SIGCHLD: that is the signal which ksu_signals_restore_process()
+ * takes off the parent's queue.
+ */
 void ksu_process_set_exit_signal(struct ksu_object *obj)
 {
 	write_lock_irq(&tasklist_lock);
@@ -191,13 +195,16 @@ void ksu_process_set_exit_signal(struct ksu_object *obj)
 	write_unlock_irq(&tasklist_lock);
 }
 
-/* Joins @process to the last member of the session or group @pid that has been seen. */
+/* Joins @process to the previous member of the session or group @pid, if there is one. */
 static int join_member(struct ksu_restore *r, const struct ksu_object *process, ksu_id_t pid,
 		       ksu_id_t *last_member)
 {
 	ksu_id_t other = last_member[pid];
 
-	/* Unrelated processes are in the kernel's or init's, having never asked for their own. */
+	/*
+	 * Sessions and groups 0 and 1 do not count. Their members are unrelated
+	 * processes that never created their own.
+	 */
 	if (ksu_rec(ksu_image_object(&r->image, pid), pid)->nr <= 1)
 		return 0;
 	last_member[pid] = process->id;
@@ -241,7 +248,7 @@ static const struct ksu_kind process_kind = {
 
 ksu_register_kind(process, process_kind);
 
-/* At the commit, since a process may hold more than it would now be given. */
+/* Limits are set at the commit, because a process may already have more than they allow. */
 static void rlimit_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_rlimit_rec *rec = ksu_rec(obj, rlimit);

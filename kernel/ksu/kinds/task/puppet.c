@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A restored task before the commit. It does nothing but what the loader tells
- * it to, one step at a time, so a restore needs no barriers and no locks.
+ * Creates and runs puppets. A puppet is a restored task before the commit. It only
+ * runs the steps that the loader requests, one at a time and while the loader waits,
+ * so a restore does without barriers and locks.
  *
- * It takes its orders in task work, inside get_signal(): the very place where
- * it was parked in the old kernel. Released, it goes on from there as a parked
- * task does.
+ * A puppet runs its steps in task work inside get_signal(), which is where the task
+ * was parked in the old kernel. Once it is released, it goes on from there as a
+ * parked task does.
  */
 
 #include <linux/completion.h>
@@ -19,7 +20,11 @@
 #include <ksu/compat/task.h>
 #include <ksu/kinds/task_parts.h>
 
-/* Without a @step, the order is to leave: to user mode or, if @dies, for good. */
+/*
+ * @requested tells the puppet to run @step on @obj, and @done says that @result is
+ * ready. If @step is NULL, the puppet returns to user mode instead or, if @dies is
+ * set, exits with @exit_status.
+ */
 struct puppet {
 	struct callback_head work;
 	struct completion requested, done;
@@ -31,13 +36,16 @@ struct puppet {
 	int exit_status;
 };
 
-/* By the id of the task record. Each frees itself once it has been taken out of here. */
+/*
+ * The puppets, by the id of their task records. A puppet frees itself after it has
+ * been erased from here.
+ */
 DEFINE_KSU_RESTORE_XARRAY(puppets);
 
 /* The task that is cloning a puppet at the moment, or NULL. */
 DEFINE_KSU_RESTORE_SLOT(spawner, struct task_struct *, NULL, NULL);
 
-/* Whether the current task is cloning a restored one, which no limit on tasks may prevent. */
+/* Returns whether the current task is cloning a puppet, which no limit on tasks may prevent. */
 bool ksu_is_spawning(void)
 {
 	struct ksu_restore *r = ksu_current_restore();
@@ -47,7 +55,7 @@ bool ksu_is_spawning(void)
 
 static void die(int status)
 {
-	/* Its exit must write nothing to memory that others may share. */
+	/* The exit must not write to user memory, which other tasks may share. */
 	current->clear_child_tid = NULL;
 	current->robust_list = NULL;
 	do_exit(status);
@@ -80,7 +88,11 @@ static void run_steps(struct callback_head *work)
 	spin_unlock_irq(&ksu_sighand(current)->siglock);
 }
 
-/* Registers cannot be restored yet: the return from here zeroes one. */
+/*
+ * This is the first function that a puppet runs. It leaves the steps to task work,
+ * because ret_from_fork zeroes a register after this returns, and would so undo its
+ * restore.
+ */
 static int puppet_start(void *data)
 {
 	struct puppet *puppet = data;
@@ -112,7 +124,10 @@ static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
 	return min(nr, 0);
 }
 
-/* Clones the current task into task record @obj: a new thread of it, unless a leader. */
+/*
+ * Creates the puppet for the task record @obj by cloning the current task. A leader
+ * becomes a new process, and any other task becomes a thread of the caller's process.
+ */
 int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct pid *pid = ksu_restore_get(r, ksu_rec(obj, task)->pid);
@@ -139,6 +154,10 @@ int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
+/*
+ * @id is that of a task record, or of a process record, which stands for one of its
+ * live threads.
+ */
 static struct puppet *find_puppet(struct ksu_restore *r, ksu_id_t id, struct task_struct **task)
 {
 	struct ksu_object *target = ksu_image_object(&r->image, id), *thread;
@@ -170,16 +189,19 @@ int ksu_restore_in_task(struct ksu_restore *r, ksu_id_t id, ksu_step_t step,
 
 static bool is_asleep(struct task_struct *task)
 {
-	/* Not by its state: it may have been preempted on its way to sleep. */
+	/* Its state would not tell, because it may have been preempted on its way to sleep. */
 	if (task_is_runnable(task))
 		return false;
-	/* It leaves the run queue before it leaves the CPU. */
+	/* A task leaves the run queue before it leaves the CPU, so read the two in that order. */
 	smp_rmb();
 	/* Pairs with finish_task(). */
 	return !smp_load_acquire(&task->on_cpu);
 }
 
-/* Until it is off the CPU, a context switch may still overwrite its saved state. */
+/*
+ * Waits until @task is asleep and off the CPU. Until then, a context switch may
+ * overwrite its saved registers and its statistics.
+ */
 void ksu_puppet_wait_asleep(struct task_struct *task)
 {
 	while (!is_asleep(task))
@@ -192,7 +214,7 @@ static void end_steps(struct puppet *puppet)
 	complete(&puppet->requested);
 }
 
-/* Has the task exit, if it still takes orders, and waits until it has. */
+/* Makes the task exit with @status, if it is still a puppet, and waits until it has. */
 void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 {
 	struct puppet *puppet = xa_erase(puppets(r), obj->id);
@@ -207,11 +229,12 @@ void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 
 	while (!READ_ONCE(task->exit_state))
 		usleep_range(50, 200);
-	/* exit_notify() tells the parent under this lock. */
+	/* Wait until exit_notify() has notified the parent, which it does under this lock. */
 	read_lock(&tasklist_lock);
 	read_unlock(&tasklist_lock);
 }
 
+/* Lets the task return to user mode, if it is still a puppet. */
 void ksu_puppet_release(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct puppet *puppet = xa_erase(puppets(r), obj->id);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A thread's registers, through the register sets that ptrace uses. Their
- * layout is ABI, and their setters already distrust what they are given.
+ * Saves and restores a thread's registers, through the register sets that ptrace
+ * uses. Their layout is ABI, and their setters already validate what they are given.
  */
 
 #include <linux/regset.h>
@@ -21,7 +21,7 @@ static void save_regset(struct ksu_save *s, struct task_struct *task, ksu_id_t i
 		return;
 
 	ksu_arch_trim_regset(rec.note, data);
-	/* Most threads never touch the widest registers, which come last. */
+	/* Drop the trailing zeros. Most threads never use the widest registers, which come last. */
 	while (len && !((u8 *)data)[len - 1])
 		len--;
 	ksu_blob_append(s, &rec.data, data, len);

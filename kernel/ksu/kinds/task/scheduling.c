@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A thread's policy, priorities, CPUs and timer slack. */
+/* Saves and restores a thread's scheduling policy, priorities, CPU affinity and timer slack. */
 
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -27,7 +27,7 @@ static void save_policy(struct task_struct *task, struct ksu_scheduling_rec *rec
 		rec->flags |= SCHED_FLAG_RESET_ON_FORK;
 
 	if (task->policy == SCHED_DEADLINE && task->exit_state) {
-		/* It has given its bandwidth back, and might not be admitted again. */
+		/* A dead task has given its bandwidth back, and might not be admitted again. */
 		rec->policy = SCHED_NORMAL;
 	} else if (task->policy == SCHED_DEADLINE) {
 		rec->flags |= task->dl.flags & (SCHED_FLAG_RECLAIM | SCHED_FLAG_DL_OVERRUN);
@@ -47,7 +47,11 @@ static void need_policy(struct ksu_save *s, const struct ksu_scheduling_rec *rec
 		ksu_need(s, "sched_uclamp");
 }
 
-/* The CPUs that @task has asked for, if any. Its cpuset may give it fewer for a while. */
+/*
+ * Returns true if @task is bound to only some of the CPUs, and stores them in @cpus.
+ * These are the CPUs that it has asked for, even if its cpuset allows it fewer at
+ * present.
+ */
 static bool get_binding(struct task_struct *task, struct cpumask *cpus)
 {
 	bool asked;
@@ -79,7 +83,10 @@ static struct ksu_bytes save_cpus(struct ksu_save *s, struct task_struct *task)
 	return (struct ksu_bytes){ mask, size };
 }
 
-/* Of a dead task too: where it is the leader, its pid answers for the process. */
+/*
+ * This is called for dead tasks too. A query by the pid of a process returns the
+ * settings of its leader, even if only other threads still run.
+ */
 void ksu_scheduling_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	struct ksu_scheduling_rec rec = {
@@ -124,7 +131,7 @@ static int install_cpus(const struct ksu_bytes *cpus)
 	if (err != -EINVAL)
 		return err;
 
-	/* As when a task's last CPU goes offline. */
+	/* None of its CPUs is available. Let it run on any, as if its last CPU had gone offline. */
 	ksu_not_carried("pid %d is no longer bound to its CPUs, which are gone", current->pid);
 	return 0;
 }
@@ -143,7 +150,7 @@ static int install_policy(const struct ksu_scheduling_rec *rec)
 		.sched_util_max = rec->util_max,
 	};
 
-	/* A real-time task has a nice value too, for when it stops being one. */
+	/* A real-time task has a nice value too, which applies if it returns to a normal policy. */
 	set_user_nice(current, rec->nice);
 	return sched_setattr_nocheck(current, &attr);
 }
@@ -154,7 +161,7 @@ int ksu_scheduling_install(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_scheduling_rec *rec;
 	int err;
 
-	/* Only a dead task may lack one. */
+	/* Only a dead task may lack this record. */
 	if (!scheduling)
 		return 0;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Signal actions, masks and queues, and job control.
- * Timers send signals to the last, so all is read at the seal.
+ * Saves and restores signal actions, masks and queues, and the state of job control.
+ * Timers send signals until the jump, so all of this is read at the seal.
  */
 
 #include <linux/sched/signal.h>
@@ -30,13 +30,13 @@ static sigset_t sigset_from_mask(u64 mask)
 	return (sigset_t){ .sig = { mask } };
 }
 
-/* No mask can hold back these two. */
+/* Returns @mask without SIGKILL and SIGSTOP, which cannot be blocked. */
 static sigset_t blockable(u64 mask)
 {
 	return sigset_from_mask(mask & ~SIG_KERNEL_ONLY_MASK);
 }
 
-/* Returns the signals that are pending without a siginfo. */
+/* Saves the queued signals as children of @id. Returns those that are pending without a siginfo. */
 static u64 save_queue(struct ksu_save *s, struct task_struct *task, struct sigpending *pending,
 		      ksu_id_t id)
 {
@@ -49,7 +49,7 @@ static u64 save_queue(struct ksu_save *s, struct task_struct *task, struct sigpe
 		struct ksu_siginfo_rec rec = { .info = KSU_BYTES_OF(q->info) };
 
 		sigdelset(&bare, q->info.si_signo);
-		/* That of a POSIX timer goes with the timer. */
+		/* The signal of a POSIX timer is saved with the timer. */
 		if (!(q->flags & SIGQUEUE_PREALLOC))
 			ksu_emit(s, siginfo, 0, id, &rec);
 	}
@@ -160,7 +160,11 @@ static const char *validate_siginfo(const struct ksu_image *image, const struct 
 	return NULL;
 }
 
-/* The queue is charged to the task's user, so its credentials must be in place. */
+/*
+ * Queues the siginfo children of @obj on @pending, and makes the signals in @bare
+ * pending without a siginfo. The queue is charged to the task's user, so the task
+ * must have its credentials already.
+ */
 static int restore_queue(struct task_struct *task, struct sigpending *pending,
 			 struct ksu_object *obj, u64 bare)
 {
@@ -209,7 +213,11 @@ static void restore_actions(struct task_struct *task, struct ksu_object *process
 	}
 }
 
-/* While its zombies die, a process must neither ignore SIGCHLD nor have the loader's handlers. */
+/*
+ * Resets the signal actions that @task has inherited from the loader. While its
+ * zombie children are restored, a process must not have the loader's handlers, and
+ * must not ignore SIGCHLD, which would reap them.
+ */
 void ksu_signals_reset(struct task_struct *task)
 {
 	spin_lock_irq(&ksu_sighand(task)->siglock);
@@ -225,12 +233,13 @@ int ksu_signals_restore_process(struct ksu_restore *r, struct ksu_object *proces
 	struct task_struct *task = process->live;
 	int i;
 
-	/* A zombie has none. */
+	/* A zombie has no signals to restore. */
 	if (!obj || task->exit_state)
 		return 0;
 
 	rec = ksu_rec(obj, process_signals);
 	spin_lock_irq(&ksu_sighand(task)->siglock);
+	/* Discard the SIGCHLD that was sent when the process's zombie children were restored. */
 	ksu_flush_shared_signals(task, &sigchld);
 	restore_actions(task, process);
 	task->signal->group_exit_code = rec->unreported_stop;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One thread: who it is, and which memory and files it uses. */
+/* Saves and restores one thread: its identity, and which memory and files it uses. */
 
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
@@ -13,6 +13,7 @@ ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
 	return ksu_save_find(s, task, task);
 }
 
+/* Returns the name of something about @task that cannot be carried, or NULL. */
 static const char *uncarried_feature(struct task_struct *task)
 {
 	if (ksu_task_is_kernel_worker(task))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The order in which the kept tasks and their parts are saved and restored. */
+/* Saves and restores the kept tasks as a whole, and sets the order of their parts. */
 
 #include <linux/fs_struct.h>
 #include <linux/oom.h>
@@ -32,14 +32,17 @@ static bool is_saved(struct task_struct *leader)
 
 	lockdep_assert_held(&tasklist_lock);
 
-	/* One that is not held has been refused already. */
+	/* A kept process that has not parked has been refused already. */
 	if (!ksu_task_is_kept(leader) || !ksu_process_is_parked(leader))
 		return false;
-	/* All that is left of a zombie is its parent's. */
+	/* A zombie matters only to its parent, and so is saved only if the parent is. */
 	return first_live_thread(leader) || (ksu_task_is_kept(parent) && ksu_process_is_parked(parent));
 }
 
-/* Lists the tasks, if there is room. Returns how many there are. */
+/*
+ * Adds up to @room of the tasks that are to be saved to @tree. Returns how many there
+ * are in all.
+ */
 static unsigned int list_tasks(struct ksu_tree *tree, unsigned int room)
 {
 	struct task_struct *leader, *task;
@@ -78,7 +81,7 @@ void ksu_tree_save(struct ksu_save *s, struct ksu_tree *tree)
 	if (!collect(s, tree))
 		return;
 
-	/* All have their ids first, so that any object can tell who is kept. */
+	/* Give all tasks their ids first, so that any kind can tell which tasks are saved. */
 	for (i = 0; i < tree->nr_tasks; i++) {
 		tree->nr_processes += ksu_save_once(s, process, tree->tasks[i]->signal, &id);
 		ksu_save_once(s, task, tree->tasks[i], &id);
@@ -104,7 +107,11 @@ void ksu_tree_put(struct ksu_tree *tree)
 	kvfree(tree->tasks);
 }
 
-/* The restored tasks are cloned from the loader, and must not inherit any of this. */
+/*
+ * Returns whether the current task may be the loader. The restored tasks are cloned
+ * from the loader, and must not inherit a namespace, a restriction, a tracer or a
+ * root directory from it.
+ */
 bool ksu_tree_can_spawn(void)
 {
 	return ksu_in_initial_namespaces() && !seccomp_mode(&current->seccomp) &&
@@ -116,7 +123,7 @@ static bool is_dead(const struct ksu_object *task)
 	return ksu_rec(task, task)->dead;
 }
 
-/* The leader starts the other threads, once it is in the cgroup that they share. */
+/* The leader joins the process's cgroup first, and then clones the other threads into it. */
 static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 {
 	struct ksu_object *leader = ksu_first_child(process, task), *task;
@@ -136,7 +143,7 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 	return err;
 }
 
-/* Every task comes to exist, with its ids and its place in the tree. */
+/* Creates every task, and gives it its ids, its place in the tree and its usage figures. */
 int ksu_tree_spawn(struct ksu_restore *r)
 {
 	int err;
@@ -163,7 +170,7 @@ static int install_resources(struct ksu_restore *r, struct ksu_object *task)
 	return ksu_restore_in_task(r, task->id, ksu_task_install_resources, task);
 }
 
-/* Each takes up its own memory and files, so that its cgroup is charged for them. */
+/* Each task restores its own memory and files, so that its cgroup is charged for them. */
 int ksu_tree_install_resources(struct ksu_restore *r)
 {
 	return ksu_restore_each(r, KSU_TYPE_task, install_resources);
@@ -180,7 +187,11 @@ static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
 	return ksu_seccomp_install(r, seccomp);
 }
 
-/* Scheduling needs the privilege that the credentials take away; those reset attributes. */
+/*
+ * This runs in the restored task. Scheduling comes before the credentials, because it
+ * takes privilege. The attributes come after them, because commit_creds() resets the
+ * parent-death signal.
+ */
 static int confine_self(struct ksu_restore *r, struct ksu_object *task)
 {
 	int err;
@@ -225,7 +236,10 @@ static int finish_task(struct ksu_restore *r, struct ksu_object *task)
 	       ksu_registers_restore(r, task);
 }
 
-/* Zombies die before signals are restored, so that their parents hear nothing new. */
+/*
+ * Gives the tasks their credentials, signals and registers. Dead tasks exit before
+ * the signals are restored, so that the SIGCHLD for those exits can be discarded.
+ */
 int ksu_tree_finish(struct ksu_restore *r)
 {
 	int err;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The kept tasks as a whole, as the phases of an update see them. */
+/* The functions by which the phases save and restore the kept tasks as a whole. */
 #ifndef _KSU_TREE_H
 #define _KSU_TREE_H
 
 #include <ksu/engine/kind.h>
 
-/* @tasks holds a reference to each, a process's threads after their leader. */
+/* @tasks holds a reference to each task. The threads of a process follow their leader. */
 struct ksu_tree {
 	struct task_struct **tasks;
 	unsigned int nr_tasks;

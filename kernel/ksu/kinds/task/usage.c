@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CPU times and the other figures of getrusage() and /proc/PID/io, for zombies too. */
+/*
+ * Saves and restores CPU times and the other figures of getrusage() and /proc/PID/io.
+ * Zombies have them too.
+ */
 
 #include <linux/sched/cputime.h>
 #include <linux/sched/signal.h>
@@ -59,7 +62,7 @@ int ksu_usage_restore_task(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* It is not restored, and so counts as a thread that has exited. */
+/* An io_uring worker is not restored, so its usage counts as that of a thread that has exited. */
 static void add_worker(struct ksu_process_usage_rec *rec, struct task_io_accounting *io,
 		       struct task_struct *worker)
 {
@@ -173,7 +176,7 @@ static const char *io_validate(const struct ksu_image *image, const struct ksu_o
 	return NULL;
 }
 
-/* Only now, so that what the restore itself has read does not count. */
+/* The counters are set at the commit, so that the restore's own I/O does not count. */
 static void io_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_io_usage_rec *rec = ksu_rec(obj, io_usage);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* User namespaces. */
+/* Saves and restores user namespaces, with their id maps and limits. */
 
 #include <linux/cred.h>
 #include <linux/init_task.h>
@@ -13,7 +13,7 @@
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/sandbox.h>
 
-/* As create_user_ns() has it. */
+/* The deepest nesting that create_user_ns() allows. */
 #define MAX_LEVEL	33
 
 struct id_range {
@@ -38,7 +38,7 @@ static void save_id_map(struct ksu_save *s, const struct uid_gid_map *map, struc
 	}
 }
 
-/* By name, since the configuration decides which there are. */
+/* Limits are saved by name, because their numbers depend on the kernel's configuration. */
 static const char *limit_name(const struct user_namespace *ns, enum ucount_type type)
 {
 	return ns->sysctls->ctl_table_arg[type].procname;
@@ -101,6 +101,7 @@ static struct user_namespace *user_ns_ancestor(struct user_namespace *ns, int le
 	return ns;
 }
 
+/* Saves the ancestors of @ns first, so that a parent always has a lower id than its children. */
 ksu_id_t __ksu_user_ns_save(struct ksu_save *s, struct user_namespace *ns)
 {
 	for (int level = 1; level <= ns->level; level++)
@@ -195,7 +196,7 @@ static void *user_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 	return ns;
 }
 
-/* Only now, since a namespace may hold more than its limits would let in. */
+/* Limits are set at the commit, because a namespace may already have more than they allow. */
 static void user_ns_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_user_ns_rec *rec = ksu_rec(obj, user_ns);
@@ -207,7 +208,7 @@ static void user_ns_commit(struct ksu_restore *r, struct ksu_object *obj)
 	set_userns_rlimit_max(ns, UCOUNT_RLIMIT_SIGPENDING, rec->max_signals);
 	set_userns_rlimit_max(ns, UCOUNT_RLIMIT_MEMLOCK, rec->max_locked);
 
-	/* What this kernel has no limit for, it does not have at all. */
+	/* Ignore unknown limits: this kernel does not have the objects that they limit. */
 	ksu_for_each_child(limit, obj, user_ns_limit)
 		for (int type = 0; type < UCOUNT_COUNTS; type++)
 			if (!strcmp(limit_name(ns, type), ksu_rec(limit, user_ns_limit)->name))

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* UTS namespaces. The names that describe the kernel are the new kernel's. */
+/*
+ * Saves and restores UTS namespaces. Only the hostname and the domain name are
+ * carried. The other names describe the kernel, and so come from the new one.
+ */
 
 #include <linux/user_namespace.h>
 #include <linux/utsname.h>
@@ -29,7 +32,7 @@ ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns)
 	return id;
 }
 
-/* A namespace counts against the effective user who makes it. */
+/* Creates a namespace as @creator, because it counts against the limit of the effective user. */
 static struct uts_namespace *make_as(kuid_t creator, struct user_namespace *owner)
 {
 	struct cred *cred = prepare_creds();
@@ -40,7 +43,8 @@ static struct uts_namespace *make_as(kuid_t creator, struct user_namespace *owne
 		return ERR_PTR(-ENOMEM);
 	cred->euid = creator;
 	old = override_creds(cred);
-	ns = ksu_without_ucount_limit(UCOUNT_UTS_NAMESPACES, copy_utsname(CLONE_NEWUTS, owner, &init_uts_ns));
+	ns = ksu_without_ucount_limit(UCOUNT_UTS_NAMESPACES,
+				      copy_utsname(CLONE_NEWUTS, owner, &init_uts_ns));
 	revert_creds(old);
 	put_cred(cred);
 	return ns;
