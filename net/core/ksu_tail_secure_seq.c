@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Compiled as the tail of secure_seq.c. */
+/* Gives KSU the static net_secret of secure_seq.c. It also needs net_secret_init(). */
 #include <ksu/kinds/inet.h>
 
-/* The key of TCP's timestamp offsets. It has been drawn, and so will not be again. */
+/*
+ * Returns the key behind TCP's initial sequence numbers and timestamp offsets. The
+ * kernel fills it with random bytes on its first use. Doing that here keeps it from
+ * overwriting a restored key later.
+ */
 siphash_key_t *ksu_net_secret(void)
 {
 	net_secret_init();

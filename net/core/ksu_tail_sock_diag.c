@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The counter behind SO_COOKIE. It goes on where it was, so that no new socket
- * gets the cookie of one that is kept. Compiled as the tail of sock_diag.c.
+ * Carries the counter behind SO_COOKIE, so that no new socket gets the cookie of a
+ * kept one. It needs the static variable sock_cookie of sock_diag.c.
  */
 
 #include <ksu/engine/restore.h>
@@ -19,7 +19,7 @@ static void ksu_cookie_counter_save(struct ksu_save *s)
 		ksu_emit(s, cookie_counter, 0, 0, &rec);
 }
 
-/* No socket exists yet. */
+/* This runs before the first initcall, so no socket has taken a cookie yet. */
 static int ksu_cookie_counter_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_cookie_counter_rec *rec = ksu_rec(obj, cookie_counter);

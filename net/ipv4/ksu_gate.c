@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The gate keeps packets and newcomers away from the ports of kept sockets,
- * from before their state is saved until they run again. Nothing can then make
- * the saved state stale, or draw a reset or an ICMP error.
+ * The gate keeps packets and new sockets away from the ports of the kept sockets, from
+ * before their state is saved until their processes run again. No packet can then make
+ * the saved state stale, or be answered with a reset or an ICMP error.
  *
- * It goes by ports alone, so that it works before there are any addresses. A
- * kept socket has its whole local port. A connection without an owner may be
- * left over from a service that was stopped, and has only its pair of ports.
+ * The gate matches on ports alone, so it works before the new kernel has any
+ * addresses. For a kept socket, it covers the whole local port. For a connection that
+ * no process owns, it covers only the pair of local and remote port, because that
+ * connection may be left over from a service that starts afresh and binds the port
+ * again.
  */
 #include <linux/xarray.h>
 #include <net/ip.h>
@@ -18,6 +20,14 @@
 struct static_key_false ksu_gate_in_use = STATIC_KEY_FALSE_INIT;
 EXPORT_SYMBOL_GPL(ksu_gate_in_use);
 
+/*
+ * The gate's state is static because the hooks consult it in any task and in softirqs,
+ * in the new kernel from early boot on. They take no lock. There is one writer at a
+ * time: the holder of ksu_lock, or PID 1 before user space starts.
+ *
+ * The XArrays are sets of port_pair() values. shut_windows has the connections that
+ * already advertise a window of zero in the state KSU_GATE_SHUTTING.
+ */
 static DEFINE_XARRAY(tcp_ports);
 static DEFINE_XARRAY(udp_ports);
 static DEFINE_XARRAY(shut_windows);
@@ -45,7 +55,7 @@ static bool has_pair(int protocol, u16 local_port, u16 remote_port)
 	       xa_load(ports_of(protocol), port_pair(local_port, remote_port));
 }
 
-/* A @remote_port of 0 stands for all. */
+/* A @remote_port of 0 stands for all remote ports. */
 static int add_pair(int protocol, u16 local_port, u16 remote_port)
 {
 	if (has_pair(protocol, local_port, remote_port))
@@ -59,11 +69,7 @@ bool ksu_gate_is_empty(void)
 	return xa_empty(&tcp_ports) && xa_empty(&udp_ports);
 }
 
-/*
- * While the gate drains, TCP takes what is on its way and acknowledges it, but
- * starts no connection, sends no new data, and shows a window of zero. It is
- * the same while the gate is shutting, except that the windows shut one by one.
- */
+/* This may sleep. */
 void ksu_gate_set(enum ksu_gate_state state)
 {
 	if (state == gate_state)
@@ -81,7 +87,7 @@ static enum ksu_gate_state get_state(void)
 	return READ_ONCE(gate_state);
 }
 
-/* When the draining gate last let a segment in, in jiffies. */
+/* Returns when the gate last let a segment in while draining, or changed its state, in jiffies. */
 unsigned long ksu_gate_last_arrival(void)
 {
 	return READ_ONCE(last_arrival);
@@ -149,16 +155,19 @@ bool __ksu_gate_drops_ipv6(const struct sk_buff *skb)
 }
 EXPORT_SYMBOL_GPL(__ksu_gate_drops_ipv6);
 
-/* @sk is any kind of TCP sock. */
+/* Returns whether the gate has the ports of @sk, which may be a request or in TIME_WAIT. */
 bool ksu_gate_covers(const struct sock *sk)
 {
-	/* One that is being reset has given up sk_num already. */
+	/* A full sock that is sending its reset has cleared sk_num already. */
 	u16 port = sk_fullsock(sk) ? ntohs(inet_sk(sk)->inet_sport) : sk->sk_num;
 
 	return net_eq(sock_net(sk), &init_net) && has_pair(IPPROTO_TCP, port, ntohs(sk->sk_dport));
 }
 
-/* If memory is short, the window shuts with all the others. */
+/*
+ * Makes @sk advertise a window of zero from now on. If memory is short, that begins
+ * only with KSU_GATE_DRAINING.
+ */
 void ksu_gate_shut_window(const struct sock *sk)
 {
 	xa_store(&shut_windows, port_pair(sk->sk_num, ntohs(sk->sk_dport)), xa_mk_value(0),
@@ -182,6 +191,7 @@ bool __ksu_gate_defers(const struct sock *sk, const struct sk_buff *skb)
 	return get_state() == KSU_GATE_CLOSED;
 }
 
+/* @chosen is true if a program has asked for @port, and false if the kernel is picking one. */
 bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen)
 {
 	unsigned long first = port_pair(port, 0);
@@ -189,12 +199,16 @@ bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen)
 	if ((sk->sk_protocol != IPPROTO_TCP && sk->sk_protocol != IPPROTO_UDP) ||
 	    !net_eq(sock_net(sk), &init_net))
 		return false;
-	/* The restore itself binds by force. */
+	/* Only the restore binds to a kept port, and it does so with SK_FORCE_REUSE. */
 	if (chosen)
 		return sk->sk_reuse != SK_FORCE_REUSE && ksu_gate_has_port(sk->sk_protocol, port);
 	return xa_find(ports_of(sk->sk_protocol), &first, port_pair(port, U16_MAX), XA_PRESENT);
 }
 
+/*
+ * Opens and empties the gate. If it was in use, this also starts @waiters, with one
+ * more waiter for each connection that has to be woken.
+ */
 static void open_gate(struct list_head *waiters)
 {
 	bool was_used = get_state() != KSU_GATE_OPEN;
@@ -213,7 +227,10 @@ static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
 	open_gate(&waiters);
 }
 
-/* Lists a port in the gate. That has no effect until the walk is over. */
+/*
+ * Adds a pair of ports to the gate, or all of @local_port if @remote_port is 0. That
+ * has no effect before ksu_gate_close().
+ */
 void ksu_gate_add_ports(struct ksu_save *s, int protocol, u16 local_port, u16 remote_port)
 {
 	lockdep_assert_held(&ksu_lock);
@@ -223,7 +240,7 @@ void ksu_gate_add_ports(struct ksu_save *s, int protocol, u16 local_port, u16 re
 	ksu_refuse_error(s, add_pair(protocol, local_port, remote_port), "reserve a port");
 }
 
-/* For a socket that a kept process has. Its state must not be read before the gate closes. */
+/* Adds the port of a kept socket. The caller must not save its state before the gate has closed. */
 void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk)
 {
 	if (sk->sk_num)
@@ -240,10 +257,11 @@ void ksu_gate_close(struct ksu_save *s)
 	if (ksu_gate_is_empty())
 		return;
 	ksu_gate_set(KSU_GATE_CLOSED);
-	/* Packets that have passed the gate get to their sockets. */
+	/* Wait until the packets that have already passed the gate have reached their sockets. */
 	synchronize_rcu_expedited();
 }
 
+/* Closes the gate in the new kernel for the ports of the inet record @obj. */
 int ksu_gate_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
@@ -261,10 +279,14 @@ void ksu_gate_open(struct ksu_restore *r)
 	if (!ksu_gate_is_empty())
 		ksu_announce_addresses(r);
 	open_gate(ksu_new_waiters(r));
+	/* A socket without a port may wait for an interface even if the gate was not in use. */
 	ksu_await_start(ksu_new_waiters(r));
 }
 
-/* After a failure, the gate has kept the half-built sockets silent up to here. */
+/*
+ * After a failed restore, the gate stays closed up to here, so that the half-built
+ * sockets send nothing while they are destroyed.
+ */
 void ksu_gate_cleanup(struct ksu_restore *r)
 {
 	ksu_await_cancel(r);

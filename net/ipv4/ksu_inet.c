@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What TCP and UDP share: addresses, ports and IP options. */
+/* Saves and restores what TCP and UDP sockets share: addresses, ports and IP options. */
 #include <linux/sort.h>
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
 #include <net/transp_v6.h>
 #include <ksu/kinds/inet.h>
 
-/* The default of these follows a sysctl, so they are always saved. */
+/* Marks an option whose default depends on a sysctl, so that any value of it is saved. */
 #define NO_INITIAL INT_MIN
 
 static const struct ksu_option_type ip_option_types[] = {
@@ -40,7 +40,10 @@ static int get_ip_option(struct sock *sk, int name, int *value)
 
 	if (name == IP_MULTICAST_TTL && sk->sk_type == SOCK_STREAM)
 		return -EINVAL;
-	/* getsockopt() would pin the sysctl's present value. */
+	/*
+	 * For an unset TTL, getsockopt() returns the sysctl's value, which would then
+	 * stay fixed.
+	 */
 	if (name == IP_TTL) {
 		*value = READ_ONCE(inet_sk(sk)->uc_ttl);
 		return 0;
@@ -142,7 +145,7 @@ static struct in6_addr map_ipv4(__be32 address)
 	return mapped;
 }
 
-/* What the IPv4 half of a socket holds for a local address. */
+/* Returns the value that the IPv4 fields of a sock have if its local address is @address. */
 static __be32 local_ipv4(const struct in6_addr *address)
 {
 	if (ipv6_addr_any(address) || ipv6_addr_v4mapped(address))
@@ -172,7 +175,7 @@ static int print_end(char *buf, size_t size, struct in6_addr address, u16 port)
 	return scnprintf(buf, size, "[%pI6c]:%u", &address, port);
 }
 
-/* Writes "local to remote" for any kind of sock. */
+/* Writes "local to remote" into @name, and returns that. @sk may be a request or in TIME_WAIT. */
 const char *ksu_inet_name(char name[KSU_INET_NAME_LEN], const struct sock *sk)
 {
 	int len = print_end(name, KSU_INET_NAME_LEN, ksu_inet_local(sk), sk->sk_num);
@@ -234,7 +237,7 @@ static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *
 	if (blocker)
 		ksu_refuse(s, "a socket with %s cannot be carried", blocker);
 	rec->protocol = sk->sk_protocol;
-	/* getsockname() still shows a port that a closed connection has let go. */
+	/* A closed connection has released its port, but getsockname() still shows it. */
 	rec->local_port = ntohs(inet_sk(sk)->inet_sport);
 	rec->address_chosen = sk->sk_userlocks & SOCK_BINDADDR_LOCK;
 	rec->port_chosen = sk->sk_userlocks & SOCK_BINDPORT_LOCK;
@@ -245,7 +248,10 @@ static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *
 	}
 }
 
-/* @sk is a locked full sock, a request or in TIME_WAIT. */
+/*
+ * Writes the inet record of @sk, and returns its id. @sk is a request, a sock in
+ * TIME_WAIT, or a full sock that the caller has locked.
+ */
 ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless)
 {
 	struct in6_addr local = ksu_inet_local(sk), remote = ksu_inet_remote(sk), source;
@@ -293,7 +299,7 @@ static bool is_ipv4(struct ksu_bytes bytes)
 	return ipv6_addr_any(&address) || ipv6_addr_v4mapped(&address);
 }
 
-/* What is wrong with @rec as the ends of a socket of @family, or NULL. */
+/* Returns why @rec does not fit a socket of @family and @protocol, or NULL. */
 const char *ksu_inet_validate(const struct ksu_inet_rec *rec, int family, int protocol)
 {
 	if (rec->protocol != protocol)
@@ -316,7 +322,7 @@ const char *ksu_inet_validate_socket(const struct ksu_image *image, ksu_id_t soc
 	return ksu_inet_validate(ksu_inet_rec(image, inet), rec->family, protocol);
 }
 
-/* What is wrong with @rec as the ends of a TCP connection, or NULL. */
+/* Returns why @rec does not fit a TCP connection, or NULL. */
 const char *ksu_inet_validate_connection(const struct ksu_inet_rec *rec)
 {
 	if (!rec->bound || !rec->local.len || !rec->remote.len)
@@ -326,7 +332,10 @@ const char *ksu_inet_validate_connection(const struct ksu_inet_rec *rec)
 	return NULL;
 }
 
-/* Sets what every kind of sock has, but for its port and interface. No address need exist. */
+/*
+ * Sets the addresses and the remote port of @sk, which may be a request. The addresses
+ * need not exist on this machine yet.
+ */
 void ksu_inet_restore_ends(struct sock *sk, const struct ksu_inet_rec *rec)
 {
 	struct in6_addr local = ksu_address(rec->local), remote = ksu_address(rec->remote);
@@ -341,7 +350,7 @@ void ksu_inet_restore_ends(struct sock *sk, const struct ksu_inet_rec *rec)
 	}
 }
 
-/* Makes a full sock ready to get its port. */
+/* Restores all of @rec into the full sock @sk. The caller still has to bind the port. */
 int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_inet_rec *rec)
 {
 	struct in6_addr source = ksu_address(rec->source.len ? rec->source : rec->local);
@@ -366,7 +375,7 @@ int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_in
 	return ksu_interface_restore(r, rec->unicast6_device, sk, &inet6_sk(sk)->ucast_oif);
 }
 
-/* This is the same for both ends of a connection, and has no padding. */
+/* A key that is the same for both ends of a connection. It has no padding, for memcmp(). */
 struct connection {
 	struct end {
 		struct in6_addr address;
@@ -398,7 +407,10 @@ static int compare_connections(const void *a, const void *b, const void *image)
 	return memcmp(&first, &second, sizeof(first));
 }
 
-/* If both ends of a connection are kept, they are lost together. Only their addresses match. */
+/*
+ * If both ends of a connection are kept, a fallback must lose both or neither. Their
+ * records do not refer to each other, so this finds the pairs by their addresses.
+ */
 static int join_connections(struct ksu_restore *r)
 {
 	ksu_id_t *ids = kvcalloc(r->image.nr_objects, sizeof(*ids), GFP_KERNEL | __GFP_NOWARN);

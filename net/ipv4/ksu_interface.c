@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Network interfaces that sockets are tied to, and multicast groups on them.
+ * Saves and restores the network interfaces that sockets refer to, and the multicast
+ * groups that sockets have joined on them.
  *
- * An interface is known by its name. Its driver may load, and udev may name it,
- * after the restore. Until then a socket holds an index that no device has.
+ * An interface is identified by its name. Its driver may load, and udev may name it,
+ * only after the restore. Until then, a socket has a placeholder index that no device
+ * has.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -13,13 +15,13 @@
 #include <ksu/kinds/without_limit.h>
 
 /**
- * struct interface_wait - what a sock needs of an interface that it is waiting for
+ * struct interface_wait - a sock that waits for an interface to appear
  * @waiter: Its place among the waiters.
- * @sk: The sock, of any kind.
- * @name: The interface.
- * @ifindex: Where @sk holds the index, or NULL if it is to join @group.
- * @placeholder: What it holds there meanwhile.
- * @group: A multicast group.
+ * @sk: The sock, which may be a request or in TIME_WAIT.
+ * @name: The name of the interface.
+ * @ifindex: The field of @sk that is to get the index, or NULL if @sk is to join @group.
+ * @placeholder: The value of that field in the meantime.
+ * @group: The multicast group to join on the interface.
  */
 struct interface_wait {
 	struct ksu_waiter waiter;
@@ -30,6 +32,10 @@ struct interface_wait {
 	struct in6_addr group;
 };
 
+/*
+ * The number of struct interface_wait. It is static because they outlive the restore,
+ * and block the next update.
+ */
 static atomic_t nr_waits;
 
 #define locked_dereference(p, sk) rcu_dereference_protected(p, lockdep_sock_is_held(sk))
@@ -49,7 +55,7 @@ static int find_interface(const char *name)
 	return dev ? dev->ifindex : 0;
 }
 
-/* 0 for the index 0. */
+/* Returns the id of the record for the interface @ifindex, or 0 if @ifindex is 0. */
 ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex)
 {
 	struct net_device *dev = ifindex ? dev_get_by_index(&init_net, ifindex) : NULL;
@@ -90,7 +96,10 @@ static void rejoin(struct interface_wait *wait, int ifindex)
 
 	if (!file)
 		return;
-	/* The groups that it has joined so far do not count against optmem_max. */
+	/*
+	 * The socket had all these groups before, so neither optmem_max nor the limit
+	 * on memberships may refuse one.
+	 */
 	charged = atomic_xchg(&wait->sk->sk_omem_alloc, 0);
 	err = ksu_without_limit(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
 				join_group(sock_from_file(file), &wait->group, ifindex));
@@ -149,7 +158,7 @@ static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, c
 	return wait;
 }
 
-/* The index of the interface @id, or one that stands in for it. 0 for the id 0. */
+/* Returns the index of the interface @id, a placeholder if it is missing, or 0 if @id is 0. */
 int ksu_interface_index(struct ksu_restore *r, ksu_id_t id)
 {
 	if (!id)
@@ -157,7 +166,10 @@ int ksu_interface_index(struct ksu_restore *r, ksu_id_t id)
 	return find_interface(interface_name(r, id)) ?: INT_MAX - id;
 }
 
-/* Sets @ifindex, which lies in @sk, to the interface @id: now, or when that appears. */
+/*
+ * Sets @ifindex, which points into @sk, to the index of the interface @id. If that is
+ * missing, it sets a placeholder, and adds a waiter that replaces it later.
+ */
 int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, int *ifindex)
 {
 	struct interface_wait *wait;
@@ -194,7 +206,7 @@ static void membership_save(struct ksu_save *s, ksu_id_t udp, struct in6_addr gr
 	ksu_emit(s, udp_membership, 0, udp, &rec);
 }
 
-/* @sk is locked. */
+/* Saves the multicast groups that @sk has joined, as children of the record @udp. */
 void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp)
 {
 	const struct ipv6_mc_socklist *mc6;
@@ -227,7 +239,7 @@ static const char *membership_validate(const struct ksu_image *image, const stru
 	return "the group is not a multicast address";
 }
 
-/* Joining sends a report, so it waits for the commit even if the interface is there. */
+/* Joining a group sends a report, so it has to wait for the commit even if the interface exists. */
 static int membership_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_udp_membership_rec *rec = ksu_rec(obj, udp_membership);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * TCP sockets: listeners, connections in every state, and those that are neither.
+ * Saves and restores TCP sockets: listeners, connections in every state, and closed
+ * sockets.
  *
- * Sockets are rebuilt field by field and put straight into the hash tables,
- * since bind() and connect() need an address and a route that may come later.
+ * Sockets are rebuilt field by field and put straight into the hash tables, because
+ * bind() and connect() require an address and a route, which may come up only later.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -11,6 +12,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/inet.h>
 
+/* This is NULL until IPv6 has initialized, and never changes afterwards. */
 const struct ksu_tcp6_ops *ksu_tcp6;
 EXPORT_SYMBOL_GPL(ksu_tcp6);
 
@@ -35,7 +37,7 @@ static const struct ksu_option_type tcp_option_types[] = {
 	{ TCP_USER_TIMEOUT },
 };
 
-/* For those named here, getsockopt() gives a value even if the program set none. */
+/* Some options are read directly, because getsockopt() returns a default if they are not set. */
 static int get_tcp_option(struct sock *sk, int name, int *value)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -101,6 +103,7 @@ static const char *find_blocker(struct sock *sk)
 	return NULL;
 }
 
+/* Returns whether @sk, the local peer of a kept connection, will be in the image too. */
 static bool is_carried(struct ksu_save *s, struct sock *sk)
 {
 	if (sk->sk_state == TCP_TIME_WAIT)
@@ -109,7 +112,10 @@ static bool is_carried(struct ksu_save *s, struct sock *sk)
 		return ksu_save_find(s, tcp, inet_reqsk(sk)->rsk_listener);
 	if (sock_flag(sk, SOCK_DEAD) || ksu_save_find(s, tcp, sk))
 		return true;
-	/* In a dry run, accept queues go on filling after they have been read. */
+	/*
+	 * In a dry run the gate stays open, so a connection may join the accept queue
+	 * of a kept listener after that queue has been saved.
+	 */
 	return s->dry_run && !READ_ONCE(sk->sk_socket) &&
 	       ksu_gate_has_port(IPPROTO_TCP, sk->sk_num);
 }
@@ -127,8 +133,8 @@ static bool disconnect(struct ksu_save *s, struct sock *sk, struct sock *peer)
 }
 
 /*
- * Refuses a connection whose other end is on this machine and would not come
- * back. True if it is to be disconnected instead.
+ * Blocks the update if the other end of @sk is on this machine and is not carried,
+ * unless @sk may be disconnected. Returns true if it is to be disconnected.
  */
 bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk)
 {
@@ -187,7 +193,10 @@ static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id, enum ksu
 	ksu_options_save(s, &options, sk, &tcp_options);
 
 	lock_sock(sk);
-	/* One that has finished closing since it was found is destroyed already. */
+	/*
+	 * A sock without an owner that has finished closing since it was found is
+	 * destroyed already.
+	 */
 	if (!sock_flag(sk, SOCK_DEAD) || sk->sk_state != TCP_CLOSE)
 		save_locked(s, sk, id, role, &options);
 	else if (role != KSU_TCP_ORPHAN)
@@ -233,7 +242,7 @@ static struct request_sock *next_unaccepted(struct sock *sk, struct request_sock
 	return req;
 }
 
-/* With the listener locked, its queue can only grow. */
+/* While the listener is locked, nothing can be accepted, so its queue can only grow. */
 static void save_accept_queue(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 {
 	struct request_sock *req = NULL;
@@ -244,7 +253,7 @@ static void save_accept_queue(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	release_sock(sk);
 }
 
-/* A listener that the walk has found, and what a refusal of its queue is to name. */
+/* A kept listener. @where is what a blocker in its accept queue or its handshakes will name. */
 struct listener {
 	struct list_head node;
 	struct sock *sk;
@@ -307,7 +316,10 @@ static void save_ownerless(struct sock *sk, void *s)
 		save_sock(s, sk, 0, KSU_TCP_ORPHAN);
 }
 
-/* The gate has closed, so handshakes and accept queues stay as they are. */
+/*
+ * Saves the TCP socks that no file leads to. The gate has closed by now, so handshakes
+ * and accept queues no longer change.
+ */
 static void tcp_save_all(struct ksu_save *s)
 {
 	struct ksu_where where = s->where;
@@ -351,8 +363,9 @@ static const char *tcp_validate(const struct ksu_image *image, const struct ksu_
 }
 
 /*
- * Sockets that shared a port before may not pass the usual checks in this
- * order, and the gate has kept everyone else away, so binding is by force.
+ * Binds @sk to its port, and skips the checks for conflicts. Sockets that shared a
+ * port before might not pass them in the order of the restore, and the gate has kept
+ * all other sockets away from the port.
  */
 int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_shared)
 {
@@ -370,14 +383,17 @@ int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_sha
 	if (err)
 		return err;
 
-	/* Force must not leave a short cut for the next to bind. */
+	/*
+	 * SK_FORCE_REUSE has marked the bucket so that a later bind() could skip its
+	 * checks. Undo that. The value -1 marks a port that connect() has picked.
+	 */
 	bucket = inet_csk(sk)->icsk_bind_hash;
 	bucket->fastreuse = port_shared ? -1 : 0;
 	bucket->fastreuseport = port_shared ? -1 : 0;
 	return 0;
 }
 
-/* Makes a bound socket a connection in @state. */
+/* Puts the bound sock @sk into @state, and into the hash table of connections. */
 int ksu_tcp_hash(struct sock *sk, int state)
 {
 	bool taken = false;
@@ -395,7 +411,10 @@ int ksu_tcp_hash(struct sock *sk, int state)
 	return taken ? -EADDRINUSE : 0;
 }
 
-/* A module may fail to load, and then another algorithm is better than no process. */
+/*
+ * The algorithm's module may fail to load. Another algorithm is then better than a
+ * failed restore.
+ */
 static void restore_congestion(struct sock *sk, const struct ksu_tcp_rec *rec)
 {
 	if (tcp_set_congestion_control(sk, rec->congestion, true, true))
@@ -404,7 +423,7 @@ static void restore_congestion(struct sock *sk, const struct ksu_tcp_rec *rec)
 	inet_csk(sk)->icsk_ca_setsockopt = rec->congestion_chosen;
 }
 
-/* Enough for TCP to queue data and try to send it, until a route tells it better. */
+/* Sets enough for TCP to queue data and try to send it. A route later brings the real values. */
 static void prepare_output(struct sock *sk)
 {
 	struct in6_addr remote = ksu_inet_remote(sk);
@@ -426,7 +445,10 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 
 	sock_owned_by_me(sk);
 
-	/* accept() charges the task that calls it, and an orphan has none. */
+	/*
+	 * Do not charge the current task's memory cgroup. accept() will charge the
+	 * task that calls it, and an orphan belongs to no task.
+	 */
 	if (rec->role != KSU_TCP_OPEN)
 		ksu_sk_leave_memcg(sk);
 	restore_congestion(sk, rec);
@@ -456,7 +478,7 @@ static int start_listening(struct socket *sock, int backlog)
 	return err;
 }
 
-/* Takes the sock from its struct socket, whose reference becomes the caller's. */
+/* Detaches the sock from @sock, and returns it. The reference of @sock passes to the caller. */
 static struct sock *detach(struct socket *sock)
 {
 	struct sock *sk = sock->sk;
@@ -494,7 +516,10 @@ static int enqueue(struct ksu_restore *r, struct sock *listener, ksu_id_t id)
 	return 0;
 }
 
-/* The listener's task builds the queue, so that its connections share that cgroup. */
+/*
+ * The task that creates the listener also creates the connections on its accept queue,
+ * so that they are in the same cgroup.
+ */
 static int restore_listener(struct ksu_restore *r, struct ksu_object *obj, struct socket *sock)
 {
 	int err = start_listening(sock, ksu_rec(obj, tcp)->backlog);
@@ -510,14 +535,20 @@ static int restore_listener(struct ksu_restore *r, struct ksu_object *obj, struc
 	return 0;
 }
 
-/* The gate holds back the resets. A file's last close comes too late for that. */
+/*
+ * Disconnects @sock while the gate still drops the reset that this sends. The last
+ * fput() of its file is deferred, and would close it only after the gate has opened.
+ */
 static void drop_silently(struct socket *sock)
 {
 	if (!sock || !sock->sk)
 		return;
 	lock_sock(sock->sk);
 	tcp_disconnect(sock->sk, 0);
-	/* Whoever discards the image can have the port at once. */
+	/*
+	 * Release the port now, so that a process that discards the image can bind to
+	 * it at once.
+	 */
 	if (inet_csk(sock->sk)->icsk_bind_hash)
 		inet_put_port(sock->sk);
 	release_sock(sock->sk);
@@ -545,6 +576,7 @@ static void *tcp_create(struct ksu_restore *r, struct ksu_object *obj)
 					ksu_inet_rec(&r->image, rec->inet)->local_port));
 }
 
+/* Turns a connection that its program had closed into an orphan again. */
 static void tcp_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct socket *sock = obj->live;
@@ -554,7 +586,7 @@ static void tcp_commit(struct ksu_restore *r, struct ksu_object *obj)
 		return;
 	sock_hold(sk);
 	lock_sock(sk);
-	/* From here on TCP frees it when it has closed, as after tcp_close(). */
+	/* From here on, TCP frees the sock once it has closed, as it does after tcp_close(). */
 	if (sk->sk_state != TCP_CLOSE) {
 		detach(sock);
 		tcp_orphan_count_inc();

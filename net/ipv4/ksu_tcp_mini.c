@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* TCP's small socks: handshakes that a listener has answered, and TIME_WAIT. */
+/* Saves and restores TCP's minisocks: request socks, and socks in TIME_WAIT. */
 #include <ksu/kinds/inet.h>
 #include <ksu/kinds/without_limit.h>
 
-/* The client may have had the SYN-ACK, and take itself for connected. */
+/*
+ * Saves a handshake of a kept listener. The client may have received the SYN-ACK, and
+ * then considers itself connected.
+ */
 void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 {
 	ksu_id_t listener = ksu_save_find(s, tcp, req->rsk_listener);
@@ -52,7 +55,7 @@ static const char *request_validate(const struct ksu_image *image, const struct 
 	return ksu_inet_validate(inet, family, IPPROTO_TCP) ?: ksu_inet_validate_connection(inet);
 }
 
-/* A blank request. With @attach it holds a reference to @listener. */
+/* Returns a blank request sock, or NULL. With @attach, that holds a reference to @listener. */
 struct request_sock *ksu_tcp_request_alloc(struct sock *listener, bool ipv6, bool attach)
 {
 	const struct request_sock_ops *ops = ipv6 ? listener->sk_prot->rsk_prot :
@@ -117,7 +120,10 @@ static int request_link(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* Its timer would drop a request that it cannot answer, so that waits for the network. */
+/*
+ * The timer of a request drops it if the SYN-ACK cannot be sent. So it starts with a
+ * long timeout, which wake_request() shortens once the network is up.
+ */
 static void request_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, ksu_rec(obj, tcp_request)->inet);
@@ -149,7 +155,7 @@ static const struct ksu_kind request_kind = {
 
 ksu_register_kind(tcp_request, request_kind);
 
-/* The bucket goes away when the timer runs, which holds the same lock. */
+/* The timer of @tw frees the bind bucket, and does so under the lock that this takes. */
 static bool port_is_shared(const struct inet_timewait_sock *tw)
 {
 	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo();
@@ -185,10 +191,13 @@ void ksu_tcp_time_wait_save(struct ksu_save *s, struct inet_timewait_sock *tw)
 		.transparent = tw->tw_transparent,
 	};
 
-	/* Without its keys it could not answer, and the peer ignores an unsigned reset. */
+	/*
+	 * Leave a signed connection behind. It could not answer without its keys, and
+	 * its peer ignores the unsigned reset that it gets instead.
+	 */
 	if (ksu_tcp_time_wait_is_signed(tcptw))
 		return;
-	/* No process has it, so it must not block an update. */
+	/* No process owns @tw, so leave it behind rather than block the update. */
 	if ((rec.ipv6 && !ksu_target_has(s, "ipv6")) ||
 	    (rec.features && !ksu_target_has(s, "tcp_usec_timestamps")))
 		return;
@@ -205,7 +214,7 @@ static const char *time_wait_validate(const struct ksu_image *image, const struc
 	       ksu_inet_validate_connection(inet);
 }
 
-/* Sets all that tcp_time_wait() takes from a connection. */
+/* Sets the fields of @sk that tcp_time_wait() copies into the sock in TIME_WAIT. */
 static void time_wait_restore(struct sock *sk, const struct ksu_tcp_time_wait_rec *rec)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -225,7 +234,11 @@ static void time_wait_restore(struct sock *sk, const struct ksu_tcp_time_wait_re
 	inet_assign_bit(TRANSPARENT, sk, rec->transparent);
 }
 
-/* tcp_time_wait() has started the full time again, and gives no handle on its result. */
+/*
+ * Restores the remaining time and the interface of the new sock in TIME_WAIT.
+ * tcp_time_wait() has started the full time again, and does not return that sock, so
+ * this looks it up.
+ */
 static void time_wait_adjust(struct ksu_restore *r, const struct ksu_tcp_time_wait_rec *rec,
 			     int ifindex)
 {
@@ -255,7 +268,10 @@ static int time_wait_enter(struct sock *sk, const struct ksu_tcp_time_wait_rec *
 	return err;
 }
 
-/* TCP itself does without TIME_WAIT when memory is short, so this may too. */
+/*
+ * Builds a temporary full sock, and lets TCP turn it into one in TIME_WAIT. Errors are
+ * ignored, because TCP itself skips TIME_WAIT when memory is short.
+ */
 static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_tcp_time_wait_rec *rec = ksu_rec(obj, tcp_time_wait);

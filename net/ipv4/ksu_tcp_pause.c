@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Putting TCP connections to sleep, and waking them.
+ * Drains the TCP connections before the pause, and wakes them after it.
  *
- * A peer whose data goes unanswered backs off, and nothing that we could send
- * later would make it retry sooner. So before the gate closes, each peer is shown
- * a window of zero. It then holds its data until a window update, to which it
- * responds at once. The real window stays open for what is already on its way.
+ * A peer whose data goes unanswered backs off, and nothing that this machine could
+ * send later would make it retry sooner. So before the gate closes, each connection
+ * advertises a window of zero. The peer then keeps its data until it gets a window
+ * update, to which it responds at once. The real window stays open for the data that
+ * is already on its way.
  *
- * That only works for a peer with nothing unacknowledged, so the gate also waits
- * until what the path has lost has been sent again.
+ * That works only if the peer has no unacknowledged data. So the drain also waits
+ * until the peer has resent what the path has lost.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -27,8 +28,10 @@
 #define BUSY_MS			2000
 
 /*
- * Nothing acknowledges a change of window, so each is repeated: the updates
- * after ever longer waits, and more often while the buffer is still full.
+ * Nothing acknowledges a change of the window, so each is repeated. The window of zero
+ * is sent NR_ZERO_WINDOWS times. After the pause, window updates follow at intervals
+ * that start at WINDOW_UPDATE_MS and double, until NR_WINDOW_UPDATES of them have
+ * offered room for a segment, or MAX_WINDOW_UPDATES have been sent.
  */
 #define NR_ZERO_WINDOWS		2
 #define NR_WINDOW_UPDATES	3
@@ -58,7 +61,7 @@ static void collect_bucket(struct sock_list *list, unsigned int bucket)
 	spin_unlock_bh(inet_ehash_lockp(hashinfo, bucket));
 }
 
-/* False if the list has filled up, and so may lack some. */
+/* Returns false if the list has filled up, and so may be incomplete. */
 static bool collect(struct sock_list *list)
 {
 	for (unsigned int bucket = 0; bucket <= ksu_tcp_hashinfo()->ehash_mask; bucket++) {
@@ -71,7 +74,7 @@ static bool collect(struct sock_list *list)
 	return true;
 }
 
-/* Calls @fn, which may sleep, for every connection, request and sock in TIME_WAIT. */
+/* Calls @fn, which may sleep, for every connection, request and sock in TIME_WAIT in init_net. */
 int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data)
 {
 	struct sock_list list = { .capacity = 1024 };
@@ -95,7 +98,7 @@ int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data)
 	return 0;
 }
 
-/* A reference to the sock of any kind that has these ends, or NULL. */
+/* Returns a reference to the connection, request or sock in TIME_WAIT with these ends, or NULL. */
 struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
 			    const struct in6_addr *remote, u16 remote_port, int ifindex)
 {
@@ -108,7 +111,11 @@ struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
 					    htons(remote_port), local, local_port, ifindex, 0);
 }
 
-/* Whether a program has closed @sk. Nothing tells which, so all of these are carried. */
+/*
+ * Returns whether @sk is left over from a socket that its program has closed. Nothing
+ * tells which program that was, so all such socks are carried, unless their interface
+ * is gone.
+ */
 bool ksu_tcp_is_leftover(const struct sock *sk)
 {
 	int ifindex = READ_ONCE(sk->sk_bound_dev_if);
@@ -124,7 +131,10 @@ struct drain {
 	u32 max_rtt_us;
 };
 
-/* A connection whose peer may send, and how often that has been told to stop at @rcv_nxt. */
+/*
+ * A connection whose peer may still send data. @nr_zero_windows counts how often the
+ * window of zero has been sent since @rcv_nxt last advanced.
+ */
 struct receiver {
 	struct list_head node;
 	struct sock *sk;
@@ -138,8 +148,9 @@ static bool is_busy(const struct sock *sk)
 }
 
 /*
- * The answer to a probe tells how far the peer has sent, and so whether the last
- * of that was lost. A peer that has seen a window of zero no longer tells.
+ * Starts to drain @sk. A busy peer is first sent a probe. The answer tells how far the
+ * peer has sent, and so whether the path has lost the end of its data. The probe must
+ * come first, because a peer that has seen a window of zero no longer reveals that.
  */
 static void shut_window(struct drain *drain, struct sock *sk)
 {
@@ -158,7 +169,10 @@ static void shut_window(struct drain *drain, struct sock *sk)
 	drain->max_rtt_us = max3(drain->max_rtt_us, tp->srtt_us >> 3, 1U);
 
 	tcp_mstamp_refresh(tp);
-	/* A server that has only sent a SYN cookie would answer with a reset. */
+	/*
+	 * Do not probe a peer that has never sent data. It may be a server that has
+	 * only sent a SYN cookie, and would answer with a reset.
+	 */
 	if (is_busy(sk) && tp->bytes_received)
 		tcp_send_window_probe(sk);
 	ksu_gate_shut_window(sk);
@@ -181,7 +195,10 @@ static void start_draining(struct sock *sk, void *data)
 	release_sock(sk);
 }
 
-/* @snd_wl1 is the sequence number of the peer's latest segment, with data or without. */
+/*
+ * Returns whether the peer has sent data that has not arrived. snd_wl1 is the sequence
+ * number of the peer's latest segment, with or without data.
+ */
 static bool awaits_retransmission(const struct sock *sk)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -190,7 +207,7 @@ static bool awaits_retransmission(const struct sock *sk)
 	       (after(tp->snd_wl1, tp->rcv_nxt) || !RB_EMPTY_ROOT(&tp->out_of_order_queue));
 }
 
-/* Acknowledges what has come, without delay. True if the peer has nothing in flight. */
+/* Acknowledges new data at once. Returns true if the peer has nothing more in flight. */
 static bool settle_locked(struct receiver *receiver)
 {
 	struct sock *sk = receiver->sk;
@@ -252,15 +269,15 @@ void ksu_tcp_drain(struct ksu_save *s)
 }
 
 /**
- * struct sleeper - a connection or request that waits for its path
+ * struct sleeper - a connection or request that is to be woken once its path is up
  * @waiter: Its place among the waiters.
  * @sk: The sock.
- * @snd_nxt: What had been sent before the pause.
- * @rcv_nxt: What had been received.
- * @idle: How long its peer had been silent, in jiffies.
- * @nr_updates: The window updates that it has sent.
- * @nr_open: Those of them that left room for a segment.
- * @next_update: When the next is due, in jiffies.
+ * @snd_nxt: The value of snd_nxt at the end of the pause.
+ * @rcv_nxt: The value of rcv_nxt at the end of the pause.
+ * @idle: How long the peer had been silent by then, in jiffies.
+ * @nr_updates: The number of window updates that have been sent.
+ * @nr_open: The number of those updates that offered room for a segment.
+ * @next_update: When the next update is due, in jiffies.
  */
 struct sleeper {
 	struct ksu_waiter waiter;
@@ -270,7 +287,11 @@ struct sleeper {
 	unsigned long next_update;
 };
 
-/* Routes serve an IPv6 address that is missing or tentative, but replies are dropped. */
+/*
+ * Returns whether the local IPv6 address of @sk is usable. A route to the peer is
+ * found even while that address is missing or tentative, but the replies would be
+ * dropped.
+ */
 static bool ipv6_address_is_up(const struct sock *sk)
 {
 	struct flowi6 flow = { .daddr = *ksu_sk_local6(sk), .flowi6_oif = sk->sk_bound_dev_if };
@@ -284,7 +305,10 @@ static bool ipv6_address_is_up(const struct sock *sk)
 	return up;
 }
 
-/* Starts to resolve the next hop. A burst would overflow the queue that waits for that. */
+/*
+ * Returns whether the next hop is resolved, and starts to resolve it if not. A burst
+ * of segments would overflow the queue of an unresolved neighbour.
+ */
 static bool next_hop_is_up(struct dst_entry *dst, const void *remote)
 {
 	struct neighbour *neigh;
@@ -316,7 +340,10 @@ static bool path_is_up(struct sock *sk)
 	return next_hop_is_up(__sk_dst_get(sk), ipv6 ? (void *)&remote : &remote.s6_addr32[3]);
 }
 
-/* The pause lost these segments, not the path: congestion control need not react. */
+/*
+ * Resends the unacknowledged data. It was lost to the pause and not to congestion, so
+ * the slow start threshold stays as it was.
+ */
 static void resend(struct sock *sk)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -366,6 +393,7 @@ static void restart_keepalive(struct sock *sk)
 		inet_csk_reset_keepalive_timer(sk, when - min(when, keepalive_time_elapsed(tp)));
 }
 
+/* Restarts a connection once its path is up, and sends its window updates. Returns true if done. */
 static bool wake_locked(struct sleeper *sleeper, bool late)
 {
 	struct sock *sk = sleeper->sk;
@@ -384,7 +412,10 @@ static bool wake_locked(struct sleeper *sleeper, bool late)
 	}
 
 	tcp_mstamp_refresh(tp);
-	/* A peer that has sent its FIN needs no window, and may be gone: it would reset. */
+	/*
+	 * A peer that has sent its FIN has no use for a window update. It may also be
+	 * gone, and then its machine would answer with a reset.
+	 */
 	if (BIT(sk->sk_state) & TCPF_RECEIVING)
 		tcp_send_ack(sk);
 	if (first) {
@@ -397,7 +428,10 @@ static bool wake_locked(struct sleeper *sleeper, bool late)
 	       sleeper->nr_open == NR_WINDOW_UPDATES || !(BIT(sk->sk_state) & TCPF_RECEIVING);
 }
 
-/* A request whose timer is not pending has become a connection, or has been dropped. */
+/*
+ * Resends the SYN-ACK, and returns true if done. A request whose timer is not pending
+ * has become a connection, or has been dropped.
+ */
 static bool wake_request(struct request_sock *req, bool late)
 {
 	bool done;
@@ -460,15 +494,21 @@ static int compare_idle(void *unused, const struct list_head *a, const struct li
 	       list_entry(b, struct sleeper, waiter.node)->idle;
 }
 
-/* Queues a waiter for each connection behind the gate, after a restore or an abort. */
+/*
+ * Adds to @waiters one waiter for each connection and request that the gate covers. It
+ * runs after a restore and after a rollback.
+ */
 void ksu_tcp_wake_all(struct list_head *waiters)
 {
 	LIST_HEAD(sleepers);
 
-	/* A restored connection has no timer yet, so none may be missed. */
+	/* A restored connection has no timer yet, and would hang if it were missed. */
 	while (ksu_tcp_for_each(add_sleeper, &sleepers))
 		memalloc_retry_wait(GFP_KERNEL);
-	/* The busy connections need not wait behind thousands of idle ones. */
+	/*
+	 * Wake the busy connections first, so that they do not wait behind thousands
+	 * of idle ones.
+	 */
 	list_sort(NULL, &sleepers, compare_idle);
 	list_splice_tail(&sleepers, waiters);
 }

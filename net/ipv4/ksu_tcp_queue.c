@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The queues of a TCP connection, which are carried as plain bytes. Their
- * memory is charged by force: it was granted once, and must not be lost now.
+ * Saves and restores the queues of a TCP connection, as plain bytes. The previous
+ * kernel had accepted this data, so its memory is charged even beyond the limits.
  */
 #include <ksu/kinds/inet.h>
 
-/* The most that one buffer gets. It fits the fragments even if they are single pages. */
+/* The most data in one buffer. This much fits into its fragments even if each is a single page. */
 #define CHUNK_SIZE SZ_32K
 
-/* Appends what @skb has from @seq on, and moves @seq past that. */
+/* Appends the data of @skb, from the sequence number @seq on, to @blob, and advances @seq. */
 static void save_skb(struct ksu_save *s, struct ksu_blob *blob, const struct sk_buff *skb, u32 *seq)
 {
 	u32 start = TCP_SKB_CB(skb)->seq + !!(TCP_SKB_CB(skb)->tcp_flags & TCPHDR_SYN);
@@ -38,7 +38,7 @@ void ksu_tcp_queues_save(struct ksu_save *s, struct sock *sk, struct ksu_tcp_str
 		save_skb(s, &rec->send_queue, skb, &seq);
 }
 
-/* The peer may have been told by SACK that it need not send these again. */
+/* Saves the out-of-order queue. SACK may have told the peer that it need not resend this data. */
 void ksu_tcp_segments_save(struct ksu_save *s, struct sock *sk, ksu_id_t stream)
 {
 	struct sk_buff *skb;
@@ -58,7 +58,7 @@ void ksu_tcp_segments_save(struct ksu_save *s, struct sock *sk, ksu_id_t stream)
 	}
 }
 
-/* Whether the range from @start to @end is @data and at most @nr_flags SYN or FIN. */
+/* Returns whether @start to @end covers @data, and at most @nr_flags more for a SYN or FIN. */
 static bool spans(u32 start, u32 end, const struct ksu_blob *data, unsigned int nr_flags)
 {
 	return data->len < INT_MAX && end - start >= data->len &&
@@ -109,7 +109,7 @@ const char *ksu_tcp_queues_validate(const struct ksu_object *stream, int state)
 	return NULL;
 }
 
-/* What TCP sends must be in page fragments alone. */
+/* Copies @data into page fragments, because TCP allows no data in the head of a buffer it sends. */
 static int fill_frags(struct sk_buff *skb, const void *data, size_t len)
 {
 	struct page_frag *frag = &current->task_frag;
@@ -156,12 +156,15 @@ static struct sk_buff *create_outgoing(struct sock *sk, u32 seq, const void *dat
 	return skb;
 }
 
-/* The peer may have this already, and may acknowledge it. */
+/* Puts @skb on the retransmit queue. The peer may have received it, and may acknowledge it. */
 static void add_sent(struct sock *sk, struct sk_buff *skb)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 
-	/* The time of sending is lost, so this must give no sample of the round trip. */
+	/*
+	 * The time of sending is unknown. Mark it as resent, so that its ACK gives no
+	 * RTT sample.
+	 */
 	TCP_SKB_CB(skb)->sacked = TCPCB_EVER_RETRANS;
 	skb_set_delivery_time(skb, tp->tcp_clock_cache, SKB_CLOCK_MONOTONIC);
 	list_add_tail(&skb->tcp_tsorted_anchor, &tp->tsorted_sent_queue);
@@ -209,7 +212,7 @@ int ksu_tcp_send_queue_restore(struct sock *sk, const struct ksu_tcp_stream_rec 
 	return add_outgoing(sk, rec->write_seq - 1, NULL, 0, syn_or_fin(sk));
 }
 
-/* Hands @add the buffers for @data, which starts at @seq. */
+/* Splits @data, which starts at the sequence number @seq, into buffers, and calls @add for each. */
 static int add_incoming(struct sock *sk, u32 seq, const struct ksu_blob *data, bool fin,
 			void (*add)(struct sock *sk, struct sk_buff *skb))
 {

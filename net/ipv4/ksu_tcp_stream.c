@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The state of a TCP connection: sequence numbers, windows, what the handshake
- * agreed on, and what is known about the path.
+ * Saves and restores the state of a TCP connection: its sequence numbers, its windows,
+ * what the handshake agreed on, and what is known about the path.
  *
- * The SACK scoreboard and the private state of congestion control are not
- * carried. They describe packets in flight, and after the pause there are none:
- * the connection restarts as it would after any idle time.
+ * The SACK scoreboard and the private state of congestion control are not carried.
+ * They describe packets in flight, and after the pause there are none. The connection
+ * restarts as it would after any idle time.
  */
 #include <ksu/kinds/inet.h>
 
-/* Takes the KSU_TCP_* that a handshake has agreed on. */
+/* Blocks the update if the next kernel lacks one of @features, a mask of KSU_TCP_FEATURES. */
 void ksu_tcp_need_features(struct ksu_save *s, u32 features)
 {
 	if (features & KSU_TCP_USEC_TIMESTAMPS)
@@ -79,7 +79,7 @@ static void restore_sender(struct tcp_sock *tp, const struct ksu_tcp_stream_rec 
 	tp->bytes_sent = rec->bytes_sent;
 	tp->total_retrans = rec->retransmits;
 
-	/* These are only ever compared with other sequence numbers, so 0 will not do. */
+	/* TCP compares these with other sequence numbers, so they must be near those, and not 0. */
 	tp->high_seq = rec->snd_una;
 	tp->rtt_seq = rec->snd_nxt;
 	tp->cwnd_usage_seq = rec->snd_una;
@@ -103,15 +103,16 @@ static u16 restore_urgent(const struct ksu_tcp_stream_rec *rec)
 	return rec->urgent ? TCP_URG_READ : 0;
 }
 
-/* How many of 256 bytes of receive buffer count as window. */
+/* Returns how many of 256 bytes of receive buffer count as window. */
 static u32 payload_ratio(const struct sock *sk)
 {
 	return clamp(tcp_win_from_space(sk, 256), 1, 255);
 }
 
 /*
- * A kernel that cannot take the ratio may count less as window. A buffer that
- * has tuned itself then grows to match, since it only does so when the rate rises.
+ * A kernel that has no ratio for each socket may count less of the buffer as window.
+ * If the buffer is tuned automatically, enlarge it to keep the window, because the
+ * tuning itself would do so only when the data rate rises.
  */
 static void restore_payload_ratio(struct sock *sk, u32 ratio)
 {
@@ -145,7 +146,7 @@ static void save_receiver(struct ksu_tcp_stream_rec *rec, struct sock *sk)
 	rec->bytes_received = tp->bytes_received;
 }
 
-/* TCP divides by the four that have a floor. */
+/* Four of these values are given a minimum, because TCP divides by them. */
 static void restore_receiver(struct sock *sk, const struct ksu_tcp_stream_rec *rec)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -185,7 +186,10 @@ static void save_path(struct ksu_tcp_stream_rec *rec, const struct sock *sk)
 		rec->idle_ms = jiffies_to_msecs(keepalive_time_elapsed(tp));
 		return;
 	}
-	/* An answer to any earlier SYN must still pass the check of its timestamp. */
+	/*
+	 * The answer to any SYN that has been sent must still pass the check of its
+	 * echoed timestamp.
+	 */
 	rec->syn_ts = tp->retrans_stamp;
 	rec->syn_retries = inet_csk(sk)->icsk_retransmits;
 }
@@ -215,7 +219,7 @@ static void restore_path(struct sock *sk, const struct ksu_tcp_stream_rec *rec)
 	icsk->icsk_retransmits = rec->syn_retries;
 }
 
-/* Forgets the backoff. */
+/* Sets the retransmission timeout from the round-trip time, without any backoff. */
 void ksu_tcp_reset_rto(struct sock *sk)
 {
 	struct inet_connection_sock *icsk = inet_csk(sk);
@@ -226,7 +230,10 @@ void ksu_tcp_reset_rto(struct sock *sk)
 	tcp_bound_rto(sk);
 }
 
-/* @sk is locked. One that has closed still has its unread data and its counters. */
+/*
+ * Writes the tcp_stream record of @sk, unless it has never been connected. A
+ * connection that has closed still has its unread data and its counters.
+ */
 void ksu_tcp_stream_save(struct ksu_save *s, struct sock *sk, ksu_id_t tcp)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -256,7 +263,7 @@ static const char *stream_validate(const struct ksu_image *image, const struct k
 	return ksu_tcp_queues_validate(obj, state);
 }
 
-/* @sk is locked, and in its state already. Its timers stay off until it is woken. */
+/* @sk must be in its TCP state already. Its timers stay off until ksu_tcp_wake_all() wakes it. */
 int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
 {
 	const struct ksu_tcp_stream_rec *rec = ksu_rec(stream, tcp_stream);
@@ -277,7 +284,7 @@ int ksu_tcp_stream_restore(struct sock *sk, const struct ksu_object *stream)
 	return ksu_tcp_send_queue_restore(sk, rec) ?: ksu_tcp_receive_queues_restore(sk, stream);
 }
 
-/* Leaves a restored connection as if its peer had taken all that was sent, and had closed. */
+/* Makes a restored connection look as if its peer had acknowledged all data, and then closed. */
 void ksu_tcp_hang_up(struct sock *sk)
 {
 	struct tcp_sock *tp = tcp_sk(sk);

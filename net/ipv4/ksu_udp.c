@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* UDP sockets, and their queued datagrams with all that recvmsg() tells about them. */
+/* Saves and restores UDP sockets, and their queued datagrams with all that recvmsg() reports. */
 #include <net/dsfield.h>
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
@@ -14,7 +14,7 @@ static const struct ksu_option_type udp_option_types[] = {
 	{ UDP_SEGMENT },
 };
 
-/* UDP's own getsockopt() only writes to user memory. */
+/* This cannot use UDP's own getsockopt(), which writes the value to user memory. */
 static int get_udp_option(struct sock *sk, int name, int *value)
 {
 	switch (name) {
@@ -43,7 +43,10 @@ static const struct ksu_option_set *const udp_option_sets[] = {
 	&ksu_ip_options, &ksu_ipv6_options, &udp_options, NULL
 };
 
-/* Whether recvmsg() would tell more about @skb than a record holds. */
+/*
+ * Returns whether recvmsg() would add a control message to @skb that the record has no
+ * field for.
+ */
 static bool has_uncarried_cmsg(const struct sock *sk, const struct sk_buff *skb)
 {
 	if (skb->protocol != htons(ETH_P_IP))
@@ -92,7 +95,7 @@ static void save_datagram(struct ksu_save *s, struct sock *sk, struct sk_buff *s
 		.drops = SOCK_SKB_CB(skb)->dropcount,
 	};
 
-	/* recvmsg() would drop it. */
+	/* Skip a datagram with a bad checksum, which recvmsg() would drop. */
 	if (!udp_skb_csum_unnecessary(skb) && __udp_lib_checksum_complete(skb))
 		return;
 	if (has_uncarried_cmsg(sk, skb))
@@ -107,7 +110,10 @@ static void save_datagram(struct ksu_save *s, struct sock *sk, struct sk_buff *s
 	ksu_emit(s, udp_datagram, 0, udp, &rec);
 }
 
-/* Takes a reference to each of the first @max datagrams, as MSG_PEEK would. */
+/*
+ * Puts references to the first @max datagrams into @skbs, and returns how many. They
+ * stay queued.
+ */
 static unsigned int peek_all(struct sock *sk, struct sk_buff **skbs, unsigned int max)
 {
 	struct sk_buff_head *queues[] = { &udp_sk(sk)->reader_queue, &sk->sk_receive_queue };
@@ -281,7 +287,7 @@ static int restore_datagram(struct sock *sk, const struct ksu_udp_datagram_rec *
 	skb_shinfo(skb)->gso_size = rec->segment_size;
 	skb_shinfo(skb)->gso_type = rec->segment_size ? SKB_GSO_UDP_L4 : 0;
 
-	/* The memory was granted once, so it is charged whatever udp_mem says. */
+	/* The previous kernel had accepted the datagram, so it is charged even beyond udp_mem. */
 	sk_forced_mem_schedule(sk, skb->truesize);
 	local_bh_disable();
 	err = __udp_enqueue_schedule_skb(sk, skb);
@@ -293,7 +299,10 @@ static int restore_datagram(struct sock *sk, const struct ksu_udp_datagram_rec *
 	return err;
 }
 
-/* The datagrams fitted the buffer before, though they may take more room now. */
+/*
+ * Lifts the limit of the receive buffer meanwhile. The datagrams fitted into it
+ * before, but may take more memory in this kernel.
+ */
 static int restore_queue(struct sock *sk, struct ksu_object *obj)
 {
 	struct ksu_object *datagram;
@@ -317,7 +326,10 @@ static int restore_multicast(struct ksu_restore *r, struct sock *sk, const struc
 	return ksu_interface_restore(r, rec->multicast6_device, sk, &inet6_sk(sk)->mcast_oif);
 }
 
-/* Once an IPv4 route is cached, send() takes its addresses from where connect() has left them. */
+/*
+ * Marks @sk as connected. It also fills in the flow as connect() does, because send()
+ * takes the addresses from there once an IPv4 route is cached.
+ */
 static void restore_connection(struct sock *sk)
 {
 	struct inet_sock *inet = inet_sk(sk);
@@ -339,7 +351,7 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 	sock_owned_by_me(sk);
 
 	err = ksu_inet_restore(r, sk, inet) ?: restore_multicast(r, sk, rec);
-	/* It stays so until all that share the port have it. */
+	/* udp_link() restores sk_reuse, once all sockets that share the port are bound to it. */
 	sk->sk_reuse = SK_FORCE_REUSE;
 	if (!err && inet->bound)
 		err = sk->sk_prot->get_port(sk, inet->local_port);

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What KSU needs of TCP over IPv6, which may be a module. Compiled as the tail of tcp_ipv6.c. */
+/*
+ * Gives KSU the parts of TCP over IPv6 that it uses. It needs the static operations
+ * ipv6_mapped and tcp_sock_ipv6_mapped_specific of tcp_ipv6.c, which may be in a
+ * module.
+ */
 #include <ksu/kinds/inet.h>
 
-/* As tcp_v6_connect() does for a mapped address. */
+/* Makes an IPv6 sock speak IPv4, as tcp_v6_connect() does for a mapped address. */
 static void ksu_tcp6_use_ipv4(struct sock *sk)
 {
 	WRITE_ONCE(inet_csk(sk)->icsk_af_ops, &ipv6_mapped);

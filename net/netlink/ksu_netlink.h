@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What af_netlink.c calls in ksu_netlink.c, its tail. */
+/* Declares KSU's hook in af_netlink.c. kernel/ksu/kinds/net/netlink.c implements it. */
 #ifndef _KSU_NETLINK_H
 #define _KSU_NETLINK_H
 
@@ -9,7 +9,7 @@ struct sock;
 
 bool __ksu_netlink_denies(const struct sock *sk, u32 portid);
 
-/* Whether @portid waits for a kept socket other than @sk. */
+/* Returns whether @sk must not take @portid, because that is reserved for a kept socket. */
 static inline bool ksu_netlink_denies(const struct sock *sk, u32 portid)
 {
 	return IS_ENABLED(CONFIG_KSU) && __ksu_netlink_denies(sk, portid);

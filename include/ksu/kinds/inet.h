@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the files that carry TCP and UDP, net/ipv4/ksu_*.c, offer one another. */
+/* Declares what the files that carry TCP and UDP offer one another. */
 #ifndef _KSU_KINDS_INET_H
 #define _KSU_KINDS_INET_H
 
@@ -9,6 +9,15 @@
 
 /* ksu_gate.c */
 
+/**
+ * enum ksu_gate_state - what the gate does to the ports that it covers
+ * @KSU_GATE_OPEN: Nothing.
+ * @KSU_GATE_SHUTTING: The same as @KSU_GATE_DRAINING, except that a connection
+ *	advertises a window of zero only after ksu_gate_shut_window().
+ * @KSU_GATE_DRAINING: TCP receives and acknowledges what is on its way. It starts
+ *	no connection, sends no new data, and advertises a window of zero.
+ * @KSU_GATE_CLOSED: Incoming packets are dropped, and TCP sends nothing.
+ */
 enum ksu_gate_state {
 	KSU_GATE_OPEN,
 	KSU_GATE_SHUTTING,
@@ -31,7 +40,7 @@ void ksu_gate_cleanup(struct ksu_restore *r);
 
 extern const struct ksu_option_set ksu_ip_options, ksu_ipv6_options;
 
-/* Room for "[address]:port to [address]:port". */
+/* The size of a buffer for "[address]:port to [address]:port". */
 #define KSU_INET_NAME_LEN 128
 
 struct ksu_bytes ksu_address_save(const struct in6_addr *address);
@@ -65,7 +74,10 @@ void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp);
 
 /* ksu_tcp.c */
 
-/* What only the IPv6 module has. */
+/*
+ * The parts of TCP over IPv6 that KSU uses. They go through a pointer because IPv6 may
+ * be a module.
+ */
 struct ksu_tcp6_ops {
 	const struct tcp_request_sock_ops *request_ops;
 	void (*use_ipv4)(struct sock *sk);
@@ -83,7 +95,7 @@ bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk);
 int ksu_tcp_bind(struct sock *sk, const struct ksu_inet_rec *inet, bool port_shared);
 int ksu_tcp_hash(struct sock *sk, int state);
 
-/* kernel/ksu/kinds/net/reset.c. Nothing is sent before the commit. */
+/* kernel/ksu/kinds/net/reset.c */
 
 void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp);
 
@@ -123,7 +135,10 @@ siphash_key_t *ksu_net_secret(void);
 
 /* ksu_tcp_pause.c */
 
-/* How long a restored handshake waits for the network before its own timer runs. */
+/*
+ * The first timeout of a restored request sock. It is long enough that the timer does
+ * not drop the request while the network is still coming up.
+ */
 #define KSU_TCP_REQUEST_TIMEOUT (2 * KSU_NETWORK_TIMEOUT)
 
 int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What netlink listeners have missed during an update. Bit N of a mask is group N + 1. */
+/*
+ * Declares what the files that carry netlink sockets offer one another. In a mask of
+ * groups, bit N stands for group N + 1.
+ */
 #ifndef _KSU_KINDS_NETLINK_H
 #define _KSU_KINDS_NETLINK_H
 
@@ -10,15 +13,16 @@ struct sk_buff;
 struct sk_buff_head;
 struct sock;
 
-/* Saves, once for each, the state that these groups of NETLINK_ROUTE report on. */
+/* Saves the state that the @groups of NETLINK_ROUTE report on. Each is saved only once. */
 void ksu_rtnl_save(struct ksu_save *s, u64 groups);
 /*
- * Queues on @changes the messages that lead from that state to the present one, each
- * with its group. Returns those of @groups for which that cannot be done.
+ * Compares the saved state with the present one, and queues a message on @changes for
+ * each difference, with its group in NETLINK_CB(). Returns those of @groups that could
+ * not be compared.
  */
 u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *changes);
 
-/* Differs if a device has come or gone. It is never 0. */
+/* Returns a value that changes when a device comes or goes. It is never 0. */
 u64 ksu_devices_digest(void);
 
 /* net/netlink/ksu_tail_af_netlink.c */

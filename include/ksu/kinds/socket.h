@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What sockets of every family share.
+ * Declares the code that sockets of every family share.
  *
- * A family has a kind of its own, which owns the file, refers to a socket
- * record, and has the struct socket as its live object.
+ * Each family has a kind of its own. That kind owns the file, its record refers to a
+ * socket record, and its live object is the struct socket.
  */
 #ifndef _KSU_KINDS_SOCKET_H
 #define _KSU_KINDS_SOCKET_H
@@ -21,7 +21,10 @@ struct sk_buff_head;
 struct sock;
 struct socket;
 
-/* An option, the value that it has in a new socket, and the feature that any other needs. */
+/*
+ * Describes one socket option. @initial is its value in a new socket, and is not
+ * saved. Any other value needs @feature, if that is set, of the next kernel.
+ */
 struct ksu_option_type {
 	int name;
 	int initial;
@@ -29,11 +32,12 @@ struct ksu_option_type {
 };
 
 /**
- * struct ksu_option_set - the options of one level that are ints and are carried
+ * struct ksu_option_set - the integer options of one level that are carried
  * @level: The level, for setsockopt().
  * @types: The options, in the order in which they are to be set.
- * @nr_types: How many.
- * @get: Reads one the way setsockopt() takes it. An errno leaves it out.
+ * @nr_types: The length of @types.
+ * @get: Reads an option, in the form that setsockopt() takes. If it returns an
+ *	errno, the option is not saved.
  */
 struct ksu_option_set {
 	int level;
@@ -45,7 +49,7 @@ struct ksu_option_set {
 #define KSU_OPTION_SET(_level, _types, _get) \
 	{ .level = _level, .types = _types, .nr_types = ARRAY_SIZE(_types), .get = _get }
 
-/* The options of one socket that differ from a new one's. Start with it zeroed. */
+/* Collects the options in which a socket differs from a new one. It must start out zeroed. */
 struct ksu_options {
 	struct ksu_option list[KSU_MAX_OPTIONS];
 	unsigned int count;
@@ -53,10 +57,16 @@ struct ksu_options {
 
 extern const struct ksu_option_set ksu_socket_options;
 
-/* Adds what @sk has of @set. Some getters take the socket lock. */
+/*
+ * Adds to @options those options of @set that @sk has changed. The caller must not
+ * hold the socket lock for an IP or TCP set, whose getters may take it.
+ */
 void ksu_options_save(struct ksu_save *s, struct ksu_options *options, struct sock *sk,
 		      const struct ksu_option_set *set);
-/* Sets @options, each of SOL_SOCKET or in one of @sets, an array that ends with NULL. */
+/*
+ * Sets @options on @sock. Each must be in ksu_socket_options or in one of @sets, which
+ * is NULL or an array that ends with NULL.
+ */
 int ksu_options_restore(struct ksu_restore *r, struct socket *sock, struct ksu_bytes options,
 			const struct ksu_option_set *const *sets);
 
@@ -66,42 +76,52 @@ static inline const struct ksu_socket_rec *ksu_socket_rec(const struct ksu_image
 	return ksu_rec(ksu_image_object(image, id), socket);
 }
 
-/* The sock behind @file, or NULL if it is no socket. */
+/* Returns the sock behind @file, or NULL if @file is not a socket. */
 struct sock *ksu_file_sock(struct file *file);
-/* A process that is not kept and has a descriptor of the full sock @sk, or NULL. May sleep. */
+/*
+ * Returns a process that is not kept and has a descriptor of the full sock @sk, or
+ * NULL. It may sleep.
+ */
 const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *sk);
 
 /*
- * Writes the socket record: @options, those of SOL_SOCKET, the owner, buffers,
- * filter, errors and shutdown state. Refuses whatever else the socket layer
- * has. The caller may hold the socket lock.
+ * Writes the socket record of @sk, and returns its id. The record has @options, the
+ * options of SOL_SOCKET, the owner, the buffer sizes, the filter, the errors and the
+ * shutdown state. Any other state of the socket layer blocks the update. The caller
+ * may hold the socket lock.
  */
 ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options *options);
-/* A new socket with all that the socket record @id holds. @sets is as above, or NULL. */
+/*
+ * Returns a new socket with the state of the socket record @id, or an ERR_PTR(). @sets
+ * is passed to ksu_options_restore().
+ */
 struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 				 const struct ksu_option_set *const *sets);
-/* The &ksu_kind.open_file and &ksu_kind.put of a family. */
+/* Every family uses these two as its &ksu_kind.open_file and &ksu_kind.put. */
 struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				  unsigned int flags, const struct cred *cred);
 void ksu_socket_put(struct ksu_restore *r, struct ksu_object *obj);
 
-/* The buffer after @skb, or the first if NULL, with a reference that lasts for the walk. */
+/*
+ * Returns the buffer that follows @skb in @queue, the first one if @skb is NULL, or
+ * NULL at the end. The save keeps a reference to the buffer until it ends.
+ */
 struct sk_buff *ksu_skb_next(struct ksu_save *s, struct sk_buff_head *queue, struct sk_buff *skb);
-/* Appends the data of @skb from @offset on. May sleep. */
+/* Appends the data of @skb, from @offset on, to @blob. It may sleep. */
 void ksu_skb_save(struct ksu_save *s, struct ksu_blob *blob, const struct sk_buff *skb,
 		  unsigned int offset);
-/* A buffer that holds @data after @headroom free bytes, or an ERR_PTR(). */
+/* Returns a new buffer with @headroom free bytes and a copy of @data, or an ERR_PTR(). */
 struct sk_buff *ksu_skb_create(unsigned int headroom, const void *data, size_t len);
 
-/* When the network is overdue, in jiffies after the restore. */
+/* How long after the restore the network is expected to be up, in jiffies. */
 #define KSU_NETWORK_TIMEOUT (60 * HZ)
 
 /**
- * struct ksu_waiter - work that needs the network, which may come up after the restore
- * @node: Private.
- * @poll: Tries the work, and says whether it is done. Called again and again
- *	from a workqueue. @late is true once the network is overdue.
- * @free: Frees the waiter, done or not.
+ * struct ksu_waiter - work that must wait for the network to come up after a restore
+ * @node: Its place on a list of waiters.
+ * @poll: Tries the work, and returns whether it is done. A workqueue calls it
+ *	until it is. @late is true once KSU_NETWORK_TIMEOUT has passed.
+ * @free: Frees the waiter, when it is done or has been cancelled.
  */
 struct ksu_waiter {
 	struct list_head node;
@@ -117,9 +137,9 @@ struct list_head *ksu_new_waiters(struct ksu_restore *r);
 void ksu_await_start(struct list_head *list);
 /* Frees the waiters of @r that have not been started. */
 void ksu_await_cancel(struct ksu_restore *r);
-/* Whether what is sent on @dev reaches the wire. */
+/* Returns whether packets that are sent on @dev reach the wire. */
 bool ksu_device_is_up(const struct net_device *dev);
-/* Tells the neighbours about each address of this machine as it comes up. */
+/* Adds a waiter that announces each address of this machine to its neighbours as it comes up. */
 void ksu_announce_addresses(struct ksu_restore *r);
 
 #endif /* _KSU_KINDS_SOCKET_H */

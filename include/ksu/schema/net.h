@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Sockets in general, TCP and UDP. */
+/* Describes the records that all sockets share, and those of TCP and UDP. */
 #if !defined(_KSU_SCHEMA_NET_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_NET_H
 
@@ -16,7 +16,10 @@ struct ksu_option {
 
 #define KSU_MAX_OPTIONS		64
 
-/* Which process, if any, a TCP socket belongs to. */
+/*
+ * Says how a TCP socket is reached: through a file, through a listener's accept queue,
+ * or not at all because its program has closed it.
+ */
 enum ksu_tcp_role {
 	KSU_TCP_OPEN		= 0,
 	KSU_TCP_UNACCEPTED	= 1,
@@ -30,7 +33,7 @@ enum ksu_tcp_urgent {
 	KSU_TCP_URGENT_READ	= 3,
 };
 
-/* What a handshake agrees on. */
+/* The TCP extensions that a handshake can agree on. */
 #define KSU_TCP_TIMESTAMPS	0x01
 #define KSU_TCP_USEC_TIMESTAMPS	0x02
 #define KSU_TCP_SACK		0x04
@@ -40,7 +43,7 @@ enum ksu_tcp_urgent {
 
 #endif /* KSU_SCHEMA_TABLES */
 
-/* What every family has. Times are in nanoseconds, and a timeout of 0 is none. */
+/* The state that every family has. Times are in nanoseconds, and 0 means no timeout. */
 KSU_RECORD(socket, 320, none)
 	KSU_ENUM(1, family, 63)
 	KSU_ENUM(2, type, 10)
@@ -71,20 +74,24 @@ KSU_RECORD(socket, 320, none)
 	KSU_S64(27, stamp)
 	KSU_BYTES(28, options, 8 * KSU_MAX_OPTIONS)	/* struct ksu_option[] */
 	KSU_BLOB(29, filter)				/* struct sock_filter[] */
-	KSU_U64(30, cookie)				/* 0 if none has been asked for */
+	KSU_U64(30, cookie)				/* 0 if not assigned yet */
 KSU_END
 
-/* Every SO_COOKIE so far lies between these two. */
+/* Every SO_COOKIE that has been given out lies between @lowest and @highest. */
 KSU_RECORD(cookie_counter, 333, none)
 	KSU_U64(1, highest)
 	KSU_S64(2, lowest)
 KSU_END
 
+/* A network interface that a socket refers to. */
 KSU_RECORD(interface, 321, none)
 	KSU_STRING(1, name, 15)
 KSU_END
 
-/* The two ends of an IP socket. IPv4 addresses are mapped, and :: is left out. */
+/*
+ * The addresses and ports of an IP socket. An IPv4 address is stored as a mapped IPv6
+ * address, and the wildcard address as no bytes.
+ */
 KSU_RECORD(inet, 322, none)
 	KSU_ENUM(1, protocol, 255)
 	KSU_BYTES(2, local, 16)
@@ -92,9 +99,9 @@ KSU_RECORD(inet, 322, none)
 	KSU_BYTES(4, source, 16)		/* if it is not the local address */
 	KSU_ENUM(5, local_port, 65535)
 	KSU_ENUM(6, remote_port, 65535)
-	KSU_BOOL(7, bound)			/* it holds its local port */
+	KSU_BOOL(7, bound)			/* it is bound to @local_port */
 	KSU_BOOL(8, ownerless)			/* no descriptor leads to it */
-	KSU_BOOL(9, address_chosen)		/* by bind() */
+	KSU_BOOL(9, address_chosen)		/* bind() has set the address */
 	KSU_BOOL(10, port_chosen)
 	KSU_BOOL(11, ipv6_only)
 	KSU_U32(12, flow_info)
@@ -111,14 +118,15 @@ KSU_RECORD(tcp, 323, none)
 	KSU_ENUM(5, backlog, 0x7fffffff)
 	KSU_STRING(6, congestion, 15)
 	KSU_BOOL(7, congestion_chosen)
-	KSU_BOOL(8, port_shared)		/* connect() may use it for other peers */
+	KSU_BOOL(8, port_shared)		/* connect() may reuse the port for other peers */
 	KSU_ENUM(9, window_clamp, 0x7fffffff)
 	KSU_BOOL(10, disconnected)		/* its peer was not kept, and counts as closed */
 KSU_END
 
 /*
- * The names are RFC 9293's where it has one. Timestamps count CLOCK_MONOTONIC
- * plus @ts_offset. Whatever part of a sequence range has no data is SYN or FIN.
+ * The state of a TCP connection. The fields have the names of RFC 9293 where it has
+ * one. A TCP timestamp is CLOCK_MONOTONIC plus @ts_offset. If a range of sequence
+ * numbers is longer than the data of its queue, the rest is a SYN or a FIN.
  */
 KSU_RECORD(tcp_stream, 324, tcp)
 	KSU_FLAGS(1, features, KSU_TCP_FEATURES)
@@ -143,7 +151,7 @@ KSU_RECORD(tcp_stream, 324, tcp)
 	KSU_ENUM(20, rcv_wscale, 14)
 	KSU_ENUM(21, rcv_ssthresh, 0x7fffffff)
 	KSU_ENUM(22, rcv_space, 0x7fffffff)
-	KSU_ENUM(23, rcv_payload_ratio, 255)	/* of 256 bytes of buffer */
+	KSU_ENUM(23, rcv_payload_ratio, 255)	/* window per 256 bytes of buffer */
 	KSU_ENUM(24, rcv_mss, 65535)
 	KSU_ENUM(25, advertised_mss, 65535)
 	KSU_ENUM(26, peer_mss, 65535)
@@ -151,9 +159,9 @@ KSU_RECORD(tcp_stream, 324, tcp)
 	KSU_U32(28, ts_offset)
 	KSU_U32(29, ts_recent)
 	KSU_U32(30, ts_recent_seconds)
-	KSU_U32(31, syn_ts)			/* the first SYN's, less @ts_offset */
+	KSU_U32(31, syn_ts)			/* time of the first SYN, less @ts_offset */
 	KSU_ENUM(32, syn_retries, 255)
-	KSU_U32(33, srtt_eighths)		/* these four in microseconds */
+	KSU_U32(33, srtt_eighths)		/* this and the next three are in microseconds */
 	KSU_U32(34, mdev_quarters)
 	KSU_U32(35, rttvar_quarters)
 	KSU_U32(36, min_rtt)
@@ -169,19 +177,23 @@ KSU_RECORD(tcp_stream, 324, tcp)
 	KSU_U32(46, retransmits)
 KSU_END
 
-/* Data that came out of order, in ascending order. */
+/* Data that has arrived out of order. These records are in ascending order of @seq. */
 KSU_RECORD(tcp_segment, 325, tcp_stream)
 	KSU_U32(1, seq)
 	KSU_BLOB(2, data)
 	KSU_BOOL(3, fin)
 KSU_END
 
-/* A place in the accept queue, oldest first. */
+/* An entry of a listener's accept queue. The oldest comes first. */
 KSU_RECORD(tcp_unaccepted, 326, tcp)
 	KSU_REF(1, connection, tcp)
 KSU_END
 
-/* A handshake that a listener has answered. */
+/*
+ * A request sock: a handshake in which the listener has sent its SYN-ACK. If it is
+ * @acked, the client's ACK has come too, but TCP_DEFER_ACCEPT or a full accept queue
+ * has kept it from becoming a connection.
+ */
 KSU_RECORD(tcp_request, 327, tcp)
 	KSU_REF(1, inet, inet)
 	KSU_FLAGS(2, features, KSU_TCP_FEATURES)
@@ -196,7 +208,7 @@ KSU_RECORD(tcp_request, 327, tcp)
 	KSU_U32(11, ts_recent)
 	KSU_U32(12, mark)
 	KSU_ENUM(13, tos, 255)
-	KSU_BOOL(14, acked)			/* but deferred, or the queue was full */
+	KSU_BOOL(14, acked)
 KSU_END
 
 KSU_RECORD(tcp_time_wait, 328, none)
@@ -228,7 +240,7 @@ KSU_RECORD(udp, 329, none)
 	KSU_U32(6, multicast_source)
 KSU_END
 
-/* In the order of the queue. */
+/* A queued datagram. These records are in the order of the queue. */
 KSU_RECORD(udp_datagram, 330, udp)
 	KSU_BLOB(1, data)
 	KSU_BYTES(2, source, 16)
@@ -246,14 +258,18 @@ KSU_RECORD(udp_datagram, 330, udp)
 	KSU_ENUM(14, segment_size, 65535)	/* for UDP_GRO */
 KSU_END
 
+/* A multicast group that a UDP socket has joined. */
 KSU_RECORD(udp_membership, 331, udp)
 	KSU_BYTES(1, group, 16)
 	KSU_REF(2, device, interface)
 KSU_END
 
-/* The listener has lately answered with SYN cookies. The secrets are SipHash keys. */
+/*
+ * Says that the parent listener has recently answered with SYN cookies. The secrets
+ * are SipHash keys.
+ */
 KSU_RECORD(tcp_cookies, 332, tcp)
-	KSU_U64(1, clock_ms)			/* a cookie holds its minutes */
+	KSU_U64(1, clock_ms)			/* the clock whose minutes go into a cookie */
 	KSU_BYTES(2, ipv4_secrets, 32)
 	KSU_BYTES(3, ipv6_secrets, 32)
 	KSU_BYTES(4, timestamp_secret, 16)

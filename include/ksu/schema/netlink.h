@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Netlink sockets. */
+/* Describes the records of netlink sockets. */
 #if !defined(_KSU_SCHEMA_NETLINK_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_NETLINK_H
 
 #include <ksu/image/schema.h>
 
 /*
- * Bit N of @groups is group N + 1. A @port of 0 is a socket that is not bound.
- * @devices is from ksu_devices_digest(). A kernel that skips it assumes a change.
+ * A netlink socket. Bit N of @groups stands for group N + 1. @port is 0 if the socket
+ * is not bound. @devices is the value of ksu_devices_digest(); a kernel that does not
+ * know this field assumes that the devices have changed.
  */
 KSU_RECORD(netlink, 432, none)
 	KSU_REF(1, socket, socket)
@@ -19,7 +20,10 @@ KSU_RECORD(netlink, 432, none)
 	KSU_U64(7 | KSU_TAG_OPTIONAL, devices)
 KSU_END
 
-/* In the order of the queue. The sender's ids are numbers alone, as in netlink itself. */
+/*
+ * A queued message. These records are in the order of the queue. @pid, @uid and @gid
+ * are the sender's. They are plain numbers, as they are in netlink itself.
+ */
 KSU_RECORD(netlink_message, 433, netlink)
 	KSU_BLOB(1, data)
 	KSU_U32(2, port)
@@ -31,7 +35,10 @@ KSU_RECORD(netlink_message, 433, netlink)
 	KSU_S32(8, nsid)
 KSU_END
 
-/* What a dump gives of the objects of @family that a @group of NETLINK_ROUTE reports on. */
+/*
+ * The messages of a dump of those objects of @family that the @group of NETLINK_ROUTE
+ * reports on.
+ */
 KSU_RECORD(rtnl_state, 434, none)
 	KSU_U32(1, group)
 	KSU_BLOB(2, messages)

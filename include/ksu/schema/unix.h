@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Unix sockets. */
+/* Describes the records of Unix sockets, and of held files. */
 #if !defined(_KSU_SCHEMA_UNIX_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_UNIX_H
 
 #include <ksu/image/schema.h>
 
 /*
- * What others see of a socket: its SOCK_* type, and the start of a struct
- * sockaddr_un. Without a unix_endpoint it comes back closed, only to be the
- * peer or the sender that a kept one remembers.
+ * The part of a Unix socket that other sockets see. @type is a SOCK_* value, and @name
+ * is the start of a struct sockaddr_un. A socket without a unix_endpoint is restored
+ * as closed. It exists only because a kept socket has it as its peer, or as the sender
+ * of a queued message.
  */
 KSU_RECORD(unix_socket, 384, none)
 	KSU_ENUM(1, type, 5)
@@ -16,9 +17,10 @@ KSU_RECORD(unix_socket, 384, none)
 KSU_END
 
 /*
- * @state is TCP_*. An accepted socket has its listener's name, and is not
- * @bound. With @reconnect, the peer is looked up by its name. With
- * @disconnected it was not kept, and counts as having closed.
+ * The rest of a Unix socket that is carried. @state is a TCP_* value. An accepted
+ * socket has the name of its listener, but is not @bound. If @reconnect is set, the
+ * restore looks the peer up by its name. If @disconnected is set, the peer was not
+ * kept, and counts as having closed.
  */
 KSU_RECORD(unix_endpoint, 385, unix_socket)
 	KSU_REF(1, socket, socket)
@@ -34,9 +36,10 @@ KSU_RECORD(unix_endpoint, 385, unix_socket)
 KSU_END
 
 /*
- * On a listener's queue, @sender is a connection that waits for accept(). A
- * @spent message marks where an urgent byte has been read. @passer is the user
- * who is charged for the files.
+ * A queued message. On a listener's queue it stands for a connection that waits for
+ * accept(), and @sender is the server's end of that connection. A @spent message marks
+ * the place of an urgent byte that has been read. @passer is the uid that is charged
+ * for the passed files.
  */
 KSU_RECORD(unix_message, 386, unix_endpoint)
 	KSU_REF(1, sender, unix_socket)
@@ -55,14 +58,16 @@ KSU_RECORD(unix_passed_file, 387, unix_message)
 KSU_END
 
 /*
- * The endpoint was a server's that is not kept. It, or as a datagram socket its
- * messages, goes to the socket that has its name now, after the @greeting.
+ * Says that the parent endpoint belonged to a server that is not kept. The restore
+ * finds the socket that has the same name now. A connection is queued there, to be
+ * accepted again, and its new server reads @greeting first. Of a datagram socket, only
+ * the messages are moved there.
  */
 KSU_RECORD(unix_redelivery, 388, unix_endpoint)
 	KSU_BYTES(1, greeting, 4096)
 KSU_END
 
-/* A file of any kind that the kernel holds for a process that starts afresh. */
+/* A file of any kind that the new kernel holds for a process that starts afresh. */
 KSU_RECORD(held_file, 389, none)
 	KSU_REF(1, file, file)
 KSU_END

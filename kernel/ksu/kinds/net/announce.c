@@ -14,7 +14,11 @@
 #include <net/ipv6_stubs.h>
 #include <ksu/kinds/socket.h>
 
-/* For each ifindex, how many usable addresses it had when last seen. */
+/*
+ * Maps each ifindex to the number of usable addresses that it had at the last poll.
+ * This and the waiter are static because they outlive the restore, of which a boot has
+ * only one. Only the waiter's operations use it, and they never run at the same time.
+ */
 static DEFINE_XARRAY(announced);
 
 static struct inet6_dev *ipv6_device(const struct net_device *dev)
@@ -78,7 +82,10 @@ static void announce_ipv6(struct net_device *dev)
 	read_unlock_bh(&idev->lock);
 }
 
-/* Not with NETDEV_NOTIFY_PEERS, which would tell netlink's listeners that the link has changed. */
+/*
+ * Announces all addresses of @dev if it has gained any. NETDEV_NOTIFY_PEERS would do
+ * that too, but would also tell netlink's listeners that the link has changed.
+ */
 static void announce_device(struct net_device *dev)
 {
 	unsigned long before = xa_to_value(xa_load(&announced, dev->ifindex));

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Waiting for the network.
+ * Runs the work that has to wait until the network is up.
  *
- * Sockets are restored before their interfaces have addresses and routes, or
- * even exist. Links, names, addresses, routes, rules and neighbours each have
- * a notifier of their own or none, so the waiters poll instead.
+ * Sockets are restored before their interfaces have addresses and routes, or even
+ * exist. No one notifier covers links, names, addresses, routes, rules and neighbours,
+ * so the waiters poll instead.
  */
 #include <linux/mutex.h>
 #include <linux/netdevice.h>
@@ -12,10 +12,16 @@
 #include <net/sch_generic.h>
 #include <ksu/kinds/socket.h>
 
+/*
+ * The waiters that are being polled outlive the restore or rollback that has started
+ * them, so they are static. waiters_lock guards the list and the time of the last
+ * start, and is held while a waiter is polled.
+ */
 static DEFINE_MUTEX(waiters_lock);
 static LIST_HEAD(waiters);
 static unsigned long started;
 
+/* The waiters that a restore has added, but not yet started. */
 DEFINE_KSU_RESTORE_LIST(new_waiters);
 
 static void poll_waiters(struct work_struct *work);
@@ -43,7 +49,10 @@ static void poll_waiters(struct work_struct *work)
 		}
 		cond_resched();
 	}
-	/* However many there are, leave half of a CPU to whoever sets up the network. */
+	/*
+	 * Pause for at least as long as this pass took. However many waiters there
+	 * are, that leaves half of a CPU to the programs that set up the network.
+	 */
 	if (!list_empty(&waiters))
 		queue_delayed_work(system_unbound_wq, &poll_work,
 				   max(poll_interval(waited), jiffies - now));
@@ -80,7 +89,7 @@ void ksu_await_cancel(struct ksu_restore *r)
 
 bool ksu_device_is_up(const struct net_device *dev)
 {
-	/* The queue is only attached some time after the carrier has come. */
+	/* The qdisc is attached only some time after the carrier has come up. */
 	return netif_running(dev) && netif_carrier_ok(dev) && netif_oper_up(dev) &&
 	       !qdisc_tx_is_noop(dev);
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The devices that listeners for uevents know of, as a digest that two kernels
- * can compare. It is part of the image, so each must work it out in the same way.
+ * Computes a digest of the machine's devices, which tells whether a listener for
+ * uevents has missed anything. The digest is stored in the image, so every kernel must
+ * compute it in the same way.
  *
- * The tree of devices differs between kernels on the same machine. So the digest
- * has only the names of what programs can use: interfaces, block devices, and
- * the character devices of hardware.
+ * The tree of devices differs between kernels on the same machine. The digest
+ * therefore covers only the names of what programs can use: network interfaces, block
+ * devices, and the character devices of hardware.
  */
 #include <linux/blkdev.h>
 #include <linux/device.h>
@@ -22,7 +23,7 @@ static u64 hash_name(const char *name)
 	return siphash(name, strlen(name), &key);
 }
 
-/* A device that has a number is never renamed. */
+/* A device that has a device number is never renamed, so its name is safe to read here. */
 static u64 sum_nodes(void)
 {
 	struct device *dev;

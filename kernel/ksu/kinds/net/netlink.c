@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Netlink sockets for routes and uevents.
+ * Saves and restores netlink sockets of NETLINK_ROUTE and NETLINK_KOBJECT_UEVENT.
  *
- * These two keep no state for a socket but a dump. Their listeners miss what
- * happens during the update. If anything has changed, they are sent the
- * difference or, where that is not known, ENOBUFS.
+ * These two protocols keep no state of their own for a socket, except during a dump.
+ * Their listeners miss what happens during the update. If anything has changed, a
+ * listener is sent the difference or, where that is not known, gets ENOBUFS.
  */
 
 #include <linux/filter.h>
@@ -30,7 +30,7 @@ static const struct ksu_option_type netlink_option_types[] = {
 	{ NETLINK_PKTINFO },
 };
 
-/* netlink_getsockopt() only writes to user memory. */
+/* This cannot use netlink_getsockopt(), which writes the value to user memory. */
 static int get_netlink_option(struct sock *sk, int name, int *value)
 {
 	static const u8 flags[] = {
@@ -112,7 +112,11 @@ static void save_message(struct ksu_save *s, const struct sk_buff *skb, ksu_id_t
 	ksu_emit(s, netlink_message, 0, id, &rec);
 }
 
-/* A peer that has closed leaves no trace here, so a permit is all that it takes. */
+/*
+ * Blocks the update if the peer is not kept, unless the socket may be disconnected.
+ * The record need not say so, because a netlink socket does not notice that its peer
+ * has closed.
+ */
 static void check_peer(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct sock *sk = live;
@@ -139,7 +143,10 @@ static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	struct ksu_options options = {};
 	struct sk_buff *skb = NULL;
 
-	/* Before the queue, so that a change in between is told twice and not never. */
+	/*
+	 * Save the state before the queue. A change between the two is then reported
+	 * twice, rather than not at all.
+	 */
 	if (sk->sk_protocol == NETLINK_ROUTE)
 		ksu_rtnl_save(s, rec.groups);
 	else if (rec.groups)
@@ -190,7 +197,11 @@ static const char *netlink_validate(const struct ksu_image *image, const struct 
 	return NULL;
 }
 
-/* The ports of the sockets that wait in the image. */
+/*
+ * The port ids of the sockets in the image, from early boot until the restore ends.
+ * This is static because a hook consults it whenever any task binds a netlink socket.
+ * It relies on the XArray's own locking.
+ */
 static DEFINE_XARRAY(reserved_ports);
 
 static unsigned long port_key(int protocol, u32 port)
@@ -198,7 +209,7 @@ static unsigned long port_key(int protocol, u32 port)
 	return (unsigned long)protocol << 32 | port;
 }
 
-/* Only the restore binds a socket that has no file yet. */
+/* A socket without a file is exempt, because the restore binds its sockets before they have one. */
 bool __ksu_netlink_denies(const struct sock *sk, u32 portid)
 {
 	return xa_load(&reserved_ports, port_key(sk->sk_protocol, portid)) &&
@@ -212,10 +223,11 @@ static int reserve_port(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!rec->port)
 		return 0;
-	return xa_insert(&reserved_ports, port_key(protocol, rec->port), xa_mk_value(0), GFP_KERNEL);
+	return xa_insert(&reserved_ports, port_key(protocol, rec->port), xa_mk_value(0),
+			 GFP_KERNEL);
 }
 
-/* The memory was granted once, so it is charged whatever the limit. */
+/* The previous kernel had accepted the message, so it is charged even beyond the socket's limit. */
 static int restore_message(struct sock *sk, const struct ksu_netlink_message_rec *rec)
 {
 	struct sk_buff *skb = ksu_skb_create(0, rec->data.data, rec->data.len);
@@ -237,7 +249,7 @@ static int restore_message(struct sock *sk, const struct ksu_netlink_message_rec
 	return 0;
 }
 
-/* It gets its port last, so that nothing new overtakes its queue. */
+/* The socket gets its port id last, so that no new message can get ahead of the saved ones. */
 static int restore_sock(struct sock *sk, const struct ksu_object *obj)
 {
 	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
@@ -270,7 +282,11 @@ static void *create_socket(struct ksu_restore *r, struct ksu_object *obj)
 	return ERR_PTR(err);
 }
 
-/* A link that the boot has brought up can look down, and be announced, a second later. */
+/*
+ * Processes the pending link events, which the kernel delays by up to a second. A link
+ * that the new boot has just brought up would otherwise be reported as down, and then
+ * as up again.
+ */
 static void settle_links(void)
 {
 	rtnl_lock();
@@ -278,7 +294,10 @@ static void settle_links(void)
 	rtnl_unlock();
 }
 
-/* Not before it has a file, whose credentials a broadcast may look at. */
+/*
+ * This has to wait until the socket has a file, because a broadcast may check that
+ * file's credentials.
+ */
 static int join_groups(struct ksu_restore *r, struct ksu_object *obj)
 {
 	unsigned long groups = ksu_rec(obj, netlink)->groups;
@@ -302,8 +321,9 @@ static struct sock *sock_of(const struct ksu_object *obj)
 }
 
 /*
- * Adds to @own what a broadcast of @changes would give @sk. It all comes at once, before
- * the listener can read, so it takes up no room in its buffer. False if any is missing.
+ * Adds to @own those of @changes that a broadcast would deliver to @sk. They all
+ * arrive before the listener can read any, so they are not charged to its buffer.
+ * Returns false if one is missing for lack of memory.
  */
 static bool select_changes(struct sock *sk, u64 groups, struct sk_buff_head *changes,
 			   struct sk_buff_head *own)
@@ -328,8 +348,9 @@ static bool select_changes(struct sock *sk, u64 groups, struct sk_buff_head *cha
 }
 
 /*
- * The changes go after the messages that were carried, and before those that have
- * come since the socket joined its groups. Some of those are more recent.
+ * Queues the socket's share of @changes. They go after the messages that were carried,
+ * but before those that have arrived since the socket joined its groups, some of which
+ * are more recent. Returns false if one is missing.
  */
 static bool queue_changes(const struct ksu_object *obj, struct sk_buff_head *changes)
 {
@@ -366,7 +387,10 @@ static u64 route_groups(struct ksu_restore *r)
 	return groups;
 }
 
-/* Last of all, when each socket has the owner that its SIGIO goes to. */
+/*
+ * Tells each listener what it has missed. This runs at the end of the commit, when
+ * each socket has the owner that its SIGIO goes to.
+ */
 static void report_changes(struct ksu_restore *r)
 {
 	struct sk_buff_head changes;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Socket options that are ints. They go back in through setsockopt(), which
- * checks each value and has whatever side effects the option needs.
+ * Saves and restores the socket options that are ints. They are restored through
+ * setsockopt(), which checks each value and has the side effects that go with it.
  */
 #include <linux/net.h>
 #include <net/sock.h>

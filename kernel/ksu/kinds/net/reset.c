@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Resets for the TCP connections that a fallback has dropped. A peer that only
- * reads would otherwise wait for ever.
+ * Resets the TCP connections that a fallback has lost. A peer that only reads would
+ * otherwise wait for ever.
  *
- * They are made from the records, since there may never have been a socket. One
- * that is not exactly in sequence draws an ACK, which the closed port resets.
+ * The segments are built from the records, because the socket may never have been
+ * created. If a reset does not have exactly the sequence number that the peer expects,
+ * the peer answers with an ACK, and the closed port then resets that.
  */
 
 #include <net/ip6_checksum.h>
@@ -71,7 +72,7 @@ static int send_segment(struct socket *sock, const struct reset *reset, u32 seq)
 	return min(kernel_sendmsg(sock, &msg, &vec, 1, sizeof(th)), 0);
 }
 
-/* Fails for as long as there is no address or no route. */
+/* Returns an errno for as long as the local address or the route is missing. */
 static int send_reset(const struct reset *reset)
 {
 	union address from = make_address(&reset->local, reset->ifindex);
@@ -106,7 +107,10 @@ static void reset_free(struct ksu_waiter *waiter)
 	kfree(container_of(waiter, struct reset, waiter));
 }
 
-/* If memory is short, the peer finds out when it next sends. */
+/*
+ * Adds a waiter that resets the peer of the lost connection @tcp, so nothing is sent
+ * before the commit. If memory is short, the peer finds out only when it next sends.
+ */
 void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp)
 {
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, ksu_rec(tcp, tcp)->inet);

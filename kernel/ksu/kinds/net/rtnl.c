@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What listeners on NETLINK_ROUTE know: links, addresses, routes and the like.
+ * Works out what listeners on NETLINK_ROUTE have missed during an update: the changes
+ * to links, addresses, routes and the like.
  *
- * The image has a dump for each group that has a listener. The next kernel holds
- * that against its own, and words the difference as the messages that would have
- * been sent. ENOBUFS would be simpler, but some programs stop listening after it.
+ * The image has a dump for each group that has a listener. The next kernel compares
+ * that with a dump of its own, and turns the differences into the messages that would
+ * have been sent. Reporting ENOBUFS would be simpler, but some programs stop listening
+ * after that error.
  */
 #include <linux/bsearch.h>
 #include <linux/fib_rules.h>
@@ -23,19 +25,24 @@
 #include <ksu/schema/netlink.h>
 
 #define DUMP_BUFFER	SZ_32K
-/* No buffer's limit bounds them. Beyond this it is quicker to read the state afresh. */
+/*
+ * The most messages for one topic. They are not charged to a socket's buffer, so
+ * nothing else limits them. With more changes, it is quicker for a listener to read
+ * the state afresh.
+ */
 #define MAX_CHANGES	4096
 
-/* A part of a message: a mask of the bytes of its header, and one of its attributes. */
+/* Selects a part of a message, with one bit for each byte of its header and each attribute type. */
 struct part {
 	u32 header;
 	u64 attributes;
 };
 
 /*
- * @key tells an object from others, and @value is what may change in it. Neither
- * has counters, timers, or what only some kernels report. Without a key, an object
- * is its whole message.
+ * Says how to compare the messages of one type. @key identifies an object, and @value
+ * is the part of the object that may change. Both leave out counters, timers, and what
+ * only some kernels report. If there is no @key, the whole message identifies the
+ * object.
  */
 struct layout {
 	size_t header_size;
@@ -113,7 +120,11 @@ static const struct layout mdb_layout = { sizeof(struct br_port_msg) };
 static const struct layout vlan_layout = { sizeof(struct br_vlan_msg) };
 static const struct layout tunnel_layout = { sizeof(struct tunnel_msg) };
 
-/* An object comes after those that it depends on. Other groups tell of no lasting state. */
+/*
+ * A topic is one dump, and the group that reports on the objects in it. Each topic
+ * comes after those that its objects depend on. The groups that are not listed report
+ * on no lasting state.
+ */
 static const struct topic {
 	u8 group, family;
 	u16 request;
@@ -157,7 +168,7 @@ static u64 group_bit(const struct topic *topic)
 	return BIT_ULL(topic->group - 1);
 }
 
-/* A kernel that lacks a family answers for all that it has. */
+/* A kernel that lacks the requested family dumps all other families instead. Skip those. */
 static bool is_on_topic(const struct topic *topic, const struct nlmsghdr *message)
 {
 	const struct rtgenmsg *header = nlmsg_data(message);
@@ -167,7 +178,7 @@ static bool is_on_topic(const struct topic *topic, const struct nlmsghdr *messag
 	return !topic->family || !header->rtgen_family || header->rtgen_family == topic->family;
 }
 
-/* Only a strict dump of routes leaves out their cache. */
+/* The request is strict, because any other dump of routes includes the cached routes. */
 static int request_dump(struct socket *sock, const struct topic *topic, struct nlmsghdr *request)
 {
 	struct kvec vec = { request, NLMSG_SPACE(topic->layout->header_size) };
@@ -187,7 +198,7 @@ static int request_dump(struct socket *sock, const struct topic *topic, struct n
 	return min(kernel_sendmsg(sock, &msg, &vec, 1, vec.iov_len), 0);
 }
 
-/* Returns 0 for more, 1 at the end of the dump, or an errno. */
+/* Reads one part of a dump. Returns 0 if more follow, 1 at the end, or an errno. */
 static int read_dump(struct socket *sock, const struct topic *topic, void *buf, visit_t visit,
 		     void *data)
 {
@@ -203,7 +214,7 @@ static int read_dump(struct socket *sock, const struct topic *topic, void *buf, 
 			return -EAGAIN;
 		if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR) {
 			err = *(int *)nlmsg_data(message);
-			/* A kernel that has no such objects has none. */
+			/* If the kernel does not support such objects, the dump is empty. */
 			return err < 0 && err != -EOPNOTSUPP ? err : 1;
 		}
 		err = is_on_topic(topic, message) ? visit(message, data) : 0;
@@ -245,7 +256,7 @@ static int save_message(const struct nlmsghdr *message, void *data)
 	return saving->rec.messages.len > INT_MAX ? -EFBIG : 0;
 }
 
-/* A dump that fails is left out, and its listeners are told that they have lost track. */
+/* A dump that fails is left out of the image. Its listeners then get ENOBUFS after the restore. */
 void ksu_rtnl_save(struct ksu_save *s, u64 groups)
 {
 	ksu_id_t id;
@@ -294,14 +305,14 @@ static u64 hash_part(const struct layout *layout, const struct part *part,
 	return hash;
 }
 
-/* An object that the previous kernel had. */
+/* An object in the saved dump. @remains is set if the new dump has it too. */
 struct known {
 	u64 key;
 	const struct nlmsghdr *message;
 	bool remains;
 };
 
-/* @known is sorted by key. */
+/* The comparison of one topic. @known is sorted by key, and the queues collect the messages. */
 struct comparison {
 	const struct topic *topic;
 	struct known *known;
@@ -316,7 +327,7 @@ static int compare_keys(const void *a, const void *b)
 	return (first->key > second->key) - (first->key < second->key);
 }
 
-/* Only counts them if there is no array yet. */
+/* Fills in @c->known from the saved @messages. If that array is NULL, it only counts them. */
 static void list_known(struct comparison *c, const struct ksu_blob *messages)
 {
 	const struct layout *layout = c->topic->layout;
@@ -385,15 +396,19 @@ static int find_changes(struct comparison *c, const struct ksu_blob *messages)
 	sort(c->known, c->nr_known, sizeof(*c->known), compare_keys, NULL);
 
 	err = dump(c->topic, compare_message, c);
-	/* Of several with one key, the search always finds the same. */
+	/* If several objects have one key, only the one that find_known() returns is marked. */
 	for (size_t i = 0; i < c->nr_known && !err; i++)
 		if (!find_known(c, c->known[i].key)->remains)
-			err = add_change(c, &c->deleted, TYPE_DELETE(c->topic), c->known[i].message);
+			err = add_change(c, &c->deleted, TYPE_DELETE(c->topic),
+					 c->known[i].message);
 	kvfree(c->known);
 	return err;
 }
 
-/* Deletions go to the front, so that a route goes before its address and comes after it. */
+/*
+ * Deletions go to the front of @changes, and the other messages to its end. That way a
+ * route is deleted before its address, and added after it.
+ */
 static int compare_topic(const struct topic *topic, const struct ksu_blob *messages,
 			 struct sk_buff_head *changes)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The state that the socket layer keeps for every family. */
+/* Saves and restores the state that the socket layer keeps for every family. */
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/filter.h>
@@ -51,7 +51,7 @@ static const struct ksu_option_type socket_option_types[] = {
 	{ SO_WIFI_STATUS },
 };
 
-/* The caller keeps sk_socket stable. It is NULL before accept() and after close(). */
+/* sk_callback_lock keeps sk_socket stable, which is NULL before accept() and after close(). */
 static int get_socket_option(struct sock *sk, int name, int *value)
 {
 	int len = sizeof(*value);
@@ -117,7 +117,7 @@ static const char *find_blocker(const struct sock *sk)
 	return NULL;
 }
 
-/* A timeout that has run out before it starts, since 0 is none. */
+/* In the image, 0 means no timeout. This value stands for a timeout of 0 jiffies. */
 #define TIMEOUT_AT_ONCE 1
 
 static u64 timeout_save(long timeout)
@@ -127,7 +127,7 @@ static u64 timeout_save(long timeout)
 	return jiffies64_to_nsecs(min_t(u64, timeout, U64_MAX / TICK_NSEC / 2)) ?: TIMEOUT_AT_ONCE;
 }
 
-/* Rounds up, as setsockopt() does: the last kernel may have had a shorter tick. */
+/* Rounds up, as setsockopt() does, because the previous kernel may have had a shorter tick. */
 static long timeout_restore(u64 ns)
 {
 	u64 timeout = nsecs_to_jiffies64(ns);
@@ -168,7 +168,10 @@ static void restore_owner(struct socket *sock, const struct ksu_socket_rec *rec)
 	}
 }
 
-/* These are the settings that setsockopt() would cap, double or derive from others. */
+/*
+ * These settings bypass setsockopt(), which would cap them, double them or derive
+ * others from them.
+ */
 static void save_settings(struct ksu_socket_rec *rec, struct sock *sk)
 {
 	rec->sndbuf = READ_ONCE(sk->sk_sndbuf);
@@ -227,7 +230,7 @@ static void save_filter(struct ksu_save *s, struct ksu_blob *blob, struct sock *
 		ksu_refuse(s, "a socket with an eBPF filter cannot be carried");
 }
 
-/* sk_attach_filter() only reads user memory. */
+/* This cannot use sk_attach_filter(), which reads the program from user memory. */
 static int restore_filter(struct sock *sk, const struct ksu_blob *blob)
 {
 	struct sk_filter *filter;
@@ -342,7 +345,7 @@ struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
 	file = sock_alloc_file(sock, flags, NULL);
 	revert_creds(own);
 	if (IS_ERR(file)) {
-		/* sock_alloc_file() has released it. */
+		/* sock_alloc_file() has released the socket. */
 		obj->live = NULL;
 		return file;
 	}

@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * SYN cookies.
+ * Keeps SYN cookies valid across an update.
  *
- * A client that has got one takes itself for connected, though there is no sock
- * to carry. The next kernel must know the cookie when it comes back, so it takes
- * over the secrets and the clock that made it. The options of the handshake are
- * in the timestamp, behind an offset that has a secret too.
+ * A client that has received a cookie considers itself connected, although the server
+ * has no sock that could be carried. The next kernel must recognize the cookie when
+ * the client sends it back, so it takes over the secrets and the clock that made the
+ * cookie. The options of the handshake are encoded in the TCP timestamp, whose offset
+ * depends on one more secret.
  *
- * The secrets only stay the same if a kept listener has lately sent cookies.
+ * The secrets are carried only if a kept listener has recently sent cookies.
  */
 #include <net/ksu.h>
 #include <ksu/kinds/inet.h>
 
+/*
+ * The difference between the cookies' clock and jiffies. It is static because it
+ * applies for as long as this kernel runs. Only the commit writes it, and readers take
+ * no lock.
+ */
 static u64 clock_offset;
 
 static u64 cookie_clock(void)
@@ -37,7 +43,7 @@ void ksu_tcp_cookies_save(struct ksu_save *s, struct sock *listener, ksu_id_t tc
 
 	if (!has_sent_cookies(listener) || !ksu_need(s, "tcp_syn_cookies"))
 		return;
-	/* The image of a dry run can be written to a file. */
+	/* The image of a dry run can be written to a file, so it must not have the secrets. */
 	if (s->dry_run)
 		return;
 	rec.ipv4_secrets.data = ksu_tcp4_cookie_secrets();
@@ -65,7 +71,10 @@ static const char *cookies_validate(const struct ksu_image *image, const struct 
 	return NULL;
 }
 
-/* The clock has stood still, so that no cookie expires while its port is silent. */
+/*
+ * The clock continues from its saved value, so no cookie expires during the pause. A
+ * listener accepts cookies only after a recent overflow, so this records one.
+ */
 static void cookies_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_tcp_cookies_rec *rec = ksu_rec(obj, tcp_cookies);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Unix sockets: their names and their peers. */
+/* Saves and restores Unix sockets, with their names and their peers. */
 
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -11,6 +11,7 @@
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/unix.h>
 
+/* Writes a unix_socket record for @sk, once for each @key, and returns its id. */
 static ksu_id_t save_socket_as(struct ksu_save *s, struct sock *sk, const void *key)
 {
 	/* Pairs with __unix_set_addr_hash(). */
@@ -25,15 +26,20 @@ static ksu_id_t save_socket_as(struct ksu_save *s, struct sock *sk, const void *
 	return ksu_emit(s, unix_socket, id, 0, &rec);
 }
 
-/* Saves what others see of @sk. The caller keeps it from being freed during the walk. */
+/* Saves the type and name of @sk. The caller must keep @sk from being freed until the save ends. */
 static ksu_id_t save_socket(struct ksu_save *s, struct sock *sk)
 {
 	return save_socket_as(s, sk, sk);
 }
 
 /*
- * A datagram that is redelivered comes from a closed namesake of its sender. So
- * a fallback that drops one client of a server need not drop the others.
+ * Saves the sender of a message that is queued on @to, and returns the id of its
+ * record.
+ *
+ * If the message is a datagram that will be redelivered, the sender gets a second
+ * record under another key, which is restored as a closed socket with the same name.
+ * The message then does not depend on the real sender, so a fallback that loses one
+ * client of a server need not lose the others.
  */
 ksu_id_t ksu_unix_save_sender(struct ksu_save *s, struct sock *sender, struct sock *to)
 {
@@ -42,19 +48,29 @@ ksu_id_t ksu_unix_save_sender(struct ksu_save *s, struct sock *sender, struct so
 	return save_socket_as(s, sender, separate ? (void *)&unix_sk(sender)->addr : sender);
 }
 
+/*
+ * Returns whether @sk is bound to a path or to an abstract name. An accepted socket
+ * has its listener's name, but is not bound.
+ */
 bool ksu_unix_is_bound(struct sock *sk)
 {
 	return !hlist_unhashed_lockless(&sk->sk_bind_node) || sk->sk_hash > UNIX_HASH_MOD;
 }
 
-/* Such as /dev/log: the next boot will have another under the same name. */
+/*
+ * Returns whether @peer is a datagram server such as /dev/log. The next boot is
+ * expected to bind another socket to the same path.
+ */
 static bool is_replaceable(struct sock *peer)
 {
 	return peer->sk_type == SOCK_DGRAM && !unix_peer(peer) && ksu_unix_is_bound(peer) &&
 	       unix_sk(peer)->addr->name->sun_path[0] == '/';
 }
 
-/* A connection that waits for accept() belongs to whoever has its listener. */
+/*
+ * Returns a process that is not kept and has @sk, or NULL. A connection that waits for
+ * accept() belongs to the process that has its listener.
+ */
 static const struct ksu_outsider *find_outsider(struct ksu_save *s, struct sock *sk)
 {
 	const struct ksu_outsider *outsider;
@@ -87,7 +103,10 @@ static void put_sock(struct ksu_save *s, void *sk, ksu_id_t id)
 	sock_put(sk);
 }
 
-/* A datagram socket that is redelivered leaves only its messages. */
+/*
+ * Returns whether @sk itself is carried. Of a redelivered datagram socket, only the
+ * messages are.
+ */
 static bool is_kept(struct ksu_save *s, struct sock *sk)
 {
 	return ksu_save_find(s, unix_endpoint, sk) &&
@@ -126,13 +145,16 @@ static void save_peer_creds(struct ksu_save *s, struct sock *sk, struct ksu_unix
 	put_cred(cred);
 }
 
-/* A socket on its way into the image. */
+/* An endpoint whose record is complete except for its peer. */
 struct endpoint {
 	struct sock *sk;
 	struct ksu_unix_endpoint_rec rec;
 };
 
-/* Whether the peer is kept is known only once every queue has given up its files. */
+/*
+ * This runs last. The peer may be a file in a queued message, so whether it is kept is
+ * known only once all queues have been saved.
+ */
 static void emit_endpoint(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct endpoint *end = live;
@@ -159,11 +181,13 @@ static void save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 		end->rec.path = ksu_path_save(s, &unix_sk(sk)->path);
 	save_peer_creds(s, sk, &end->rec);
 
+	/* In a dry run the server is still reading, so its queue says nothing about an update. */
 	if (!redelivered || !s->dry_run)
 		ksu_save_later(s, ksu_unix_save_queue, sk, id);
 	ksu_save_last(s, emit_endpoint, end, id);
 }
 
+/* Saves all of @sk, unless that has been done, and returns the id of its unix_socket record. */
 ksu_id_t ksu_unix_save(struct ksu_save *s, struct sock *sk)
 {
 	ksu_id_t socket = save_socket(s, sk), id;
@@ -182,7 +206,7 @@ static ksu_id_t unix_save_file(struct ksu_save *s, struct file *file)
 {
 	struct sock *sk = ksu_file_sock(file);
 
-	/* Its other holder, as likely as not systemd, would bind the name again. */
+	/* A process that shares it and is not kept, often systemd, would bind the name again. */
 	if (ksu_unix_is_bound(sk))
 		ksu_refuse_shared(s, file, "the named Unix socket");
 	if (ksu_save_find(s, unix_redelivery, sk))
@@ -287,7 +311,7 @@ static void *unix_socket_create(struct ksu_restore *r, struct ksu_object *obj)
 					rec->name.data + sizeof(sa_family_t), ERR_PTR(err)));
 }
 
-/* One that has no endpoint is closed before any task can look. */
+/* Closes a socket that has no endpoint, before any task can see it open. */
 static void unix_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct socket *sock = obj->live;
@@ -298,12 +322,16 @@ static void unix_commit(struct ksu_restore *r, struct ksu_object *obj)
 	}
 }
 
-/* Whether this socket was not kept, such as /dev/log. Its unread datagrams may have been. */
+/*
+ * Returns true for a socket that was not kept, such as /dev/log. That includes a
+ * datagram socket whose unread messages are redelivered.
+ */
 static bool is_not_kept(const struct ksu_object *socket)
 {
 	const struct ksu_object *end = ksu_first_child(socket, unix_endpoint);
 
-	return !end || (ksu_first_child(end, unix_redelivery) && !ksu_rec(end, unix_endpoint)->peer);
+	return !end ||
+	       (ksu_first_child(end, unix_redelivery) && !ksu_rec(end, unix_endpoint)->peer);
 }
 
 static const struct ksu_kind unix_kind = {
@@ -319,7 +347,11 @@ static const struct ksu_kind unix_kind = {
 
 ksu_register_kind(unix_socket, unix_kind);
 
-/* For &ksu_kind.link. A connection on a listener's queue has left its struct socket. */
+/*
+ * Returns the sock of the unix_socket record @id, for use in &ksu_kind.link. It asks
+ * the endpoint if there is one, because a connection on a listener's queue no longer
+ * has a struct socket.
+ */
 struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id)
 {
 	struct ksu_object *obj = ksu_image_object(&r->image, id);
@@ -346,7 +378,11 @@ static void *endpoint_create(struct ksu_restore *r, struct ksu_object *obj)
 	return sk;
 }
 
-/* If nothing is there yet, it finds its peer closed, as when that is restarted. */
+/*
+ * Connects @sk to the socket that now has the name of @peer. If that fails, the caller
+ * connects @sk to a closed socket, which is what a client sees when its server
+ * restarts.
+ */
 static bool reconnect(struct ksu_restore *r, struct sock *sk, ksu_id_t peer)
 {
 	struct ksu_bytes name = ksu_rec(ksu_image_object(&r->image, peer), unix_socket)->name;
@@ -378,7 +414,7 @@ static int endpoint_link(struct ksu_restore *r, struct ksu_object *obj)
 	if (rec->disconnected && sk->sk_type != SOCK_DGRAM)
 		WRITE_ONCE(sk->sk_shutdown, SHUTDOWN_MASK);
 	unix_state_unlock(sk);
-	/* An epoll may have looked already. */
+	/* An epoll instance may have polled the socket before it had this state. */
 	sk->sk_state_change(sk);
 	return 0;
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What waits on a Unix socket: messages with their senders and the files that
- * they carry, or connections.
+ * Saves and restores the receive queue of a Unix socket. That holds messages, with
+ * their senders and the files that they pass, or a listener's connections that wait
+ * for accept().
  */
 
 #include <linux/file.h>
@@ -24,7 +25,10 @@ static void save_passed_file(struct ksu_save *s, void *file, ksu_id_t message)
 	ksu_emit(s, unix_passed_file, 0, message, &rec);
 }
 
-/* Later, because their locks come before the socket's, as a pipe's does in splice(). */
+/*
+ * The files are saved later, when the socket's iolock is no longer held. Their locks
+ * must be taken before that one, as a pipe's is in splice().
+ */
 static void save_files(struct ksu_save *s, const struct scm_fp_list *files, ksu_id_t id)
 {
 	for (int i = 0; i < files->count; i++)
@@ -66,7 +70,7 @@ static void save_connection(struct ksu_save *s, struct sk_buff *skb, ksu_id_t li
 	ksu_emit(s, unix_message, 0, listener, &rec);
 }
 
-/* The reference to each message lasts for the walk, and with it the sender, closed or not. */
+/* The save keeps a reference to each message. That also keeps the sender, even if it has closed. */
 void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct sk_buff *skb = NULL;
@@ -78,7 +82,7 @@ void ksu_unix_save_queue(struct ksu_save *s, void *live, ksu_id_t id)
 			continue;
 		}
 		mutex_lock(&unix_sk(sk)->iolock);
-		/* In a dry run, a process that is not kept may have read it meanwhile. */
+		/* In a dry run, a process that is not kept may have read the message by now. */
 		if (READ_ONCE(skb->next))
 			save_message(s, sk, skb, id);
 		mutex_unlock(&unix_sk(sk)->iolock);
@@ -101,7 +105,10 @@ static const char *message_validate(const struct ksu_image *image, const struct 
 		nr_files++;
 	if (nr_files > SCM_MAX_FD || rec->data.len > KMALLOC_MAX_SIZE)
 		return "it is too large";
-	/* Until the endpoint has been linked, its socket does not know that it listens. */
+	/*
+	 * Objects are linked in the order of their ids. The endpoint must come first,
+	 * because its socket becomes a listener only when it is linked.
+	 */
 	if (ksu_rec(sender, unix_socket)->type != type || obj->id < obj->parent->id)
 		return "its sender has another type, or it precedes its endpoint";
 	if ((rec->urgent || rec->spent) && (type != SOCK_STREAM || rec->data.len != 1))
@@ -116,7 +123,7 @@ static const char *message_validate(const struct ksu_image *image, const struct 
 	return NULL;
 }
 
-/* Once this has given @skb a list, freeing @skb frees that. */
+/* The list of files belongs to @skb even if this fails, and is freed with it. */
 static int restore_files(struct ksu_restore *r, struct ksu_object *obj, struct sk_buff *skb)
 {
 	struct scm_fp_list *files;
@@ -155,7 +162,7 @@ static int fill_message(struct ksu_restore *r, struct ksu_object *obj, struct sk
 	return restore_files(r, obj, skb);
 }
 
-/* Takes a connection from its struct socket. The listener's queue owns it from now on. */
+/* Detaches the connection @sk from its struct socket, so that the queue of @listener can own it. */
 void ksu_unix_make_unaccepted(struct sock *sk, struct sock *listener)
 {
 	sk->sk_socket->sk = NULL;

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What a server that starts afresh has not read.
+ * Implements KSU_TIE_REDELIVER, which gives a server that starts afresh what its
+ * predecessor had not read.
  *
- * Its socket is saved like a kept one, but comes back without a file and bound
- * to nothing. At the commit, and so never twice, a connection joins the queue
- * of the listener that has its name by then. A datagram socket only hands over
- * its messages.
+ * The old server's socket is saved like a kept one, but is restored without a file and
+ * is not bound. Its successor is the socket that has the same name in the new kernel.
+ * A connection joins the successor's accept queue. Of a datagram socket, only the
+ * messages move to the successor. Both happen at the commit, so that a fallback cannot
+ * deliver anything a second time.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
@@ -24,7 +26,7 @@ int ksu_unix_can_redeliver(struct file *file, bool greets)
 		return -ENOTSOCK;
 	if (sk->sk_type == SOCK_DGRAM || READ_ONCE(sk->sk_state) == TCP_LISTEN)
 		return greets ? -EINVAL : 0;
-	/* One that has connected from a name of its own is a client. */
+	/* A connected socket that is itself bound is a client's end, and not an accepted one. */
 	return READ_ONCE(sk->sk_state) == TCP_ESTABLISHED && !ksu_unix_is_bound(sk) ? 0 : -ENOTSOCK;
 }
 
@@ -33,7 +35,7 @@ static bool has_kept_client(struct ksu_save *s, struct sock *sk)
 	return ksu_save_find(s, unix_endpoint, READ_ONCE(unix_peer(sk)));
 }
 
-/* In a dry run the server still reads, so what it has yet to says nothing. */
+/* In a dry run the server is still reading, so its queue says nothing about an update. */
 static bool has_unread(struct ksu_save *s, struct sock *sk)
 {
 	return !s->dry_run && !skb_queue_empty_lockless(&sk->sk_receive_queue);
@@ -78,7 +80,7 @@ static const char *redelivery_validate(const struct ksu_image *image, const stru
 
 struct redelivery {
 	struct sock *successor;
-	/* For a connection: its entry on the listener's queue. */
+	/* The buffer that will stand for a connection on the listener's queue, or NULL. */
 	struct sk_buff *entry;
 };
 
@@ -98,6 +100,7 @@ static struct sock *find_successor(const struct ksu_unix_socket_rec *rec)
 	return IS_ERR(sk) ? NULL : sk;
 }
 
+/* Puts @greeting at the head of the queue of @sk, with the credentials of the loader. */
 static int queue_greeting(struct sock *sk, struct sock *client, struct ksu_bytes greeting)
 {
 	struct sk_buff *skb = ksu_skb_create(0, greeting.data, greeting.len);
@@ -131,7 +134,7 @@ static int redelivery_link(struct ksu_restore *r, struct ksu_object *obj)
 	return greeting.len ? queue_greeting(sk, ksu_unix_sock(r, client), greeting) : 0;
 }
 
-/* Both need the state lock of @to. Files count as in flight only from here on. */
+/* The files in redelivered messages start to count as in flight here and in the next function. */
 static void deliver_messages(struct sock *sk, struct sock *to)
 {
 	struct sk_buff *skb;
@@ -156,6 +159,7 @@ static void deliver_connection(struct sock *sk, struct sock *to, struct sk_buff 
 	skb_queue_tail(&to->sk_receive_queue, entry);
 }
 
+/* Returns false if the successor has closed, is shut down, or does not listen. */
 static bool deliver(struct sock *sk, struct redelivery *redelivery)
 {
 	struct sock *to = redelivery->successor;
@@ -174,7 +178,7 @@ static bool deliver(struct sock *sk, struct redelivery *redelivery)
 	return open;
 }
 
-/* Without a successor the socket is closed, as if its server had exited. */
+/* Without a successor, the restore closes the socket, as if its server had exited. */
 static void redelivery_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_bytes name = ksu_rec(obj->parent->parent, unix_socket)->name;
