@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Everything is built in a cache outside the checkout: see Documentation/ksu/building.rst.
+# Everything is built in a cache outside the checkout: see Documentation/ksu/developer/building.rst.
 
 # The words of T and F reach the recipes as they are, unread by make or the shell.
 override T := $(value T)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What one kernel leaves for the next, byte for byte. The boot decompressor and
- * assembly code include this too. Documentation/ksu/format.rst has the layout.
+ * assembly code include this too. Documentation/ksu/developer/format.rst has the layout.
  */
 #ifndef _KSU_IMAGE_FORMAT_H
 #define _KSU_IMAGE_FORMAT_H

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the parts of make bench. See Documentation/ksu/pause.rst.
+"""Run the parts of make bench. See Documentation/ksu/admin/pause.rst.
 
 Each part is a job that prints its tries as lines of JSON, after MARK.
 """

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Rehearse kernel updates in a throw-away Debian guest. See Documentation/ksu/ksu-vm.rst."""
+"""Rehearse kernel updates in a throw-away Debian guest. See Documentation/ksu/admin/ksu-vm.rst."""
 
 import argparse
 import os

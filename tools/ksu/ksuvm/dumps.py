@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The images that are kept as test data, and the programs that read them.
 
-See Documentation/ksu/format.rst.
+See Documentation/ksu/developer/format.rst.
 """
 
 import base64

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import host, kernel, packages, plans, suite
 
-PICTURE = host.CHECKOUT / "Documentation/ksu/ssh.svg"
+PICTURE = host.CHECKOUT / "Documentation/ksu/admin/ssh.svg"
 TITLE = "ksu-update, run in tmux over ssh. Long waits are cut short."
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The recipes of the top-level Makefile. See Documentation/ksu/building.rst."""
+"""The recipes of the top-level Makefile. See Documentation/ksu/developer/building.rst."""
 
 import argparse
 import os

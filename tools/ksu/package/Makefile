@@ -3,7 +3,7 @@
 # make [O=<build directory>] [DESTDIR=<root>] [install]
 
 O ?= .
-manual := ../../../Documentation/ksu
+manual := ../../../Documentation/ksu/reference
 pages := ksu-image.1 ksu.conf.5 ksu-update.8
 
 about_ksu-image := check and show what a kernel update would carry
