@@ -22,8 +22,9 @@ EXPORT_SYMBOL_GPL(ksu_gate_in_use);
 
 /*
  * The gate's state is static because the hooks consult it in any task and in softirqs,
- * in the new kernel from early boot on. They take no lock. There is one writer at a
- * time: the holder of ksu_lock, or PID 1 before user space starts.
+ * in the new kernel from early boot on. They take no lock, and write only
+ * last_arrival. The rest has one writer at a time: the holder of ksu_lock, or PID 1
+ * before user space starts.
  *
  * The XArrays are sets of port_pair() values. shut_windows has the connections that
  * already advertise a window of zero in the state KSU_GATE_SHUTTING.
