@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Open event devices. Compiled as the tail of evdev.c, which may be a module. */
+/*
+ * Translates between an open /dev/input/event* and its record. It works on the private
+ * struct evdev and struct evdev_client of evdev.c throughout, and calls that file's
+ * static functions. evdev.c may be a module, so this file must call nothing of KSU's.
+ */
 
 #include <linux/anon_inodes.h>
 #include <ksu/kinds/input.h>
 
 static_assert(BITS_TO_BYTES(KEY_CNT) == KSU_KEY_BITMAP_BYTES && LED_CNT <= 32);
 
+/* A record, followed by the data that it points to. */
 struct ksu_evdev_copy {
 	struct ksu_evdev_rec rec;
 	DECLARE_BITMAP(pressed, KEY_CNT);
@@ -19,7 +24,10 @@ static const clockid_t ksu_evdev_clocks[INPUT_CLK_MAX] = {
 	[INPUT_CLK_BOOT] = CLOCK_BOOTTIME,
 };
 
-/* Stands in for every device that is gone. */
+/*
+ * The device of every restored file whose real device is gone. It is static because
+ * those files outlive the restore. Its own locks guard it, as for any struct evdev.
+ */
 static struct evdev ksu_evdev_unplugged = {
 	.client_list	= LIST_HEAD_INIT(ksu_evdev_unplugged.client_list),
 	.client_lock	= __SPIN_LOCK_UNLOCKED(ksu_evdev_unplugged.client_lock),
@@ -79,7 +87,7 @@ static void *ksu_evdev_describe(struct file *file)
 	if (!copy || !dev)
 		return copy;
 
-	/* Both at once, so that a key is either held or has its release in the queue. */
+	/* Copy both under one lock, so that each key is either down or has its release queued. */
 	spin_lock_irq(&dev->event_lock);
 	spin_lock(&client->buffer_lock);
 	ksu_evdev_copy_client(client, copy);
@@ -157,7 +165,7 @@ static int ksu_evdev_restore(struct file *file, const void *data)
 	return rec->grabbed && client->evdev->exist ? evdev_grab(client->evdev, client) : 0;
 }
 
-/* Each call does nothing if the device has no such setting, or has that value already. */
+/* The input core ignores an event if the device lacks the setting, or has that value already. */
 static void ksu_evdev_set_device(struct input_handle *handle, const struct ksu_evdev_rec *rec)
 {
 	for (unsigned int led = 0; led < LED_CNT; led++)
@@ -167,6 +175,7 @@ static void ksu_evdev_set_device(struct input_handle *handle, const struct ksu_e
 	input_inject_event(handle, EV_SYN, SYN_REPORT, 0);
 }
 
+/* Queues an event with the value 0, and a SYN_REPORT, for this client alone. */
 static void ksu_evdev_send_event(struct evdev_client *client, u16 type, u16 code)
 {
 	ktime_t now = ktime_get();
@@ -183,8 +192,9 @@ static void ksu_evdev_send_event(struct evdev_client *client, u16 type, u16 code
 }
 
 /*
- * A key that was let go in the pause must not stick. Axes and switches may have
- * moved as well, which a program finds out as it does after any lost events.
+ * Reports the release of each key that was let go during the pause, so that it does
+ * not stick. Axes and switches may have moved too. SYN_DROPPED tells the program to
+ * read their state again.
  */
 static void ksu_evdev_catch_up(struct evdev_client *client, const struct ksu_bytes *pressed)
 {

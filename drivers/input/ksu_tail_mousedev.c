@@ -1,20 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Open mice that speak PS/2. Compiled as the tail of mousedev.c, which may be a module. */
+/*
+ * Translates between an open /dev/input/mice or /dev/input/mouse* and its record. It
+ * works on the private struct mousedev and struct mousedev_client of mousedev.c
+ * throughout, and calls that file's static functions. mousedev.c may be a module, so
+ * this file must call nothing of KSU's.
+ */
 
 #include <linux/anon_inodes.h>
 #include <ksu/kinds/input.h>
 
-/* The record relies on these. */
+/* The record's values and limits rely on these numbers. */
 static_assert(MOUSEDEV_EMUL_PS2 == 0 && MOUSEDEV_EMUL_IMPS == 1 && MOUSEDEV_EMUL_EXPS == 2);
 static_assert(PACKET_QUEUE_LEN == 16 && MOUSEDEV_SEQ_LEN == 6);
 
+/* A record, followed by the data that it points to. */
 struct ksu_mousedev_copy {
 	struct ksu_mousedev_rec rec;
 	struct ksu_mouse_motion motions[PACKET_QUEUE_LEN];
 	u8 unread[sizeof_field(struct mousedev_client, ps2)];
 };
 
-/* Stands in for every mouse that is gone. */
+/*
+ * The device of every restored file whose real mouse is gone. It is static because
+ * those files outlive the restore. Its own locks guard it, as for any struct mousedev.
+ */
 static struct mousedev ksu_mousedev_unplugged = {
 	.wait		= __WAIT_QUEUE_HEAD_INITIALIZER(ksu_mousedev_unplugged.wait),
 	.client_list	= LIST_HEAD_INIT(ksu_mousedev_unplugged.client_list),
@@ -30,7 +39,10 @@ static struct device *ksu_mousedev_node_of(struct file *file)
 	return READ_ONCE(client->mousedev->exist) ? &client->mousedev->dev : NULL;
 }
 
-/* The packet at the head is in use too: it gathers what comes next. */
+/*
+ * Copies the queued packets, and returns their size in bytes. That includes the packet
+ * at the head, in which the driver accumulates new motion.
+ */
 static size_t ksu_mousedev_copy_motions(struct mousedev_client *client, struct ksu_mouse_motion *to)
 {
 	unsigned int count = (client->head - client->tail) % PACKET_QUEUE_LEN + 1;
@@ -114,7 +126,7 @@ static int ksu_mousedev_restore(struct file *file, const void *data)
 	return 0;
 }
 
-/* A button that was let go in the pause must not stick. */
+/* Reports the buttons if they have changed during the pause, so that none of them sticks. */
 static void ksu_mousedev_commit(struct file *file, const void *data)
 {
 	struct mousedev_client *client = file->private_data;

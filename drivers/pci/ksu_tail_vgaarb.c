@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The VGA arbiter, which every X server opens, though with one adapter it has
- * nothing to settle. Compiled as the tail of vgaarb.c.
+ * Saves and restores an open /dev/vga_arbiter. Every X server opens it, but with a
+ * single adapter the file has no state, and only such a file is carried. This needs
+ * struct vga_arb_private, vga_arb_device and vga_arb_device_fops of vgaarb.c.
  */
 
 #include <ksu/engine/restore.h>

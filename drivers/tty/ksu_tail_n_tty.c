@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the standard line discipline holds. Compiled as the tail of n_tty.c. */
+/*
+ * Saves and restores the state of the standard line discipline. It works on the
+ * private struct n_tty_data of n_tty.c throughout, and calls that file's static
+ * functions.
+ */
 
 #include <ksu/kinds/tty.h>
 
@@ -14,7 +18,11 @@ struct ksu_n_tty_copy {
 	u8 echo[N_TTY_BUF_SIZE];
 };
 
-/* How far into the @len bytes from @tail a mark is. One that is not in use falls behind. */
+/*
+ * Returns the offset of the ring index @mark within the @len bytes that start at
+ * @tail. An index that the current mode does not use falls behind @tail, and then this
+ * returns 0.
+ */
 static size_t ksu_ring_offset(size_t mark, size_t tail, size_t len)
 {
 	return mark - tail <= len ? mark - tail : 0;
@@ -75,7 +83,7 @@ void ksu_n_tty_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id)
 		ksu_n_tty_save_echo(tty, copy, &rec);
 	}
 	ksu_emit(s, n_tty, 0, id, &rec);
-	/* It may be half of a password. */
+	/* The input may contain a password that is being typed. */
 	kvfree_sensitive(copy, sizeof(*copy));
 }
 
@@ -130,7 +138,7 @@ void ksu_n_tty_restore(struct tty_struct *tty, const struct ksu_n_tty_rec *rec)
 	lockdep_assert_held(&tty->ldisc_sem);
 
 	guard(rwsem_write)(&tty->termios_rwsem);
-	/* The settings may have been put in place without the discipline being told. */
+	/* ksu_terminal_attach() may have set the termios without telling the line discipline. */
 	n_tty_set_termios(tty, NULL);
 	ksu_n_tty_restore_input(tty, rec);
 	ksu_n_tty_restore_echo(tty, rec);

@@ -9,12 +9,15 @@ struct file;
 
 #if defined(CONFIG_KSU) && defined(CONFIG_TTY) && !defined(MODULE)
 
-/* Whether the current task is opening a kept terminal, which ksu_tty_reopen() then does. */
+/*
+ * Returns whether the current task is opening a kept terminal for a restore. If so,
+ * tty_open() must leave the work to ksu_tty_reopen().
+ */
 bool ksu_tty_is_reopening(void);
 int ksu_tty_reopen(struct inode *inode, struct file *file);
-/* As ida_alloc_max(), but keeps the numbers of kept ptys for them. */
+/* Works like ida_alloc_max(), but gives the number of a kept pty only to that pty. */
 int ksu_pty_alloc_index(struct ida *ida, unsigned int max);
-/* The modem lines that a kept serial line has raised. */
+/* Returns the TIOCM_* lines that must stay raised when a port is probed; 0 unless it is kept. */
 unsigned int ksu_serial_raised(unsigned int major, unsigned int minor);
 
 #else

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Open terminals.
+ * Saves and restores the open files of terminals.
  *
- * A file comes back under its own name and on its own terminal, whichever
- * /dev/tty, /dev/tty0 or /dev/console would lead to by then.
+ * A restored file has the name and the terminal that it had before. That holds even
+ * for /dev/tty, /dev/tty0 and /dev/console, which may lead to another terminal by
+ * then.
  */
 
 #include <linux/file.h>
@@ -65,14 +66,14 @@ bool ksu_tty_is_reopening(void)
 	return r && reopening(r)->task == current;
 }
 
-/* Counts one more file of the terminal, and returns it locked. */
+/* Returns the terminal of the record @obj, locked, with its count raised for @file. */
 static struct tty_struct *get_locked_tty(struct ksu_object *obj, struct file *file)
 {
 	const struct ksu_tty_rec *rec = ksu_rec(obj, tty);
 	struct ksu_terminal *terminal = obj->live;
 	struct tty_struct *tty = terminal->tty;
 
-	/* The restore holds the master, which keeps the slave open. */
+	/* The restore has the master open, so the slave cannot be in its final close. */
 	if (rec->pty) {
 		tty_lock(tty);
 		tty->count++;
@@ -84,7 +85,10 @@ static struct tty_struct *get_locked_tty(struct ksu_object *obj, struct file *fi
 	return tty;
 }
 
-/* As tty_open(), but it neither waits for a carrier nor takes a controlling terminal. */
+/*
+ * Works like tty_open(), but does not wait for a carrier, and does not make the
+ * terminal the controlling terminal of the current task.
+ */
 int ksu_tty_reopen(struct inode *inode, struct file *file)
 {
 	const struct reopen_request *request = reopening(ksu_current_restore());
@@ -113,7 +117,7 @@ int ksu_tty_reopen(struct inode *inode, struct file *file)
 	return err;
 }
 
-/* Whether opening it leads to tty_open(). */
+/* Returns whether opening @inode calls tty_open(). */
 static bool is_tty_node(const struct inode *inode)
 {
 	return S_ISCHR(inode->i_mode) &&

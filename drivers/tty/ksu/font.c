@@ -11,8 +11,9 @@ static size_t font_size(unsigned int width, unsigned int count)
 }
 
 /*
- * A font that is kept in the adapter is out of reach while a program has that. A
- * machine with no adapter at all passes for one whose font is in ROM.
+ * fbcon has its font in memory. vgacon reads it from the adapter, which it cannot do
+ * while a program uses the adapter for graphics. The driver returns -EINVAL if the
+ * font is in ROM, and also on a machine that has no adapter at all.
  */
 static bool font_is_readable(struct vc_data *vc)
 {
@@ -24,7 +25,7 @@ static bool font_is_readable(struct vc_data *vc)
 	       (vc_cons[fg_console].d->vc_mode == KD_TEXT && ksu_vc_get_font(vc, &font) != -EINVAL);
 }
 
-/* The caller frees @font->data, also after an error. */
+/* The caller must free @font->data, even after an error. */
 static int read_font(struct vc_data *vc, struct console_font *font)
 {
 	int err = ksu_vc_get_font(vc, font);
@@ -100,7 +101,7 @@ static int restore_glyphs(struct vc_data *vc, const struct ksu_vt_font_rec *rec)
 	return font_is_loaded(vc, rec) ? 0 : ksu_vc_set_font(vc, &font);
 }
 
-/* The map belongs to the glyphs, so it stays as it is if the driver will not take them. */
+/* The Unicode map indexes the glyphs, so it is left alone if the driver rejects the glyphs. */
 int ksu_font_restore(struct vc_data *vc, const struct ksu_vt_font_rec *rec)
 {
 	int err = rec->glyphs.len ? restore_glyphs(vc, rec) : 0;

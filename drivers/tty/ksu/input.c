@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The flip buffers: input on its way from a driver to the line discipline. */
+/*
+ * Saves and restores a terminal's flip buffers, which contain the input that the
+ * driver has received and the line discipline has not yet taken.
+ */
 
 #include <linux/slab.h>
 #include <linux/tty_flip.h>
@@ -8,14 +11,20 @@
 
 #include "../tty.h"
 
-/* The terminal layer reuses buffers of up to this size as if they had it. */
+/*
+ * The terminal layer recycles every buffer of up to this size, and then assumes that
+ * it has exactly this size. So no restored buffer may be smaller.
+ */
 #define MIN_BUFFER_SIZE 256
 
 static_assert(KSU_INPUT_NORMAL == TTY_NORMAL && KSU_INPUT_BREAK == TTY_BREAK &&
 	      KSU_INPUT_FRAME == TTY_FRAME && KSU_INPUT_PARITY == TTY_PARITY &&
 	      KSU_INPUT_OVERRUN == TTY_OVERRUN);
 
-/* The worker gives way while the priority is raised. The lock waits for it to. */
+/*
+ * flush_to_ldisc() does nothing while the priority is raised. Taking the lock waits
+ * for a run of it that has already begun.
+ */
 void ksu_tty_input_suspend(struct tty_struct *tty)
 {
 	tty_buffer_lock_exclusive(tty->port);
@@ -27,13 +36,13 @@ void ksu_tty_input_resume(struct tty_struct *tty)
 {
 	atomic_dec(&tty->port->buf.priority);
 	tty_buffer_restart_work(tty->port);
-	/* This may be the last reference to a pty, whose port goes with it. */
+	/* The caller may be about to free a pty, and with it the port that the work uses. */
 	tty_buffer_flush_work(tty->port);
 }
 
 static void save_buffer(struct ksu_save *s, struct tty_buffer *buffer, ksu_id_t id)
 {
-	/* Pairs with the commit by the driver, which runs on in a dry run. */
+	/* Pairs with the release of @commit by the driver, which keeps running in a dry run. */
 	size_t len = smp_load_acquire(&buffer->commit) - buffer->read;
 	struct ksu_tty_input_rec rec = {
 		.data = { char_buf_ptr(buffer, buffer->read), len },
@@ -50,12 +59,16 @@ static void save_buffers(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct tty_port *port = live;
 
-	/* Pairs with the addition of a buffer by the driver. */
+	/* Pairs with the release of @next when the driver adds a buffer. */
 	for (struct tty_buffer *at = port->buf.head; at; at = smp_load_acquire(&at->next))
 		save_buffer(s, at, id);
 }
 
-/* Interrupts add to them to the last. Only in a dry run can anyone free them. */
+/*
+ * Interrupts go on adding input, so an update reads the buffers in the seal. In a dry
+ * run other processes still run and could flush the buffers, so it reads them under
+ * the lock.
+ */
 void ksu_tty_input_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id)
 {
 	if (!s->dry_run) {
@@ -77,7 +90,7 @@ static const char *input_validate(const struct ksu_image *image, const struct ks
 	return NULL;
 }
 
-/* A buffer has two halves, and the second holds either the flags or more data. */
+/* A buffer's memory has two halves. The second contains either the flags or more data. */
 static struct tty_buffer *make_buffer(const struct ksu_tty_input_rec *rec)
 {
 	size_t size = ALIGN(DIV_ROUND_UP(rec->data.len + rec->flags.len, 2), MIN_BUFFER_SIZE);
@@ -95,7 +108,10 @@ static struct tty_buffer *make_buffer(const struct ksu_tty_input_rec *rec)
 	return buffer;
 }
 
-/* At the reader's end, which needs no lock of the driver's, and is ahead of new input. */
+/*
+ * Inserts the saved buffers at the head of the queue. That puts them before any new
+ * input, and leaves the tail to the driver, so none of the driver's locks is required.
+ */
 int ksu_tty_input_restore(struct tty_struct *tty, const struct ksu_object *terminal)
 {
 	struct tty_bufhead *queue = &tty->port->buf;

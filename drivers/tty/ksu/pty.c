@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pseudo-terminals.
+ * Saves and restores pseudo-terminals, each as a pair of a master and a slave.
  *
- * The restore opens every master. One that was closed has no other user, and
- * closes again when the restore lets go of it.
+ * The restore opens a master for every pair. If the master was closed at the save, the
+ * restore has the only reference to it, and it closes again when that is dropped.
  */
 
 #include <linux/file.h>
@@ -36,7 +36,10 @@ struct index_request {
 
 DEFINE_KSU_RESTORE_SLOT(requested, struct index_request, NULL, NULL);
 
-/* A file that is open on devpts or on a master, with a reference, or NULL. */
+/*
+ * Returns a file that is open on @tty, with a reference, or NULL. For a slave, only a
+ * file that was opened through devpts counts, and not one that was opened as /dev/tty.
+ */
 static struct file *get_open_file(struct tty_struct *tty)
 {
 	struct tty_file_private *open;
@@ -56,7 +59,10 @@ static struct file *get_open_file(struct tty_struct *tty)
 	return found;
 }
 
-/* A file that has been hung up can do nothing to the pty. */
+/*
+ * Refuses one side of a pty if anything but the kept processes has it open. Files that
+ * have been hung up do not count, since they can no longer affect the pty.
+ */
 static void check_side(struct ksu_save *s, struct tty_struct *tty)
 {
 	const char *side = ksu_is_pty_master(tty) ? "the master of " : "";
@@ -83,7 +89,7 @@ static void check_users(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct tty_struct *slave = live;
 
-	/* The first question may sleep. */
+	/* The first call of ksu_outsider_of() may sleep, so make it before taking a spinlock. */
 	ksu_outsider_of(s, slave);
 	check_side(s, slave->link);
 	check_side(s, slave);
@@ -103,7 +109,10 @@ static void save_node(struct ksu_save *s, const struct path *node, struct ksu_pt
 	rec->mtime = stat.mtime.tv_sec;
 }
 
-/* The slave's node lasts as long as the master, or a file that is open on it. */
+/*
+ * Saves the path of ptmx, and the attributes of the slave's node in devpts. That node
+ * exists only while the master, or a file on the node itself, is open.
+ */
 static void save_names(struct ksu_save *s, struct tty_struct *slave, struct file *master,
 		       struct ksu_pty_rec *rec)
 {
@@ -157,7 +166,10 @@ static int pty_reserve(struct ksu_restore *r, struct ksu_object *obj)
 			       GFP_KERNEL));
 }
 
-/* The caller holds devpts_mutex. */
+/*
+ * The caller holds devpts_mutex, which is private to drivers/tty/pty.c. So the restore
+ * never finds its number taken by another task that is in the loop below.
+ */
 int ksu_pty_alloc_index(struct ida *ida, unsigned int max)
 {
 	struct ksu_restore *r = ksu_current_restore();
@@ -206,7 +218,7 @@ static void *pty_create(struct ksu_restore *r, struct ksu_object *obj)
 	return master;
 }
 
-/* The times tell how long a login has been idle. */
+/* Restores the node's owner, mode and times. The times tell how long a login has been idle. */
 static int pty_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct dentry *node = ksu_file_tty(obj->live)->link->driver_data;
@@ -222,7 +234,10 @@ static int pty_link(struct ksu_restore *r, struct ksu_object *obj)
 	return err ?: notify_change(&nop_mnt_idmap, node, &times, NULL);
 }
 
-/* Not earlier, or the rebuild of the slave would be reported to the master. */
+/*
+ * Packet mode is turned on only now. Otherwise the master would get status packets for
+ * the changes that the restore makes to the slave.
+ */
 static void pty_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_pty_rec *rec = ksu_rec(obj, pty);

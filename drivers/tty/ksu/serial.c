@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Serial lines of the 8250 driver.
+ * Saves and restores the serial lines of the 8250 driver.
  *
- * DTR stays raised throughout, so that a modem does not hang up. With hardware
- * flow control, RTS is lowered for the pause and the other end waits.
+ * DTR stays raised throughout the update, so that a modem does not hang up. With
+ * hardware flow control, RTS is lowered for the pause, so that the other end waits.
  */
 
 #include <linux/ksu_tty.h>
@@ -47,7 +47,10 @@ static void raise_rts(struct ksu_save *s, void *live, ksu_id_t id)
 	tty->ops->tiocmset(tty, TIOCM_RTS, 0);
 }
 
-/* What is saved must not also be sent. The UART's own FIFO cannot be read, so it drains. */
+/*
+ * Stops the output, so that bytes that are saved are not also sent. The UART's own
+ * FIFO cannot be read back, so this waits for it to drain.
+ */
 static void pause_line(struct ksu_save *s, struct tty_struct *tty, unsigned int modem)
 {
 	if (!tty->flow.stopped && !ksu_save_on_undo(s, start_output, tty, 0))
@@ -64,7 +67,8 @@ static void check_uart(struct ksu_save *s, struct uart_port *uart)
 	if (uart->rs485.flags & SER_RS485_ENABLED)
 		ksu_refuse(s, "terminal %s is in RS-485 mode, which cannot be carried", uart->name);
 	if (up_to_u8250p(uart)->lcr & UART_LCR_SBC)
-		ksu_refuse(s, "terminal %s is sending a break, which cannot be carried", uart->name);
+		ksu_refuse(s, "terminal %s is sending a break, which cannot be carried",
+			   uart->name);
 	if (!s->dry_run && uart->status & UPSTAT_AUTOCTS && !uart->ops->tx_empty(uart))
 		ksu_refuse(s, "terminal %s has output in its UART that waits for CTS", uart->name);
 }
@@ -85,6 +89,7 @@ static void save_output(struct ksu_save *s, struct uart_port *uart, struct ksu_b
 	ksu_blob_append(s, blob, output, len);
 }
 
+/* Returns a negative errno if it fails, and otherwise the modem lines. */
 static int save_setup(struct tty_struct *tty, struct ksu_serial_rec *rec)
 {
 	int modem = tty->ops->tiocmget(tty);
@@ -185,10 +190,10 @@ static void restore_counts(struct tty_struct *tty, const struct ksu_serial_rec *
 	spin_unlock_irq(&uart->lock);
 }
 
-/* Nothing is sent before the commit. */
+/* Queues the saved output with the terminal stopped, so nothing is sent before the commit. */
 static int restore_output(struct tty_struct *tty, const struct ksu_blob *output)
 {
-	/* The new boot may be writing to its console. */
+	/* This line may be the new kernel's console, and have boot messages queued. */
 	if (tty_write_room(tty) < output->len)
 		tty_wait_until_sent(tty, 5 * HZ);
 	stop_tty(tty);
@@ -210,7 +215,10 @@ int ksu_serial_restore(struct tty_struct *tty, const struct ksu_serial_rec *rec)
 	return restore_output(tty, &rec->output);
 }
 
-/* Otherwise the next caller would find the last one's login. */
+/*
+ * Returns whether the other end has hung up during the pause. The line must then be
+ * hung up too, or whoever dials in next would get the previous user's login.
+ */
 static bool carrier_has_dropped(struct tty_struct *tty, const struct ksu_serial_rec *rec)
 {
 	return rec->modem & TIOCM_CAR && !C_CLOCAL(tty) && !(tty->ops->tiocmget(tty) & TIOCM_CAR);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Job control: the session of a terminal, and the terminal of a process. */
+/*
+ * Saves and restores job control: the session and foreground process group of a
+ * terminal, and the controlling terminal of a process.
+ */
 
 #include <linux/audit.h>
 #include <linux/sched/task.h>
@@ -30,7 +33,10 @@ static bool is_led_by_kept(struct pid *session)
 	return leader && ksu_task_is_kept(leader);
 }
 
-/* The end of the leader would hang up those who stay. */
+/*
+ * Refuses a terminal whose session leader is not kept. That leader ends with the
+ * update, which would hang up the kept processes on the terminal.
+ */
 static void check_leader(struct ksu_save *s, struct tty_struct *tty)
 {
 	struct pid *session = get_session(tty);
@@ -74,7 +80,7 @@ void ksu_session_commit(struct ksu_restore *r, struct tty_struct *tty,
 	swap(tty->ctrl.pgrp, foreground);
 	spin_unlock_irq(&tty->ctrl.lock);
 
-	/* As TIOCSCTTY does, if the new boot has given the terminal away. */
+	/* If a session of the new boot had the terminal, take it away, as TIOCSCTTY does. */
 	read_lock(&tasklist_lock);
 	session_clear_tty(session);
 	read_unlock(&tasklist_lock);
@@ -84,7 +90,7 @@ void ksu_session_commit(struct ksu_restore *r, struct tty_struct *tty,
 	put_pid(session);
 }
 
-/* The task is held, and can neither exit nor exec. */
+/* @task is parked or a puppet. It can neither exit nor exec, so its sighand is stable. */
 static spinlock_t *siglock_of(struct task_struct *task)
 {
 	return &unrcu_pointer(task->sighand)->siglock;

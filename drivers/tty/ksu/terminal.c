@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What all terminals have in common.
+ * Saves and restores what ptys, virtual consoles and serial lines have in common.
  *
- * Input is held from the moment the walk finds a terminal until the kept tasks
- * run again, in either kernel. Nothing is replayed, so nothing is echoed or
- * signalled twice. A terminal has no session until the commit, so a restore that
- * fails hangs nobody up.
+ * A terminal's input is suspended from the moment the save finds the terminal until
+ * the kept tasks run again, in either kernel. No input is replayed, so nothing is
+ * echoed twice and no signal is raised twice. A restored terminal has no session until
+ * the commit, so a restore that fails hangs up no process.
  */
 
 #include <linux/slab.h>
@@ -42,7 +42,7 @@ static void save_settings(struct ksu_save *s, struct tty_struct *tty, ksu_id_t i
 		save_termios(s, &tty->termios_locked, true, id);
 }
 
-/* A terminal that has been hung up has none until it is opened again. */
+/* A terminal that has been hung up has no line discipline until it is opened again. */
 static void save_discipline(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id)
 {
 	struct tty_ldisc *ld = tty_ldisc_ref_wait(tty);
@@ -67,7 +67,10 @@ static void check_not_hung_up(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_refuse(s, "terminal %s was hung up during the update", tty_name(tty));
 }
 
-/* Without a file to open it by, a console or serial line would not come back. */
+/*
+ * The restore brings a console or a serial line back only by reopening a file on it.
+ * So a kept process must have such a file, and the file must not be hung up.
+ */
 static void check_is_open(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct tty_struct *tty = live;
@@ -92,7 +95,11 @@ static void resume_terminal(struct ksu_save *s, void *live, ksu_id_t id)
 	tty_kref_put(tty);
 }
 
-/* In a dry run, whoever else has a controlling terminal open may be closing it. */
+/*
+ * Suspends the input of @tty, and takes references to @tty and to the other side of a
+ * pty. Returns false if the update is blocked. In a dry run, a controlling terminal
+ * that only other processes have open may be closed at any moment.
+ */
 static bool suspend_terminal(struct ksu_save *s, struct tty_struct *tty)
 {
 	bool is_open;
@@ -110,6 +117,7 @@ static bool suspend_terminal(struct ksu_save *s, struct tty_struct *tty)
 	return !ksu_save_on_undo(s, resume_terminal, tty_kref_get(tty), 0);
 }
 
+/* Saves what is specific to the driver. Returns false if the driver is not supported. */
 static bool save_driver(struct ksu_save *s, struct tty_struct *tty, struct ksu_tty_rec *rec)
 {
 	if (ksu_is_pty_master(tty) || ksu_is_pty_slave(tty)) {
@@ -130,7 +138,11 @@ static bool save_driver(struct ksu_save *s, struct tty_struct *tty, struct ksu_t
 	return false;
 }
 
-/* To such a file a console or serial line is a mere number, whoever uses it now. */
+/*
+ * Saves only the device number of a console or a serial line. A file that has been
+ * hung up has no access to the terminal's state, which may belong to another user by
+ * now.
+ */
 static ksu_id_t save_number(struct ksu_save *s, struct tty_struct *tty)
 {
 	struct ksu_tty_rec rec = {
@@ -147,6 +159,7 @@ ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty)
 	return tty->driver->major == TTY_MAJOR ? save_number(s, tty) : ksu_terminal_save(s, tty);
 }
 
+/* Returns whether save_number() has written the record. */
 static bool is_number_only(const struct ksu_object *terminal)
 {
 	return ksu_rec(terminal, tty)->hung_up && !ksu_rec(terminal, tty)->pty;
@@ -170,7 +183,7 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty)
 
 	if (!ksu_save_once(s, tty, tty, &id) || !suspend_terminal(s, tty))
 		return id;
-	/* For a pty this holds the other side too, so that neither can echo. */
+	/* For a pty this suspends the other side's input too, so that neither side can echo. */
 	if (!save_driver(s, tty, &rec))
 		return id;
 
@@ -178,7 +191,11 @@ ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty)
 	save_settings(s, tty, id);
 	save_discipline(s, tty, id);
 	ksu_session_save(s, tty, &rec);
-	/* What is open as /dev/console outlives a hangup, and keeps its discipline. */
+	/*
+	 * A terminal that is open as /dev/console stays usable after a hangup, and
+	 * keeps its line discipline. TTY_HUPPED is no reason to refuse such a
+	 * terminal.
+	 */
 	if (!rec.pty && (!test_bit(TTY_HUPPED, &tty->flags) || !READ_ONCE(tty->ldisc)))
 		ksu_save_on_seal(s, check_not_hung_up, tty, id);
 	if (rec.session && !rec.pty)
@@ -253,7 +270,7 @@ void ksu_terminal_attach(struct ksu_object *obj, struct tty_struct *tty)
 	terminal->tty = tty_kref_get(tty);
 	ksu_tty_input_suspend(tty);
 
-	/* A serial line is to start at its own speed. */
+	/* Set these before the driver opens the port, so a serial line starts at its old speed. */
 	guard(rwsem_write)(&tty->termios_rwsem);
 	if (!tty_port_initialized(tty->port) && !is_number_only(obj))
 		tty->termios = make_termios(ksu_termios_of(obj));
@@ -282,20 +299,20 @@ static void *terminal_create(struct ksu_restore *r, struct ksu_object *obj)
 	master = ksu_file_tty(terminal->master);
 	terminal->tty = tty_kref_get(rec->is_master ? master : master->link);
 	ksu_tty_input_suspend(terminal->tty);
-	/* This flushes both sides, so it comes before either is filled. */
+	/* A hangup flushes both sides, so it must come before terminal_link() fills them. */
 	if (rec->hung_up)
 		tty_vhangup(terminal->tty);
 	return terminal;
 }
 
-/* The window size is set directly: a driver's resize sends SIGWINCH. */
+/* The window size is written directly, because resizing through the driver sends SIGWINCH. */
 static void restore_settings(struct tty_struct *tty, const struct ksu_object *obj)
 {
 	struct ktermios termios = make_termios(ksu_termios_of(obj));
 
 	scoped_guard(rwsem_write, &tty->termios_rwsem)
 		tty->termios_locked = (struct ktermios){};
-	/* Nobody can change those of a master. */
+	/* The termios of a master never change, and tty_set_termios() must not be called on one. */
 	if (!ksu_is_pty_master(tty))
 		tty_set_termios(tty, &termios);
 	scoped_guard(rwsem_write, &tty->termios_rwsem)
@@ -369,6 +386,7 @@ static void terminal_commit(struct ksu_restore *r, struct ksu_object *obj)
 	ksu_session_commit(r, terminal->tty, obj->rec);
 }
 
+/* After a failed restore, no process is left to end exclusive mode or restart the output. */
 static void leave_usable(struct tty_struct *tty)
 {
 	clear_bit(TTY_EXCLUSIVE, &tty->flags);
@@ -393,7 +411,7 @@ static void terminal_put(struct ksu_restore *r, struct ksu_object *obj)
 		leave_usable(tty);
 
 	ksu_tty_input_resume(tty);
-	/* An epoll may have looked before the terminal was filled. */
+	/* An epoll may have polled the terminal before its input was restored. */
 	wake_up_interruptible(&tty->read_wait);
 	wake_up_interruptible(&tty->write_wait);
 	tty_kref_put(tty);

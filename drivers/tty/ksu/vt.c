@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Virtual consoles.
+ * Saves and restores each virtual console, and the state that all consoles share.
  *
- * Only font and size are set before the commit. A restore that fails must not
- * leave the administrator with a dark screen and a dead keyboard.
+ * Of a console, only the font and the size are set before the commit. Its display mode
+ * and keyboard mode wait, because a restore that fails must not leave the
+ * administrator with a dark screen and a dead keyboard.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
@@ -15,7 +16,7 @@
 
 #include "../vt/ksu_vt.h"
 
-/* The records use these numbers as they are. */
+/* The records store these numbers as they are. */
 static_assert(VCI_HALF_BRIGHT == 0 && VCI_NORMAL == 1 && VCI_BOLD == 2);
 static_assert(LAT1_MAP == 0 && GRAF_MAP == 1 && IBMPC_MAP == 2 && USER_MAP == 3);
 static_assert(MAX_NR_CONSOLES - KSU_VT_LAST == 1 && VC_TABSTOPS_COUNT == 256);
@@ -57,7 +58,7 @@ static struct vc_state cursor_of(const struct vc_data *vc, const struct ksu_obje
 	};
 }
 
-/* The task that is asked before the console is left, or NULL. Under rcu_read_lock(). */
+/* Returns the task that must agree to a switch away from @vc (VT_PROCESS), or NULL. */
 static struct task_struct *switcher_of(struct vc_data *vc)
 {
 	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "switcher_of() requires the RCU read lock");
@@ -204,6 +205,7 @@ static void emit_consoles(struct ksu_save *s, ksu_id_t id)
 	ksu_emit(s, consoles, id, 0, &rec);
 }
 
+/* Saves the state that all consoles share, the first time it is called. */
 static ksu_id_t save_consoles(struct ksu_save *s)
 {
 	ksu_id_t id;
@@ -215,7 +217,11 @@ static ksu_id_t save_consoles(struct ksu_save *s)
 	emit_consoles(s, id);
 	ksu_keymap_save(s, id);
 
-	/* A key could still ask for a switch, and only its signal would be saved. */
+	/*
+	 * Forbid switches from here on. A key press could otherwise request one, and
+	 * the image would have the signal that announces the request, but not the
+	 * request itself.
+	 */
 	if (!s->dry_run && !vt_dont_switch && !ksu_save_on_undo(s, allow_switching, NULL, 0))
 		vt_dont_switch = true;
 	return id;
@@ -255,7 +261,7 @@ ksu_id_t ksu_vt_save(struct ksu_save *s, struct tty_struct *tty)
 	return id;
 }
 
-/* A process can go on switching a console that it has closed. */
+/* Saves the consoles whose switching a kept process controls, even if it has closed them. */
 static void vt_save_all(struct ksu_save *s)
 {
 	console_lock();
@@ -294,16 +300,18 @@ static const char *vt_validate(const struct ksu_image *image, const struct ksu_o
 #define part_of(obj, name) ksu_rec(ksu_first_child(obj, name), name)
 
 /*
- * The driver that the console had may come later in this boot. Until then it has
- * what the present one can give, as whenever one driver takes over from another.
+ * The driver that the console had before may be loaded later in this boot. Until then
+ * the console gets the font and the size that the present driver allows, as it does
+ * whenever one driver takes over from another. So only -ENOMEM fails the restore.
  */
 static int restore_font_and_size(struct vc_data *vc, const struct ksu_object *obj)
 {
 	const struct ksu_vt_rec *rec = ksu_rec(obj, vt);
-	int err = ksu_font_restore(vc, part_of(obj, vt_font));
+	int err;
 
 	WARN_CONSOLE_UNLOCKED();
 
+	err = ksu_font_restore(vc, part_of(obj, vt_font));
 	if (err == -ENOMEM)
 		return err;
 	if (err)
@@ -359,7 +367,10 @@ static void restore_vc(struct ksu_restore *r, struct vc_data *vc, const struct k
 	restore_switching(r, vc, part_of(obj, vt_switching));
 }
 
-/* As complete_change_console(), but no process is told: for it nothing changes. */
+/*
+ * Makes @vc the active console, as complete_change_console() does. No process gets a
+ * signal, because from the point of view of the kept processes no switch takes place.
+ */
 static void show_vc(struct vc_data *vc, unsigned char old_mode)
 {
 	int old = fg_console;
@@ -379,7 +390,10 @@ static void show_vc(struct vc_data *vc, unsigned char old_mode)
 		vt_event_post(VT_EVENT_SWITCH, old, fg_console);
 }
 
-/* A lock on a console that is not kept would have nobody to lift it. */
+/*
+ * VT_LOCKSWITCH and TIOCL_BLANKSCREEN stay in force only if the active console is
+ * kept. Otherwise no process would be left to undo them.
+ */
 static void restore_consoles(const struct ksu_consoles_rec *rec, bool active_is_kept)
 {
 	const u8 *palette = rec->default_palette.data;
@@ -414,7 +428,10 @@ static void *consoles_create(struct ksu_restore *r, struct ksu_object *obj)
 	return ERR_PTR(err);
 }
 
-/* The boot may have freed a console again, if nobody has it open. */
+/*
+ * A console that no file is open on may have been freed since vt_create(), by the new
+ * boot's user space (VT_DISALLOCATE).
+ */
 static void consoles_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_consoles_rec *rec = ksu_rec(obj, consoles);
@@ -448,7 +465,10 @@ static void announce_size(struct vc_data *vc)
 		tty_do_resize(vc->port.tty, &size);
 }
 
-/* What reaches the programs, once their terminals are complete. */
+/*
+ * Does the steps that can send input or SIGWINCH to the programs. They must wait until
+ * every terminal has been committed.
+ */
 static void consoles_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *vt;

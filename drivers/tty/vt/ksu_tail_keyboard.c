@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The keymap, and each console's keyboard settings. Compiled as the tail of keyboard.c. */
+/*
+ * Saves and restores the keymap, and the keyboard settings of each console. It works
+ * on the static variables and locks of keyboard.c throughout, such as kbd_table,
+ * key_down and kbd_event_lock, and calls that file's static functions.
+ */
 
 #include "ksu_vt.h"
 
-/* What KDSKBSENT takes, with its NUL. */
+/* The longest string that KDSKBSENT accepts, including its NUL. */
 #define KSU_KEY_STRING_SIZE sizeof_field(struct kbsentry, kb_string)
 
 static_assert(sizeof(key_down) == KSU_KEY_BITMAP_BYTES);
@@ -32,7 +36,11 @@ void ksu_keyboard_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 	spin_unlock_irq(&kbd_event_lock);
 }
 
-/* A program that reads scancodes would wait for ever for the release that the pause swallowed. */
+/*
+ * Reports the release of each key that was down at the save, and is not down now. A
+ * program that reads scancodes would otherwise wait for ever for a release that
+ * happened during the pause.
+ */
 static void ksu_keyboard_release_keys(const struct ksu_bytes *pressed)
 {
 	DECLARE_BITMAP(keys, KEY_CNT) = {};
@@ -46,7 +54,7 @@ static void ksu_keyboard_release_keys(const struct ksu_bytes *pressed)
 		kbd_keycode(key, 0, false);
 }
 
-/* The active console has been chosen by now. */
+/* The active console must have been restored already. */
 void ksu_keyboard_restore(struct vc_data *vc, const struct ksu_vt_keyboard_rec *rec)
 {
 	struct kbd_struct *kb = &kbd_table[vc->vc_num];
@@ -71,10 +79,14 @@ void ksu_keyboard_restore(struct vc_data *vc, const struct ksu_vt_keyboard_rec *
 		ksu_keyboard_release_keys(&rec->held_keys);
 	spin_unlock_irq(&kbd_event_lock);
 
-	/* Lets it run now. What a program has set through evdev comes after. */
+	/*
+	 * Wait for the tasklet to set the LEDs. The LEDs that a program has set
+	 * through evdev are restored later, and must not be overwritten.
+	 */
 	tasklet_kill(&keyboard_tasklet);
 }
 
+/* Returns whether the keymap has a table for @modifiers. */
 static bool ksu_key_table_read(unsigned int modifiers, struct ksu_key_table *table)
 {
 	const unsigned short *map;
@@ -157,7 +169,7 @@ static const char *ksu_keymap_validate(const struct ksu_image *image, const stru
 	return ksu_key_strings_are_valid(&rec->strings) ? NULL : "bad strings for function keys";
 }
 
-/* Usually the boot has loaded the same, and nothing is left to do. */
+/* The new boot's user space has usually loaded the same table, so only differences are set. */
 static int ksu_key_table_restore(const struct ksu_key_table *table)
 {
 	struct ksu_key_table now;
@@ -217,7 +229,7 @@ static int ksu_keymap_link(struct ksu_restore *r, struct ksu_object *obj)
 	return ksu_key_tables_restore(&rec->tables) ?: ksu_key_strings_restore(rec->strings.data);
 }
 
-/* The next boot's init takes that signal for itself. */
+/* Only one process gets the keyboard's signal, and the next boot's init will claim it. */
 static void ksu_keymap_check_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	if (READ_ONCE(vt_spawn_con.pid) == task_pid(task))

@@ -71,7 +71,7 @@ void ksu_sequence_save(struct ksu_save *s, struct vc_data *vc, ksu_id_t vt)
 	ksu_emit(s, vt_sequence, 0, vt, &rec);
 }
 
-/* The parser uses these as indexes, unchecked. */
+/* The parser uses these values as array indexes, and does not check them. */
 static const char *ksu_sequence_validate(const struct ksu_image *image,
 					 const struct ksu_object *obj)
 {
@@ -120,7 +120,7 @@ void ksu_text_save(struct ksu_save *s, struct vc_data *vc, struct ksu_vt_rec *re
 
 	if (!cells)
 		return;
-	/* A selection and a software cursor are drawn into the cells themselves. */
+	/* A selection and a software cursor are drawn into the cells, and must not be saved. */
 	if (!s->dry_run && vc_is_sel(vc))
 		clear_selection();
 	scr_memcpyw(cells, (u16 *)vc->vc_origin, vc->vc_screenbuf_size);
@@ -132,6 +132,7 @@ void ksu_text_save(struct ksu_save *s, struct vc_data *vc, struct ksu_vt_rec *re
 		ksu_blob_append(s, &rec->unicode, lines[y], vc->vc_cols * sizeof(u32));
 }
 
+/* Gives @vc the Unicode copy of its text that /dev/vcsu reads, unless it has one. */
 int ksu_text_alloc_unicode(struct vc_data *vc)
 {
 	WARN_CONSOLE_UNLOCKED();
@@ -141,7 +142,11 @@ int ksu_text_alloc_unicode(struct vc_data *vc)
 	return ksu_vc_unicode_lines(vc) ? 0 : -ENOMEM;
 }
 
-/* As much as fits. Attributes are laid out differently with a font of 512 glyphs. */
+/*
+ * Restores as much of the text as fits. The modes and the cursor must be restored
+ * first. A font of 512 glyphs changes the layout of the attribute bits, so the
+ * attributes are dropped unless the old and the new font agree on that layout.
+ */
 void ksu_text_restore(struct vc_data *vc, const struct ksu_vt_rec *rec)
 {
 	u16 keep = vc->vc_hi_font_mask == rec->high_font_mask ? 0xffff : 0xff;

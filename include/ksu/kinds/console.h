@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* What the code for terminals uses of the code for virtual consoles. */
 #ifndef _KSU_KINDS_CONSOLE_H
 #define _KSU_KINDS_CONSOLE_H
 
@@ -8,9 +9,12 @@ struct tty_struct;
 
 #ifdef CONFIG_VT
 /*
- * Saves the virtual console behind @tty once. 0 if it is another kind of terminal.
- * Ask ksu_restore_get() for it before the terminal has a foreground process
- * group, since it may be resized. May sleep.
+ * Saves the virtual console behind @tty once. Returns 0 if @tty is another type of
+ * terminal. It may sleep.
+ *
+ * A restore must call ksu_restore_get() for the record before the terminal has a
+ * foreground process group. That call may resize the console, which would send
+ * SIGWINCH.
  */
 ksu_id_t ksu_vt_save(struct ksu_save *s, struct tty_struct *tty);
 #else

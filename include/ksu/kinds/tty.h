@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the parts of a terminal need of one another. */
+/* What the files that save and restore terminals offer each other. */
 #ifndef _KSU_KINDS_TTY_H
 #define _KSU_KINDS_TTY_H
 
@@ -22,22 +22,26 @@ static inline bool ksu_is_pty_slave(const struct tty_struct *tty)
 }
 
 /**
- * struct ksu_terminal - what ksu_restore_get() gives for a tty record
- * @tty: With a reference. Other than for a pty, NULL until a file is opened.
- * @master: The one file of a pty's master.
+ * struct ksu_terminal - what ksu_restore_get() returns for a tty record
+ * @tty: The terminal, with a reference. For a console or a serial line, it is NULL
+ *	until the first file is opened on it.
+ * @master: For either side of a pty, the only file that is open on the master.
  */
 struct ksu_terminal {
 	struct tty_struct *tty;
 	struct file *master;
 };
 
-/* Saves a terminal once, or refuses it. The caller holds a reference. */
+/* Saves a terminal once, or refuses it. The caller must hold a reference to @tty. */
 ksu_id_t ksu_terminal_save(struct ksu_save *s, struct tty_struct *tty);
-/* The same, for a file that has been hung up. */
+/* Does the same for the terminal of a file that has been hung up. */
 ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty);
-/* Makes the locked @tty that of the record @obj, before its driver opens it. */
+/*
+ * Makes @tty the terminal of the record @obj, and suspends its input. The caller must
+ * hold tty_lock(), and must not have called the driver's open() yet.
+ */
 void ksu_terminal_attach(struct ksu_object *obj, struct tty_struct *tty);
-/* The record of its settings. */
+/* Returns the termios of the tty record @terminal, or NULL. */
 const struct ksu_termios_rec *ksu_termios_of(const struct ksu_object *terminal);
 
 /* Returns whether TIOCCONS has redirected the console's output to @tty. */
@@ -54,25 +58,32 @@ struct dentry *ksu_devpts_ptmx(const struct pts_fs_info *fsi);
 /* Returns the variable behind the sysctl kernel.pty.max. */
 int *ksu_devpts_limit(void);
 
-/* Keeps input from the line discipline, and so from being echoed or raising signals. */
+/*
+ * Keeps new input in the flip buffers, where it is not echoed and raises no signal,
+ * until ksu_tty_input_resume() passes it on to the line discipline.
+ */
 void ksu_tty_input_suspend(struct tty_struct *tty);
 void ksu_tty_input_resume(struct tty_struct *tty);
-/* The input must be held. */
+/* These two save and restore the flip buffers. The input must be suspended. */
 void ksu_tty_input_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id);
 int ksu_tty_input_restore(struct tty_struct *tty, const struct ksu_object *terminal);
 
-/* The caller holds a reference to the line discipline, which is N_TTY. */
+/* The caller must hold a reference to the line discipline, which must be N_TTY. */
 void ksu_n_tty_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id);
 void ksu_n_tty_restore(struct tty_struct *tty, const struct ksu_n_tty_rec *rec);
 
-/* Saves the pair once. ksu_restore_get() gives the file of its master. */
+/* Saves a pty pair once. For its record, ksu_restore_get() returns the master's file. */
 ksu_id_t ksu_pty_save(struct ksu_save *s, struct tty_struct *slave);
 
-/* Whether it is a serial line that can be carried. */
+/* Returns whether @tty is a serial line of a driver that is supported. */
 bool ksu_is_serial(struct tty_struct *tty);
 void ksu_serial_save(struct ksu_save *s, struct tty_struct *tty, ksu_id_t id);
 int ksu_serial_restore(struct tty_struct *tty, const struct ksu_serial_rec *rec);
-/* Lets its output go, or drops it if the restore has failed. */
+/*
+ * Lets the restored output be sent. If the restore has failed, it drops that output
+ * instead. If the carrier has dropped during the pause, it drops the output and hangs
+ * the line up.
+ */
 void ksu_serial_release(struct ksu_restore *r, struct tty_struct *tty,
 			const struct ksu_object *serial);
 

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Virtual consoles, framebuffers and input. */
+/* The records of virtual consoles, framebuffers and input devices. */
 #if !defined(_KSU_SCHEMA_CONSOLE_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_CONSOLE_H
 
 #include <ksu/image/schema.h>
 
-/* Consoles count from 0, for tty1. */
+/* The highest index of a console. Index 0 is tty1. */
 #define KSU_VT_LAST		62
 /* Red, green and blue for each of 16 colours. */
 #define KSU_VT_PALETTE_BYTES	48
 /* One bit for each KEY_*. */
 #define KSU_KEY_BITMAP_BYTES	96
 
-/* What the virtual consoles have in common. @user_map is that of PIO_UNISCRNMAP. */
+/* The state that all virtual consoles share. @user_map is what PIO_UNISCRNMAP sets. */
 KSU_RECORD(consoles, 460, none)
 	KSU_ENUM(1, active, KSU_VT_LAST)
 	KSU_ENUM(2, previous, KSU_VT_LAST)
@@ -45,9 +45,10 @@ KSU_END
 #define KSU_VT_DCS_STRING	15
 
 /*
- * @cells are as in /dev/vcsa, and @unicode as in /dev/vcsu if anyone has read
- * that. @high_font_mask is that of VT_GETHIFONTMASK. Character maps go by the
- * numbers 0 to 3: Latin-1, VT100 graphics, IBM PC and the user's.
+ * A virtual console. @cells has the format of the text in /dev/vcsa. @unicode has the
+ * format of /dev/vcsu, and is empty unless a program has read that device.
+ * @high_font_mask is what VT_GETHIFONTMASK returns. @map, like the maps of a cursor,
+ * is 0 for Latin-1, 1 for VT100 graphics, 2 for the IBM PC, or 3 for the user's map.
  */
 KSU_RECORD(vt, 461, none)
 	KSU_ENUM(1, index, KSU_VT_LAST)
@@ -84,7 +85,10 @@ KSU_RECORD(vt, 461, none)
 	KSU_REF(32, consoles, consoles)
 KSU_END
 
-/* The first is the cursor, the second what ESC 7 has saved. @intensity is 0 dim to 2 bold. */
+/*
+ * A console has two of these: first its cursor, then the copy that ESC 7 has saved.
+ * @intensity is 0 for dim, 1 for normal, or 2 for bold.
+ */
 KSU_RECORD(vt_cursor, 462, vt)
 	KSU_ENUM(1, x, 32767)
 	KSU_ENUM(2, y, 32767)
@@ -100,9 +104,10 @@ KSU_RECORD(vt_cursor, 462, vt)
 KSU_END
 
 /*
- * An escape sequence or a UTF-8 character that is half written. @marker is the
- * "?", ">", "=" or "<" after CSI, from 1 on. @count is that of the finished
- * @parameters (u32 each), or of the continuation bytes so far.
+ * An escape sequence or a UTF-8 character that is half written. @marker is 1, 2, 3 or
+ * 4 if CSI was followed by "?", "=", ">" or "<", and otherwise 0. @count is the number
+ * of finished @parameters, each a u32, or else the number of UTF-8 continuation bytes
+ * so far.
  */
 KSU_RECORD(vt_sequence, 463, vt)
 	KSU_ENUM(1, state, KSU_VT_DCS_STRING)
@@ -113,7 +118,11 @@ KSU_RECORD(vt_sequence, 463, vt)
 	KSU_ENUM(6, utf8_bits, 0xffff)
 KSU_END
 
-/* What VT_SETMODE has set. @target, from 1 on, waits for @pid to release the console. */
+/*
+ * What VT_SETMODE has set. If a switch is waiting for @pid to release this console,
+ * @target is the number of the console to switch to, with 1 for tty1. Otherwise it is
+ * 0.
+ */
 KSU_RECORD(vt_switching, 464, vt)
 	KSU_BOOL(1, by_process)
 	KSU_OPT_REF(2, pid, pid)
@@ -123,7 +132,10 @@ KSU_RECORD(vt_switching, 464, vt)
 	KSU_ENUM(6, target, 63)
 KSU_END
 
-/* @glyphs, if the driver has any, are as for KDFONTOP. @unimap is as for GIO_UNIMAP. */
+/*
+ * A console's font. @glyphs has the format of KDFONTOP, and is empty if the driver
+ * could not provide a font. @unimap has the format of GIO_UNIMAP.
+ */
 KSU_RECORD(vt_font, 465, vt)
 	KSU_ENUM(1, width, 32)
 	KSU_ENUM(2, height, 32)
@@ -132,7 +144,12 @@ KSU_RECORD(vt_font, 465, vt)
 	KSU_BLOB(5, unimap)
 KSU_END
 
-/* @mode is a K_* of KDSKBMODE, flags are as for KDSKBLED, and locks have a bit for each KG_*. */
+/*
+ * A console's keyboard settings. @mode is a K_* of KDSKBMODE. @flags and
+ * @default_flags are as for KDSKBLED. @locks and @sticky_locks have a bit for each
+ * KG_*. @held_keys has the keys that are down, if the console is active and in a raw
+ * mode.
+ */
 KSU_RECORD(vt_keyboard, 466, vt)
 	KSU_ENUM(1, mode, 4)
 	KSU_FLAGS(2, flags, 0xf)
@@ -149,9 +166,10 @@ KSU_RECORD(vt_keyboard, 466, vt)
 KSU_END
 
 /*
- * @tables holds struct ksu_key_table. @strings are those of the 256 function
- * keys, each with its NUL. @accents are as for KDGKBDIACRUC. @accent waits for
- * the key that it goes on. @leds are those of KDSETLED.
+ * The keymap. @tables is an array of struct ksu_key_table. @strings has the strings of
+ * the 256 function keys, each with its NUL. @accents has the format of KDGKBDIACRUC.
+ * @accent is a dead key that has been typed, and waits for the next key. @leds is what
+ * KDSETLED sets.
  */
 KSU_RECORD(keymap, 467, consoles)
 	KSU_BLOB(1, tables)
@@ -162,7 +180,10 @@ KSU_RECORD(keymap, 467, consoles)
 	KSU_FLAGS(6, leds, 7)
 KSU_END
 
-/* @mode is a struct fb_var_screeninfo. @colors are all red, then green, then blue, as u16. */
+/*
+ * A framebuffer. @mode is a struct fb_var_screeninfo. @colors is the colour map as u16
+ * values: all the red ones, then all the green ones, then all the blue ones.
+ */
 KSU_RECORD(framebuffer, 468, none)
 	KSU_BYTES(1, mode, 160)
 	KSU_U32(2, line_length)
@@ -181,8 +202,9 @@ KSU_RECORD(vga_arbiter, 470, none)
 KSU_END
 
 /*
- * Either a @node whose number is fixed, or the @directory in which the device
- * that the other fields describe has one. With neither it has been unplugged.
+ * An open file of /dev/input. @node is set for a node whose number is fixed, which is
+ * /dev/input/mice. Otherwise the fields from @node_name on identify a device, and
+ * @directory contains its node. If neither is set, the device has been unplugged.
  */
 KSU_RECORD(input_file, 471, none)
 	KSU_OPT_REF(1, node, path)
@@ -197,8 +219,9 @@ KSU_RECORD(input_file, 471, none)
 KSU_END
 
 /*
- * @clock is a CLOCK_*. @events holds struct input_event, and @masks struct
- * ksu_evdev_mask. The fields from @held_keys on are the device's.
+ * The state of an open event device. @clock is a CLOCK_*. @events is an array of
+ * struct input_event, and @masks an array of struct ksu_evdev_mask. The fields from
+ * @held_keys on belong to the device, and not to the file.
  */
 KSU_RECORD(evdev, 472, input_file)
 	KSU_ENUM(1, clock, 7)
@@ -213,9 +236,12 @@ KSU_RECORD(evdev, 472, input_file)
 KSU_END
 
 /*
- * @protocol is 0 for PS/2, 1 for ImPS/2 and 2 for ExplorerPS/2. The two @*_knocks
- * count the bytes so far of the sequences that choose one. @motions holds at
- * least one struct ksu_mouse_motion. @unread is the rest of a packet or reply.
+ * The state of an open mouse. @protocol is 0 for PS/2, 1 for ImPS/2, or 2 for
+ * ExplorerPS/2. A program selects one of the last two by writing a fixed sequence of
+ * bytes, and @imps_knocks and @explorer_knocks count how many of those it has written.
+ * @motions is an array of at least one struct ksu_mouse_motion. @has_news says that a
+ * new packet can be read. @unread is the rest of a packet or a reply that has been
+ * partly read.
  */
 KSU_RECORD(mousedev, 473, input_file)
 	KSU_ENUM(1, protocol, 2)

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Terminals. */
+/* The records of terminals: ptys, serial lines, and what virtual consoles share with them. */
 #if !defined(_KSU_SCHEMA_TTY_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_TTY_H
 
 #include <ksu/image/schema.h>
 
 /*
- * One side of a @pty, a virtual @console, or a serial line. The last two go by
- * their device number, and have nothing else if they are @hung_up. @size is a
- * struct winsize. @awaits_room is whether a writer with O_ASYNC is to be told
- * when it can go on.
+ * A terminal: one side of a @pty, a virtual @console, or a serial line. The last two
+ * are identified by @major and @minor. If they are @hung_up, the record has nothing
+ * else. @size is a struct winsize. @awaits_room says that a writer with O_ASYNC gets a
+ * signal when it can write again. @failed is the flag TTY_IO_ERROR of a pty.
  */
 KSU_RECORD(tty, 448, none)
 	KSU_OPT_REF(1, pty, pty)
@@ -30,7 +30,7 @@ KSU_RECORD(tty, 448, none)
 	KSU_BOOL(16, other_side_closed)
 KSU_END
 
-/* As TCGETS2 gives them or, if @is_lock, TIOCGLCKTRMIOS. */
+/* A terminal's settings as TCGETS2 returns them or, if @is_lock, as TIOCGLCKTRMIOS does. */
 KSU_RECORD(termios, 449, tty)
 	KSU_BOOL(1, is_lock)
 	KSU_U32(2, iflag)
@@ -43,17 +43,24 @@ KSU_RECORD(termios, 449, tty)
 	KSU_U32(9, ospeed)
 KSU_END
 
-/* In @echo, this byte is followed by an operation, itself, or a control character. */
+/*
+ * In the @echo of an n_tty record, KSU_ECHO_ESCAPE is followed by one of the
+ * operations below, by a second KSU_ECHO_ESCAPE, or by a control character.
+ */
 #define KSU_ECHO_ESCAPE		0xff
 #define KSU_ECHO_BACK		0x80
 #define KSU_ECHO_LINE_STARTS	0x81
 #define KSU_ECHO_ERASE_TAB	0x82
 
 /*
- * The standard line discipline. @line_ends has a bit for each byte of @input;
- * a NUL with its bit set is an end of file. The first @lines bytes are whole
- * lines, and the first @readable can be read outside canonical mode. The two
- * offsets into @echo say how much of it is due, and how much is complete.
+ * The state of the standard line discipline.
+ *
+ * @line_ends has a bit for each byte of @input. A NUL whose bit is set is an end of
+ * file. The first @lines bytes of @input are whole lines, and the first @readable
+ * bytes can be read outside canonical mode. The first @echo_due bytes of @echo are
+ * ready to be sent, and the first @echo_complete bytes consist of whole operations.
+ * @looked_ahead counts the bytes in the flip buffers that have already had their
+ * effect on flow control.
  */
 KSU_RECORD(n_tty, 450, tty)
 	KSU_BYTES(1, input, 4096)
@@ -77,9 +84,9 @@ KSU_END
 #define KSU_INPUT_OVERRUN	4
 
 /*
- * Input that the line discipline has yet to take. @flags is empty, or has a
- * KSU_INPUT_* for each byte. The first @looked_ahead have had their effect on
- * flow control.
+ * One flip buffer of input that the line discipline has not yet taken. @flags is
+ * empty, or has a KSU_INPUT_* for each byte of @data. The first @looked_ahead bytes
+ * have already had their effect on flow control.
  */
 KSU_RECORD(tty_input, 451, tty)
 	KSU_BYTES(1, data, 8192)
@@ -87,7 +94,10 @@ KSU_RECORD(tty_input, 451, tty)
 	KSU_U32(3, looked_ahead)
 KSU_END
 
-/* An open terminal. The slave of a pty has no @path of its own, but a @mount of devpts. */
+/*
+ * An open file of a terminal. A slave that was opened through devpts has the @mount of
+ * that devpts, and no @path. A master has neither, since its pty record has the path.
+ */
 KSU_RECORD(tty_file, 452, none)
 	KSU_REF(1, tty, tty)
 	KSU_OPT_REF(2, path, path)
@@ -95,7 +105,11 @@ KSU_RECORD(tty_file, 452, none)
 	KSU_BOOL(4, hung_up)
 KSU_END
 
-/* @last_foreground is the group that a session leader had when it was hung up. */
+/*
+ * The controlling terminal of a process, and its settings for terminal auditing. If
+ * the process leads a session whose terminal was hung up, @last_foreground is the
+ * group that was in the foreground then.
+ */
 KSU_RECORD(process_tty, 453, process)
 	KSU_OPT_REF(1, tty, tty)
 	KSU_OPT_REF(2, last_foreground, pid)
@@ -104,8 +118,9 @@ KSU_RECORD(process_tty, 453, process)
 KSU_END
 
 /*
- * A pair, made by opening @ptmx with the O_ACCMODE @access. @packet_status has
- * TIOCPKT_* bits. The rest describes the slave's node; times are in seconds.
+ * A pty pair, which is created by opening @ptmx with the O_ACCMODE bits @access.
+ * @packet_status has TIOCPKT_* bits. The fields from @mode on describe the slave's
+ * node in devpts. The times are in seconds.
  */
 KSU_RECORD(pty, 454, none)
 	KSU_ENUM(1, index, 0xfffff)
@@ -121,7 +136,11 @@ KSU_RECORD(pty, 454, none)
 	KSU_S64(11, mtime)
 KSU_END
 
-/* @modem has TIOCM_* bits. The fields from @port to @closing_wait are TIOCGSERIAL's. */
+/*
+ * A serial line. @modem has TIOCM_* bits. The fields from @port to @closing_wait are
+ * those of TIOCGSERIAL. @counts is a struct uart_icount, and @output has not been sent
+ * yet.
+ */
 KSU_RECORD(serial, 455, tty)
 	KSU_U32(1, modem)
 	KSU_U32(2, port)

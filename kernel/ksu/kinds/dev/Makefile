@@ -2,7 +2,8 @@
 
 obj-y += node.o
 
-# Kinds are built in, and these call the cores of their subsystems.
+# Kinds are always built in. These call the input core and the framebuffer core,
+# so they are built only if that core is built in too.
 obj-$(filter y,$(CONFIG_INPUT)) += input.o
 obj-$(CONFIG_FB_EFI) += framebuffer.o
 obj-$(CONFIG_FB_VESA) += framebuffer.o

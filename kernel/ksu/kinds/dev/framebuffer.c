@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Framebuffers that the firmware has set up. Such a one is plain memory in a
- * fixed mode, which kexec passes on. Any other has a driver with state of its own.
+ * Saves and restores the framebuffers that the firmware has set up (vesafb and efifb).
+ *
+ * Such a framebuffer is plain memory in a fixed mode, and kexec passes the mode on to
+ * the next kernel. Every other framebuffer has a driver with state of its own, and is
+ * refused.
  */
 
 #include <linux/fb.h>
@@ -15,9 +18,10 @@
 #include <ksu/kinds/mapper.h>
 #include <ksu/schema/console.h>
 
-/* Red, green and blue. */
+/* The size of one entry of the colour map: red, green and blue. */
 #define COLOR_BYTES (3 * sizeof(u16))
 
+/* Returns the feature that stands for the driver of @info, or NULL if that is not supported. */
 static const char *feature_of(const struct fb_info *info)
 {
 	if (!strcmp(info->fix.id, "VESA VGA"))
@@ -35,7 +39,7 @@ static bool fb_owns_file(struct file *file)
 	return is_framebuffer(file_inode(file));
 }
 
-/* The next boot's console draws over it. */
+/* The picture must be copied, because the next kernel's console draws over it. */
 static void save_picture(struct ksu_save *s, struct fb_info *info, struct ksu_blob *blob)
 {
 	void *page = ksu_save_alloc(s, PAGE_SIZE);
@@ -67,7 +71,7 @@ static ksu_id_t save_framebuffer(struct ksu_save *s, struct fb_info *info)
 	ksu_blob_append(s, &rec.colors, info->cmap.red, info->cmap.len * sizeof(u16));
 	ksu_blob_append(s, &rec.colors, info->cmap.green, info->cmap.len * sizeof(u16));
 	ksu_blob_append(s, &rec.colors, info->cmap.blue, info->cmap.len * sizeof(u16));
-	/* Video memory is slow to read, and holds nothing that could be refused. */
+	/* Video memory is slow to read, and nothing in it could block the update. */
 	if (!s->dry_run)
 		save_picture(s, info, &rec.picture);
 	return ksu_emit(s, framebuffer, id, 0, &rec);
@@ -108,7 +112,7 @@ static bool has_mode(const struct fb_info *info, const struct ksu_framebuffer_re
 {
 	const struct fb_var_screeninfo *old = rec->mode.data, *new = &info->var;
 
-	/* From the resolution to the layout of a pixel. The rest is timing. */
+	/* Compare the fields from the resolution to the pixel layout. The rest is timing. */
 	return !memcmp(old, new, offsetofend(struct fb_var_screeninfo, nonstd)) &&
 	       info->fix.line_length == rec->line_length && info->fix.smem_len >= rec->size;
 }
@@ -171,7 +175,7 @@ static void draw(struct fb_info *info, const struct ksu_framebuffer_rec *rec)
 	memcpy_toio(info->screen_base, rec->picture.data, rec->picture.len);
 }
 
-/* After the consoles, which have either drawn their text or stopped drawing. */
+/* This runs after the consoles' commit. They have drawn their text or stopped drawing by now. */
 static void fb_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Open files of /dev/input.
+ * Saves and restores the open files of /dev/input.
  *
- * Their numbers depend on the order in which a boot finds the devices, so a
- * device is known by what it says it is and where it is plugged in.
+ * The numbers of input devices depend on the order in which a kernel finds them. So a
+ * device is identified by its name and ids, and by the port that it is plugged into.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
@@ -21,14 +21,18 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/input.h>
 
-/* How long the restore waits for drivers that are still being loaded or are probing, in all. */
+/* The total time that a restore waits for drivers that are still loading or probing. */
 #define DEVICE_WAIT_MS	5000
 #define DEVICE_POLL_MS	20
 
 /* How much of DEVICE_WAIT_MS has been used up. */
 DEFINE_KSU_RESTORE_SLOT(waited_ms, unsigned int, NULL, NULL);
 
-/* A driver, held. @name is that of its module and of its feature. */
+/*
+ * One of the two input handlers, evdev and mousedev. @name is the name of its module
+ * and of its feature. @node_prefix starts the names of its nodes. @type is its type of
+ * record.
+ */
 struct handler {
 	const struct ksu_input_driver *driver;
 	const char *name;
@@ -38,7 +42,7 @@ struct handler {
 
 static const unsigned int handler_types[] = { KSU_TYPE_evdev, KSU_TYPE_mousedev };
 
-/* Has no driver if that is not loaded. */
+/* Takes a reference to the handler's module. If that is not loaded, @driver is NULL. */
 static struct handler get_handler(unsigned int type)
 {
 	if (type == KSU_TYPE_evdev)
@@ -52,7 +56,10 @@ static void put_handler(const struct handler *handler)
 		module_put(handler->driver->fops->owner);
 }
 
-/* It is @file that holds the driver. */
+/*
+ * Returns the handler of @file, whose @driver is NULL if there is none. It takes no
+ * reference, since @file pins the module.
+ */
 static struct handler handler_of(const struct file *file)
 {
 	for (unsigned int i = 0; i < ARRAY_SIZE(handler_types); i++) {
@@ -71,6 +78,7 @@ static bool input_owns_file(struct file *file)
 	return handler_of(file).driver;
 }
 
+/* Returns whether @file has uploaded force feedback effects to @dev. */
 static bool has_effects(struct input_dev *dev, const struct file *file)
 {
 	for (int i = 0; dev->ff && i < dev->ff->max_effects; i++)
@@ -96,7 +104,7 @@ static ksu_id_t save_device(struct ksu_save *s, struct file *file, struct device
 	if (has_effects(dev, file))
 		ksu_refuse_path(s, "force feedback on", &file->f_path, "cannot be carried");
 
-	/* The strings are the driver's, which frees them once the device is unplugged. */
+	/* The strings belong to the device's driver, which frees them once it is unplugged. */
 	guard(mutex)(&dev->mutex);
 	if (dev->going_away)
 		rec = (struct ksu_input_file_rec){};
@@ -106,6 +114,10 @@ static ksu_id_t save_device(struct ksu_save *s, struct file *file, struct device
 	return ksu_emit(s, input_file, 0, 0, &rec);
 }
 
+/*
+ * @node is NULL if the device has been unplugged. It has no parent if it is
+ * /dev/input/mice, which belongs to no single device.
+ */
 static ksu_id_t save_node(struct ksu_save *s, struct file *file, struct device *node)
 {
 	struct ksu_input_file_rec rec = {};
@@ -131,7 +143,7 @@ static ksu_id_t input_save_file(struct ksu_save *s, struct file *file)
 	return id;
 }
 
-/* The record of the driver's. */
+/* Returns the child record that has the handler's state for the input_file @obj. */
 static struct ksu_object *state_of(const struct ksu_object *obj)
 {
 	return ksu_first_child(obj, evdev) ?: ksu_first_child(obj, mousedev);
@@ -169,7 +181,11 @@ static int is_wanted_by_name(struct device *node, const void *data)
 	return !strcmp(dev_name(node), search->rec->node_name) && is_wanted(node, data);
 }
 
-/* Only its old number tells a device from a twin in the same place. */
+/*
+ * Waits for the device, and returns its node with a reference, or NULL. A node with
+ * the old name is preferred, since nothing else tells two identical devices on one
+ * port apart.
+ */
 static struct device *await_node(struct ksu_restore *r, const struct search *search)
 {
 	for (;; *waited_ms(r) += DEVICE_POLL_MS) {
@@ -195,7 +211,10 @@ static struct file *open_fixed_node(struct ksu_restore *r, ksu_id_t id, unsigned
 	return dentry_open(path, flags, cred);
 }
 
-/* A keyboard that is missing must not cost every process its life. Programs know how to cope. */
+/*
+ * A device that is missing counts as unplugged, which programs know how to cope with.
+ * Failing the restore instead would end every kept process.
+ */
 static struct file *open_device(struct ksu_restore *r, const struct ksu_input_file_rec *rec,
 				const struct handler *handler, unsigned int flags,
 				const struct cred *cred)
@@ -253,7 +272,7 @@ static struct file *input_open_file(struct ksu_restore *r, struct ksu_object *ob
 	return get_file(file);
 }
 
-/* After the consoles, which set a keyboard's lights as well. */
+/* This runs after the consoles' commit, which also sets the LEDs of the keyboards. */
 static void input_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;

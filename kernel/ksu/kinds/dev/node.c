@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The nodes that the kernel makes for its devices. The path of such a node is not
- * saved: restoring it would give its owner and mode to whatever has that name now.
+ * Finds a device's node in devtmpfs again, although its name or number may have
+ * changed.
+ *
+ * Only the node's directory is saved. Restoring the path of the node itself would give
+ * the old owner and mode to whichever device has that name in the new kernel.
  */
 
 #include <linux/device.h>
