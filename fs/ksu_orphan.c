@@ -267,7 +267,8 @@ static void orphan_check(struct ksu_save *s, const struct path *path)
 	if (!IS_ERR(stash))
 		dput(stash);
 	else if (PTR_ERR(stash) != -ENOENT)
-		ksu_refuse_path(s, "file", path, "needs a " KSU_STASH_NAME " that is root's alone");
+		ksu_refuse_path(s, "file", path,
+				"needs /" KSU_STASH_NAME " to be a directory only root can access");
 
 	if (sb_rdonly(inode->i_sb) || inode->i_sb->s_writers.frozen != SB_UNFROZEN)
 		ksu_refuse_path(s, "file", path, "is on a read-only or frozen file system");
@@ -571,7 +572,7 @@ static const char *deleted_validate(const struct ksu_image *image, const struct 
 	const struct ksu_deleted_rec *rec = ksu_rec(obj, deleted);
 
 	if (!S_ISDIR(ksu_rec(obj->parent, path)->type))
-		return "not deleted from a directory";
+		return "its parent path is not a directory";
 	if (!*rec->name || strchr(rec->name, '/'))
 		return "bad name";
 	if (!rec->orphan && !has_no_content(rec->mode))

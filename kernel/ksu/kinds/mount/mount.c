@@ -168,7 +168,7 @@ ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 		return id;
 	describe_mount(mnt, &rec);
 	if (++*save_nesting(s) > MAX_MOUNT_NESTING)
-		ksu_refuse_mount(s, mnt, "depends on too many others");
+		ksu_refuse_mount(s, mnt, "depends on too many other mounts");
 	else
 		save_origin(s, mnt, key != mnt, &rec);
 	--*save_nesting(s);
@@ -217,7 +217,7 @@ static bool check_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 	if (!why && depth < 0 && real_mount(mnt) != init_nsproxy.mnt_ns->root)
 		why = "is unmounted, or lies outside the root";
 	else if (!why && depth > MAX_MOUNT_DEPTH)
-		why = "lies under too many others";
+		why = "is nested too deeply in other mounts";
 	if (why) {
 		ksu_refuse_mount(s, mnt, why);
 		return false;
@@ -280,7 +280,7 @@ static void save_member_mount(struct ksu_save *s, void *live, ksu_id_t id)
 	};
 
 	if (!rec.member)
-		why = "is unmounted, or in the mount namespace of no kept process";
+		why = "is unmounted, or in a mount namespace that no kept process uses";
 	if (why)
 		ksu_refuse_mount(s, mnt, why);
 	else
@@ -323,7 +323,7 @@ static const char *mount_validate(const struct ksu_image *image, const struct ks
 	if (rec->flags & ~KSU_MOUNT_FLAGS || rec->sb_flags & ~KSU_SB_FLAGS)
 		return "unknown mount flags";
 	if ((rec->origin == KSU_MOUNT_MEMBER) != !!rec->member)
-		return "it is in no namespace";
+		return "its origin and its member field disagree";
 	/* This leaves one level for a mount in a kept namespace that depends on this one. */
 	if (nests_too_deeply(image, rec->point, 2) || nests_too_deeply(image, rec->root, 2))
 		return "mounts are nested too deeply";
@@ -442,7 +442,7 @@ static struct vfsmount *verify_mount(struct ksu_restore *r, struct ksu_object *o
 				     const struct path *root)
 {
 	if (!mnt)
-		return leave_out_or_fail(r, obj, point, "the boot has not", -ENOENT);
+		return leave_out_or_fail(r, obj, point, "the new boot has not mounted it", -ENOENT);
 	if (is_same_mount(mnt, ksu_rec(obj, mount), root))
 		return mnt;
 	mntput(mnt);
@@ -463,7 +463,8 @@ static struct vfsmount *find_on_point(struct ksu_restore *r, struct ksu_object *
 	if (IS_ERR(root))
 		return ERR_CAST(root);
 	if (!point || (rec->root && !root))
-		return leave_out_or_fail(r, obj, point, "its place or its source is gone", -ENOENT);
+		return leave_out_or_fail(r, obj, point, "its mount point or its source is gone",
+					 -ENOENT);
 
 	mnt = lookup_mnt(point);
 	if (!mnt && rec->origin == KSU_MOUNT_HOST) {
@@ -472,7 +473,7 @@ static struct vfsmount *find_on_point(struct ksu_restore *r, struct ksu_object *
 		else
 			err = mount_again(r, obj, point);
 		if (err)
-			return leave_out_or_fail(r, obj, point, "the mount fails", err);
+			return leave_out_or_fail(r, obj, point, "mounting failed", err);
 		mnt = lookup_mnt(point);
 	}
 	return verify_mount(r, obj, mnt, point, root);
@@ -486,7 +487,8 @@ static struct vfsmount *find_member(struct ksu_restore *r, const struct ksu_moun
 	if (IS_ERR(ns))
 		return ns;
 	if (!member->live)
-		return ERR_PTR(ksu_restore_fail(r, -ENOENT, "a mount of %s in a namespace is gone",
+		return ERR_PTR(ksu_restore_fail(r, -ENOENT,
+						"cannot restore the mount of %s in a namespace",
 						ksu_rec(member, ns_mount)->source));
 	return mntget(member->live);
 }
@@ -504,7 +506,7 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 	case KSU_MOUNT_LOOSE:
 		mnt = new_filesystem(obj);
 		if (IS_ERR(mnt))
-			return leave_out_or_fail(r, obj, NULL, "the mount fails", PTR_ERR(mnt));
+			return leave_out_or_fail(r, obj, NULL, "mounting failed", PTR_ERR(mnt));
 		return mnt;
 	case KSU_MOUNT_MEMBER:
 		return find_member(r, rec);

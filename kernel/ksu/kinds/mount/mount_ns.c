@@ -128,7 +128,7 @@ static ksu_id_t save_mount_root(struct ksu_save *s, const struct listed_mount *l
 
 	if (!why && !counterpart && !vanishes && !ksu_is_whole_mount(mnt) &&
 	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER)
-		why = "is a bind of a part that the next kernel may not have";
+		why = "is a bind mount of a file or directory that the next kernel may not have";
 	if (!why)
 		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !counterpart),
 				      counterpart || vanishes);
@@ -197,11 +197,13 @@ static const char *mnt_ns_validate(const struct ksu_image *image, const struct k
 			return "unknown mount flags";
 		if (!rec->parent != !rec->point ||
 		    (rec->parent && ksu_image_object(image, rec->parent)->parent != obj))
-			return "a mount has no place in it";
+			return "one of its mounts has a bad parent or mount point";
 		roots += !rec->parent;
 		count++;
 	}
-	return roots == 1 && count <= MAX_NS_MOUNTS ? NULL : "its mounts are no tree";
+	if (roots != 1 || count > MAX_NS_MOUNTS)
+		return "it has too many mounts, or not exactly one root";
+	return NULL;
 }
 
 /* Sets the source that mountinfo shows. A block device keeps the name it has in this boot. */

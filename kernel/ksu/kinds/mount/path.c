@@ -357,7 +357,8 @@ static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt
 	}
 	if (rec->optional)
 		return NULL;
-	return ERR_PTR(ksu_restore_fail(r, -EEXIST, "the boot has put something in the way of %s on %s",
+	return ERR_PTR(ksu_restore_fail(r, -EEXIST,
+					"the new boot has put another file in place of %s on %s",
 					ksu_rec(name, tmpfs_name)->name, mnt->mnt_sb->s_id));
 }
 

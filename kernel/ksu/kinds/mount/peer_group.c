@@ -87,7 +87,7 @@ static const char *group_validate(const struct ksu_image *image, const struct ks
 {
 	for (int i = 0; obj; i++) {
 		if (i == MAX_MASTERS)
-			return "mounts propagate through too many others";
+			return "its chain of master peer groups is too long";
 		obj = ksu_image_object(image, ksu_rec(obj, peer_group)->master);
 	}
 	return NULL;

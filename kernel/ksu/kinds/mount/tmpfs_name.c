@@ -137,7 +137,7 @@ static const char *name_validate(const struct ksu_image *image, const struct ksu
 	const struct ksu_object *inode = ksu_image_object(image, rec->inode);
 
 	if (inode->type != KSU_TYPE_shmem && (inode->type != KSU_TYPE_tmpfs_node || rec->deleted))
-		return "it names no file";
+		return "its inode is the wrong type of record";
 	if (!rec->dir)
 		return rec->mount && S_ISDIR(type_of(inode)) ? NULL : "it is in no directory";
 	if (rec->dir >= obj->id)

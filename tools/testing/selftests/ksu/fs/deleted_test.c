@@ -209,5 +209,5 @@ TEST_ALONE(a_stash_that_a_user_owns_is_refused)
 	ASSERT_OK(rmdir(STASH));
 	ASSERT_EQ(count, 1);
 	ASSERT_EQ(blocker.fd, fd);
-	ASSERT_CONTAINS(blocker.reason, "that is root's alone");
+	ASSERT_CONTAINS(blocker.reason, "to be a directory only root can access");
 }

@@ -486,7 +486,7 @@ TEST(a_bind_of_a_part_of_sysfs)
 {
 	ASSERT_OK(mkdir("part", 0755));
 	refuse_namespace(HOLDER(leave_host(MS_SLAVE); bind_on("/sys/devices", "part", 0)),
-			 "/part is a bind of a part that the next kernel may not have");
+			 "/part is a bind mount of a file or directory that the next kernel may not have");
 }
 
 TEST(a_tmpfs_that_a_user_namespace_has_made)
@@ -511,5 +511,6 @@ TEST(a_file_from_the_namespace_of_another)
 	pid_t pid = HOLDER(ASSERT_OK(dup2(open(ksu_format("/proc/%d/cwd", other), O_RDONLY), 40));
 			   close_range(3, 39, 0));
 
-	ksu_assert_refused(pid, KSU_BLOCKER_FD, 40, "in the mount namespace of no kept process");
+	ksu_assert_refused(pid, KSU_BLOCKER_FD, 40,
+			   "in a mount namespace that no kept process uses");
 }
