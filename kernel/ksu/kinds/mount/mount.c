@@ -9,8 +9,8 @@
  * file system that has no primary mount is restored as a detached mount, from which the
  * kept namespaces then bind it.
  *
- * A mount is required if a kept process cannot do without it. Only a required mount can
- * block the update or fail the restore. Any other is left out if it cannot be restored.
+ * A mount is required if a kept process cannot do without it. If a required mount cannot
+ * be restored, that blocks the update or fails the restore. Any other is just left out.
  */
 
 #include <linux/blkdev.h>
@@ -37,7 +37,7 @@
  * The save and the restore both recurse from a mount to its parent, and from a bind
  * mount to its source. These limits bound the use of the stack.
  */
-#define MAX_MOUNT_DEPTH	6
+#define MAX_MOUNT_DEPTH		6
 #define MAX_MOUNT_NESTING	10
 
 /* How deep that recursion is at the moment. */

@@ -141,7 +141,7 @@ static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t i
 }
 
 static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t id,
-			struct ksu_path_rec *rec)
+			  struct ksu_path_rec *rec)
 {
 	struct inode *inode = d_inode(path->dentry);
 
