@@ -90,7 +90,8 @@ static bool read_mask(struct ksu_bytes bytes, nodemask_t *mask)
 		return false;
 	if (bytes.len)
 		memcpy(mask->bits, bytes.data, bytes.len);
-	return find_next_bit(mask->bits, BITS_PER_TYPE(*mask), MAX_NUMNODES) == BITS_PER_TYPE(*mask);
+	return find_next_bit(mask->bits, BITS_PER_TYPE(*mask), MAX_NUMNODES) ==
+	       BITS_PER_TYPE(*mask);
 }
 
 static bool read_policy(const struct ksu_numa_policy_rec *rec, struct mempolicy *policy)
@@ -102,8 +103,8 @@ static bool read_policy(const struct ksu_numa_policy_rec *rec, struct mempolicy 
 	};
 	if (rec->flags & MPOL_F_NUMA_BALANCING)
 		policy->flags |= MPOL_F_MOF | MPOL_F_MORON;
-	return rec->mode != MPOL_DEFAULT && rec->mode < MPOL_MAX && rec->home_node <= MAX_NUMNODES &&
-	       read_mask(rec->nodes, &policy->nodes) &&
+	return rec->mode != MPOL_DEFAULT && rec->mode < MPOL_MAX &&
+	       rec->home_node <= MAX_NUMNODES && read_mask(rec->nodes, &policy->nodes) &&
 	       read_mask(rec->basis, &policy->w.user_nodemask);
 }
 

@@ -15,7 +15,7 @@
 
 /* The restore does not end until all reads are queued, so more than this is left to page faults. */
 #define READ_AHEAD_LIMIT PHYS_PFN(SZ_256M)
-/* The kernel cuts a read-ahead request down to what suits the device, but not below this. */
+/* The kernel cuts a request down to the size that the device takes, which is at least this. */
 #define READ_AHEAD_STEP PHYS_PFN(SZ_128K)
 
 static void note_resident(struct mm_walk *walk, unsigned long addr, unsigned long end)

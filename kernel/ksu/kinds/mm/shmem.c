@@ -151,7 +151,8 @@ static const char *shmem_validate(const struct ksu_image *image, const struct ks
 
 /*
  * Keeps new inodes off this one's number, since not every image has the inode counter
- * of each tmpfs. The inode of a System V segment takes the segment's id instead.
+ * of each tmpfs. Kernel-private inodes are skipped, because the number of one that
+ * belongs to a System V segment is the segment's id.
  */
 static int shmem_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {

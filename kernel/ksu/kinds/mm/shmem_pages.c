@@ -40,7 +40,7 @@ static struct folio *next_folio(struct ksu_save *s, struct inode *inode, unsigne
 			return NULL;
 		folio = ksu_lock_folio_at(mapping, index);
 		if (!folio && !s->dry_run) {
-			/* The folio is in swap. Only SGP_FALLOC reaches past the file's end. */
+			/* The folio is in swap. SGP_READ would stop at the end of the file. */
 			int err = ksu_shmem_get_folio(inode, index, &folio, SGP_FALLOC);
 
 			return err ? ERR_PTR(err) : folio;
