@@ -67,7 +67,9 @@ static int install_speculation(unsigned long which, u32 choice)
 {
 	u32 now = speculation_choice(current, which);
 
-	return choice && now && choice != now ? arch_prctl_spec_ctrl_set(current, which, choice) : 0;
+	if (!choice || !now || choice == now)
+		return 0;
+	return arch_prctl_spec_ctrl_set(current, which, choice);
 }
 
 static void attributes_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
@@ -127,7 +129,8 @@ static int install_rseq(const struct ksu_attributes_rec *rec)
 
 int ksu_attributes_install(struct ksu_restore *r, struct ksu_object *obj)
 {
-	const struct ksu_attributes_rec *rec = ksu_rec(ksu_first_child(obj, attributes), attributes);
+	const struct ksu_object *attributes = ksu_first_child(obj, attributes);
+	const struct ksu_attributes_rec *rec = ksu_rec(attributes, attributes);
 	int err;
 
 	install_flags(rec->flags);

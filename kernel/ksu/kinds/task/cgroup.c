@@ -80,7 +80,8 @@ static int find_root(struct path *path)
 {
 	int err = kern_path(CGROUP_MOUNT, LOOKUP_DIRECTORY, path);
 
-	if (!err && (path->dentry->d_sb->s_magic != CGROUP2_SUPER_MAGIC || !IS_ROOT(path->dentry))) {
+	if (!err &&
+	    (path->dentry->d_sb->s_magic != CGROUP2_SUPER_MAGIC || !IS_ROOT(path->dentry))) {
 		path_put(path);
 		err = -ENODEV;
 	}

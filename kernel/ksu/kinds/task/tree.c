@@ -36,7 +36,8 @@ static bool is_saved(struct task_struct *leader)
 	if (!ksu_task_is_kept(leader) || !ksu_process_is_parked(leader))
 		return false;
 	/* A zombie matters only to its parent, and so is saved only if the parent is. */
-	return first_live_thread(leader) || (ksu_task_is_kept(parent) && ksu_process_is_parked(parent));
+	return first_live_thread(leader) ||
+	       (ksu_task_is_kept(parent) && ksu_process_is_parked(parent));
 }
 
 /*
@@ -278,8 +279,9 @@ static int check_alive(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (is_dead(obj) || !__fatal_signal_pending(task))
 		return 0;
-	return ksu_restore_fail(r, -ESRCH, "pid %d (%s) was killed during the restore%s", task->tgid,
-				task->comm, tsk_is_oom_victim(task) ? ", for lack of memory" : "");
+	return ksu_restore_fail(r, -ESRCH, "pid %d (%s) was killed during the restore%s",
+				task->tgid, task->comm,
+				tsk_is_oom_victim(task) ? ", for lack of memory" : "");
 }
 
 /* A puppet that has been killed still runs its steps, and would die only once it is released. */
