@@ -98,7 +98,7 @@ static unsigned long ksu_option_value(const char *options, const char *key, unsi
 	return *options ? memparse(options + strlen(key), NULL) : usual;
 }
 
-void ksu_shmem_settle_limits(struct super_block *sb, const char *options)
+void ksu_shmem_restore_limits(struct super_block *sb, const char *options)
 {
 	struct shmem_sb_info *sbinfo = SHMEM_SB(sb);
 	unsigned long blocks, inodes;

@@ -43,6 +43,6 @@ void ksu_shmem_reserve_inos(bool internal, u64 end);
  * It sets no limit below what is in use. Both ignore other file systems.
  */
 void ksu_shmem_lift_limits(struct super_block *sb);
-void ksu_shmem_settle_limits(struct super_block *sb, const char *options);
+void ksu_shmem_restore_limits(struct super_block *sb, const char *options);
 
 #endif /* _KSU_KINDS_SHMEM_H */

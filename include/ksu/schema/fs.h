@@ -110,15 +110,15 @@ KSU_END
  * ROOTFS:	It is the rootfs, which the root file system is mounted over.
  * FOUND:	It is used if the new boot's user space has mounted it on @point. The
  *		restore cannot mount it.
- * HOST:	The restore mounts it on @point, unless user space has already done so.
- * LOOSE:	The restore mounts it without attaching it, as a source for bind mounts.
+ * INIT_NS:	The restore mounts it on @point, unless user space has already done so.
+ * DETACHED:	The restore mounts it without attaching it, as a source for bind mounts.
  * MEMBER:	It is the mount @member of a kept mount namespace.
  */
 #define KSU_MOUNT_ROOT		0
 #define KSU_MOUNT_ROOTFS	1
 #define KSU_MOUNT_FOUND		2
-#define KSU_MOUNT_HOST		3
-#define KSU_MOUNT_LOOSE		4
+#define KSU_MOUNT_INIT_NS	3
+#define KSU_MOUNT_DETACHED	4
 #define KSU_MOUNT_MEMBER	5
 
 /*

@@ -101,7 +101,7 @@ static void describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct
 	rec->options = ksu_mount_options(s, mnt->mnt_sb);
 	rec->sb_flags = mnt->mnt_sb->s_flags & KSU_SB_FLAGS;
 	if (!strcmp(rec->type, "ramfs") ||
-	    (!strcmp(rec->type, "tmpfs") && rec->origin == KSU_MOUNT_LOOSE))
+	    (!strcmp(rec->type, "tmpfs") && rec->origin == KSU_MOUNT_DETACHED))
 		ksu_tmpfs_save_all(s, mnt);
 }
 
@@ -141,7 +141,7 @@ static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primar
 	if (!rec->point || ksu_mount_blocker(mnt))
 		return;
 
-	rec->origin = KSU_MOUNT_HOST;
+	rec->origin = KSU_MOUNT_INIT_NS;
 	if (is_primary)
 		describe_filesystem(s, mnt, rec);
 	else
@@ -187,8 +187,8 @@ static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 	if (!ksu_save_once(s, mount, mnt->mnt_sb, &id) || !ksu_save_path_get(s, &root))
 		return id;
 	describe_mount(mnt, &rec);
-	rec.origin = ksu_filesystem_blocker(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_LOOSE;
-	if (rec.origin == KSU_MOUNT_LOOSE)
+	rec.origin = ksu_filesystem_blocker(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_DETACHED;
+	if (rec.origin == KSU_MOUNT_DETACHED)
 		describe_filesystem(s, mnt, &rec);
 	save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
@@ -433,7 +433,7 @@ static bool is_same_mount(struct vfsmount *mnt, const struct ksu_mount_rec *rec,
 	if (root)
 		return mnt->mnt_root == root->dentry;
 	return is_same_filesystem(mnt->mnt_sb, rec) &&
-	       (rec->origin != KSU_MOUNT_HOST || ksu_is_whole_mount(mnt));
+	       (rec->origin != KSU_MOUNT_INIT_NS || ksu_is_whole_mount(mnt));
 }
 
 /* Returns @mnt if it is what @obj describes, and otherwise drops the reference to it. */
@@ -467,7 +467,7 @@ static struct vfsmount *find_on_point(struct ksu_restore *r, struct ksu_object *
 					 -ENOENT);
 
 	mnt = lookup_mnt(point);
-	if (!mnt && rec->origin == KSU_MOUNT_HOST) {
+	if (!mnt && rec->origin == KSU_MOUNT_INIT_NS) {
 		if (root)
 			err = ksu_bind_mount(root, point, ksu_mnt_flags_to_kernel(rec->flags));
 		else
@@ -503,7 +503,7 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 		return verify_mount(r, obj, get_machine_root(), NULL, NULL);
 	case KSU_MOUNT_ROOTFS:
 		return mntget(&init_nsproxy.mnt_ns->root->mnt);
-	case KSU_MOUNT_LOOSE:
+	case KSU_MOUNT_DETACHED:
 		mnt = new_filesystem(obj);
 		if (IS_ERR(mnt))
 			return leave_out_or_fail(r, obj, NULL, "mounting failed", PTR_ERR(mnt));
@@ -574,7 +574,7 @@ struct vfsmount *ksu_mount_get(struct ksu_restore *r, ksu_id_t id)
 static void mount_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
-	struct vfsmount *mnt = rec->origin == KSU_MOUNT_LOOSE ? obj->live :
+	struct vfsmount *mnt = rec->origin == KSU_MOUNT_DETACHED ? obj->live :
 			       xa_load(new_filesystems(r), obj->id);
 
 	if (!mnt || !late_sb_flags(rec))
@@ -586,11 +586,11 @@ static void mount_commit(struct ksu_restore *r, struct ksu_object *obj)
 static void mount_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
-	bool has_options = rec->origin == KSU_MOUNT_HOST || rec->origin == KSU_MOUNT_LOOSE;
+	bool has_options = rec->origin == KSU_MOUNT_INIT_NS || rec->origin == KSU_MOUNT_DETACHED;
 	struct vfsmount *mnt = obj->live;
 
 	if (mnt && stands_for_filesystem(rec))
-		ksu_shmem_settle_limits(mnt->mnt_sb,
+		ksu_shmem_restore_limits(mnt->mnt_sb,
 					r->committed && has_options ? rec->options : NULL);
 	mntput(xa_erase(new_filesystems(r), obj->id));
 	mntput(mnt);
