@@ -83,6 +83,7 @@ static int find_root(struct path *path)
 	if (!err &&
 	    (path->dentry->d_sb->s_magic != CGROUP2_SUPER_MAGIC || !IS_ROOT(path->dentry))) {
 		path_put(path);
+		*path = (struct path){};
 		err = -ENODEV;
 	}
 	return err;
