@@ -207,25 +207,25 @@ bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen)
 }
 
 /*
- * Opens and empties the gate. If it was in use, this also starts @waiters, with one
- * more waiter for each connection that has to be woken.
+ * Opens and empties the gate, and adds to @waiters one for each connection that has
+ * to be woken. Returns whether the gate was in use.
  */
-static void open_gate(struct list_head *waiters)
+static bool open_gate(struct list_head *waiters)
 {
 	bool was_used = get_state() != KSU_GATE_OPEN;
 
 	if (was_used)
 		ksu_tcp_wake_all(waiters);
 	clear_gate();
-	if (was_used)
-		ksu_await_start(waiters);
+	return was_used;
 }
 
 static void undo_gate(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	LIST_HEAD(waiters);
 
-	open_gate(&waiters);
+	if (open_gate(&waiters))
+		ksu_await_start(&waiters);
 }
 
 /*
