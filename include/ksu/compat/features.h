@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The features that this kernel has, for ksu_need() in <ksu/engine/feature.h>. Only
- * kernel/ksu/features.c includes this, as the body of a table.
+ * kernel/ksu/image/features.c includes this file, as the body of a table.
  *
  *	FEATURE(name, value)	0 if the kernel lacks it; otherwise 1, or a count
  *
- * A name has at most 31 bytes, and keeps its meaning for good. It means that the
- * kernel both has the feature and can restore an object that uses it. Use
- * IS_ENABLED() if a module will do, and IS_BUILTIN() if not. SINCE(6, 10) is
- * true from that series on.
+ * A feature means that the kernel both has something and can restore an object that
+ * uses it. Its name has at most 31 bytes, and must never change its meaning. Use
+ * IS_ENABLED() if a module will do, and IS_BUILTIN() if not. For what only newer
+ * kernels have, use a probe from the Kconfig file in this folder.
  */
-
-#define SINCE(major, minor) (LINUX_VERSION_CODE >= KERNEL_VERSION(major, minor, 0))
 
 /* The machine */
 FEATURE("cpus", CONFIG_NR_CPUS)
@@ -20,9 +18,9 @@ FEATURE("cpus", CONFIG_NR_CPUS)
 FEATURE("io_accounting", IS_BUILTIN(CONFIG_TASK_IO_ACCOUNTING))
 FEATURE("login_uid", IS_BUILTIN(CONFIG_AUDIT))
 FEATURE("persistent_keyrings", IS_BUILTIN(CONFIG_PERSISTENT_KEYRINGS))
-FEATURE("rseq_size", SINCE(6, 3))
+FEATURE("rseq_size", IS_ENABLED(CONFIG_KSU_HAS_EXTENSIBLE_RSEQ))
 FEATURE("sched_ext", IS_BUILTIN(CONFIG_SCHED_CLASS_EXT))
-FEATURE("sched_slice", SINCE(6, 12))
+FEATURE("sched_slice", IS_ENABLED(CONFIG_KSU_HAS_CUSTOM_SLICE))
 FEATURE("sched_uclamp", IS_BUILTIN(CONFIG_UCLAMP_TASK))
 
 /* The files of a cgroup */
@@ -30,7 +28,8 @@ FEATURE("cgroup:cpu_max", IS_BUILTIN(CONFIG_CFS_BANDWIDTH))
 FEATURE("cgroup:cpu_uclamp", IS_BUILTIN(CONFIG_UCLAMP_TASK_GROUP))
 FEATURE("cgroup:cpu_weight", IS_BUILTIN(CONFIG_FAIR_GROUP_SCHED))
 FEATURE("cgroup:cpuset", IS_BUILTIN(CONFIG_CPUSETS))
-FEATURE("cgroup:cpuset_exclusive", IS_BUILTIN(CONFIG_CPUSETS) && SINCE(6, 7))
+FEATURE("cgroup:cpuset_exclusive",
+	IS_BUILTIN(CONFIG_CPUSETS) && IS_ENABLED(CONFIG_KSU_HAS_CPUSET_EXCLUSIVE))
 FEATURE("cgroup:hugetlb", IS_BUILTIN(CONFIG_CGROUP_HUGETLB))
 FEATURE("cgroup:io_bfq", IS_BUILTIN(CONFIG_BFQ_GROUP_IOSCHED))
 FEATURE("cgroup:io_prio", IS_BUILTIN(CONFIG_BLK_CGROUP_IOPRIO))
@@ -43,31 +42,36 @@ FEATURE("cgroup:swap", IS_BUILTIN(CONFIG_MEMCG) && IS_BUILTIN(CONFIG_SWAP))
 FEATURE("cgroup:xattr", 1)
 FEATURE("cgroup:zswap", IS_BUILTIN(CONFIG_MEMCG) && IS_BUILTIN(CONFIG_ZSWAP))
 FEATURE("cgroup:zswap_writeback",
-	IS_BUILTIN(CONFIG_MEMCG) && IS_BUILTIN(CONFIG_ZSWAP) && SINCE(6, 8))
+	IS_BUILTIN(CONFIG_MEMCG) && IS_BUILTIN(CONFIG_ZSWAP) &&
+	IS_ENABLED(CONFIG_KSU_HAS_ZSWAP_WRITEBACK))
 
 /* Memory */
-FEATURE("anon_shmem_name", IS_ENABLED(CONFIG_ANON_VMA_NAME) && SINCE(6, 2))
+FEATURE("anon_shmem_name",
+	IS_ENABLED(CONFIG_ANON_VMA_NAME) && IS_ENABLED(CONFIG_KSU_HAS_ANON_SHMEM_NAME))
 FEATURE("anon_vma_name", IS_ENABLED(CONFIG_ANON_VMA_NAME))
 FEATURE("auxv_entries", AT_VECTOR_SIZE / 2 - 1)
-FEATURE("droppable", SINCE(6, 11))
+FEATURE("droppable", IS_ENABLED(CONFIG_KSU_HAS_MAP_DROPPABLE))
 FEATURE("ksm", IS_ENABLED(CONFIG_KSM))
-FEATURE("ksm_process", IS_ENABLED(CONFIG_KSM) && SINCE(6, 4))
-FEATURE("mdwe", SINCE(6, 3))
+FEATURE("ksm_process", IS_ENABLED(CONFIG_KSM) && IS_ENABLED(CONFIG_KSU_HAS_PR_SET_MEMORY_MERGE))
+FEATURE("mdwe", IS_ENABLED(CONFIG_KSU_HAS_PR_SET_MDWE))
 FEATURE("membarrier", IS_ENABLED(CONFIG_MEMBARRIER))
-FEATURE("memfd_exec_seal", SINCE(6, 3))
-FEATURE("mseal", SINCE(6, 10))
-FEATURE("numa_balanced_preferred_many", IS_ENABLED(CONFIG_NUMA) && SINCE(6, 10))
+FEATURE("memfd_exec_seal", IS_ENABLED(CONFIG_KSU_HAS_F_SEAL_EXEC))
+FEATURE("mseal", IS_ENABLED(CONFIG_KSU_HAS_MSEAL))
+FEATURE("numa_balanced_preferred_many",
+	IS_ENABLED(CONFIG_NUMA) && IS_ENABLED(CONFIG_KSU_HAS_BALANCED_PREFERRED_MANY))
 FEATURE("numa_nodes", IS_ENABLED(CONFIG_NUMA) * MAX_NUMNODES)
-FEATURE("numa_weighted_interleave", IS_ENABLED(CONFIG_NUMA) && SINCE(6, 9))
+FEATURE("numa_weighted_interleave",
+	IS_ENABLED(CONFIG_NUMA) && IS_ENABLED(CONFIG_KSU_HAS_WEIGHTED_INTERLEAVE))
 FEATURE("pkeys", IS_ENABLED(CONFIG_X86_INTEL_MEMORY_PROTECTION_KEYS))
 FEATURE("thp", IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE))
 
 /* Files */
 FEATURE("file_locks", IS_BUILTIN(CONFIG_FILE_LOCKING))
 FEATURE("inotify_gone", IS_BUILTIN(CONFIG_INOTIFY_USER))
-FEATURE("io_uring_no_sqarray", IS_BUILTIN(CONFIG_IO_URING) && SINCE(6, 6))
+FEATURE("io_uring_no_sqarray",
+	IS_BUILTIN(CONFIG_IO_URING) && IS_ENABLED(CONFIG_KSU_HAS_IORING_NO_SQARRAY))
 FEATURE("io_uring_short_lines", IS_BUILTIN(CONFIG_IO_URING) && CONFIG_X86_L1_CACHE_SHIFT == 6)
-FEATURE("pidfd_thread", SINCE(6, 9))
+FEATURE("pidfd_thread", IS_ENABLED(CONFIG_KSU_HAS_PIDFD_THREAD))
 FEATURE("proc_children", IS_BUILTIN(CONFIG_PROC_CHILDREN))
 FEATURE("proc_pages", IS_BUILTIN(CONFIG_PROC_PAGE_MONITOR))
 FEATURE("proc_swaps", IS_BUILTIN(CONFIG_SWAP))
@@ -76,14 +80,14 @@ FEATURE("proc_unix", IS_BUILTIN(CONFIG_UNIX))
 FEATURE("tmpfs_acl", IS_BUILTIN(CONFIG_TMPFS_POSIX_ACL))
 FEATURE("tmpfs_huge", IS_BUILTIN(CONFIG_TRANSPARENT_HUGEPAGE))
 FEATURE("tmpfs_mpol", IS_BUILTIN(CONFIG_NUMA))
-FEATURE("tmpfs_noswap", SINCE(6, 4))
+FEATURE("tmpfs_noswap", IS_ENABLED(CONFIG_KSU_HAS_TMPFS_NOSWAP))
 FEATURE("tmpfs_quota", IS_BUILTIN(CONFIG_TMPFS_QUOTA))
 
 /* TCP and UDP */
 FEATURE("ipv6", IS_BUILTIN(CONFIG_IPV6))
-FEATURE("tcp_peek_off", SINCE(6, 9))
+FEATURE("tcp_peek_off", IS_ENABLED(CONFIG_KSU_HAS_TCP_PEEK_OFF))
 FEATURE("tcp_syn_cookies", IS_ENABLED(CONFIG_SYN_COOKIES))
-FEATURE("tcp_usec_timestamps", SINCE(6, 7))
+FEATURE("tcp_usec_timestamps", IS_ENABLED(CONFIG_KSU_HAS_TCP_USEC_TS))
 
 /* Congestion controls */
 FEATURE("tcp-cc:bbr", IS_ENABLED(CONFIG_TCP_CONG_BBR))
@@ -106,7 +110,7 @@ FEATURE("tcp-cc:yeah", IS_ENABLED(CONFIG_TCP_CONG_YEAH))
 /* Other sockets */
 FEATURE("rtnl_state", 1)
 FEATURE("SO_BUSY_POLL", IS_ENABLED(CONFIG_NET_RX_BUSY_POLL))
-FEATURE("SO_PASSPIDFD", SINCE(6, 5))
+FEATURE("SO_PASSPIDFD", IS_ENABLED(CONFIG_KSU_HAS_SO_PASSPIDFD))
 
 /* File systems, by the names in /proc/filesystems */
 FEATURE("fs:debugfs", IS_BUILTIN(CONFIG_DEBUG_FS))
@@ -121,8 +125,9 @@ FEATURE("fs:tmpfs", IS_BUILTIN(CONFIG_TMPFS))
 FEATURE("fs:tracefs", IS_BUILTIN(CONFIG_TRACING))
 FEATURE("fs:xfs", IS_ENABLED(CONFIG_XFS_FS))
 
-/* Terminals */
-FEATURE("serial_queue", IS_BUILTIN(CONFIG_SERIAL_8250) * (PAGE_SIZE - !SINCE(6, 10)))
+/* Terminals. A serial queue that is a struct circ_buf always leaves one byte unused. */
+FEATURE("serial_queue",
+	IS_BUILTIN(CONFIG_SERIAL_8250) * (PAGE_SIZE - !IS_ENABLED(CONFIG_KSU_HAS_UART_XMIT_FIFO)))
 FEATURE("tty_audit", IS_BUILTIN(CONFIG_AUDIT))
 
 /* Screens and input */

@@ -1,43 +1,47 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The parts of an io_uring that depend on the kernel's series or configuration. */
+/* Hides how an io_uring differs between kernels and configurations. */
 #ifndef _KSU_COMPAT_IO_URING_H
 #define _KSU_COMPAT_IO_URING_H
 
 #include <linux/io_uring_types.h>
+#include <uapi/linux/io_uring.h>
 #include <ksu/compat/core.h>
 
-#if KSU_LINUX_6_12
+/* In older kernels no ring has this flag, but an image from a newer kernel may. */
+#ifndef CONFIG_KSU_HAS_IORING_NO_SQARRAY
+#define IORING_SETUP_NO_SQARRAY	(1U << 16)
+#endif
 
-/* What @ctx uses that only this series has, and that is not carried; or NULL. */
+/* Returns false if the setup @flags from an image have one that this kernel lacks. */
+static inline bool ksu_ring_flags_known(u64 flags)
+{
+	return IS_ENABLED(CONFIG_KSU_HAS_IORING_NO_SQARRAY) || !(flags & IORING_SETUP_NO_SQARRAY);
+}
+
+/*
+ * Checks the state of a ring that only some kernels have. Returns the name of
+ * something that @ctx uses and that cannot be carried, or NULL.
+ */
 static inline const char *ksu_ring_series_feature(struct io_ring_ctx *ctx)
 {
+#ifdef IORING_SETUP_NO_MMAP
 	if (ctx->flags & IORING_SETUP_NO_MMAP)
 		return "memory of the program's own (IORING_SETUP_NO_MMAP)";
+#endif
+#ifdef CONFIG_KSU_HAS_IORING_REGISTER_CLOCK
 	if (ctx->clockid != CLOCK_MONOTONIC)
 		return "a registered clock";
-#ifdef CONFIG_NET_RX_BUSY_POLL
+#endif
+#if defined(CONFIG_KSU_HAS_IORING_REGISTER_NAPI) && defined(CONFIG_NET_RX_BUSY_POLL)
 	if (ctx->napi_enabled)
 		return "busy polling";
 #endif
-	return NULL;
-}
-
-#else /* 6.1 */
-
-/* No ring has this flag. */
-#define IORING_SETUP_NO_SQARRAY	(1U << 16)
-
-/* The first groups of provided buffers have an array of their own. */
-static inline const char *ksu_ring_series_feature(struct io_ring_ctx *ctx)
-{
-	return ctx->io_bl ? "provided buffers" : NULL;
-}
-
+#ifndef CONFIG_KSU_HAS_IORING_BUFFERS_IN_XARRAY
+	/* Older kernels keep the first groups of buffers in an array, apart from io_bl_xa. */
+	if (ctx->io_bl)
+		return "provided buffers";
 #endif
-
-static inline bool ksu_ring_flags_known(u64 flags)
-{
-	return KSU_LINUX_6_12 || !(flags & IORING_SETUP_NO_SQARRAY);
+	return NULL;
 }
 
 #endif /* _KSU_COMPAT_IO_URING_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Address spaces and mappings: what depends on the series or the configuration. */
+/* Hides how address spaces and mappings differ between kernels and configurations. */
 #ifndef _KSU_COMPAT_MM_H
 #define _KSU_COMPAT_MM_H
 
@@ -16,12 +16,27 @@
 
 #include "../../../mm/internal.h"
 
-#if KSU_LINUX_6_12
-
-/* Bits of mm->flags, as masks, so that a series without one can say 0. */
+/* The KSU_MMF_* are bits of mm->flags. They are masks, so that a missing one can be 0. */
+#ifdef MMF_HAS_MDWE
 #define KSU_MMF_MDWE		BIT(MMF_HAS_MDWE)
+#else
+#define KSU_MMF_MDWE		0UL
+#endif
+
+#ifdef MMF_HAS_MDWE_NO_INHERIT
 #define KSU_MMF_MDWE_NO_INHERIT	BIT(MMF_HAS_MDWE_NO_INHERIT)
+#else
+#define KSU_MMF_MDWE_NO_INHERIT	0UL
+#endif
+
+#ifdef MMF_VM_MERGE_ANY
 #define KSU_MMF_MERGE_ANY	(IS_ENABLED(CONFIG_KSM) ? BIT(MMF_VM_MERGE_ANY) : 0)
+#else
+#define KSU_MMF_MERGE_ANY	0UL
+#endif
+
+/* The direction in which mmap() looks for room is a flag, or in older kernels a function. */
+#ifdef MMF_TOPDOWN
 #define KSU_MMF_TOPDOWN		BIT(MMF_TOPDOWN)
 
 static inline bool ksu_mm_is_bottom_up(struct mm_struct *mm)
@@ -33,33 +48,9 @@ static inline void ksu_mm_set_bottom_up(struct mm_struct *mm, bool bottom_up)
 {
 	assign_bit(MMF_TOPDOWN, &mm->flags, !bottom_up);
 }
-
-/* Bracket a change of the current task's address space. */
-static inline void ksu_before_mm_switch(void)
-{
-	sched_mm_cid_before_execve(current);
-}
-
-static inline void ksu_after_mm_switch(void)
-{
-	sched_mm_cid_after_execve(current);
-}
-
-#else /* 6.1 */
-
-#define KSU_MMF_MDWE		0UL
-#define KSU_MMF_MDWE_NO_INHERIT	0UL
-#define KSU_MMF_MERGE_ANY	0UL
+#else
 #define KSU_MMF_TOPDOWN		0UL
-#define VM_SHADOW_STACK		VM_NONE
 
-/*
- * Droppable memory need not ever be dropped, and has flags of their own for all
- * else that it promises. A bit that 6.1 ignores marks it for the next kernel.
- */
-#define VM_DROPPABLE		BIT(40)
-
-/* The layout is a function pointer. */
 static inline bool ksu_mm_is_bottom_up(struct mm_struct *mm)
 {
 	return mm->get_unmapped_area == arch_get_unmapped_area;
@@ -69,15 +60,29 @@ static inline void ksu_mm_set_bottom_up(struct mm_struct *mm, bool bottom_up)
 {
 	mm->get_unmapped_area = bottom_up ? arch_get_unmapped_area : arch_get_unmapped_area_topdown;
 }
+#endif
 
-/* A task caches changes to the page counts of its address space. */
-static inline void ksu_before_mm_switch(void)
-{
-	sync_mm_rss(current->mm);
-}
+/* In older kernels, no mapping is a shadow stack. */
+#ifndef VM_SHADOW_STACK
+#define VM_SHADOW_STACK		VM_NONE
+#endif
 
-static inline void ksu_after_mm_switch(void) { }
+/*
+ * Older kernels can carry a droppable mapping as an ordinary one: its pages need never
+ * be dropped, and its other properties have VM_* flags of their own. A bit that those
+ * kernels ignore marks the mapping for the next kernel.
+ */
+#ifndef VM_DROPPABLE
+#define VM_DROPPABLE		BIT(40)
+#endif
 
+/* Converts pages to KiB. Older kernels do not have it in mm/internal.h. */
+#ifndef K
+#define K(pages) ((pages) << (PAGE_SHIFT - 10))
+#endif
+
+/* Older kernels set these fields directly. */
+#ifndef CONFIG_KSU_HAS_VMA_SET_RANGE
 static inline void vma_set_range(struct vm_area_struct *vma, unsigned long start,
 				 unsigned long end, pgoff_t pgoff)
 {
@@ -85,8 +90,13 @@ static inline void vma_set_range(struct vm_area_struct *vma, unsigned long start
 	vma->vm_end = end;
 	vma->vm_pgoff = pgoff;
 }
+#endif
 
-/* These two are static. insert_vm_struct() would also account and renumber the pages. */
+/*
+ * In older kernels, vma_link() is static. insert_vm_struct() calls it, but also
+ * accounts for the memory and resets vm_pgoff, neither of which must happen here.
+ */
+#ifndef CONFIG_KSU_HAS_VMA_LINK
 static inline int vma_link(struct mm_struct *mm, struct vm_area_struct *vma)
 {
 	unsigned long account = vma->vm_flags & VM_ACCOUNT;
@@ -99,7 +109,10 @@ static inline int vma_link(struct mm_struct *mm, struct vm_area_struct *vma)
 	vma->vm_pgoff = pgoff;
 	return err;
 }
+#endif
 
+/* In older kernels, remove_vma() is static. */
+#ifndef CONFIG_KSU_HAS_REMOVE_VMA
 static inline void remove_vma(struct vm_area_struct *vma, bool unreachable)
 {
 	vma_close(vma);
@@ -107,10 +120,27 @@ static inline void remove_vma(struct vm_area_struct *vma, bool unreachable)
 		fput(vma->vm_file);
 	vm_area_free(vma);
 }
+#endif
 
-#define K(pages) ((pages) << (PAGE_SHIFT - 10))
+/* These two do what execve() does before and after it changes the task's address space. */
+static inline void ksu_before_mm_switch(void)
+{
+#ifndef CONFIG_KSU_HAS_RSS_WITHOUT_TASK_CACHE
+	/* In older kernels, a task caches its changes to the page counts of its address space. */
+	sync_mm_rss(current->mm);
+#endif
+#ifdef CONFIG_KSU_HAS_MM_CID
+	/* In newer kernels, a task has a concurrency id that belongs to its address space. */
+	sched_mm_cid_before_execve(current);
+#endif
+}
 
-#endif /* 6.1 */
+static inline void ksu_after_mm_switch(void)
+{
+#ifdef CONFIG_KSU_HAS_MM_CID
+	sched_mm_cid_after_execve(current);
+#endif
+}
 
 #ifdef CONFIG_MEMBARRIER
 static inline int ksu_membarrier_state(struct mm_struct *mm)
@@ -131,8 +161,8 @@ static inline void ksu_set_membarrier_state(struct mm_struct *mm, int state) { }
 #endif
 
 /*
- * Moves the current task into @mm. exec_mmap() will not do: it resets state
- * that the threads already there rely on.
+ * Moves the current task into @mm. exec_mmap() cannot be used for that, because it
+ * resets state that the other threads in @mm rely on.
  */
 static inline void ksu_switch_mm(struct mm_struct *mm)
 {
@@ -162,8 +192,8 @@ static inline const char *ksu_vma_name(struct vm_area_struct *vma)
 
 static inline int ksu_vma_set_name(struct vm_area_struct *vma, const char *name)
 {
-	/* 6.1 keeps the name where a mapping of a file has its place in the file's tree. */
-	if (vma->vm_file && !KSU_LINUX_6_12)
+	/* In older kernels, anon_name is in a union with the node for the file's i_mmap tree. */
+	if (vma->vm_file && !IS_ENABLED(CONFIG_KSU_HAS_ANON_SHMEM_NAME))
 		return -EOPNOTSUPP;
 	vma->anon_name = anon_vma_name_alloc(name);
 	return vma->anon_name ? 0 : -ENOMEM;

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What all sockets need that depends on the kernel's series or configuration. */
+/* Hides how sockets and network devices differ between kernels and configurations. */
 #ifndef _KSU_COMPAT_NET_H
 #define _KSU_COMPAT_NET_H
 
-#include <linux/version.h>
 #include <net/addrconf.h>
 #include <net/sock.h>
 
-/* Came with 6.5. Before that, getsockopt() does not know it, so no socket has it. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+/* In older kernels getsockopt() rejects this option, so no socket appears to have it. */
+#ifndef SO_PASSPIDFD
 #define SO_PASSPIDFD 76
 #endif
 
-/* The addresses of @dev that duplicate address detection has passed. Needs RCU. */
+/*
+ * Returns how many IPv6 addresses of @dev have passed duplicate address detection.
+ * The caller must be in an RCU read-side critical section.
+ */
 static inline unsigned int ksu_count_ipv6_addresses(const struct net_device *dev)
 {
 	unsigned int count = 0;
@@ -20,6 +22,7 @@ static inline unsigned int ksu_count_ipv6_addresses(const struct net_device *dev
 	struct inet6_dev *idev = __in6_dev_get(dev);
 	struct inet6_ifaddr *ifa;
 
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "IPv6 addresses counted outside of RCU");
 	if (idev)
 		list_for_each_entry_rcu(ifa, &idev->addr_list, if_list)
 			count += !(READ_ONCE(ifa->flags) & IFA_F_TENTATIVE);

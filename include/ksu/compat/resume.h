@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What kernel/ksu/kinds/resume/ needs that differs between kernel series. */
+/* Hides how the system calls that kernel/ksu/kinds/resume/ resumes differ between kernels. */
 #ifndef _KSU_COMPAT_RESUME_H
 #define _KSU_COMPAT_RESUME_H
 
@@ -8,24 +8,28 @@
 #include <linux/uio.h>
 #include <ksu/compat/core.h>
 
-#if KSU_LINUX_6_12
-
+/* Returns whether @sock has SO_PASSPIDFD set, which older kernels lack. */
+#ifdef CONFIG_KSU_HAS_SO_PASSPIDFD
 #define ksu_passes_pidfd(sock) test_bit(SOCK_PASSPIDFD, &(sock)->flags)
-
-#else /* 6.1 */
-
+#else
 #define ksu_passes_pidfd(sock) ((void)(sock), false)
+#endif
 
-/* All futexes have this size. */
+/* In older kernels all futexes have 32 bits, and no flag says so. */
+#ifndef CONFIG_KSU_HAS_FUTEX_SIZE_FLAGS
 #define FLAGS_SIZE_32 0
+#endif
 
-/* Not every driver copes with ITER_UBUF. The vector lasts as long as the caller's block. */
+/*
+ * In older kernels not every driver copes with ITER_UBUF, so this uses an iovec. That
+ * is a compound literal, and lives until the end of the caller's enclosing block.
+ */
+#ifndef CONFIG_KSU_HAS_IMPORT_UBUF
 #define import_ubuf(direction, buf, len, iter) \
 	import_single_range(direction, buf, len, &(struct iovec){}, iter)
+#endif
 
-#endif /* 6.1 */
-
-/* Asks the current task's filters about the system call in its registers. */
+/* Returns whether the current task's seccomp filters allow the system call in its registers. */
 static inline bool ksu_seccomp_allows(void)
 {
 	return secure_computing() != -1;

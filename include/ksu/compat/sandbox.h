@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The parts of a sandbox that depend on the kernel's series or configuration. */
+/* Hides how user namespaces and BPF differ between kernels and configurations. */
 #ifndef _KSU_COMPAT_SANDBOX_H
 #define _KSU_COMPAT_SANDBOX_H
 
@@ -8,13 +8,16 @@
 
 union bpf_attr;
 
-/* bpf() with its arguments in the kernel. No header declares it. */
+/* This is bpf() with its arguments in kernel memory. No header of the kernel declares it. */
 int kern_sys_bpf(int cmd, union bpf_attr *attr, unsigned int size);
 
-/* What @ns has that only some kernels have, and none carries; or NULL. */
+/*
+ * Checks the state of a user namespace that only some kernels have. Returns the name
+ * of something that @ns has and that cannot be carried, or NULL.
+ */
 static inline const char *ksu_user_ns_optional_feature(const struct user_namespace *ns)
 {
-#if KSU_LINUX_6_12 && IS_ENABLED(CONFIG_BINFMT_MISC)
+#if defined(CONFIG_KSU_HAS_USER_NS_BINFMT_MISC) && IS_ENABLED(CONFIG_BINFMT_MISC)
 	if (READ_ONCE(ns->binfmt_misc))
 		return "the binfmt_misc";
 #endif

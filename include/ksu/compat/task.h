@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The parts of a task that depend on the kernel's series or configuration. */
+/* Hides how tasks differ between kernels and configurations. */
 #ifndef _KSU_COMPAT_TASK_H
 #define _KSU_COMPAT_TASK_H
 
@@ -8,11 +8,12 @@
 #include <linux/io_uring_types.h>
 #include <linux/sched.h>
 #include <uapi/linux/rseq.h>
+#include <uapi/linux/sched.h>
 #include <uapi/linux/sched/types.h>
 #include <ksu/compat/core.h>
 
-#if KSU_LINUX_6_12
-
+/* A set of capabilities is one u64, or in older kernels two 32-bit words. */
+#ifdef CONFIG_KSU_HAS_U64_KERNEL_CAP
 static inline u64 ksu_caps_to_mask(kernel_cap_t caps)
 {
 	return caps.val;
@@ -22,7 +23,24 @@ static inline kernel_cap_t ksu_caps_from_mask(u64 mask)
 {
 	return (kernel_cap_t){ mask & CAP_VALID_MASK };
 }
+#else
+static inline u64 ksu_caps_to_mask(kernel_cap_t caps)
+{
+	return (u64)caps.cap[1] << 32 | caps.cap[0];
+}
 
+static inline kernel_cap_t ksu_caps_from_mask(u64 mask)
+{
+	return (kernel_cap_t){{ lower_32_bits(mask),
+				upper_32_bits(mask) & CAP_LAST_U32_VALID_MASK }};
+}
+#endif
+
+/*
+ * In newer kernels a task chooses the size of its rseq area, and in older ones the size
+ * is fixed. ksu_task_set_rseq_len() returns whether this kernel supports the size @len.
+ */
+#ifdef CONFIG_KSU_HAS_EXTENSIBLE_RSEQ
 static inline u32 ksu_task_rseq_len(const struct task_struct *task)
 {
 	return task->rseq_len;
@@ -33,27 +51,7 @@ static inline bool ksu_task_set_rseq_len(struct task_struct *task, u32 len)
 	task->rseq_len = len;
 	return len >= offsetof(struct rseq, end);
 }
-
-/* The time slice that @task has asked for, or 0. */
-static inline u64 ksu_task_slice(const struct task_struct *task)
-{
-	return task->se.custom_slice ? task->se.slice : 0;
-}
-
-#else /* 6.1 */
-
-/* A set of capabilities is two words. */
-static inline u64 ksu_caps_to_mask(kernel_cap_t caps)
-{
-	return (u64)caps.cap[1] << 32 | caps.cap[0];
-}
-
-static inline kernel_cap_t ksu_caps_from_mask(u64 mask)
-{
-	return (kernel_cap_t){{ lower_32_bits(mask), upper_32_bits(mask) & CAP_LAST_U32_VALID_MASK }};
-}
-
-/* An rseq area has one size. */
+#else
 static inline u32 ksu_task_rseq_len(const struct task_struct *task)
 {
 	return task->rseq ? sizeof(struct rseq) : 0;
@@ -63,22 +61,29 @@ static inline bool ksu_task_set_rseq_len(struct task_struct *task, u32 len)
 {
 	return len == sizeof(struct rseq);
 }
+#endif
 
-/* A task leaves its run queue as soon as it sleeps. */
+/* Returns the time slice that @task has asked for, or 0. In older kernels it cannot ask. */
+static inline u64 ksu_task_slice(const struct task_struct *task)
+{
+#ifdef CONFIG_KSU_HAS_CUSTOM_SLICE
+	return task->se.custom_slice ? task->se.slice : 0;
+#else
+	return 0;
+#endif
+}
+
+/* In older kernels, a task leaves its run queue as soon as it sleeps. */
+#ifndef CONFIG_KSU_HAS_TASK_IS_RUNNABLE
 static inline bool task_is_runnable(struct task_struct *task)
 {
 	return READ_ONCE(task->on_rq);
 }
+#endif
 
-/* No task has this policy. */
+/* In older kernels, no task has this policy. */
+#ifndef SCHED_EXT
 #define SCHED_EXT	7
-
-/* A task cannot choose its time slice. */
-static inline u64 ksu_task_slice(const struct task_struct *task)
-{
-	return 0;
-}
-
 #endif
 
 static inline bool ksu_task_is_kernel_worker(const struct task_struct *task)
@@ -86,7 +91,10 @@ static inline bool ksu_task_is_kernel_worker(const struct task_struct *task)
 	return task->flags & (PF_USER_WORKER | PF_IO_WORKER);
 }
 
-/* What @task uses that only some kernels have, and none carries; or NULL. */
+/*
+ * Checks the state of a task that only some configurations have. Returns the name of
+ * something that @task uses and that cannot be carried, or NULL.
+ */
 static inline const char *ksu_task_optional_feature(struct task_struct *task)
 {
 #ifdef CONFIG_SCHED_CORE
@@ -121,7 +129,7 @@ static inline void ksu_task_set_login(struct task_struct *task, kuid_t uid, unsi
 #endif
 }
 
-/* Adds what only some kernels let a task choose. */
+/* Adds the time slice and the utilization clamps of @task to @attr, if the kernel has them. */
 static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sched_attr *attr)
 {
 	attr->sched_runtime = ksu_task_slice(task);
@@ -137,7 +145,10 @@ static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sc
 #endif
 }
 
-/* These copy the counters that this kernel keeps, between two structures that name them alike. */
+/*
+ * These copy the I/O counters that this configuration keeps. @to and @from may be of
+ * different types, as long as their fields have the same names.
+ */
 #ifdef CONFIG_TASK_XACCT
 #define ksu_copy_syscall_io(to, from) do {				\
 	(to)->rchar = (from)->rchar;					\
@@ -159,7 +170,7 @@ static inline void ksu_task_get_sched_extras(struct task_struct *task, struct sc
 #define ksu_copy_storage_io(to, from) ((void)(to), (void)(from))
 #endif
 
-/* Whether no security module other than AppArmor tells @cred from the kernel's own. */
+/* Returns whether @cred has the same label as init_cred in every security module but AppArmor. */
 #ifdef CONFIG_SECURITY
 bool ksu_cred_is_unlabelled(const struct cred *cred);
 #else

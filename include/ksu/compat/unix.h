@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Hides how Unix sockets differ between configurations. */
 #ifndef _KSU_COMPAT_UNIX_H
 #define _KSU_COMPAT_UNIX_H
 
 #include <net/af_unix.h>
 
-/* Where a socket notes its urgent byte, or NULL if this kernel has none. */
+/* Returns the field that points to the skb with the urgent byte, or NULL without AF_UNIX_OOB. */
 static inline struct sk_buff **ksu_unix_urgent(struct sock *sk)
 {
 #if IS_ENABLED(CONFIG_AF_UNIX_OOB)
@@ -14,7 +15,7 @@ static inline struct sk_buff **ksu_unix_urgent(struct sock *sk)
 #endif
 }
 
-/* Whether @skb has its sender's security label, and the reader of @sk would get that. */
+/* Returns whether @skb has its sender's security label, and @sk passes it to the reader. */
 static inline bool ksu_unix_wants_label(const struct sock *sk, const struct sk_buff *skb)
 {
 #ifdef CONFIG_SECURITY_NETWORK

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What differs between kernel series in the x86 vDSO's data. */
+/* Hides how the data of the x86 vDSO differs between kernels. */
 #ifndef _KSU_COMPAT_VDSO_H
 #define _KSU_COMPAT_VDSO_H
 
@@ -10,33 +10,37 @@
 #include <asm/vvar.h>
 #include <ksu/compat/core.h>
 
-/* The first of the pages that lie before the text. */
+/* Returns the vvar page, the first of the data pages that are mapped before the vDSO's text. */
 static inline void *ksu_vvar_page(void)
 {
 	return &__vvar_page;
 }
 
+/* Returns the size of all those data pages, in bytes. */
 static inline unsigned long ksu_vvar_size(void)
 {
 	return -vdso_image_64.sym_vvar_start;
 }
 
-/* The CS_BASES clock bases within that page. */
+/* Returns the array of CS_BASES clock bases, which lies in the vvar page. */
 static inline struct vdso_data *ksu_vdso_data(void)
 {
 	return _vdso_data;
 }
 
-/* Where @live, which lies in that page, is in a @copy of it. */
+/* Translates the address @live in the vvar page to the same place in a @copy of that page. */
 static inline void *ksu_vvar_in_copy(void *copy, const void *live)
 {
 	return copy + offset_in_page(live);
 }
 
-/* Sends the getrandom() that reads @copy to the system call. 6.1 has none. */
+/*
+ * Makes a vDSO that reads this @copy of the vvar page use the system call for
+ * getrandom(). In older kernels, the vDSO has no getrandom().
+ */
 static inline void ksu_vvar_stop_rng(void *copy)
 {
-#if KSU_LINUX_6_12
+#ifdef CONFIG_VDSO_GETRANDOM
 	struct vdso_rng_data *rng = ksu_vvar_in_copy(copy, &_vdso_rng_data);
 
 	rng->is_ready = false;

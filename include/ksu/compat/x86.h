@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Hides how kexec and threads on x86 differ between kernels and configurations. */
 #ifndef _KSU_COMPAT_X86_H
 #define _KSU_COMPAT_X86_H
 
@@ -6,10 +7,13 @@
 #include <asm/processor.h>
 #include <ksu/compat/core.h>
 
-/* The root of the identity map that machine_kexec_prepare() has made. */
+/*
+ * Returns the root of the identity map that machine_kexec_prepare() has made. Older
+ * kernels keep it in the first control page.
+ */
 static inline pgd_t *ksu_kimage_pgd(const struct kimage *image)
 {
-#if KSU_LINUX_6_12
+#ifdef CONFIG_KSU_HAS_KIMAGE_ARCH_PGD
 	return image->arch.pgd;
 #else
 	return page_address(image->control_code_page);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What arch/x86/ksu/mm.c needs that depends on the series or the configuration. */
+/* Hides how the x86 part of an address space differs between kernels and configurations. */
 #ifndef _KSU_COMPAT_X86_MM_H
 #define _KSU_COMPAT_X86_MM_H
 
@@ -7,16 +7,23 @@
 #include <linux/pkeys.h>
 #include <ksu/compat/core.h>
 
-/* The flags of mm->context, as masks. */
-#if KSU_LINUX_6_12
+/* These are flags of mm->context, as masks. Newer kernels define them as bit numbers. */
+#ifdef CONFIG_KSU_HAS_MM_CONTEXT_BIT_NUMBERS
 #define KSU_CONTEXT_UPROBE_IA32	BIT(MM_CONTEXT_UPROBE_IA32)
 #define KSU_CONTEXT_VSYSCALL	BIT(MM_CONTEXT_HAS_VSYSCALL)
-#define KSU_CONTEXT_LOCK_LAM	BIT(MM_CONTEXT_LOCK_LAM)
-#define KSU_CONTEXT_TAGGED_SVA	BIT(MM_CONTEXT_FORCE_TAGGED_SVA)
 #else
 #define KSU_CONTEXT_UPROBE_IA32	MM_CONTEXT_UPROBE_IA32
 #define KSU_CONTEXT_VSYSCALL	MM_CONTEXT_HAS_VSYSCALL
-/* No linear address masking. A bit that 6.1 ignores keeps its lock for the next kernel. */
+#endif
+
+/*
+ * Older kernels have no linear address masking (LAM). If a process has locked its LAM
+ * mode, a bit that those kernels ignore records that for the next kernel.
+ */
+#ifdef MM_CONTEXT_LOCK_LAM
+#define KSU_CONTEXT_LOCK_LAM	BIT(MM_CONTEXT_LOCK_LAM)
+#define KSU_CONTEXT_TAGGED_SVA	BIT(MM_CONTEXT_FORCE_TAGGED_SVA)
+#else
 #define KSU_CONTEXT_LOCK_LAM	BIT(2)
 #define KSU_CONTEXT_TAGGED_SVA	0
 static inline unsigned long mm_lam_cr3_mask(struct mm_struct *mm) { return 0; }
@@ -31,7 +38,10 @@ static inline bool ksu_mm_has_ldt(struct mm_struct *mm)
 static inline bool ksu_mm_has_ldt(struct mm_struct *mm) { return false; }
 #endif
 
-/* Key 0 is left out of the map, and stands for no execute-only key. */
+/*
+ * Protection key 0 is always allocated, so these leave it out of the map of keys. As
+ * the execute-only key, 0 means that there is none.
+ */
 #ifdef CONFIG_X86_INTEL_MEMORY_PROTECTION_KEYS
 static inline u16 ksu_mm_pkeys(struct mm_struct *mm)
 {

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The features in this kernel's manifest. */
+/* Puts the features that <ksu/compat/features.h> lists into this kernel's manifest. */
 
 #include <linux/mm_types.h>
 #include <linux/threads.h>
-#include <linux/version.h>
 #include <ksu/image/manifest.h>
 
 #define FEATURE(name, value) KSU_MANIFEST_ENTRY(FEATURE, 0, value, name),
