@@ -1,34 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Hides how sockets and network devices differ between kernels and configurations. */
+/* Hides how sockets differ between kernels and configurations. */
 #ifndef _KSU_COMPAT_NET_H
 #define _KSU_COMPAT_NET_H
 
-#include <net/addrconf.h>
 #include <net/sock.h>
 
 /* In older kernels getsockopt() rejects this option, so no socket appears to have it. */
 #ifndef SO_PASSPIDFD
 #define SO_PASSPIDFD 76
 #endif
-
-/*
- * Returns how many IPv6 addresses of @dev have passed duplicate address detection.
- * The caller must be in an RCU read-side critical section.
- */
-static inline unsigned int ksu_count_ipv6_addresses(const struct net_device *dev)
-{
-	unsigned int count = 0;
-#if IS_ENABLED(CONFIG_IPV6)
-	struct inet6_dev *idev = __in6_dev_get(dev);
-	struct inet6_ifaddr *ifa;
-
-	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "IPv6 addresses counted outside of RCU");
-	if (idev)
-		list_for_each_entry_rcu(ifa, &idev->addr_list, if_list)
-			count += !(READ_ONCE(ifa->flags) & IFA_F_TENTATIVE);
-#endif
-	return count;
-}
 
 static inline bool ksu_sk_has_ipsec_policy(const struct sock *sk)
 {
