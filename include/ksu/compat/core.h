@@ -16,9 +16,6 @@
 #include <linux/mm.h>
 #include <linux/namei.h>
 #include <linux/slab.h>
-#include <linux/version.h>
-
-#define KSU_LINUX_6_12	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
 /* In older kernels, each architecture has its own header for unaligned access. */
 #ifdef CONFIG_KSU_HAS_LINUX_UNALIGNED_H

@@ -8,7 +8,15 @@
 
 #include <ksu/compat/core.h>
 
-#if KSU_LINUX_6_12
+/* Older kernels have no tree in which a namespace can be found by its id. */
+#ifndef CONFIG_KSU_HAS_MNT_NS_TREE
+static inline void mnt_ns_tree_add(struct mnt_namespace *ns)
+{
+}
+#endif
+
+/* Older kernels keep the mounts of a namespace on a list, and not in a tree. */
+#ifdef CONFIG_KSU_HAS_MOUNT_RBTREE
 
 /* Returns the mount after @prev in mountinfo, or the first if @prev is NULL. */
 static inline struct mount *ksu_next_listed(struct mnt_namespace *ns, struct mount *prev)
@@ -29,7 +37,7 @@ static inline void ksu_mnt_ns_set_root(struct mnt_namespace *ns, struct mount *r
 	mnt_ns_tree_add(ns);
 }
 
-#else /* 6.1 */
+#else
 
 static inline struct mount *ksu_next_listed(struct mnt_namespace *ns, struct mount *prev)
 {
@@ -49,8 +57,9 @@ static inline void ksu_mnt_ns_set_root(struct mnt_namespace *ns, struct mount *r
 	ns->mounts = 1;
 	root->mnt_ns = ns;
 	list_add(&root->mnt_list, &ns->list);
+	mnt_ns_tree_add(ns);
 }
 
-#endif /* 6.1 */
+#endif /* CONFIG_KSU_HAS_MOUNT_RBTREE */
 
 #endif /* _KSU_COMPAT_MOUNT_H */

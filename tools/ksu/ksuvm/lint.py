@@ -42,10 +42,8 @@ EXEMPTIONS = {
     r"include/ksu/engine/restore\.h": "PREFER_PR_LEVEL",
     # It stands in for the kernel's types and allocators.
     r"tools/ksu/image/shim\.h": "MACRO_ARG_UNUSED NEW_TYPEDEFS",
-    # The compat layer is where the series are told apart.
-    r"include/ksu/compat/.*|kernel/ksu/image/features\.c": """
-        CONSTANT_COMPARISON LINUX_VERSION_CODE NR_CPUS
-    """,
+    # The manifest states how many CPUs a kernel was built for.
+    r"include/ksu/compat/features\.h": "NR_CPUS",
     # The stubs for CONFIG_KSU=n drop their arguments.
     r"include/linux/ksu.*\.h": "MACRO_ARG_UNUSED",
 }
