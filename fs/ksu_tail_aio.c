@@ -7,7 +7,7 @@
  * the tasks have waited for theirs before they parked.
  *
  * From aio.c this needs struct kioctx throughout, and struct kioctx_table, struct
- * aio_ring, ioctx_alloc(), aio_ring_fops, aio_ring_mremap() and aio_max_nr with its lock.
+ * aio_ring, ioctx_alloc(), aio_ring_fops, aio_ring_mremap() and aio_max_nr.
  */
 
 #include <ksu/compat/aio.h>
@@ -114,23 +114,15 @@ static ksu_id_t ksu_aio_save_file(struct ksu_save *s, struct file *file)
 	return ksu_emit(s, aio_context, 0, 0, &rec);
 }
 
-static unsigned long ksu_aio_swap_limit(unsigned long limit)
+static struct kioctx *ksu_aio_map(unsigned int max_requests)
 {
-	spin_lock(&aio_nr_lock);
-	swap(aio_max_nr, limit);
-	spin_unlock(&aio_nr_lock);
-	return limit;
+	return ksu_without_limit(sysctl_max_map_count, INT_MAX, ioctx_alloc(max_requests));
 }
 
 /* Creates a context regardless of limits, which may be lower now than in the old kernel. */
 static struct kioctx *ksu_aio_alloc(unsigned int max_requests)
 {
-	unsigned long limit = ksu_aio_swap_limit(ULONG_MAX);
-	struct kioctx *ctx;
-
-	ctx = ksu_without_limit(sysctl_max_map_count, INT_MAX, ioctx_alloc(max_requests));
-	ksu_aio_swap_limit(limit);
-	return ctx;
+	return ksu_without_limit(aio_max_nr, ULONG_MAX, ksu_aio_map(max_requests));
 }
 
 static void ksu_aio_restore_ring(struct kioctx *ctx, const struct ksu_aio_context_rec *rec)
