@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """What is particular to each server.
 
-The units and the settings are Debian's. Documentation/ksu/testing.rst lists each
-change, whether it is made here or in joblib/servers/.
+The units and the settings are Debian's. Documentation/ksu/developer/testing.rst sums
+up the changes, which are made here and in joblib/servers/.
 """
 
 import contextlib
