@@ -28,7 +28,7 @@ static bool read_image(const char *path, struct kernel_image *image)
 	return valid;
 }
 
-/* The kernel that was installed last, unless it runs or has been removed; or NULL. */
+/* The installed kernel whose release sorts highest, unless it runs or has been removed; or NULL. */
 char *pending_kernel(void)
 {
 	char *path = realpath(PENDING_KERNEL, NULL);

@@ -3,7 +3,7 @@
 # make O=DIR [KDIR=TREE] [T=FILTER] job   DIR/job/, a ksu-vm job that runs the cases
 # make O=DIR [KDIR=TREE] job-NAME         DIR/jobs/NAME/, from jobs/NAME/
 #
-# T is a comma-separated list of areas (mm) and programs (mm/huge, huge).
+# T is a comma-separated list of areas (mm) and programs (mm/pages, pages).
 # TREE is a kernel tree, for kselftest.h. Any C file of an area that is not a
 # program is a library for that area. Any C file of a job is a program.
 # Every job gets joblib/ksujob/. The other directories of joblib/ that it names
