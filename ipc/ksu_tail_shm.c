@@ -106,7 +106,7 @@ static bool ksu_shm_should_carry(struct shmid_kernel *shp)
 	return !(shp->shm_perm.mode & SHM_DEST) && first + last >= 0;
 }
 
-/* Saves the segments that no mapping may lead to. It does the same for every @task. */
+/* Saves the segments that are carried even if no kept process maps them. It ignores @task. */
 static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
 	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lets KSU load a kernel without making it the one that kexec starts. */
+/*
+ * Lets KSU load a kernel without making it the one that kexec starts. This needs the
+ * static kimage_file_alloc_init() and kexec_calculate_store_digests().
+ */
 
 #include <ksu/engine/kexec.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* All of KSU's limits and timeouts. */
+/* The limits and timeouts of an update as a whole. Those of one kind are in its own files. */
 #ifndef _KSU_LIMITS_H
 #define _KSU_LIMITS_H
 

@@ -56,9 +56,9 @@ enum ksu_stage {
 /**
  * struct ksu_kind - how one type of record is saved and restored
  *
- * Every operation is optional, and no two run at the same time. They are listed
- * in the order in which they run. Those that take an object run for each object
- * of the type, in the order of the ids, whatever the stage.
+ * Every operation is optional, and no two run at the same time. Those of a restore
+ * are listed in the order in which they run. Those that take an object run for each
+ * object of the type, in the order of the ids, whatever the stage.
  *
  * @stage: Orders @prepare, @save_process, @save_task, @save_all, @commit_all and
  *	@cleanup among the kinds. A kind that has one of these must set it.
@@ -66,8 +66,8 @@ enum ksu_stage {
  * @prepare: Does slow work while the kept tasks still run. A dry run skips it.
  * @save_process: Saves what a process has of this kind, typically as children
  *	of the record @id. @task is a live thread of the process. It is not called
- *	for zombies.
- * @save_task: Does the same for each live thread.
+ *	for zombies. It runs after the leader is saved, and before the other threads.
+ * @save_task: Does the same for each live thread, after its memory and files.
  * @owns_file: Returns whether @file is of this kind. At most one kind may say so.
  * @save_file: Saves what lies behind such a file, once for each struct file,
  *	and returns the id of a record of this type.

@@ -13,7 +13,10 @@
 
 struct folio;
 
-/* Returns whether all these frames were kept, and hold no part of the image. Any values do. */
+/*
+ * Returns whether all these frames were kept, and hold no part of the image. The
+ * arguments may come unchecked from the image.
+ */
 bool ksu_frames_kept(u64 pfn, u64 nr);
 /* Drops the boot reference of @folio ahead of time. Its frames no longer count as kept. */
 void ksu_frames_put(struct folio *folio);

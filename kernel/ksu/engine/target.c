@@ -42,8 +42,9 @@ struct ksu_target {
 };
 
 /*
- * A dry run without a command line stands for one with this kernel's. This tells
- * ksu_target_inspect() so, through kexec's loader. The kexec lock guards it.
+ * This is true while a dry run loads the next kernel. If the dry run was given no
+ * command line, ksu_target_inspect() then assumes this kernel's. It is static because
+ * kexec's loader passes no argument on to that hook. The kexec lock guards it.
  */
 static bool is_trial;
 

@@ -388,7 +388,7 @@ static u64 route_groups(struct ksu_restore *r)
 }
 
 /*
- * Tells each listener what it has missed. This runs at the end of the commit, when
+ * Tells each listener what it has missed. This runs after the gate has opened, when
  * each socket has the owner that its SIGIO goes to.
  */
 static void report_changes(struct ksu_restore *r)

@@ -460,7 +460,7 @@ static void arm_timer(struct k_itimer *timer, struct ksu_object *obj)
 
 /*
  * All other signals are queued by now. The signals of the timers are queued before any
- * timer is armed, so that new signals come after the old ones.
+ * POSIX timer is armed, so that new signals come after the old ones.
  */
 static void timer_commit_all(struct ksu_restore *r)
 {
