@@ -13,7 +13,7 @@
 #include <ksu/compat/aio.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/mapper.h>
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/ring.h>
@@ -66,7 +66,7 @@ static bool ksu_aio_has_file(struct kioctx *ctx, const void *file)
 	return ctx->aio_ring_file == file;
 }
 
-bool ksu_aio_draining(void)
+bool ksu_aio_may_complete(void)
 {
 	guard(rcu)();
 	return ksu_aio_find(current->mm, ksu_aio_is_busy, NULL) &&

@@ -20,7 +20,7 @@
 /* Seconds that the kept tasks get to reach a point where they can be saved. */
 #define KSU_PARK_TIMEOUT	10
 /* How many of those seconds a task may wait for its asynchronous I/O. */
-#define KSU_DRAIN_TIMEOUT	8
+#define KSU_ASYNC_IO_TIMEOUT	8
 /* Seconds that a sync, or the freeze of one file system, may take in the pause. */
 #define KSU_DISK_TIMEOUT	30
 /* How long a pause waits for a task that is in a system call that cannot be resumed. */

@@ -11,7 +11,7 @@
 #include <linux/sched/signal.h>
 #include <linux/user_namespace.h>
 #include <uapi/linux/membarrier.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/sandbox.h>

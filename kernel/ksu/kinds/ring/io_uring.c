@@ -17,7 +17,7 @@
 #include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/io_uring.h>
 #include <ksu/kinds/mapper.h>
@@ -74,7 +74,7 @@ static const char *waiting_request_name(struct io_ring_ctx *ctx)
 	return name;
 }
 
-bool ksu_io_uring_draining(void)
+bool ksu_io_uring_may_complete(void)
 {
 	struct io_tctx_node *node;
 	bool may_never_end = false;

@@ -13,7 +13,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <ksu/engine/save.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/resume.h>
 #include <ksu/limits.h>
 
@@ -76,7 +76,7 @@ void ksu_park(void)
 	current->jobctl &= ~JOBCTL_KSU_PARK;
 	spin_unlock_irq(&sighand->siglock);
 
-	ksu_drain(is_asked);
+	ksu_wait_for_async_io(is_asked);
 	ksu_resume_park();
 
 	spin_lock(&park_lock);

@@ -7,7 +7,7 @@
 #include <linux/sched/task.h>
 #include <linux/seccomp.h>
 #include <linux/slab.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/task_parts.h>
 

@@ -8,7 +8,7 @@
 #include <linux/sched/signal.h>
 #include <linux/task_io_accounting_ops.h>
 #include <ksu/compat/task.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/task_parts.h>
 
 static void save_io(struct ksu_save *s, const struct task_io_accounting *io, ksu_id_t id)

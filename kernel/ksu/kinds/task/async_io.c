@@ -5,14 +5,14 @@
  */
 
 #include <linux/delay.h>
-#include <ksu/kinds/drain.h>
+#include <ksu/kinds/async_io.h>
 #include <ksu/kinds/task_parts.h>
 #include <ksu/limits.h>
 
 static bool is_draining(void)
 {
-	return (IS_ENABLED(CONFIG_IO_URING) && ksu_io_uring_draining()) ||
-	       (IS_ENABLED(CONFIG_AIO) && ksu_aio_draining());
+	return (IS_ENABLED(CONFIG_IO_URING) && ksu_io_uring_may_complete()) ||
+	       (IS_ENABLED(CONFIG_AIO) && ksu_aio_may_complete());
 }
 
 /* This avoids sigprocmask(), which would pass the process's signals on to other threads. */
@@ -24,9 +24,9 @@ static void swap_mask(sigset_t *mask)
 	spin_unlock_irq(&ksu_sighand(current)->siglock);
 }
 
-void ksu_drain(bool (*wanted)(void))
+void ksu_wait_for_async_io(bool (*wanted)(void))
 {
-	unsigned long deadline = jiffies + KSU_DRAIN_TIMEOUT * HZ;
+	unsigned long deadline = jiffies + KSU_ASYNC_IO_TIMEOUT * HZ;
 	sigset_t mask;
 
 	/*
