@@ -176,7 +176,7 @@ static int try_to_remove(struct super_block *sb, u64 ino)
 	return err == -ENOMEM ? err : 0;
 }
 
-/* This retries until there is memory, because a lack of it may have caused the rollback. */
+/* This retries until there is memory, because a lack of it may have caused the roll-back. */
 static void remove_from_stash(struct super_block *sb, u64 ino)
 {
 	int err;

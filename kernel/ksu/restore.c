@@ -19,14 +19,14 @@
 #include "kinds/task/tree.h"
 #include "restore.h"
 
-static int suspend_memory_limits(struct ksu_restore *r)
+static int lift_memory_limits(struct ksu_restore *r)
 {
 	return IS_ENABLED(CONFIG_MEMCG) ? ksu_charges_begin(r) : 0;
 }
 
 /* Any of these may fail, and none does anything that the fallback could not do again. */
 static int (*const phases[])(struct ksu_restore *r) = {
-	suspend_memory_limits,
+	lift_memory_limits,
 	ksu_tree_spawn,
 	ksu_tree_install_resources,
 	ksu_objects_create,
@@ -115,7 +115,7 @@ static void restore(struct ksu_restore *r)
 {
 	int err;
 
-	/* A fallback is the last try, so it alone may settle for some of the processes. */
+	/* A fallback is the last try, so it alone may restore only some of the processes. */
 	if (ksu_fallback_cause())
 		ksu_loss_begin(r);
 

@@ -241,7 +241,7 @@ int ksu_update(struct kimage *image)
 }
 
 /* Runs the phases that change nothing. Only the kept tasks are paused. */
-static int rehearse(struct update *u)
+static int run_dry_phases(struct update *u)
 {
 	int err = ksu_park_all(&u->save);
 
@@ -278,7 +278,7 @@ int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *targe
 	ksu_machine_check(s);
 	/* No task is paused for a kernel or a machine that could not take any update. */
 	if (!err && !ksu_save_blocked(s))
-		err = rehearse(&u);
+		err = run_dry_phases(&u);
 	roll_back(&u);
 	kvfree(manifest);
 	return err;

@@ -208,7 +208,7 @@ static bool awaits_retransmission(const struct sock *sk)
 }
 
 /* Acknowledges new data at once. Returns true if the peer has nothing more in flight. */
-static bool settle_locked(struct receiver *receiver)
+static bool is_drained_locked(struct receiver *receiver)
 {
 	struct sock *sk = receiver->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -228,18 +228,18 @@ static bool settle_locked(struct receiver *receiver)
 	return receiver->nr_zero_windows == NR_ZERO_WINDOWS && !awaits_retransmission(sk);
 }
 
-static bool settle(struct drain *drain)
+static bool all_drained(struct drain *drain)
 {
 	struct receiver *receiver;
-	bool settled = true;
+	bool drained = true;
 
 	list_for_each_entry(receiver, &drain->receivers, node) {
 		lock_sock(receiver->sk);
-		settled &= settle_locked(receiver);
+		drained &= is_drained_locked(receiver);
 		release_sock(receiver->sk);
 		cond_resched();
 	}
-	return settled;
+	return drained;
 }
 
 static void await_silence(struct drain *drain)
@@ -250,7 +250,7 @@ static void await_silence(struct drain *drain)
 
 	do {
 		msleep(MIN_SILENCE_MS);
-	} while ((!settle(drain) || time_is_after_jiffies(ksu_gate_last_arrival() + silence)) &&
+	} while ((!all_drained(drain) || time_is_after_jiffies(ksu_gate_last_arrival() + silence)) &&
 		 time_is_after_jiffies(deadline));
 }
 
@@ -496,7 +496,7 @@ static int compare_idle(void *unused, const struct list_head *a, const struct li
 
 /*
  * Adds to @waiters one waiter for each connection and request that the gate covers. It
- * runs after a restore and after a rollback.
+ * runs after a restore and after a roll-back.
  */
 void ksu_tcp_wake_all(struct list_head *waiters)
 {

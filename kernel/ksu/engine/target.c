@@ -46,7 +46,7 @@ struct ksu_target {
  * command line, ksu_target_inspect() then assumes this kernel's. It is static because
  * kexec's loader passes no argument on to that hook. The kexec lock guards it.
  */
-static bool is_trial;
+static bool loads_for_dry_run;
 
 /* One random number serves the whole boot, which can end in only one update. */
 u64 ksu_target_nonce(void)
@@ -78,7 +78,8 @@ static void read_manifest(struct ksu_target *target, const struct ksu_target_inf
 
 static void check_loaded_kernel(struct ksu_target *target, const struct kimage *image)
 {
-	const char *cmdline = image->cmdline_buf ?: is_trial ? saved_command_line : "";
+	const char *if_missing = loads_for_dry_run ? saved_command_line : "";
+	const char *cmdline = image->cmdline_buf ?: if_missing;
 	const char *changed = ksu_cmdline_forbidden_change(saved_command_line, cmdline);
 	size_t room = ksu_region.size - ksu_region_image_size();
 	size_t required, len = sizeof(target->refusal);
@@ -280,9 +281,9 @@ int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
 	if (!kexec_trylock())
 		return -EBUSY;
 
-	is_trial = true;
+	loads_for_dry_run = true;
 	err = ksu_target_load(&image, attr);
-	is_trial = false;
+	loads_for_dry_run = false;
 	if (!err) {
 		ksu_target_check(s, image);
 		if (image->ksu)

@@ -13,7 +13,7 @@
 #include <ksu/kinds/socket.h>
 
 /*
- * The waiters that are being polled outlive the restore or rollback that has started
+ * The waiters that are being polled outlive the restore or roll-back that has started
  * them, so they are static. waiters_lock guards the list and the time of the last
  * start, and is held while a waiter is polled.
  */

@@ -287,7 +287,7 @@ static void *create_socket(struct ksu_restore *r, struct ksu_object *obj)
  * that the new boot has just brought up would otherwise be reported as down, and then
  * as up again.
  */
-static void settle_links(void)
+static void flush_link_events(void)
 {
 	rtnl_lock();
 	linkwatch_run_queue();
@@ -305,7 +305,7 @@ static int join_groups(struct ksu_restore *r, struct ksu_object *obj)
 	int bit, err = sock->file ? 0 : -EINVAL;
 
 	if (groups && sock->sk->sk_protocol == NETLINK_ROUTE)
-		settle_links();
+		flush_link_events();
 	for_each_set_bit(bit, &groups, BITS_PER_LONG) {
 		int group = bit + 1;
 

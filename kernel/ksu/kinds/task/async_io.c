@@ -9,7 +9,7 @@
 #include <ksu/kinds/task_parts.h>
 #include <ksu/limits.h>
 
-static bool is_draining(void)
+static bool may_complete(void)
 {
 	return (IS_ENABLED(CONFIG_IO_URING) && ksu_io_uring_may_complete()) ||
 	       (IS_ENABLED(CONFIG_AIO) && ksu_aio_may_complete());
@@ -36,7 +36,7 @@ void ksu_wait_for_async_io(bool (*wanted)(void))
 	siginitsetinv(&mask, sigmask(SIGKILL));
 	swap_mask(&mask);
 
-	while (is_draining() && wanted() && !fatal_signal_pending(current) &&
+	while (may_complete() && wanted() && !fatal_signal_pending(current) &&
 	       time_before(jiffies, deadline))
 		usleep_range(200, 400);
 
