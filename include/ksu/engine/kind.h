@@ -6,6 +6,7 @@
 #ifndef _KSU_ENGINE_KIND_H
 #define _KSU_ENGINE_KIND_H
 
+#include <linux/build_bug.h>
 #include <linux/init.h>
 #include <ksu/image/manifest.h>
 #include <ksu/image/schema.h>
@@ -48,10 +49,15 @@ enum ksu_stage {
 	KSU_STAGE_CONNECTIONS,
 	KSU_STAGE_TERMINALS,
 	KSU_STAGE_DEVICES,
+	/* private: */
+	KSU_NR_STAGES,
 };
 
-#define KSU_STAGE_FIRST	KSU_STAGE_TASKS
-#define KSU_STAGE_LAST	KSU_STAGE_DEVICES
+#define KSU_STAGE_FIRST	KSU_STAGE_NONE
+#define KSU_STAGE_LAST	(KSU_NR_STAGES - 1)
+
+/* The phases run the stages in two ranges, and move the gate between them. */
+static_assert(KSU_STAGE_CONNECTIONS == KSU_STAGE_SOCKETS + 1);
 
 /**
  * struct ksu_kind - how one type of record is saved and restored
