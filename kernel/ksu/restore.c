@@ -89,6 +89,8 @@ static void report_result(struct ksu_restore *r)
 
 static void free_image(struct ksu_restore *r)
 {
+	/* No hook may look for a slot from here on. */
+	current->ksu.restore = NULL;
 	ksu_objects_free(r);
 	ksu_header_wipe(&r->source);
 	ksu_header_close(&r->source);
@@ -111,7 +113,7 @@ void ksu_restore_undo(struct ksu_restore *r)
 	free_image(r);
 }
 
-static void restore(struct ksu_restore *r)
+static void restore_or_undo(struct ksu_restore *r)
 {
 	int err;
 
@@ -149,8 +151,7 @@ int ksu_restore_load(struct ksu_restore *r)
 	rcu_expedite_gp();
 
 	current->ksu.restore = r;
-	restore(r);
-	current->ksu.restore = NULL;
+	restore_or_undo(r);
 
 	rcu_unexpedite_gp();
 	sigprocmask(SIG_SETMASK, &blocked, NULL);

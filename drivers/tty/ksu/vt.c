@@ -61,7 +61,7 @@ static struct vc_state cursor_of(const struct vc_data *vc, const struct ksu_obje
 /* Returns the task that must agree to a switch away from @vc (VT_PROCESS), or NULL. */
 static struct task_struct *switcher_of(struct vc_data *vc)
 {
-	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "switcher_of() requires the RCU read lock");
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "looking up a pid without RCU");
 
 	return vc->vt_mode.mode == VT_PROCESS ? pid_task(vc->vt_pid, PIDTYPE_PID) : NULL;
 }

@@ -9,7 +9,6 @@ struct file;
 struct files_struct;
 struct fsnotify_group;
 struct inode;
-struct pipe_buf_operations;
 struct seq_file;
 
 /*

@@ -142,8 +142,10 @@ void ksu_loss_begin(struct ksu_restore *r)
 	r->loss_graph = kvzalloc(struct_size(r->loss_graph, vertices, r->image.nr_objects + 1UL),
 				 LOSS_GFP);
 	r->lost = kvcalloc(count_processes(&r->image), sizeof(*r->lost), LOSS_GFP);
-	if (!r->loss_graph || !r->lost || add_all_edges(r))
+	if (!r->loss_graph || !r->lost || add_all_edges(r)) {
+		pr_warn("memory is short, so this fallback restores all processes or none\n");
 		ksu_loss_end(r);
+	}
 }
 
 /* The list of lost processes stays for the rest of the boot, unless it is empty. */

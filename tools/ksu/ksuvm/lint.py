@@ -42,6 +42,8 @@ EXEMPTIONS = {
     r"include/ksu/engine/restore\.h": "PREFER_PR_LEVEL",
     # It stands in for the kernel's types and allocators.
     r"tools/ksu/image/shim\.h": "MACRO_ARG_UNUSED NEW_TYPEDEFS",
+    # It takes the if in the argument of DEFINE_FREE() for a statement.
+    r"include/ksu/compat/core\.h": "SUSPECT_CODE_INDENT",
     # The manifest states how many CPUs a kernel was built for.
     r"include/ksu/compat/features\.h": "NR_CPUS",
     # The stubs for CONFIG_KSU=n drop their arguments.

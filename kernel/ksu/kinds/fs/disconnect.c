@@ -56,7 +56,7 @@ struct file *ksu_get_file_of(struct task_struct *process, int fd)
 {
 	struct task_struct *task;
 
-	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "ksu_get_file_of() called without RCU");
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "walking the threads without RCU");
 
 	for_each_thread(process, task)
 		if (READ_ONCE(task->files))
