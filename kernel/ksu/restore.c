@@ -10,6 +10,7 @@
 #include <ksu/image/frames.h>
 #include <ksu/kinds/gate.h>
 #include <ksu/kinds/mm.h>
+#include <ksu/kinds/mount.h>
 #include <ksu/kinds/without_limit.h>
 
 #include "../rcu/rcu.h"
@@ -26,6 +27,7 @@ static int lift_memory_limits(struct ksu_restore *r)
 
 /* Any of these may fail, and none does anything that the fallback could not do again. */
 static int (*const phases[])(struct ksu_restore *r) = {
+	ksu_init_ns_restore,
 	lift_memory_limits,
 	ksu_tree_spawn,
 	ksu_tree_install_resources,

@@ -48,11 +48,17 @@ static int lock(void)
 	return mutex_lock_interruptible(&ksu_lock) ? -ERESTARTSYS : 0;
 }
 
+/* Returns whether a call with these flags marks processes for the next update. */
+static bool is_marking(u32 flags)
+{
+	return !(flags & ~KSU_SAVE_SYSTEM);
+}
+
 static bool save_flags_are_valid(u32 flags)
 {
-	return !flags || flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
+	return is_marking(flags) || flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
 	       flags == KSU_SAVE_FALLBACK ||
-	       (flags & ~(KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK;
+	       (flags & ~(KSU_SAVE_SYSTEM | KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK;
 }
 
 static int get_save_attr(struct ksu_save_attr *attr, const void __user *from, size_t size)
@@ -87,10 +93,17 @@ static int propose_each(int (*propose)(const void __user *from, size_t size), u6
 	return err;
 }
 
-/* Marks the processes and enters the other requests, at first only for this call. */
-static int propose(const struct ksu_save_attr *attr, const pid_t *pids)
+static int mark(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags, u8 which)
 {
-	int err = ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_CHECK, true);
+	if (flags & KSU_SAVE_SYSTEM)
+		return attr->nr_pids ? -EINVAL : ksu_mark_system(which);
+	return ksu_mark_trees(pids, attr->nr_pids, which, true);
+}
+
+/* Marks the processes and enters the other requests, at first only for this call. */
+static int propose(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags)
+{
+	int err = mark(attr, pids, flags, KSU_MARK_CHECK);
 
 	/* The marks come first, since a disconnect must name a process that is kept. */
 	if (err)
@@ -112,12 +125,12 @@ static void settle(bool accept)
 	ksu_subtrees_settle(accept, marked);
 }
 
-static int keep(const struct ksu_save_attr *attr, const pid_t *pids)
+static int keep(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags)
 {
-	int err = propose(attr, pids);
+	int err = propose(attr, pids, flags);
 
 	if (!err)
-		err = ksu_mark_trees(pids, attr->nr_pids, KSU_MARK_KEEP, true);
+		err = mark(attr, pids, flags, KSU_MARK_KEEP);
 	ksu_unmark_all(KSU_MARK_CHECK);
 	return err;
 }
@@ -131,7 +144,7 @@ static long check(const struct ksu_save_attr *attr, const pid_t *pids, u32 flags
 	if (flags & KSU_SAVE_DUMP)
 		ret = ksu_dump_open(&dump, attr->dump_fd);
 	if (!ret)
-		ret = propose(attr, pids);
+		ret = propose(attr, pids, flags);
 	if (!ret)
 		ret = ksu_dry_run(&blockers, flags & KSU_SAVE_TARGET ? attr : NULL, &dump);
 	ksu_unmark_all(KSU_MARK_CHECK);
@@ -162,7 +175,7 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 		return -EBUSY;
 	if (flags == KSU_SAVE_FALLBACK)
 		return attr->nr_pids ? -EINVAL : ksu_fallback_load(attr);
-	return flags & KSU_SAVE_CHECK ? check(attr, pids, flags) : keep(attr, pids);
+	return flags & KSU_SAVE_CHECK ? check(attr, pids, flags) : keep(attr, pids, flags);
 }
 
 SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_attr, size_t, size,
@@ -182,7 +195,7 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 	if ((attr.dump_fd && !(flags & KSU_SAVE_DUMP)) ||
 	    (attr.deadline && flags != KSU_SAVE_FALLBACK))
 		return -EINVAL;
-	if ((attr.nr_disconnects || attr.nr_ties || attr.nr_subtrees) && flags &&
+	if ((attr.nr_disconnects || attr.nr_ties || attr.nr_subtrees) && !is_marking(flags) &&
 	    !(flags & KSU_SAVE_CHECK))
 		return -EINVAL;
 
@@ -195,7 +208,7 @@ SYSCALL_DEFINE3(enable_save_state, const struct ksu_save_attr __user *, user_att
 		/* Since the last call, marked processes may have exited. */
 		settle(false);
 		ret = do_enable_save_state(&attr, pids, flags);
-		settle(!flags && !ret);
+		settle(is_marking(flags) && !ret);
 		mutex_unlock(&ksu_lock);
 	}
 	kvfree(pids);
@@ -286,7 +299,7 @@ static int do_load_saved_state(u32 flags)
 		ksu_restore_discard(&ksu_boot_restore);
 		return 0;
 	}
-	return ksu_tree_can_spawn() ? ksu_restore_load(&ksu_boot_restore) : -EPERM;
+	return ksu_tree_can_spawn(&ksu_boot_restore) ? ksu_restore_load(&ksu_boot_restore) : -EPERM;
 }
 
 SYSCALL_DEFINE3(load_saved_state, const void __user *, attr, size_t, size, __u32, flags)

@@ -11,7 +11,9 @@
 #define KSU_MARK_CHECK	BIT(1)
 
 int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set);
+int ksu_mark_system(u8 mark);
 void ksu_unmark_all(u8 mark);
 bool ksu_anything_marked(void);
+bool ksu_init_is_kept(void);
 
 #endif /* _KSU_ENGINE_MARK_H */

@@ -19,12 +19,15 @@
 /**
  * struct ksu_restore - the state of one restore
  * @image: What is being restored.
+ * @whole_system: The image holds PID 1, and no user space has booted. It is set
+ *	in the course of the &ksu_kind.reserve operations, so those must not rely on it.
  * @committed: The tasks run, or are about to. It is false in &ksu_kind.put after a
  *	failure or a discard.
  * @error: The reason for the first failure.
  */
 struct ksu_restore {
 	struct ksu_image image;
+	bool whole_system;
 	bool committed;
 	char error[KSU_REASON_LEN];
 

@@ -43,6 +43,7 @@ enum ksu_queue {
 /**
  * struct ksu_save - the state of one save, for an update or a dry run
  * @dry_run: No jump follows, and nothing may change that anyone could notice.
+ * @whole_system: PID 1 is kept, and so no user space will boot before the restore.
  * @where: Set by the code that iterates over tasks, descriptors or mappings.
  * @nr_files: The number of open files that have been saved.
  * @nr_swapped: The pages that a dry run leaves in swap, and an update would read in.
@@ -50,6 +51,7 @@ enum ksu_queue {
  */
 struct ksu_save {
 	bool dry_run;
+	bool whole_system;
 	struct ksu_where where;
 	unsigned int nr_files;
 	unsigned long nr_swapped;

@@ -15,4 +15,7 @@ ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns);
 /* Moves the current task to the namespace @id. Its root and working directory stay the same. */
 int ksu_mnt_ns_install(struct ksu_restore *r, ksu_id_t id);
 
+/* Builds the initial mount namespace, if the image holds the whole system. */
+int ksu_init_ns_restore(struct ksu_restore *r);
+
 #endif /* _KSU_KINDS_MOUNT_H */

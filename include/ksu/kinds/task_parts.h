@@ -35,6 +35,17 @@ static inline struct sighand_struct *ksu_sighand(const struct task_struct *task)
 	return unrcu_pointer(task->sighand);
 }
 
+/* Returns whether the task record @obj is the main thread of PID 1. */
+static inline bool ksu_is_init(const struct ksu_object *obj)
+{
+	return ksu_first_child(obj->parent, init) && obj == ksu_first_child(obj->parent, task);
+}
+
+/* init.c */
+bool ksu_init_is_replaceable(void);
+int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj);
+void __noreturn ksu_init_is_lost(void);
+
 /* puppet.c */
 int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj);
 void ksu_puppet_wait_asleep(struct task_struct *task);
@@ -43,6 +54,7 @@ void ksu_puppet_release(struct ksu_restore *r, struct ksu_object *obj);
 
 /* process.c */
 void ksu_process_save(struct ksu_save *s, struct task_struct *leader, struct task_struct *live);
+void ksu_process_reparent(struct task_struct *leader, struct task_struct *parent, bool has_execed);
 int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj);
 void ksu_process_set_exit_signal(struct ksu_object *obj);
 

@@ -15,3 +15,6 @@
 #include <ksu/schema/mount.h>
 #include <ksu/schema/sandbox.h>
 #include <ksu/schema/ring.h>
+#include <ksu/schema/kernfs.h>
+#include <ksu/schema/bpf.h>
+#include <ksu/schema/boot.h>

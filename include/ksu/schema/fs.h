@@ -27,13 +27,14 @@ KSU_END
 
 /*
  * An fs_struct. The tasks that share it are all in the mount namespace @mnt_ns, or in
- * the initial one if @mnt_ns is not set.
+ * the initial one if @mnt_ns is not set. If @of_kernel is set, kernel threads share it too.
  */
 KSU_RECORD(fs_context, 194, none)
 	KSU_REF(1, root, path)
 	KSU_REF(2, cwd, path)
 	KSU_FLAGS(3, umask, 0777)
 	KSU_OPT_REF(4, mnt_ns, mnt_ns)
+	KSU_BOOL(5, of_kernel)
 KSU_END
 
 KSU_RECORD(fd, 195, fd_table)

@@ -315,4 +315,8 @@ KSU_RECORD(cgroup_xattr, 40, cgroup)
 	KSU_BLOB(2, value)
 KSU_END
 
+/* The image holds the whole system. Its parent is the process with the pid 1. */
+KSU_RECORD(init, 512, process)
+KSU_END
+
 #endif /* _KSU_SCHEMA_TASK_H */

@@ -81,6 +81,29 @@ int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set)
 	return err;
 }
 
+/* Sets @mark in every process of user space but the caller's. */
+int ksu_mark_system(u8 mark)
+{
+	struct change change = { .set = mark };
+	struct task_struct *process;
+
+	if (is_global_init(current))
+		return -EINVAL;
+
+	read_lock(&tasklist_lock);
+	for_each_process(process)
+		if (!(process->flags & PF_KTHREAD) && !same_thread_group(process, current))
+			change_process(process, &change);
+	read_unlock(&tasklist_lock);
+	return 0;
+}
+
+bool ksu_init_is_kept(void)
+{
+	guard(rcu)();
+	return ksu_task_is_kept(find_process(1));
+}
+
 void ksu_unmark_all(u8 mark)
 {
 	struct change change = { .clear = mark };

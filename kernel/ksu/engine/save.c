@@ -6,6 +6,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <ksu/engine/access.h>
+#include <ksu/engine/mark.h>
 #include <ksu/image/frames.h>
 
 #include "../image/header.h"
@@ -267,6 +268,7 @@ bool ksu_save_begin(struct ksu_save *s, struct ksu_blockers *blockers, bool dry_
 	lockdep_assert_held(&ksu_lock);
 
 	*s = (struct ksu_save){ .dry_run = dry_run, .blockers = blockers };
+	s->whole_system = ksu_init_is_kept();
 	INIT_LIST_HEAD(&s->memory);
 	for (int i = 0; i < KSU_NR_QUEUES; i++)
 		INIT_LIST_HEAD(&s->queues[i]);

@@ -3,6 +3,7 @@
 
 #include <linux/dcache.h>
 #include <linux/fs_struct.h>
+#include <linux/init_task.h>
 #include <linux/nsproxy.h>
 #include <linux/sched/task.h>
 #include <ksu/engine/restore.h>
@@ -25,6 +26,7 @@ ksu_id_t ksu_fs_context_save(struct ksu_save *s, struct task_struct *task)
 	rec.root = ksu_path_save(s, &fs->root);
 	rec.cwd = path_equal(&fs->pwd, &fs->root) ? rec.root : ksu_path_save(s, &fs->pwd);
 	rec.umask = fs->umask;
+	rec.of_kernel = fs == init_task.fs;
 	return ksu_emit(s, fs_context, id, 0, &rec);
 }
 
@@ -35,6 +37,27 @@ static const struct path *get_directory(struct ksu_restore *r, ksu_id_t id)
 	if (!IS_ERR(path) && !d_can_lookup(path->dentry))
 		return ERR_PTR(-ENOTDIR);
 	return path;
+}
+
+/* Adds @nr to the number of users of @fs. Returns true if no user is left. */
+static bool add_users(struct fs_struct *fs, int nr)
+{
+	int users;
+
+	spin_lock(&fs->lock);
+	users = fs->users += nr;
+	spin_unlock(&fs->lock);
+	return !users;
+}
+
+/*
+ * PID 1 shares its fs_struct with the kernel's threads. That is how they, and the helpers
+ * that they start, follow it when it changes its root.
+ */
+static struct fs_struct *get_kernel_context(void)
+{
+	add_users(init_task.fs, 1);
+	return init_task.fs;
 }
 
 static void *context_create(struct ksu_restore *r, struct ksu_object *obj)
@@ -50,24 +73,13 @@ static void *context_create(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(cwd))
 		return ERR_CAST(cwd);
 
-	fs = copy_fs_struct(current->fs);
+	fs = rec->of_kernel ? get_kernel_context() : copy_fs_struct(current->fs);
 	if (!fs)
 		return ERR_PTR(-ENOMEM);
 	set_fs_root(fs, root);
 	set_fs_pwd(fs, cwd);
 	fs->umask = rec->umask;
 	return fs;
-}
-
-/* Adds @nr to the number of users of @fs. Returns true if no user is left. */
-static bool add_users(struct fs_struct *fs, int nr)
-{
-	int users;
-
-	spin_lock(&fs->lock);
-	users = fs->users += nr;
-	spin_unlock(&fs->lock);
-	return !users;
 }
 
 static void put_context(struct fs_struct *fs)

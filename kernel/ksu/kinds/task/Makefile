@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += async_io.o attributes.o cgroup.o cgroup_xattr.o cred.o namespaces.o park.o pid.o
+obj-y += async_io.o attributes.o cgroup.o cgroup_xattr.o cred.o init.o namespaces.o park.o pid.o
 obj-y += process.o puppet.o registers.o scheduling.o signal.o task.o tree.o usage.o
 
 obj-$(CONFIG_CGROUP_BPF) += device_filter.o

@@ -48,7 +48,7 @@ static void save_parent(struct ksu_save *s, struct task_struct *leader,
 	parent = unrcu_pointer(leader->real_parent);
 	rec->parent = ksu_task_id(s, parent);
 	/* A process whose parent is not kept becomes a child of PID 1, which expects SIGCHLD. */
-	rec->exit_signal = rec->parent ? leader->exit_signal : SIGCHLD;
+	rec->exit_signal = rec->parent || is_global_init(leader) ? leader->exit_signal : SIGCHLD;
 	rec->parent_has_execed = leader->parent_exec_id != parent->self_exec_id;
 	read_unlock(&tasklist_lock);
 }
@@ -140,7 +140,7 @@ static struct task_struct *leader_of(const struct ksu_object *process)
 	return ksu_first_child(process, task)->live;
 }
 
-static void reparent(struct task_struct *leader, struct task_struct *parent, bool has_execed)
+void ksu_process_reparent(struct task_struct *leader, struct task_struct *parent, bool has_execed)
 {
 	struct task_struct *task;
 
@@ -170,7 +170,9 @@ int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj)
 		ksu_autogroup_join(leader, session);
 
 	write_lock_irq(&tasklist_lock);
-	reparent(leader, parent ?: init_pid_ns.child_reaper, rec->parent_has_execed);
+	if (!is_global_init(leader))
+		ksu_process_reparent(leader, parent ?: init_pid_ns.child_reaper,
+				     rec->parent_has_execed);
 	change_pid(leader, PIDTYPE_SID, session);
 	change_pid(leader, PIDTYPE_PGID, group);
 	signal->leader = rec->session_leader;

@@ -101,6 +101,17 @@ static int puppet_start(void *data)
 	return task_work_add(current, &puppet->work, TWA_SIGNAL);
 }
 
+/*
+ * PID 1 cannot be cloned, as this boot has one. Instead that task is interrupted, and
+ * becomes the puppet. So all that the kernel knows about its init stays true.
+ */
+static int take_over_init(struct puppet *puppet, struct pid *pid)
+{
+	guard(rcu)();
+	init_task_work(&puppet->work, run_steps);
+	return task_work_add(pid_task(pid, PIDTYPE_PID), &puppet->work, TWA_SIGNAL);
+}
+
 static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
 {
 	struct kernel_clone_args args = {
@@ -140,8 +151,11 @@ int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 	init_completion(&puppet->done);
 	puppet->r = r;
 
-	err = xa_insert(puppets(r), obj->id, puppet, GFP_KERNEL) ?:
-	      clone_puppet(puppet, pid, obj != ksu_first_child(obj->parent, task));
+	err = xa_insert(puppets(r), obj->id, puppet, GFP_KERNEL);
+	if (!err && ksu_is_init(obj))
+		err = take_over_init(puppet, pid);
+	else if (!err)
+		err = clone_puppet(puppet, pid, obj != ksu_first_child(obj->parent, task));
 	if (err) {
 		xa_erase(puppets(r), obj->id);
 		kfree(puppet);
@@ -151,7 +165,7 @@ int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 
 	wait_for_completion(&puppet->done);
 	obj->live = get_pid_task(pid, PIDTYPE_PID);
-	return 0;
+	return ksu_is_init(obj) ? ksu_restore_in_task(r, obj->id, ksu_init_reset, obj) : 0;
 }
 
 /*
@@ -222,6 +236,8 @@ void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 
 	if (!puppet)
 		return;
+	if (is_global_init(task))
+		ksu_init_is_lost();
 
 	puppet->dies = true;
 	puppet->exit_status = status;

@@ -92,7 +92,7 @@ static const char *task_validate(const struct ksu_image *image, const struct ksu
 {
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
 
-	if (ksu_rec(ksu_image_object(image, rec->pid), pid)->nr <= 2)
+	if (ksu_rec(ksu_image_object(image, rec->pid), pid)->nr <= 2 && !ksu_is_init(obj))
 		return "its pid belongs to the idle task, init or kthreadd";
 	if (rec->dead && obj != ksu_first_child(obj->parent, task))
 		return "it is dead, but is not the leader of its process";

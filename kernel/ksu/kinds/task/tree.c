@@ -113,8 +113,10 @@ void ksu_tree_put(struct ksu_tree *tree)
  * from the loader, and must not inherit a namespace, a restriction, a tracer or a
  * root directory from it.
  */
-bool ksu_tree_can_spawn(void)
+bool ksu_tree_can_spawn(const struct ksu_restore *r)
 {
+	if (r->whole_system && !ksu_init_is_replaceable())
+		return false;
 	return ksu_in_initial_namespaces() && !seccomp_mode(&current->seccomp) &&
 	       !task_no_new_privs(current) && !current->ptrace && !current_chrooted();
 }

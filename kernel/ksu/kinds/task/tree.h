@@ -15,7 +15,7 @@ struct ksu_tree {
 void ksu_tree_save(struct ksu_save *s, struct ksu_tree *tree);
 void ksu_tree_put(struct ksu_tree *tree);
 
-bool ksu_tree_can_spawn(void);
+bool ksu_tree_can_spawn(const struct ksu_restore *r);
 int ksu_tree_spawn(struct ksu_restore *r);
 int ksu_tree_install_resources(struct ksu_restore *r);
 int ksu_tree_finish(struct ksu_restore *r);

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Carries PID 1, and with it the whole system.
+ *
+ * PID 1 is saved like any other process. In the new kernel, the boot's init starts the
+ * loader and waits, and the restore then turns it into the old PID 1.
+ */
+
+#define pr_fmt(fmt) "ksu: " fmt
+
+#include <linux/fs_struct.h>
+#include <linux/kthread.h>
+#include <linux/posix-timers.h>
+#include <linux/reboot.h>
+#include <linux/sched/task.h>
+#include <linux/seccomp.h>
+#include <linux/syscalls.h>
+#include <ksu/compat/task.h>
+#include <ksu/kinds/task_parts.h>
+
+static bool is_user_process(const struct task_struct *process)
+{
+	return !(process->flags & PF_KTHREAD);
+}
+
+/* No boot will start such a process afresh, so it would be gone without anyone knowing. */
+static void refuse_unkept(struct ksu_save *s)
+{
+	struct task_struct *process;
+
+	read_lock(&tasklist_lock);
+	for_each_process(process) {
+		if (!is_user_process(process) || ksu_task_is_kept(process) ||
+		    same_thread_group(process, current))
+			continue;
+		s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = process };
+		ksu_refuse(s, "it is not marked, although the whole system is to be carried");
+	}
+	read_unlock(&tasklist_lock);
+}
+
+static void init_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	if (!is_global_init(task))
+		return;
+	ksu_emit(s, init, 0, id, &(struct ksu_init_rec){});
+	refuse_unkept(s);
+}
+
+static const char *init_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_object *leader = ksu_first_child(obj->parent, task);
+
+	if (!leader || ksu_rec(ksu_image_object(image, ksu_rec(leader, task)->pid), pid)->nr != 1)
+		return "its process is not PID 1";
+	if (ksu_rec(leader, task)->dead || ksu_rec(obj->parent, process)->parent)
+		return "PID 1 has a parent, or its main thread has exited";
+	if (ksu_image_next(image, obj, KSU_TYPE_init))
+		return "there is more than one PID 1";
+	return NULL;
+}
+
+static int init_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	r->whole_system = true;
+	return 0;
+}
+
+static bool is_unconfined(struct task_struct *init)
+{
+	bool initial;
+
+	task_lock(init);
+	initial = init->nsproxy == &init_nsproxy;
+	task_unlock(init);
+	return initial && task_cred_xxx(init, user_ns) == &init_user_ns &&
+	       !seccomp_mode(&init->seccomp) && !task_no_new_privs(init) && !init->ptrace &&
+	       has_capability_noaudit(init, CAP_SYS_ADMIN);
+}
+
+/*
+ * Returns whether this boot's init may become the old PID 1. A process that it has
+ * started would run on beside the carried system, which knows nothing of it. Helpers that
+ * the kernel has started, such as modprobe, end by themselves.
+ */
+bool ksu_init_is_replaceable(void)
+{
+	struct task_struct *init, *child;
+	bool replaceable;
+
+	read_lock(&tasklist_lock);
+	init = init_pid_ns.child_reaper;
+	replaceable = !is_global_init(current) && thread_group_empty(init) &&
+		      thread_group_empty(current) && list_empty(&current->children) &&
+		      is_unconfined(init);
+	list_for_each_entry(child, &init->children, sibling)
+		replaceable &= child == current;
+	read_unlock(&tasklist_lock);
+	return replaceable;
+}
+
+/* The old PID 1 must not hear of the loader's exit. kthreadd has its children reaped for it. */
+static void disown_loader(void)
+{
+	struct task_struct *loader, *next;
+
+	write_lock_irq(&tasklist_lock);
+	list_for_each_entry_safe(loader, next, &current->children, sibling) {
+		loader->exit_signal = SIGCHLD;
+		ksu_process_reparent(loader, kthreadd_task, false);
+	}
+	write_unlock_irq(&tasklist_lock);
+}
+
+/* Runs in the boot's init, and clears what a task that had just been cloned would not have. */
+int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
+{
+	sigset_t all;
+
+	disown_loader();
+	rseq_execve(current);
+	exit_itimers(current);
+	hrtimer_cancel(&current->signal->real_timer);
+	flush_signals(current);
+
+	/* The other puppets inherit this mask from the loader. */
+	siginitsetinv(&all, sigmask(SIGKILL));
+	set_current_blocked(&all);
+	return 0;
+}
+
+/* The boot's init has been overwritten, so nothing is left that could run the machine. */
+void ksu_init_is_lost(void)
+{
+	pr_emerg("PID 1 cannot be restored, so the machine reboots\n");
+	ksys_sync();
+	kernel_restart(NULL);
+	panic("the reboot has failed");
+}
+
+static const struct ksu_kind init_kind = {
+	.stage		= KSU_STAGE_TASKS,
+	.save_process	= init_save,
+	.validate	= init_validate,
+	.reserve	= init_reserve,
+};
+
+ksu_register_kind(init, init_kind);

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The whole boot of the next kernel: an init that sets up the network, and starts the loader. */
+#include "harness.h"
+
+static void set_host_name(void)
+{
+	char *name = ksu_read_file("/etc/hostname");
+
+	ASSERT_OK(sethostname(name, strcspn(name, "\n")));
+}
+
+int main(void)
+{
+	ASSERT_OK(setenv("PATH", "/usr/sbin:/usr/bin", 1));
+	ASSERT_EQ(system("ip -batch /etc/ksu-vm/network"), 0);
+	set_host_name();
+
+	/* Init cannot be the loader, nor be replaced while it has other children. */
+	ASSERT_ERRNO(load_saved_state(NULL, 0, 0), EPERM);
+	ASSERT_EQ(system("/srv/job/saver refused-load & wait $!"), 0);
+
+	if (!ASSERT_OK(fork())) {
+		ASSERT_OK(load_saved_state(NULL, 0, 0));
+		return 0;
+	}
+	ksu_idle();
+}
