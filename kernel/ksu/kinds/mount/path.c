@@ -18,6 +18,7 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
@@ -114,6 +115,8 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 		check_devpts_name(s, path, rec->name);
 	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
+	else if (ksu_carries_kernfs(s, inode->i_sb) && !rec->optional)
+		ksu_kernfs_check_name(s, path, rec->name);
 	/* A file that is known only by its handle can be deleted without d_unlinked() saying so. */
 	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
 		ksu_refuse_path(s, type_name(inode), path, "cannot be reached by its name");
@@ -197,11 +200,16 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 	return id;
 }
 
+static bool can_carry_paths(const struct ksu_save *s, const struct super_block *sb)
+{
+	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb);
+}
+
 ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 {
 	struct ksu_path_rec rec = { .is_root = true };
 
-	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER) {
+	if (!can_carry_paths(s, path->dentry->d_sb)) {
 		ksu_refuse_mount(s, path->mnt, "is of a type that cannot be carried");
 		return 0;
 	}
@@ -233,7 +241,7 @@ struct path ksu_inode_path(struct inode *inode)
 
 static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
 {
-	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_OTHER)
+	if (!can_carry_paths(s, path->dentry->d_sb))
 		return ksu_path_save(s, path);
 	return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true), false);
 }
@@ -326,8 +334,13 @@ static struct dentry *verify_dentry(struct dentry *dentry, const struct ksu_path
 static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
 				   const struct ksu_path_rec *rec)
 {
-	struct dentry *dentry = verify_dentry(follow_name(mnt->mnt_sb, rec->name), rec);
+	bool in_cgroup = mnt->mnt_sb->s_magic == CGROUP2_SUPER_MAGIC && *rec->name;
+	int err = in_cgroup ? ksu_cgroups_restore(r) : 0;
+	struct dentry *dentry;
 
+	if (err)
+		return ERR_PTR(err);
+	dentry = verify_dentry(follow_name(mnt->mnt_sb, rec->name), rec);
 	if (IS_ERR(dentry) && rec->handle.len)
 		dentry = verify_dentry(follow_handle(mnt, rec), rec);
 	if (!IS_ERR(dentry)) {
