@@ -118,7 +118,8 @@ int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
 	sigset_t all;
 
 	disown_loader();
-	rseq_execve(current);
+	current->rseq = NULL;
+	current->rseq_sig = 0;
 	exit_itimers(current);
 	hrtimer_cancel(&current->signal->real_timer);
 	flush_signals(current);
