@@ -215,13 +215,19 @@ KSU_END
 
 /*
  * A file in /proc. The next read returns the @unread bytes, and then goes on from the
- * seq_file position @index.
+ * seq_file position @index. If @changed is set, the next poll reports a change.
  */
 KSU_RECORD(proc_file, 206, none)
 	KSU_REF(1, path, path)
 	KSU_S64(2, index)
 	KSU_S64(3, read_pos)
 	KSU_BLOB(4, unread)
+	KSU_BOOL(5, changed)
+KSU_END
+
+/* An open /dev/rfkill that has no events to read. */
+KSU_RECORD(rfkill_file, 525, none)
+	KSU_REF(1, path, path)
 KSU_END
 
 /*

@@ -243,7 +243,10 @@ KSU_RECORD(seccomp, 32, task)
 	KSU_OPT_REF(1, filter, seccomp_filter)
 KSU_END
 
-/* A cgroup of the unified hierarchy. Only the root has no @parent. A parent has a lower id. */
+/*
+ * A cgroup of the unified hierarchy. Only the root has no @parent. A parent has a lower id.
+ * With the whole system, the root has the @mount that stands for its file system.
+ */
 KSU_RECORD(cgroup, 33, none)
 	KSU_OPT_REF(1, parent, cgroup)
 	KSU_STRING(2, name, 255)
@@ -251,6 +254,7 @@ KSU_RECORD(cgroup, 33, none)
 	KSU_U32(4, gid)
 	KSU_FLAGS(5, mode, 07777)
 	KSU_STRING(6, subtree_control, 4095)
+	KSU_OPT_REF(7, mount, mount)
 KSU_END
 
 /* The text of one of a cgroup's files. */
@@ -313,6 +317,36 @@ KSU_END
 KSU_RECORD(cgroup_xattr, 40, cgroup)
 	KSU_STRING(1, name, 255)
 	KSU_BLOB(2, value)
+KSU_END
+
+/*
+ * With the whole system, each cgroup has its @id, which is also its inode number. For the
+ * root, whose id is always 1, this is the last id that any cgroup or file has been given.
+ */
+KSU_RECORD(cgroup_id, 521, cgroup)
+	KSU_U64(1, id)
+KSU_END
+
+/* The owner and the mode of one of a cgroup's files, or of its directory if @file is empty. */
+KSU_RECORD(cgroup_owner, 522, cgroup)
+	KSU_STRING(1, file, 63)
+	KSU_U32(2, uid)
+	KSU_U32(3, gid)
+	KSU_FLAGS(4, mode, 07777)
+KSU_END
+
+/* The counts in memory.events and memory.swap.events, or with @local in memory.events.local. */
+KSU_RECORD(memory_events, 523, cgroup)
+	KSU_BOOL(1, local)
+	KSU_U64(2, low)
+	KSU_U64(3, high)
+	KSU_U64(4, max)
+	KSU_U64(5, oom)
+	KSU_U64(6, oom_kill)
+	KSU_U64(7, oom_group_kill)
+	KSU_U64(8, swap_high)
+	KSU_U64(9, swap_max)
+	KSU_U64(10, swap_fail)
 KSU_END
 
 /* The image holds the whole system. Its parent is the process with the pid 1. */
