@@ -133,6 +133,19 @@ FEATURE("fs:tmpfs", IS_BUILTIN(CONFIG_TMPFS))
 FEATURE("fs:tracefs", IS_BUILTIN(CONFIG_TRACING))
 FEATURE("fs:xfs", IS_ENABLED(CONFIG_XFS_FS))
 
+/* The file systems and mount options that only an image of the whole system asks for */
+FEATURE("system-fs:autofs", IS_ENABLED(CONFIG_AUTOFS_FS))
+FEATURE("system-fs:binfmt_misc", IS_ENABLED(CONFIG_BINFMT_MISC))
+FEATURE("system-fs:bpf", IS_BUILTIN(CONFIG_BPF_SYSCALL))
+FEATURE("system-fs:cgroup2", IS_BUILTIN(CONFIG_CGROUPS))
+FEATURE("system-fs:configfs", IS_ENABLED(CONFIG_CONFIGFS_FS))
+FEATURE("system-fs:efivarfs", IS_ENABLED(CONFIG_EFIVAR_FS))
+FEATURE("system-fs:fusectl", IS_ENABLED(CONFIG_FUSE_FS))
+FEATURE("system-fs:pstore", IS_ENABLED(CONFIG_PSTORE))
+FEATURE("system-fs:securityfs", IS_BUILTIN(CONFIG_SECURITYFS))
+FEATURE("memory_hugetlb_accounting", IS_ENABLED(CONFIG_KSU_HAS_HUGETLB_ACCOUNTING))
+FEATURE("pids_localevents", IS_ENABLED(CONFIG_KSU_HAS_PIDS_LOCALEVENTS))
+
 /* Terminals. A serial queue that is a struct circ_buf always leaves one byte unused. */
 FEATURE("serial_queue",
 	IS_BUILTIN(CONFIG_SERIAL_8250) * (PAGE_SIZE - !IS_ENABLED(CONFIG_KSU_HAS_UART_XMIT_FIFO)))

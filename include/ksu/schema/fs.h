@@ -245,7 +245,8 @@ KSU_END
 
 /*
  * A file on tmpfs or ramfs that has no shmem record. A symbolic link has a @target, and
- * a regular file on ramfs has its @content.
+ * a regular file on ramfs has its @content. A device that is @of_kernel was put in
+ * devtmpfs by its driver, and the restore does not create it.
  */
 KSU_RECORD(tmpfs_node, 208, none)
 	KSU_FLAGS(1, mode, 0177777)
@@ -262,6 +263,7 @@ KSU_RECORD(tmpfs_node, 208, none)
 	KSU_S64(12, ctime_sec)
 	KSU_ENUM(13, ctime_nsec, 999999999)
 	KSU_U64(14, ino)
+	KSU_BOOL(15, of_kernel)
 KSU_END
 
 /* An ACL of a shmem or a tmpfs_node, in the format that getxattr() returns. */

@@ -14,7 +14,10 @@
 #define KSU_MOUNT_LOCK_RDONLY	0x10
 #define KSU_MOUNT_LOCK_PLACE	0x20
 
-/* A mount namespace other than the initial one. Its mounts are in the order of mountinfo. */
+/*
+ * A mount namespace. It is the initial one only if it has an init_ns record. Its mounts
+ * are in the order of mountinfo.
+ */
 KSU_RECORD(mnt_ns, 476, none)
 	KSU_OPT_REF(1, owner, user_ns)
 KSU_END
@@ -40,11 +43,52 @@ KSU_END
 /*
  * Mounts that propagate to each other. @host is one of them that is in the initial
  * mount namespace. Only a group without such a mount records the @master that it is a
- * slave of.
+ * slave of. In an image of the whole system, no group has a @host.
  */
 KSU_RECORD(peer_group, 478, none)
 	KSU_OPT_REF(1, host, mount)
 	KSU_OPT_REF(2, master, peer_group)
+KSU_END
+
+/*
+ * The parent is the initial mount namespace, which only an image of the whole system
+ * holds. @root is the machine's root mount, where the kernel's threads look up paths.
+ */
+KSU_RECORD(init_ns, 513, mnt_ns)
+	KSU_REF(1, root, ns_mount)
+KSU_END
+
+/* The permissions and the owner of the root directory of one of the kernel's file systems. */
+KSU_RECORD(fs_root, 514, mount)
+	KSU_FLAGS(1, mode, 07777)
+	KSU_U32(2, uid)
+	KSU_U32(3, gid)
+KSU_END
+
+/*
+ * A direct automount. The kernel writes its requests to @pipe, which the daemon passed as
+ * the descriptor @fd; a catatonic mount has neither. @pgrp is the daemon's process group.
+ * @timeout, and the time for which the mount has been @idle, are in seconds. @uid and @gid
+ * made the last request. @ino is the number of the root directory.
+ */
+KSU_RECORD(autofs, 515, mount)
+	KSU_OPT_REF(1, pipe, file)
+	KSU_ENUM(2, fd, INT_MAX)
+	KSU_REF(3, pgrp, pid)
+	KSU_ENUM(4, min_protocol, INT_MAX)
+	KSU_ENUM(5, max_protocol, INT_MAX)
+	KSU_U64(6, timeout)
+	KSU_U64(7, idle)
+	KSU_BOOL(8, strict_expire)
+	KSU_BOOL(9, ignore)
+	KSU_U32(10, uid)
+	KSU_U32(11, gid)
+	KSU_U64(12, ino)
+KSU_END
+
+/* An open file through which a daemon controls automounts: /dev/autofs, or the root of one. */
+KSU_RECORD(autofs_file, 516, none)
+	KSU_REF(1, path, path)
 KSU_END
 
 #endif /* _KSU_SCHEMA_MOUNT_H */
