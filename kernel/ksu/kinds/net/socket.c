@@ -6,6 +6,7 @@
 #include <linux/net.h>
 #include <net/sock.h>
 #include <ksu/compat/net.h>
+#include <ksu/kinds/bpf.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/filter.h>
 #include <ksu/kinds/socket.h>
@@ -267,6 +268,7 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 		.drops = atomic_read(&sk->sk_drops),
 		.cookie = atomic64_read(&sk->sk_cookie),
 	};
+	ksu_id_t id;
 
 	if (blocker)
 		ksu_refuse(s, "a socket %s cannot be carried", blocker);
@@ -280,7 +282,10 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 
 	rec.options.data = options->list;
 	rec.options.len = options->count * sizeof(*options->list);
-	return ksu_emit(s, socket, 0, 0, &rec);
+	id = ksu_emit(s, socket, 0, 0, &rec);
+	if (IS_ENABLED(CONFIG_CGROUP_BPF))
+		ksu_socket_cgroup_save(s, sk, id);
+	return id;
 }
 
 static const char *socket_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -312,6 +317,8 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 						rec->family));
 	err = ksu_options_restore(r, sock, rec->options, sets) ?:
 	      restore_filter(sock->sk, &rec->filter);
+	if (!err && IS_ENABLED(CONFIG_CGROUP_BPF))
+		err = ksu_socket_cgroup_restore(r, sock->sk, id);
 	if (err) {
 		sock_release(sock);
 		return ERR_PTR(err);

@@ -5,6 +5,8 @@
  * The kernel has a program only in the form that the verifier has rewritten it to.
  * That form is still a valid program if it calls nothing and uses no map. Only such
  * "plain" programs are carried, and the next kernel verifies them again.
+ *
+ * With the whole system, the kinds in ../bpf/ carry the programs instead.
  */
 
 #include <linux/bpf-cgroup.h>
@@ -86,6 +88,9 @@ void ksu_device_filters_save(struct ksu_save *s, struct cgroup *cgroup, const st
 			     ksu_id_t id)
 {
 	const struct bpf_prog_list *entry;
+
+	if (s->whole_system)
+		return;
 
 	guard(mutex)(&cgroup_mutex);
 	for (int type = 0; type < ARRAY_SIZE(cgroup->bpf.progs); type++) {
