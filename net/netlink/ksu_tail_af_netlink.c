@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Gives kernel/ksu/kinds/net/netlink.c the static functions of af_netlink.c that it
- * needs: those that lock, search and add to the table of sockets, and the one that
- * makes a socket the owner of a message.
+ * needs: those that lock, search and add to the table of sockets, those that add a
+ * socket to a group, and the one that makes a socket the owner of a message.
  */
 
 #include <ksu/kinds/netlink.h>
@@ -30,4 +30,23 @@ int ksu_netlink_insert(struct sock *sk, u32 portid)
 void ksu_netlink_skb_set_owner_r(struct sk_buff *skb, struct sock *sk)
 {
 	netlink_skb_set_owner_r(skb, sk);
+}
+
+int ksu_netlink_prepare_join(struct sock *sk, unsigned long groups)
+{
+	int err = netlink_realloc_groups(sk);
+
+	if (err)
+		return err;
+	return fls_long(groups) > nlk_sk(sk)->ngroups ? -EINVAL : 0;
+}
+
+void ksu_netlink_join(struct sock *sk, unsigned long groups)
+{
+	unsigned int bit;
+
+	netlink_table_grab();
+	for_each_set_bit(bit, &groups, BITS_PER_LONG)
+		netlink_update_socket_mc(nlk_sk(sk), bit + 1, true);
+	netlink_table_ungrab();
 }

@@ -32,5 +32,14 @@ void ksu_netlink_unlock_table(void);
 struct sock *ksu_netlink_lookup(struct net *net, int protocol, u32 portid);
 int ksu_netlink_insert(struct sock *sk, u32 portid);
 void ksu_netlink_skb_set_owner_r(struct sk_buff *skb, struct sock *sk);
+/* Makes sure that ksu_netlink_join() can be called with these arguments, or returns an errno. */
+int ksu_netlink_prepare_join(struct sock *sk, unsigned long groups);
+/* Adds @sk to the @groups, without asking its protocol or telling it. */
+void ksu_netlink_join(struct sock *sk, unsigned long groups);
+
+/* kernel/ksu_tail_audit.c, which exists only with CONFIG_AUDIT */
+
+/* Returns whether the audit daemon has registered the socket with this address. */
+bool ksu_audit_is_daemon(const struct net *net, u32 portid);
 
 #endif /* _KSU_KINDS_NETLINK_H */

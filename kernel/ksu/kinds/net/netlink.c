@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores netlink sockets of NETLINK_ROUTE and NETLINK_KOBJECT_UEVENT.
+ * Saves and restores netlink sockets of NETLINK_ROUTE, NETLINK_KOBJECT_UEVENT and
+ * NETLINK_AUDIT.
  *
- * These two protocols keep no state of their own for a socket, except during a dump.
- * Their listeners miss what happens during the update. If anything has changed, a
- * listener is sent the difference or, where that is not known, gets ENOBUFS.
+ * These protocols keep no state of their own for a socket, except during a dump and for
+ * the audit daemon. Their listeners miss what happens during the update. If the network
+ * or the devices have changed, a listener is sent the difference or, where that is not
+ * known, gets ENOBUFS. Audit records describe no state that could be compared.
  */
 
+#include <linux/device.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/xarray.h>
+#include <ksu/engine/feature.h>
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/netlink.h>
 #include <ksu/kinds/socket.h>
@@ -52,13 +56,13 @@ static const struct ksu_option_set netlink_options =
 
 static bool is_carried(int protocol)
 {
-	return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT;
+	return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT ||
+	       protocol == NETLINK_AUDIT;
 }
 
 static void refuse_protocol(struct ksu_save *s, int protocol)
 {
 	static const char *const names[MAX_LINKS] = {
-		[NETLINK_AUDIT]		= "AUDIT",
 		[NETLINK_CONNECTOR]	= "CONNECTOR",
 		[NETLINK_CRYPTO]	= "CRYPTO",
 		[NETLINK_FIB_LOOKUP]	= "FIB_LOOKUP",
@@ -130,6 +134,13 @@ static void check_peer(struct ksu_save *s, void *live, ksu_id_t id)
 	sock_put(peer);
 }
 
+static void check_audit(struct ksu_save *s, struct sock *sk, u32 port)
+{
+	ksu_need(s, "netlink_audit");
+	if (IS_ENABLED(CONFIG_AUDIT) && ksu_audit_is_daemon(sock_net(sk), port))
+		ksu_refuse(s, "the NETLINK_AUDIT socket of the audit daemon cannot be carried");
+}
+
 static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 {
 	const struct netlink_sock *nlk = nlk_sk(sk);
@@ -149,6 +160,8 @@ static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	 */
 	if (sk->sk_protocol == NETLINK_ROUTE)
 		ksu_rtnl_save(s, rec.groups);
+	else if (sk->sk_protocol == NETLINK_AUDIT)
+		check_audit(s, sk, rec.port);
 	else if (rec.groups)
 		rec.devices = ksu_devices_digest();
 
@@ -188,7 +201,7 @@ static const char *netlink_validate(const struct ksu_image *image, const struct 
 	const struct ksu_object *message;
 
 	if (socket->family != AF_NETLINK || !is_carried(socket->protocol))
-		return "it is not a netlink socket for routes or uevents";
+		return "it is not a netlink socket for routes, uevents or audit";
 	if (rec->connected ? !rec->port : rec->peer_port || rec->peer_group)
 		return "its peer does not match its state";
 	ksu_for_each_child(message, obj, netlink_message)
@@ -295,6 +308,32 @@ static void flush_link_events(void)
 }
 
 /*
+ * Returns whether @sk joins its groups at the commit, and without setsockopt().
+ *
+ * Audit would check the loader's capabilities, although the previous kernel has admitted
+ * the listener, and would tell all others that the loader has joined. A kept udevd must
+ * not hear of the devices that the boot or the restore adds, since it knows them already.
+ */
+static bool joins_at_commit(const struct ksu_restore *r, const struct sock *sk)
+{
+	return sk->sk_protocol == NETLINK_AUDIT ||
+	       (sk->sk_protocol == NETLINK_KOBJECT_UEVENT && r->whole_system);
+}
+
+static int prepare_join(struct ksu_restore *r, struct sock *sk, unsigned long groups)
+{
+	int err = ksu_netlink_prepare_join(sk, groups);
+
+	if (err)
+		return ksu_restore_fail(r, err, "cannot join the netlink groups %#lx: %pe", groups,
+					ERR_PTR(err));
+	/* No udevd has waited for the devices. One that is still being probed would seem gone. */
+	if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT)
+		wait_for_device_probe();
+	return 0;
+}
+
+/*
  * This has to wait until the socket has a file, because a broadcast may check that
  * file's credentials.
  */
@@ -304,6 +343,8 @@ static int join_groups(struct ksu_restore *r, struct ksu_object *obj)
 	struct socket *sock = obj->live;
 	int bit, err = sock->file ? 0 : -EINVAL;
 
+	if (groups && joins_at_commit(r, sock->sk))
+		return err ?: prepare_join(r, sock->sk, groups);
 	if (groups && sock->sk->sk_protocol == NETLINK_ROUTE)
 		flush_link_events();
 	for_each_set_bit(bit, &groups, BITS_PER_LONG) {
@@ -402,11 +443,14 @@ static void report_changes(struct ksu_restore *r)
 	ksu_for_each_object(obj, &r->image, netlink) {
 		const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
 		struct sock *sk = sock_of(obj);
-		bool missed;
+		bool missed = false;
 
+		/* Join first, so that a device that comes now is either announced or compared. */
+		if (rec->groups && joins_at_commit(r, sk))
+			ksu_netlink_join(sk, rec->groups);
 		if (sk->sk_protocol == NETLINK_ROUTE)
 			missed = !queue_changes(obj, &changes) || rec->groups & unknown;
-		else
+		else if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT)
 			missed = rec->groups && rec->devices != ksu_devices_digest();
 		if (missed && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
 			WRITE_ONCE(sk->sk_err, ENOBUFS);

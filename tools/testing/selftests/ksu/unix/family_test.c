@@ -16,7 +16,8 @@ static bool is_carried(int family, int type, int protocol)
 	case AF_UNIX:
 		return true;
 	case AF_NETLINK:
-		return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT;
+		return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT ||
+		       protocol == NETLINK_AUDIT;
 	case AF_INET:
 	case AF_INET6:
 		return (type == SOCK_STREAM && protocol == IPPROTO_TCP) ||

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Netlink sockets: those for routes and uevents are carried, and no others. */
+/* Netlink sockets: those for routes, uevents and audit are carried, and no others. */
 #include <arpa/inet.h>
+#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
@@ -326,6 +327,94 @@ TEST_CARRY(messages_between_programs_keep_their_sender)
 	ASSERT_EQ(from.nl_pid, port_of(sender));
 	say(sender, "new");
 	hear(receiver, "new");
+}
+
+/* Returns the error that audit answers with. */
+static int tell_audit(int fd, int type, const void *data, size_t size)
+{
+	struct {
+		struct nlmsghdr header;
+		union {
+			char data[64];
+			struct nlmsgerr ack;
+		};
+	} message = { .header = { NLMSG_LENGTH(size), type, NLM_F_REQUEST | NLM_F_ACK } };
+
+	memcpy(message.data, data, size);
+	ASSERT_OK(send(fd, &message, message.header.nlmsg_len, 0));
+	do {
+		ASSERT_OK(recv(fd, &message, sizeof(message), 0));
+	} while (message.header.nlmsg_type != NLMSG_ERROR);
+	return -message.ack.error;
+}
+
+/* This type is logged even while auditing is off. */
+static int log_to_audit(int fd, const char *text)
+{
+	return tell_audit(fd, AUDIT_USER_AVC, text, strlen(text) + 1);
+}
+
+static void await_record(int fd, const char *text)
+{
+	while (!next_about(fd, text, strlen(text)))
+		ASSERT_EQ(poll(&(struct pollfd){ fd, POLLIN }, 1, -1), 1);
+}
+
+static int audit_listener(void)
+{
+	int fd = netlink(NETLINK_AUDIT, AUDIT_NLGRP_READLOG);
+
+	/* Other cases cause records too. */
+	set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20);
+	return fd;
+}
+
+/* The devices change in the first update, for the sake of another case. That is no news here. */
+TEST_CARRY(audit_listener_hears_old_and_new_records)
+{
+	int listener = audit_listener(), witness = audit_listener();
+	int sender = netlink(NETLINK_AUDIT, 0);
+
+	ASSERT_EQ(log_to_audit(sender, "ksu-before"), 0);
+	await_record(witness, "ksu-before");
+	ksu_update();
+	ksu_update();
+
+	ASSERT_EQ(get_option(listener, SOL_SOCKET, SO_ERROR), 0);
+	ASSERT_EQ(log_to_audit(sender, "ksu-after"), 0);
+	await_record(listener, "ksu-before");
+	await_record(listener, "ksu-after");
+}
+
+TEST_CARRY(audit_socket_has_the_rights_of_its_opener)
+{
+	int of_root = ASSERT_OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT)), of_user;
+
+	ASSERT_OK(seteuid(USER));
+	of_user = ASSERT_OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT));
+	ASSERT_OK(seteuid(0));
+	ksu_update();
+
+	ASSERT_EQ(log_to_audit(of_root, "ksu-rights"), 0);
+	ASSERT_EQ(log_to_audit(of_user, "ksu-rights"), EPERM);
+}
+
+static void set_audit_daemon(int fd, pid_t pid)
+{
+	struct audit_status status = { .mask = AUDIT_STATUS_PID, .pid = pid };
+
+	ASSERT_EQ(tell_audit(fd, AUDIT_SET, &status, sizeof(status)), 0);
+}
+
+TEST_ALONE(audit_daemon_is_refused_while_it_is_registered)
+{
+	int fd = netlink(NETLINK_AUDIT, 0);
+	pid_t child = holder_of(dup(fd));
+
+	set_audit_daemon(fd, getpid());
+	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "socket of the audit daemon");
+	set_audit_daemon(fd, 0);
+	ksu_pause(child);
 }
 
 TEST(pause_loses_nothing_and_says_nothing)
