@@ -3,8 +3,8 @@
  * Lets KSU list and change the mounts of a namespace. Implements <ksu/kinds/mount_tail.h>.
  *
  * From namespace.c this needs namespace_sem, sysctl_mount_max, and the static
- * functions that lock, clone, attach and list mounts, allocate a namespace and
- * number a peer group.
+ * functions that lock, clone, attach, detach and list mounts, allocate and touch a
+ * namespace, and number a peer group.
  */
 
 #include <ksu/compat/mount.h>
@@ -35,6 +35,25 @@ void ksu_mnt_ns_add_root(struct mnt_namespace *ns, struct mount *root)
 {
 	lockdep_assert_held_write(&namespace_sem);
 	ksu_mnt_ns_set_root(ns, root);
+}
+
+void ksu_mnt_ns_clear(struct mnt_namespace *ns)
+{
+	struct list_head *children = &ns->root->mnt_mounts;
+
+	lockdep_assert_held_write(&namespace_sem);
+
+	lock_mount_hash();
+	while (!list_empty(children))
+		umount_tree(list_first_entry(children, struct mount, mnt_child), UMOUNT_CONNECTED);
+	unlock_mount_hash();
+}
+
+void ksu_mnt_ns_notify(struct mnt_namespace *ns)
+{
+	lock_mount_hash();
+	touch_mnt_namespace(ns);
+	unlock_mount_hash();
 }
 
 struct mount *ksu_mnt_ns_next(struct mnt_namespace *ns, struct mount *prev)

@@ -24,6 +24,9 @@ struct mnt_namespace *ksu_alloc_mnt_ns(struct user_namespace *owner);
  */
 int ksu_bind_mount(const struct path *root, const struct path *where, unsigned int mnt_flags);
 
+/* Tells those who poll the mountinfo of @ns that it has changed. */
+void ksu_mnt_ns_notify(struct mnt_namespace *ns);
+
 /*
  * Returns the mount that follows @prev in mountinfo, or the first if @prev is NULL, or
  * NULL at the end. The caller must hold namespace_sem.
@@ -36,6 +39,11 @@ struct mount *ksu_mnt_ns_next(struct mnt_namespace *ns, struct mount *prev);
 struct mount *ksu_clone_mount(const struct path *root, unsigned int mnt_flags);
 /* Makes @root the first mount of the new @ns, which takes over the caller's reference. */
 void ksu_mnt_ns_add_root(struct mnt_namespace *ns, struct mount *root);
+/*
+ * Detaches all mounts of @ns but its root, without propagation. They stay connected to each
+ * other, for the tasks that still use them.
+ */
+void ksu_mnt_ns_clear(struct mnt_namespace *ns);
 /*
  * Attaches @mnt to @dentry in @parent, without propagation and whatever fs.mount-max says.
  * The namespace takes a reference of its own. The caller must also have locked the inode

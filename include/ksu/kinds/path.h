@@ -11,7 +11,10 @@
 
 /* Returns a path to @inode, which the caller must path_put(). Either member may be NULL. */
 struct path ksu_inode_path(struct inode *inode);
-/* Works like ksu_path_save(), with any one of the names of @inode. */
+/*
+ * Works like ksu_path_save(), with any one of the names of @inode. If ksu_is_kernel_node()
+ * holds for it, the result is an optional place.
+ */
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode);
 
 /*

@@ -26,9 +26,20 @@ void ksu_tmpfs_save_all(struct ksu_save *s, struct vfsmount *mnt);
 void ksu_tmpfs_save_subtrees(struct ksu_save *s);
 
 /*
+ * Returns the entry of @dir after @prev, or the first if @prev is NULL, with a reference.
+ * It drops the reference to @prev. It sees only the names that have a dentry.
+ */
+struct dentry *ksu_next_entry(struct dentry *dir, struct dentry *prev);
+/*
+ * Returns whether the whole system is saved, and a driver has put @inode in devtmpfs. The
+ * restore leaves it to the next kernel to create such a node, which therefore may be gone.
+ */
+bool ksu_is_kernel_node(const struct ksu_save *s, const struct inode *inode);
+
+/*
  * Returns the dentry that has the name @id now, without a reference, or an ERR_PTR().
  * Returns NULL if the name was dropped, as it is when the new boot's user space has put
- * a file of another type there.
+ * a file of another type there, or when this kernel lacks the device.
  */
 struct dentry *ksu_tmpfs_name_get(struct ksu_restore *r, ksu_id_t id);
 /*
@@ -39,7 +50,10 @@ int ksu_tmpfs_name_set_attributes(struct ksu_restore *r, ksu_id_t id);
 
 /* The next three functions are what tmpfs_node.c offers tmpfs_name.c. */
 ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path);
-/* Creates the inode of @node at @dentry, or links it there. The parent must be locked. */
+/*
+ * Creates the inode of @node at @dentry, or links it there. The parent must be locked. For
+ * a node that only a driver may create, it returns 0 and leaves @dentry negative.
+ */
 int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry);
 /* Gives the inode of @dentry the number, owner, mode and ACLs of @node. */
 int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is_new);

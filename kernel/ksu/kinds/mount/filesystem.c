@@ -4,7 +4,7 @@
  *
  * The primary mount of a file system is the oldest mount in the initial mount namespace
  * that shows all of it. KSU treats all its other mounts as bind mounts of the primary
- * one.
+ * one. When the whole system is saved, no file system has a primary mount: see init_ns.c.
  */
 
 #include <linux/blkdev.h>
@@ -12,8 +12,10 @@
 #include <linux/major.h>
 #include <linux/pid_namespace.h>
 #include <linux/proc_fs.h>
+#include <linux/quotaops.h>
 #include <linux/security.h>
 #include <linux/seq_file.h>
+#include <linux/shmem_fs.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
@@ -95,9 +97,9 @@ struct vfsmount *ksu_mount_of(struct super_block *sb)
 }
 
 /* Returns the primary mount of @sb with a reference, or NULL if it has none. */
-struct vfsmount *ksu_get_primary_mount(struct super_block *sb)
+struct vfsmount *ksu_get_primary_mount(struct ksu_save *s, struct super_block *sb)
 {
-	struct vfsmount *mnt = ksu_mount_of(sb);
+	struct vfsmount *mnt = s->whole_system ? NULL : ksu_mount_of(sb);
 
 	if (mnt && ksu_in_init_mnt_ns(mnt) && ksu_is_whole_mount(mnt))
 		return mnt;
@@ -118,14 +120,28 @@ static bool is_volatile_device(const struct block_device *bdev)
 	}
 }
 
+static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_init_ns)
+{
+	if (ksu_storage_of(sb) != KSU_STORAGE_OTHER)
+		return true;
+	if (is_kernel_interface(sb->s_type->name))
+		return in_init_ns || s->whole_system;
+	return s->whole_system && ksu_is_type(sb, "autofs");
+}
+
+/* Returns whether quotaon has named the quota files, which mounting does not find by itself. */
+static bool has_quota_files(struct super_block *sb)
+{
+	return sb_any_quota_loaded(sb) && !(sb->s_dquot.flags & DQUOT_QUOTA_SYS_FILE);
+}
+
 /*
  * Returns why the restore could not mount @sb, or NULL if it could. With @in_init_ns it
  * would be mounted in the initial mount namespace, and otherwise as a detached mount.
  */
-const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns)
+const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, bool in_init_ns)
 {
-	if (ksu_storage_of(sb) == KSU_STORAGE_OTHER &&
-	    !(in_init_ns && is_kernel_interface(sb->s_type->name)))
+	if (!can_mount_type(s, sb, in_init_ns))
 		return "is of a type that cannot be carried";
 	if (sb->s_user_ns != &init_user_ns)
 		return "was made in a user namespace";
@@ -133,14 +149,16 @@ const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns)
 		return "belongs to another pid namespace";
 	if (sb->s_bdev && is_volatile_device(sb->s_bdev))
 		return "is on a device that the next boot will not have";
+	if (s->whole_system && has_quota_files(sb))
+		return "has quotas that were turned on after it was mounted";
 	return NULL;
 }
 
 /* Returns why the restore could not recreate @mnt, or NULL. @mnt may be in any namespace. */
-const char *ksu_mount_blocker(struct vfsmount *mnt)
+const char *ksu_mount_blocker(struct ksu_save *s, struct vfsmount *mnt)
 {
-	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
-	const char *why = ksu_filesystem_blocker(mnt->mnt_sb, primary);
+	struct vfsmount *primary = ksu_get_primary_mount(s, mnt->mnt_sb);
+	const char *why = ksu_filesystem_blocker(s, mnt->mnt_sb, primary);
 
 	mntput(primary);
 	if (why)
@@ -157,6 +175,13 @@ void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
 	ksu_refuse_path(s, what, &root, why);
 }
 
+/* tmpfs shows no limit that equals the default, but that depends on the memory of each boot. */
+static void show_limits(struct seq_file *m, const struct shmem_sb_info *info)
+{
+	seq_printf(m, ",size=%luk,nr_inodes=%lu", info->max_blocks << (PAGE_SHIFT - 10),
+		   info->max_inodes);
+}
+
 /* Returns the options of @sb as /proc/mounts shows them, or NULL if there are none. */
 const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 {
@@ -165,6 +190,8 @@ const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 
 	if (!m.buf)
 		return NULL;
+	if (s->whole_system && sb->s_magic == TMPFS_MAGIC)
+		show_limits(&m, sb->s_fs_info);
 	err = security_sb_show_options(&m, sb);
 	if (!err && sb->s_op->show_options)
 		err = sb->s_op->show_options(&m, sb->s_root);
@@ -173,15 +200,30 @@ const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 	return m.count ? m.buf + 1 : NULL;
 }
 
+static void need_system_filesystem(struct ksu_save *s, struct super_block *sb)
+{
+	const char *options = sb->s_magic == CGROUP2_SUPER_MAGIC ? ksu_mount_options(s, sb) : NULL;
+
+	ksu_need_member(s, "system-fs", sb->s_type->name);
+	if (!options)
+		return;
+	if (strstr(options, "memory_hugetlb_accounting"))
+		ksu_need(s, "memory_hugetlb_accounting");
+	if (strstr(options, "pids_localevents"))
+		ksu_need(s, "pids_localevents");
+}
+
 /*
- * Adds the needs for mounting @sb again. Only the options of tmpfs matter, because ext4
- * and XFS accept the same ones in every series.
+ * Adds the needs for mounting @sb again. Only the options of tmpfs and cgroup2 matter,
+ * because ext4 and XFS accept the same ones in every series.
  */
 void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb)
 {
 	const char *options = sb->s_magic == TMPFS_MAGIC ? ksu_mount_options(s, sb) : NULL;
 
 	ksu_need_member(s, "fs", sb->s_type->name);
+	if (s->whole_system)
+		need_system_filesystem(s, sb);
 	if (!options)
 		return;
 	if (strstr(options, "noswap"))

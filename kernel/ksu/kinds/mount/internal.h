@@ -29,11 +29,20 @@ static inline bool ksu_is_whole_mount(struct vfsmount *mnt)
 	return mnt->mnt_root == mnt->mnt_sb->s_root && !is_idmapped_mnt(mnt);
 }
 
+static inline bool ksu_is_type(const struct super_block *sb, const char *type)
+{
+	return !strcmp(sb->s_type->name, type);
+}
+
 /* Takes no reference. */
 static inline struct path ksu_root_of(struct vfsmount *mnt)
 {
 	return (struct path){ .mnt = mnt, .dentry = mnt->mnt_root };
 }
+
+/* autofs.c */
+void ksu_autofs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
+struct vfsmount *ksu_autofs_mount(const struct ksu_object *obj);
 
 /* flags.c */
 u32 ksu_mnt_flags_to_image(unsigned int mnt_flags);
@@ -43,14 +52,28 @@ unsigned int ksu_mnt_locks_to_kernel(u32 locks);
 
 /* filesystem.c */
 int ksu_mount_rank(struct vfsmount *mnt);
-struct vfsmount *ksu_get_primary_mount(struct super_block *sb);
-const char *ksu_filesystem_blocker(struct super_block *sb, bool in_init_ns);
-const char *ksu_mount_blocker(struct vfsmount *mnt);
+struct vfsmount *ksu_get_primary_mount(struct ksu_save *s, struct super_block *sb);
+const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, bool in_init_ns);
+const char *ksu_mount_blocker(struct ksu_save *s, struct vfsmount *mnt);
 const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb);
 void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb);
 
+/* init_ns.c */
+void ksu_init_ns_check(struct ksu_save *s, struct vfsmount *mnt, const struct dentry *point);
+struct mnt_namespace *ksu_init_ns_vacate(struct ksu_restore *r, struct ksu_object *obj,
+					 struct ksu_object *root);
+
+/* kernel_fs.c */
+void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
+
 /* mount.c */
+struct vfsmount *ksu_get_machine_root(void);
 ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt);
+struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *source,
+				const char *options);
+
+/* mount_ns.c */
+ksu_id_t ksu_mounts_save(struct ksu_save *s, struct mnt_namespace *ns);
 
 /* peer_group.c */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);

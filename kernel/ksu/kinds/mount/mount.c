@@ -11,9 +11,13 @@
  *
  * A mount is required if a kept process cannot do without it. If a required mount cannot
  * be restored, that blocks the update or fails the restore. Any other is just left out.
+ *
+ * When the whole system is saved, the initial namespace counts as a kept one, and so every
+ * file system but the root and the rootfs is restored as a detached mount.
  */
 
 #include <linux/blkdev.h>
+#include <linux/fs_context.h>
 #include <linux/fs_struct.h>
 #include <linux/init_task.h>
 #include <linux/namei.h>
@@ -52,7 +56,7 @@ DEFINE_KSU_RESTORE_SLOT(restore_nesting, unsigned int, NULL, NULL);
 DEFINE_KSU_RESTORE_XARRAY(new_filesystems);
 
 /* Returns the machine's root mount with a reference, even if the caller is in a chroot. */
-static struct vfsmount *get_machine_root(void)
+struct vfsmount *ksu_get_machine_root(void)
 {
 	struct path root;
 
@@ -67,7 +71,7 @@ static struct vfsmount *get_machine_root(void)
 static int mount_depth(struct vfsmount *mnt)
 {
 	struct path at = ksu_root_of(mnt);
-	struct vfsmount *root = get_machine_root();
+	struct vfsmount *root = ksu_get_machine_root();
 	int depth = 0;
 
 	path_get(&at);
@@ -92,23 +96,27 @@ static void describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec)
 }
 
 /*
- * Adds what it takes to mount the file system again, and saves all the files of a ramfs
- * or a detached tmpfs. For a tmpfs in the initial mount namespace, the caller of
- * enable_save_state() names the subtrees to save.
+ * Adds what it takes to mount the file system again, and saves all the files of a ramfs,
+ * a detached tmpfs, or the devtmpfs of a whole system. For a tmpfs in the initial mount
+ * namespace, the caller of enable_save_state() names the subtrees to save.
  */
 static void describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
 	rec->options = ksu_mount_options(s, mnt->mnt_sb);
 	rec->sb_flags = mnt->mnt_sb->s_flags & KSU_SB_FLAGS;
-	if (!strcmp(rec->type, "ramfs") ||
+	if (!strcmp(rec->type, "ramfs") || (!strcmp(rec->type, "devtmpfs") && s->whole_system) ||
 	    (!strcmp(rec->type, "tmpfs") && rec->origin == KSU_MOUNT_DETACHED))
 		ksu_tmpfs_save_all(s, mnt);
 }
 
-/* The device number matters only for a file system on which files can be kept. */
+/*
+ * The device number matters only for a file system on which files can be kept, or if the
+ * processes that have mounted it are kept too.
+ */
 static void save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
-	if (rec->origin != KSU_MOUNT_FOUND && ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_OTHER)
+	if (rec->origin != KSU_MOUNT_FOUND &&
+	    (s->whole_system || ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_OTHER))
 		rec->number = ksu_fs_number_save(s, mnt->mnt_sb);
 }
 
@@ -138,7 +146,7 @@ static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primar
 		rec->origin = KSU_MOUNT_ROOTFS;
 	else if (depth > 0 && depth <= MAX_MOUNT_DEPTH)
 		rec->point = save_mount_point(s, mnt);
-	if (!rec->point || ksu_mount_blocker(mnt))
+	if (!rec->point || ksu_mount_blocker(s, mnt))
 		return;
 
 	rec->origin = KSU_MOUNT_INIT_NS;
@@ -157,7 +165,7 @@ static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primar
  */
 ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 {
-	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
+	struct vfsmount *primary = ksu_get_primary_mount(s, mnt->mnt_sb);
 	const void *key = mnt == primary ? (void *)mnt->mnt_sb : mnt;
 	struct path root = ksu_root_of(mnt);
 	struct ksu_mount_rec rec;
@@ -177,6 +185,45 @@ ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	return ksu_emit(s, mount, id, 0, &rec);
 }
 
+/* Decides how the restore gets @sb, which has no primary mount. */
+static u32 origin_without_primary(struct ksu_save *s, struct super_block *sb)
+{
+	struct vfsmount *root = ksu_get_machine_root();
+	bool is_root = sb == root->mnt_sb;
+
+	mntput(root);
+	if (ksu_filesystem_blocker(s, sb, false))
+		return KSU_MOUNT_FOUND;
+	if (s->whole_system && sb == init_nsproxy.mnt_ns->root->mnt.mnt_sb)
+		return KSU_MOUNT_ROOTFS;
+	return s->whole_system && is_root ? KSU_MOUNT_ROOT : KSU_MOUNT_DETACHED;
+}
+
+/* Returns the kernel's own node for the disk of @sb. No udev will have made links to it. */
+static const char *device_node_of(struct ksu_save *s, const struct super_block *sb)
+{
+	size_t size = sizeof("/dev/") + sizeof(sb->s_id);
+	char *node = ksu_save_alloc(s, size);
+
+	if (node) {
+		snprintf(node, size, "/dev/%s", sb->s_id);
+		strreplace(node, '!', '/');
+	}
+	return node;
+}
+
+/* Adds what a file system needs, besides its options, when no user space will mount it. */
+static void save_for_system(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id,
+			    struct ksu_mount_rec *rec)
+{
+	enum ksu_storage storage = ksu_storage_of(mnt->mnt_sb);
+
+	if (storage == KSU_STORAGE_DISK)
+		rec->source = device_node_of(s, mnt->mnt_sb);
+	else if (storage != KSU_STORAGE_MEMORY)
+		ksu_kernel_fs_save(s, mnt, id);
+}
+
 /* Saves the file system of @mnt, which has no primary mount, once. */
 static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
@@ -187,9 +234,11 @@ static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 	if (!ksu_save_once(s, mount, mnt->mnt_sb, &id) || !ksu_save_path_get(s, &root))
 		return id;
 	describe_mount(mnt, &rec);
-	rec.origin = ksu_filesystem_blocker(mnt->mnt_sb, false) ? KSU_MOUNT_FOUND : KSU_MOUNT_DETACHED;
-	if (rec.origin == KSU_MOUNT_DETACHED)
+	rec.origin = origin_without_primary(s, mnt->mnt_sb);
+	if (rec.origin == KSU_MOUNT_DETACHED || rec.origin == KSU_MOUNT_ROOT)
 		describe_filesystem(s, mnt, &rec);
+	if (rec.origin == KSU_MOUNT_DETACHED && s->whole_system)
+		save_for_system(s, mnt, id, &rec);
 	save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
@@ -211,7 +260,7 @@ static void require_filesystem(struct ksu_save *s, void *mnt, ksu_id_t id)
 /* Refuses @mnt unless the restore can recreate it. Returns whether to check its parent too. */
 static bool check_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 {
-	const char *why = ksu_mount_blocker(mnt);
+	const char *why = ksu_mount_blocker(s, mnt);
 	int depth = mount_depth(mnt);
 
 	if (!why && depth < 0 && real_mount(mnt) != init_nsproxy.mnt_ns->root)
@@ -243,7 +292,7 @@ static void require_init_mount(struct ksu_save *s, struct vfsmount *mnt)
 
 static void require_detached_mount(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 {
-	const char *why = ksu_filesystem_blocker(mnt->mnt_sb, false);
+	const char *why = ksu_filesystem_blocker(s, mnt->mnt_sb, false);
 
 	if (!mark_required(s, mnt->mnt_sb, id))
 		return;
@@ -255,7 +304,7 @@ static void require_detached_mount(struct ksu_save *s, struct vfsmount *mnt, ksu
 
 ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool required)
 {
-	struct vfsmount *primary = ksu_get_primary_mount(mnt->mnt_sb);
+	struct vfsmount *primary = ksu_get_primary_mount(s, mnt->mnt_sb);
 	ksu_id_t id = primary ? ksu_init_mount_save(s, primary) : save_detached_mount(s, mnt);
 
 	if (required && primary)
@@ -267,13 +316,13 @@ ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool requ
 }
 
 /*
- * Saves a reference to a mount outside the initial mount namespace. This is deferred
- * until every kept namespace has been saved, and has given its mounts their ids.
+ * Saves a reference to a mount of a kept namespace. This has to wait until that namespace
+ * has been saved, and has given its mounts their ids.
  */
 static void save_member_mount(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct vfsmount *mnt = live;
-	const char *why = ksu_mount_blocker(mnt);
+	const char *why = ksu_mount_blocker(s, mnt);
 	struct ksu_mount_rec rec = {
 		.origin = KSU_MOUNT_MEMBER,
 		.member = ksu_save_find(s, ns_mount, mnt),
@@ -293,11 +342,14 @@ ksu_id_t ksu_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	struct path root = ksu_root_of(mnt);
 	ksu_id_t id;
 
-	if (ksu_in_init_mnt_ns(mnt)) {
+	if (ksu_in_init_mnt_ns(mnt) && !s->whole_system) {
 		id = ksu_init_mount_save(s, mnt);
 		require_init_mount(s, mnt);
 	} else if (ksu_save_once(s, mount, mnt, &id) && ksu_save_path_get(s, &root)) {
-		ksu_save_later(s, save_member_mount, mnt, id);
+		if (s->whole_system && ksu_save_find(s, ns_mount, mnt))
+			save_member_mount(s, mnt, id);
+		else
+			ksu_save_later(s, save_member_mount, mnt, id);
 	}
 	return id;
 }
@@ -336,23 +388,45 @@ static const char *mount_validate(const struct ksu_image *image, const struct ks
  */
 static u32 late_sb_flags(const struct ksu_mount_rec *rec)
 {
-	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs");
+	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs") ||
+			 !strcmp(rec->type, "devtmpfs");
 
 	return in_memory ? rec->sb_flags & MS_RDONLY : 0;
 }
 
+/* A file system expects its options in a whole page, and overwrites them as it parses them. */
+static char *copy_options(const char *options)
+{
+	char *copy = kzalloc(PAGE_SIZE, GFP_KERNEL);
+
+	if (copy)
+		strscpy(copy, options, PAGE_SIZE);
+	return copy;
+}
+
+/* Returns a detached mount, or an ERR_PTR(). It loads the module for @type if need be. */
+struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *source,
+				const char *options)
+{
+	char *data __free(kfree) = copy_options(options);
+	struct file_system_type *fs_type;
+	struct vfsmount *mnt;
+
+	if (!data)
+		return ERR_PTR(-ENOMEM);
+	fs_type = get_fs_type(type);
+	if (!fs_type)
+		return ERR_PTR(-ENODEV);
+	mnt = vfs_kern_mount(fs_type, sb_flags, source, data);
+	put_filesystem(fs_type);
+	return mnt;
+}
+
 static struct vfsmount *mount_detached(const struct ksu_mount_rec *rec)
 {
-	char *options __free(kfree) = kzalloc(PAGE_SIZE, GFP_KERNEL);
 	char by_uuid[sizeof("/dev/disk/by-uuid/") + UUID_STRING_LEN];
 	const char *source = rec->source;
-	struct file_system_type *type;
-	struct vfsmount *mnt;
 	dev_t dev;
-
-	if (!options)
-		return ERR_PTR(-ENOMEM);
-	strscpy(options, rec->options, PAGE_SIZE);
 
 	/* Device names can change from one boot to the next. */
 	if (rec->uuid.len == UUID_SIZE) {
@@ -360,12 +434,33 @@ static struct vfsmount *mount_detached(const struct ksu_mount_rec *rec)
 		if (!lookup_bdev(by_uuid, &dev))
 			source = by_uuid;
 	}
-	type = get_fs_type(rec->type);
-	if (!type)
-		return ERR_PTR(-ENODEV);
-	mnt = vfs_kern_mount(type, rec->sb_flags & ~late_sb_flags(rec), source, options);
-	put_filesystem(type);
-	return mnt;
+	return ksu_mount_type(rec->type, rec->sb_flags & ~late_sb_flags(rec), source, rec->options);
+}
+
+/* Gives @sb, which the boot has mounted, the options and flags of @rec. */
+static int remount(struct super_block *sb, const struct ksu_mount_rec *rec)
+{
+	char *data __free(kfree) = copy_options(rec->options);
+	struct fs_context *fc;
+	int err;
+
+	if (!data)
+		return -ENOMEM;
+	if (!*data && (sb->s_flags & KSU_SB_FLAGS) == rec->sb_flags)
+		return 0;
+	fc = fs_context_for_reconfigure(sb->s_root, rec->sb_flags, KSU_SB_FLAGS & MS_RMT_MASK);
+	if (IS_ERR(fc))
+		return PTR_ERR(fc);
+	err = parse_monolithic_mount_data(fc, data);
+	if (!err) {
+		down_write(&sb->s_umount);
+		err = reconfigure_super(fc);
+		/* A remount cannot change this flag, which concerns only the VFS. */
+		sb->s_flags |= rec->sb_flags & MS_DIRSYNC;
+		up_write(&sb->s_umount);
+	}
+	put_fs_context(fc);
+	return err;
 }
 
 static bool is_same_filesystem(struct super_block *sb, const struct ksu_mount_rec *rec)
@@ -378,7 +473,8 @@ static bool is_same_filesystem(struct super_block *sb, const struct ksu_mount_re
 static struct vfsmount *new_filesystem(struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
-	struct vfsmount *mnt = mount_detached(rec);
+	const struct ksu_object *autofs = ksu_first_child(obj, autofs);
+	struct vfsmount *mnt = autofs ? ksu_autofs_mount(autofs) : mount_detached(rec);
 
 	if (IS_ERR(mnt) || is_same_filesystem(mnt->mnt_sb, rec))
 		return mnt;
@@ -493,6 +589,22 @@ static struct vfsmount *find_member(struct ksu_restore *r, const struct ksu_moun
 	return mntget(member->live);
 }
 
+static struct vfsmount *find_root(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct vfsmount *mnt = verify_mount(r, obj, ksu_get_machine_root(), NULL, NULL);
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	int err;
+
+	if (IS_ERR_OR_NULL(mnt) || !r->whole_system)
+		return mnt;
+	err = remount(mnt->mnt_sb, rec);
+	if (!err)
+		return mnt;
+	mntput(mnt);
+	return ERR_PTR(ksu_restore_fail(r, err, "cannot remount the root: %pe; its options were %s",
+					ERR_PTR(err), rec->options));
+}
+
 static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
@@ -500,7 +612,7 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 
 	switch (rec->origin) {
 	case KSU_MOUNT_ROOT:
-		return verify_mount(r, obj, get_machine_root(), NULL, NULL);
+		return find_root(r, obj);
 	case KSU_MOUNT_ROOTFS:
 		return mntget(&init_nsproxy.mnt_ns->root->mnt);
 	case KSU_MOUNT_DETACHED:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores the mount namespaces of kept processes.
+ * Saves and restores the mount namespaces of kept processes. With the whole system, the
+ * initial one is among them, and init_ns.c does what is special about it.
  *
  * The restore does not replay the mount() calls that built a namespace. It treats every
  * mount as a bind mount of one dentry on another, and looks both up through mounts
@@ -13,10 +14,12 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/mount.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/sandbox.h>
+#include <ksu/kinds/tmpfs.h>
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
@@ -31,7 +34,8 @@
  * lists the mounts under that lock, and then saves the list.
  *
  * @counterpart is a mount in the initial mount namespace with the same root and the
- * same mount point. Its members are NULL if there is none.
+ * same mount point. Its members are NULL if there is none, or if the whole system is
+ * saved, since no boot will mount anything in its place then.
  */
 struct listed_mount {
 	struct listed_mount *next;
@@ -58,12 +62,14 @@ static struct vfsmount *find_counterpart(struct mount *mnt)
 static struct listed_mount *list_mount(struct ksu_save *s, struct mount *mnt)
 {
 	struct listed_mount *listed = ksu_save_alloc(s, sizeof(*listed));
-	struct vfsmount *counterpart = mnt_has_parent(mnt) ? find_counterpart(mnt) : NULL;
+	struct vfsmount *counterpart = NULL;
 
 	lockdep_assert_held(ksu_namespace_sem());
 
 	if (!listed)
 		return NULL;
+	if (mnt_has_parent(mnt) && !s->whole_system)
+		counterpart = find_counterpart(mnt);
 	/* The group gets its id first, so that the restore links it before its mounts. */
 	listed->slave = IS_MNT_SLAVE(mnt) && !IS_MNT_SHARED(mnt);
 	if (listed->slave || IS_MNT_SHARED(mnt))
@@ -122,16 +128,22 @@ static bool may_vanish(const struct dentry *point)
 static ksu_id_t save_mount_root(struct ksu_save *s, const struct listed_mount *listed)
 {
 	struct vfsmount *mnt = listed->root.mnt, *counterpart = listed->counterpart.mnt;
-	const char *why = ksu_mount_blocker(mnt);
+	const char *why = ksu_mount_blocker(s, mnt);
 	struct ksu_path_rec rec = { .is_root = true, .optional = true };
 	bool vanishes = mnt->mnt_root == listed->point.dentry && may_vanish(mnt->mnt_root);
 
+	/* This refuses the file system once, and not for its copy in every namespace. */
+	if (s->whole_system && ksu_filesystem_blocker(s, mnt->mnt_sb, false)) {
+		ksu_filesystem_save(s, mnt, true);
+		return 0;
+	}
 	if (!why && !counterpart && !vanishes && !ksu_is_whole_mount(mnt) &&
-	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER)
+	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER && !ksu_carries_kernfs(s, mnt->mnt_sb))
 		why = "is a bind mount of a file or directory that the next kernel may not have";
 	if (!why)
 		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !counterpart),
-				      counterpart || vanishes);
+				      counterpart || vanishes ||
+				      ksu_is_kernel_node(s, d_inode(mnt->mnt_root)));
 	if (!counterpart || is_idmapped_mnt(mnt) != is_idmapped_mnt(counterpart)) {
 		ksu_refuse_mount(s, mnt, why);
 		return 0;
@@ -146,7 +158,8 @@ static ksu_id_t save_mount_point(struct ksu_save *s, const struct listed_mount *
 	ksu_id_t mount = ksu_filesystem_save(s, listed->point.mnt, required);
 
 	return ksu_place_save(s, &listed->point, mount,
-			      !required || may_vanish(listed->point.dentry));
+			      !required || may_vanish(listed->point.dentry) ||
+			      ksu_is_kernel_node(s, d_inode(listed->point.dentry)));
 }
 
 static void save_listed(struct ksu_save *s, const struct listed_mount *listed, ksu_id_t ns)
@@ -161,6 +174,8 @@ static void save_listed(struct ksu_save *s, const struct listed_mount *listed, k
 		.slave = listed->slave,
 	};
 
+	if (ksu_in_init_mnt_ns(mnt))
+		ksu_init_ns_check(s, mnt, listed->point.dentry);
 	if (listed->point.mnt) {
 		rec.parent = ksu_save_find(s, ns_mount, listed->point.mnt);
 		rec.point = save_mount_point(s, listed);
@@ -168,21 +183,29 @@ static void save_listed(struct ksu_save *s, const struct listed_mount *listed, k
 	ksu_emit(s, ns_mount, listed->id, ns, &rec);
 }
 
-ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
+/* Saves @ns once, with all its mounts, even if it is the initial namespace. */
+ksu_id_t ksu_mounts_save(struct ksu_save *s, struct mnt_namespace *ns)
 {
 	struct listed_mount *listed;
 	struct ksu_mnt_ns_rec rec = {};
-	ksu_id_t id = 0;
+	ksu_id_t id;
 
-	if (ns == init_nsproxy.mnt_ns || !ksu_save_once(s, mnt_ns, ns, &id))
+	if (!ksu_save_once(s, mnt_ns, ns, &id))
 		return id;
-	rec.owner = ksu_user_ns_save(s, ns->user_ns);
-	ksu_ns_number_save(s, &ns->ns, id);
+	if (ns != init_nsproxy.mnt_ns) {
+		rec.owner = ksu_user_ns_save(s, ns->user_ns);
+		ksu_ns_number_save(s, &ns->ns, id);
+	}
 	for (listed = list_mounts(s, ns); listed; listed = listed->next) {
 		save_listed(s, listed, id);
 		cond_resched();
 	}
 	return ksu_emit(s, mnt_ns, id, 0, &rec);
+}
+
+ksu_id_t ksu_mnt_ns_save(struct ksu_save *s, struct mnt_namespace *ns)
+{
+	return ns == init_nsproxy.mnt_ns ? 0 : ksu_mounts_save(s, ns);
 }
 
 static const char *mnt_ns_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -206,10 +229,13 @@ static const char *mnt_ns_validate(const struct ksu_image *image, const struct k
 	return NULL;
 }
 
-/* Sets the source that mountinfo shows. A block device keeps the name it has in this boot. */
-static int set_source(struct mount *mnt, const char *source)
+/*
+ * Sets the source that mountinfo shows. A block device keeps the name it has in this
+ * boot, unless the old names in /dev are carried too.
+ */
+static int set_source(struct ksu_restore *r, struct mount *mnt, const char *source)
 {
-	if (mnt->mnt.mnt_sb->s_bdev)
+	if (mnt->mnt.mnt_sb->s_bdev && !r->whole_system)
 		return 0;
 	source = kstrdup(source, GFP_KERNEL_ACCOUNT);
 	if (!source)
@@ -217,6 +243,17 @@ static int set_source(struct mount *mnt, const char *source)
 	kfree_const(mnt->mnt_devname);
 	mnt->mnt_devname = source;
 	return 0;
+}
+
+/* Leaves out a mount whose root is gone. That is a loss only if its mount point is not. */
+static int leave_out(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec)
+{
+	const struct path *point = r->whole_system ? ksu_place_get(r, rec->point) : NULL;
+
+	if (!IS_ERR_OR_NULL(point))
+		ksu_not_carried("the bind mount on %pd4, whose source this kernel lacks",
+				point->dentry);
+	return PTR_ERR_OR_ZERO(point);
 }
 
 /*
@@ -230,7 +267,7 @@ static int create_mount(struct ksu_restore *r, struct ksu_object *obj)
 	struct mount *mnt;
 
 	if (IS_ERR_OR_NULL(root))
-		return PTR_ERR_OR_ZERO(root);
+		return root ? PTR_ERR(root) : leave_out(r, rec);
 	point = ksu_place_get(r, rec->point);
 	if (rec->point && IS_ERR_OR_NULL(point))
 		return PTR_ERR_OR_ZERO(point);
@@ -242,7 +279,7 @@ static int create_mount(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
 	obj->live = &mnt->mnt;
-	return set_source(mnt, rec->source);
+	return set_source(r, mnt, rec->source);
 }
 
 static int attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *dentry)
@@ -316,6 +353,8 @@ static struct mnt_namespace *new_mnt_ns(struct ksu_restore *r, struct ksu_object
 		return ERR_CAST(owner);
 	while (ksu_rec(root, ns_mount)->parent)
 		root = ksu_next_of_type(root->sibling, KSU_TYPE_ns_mount);
+	if (ksu_first_child(obj, init_ns))
+		return ksu_init_ns_vacate(r, obj, root);
 	if (!root->live)
 		return ERR_PTR(-ENOENT);
 	ns = ksu_without_ucount_limit(UCOUNT_MNT_NAMESPACES, ksu_alloc_mnt_ns(owner));
@@ -371,6 +410,16 @@ int ksu_mnt_ns_install(struct ksu_restore *r, ksu_id_t id)
 	return 0;
 }
 
+/*
+ * A process that polls mountinfo may not have seen the last change before the update, and
+ * the mounts have new ids. Without a boot, nothing else would make it read the list again.
+ */
+static void mnt_ns_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (r->whole_system)
+		ksu_mnt_ns_notify(obj->live);
+}
+
 static void mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *child;
@@ -384,6 +433,7 @@ static void mnt_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 static const struct ksu_kind mnt_ns_kind = {
 	.validate	= mnt_ns_validate,
 	.create		= mnt_ns_create,
+	.commit		= mnt_ns_commit,
 	.put		= mnt_ns_put,
 };
 

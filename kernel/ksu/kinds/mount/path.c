@@ -243,7 +243,12 @@ static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
 {
 	if (!can_carry_paths(s, path->dentry->d_sb))
 		return ksu_path_save(s, path);
-	return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true), false);
+	/* A FIFO is opened through this path, which should not lead through a detached mount. */
+	if (s->whole_system && S_ISFIFO(d_inode(path->dentry)->i_mode) &&
+	    !ksu_is_foreign_mount(path->mnt, NULL))
+		return ksu_path_save(s, path);
+	return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true),
+			      ksu_is_kernel_node(s, d_inode(path->dentry)));
 }
 
 ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode)
@@ -360,16 +365,22 @@ static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt
 {
 	const struct ksu_object *name = ksu_image_object(&r->image, rec->tmpfs_name);
 	struct dentry *dentry = ksu_tmpfs_name_get(r, name->id);
+	/* Such a place is a node of the kernel's, whose device may have another number now. */
+	bool by_name = r->whole_system && rec->optional;
 	int err;
 
 	if (IS_ERR(dentry))
 		return dentry;
-	if (dentry && dentry->d_sb == mnt->mnt_sb && is_same(dentry, rec)) {
+	if (dentry && dentry->d_sb == mnt->mnt_sb && (by_name || is_same(dentry, rec))) {
 		err = rec->optional ? 0 : ksu_tmpfs_name_set_attributes(r, name->id);
 		return err ? ERR_PTR(err) : dget(dentry);
 	}
 	if (rec->optional)
 		return NULL;
+	if (r->whole_system)
+		return ERR_PTR(ksu_restore_fail(r, -ENODEV, "this kernel has no device %s at %u:%u",
+						ksu_rec(name, tmpfs_name)->name, rec->major,
+						rec->minor));
 	return ERR_PTR(ksu_restore_fail(r, -EEXIST,
 					"the new boot has put another file in place of %s on %s",
 					ksu_rec(name, tmpfs_name)->name, mnt->mnt_sb->s_id));

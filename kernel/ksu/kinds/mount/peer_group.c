@@ -5,6 +5,9 @@
  * If a peer group had a mount in the initial mount namespace, the kept mounts join the
  * group which that mount has in the new boot. If no mount of a group is restored, its
  * slaves pass to its master, just as when the last mount of a group is unmounted.
+ *
+ * With the whole system, the initial mount namespace is kept like any other, and no group
+ * takes anything from the new boot.
  */
 
 #include <ksu/engine/restore.h>
@@ -65,7 +68,7 @@ ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt)
 	lockdep_assert_held(ksu_namespace_sem());
 
 	for (id = first; is_new; mnt = mnt->mnt_master) {
-		struct vfsmount *peer = find_init_peer(mnt);
+		struct vfsmount *peer = s->whole_system ? NULL : find_init_peer(mnt);
 		struct ksu_peer_group_rec rec = {};
 
 		if (peer) {
@@ -205,7 +208,7 @@ static int group_link(struct ksu_restore *r, struct ksu_object *obj)
 	ksu_namespace_lock();
 	leader = group_leader(r, obj);
 	master = find_master(r, ksu_rec(obj, peer_group)->master);
-	if (leader && master && !ksu_in_init_mnt_ns(&leader->mnt))
+	if (leader && master && (r->whole_system || !ksu_in_init_mnt_ns(&leader->mnt)))
 		err = make_slave(leader, master);
 	if (leader && !err)
 		err = make_shared(leader);

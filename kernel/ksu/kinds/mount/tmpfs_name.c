@@ -6,6 +6,10 @@
  * then merged, and a regular file that a kept process uses replaces the new file. In
  * all other cases the new file stays. The restore never follows a symbolic link or
  * crosses a mount.
+ *
+ * With the whole system, only devtmpfs has such names. A device that the kernel has made
+ * stays, with its new number, and gets all the other attributes of the old one. Any other
+ * file is replaced.
  */
 
 #include <linux/file.h>
@@ -169,7 +173,7 @@ static int find_root(struct ksu_restore *r, const struct ksu_tmpfs_name_rec *rec
 	root = mnt->mnt_sb->s_root;
 	name->path = (struct path){ .mnt = mntget(mnt), .dentry = dget(root) };
 	return ksu_tmpfs_node_apply(ksu_image_object(&r->image, rec->inode), root,
-				    simple_empty(root));
+				    r->whole_system || simple_empty(root));
 }
 
 /* A dentry that is never hashed shows as "(deleted)". */
@@ -184,15 +188,27 @@ static int make_deleted(struct dentry *dir, const char *text, struct inode *inod
 	return 0;
 }
 
-/* Looks up @text in @dir. With @replace, it first unlinks any file of that name. */
-static struct dentry *look_up(struct dentry *dir, const char *text, bool replace)
+/* Returns whether @inode is to take the place of @other, which the new boot has created. */
+static bool replaces(struct ksu_restore *r, struct ksu_object *inode, struct dentry *other)
+{
+	umode_t type = type_of(inode);
+
+	if (ksu_first_child(inode, shmem_held))
+		return true;
+	return r->whole_system && !S_ISCHR(type) && !S_ISBLK(type) &&
+	       !(S_ISDIR(type) && d_is_dir(other));
+}
+
+/* Looks up @text in @dir, after it has unlinked any file there that @inode replaces. */
+static struct dentry *look_up(struct ksu_restore *r, struct dentry *dir, const char *text,
+			      struct ksu_object *inode)
 {
 	struct dentry *dentry = lookup_one_len(text, dir, strlen(text));
 	int err;
 
 	lockdep_assert_held_write(&d_inode(dir)->i_rwsem);
 
-	if (IS_ERR(dentry) || d_is_negative(dentry) || !replace)
+	if (IS_ERR(dentry) || d_is_negative(dentry) || !replaces(r, inode, dentry))
 		return dentry;
 	err = vfs_unlink(&nop_mnt_idmap, d_inode(dir), dentry, NULL);
 	dput(dentry);
@@ -211,14 +227,15 @@ static int make_inode(struct ksu_object *inode, struct dentry *dentry)
 }
 
 /* Creates a name that was not deleted. It does so even if the mount is read-only. */
-static int make_linked(struct dentry *dir, const char *text, struct ksu_object *inode,
-		       struct name *name)
+static int make_linked(struct ksu_restore *r, struct dentry *dir, const char *text,
+		       struct ksu_object *inode, struct name *name)
 {
 	struct dentry *dentry;
+	bool is_ours;
 	int err;
 
 	inode_lock_nested(d_inode(dir), I_MUTEX_PARENT);
-	dentry = look_up(dir, text, ksu_first_child(inode, shmem_held));
+	dentry = look_up(r, dir, text, inode);
 	err = PTR_ERR_OR_ZERO(dentry);
 	if (!err && d_is_negative(dentry)) {
 		err = make_inode(inode, dentry);
@@ -228,14 +245,15 @@ static int make_linked(struct dentry *dir, const char *text, struct ksu_object *
 	if (IS_ERR(dentry))
 		return err;
 
-	if (!err && inode_wrong_type(d_inode(dentry), type_of(inode))) {
+	if (!err && (d_is_negative(dentry) || inode_wrong_type(d_inode(dentry), type_of(inode)))) {
 		dput(dentry);
 		return 0;
 	}
 	name->path.dentry = dentry;
-	if (err || inode->type == KSU_TYPE_shmem || !(name->made || d_is_dir(dentry)))
+	is_ours = name->made || r->whole_system;
+	if (err || inode->type == KSU_TYPE_shmem || !(is_ours || d_is_dir(dentry)))
 		return err;
-	return ksu_tmpfs_node_apply(inode, dentry, name->made);
+	return ksu_tmpfs_node_apply(inode, dentry, is_ours);
 }
 
 /*
@@ -282,7 +300,7 @@ static int make_name(struct ksu_restore *r, const struct ksu_tmpfs_name_rec *rec
 	else if (rec->deleted)
 		err = make_deleted(dir, rec->name, file_inode(inode->live), name);
 	else
-		err = make_linked(dir, rec->name, inode, name);
+		err = make_linked(r, dir, rec->name, inode, name);
 	if (err)
 		ksu_restore_fail(r, err, "cannot put %s back in %pd4 on %s: %pe", rec->name, dir,
 				 dir->d_sb->s_id, ERR_PTR(err));
@@ -348,6 +366,21 @@ int ksu_tmpfs_name_set_attributes(struct ksu_restore *r, ksu_id_t id)
 	return ksu_tmpfs_node_apply(inode, name->path.dentry, false);
 }
 
+/* A driver may have created its node since, as for a virtual console that has been restored. */
+static int name_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_tmpfs_name_rec *rec = ksu_rec(obj, tmpfs_name);
+	struct ksu_object *inode = ksu_image_object(&r->image, rec->inode);
+	struct name *name = obj->live;
+
+	if (name->path.dentry || !rec->dir || inode->type != KSU_TYPE_tmpfs_node ||
+	    !ksu_rec(inode, tmpfs_node)->of_kernel)
+		return 0;
+	mntput(name->path.mnt);
+	name->path.mnt = NULL;
+	return make_name(r, rec, name);
+}
+
 static void name_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (obj->live)
@@ -359,6 +392,7 @@ static const struct ksu_kind name_kind = {
 	.save_all	= ksu_tmpfs_save_subtrees,
 	.validate	= name_validate,
 	.create		= name_create,
+	.link		= name_link,
 	.put		= name_put,
 	.is_common	= ksu_always_common,
 };

@@ -152,10 +152,19 @@ static void describe_node(struct inode *inode, struct ksu_tmpfs_node_rec *rec)
 	};
 }
 
+/* devtmpfs marks the inodes that it creates in i_private. */
+bool ksu_is_kernel_node(const struct ksu_save *s, const struct inode *inode)
+{
+	return s->whole_system && (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) &&
+	       inode->i_private && !strcmp(inode->i_sb->s_type->name, "devtmpfs");
+}
+
 static void check_node(struct ksu_save *s, const struct path *path)
 {
 	struct inode *inode = d_inode(path->dentry);
 
+	if (ksu_is_kernel_node(s, inode) && inode->i_nlink > 1)
+		ksu_refuse_path(s, "device", path, "was made by the kernel, and has a hard link");
 	if (inode->i_sb->s_magic != TMPFS_MAGIC)
 		return;
 	if (ksu_shmem_has_xattrs(inode))
@@ -176,6 +185,7 @@ ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path)
 		return id;
 	check_node(s, path);
 	describe_node(inode, &rec);
+	rec.of_kernel = ksu_is_kernel_node(s, inode);
 	ksu_tmpfs_acls_save(s, inode, id);
 	if (S_ISREG(inode->i_mode))
 		save_content(s, path, &rec.content);
@@ -209,6 +219,9 @@ int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry)
 
 	lockdep_assert_held_write(&dir->i_rwsem);
 
+	/* The number of a device that is gone may belong to another one now. */
+	if (rec->of_kernel)
+		return 0;
 	if (node->live)
 		return vfs_link(node->live, &nop_mnt_idmap, dir, dentry, NULL);
 	if (S_ISLNK(rec->mode))

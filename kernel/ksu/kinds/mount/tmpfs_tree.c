@@ -35,12 +35,8 @@ static bool has_rule(const struct dentry *dentry, bool only_omit)
 	return false;
 }
 
-/*
- * Returns the entry of @dir after @prev, or the first if @prev is NULL, with a
- * reference. It drops the reference to @prev. In a dry run, another task may have moved
- * @prev to another directory, and the listing then ends early.
- */
-static struct dentry *next_entry(struct dentry *dir, struct dentry *prev)
+/* In a dry run, another task may have moved @prev elsewhere, and the listing then ends early. */
+struct dentry *ksu_next_entry(struct dentry *dir, struct dentry *prev)
 {
 	struct dentry *child = NULL, *found = NULL;
 
@@ -77,7 +73,7 @@ static void push_entries(struct ksu_save *s, struct pending **stack, const struc
 {
 	struct path entry = { .mnt = dir->path.mnt };
 
-	while ((entry.dentry = next_entry(dir->path.dentry, entry.dentry))) {
+	while ((entry.dentry = ksu_next_entry(dir->path.dentry, entry.dentry))) {
 		if (dir->whole || !has_rule(entry.dentry, false))
 			push(s, stack, &entry, dir->whole);
 		cond_resched();
