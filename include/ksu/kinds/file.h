@@ -19,6 +19,8 @@ struct vfsmount;
  * own.
  */
 ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file);
+/* Blocks the update as if no kind owned @file. */
+void ksu_refuse_file(struct ksu_save *s, const struct file *file);
 
 /* These save the descriptor table and the fs_struct of a live task, once each. */
 ksu_id_t ksu_fd_table_save(struct ksu_save *s, struct task_struct *task);

@@ -23,10 +23,17 @@ static inline bool ksu_carries_kernfs(const struct ksu_save *s, const struct sup
 
 /* Refuses @path unless @name, which starts at the root of its file system, still leads to it. */
 void ksu_kernfs_check_name(struct ksu_save *s, const struct path *path, const char *name);
+/*
+ * Returns the dentry of @inode with a reference, or an ERR_PTR(), or NULL if the kernel has
+ * removed the file. A watched inode can outlive all its dentries.
+ */
+struct dentry *ksu_kernfs_get_name(struct inode *inode);
+/* Reports a change of the watched @inode, if its content can have changed in the pause. */
+void ksu_kernfs_renotify(struct inode *inode);
 
 /*
- * Makes all cgroups of a whole system, unless that has been done. It needs the primary
- * mount of cgroup2, and does nothing if the image does not hold the whole system.
+ * Makes all cgroups of a whole system, unless that has been done. It does nothing if the
+ * image does not hold the whole system.
  */
 int ksu_cgroups_restore(struct ksu_restore *r);
 

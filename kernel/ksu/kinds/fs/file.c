@@ -68,7 +68,7 @@ static const char *driver_of(const struct file *file)
 	return cdev && cdev->kobj.parent ? kobject_name(cdev->kobj.parent) : "unknown";
 }
 
-static void refuse_unknown(struct ksu_save *s, const struct file *file)
+void ksu_refuse_file(struct ksu_save *s, const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
 	char why[KSU_REASON_LEN];
@@ -193,7 +193,7 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 
 	kind = kind_of_file(file);
 	if (!kind) {
-		refuse_unknown(s, file);
+		ksu_refuse_file(s, file);
 		return id;
 	}
 	rec.body = kind->save_file(s, file);

@@ -5,21 +5,28 @@
  * No watch exists between the save and the restore. If a watched file has changed in
  * that time, the restored queue ends with IN_Q_OVERFLOW, which tells the program to
  * look at its files again.
+ *
+ * With the whole system, files in sysfs and cgroup2 can be watched too. The kernel removes
+ * those without ending their watches. Such an idle watch is restored on an inode of its own.
  */
 
 #include <linux/cred.h>
+#include <linux/file.h>
 #include <linux/fsnotify_backend.h>
 #include <linux/idr.h>
 #include <linux/inotify.h>
+#include <linux/magic.h>
 #include <linux/slab.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/file_tails.h>
+#include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/kernfs.h>
 
 #include "../../../../fs/notify/fsnotify.h"
 #include "../../../../fs/notify/inotify/inotify.h"
@@ -51,6 +58,15 @@ static struct inode *next_watch(struct fsnotify_group *group, int *wd, u32 *mask
 }
 
 /*
+ * Returns whether a whole system has the same files on @sb afterwards. That does not hold
+ * for devtmpfs, which the new kernel fills itself.
+ */
+static bool is_carried_whole(const struct super_block *sb)
+{
+	return ksu_storage_of(sb) == KSU_STORAGE_MEMORY && strcmp(sb->s_type->name, "devtmpfs");
+}
+
+/*
  * Saves the path and the digest of a watched inode. A file on a disk may have been
  * deleted by the time of the restore. Its path is therefore optional, if the next
  * kernel is able to end the watch in that case.
@@ -65,22 +81,44 @@ static void save_watched(struct ksu_save *s, struct inode *inode, struct ksu_ino
 		rec->path = ksu_place_save(s, &path, ksu_filesystem_save(s, path.mnt, true), true);
 	else
 		rec->path = ksu_inode_save(s, inode);
-	if (named && storage != KSU_STORAGE_OTHER)
+	if (named && storage != KSU_STORAGE_OTHER &&
+	    !(s->whole_system && is_carried_whole(inode->i_sb)))
 		ksu_refuse_error(s, ksu_watched_digest(&path, rec->mask, &rec->digest),
 				 "read a directory that inotify watches");
 	path_put(&path);
 }
 
+static void save_watch(struct ksu_save *s, struct inode *inode, int wd, u32 mask, ksu_id_t id)
+{
+	struct ksu_inotify_idle_watch_rec idle = { .wd = wd, .mask = mask };
+	struct ksu_inotify_watch_rec rec = { .wd = wd, .mask = mask };
+	bool is_idle = s->whole_system && inode->i_sb->s_magic == ANON_INODE_FS_MAGIC &&
+		       hlist_empty(&inode->i_dentry);
+	struct dentry *name = NULL;
+
+	if (ksu_carries_kernfs(s, inode->i_sb)) {
+		name = ksu_kernfs_get_name(inode);
+		if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "find a file that inotify watches"))
+			return;
+		is_idle = !name;
+	}
+	if (is_idle) {
+		ksu_emit(s, inotify_idle_watch, 0, id, &idle);
+		return;
+	}
+	save_watched(s, inode, &rec);
+	dput(name);
+	ksu_emit(s, inotify_watch, 0, id, &rec);
+}
+
 static void save_watches(struct ksu_save *s, struct fsnotify_group *group, ksu_id_t id)
 {
-	struct ksu_inotify_watch_rec rec = {};
 	struct inode *inode;
+	u32 mask;
 
-	for (int wd = 0; wd >= 0 && (inode = next_watch(group, &wd, &rec.mask)); wd++) {
-		rec.wd = wd;
-		save_watched(s, inode, &rec);
+	for (int wd = 0; wd >= 0 && (inode = next_watch(group, &wd, &mask)); wd++) {
+		save_watch(s, inode, wd, mask, id);
 		iput(inode);
-		ksu_emit(s, inotify_watch, 0, id, &rec);
 		cond_resched();
 	}
 }
@@ -164,6 +202,40 @@ static const char *inotify_validate(const struct ksu_image *image, const struct 
 	return NULL;
 }
 
+/* Returns 0 or an errno. */
+static int watch_inode(struct fsnotify_group *group, struct inode *inode, int wd, u32 mask)
+{
+	int got;
+
+	fsnotify_group_lock(group);
+	idr_set_cursor(&group->inotify_data.idr, wd);
+	got = ksu_without_ucount_limit(UCOUNT_INOTIFY_WATCHES,
+				       ksu_inotify_new_watch(group, inode, mask));
+	fsnotify_group_unlock(group);
+	if (got < 0)
+		return got;
+	return got == wd ? 0 : -EEXIST;
+}
+
+static int add_idle_watches(struct file *file, const struct ksu_object *obj)
+{
+	struct ksu_object *child;
+
+	ksu_for_each_child(child, obj, inotify_idle_watch) {
+		const struct ksu_inotify_idle_watch_rec *rec = ksu_rec(child, inotify_idle_watch);
+		struct inode *inode = alloc_anon_inode(file_inode(file)->i_sb);
+		int err;
+
+		if (IS_ERR(inode))
+			return PTR_ERR(inode);
+		err = watch_inode(file->private_data, inode, rec->wd, rec->mask);
+		iput(inode);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
 static struct fsnotify_group *new_group_as(u32 max_events, const struct cred *cred)
 {
 	const struct cred *own = override_creds(cred);
@@ -180,6 +252,7 @@ static struct file *inotify_open_file(struct ksu_restore *r, struct ksu_object *
 {
 	struct fsnotify_group *group;
 	struct file *file;
+	int err;
 
 	if (obj->live)
 		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "inotify %u has two files", obj->id));
@@ -188,10 +261,17 @@ static struct file *inotify_open_file(struct ksu_restore *r, struct ksu_object *
 		return ERR_CAST(group);
 
 	file = ksu_inotify_getfile(group);
-	if (IS_ERR(file))
+	if (IS_ERR(file)) {
 		fsnotify_destroy_group(group);
-	else
-		obj->live = group;
+		return file;
+	}
+	err = add_idle_watches(file, obj);
+	if (err) {
+		fput(file);
+		return ERR_PTR(ksu_restore_fail(r, err, "cannot watch a removed file again: %pe",
+						ERR_PTR(err)));
+	}
+	obj->live = group;
 	return file;
 }
 
@@ -232,22 +312,12 @@ static int add_watch(struct ksu_restore *r, struct fsnotify_group *group,
 		     const struct ksu_inotify_watch_rec *rec)
 {
 	const struct path *path = ksu_place_get(r, rec->path);
-	struct inode *inode;
-	int wd;
+	int err;
 
 	if (!path)
 		return end_watch(group, rec);
-	inode = d_inode(path->dentry);
-
-	fsnotify_group_lock(group);
-	idr_set_cursor(&group->inotify_data.idr, rec->wd);
-	wd = ksu_without_ucount_limit(UCOUNT_INOTIFY_WATCHES,
-				      ksu_inotify_new_watch(group, inode, rec->mask));
-	fsnotify_group_unlock(group);
-
-	if (wd == rec->wd)
-		return 0;
-	return ksu_restore_fail(r, wd < 0 ? wd : -EEXIST, "cannot watch %pd4 again", path->dentry);
+	err = watch_inode(group, d_inode(path->dentry), rec->wd, rec->mask);
+	return err ? ksu_restore_fail(r, err, "cannot watch %pd4 again", path->dentry) : 0;
 }
 
 /* The watches are added once every file is open, so that the restore causes no events. */
@@ -273,6 +343,10 @@ static bool has_missed_events(struct ksu_restore *r, const struct ksu_inotify_wa
 
 	if (!path)
 		return rec->mask & IN_ALL_EVENTS & ~(IN_DELETE_SELF | IN_MOVE_SELF);
+	/* sysfs and cgroup2 report nothing but new content, which report_changes() deals with. */
+	if (r->whole_system &&
+	    (ksu_is_kernfs(path->dentry->d_sb) || is_carried_whole(path->dentry->d_sb)))
+		return false;
 	return ksu_watched_has_changed(path, rec->mask, rec->digest);
 }
 
@@ -280,6 +354,12 @@ static void report_changes(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct ksu_object *child;
 
+	ksu_for_each_child(child, obj, inotify_watch) {
+		const struct path *path = ksu_place_get(r, ksu_rec(child, inotify_watch)->path);
+
+		if (path && ksu_is_kernfs(path->dentry->d_sb))
+			ksu_kernfs_renotify(d_inode(path->dentry));
+	}
 	ksu_for_each_child(child, obj, inotify_watch) {
 		if (has_missed_events(r, ksu_rec(child, inotify_watch))) {
 			fsnotify_queue_overflow(obj->live);
@@ -315,3 +395,16 @@ static const struct ksu_kind inotify_kind = {
 };
 
 ksu_register_kind(inotify, inotify_kind);
+
+static const char *idle_watch_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_inotify_idle_watch_rec *rec = ksu_rec(obj, inotify_idle_watch);
+
+	return !rec->wd || rec->mask & ~WATCH_MASK ? "it has the number 0 or unknown flags" : NULL;
+}
+
+static const struct ksu_kind idle_watch_kind = {
+	.validate = idle_watch_validate,
+};
+
+ksu_register_kind(inotify_idle_watch, idle_watch_kind);

@@ -4,9 +4,11 @@
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/poll.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/string.h>
+#include <linux/sysctl.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
@@ -14,6 +16,7 @@
 #include <ksu/schema/fs.h>
 
 #include "../../../../fs/proc/internal.h"
+#include "seq.h"
 
 #define MOUNT_LINE_MAX (4 * PATH_MAX)
 
@@ -38,7 +41,9 @@ static bool proc_file_owns_file(struct file *file)
  */
 static bool shows_current_mm(struct file *file)
 {
-	static const char *const direct[] = { "auxv", "environ", "mem", "pagemap", NULL };
+	static const char *const direct[] = {
+		"auxv", "current", "environ", "mem", "pagemap", NULL
+	};
 	static const char *const maps[] = { "maps", "smaps", "smaps_rollup", NULL };
 	struct task_struct *task;
 	struct mm_struct *mm;
@@ -85,6 +90,31 @@ static void save_unread_mounts(struct ksu_save *s, struct seq_file *m,
 	rec->index = LLONG_MAX;
 }
 
+/* The private data of such a file is the count of changes that it has last reported. */
+static bool is_polled_sysctl(const struct file *file)
+{
+	const struct ctl_table *table = PROC_I(file_inode(file))->sysctl_entry;
+
+	return table && table->poll;
+}
+
+/*
+ * Returns whether the next poll of @file must report a change. The lists of mounts and of
+ * swap areas always do, because the new kernel makes their entries anew.
+ */
+static bool has_changed(struct file *file)
+{
+	static const char *const lists[] = { "mountinfo", "mounts", "swaps", NULL };
+	void *reported = file->private_data;
+	bool changed;
+
+	if (!is_polled_sysctl(file))
+		return is_one_of(file, lists);
+	changed = vfs_poll(file, NULL) & EPOLLPRI;
+	file->private_data = reported;
+	return changed;
+}
+
 static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 {
 	static const char *const mounts[] = { "mountinfo", "mounts", NULL };
@@ -102,6 +132,7 @@ static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 		ksu_refuse_path(s, "file", &file->f_path,
 				"shows an address space that its process no longer has");
 
+	rec.changed = s->whole_system && has_changed(file);
 	m = ksu_proc_seq(file);
 	if (m) {
 		guard(mutex)(&m->lock);
@@ -165,26 +196,28 @@ static int reopen(struct file *file)
 	return 0;
 }
 
-static int restore_position(struct seq_file *m, const struct ksu_proc_file_rec *rec)
+int ksu_seq_restore(struct seq_file *m, loff_t index, loff_t read_pos,
+		    const struct ksu_blob *unread)
 {
-	m->index = rec->index;
-	m->read_pos = rec->read_pos;
-	if (!rec->unread.len)
+	m->index = index;
+	m->read_pos = read_pos;
+	if (!unread->len)
 		return 0;
 
 	/* A few files allocate their buffer at open(). The new buffer must not be smaller. */
 	kvfree(m->buf);
-	m->size = max(m->size, PAGE_ALIGN(rec->unread.len));
+	m->size = max(m->size, PAGE_ALIGN(unread->len));
 	m->buf = kvmalloc(m->size, GFP_KERNEL_ACCOUNT);
 	if (!m->buf)
 		return -ENOMEM;
-	memcpy(m->buf, rec->unread.data, rec->unread.len);
-	m->count = rec->unread.len;
+	memcpy(m->buf, unread->data, unread->len);
+	m->count = unread->len;
 	return 0;
 }
 
 static int proc_file_link(struct ksu_restore *r, struct ksu_object *obj)
 {
+	const struct ksu_proc_file_rec *rec = ksu_rec(obj, proc_file);
 	struct file *file = obj->live;
 	int err = 0;
 
@@ -193,8 +226,21 @@ static int proc_file_link(struct ksu_restore *r, struct ksu_object *obj)
 	if (proc_pid(file_inode(file)))
 		err = reopen(file);
 	if (!err && ksu_proc_seq(file))
-		err = restore_position(ksu_proc_seq(file), ksu_rec(obj, proc_file));
+		err = ksu_seq_restore(ksu_proc_seq(file), rec->index, rec->read_pos, &rec->unread);
 	return err;
+}
+
+/* A change is reported only once, and adding the file to an epoll would have used that up. */
+static void proc_file_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct file *file = obj->live;
+
+	if (!file || !ksu_rec(obj, proc_file)->changed)
+		return;
+	if (ksu_proc_seq(file))
+		ksu_proc_seq(file)->poll_event--;
+	else if (is_polled_sysctl(file))
+		file->private_data--;
 }
 
 static const struct ksu_kind proc_file_kind = {
@@ -203,6 +249,7 @@ static const struct ksu_kind proc_file_kind = {
 	.validate	= proc_file_validate,
 	.open_file	= proc_file_open_file,
 	.link		= proc_file_link,
+	.commit		= proc_file_commit,
 };
 
 ksu_register_kind(proc_file, proc_file_kind);

@@ -54,6 +54,14 @@ static const struct known_name task_names[] = {
 	{}
 };
 
+/* These are carried only with the whole system. Its loggers have them open. */
+static const struct known_name system_global_names[] = { { "kmsg", "proc_kmsg" }, {} };
+
+static const struct known_name system_task_names[] = {
+	{ "attr/current", "proc_attr" }, { "loginuid", "login_uid" }, { "sessionid", "login_uid" },
+	{}
+};
+
 static const struct known_name *find_name(const struct known_name *list, const char *name)
 {
 	for (; list->name; list++)
@@ -79,12 +87,13 @@ static bool skip_kept_pid(const char **name)
 
 void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char *name)
 {
-	const struct known_name *entry, *list = global_names;
+	const struct known_name *entry, *list = global_names, *more = system_global_names;
 	struct pid *pid = proc_pid(d_inode(path->dentry));
 	bool kept = true;
 
 	if (isdigit(*name)) {
 		list = task_names;
+		more = system_task_names;
 		/* If the task has exited, its number may have passed to another process. */
 		kept = (!pid || pid_has_task(pid, PIDTYPE_PID)) && skip_kept_pid(&name);
 		if (kept && strstarts(name, "task/")) {
@@ -93,6 +102,8 @@ void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char
 		}
 	}
 	entry = find_name(list, name);
+	if (!entry && s->whole_system)
+		entry = find_name(more, name);
 	if (proc_pid_ns(path->dentry->d_sb) != &init_pid_ns)
 		ksu_refuse_path(s, "file", path, "belongs to another pid namespace");
 	else if (!kept)

@@ -3,6 +3,9 @@
  * Saves and restores cgroups. If the new boot's user space has not created a cgroup,
  * the restore creates it with its old limits. This works through the cgroup's files,
  * because their text is the same in every kernel.
+ *
+ * With the whole system, all cgroups are saved, and not only those of the kept processes.
+ * cgroup_system.c has what else they then keep.
  */
 
 #include <linux/file.h>
@@ -11,10 +14,13 @@
 #include <linux/mount.h>
 #include <linux/namei.h>
 #include <linux/slab.h>
+#include <ksu/compat/fs.h>
 #include <ksu/compat/task.h>
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/mm.h>
-#include <ksu/kinds/task_parts.h>
+#include <ksu/kinds/path.h>
+
+#include "cgroup.h"
 
 #define CGROUP_MOUNT	"/sys/fs/cgroup"
 #define MAX_DEPTH	32
@@ -59,7 +65,16 @@ static const struct setting {
 	{ "rdma.max", "", "cgroup:rdma" },
 };
 
-/* These files block an update if set: they hold device numbers, which the new boot may reassign. */
+/* These are carried too with the whole system, whose devices keep their numbers. */
+static const struct setting system_settings[] = {
+	{ "cgroup.pressure", "1", "cgroup:pressure" },
+	{ "io.cost.model", "", "cgroup:io_weight" },
+	{ "io.cost.qos", "", "cgroup:io_weight" },
+	{ "io.latency", "", "cgroup:io_latency" },
+	{ "io.max", "", "cgroup:io_max" },
+};
+
+/* Otherwise these block an update if set: the new boot may reassign their device numbers. */
 static const char *const device_settings[] = { "io.latency", "io.max" };
 
 /* What changes owner when a cgroup is delegated. "" is the directory itself. */
@@ -68,13 +83,24 @@ static const char *const delegated[] = {
 };
 
 /*
- * @is_new is true if the restore has created the cgroup. Otherwise the settings that
- * its manager has made in the new boot apply.
+ * @is_new is true if the restore has created the cgroup, or if this is the root of a whole
+ * system. Otherwise the settings that its manager has made in the new boot apply.
  */
 struct cgroup_dir {
 	struct path path;
 	bool is_new;
 };
+
+bool ksu_cgroup_is_setting(const char *file)
+{
+	for (int i = 0; i < ARRAY_SIZE(settings); i++)
+		if (!strcmp(settings[i].file, file))
+			return true;
+	for (int i = 0; i < ARRAY_SIZE(system_settings); i++)
+		if (!strcmp(system_settings[i].file, file))
+			return true;
+	return false;
+}
 
 static int find_root(struct path *path)
 {
@@ -89,15 +115,36 @@ static int find_root(struct path *path)
 	return err;
 }
 
+/* Finds @name in @dir, whatever is mounted on it. */
 static int find_child(const struct path *dir, const char *name, struct path *child)
 {
-	return vfs_path_lookup(dir->dentry, dir->mnt, name, 0, child);
+	struct dentry *dentry = lookup_positive_unlocked(name, dir->dentry, strlen(name));
+
+	if (IS_ERR(dentry))
+		return PTR_ERR(dentry);
+	*child = (struct path){ .mnt = mntget(dir->mnt), .dentry = dentry };
+	return 0;
+}
+
+/* No watch on the cgroup sees what is done with the file. */
+static struct file *open_file(const struct path *dir, const char *name, int flags)
+{
+	struct file *file = ERR_PTR(-EISDIR);
+	struct path path;
+	int err = find_child(dir, name, &path);
+
+	if (err)
+		return ERR_PTR(err);
+	if (d_is_reg(path.dentry))
+		file = dentry_open(&path, flags | __FMODE_NONOTIFY, current_cred());
+	path_put(&path);
+	return file;
 }
 
 /* @text must have room for a page. A file that does not exist reads as empty. */
-static int read_file(const struct path *dir, const char *name, char *text)
+int ksu_cgroup_read(const struct path *dir, const char *name, char *text)
 {
-	struct file *file = file_open_root(dir, name, O_RDONLY, 0);
+	struct file *file = open_file(dir, name, O_RDONLY);
 	loff_t pos = 0;
 	ssize_t len;
 
@@ -106,9 +153,11 @@ static int read_file(const struct path *dir, const char *name, char *text)
 		return PTR_ERR(file) == -ENOENT ? 0 : PTR_ERR(file);
 
 	len = kernel_read(file, text, PAGE_SIZE - 1, &pos);
-	fput(file);
+	ksu_fput_sync(file);
 	if (len < 0)
 		return len;
+	if (len == PAGE_SIZE - 1)
+		return -E2BIG;
 	text[len] = '\0';
 	strim(text);
 	return 0;
@@ -116,14 +165,14 @@ static int read_file(const struct path *dir, const char *name, char *text)
 
 static int write_file(const struct path *dir, const char *name, const char *text, size_t len)
 {
-	struct file *file = file_open_root(dir, name, O_WRONLY, 0);
+	struct file *file = open_file(dir, name, O_WRONLY);
 	loff_t pos = 0;
 	ssize_t ret;
 
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	ret = kernel_write(file, text, len, &pos);
-	fput(file);
+	ksu_fput_sync(file);
 	return min_t(ssize_t, ret, 0);
 }
 
@@ -132,7 +181,7 @@ static void save_setting(struct ksu_save *s, const struct path *dir, ksu_id_t id
 {
 	struct ksu_cgroup_setting_rec rec = { .file = setting->file, .value = text };
 
-	ksu_refuse_error(s, read_file(dir, setting->file, text), "read its cgroup");
+	ksu_refuse_error(s, ksu_cgroup_read(dir, setting->file, text), "read its cgroup");
 	if (!*text || !strcmp(text, setting->initial))
 		return;
 	if (setting->feature)
@@ -146,10 +195,19 @@ static void save_settings(struct ksu_save *s, const struct path *dir, ksu_id_t i
 
 	for (i = 0; i < ARRAY_SIZE(settings); i++)
 		save_setting(s, dir, id, &settings[i], text);
-	for (i = 0; i < ARRAY_SIZE(device_settings); i++)
-		if (!read_file(dir, device_settings[i], text) && *text)
+	for (i = 0; i < ARRAY_SIZE(system_settings) && s->whole_system; i++)
+		save_setting(s, dir, id, &system_settings[i], text);
+	for (i = 0; i < ARRAY_SIZE(device_settings) && !s->whole_system; i++)
+		if (!ksu_cgroup_read(dir, device_settings[i], text) && *text)
 			ksu_refuse(s, "%s of cgroup %pd cannot be carried", device_settings[i],
 				   dir->dentry);
+}
+
+/* A manager that is carried counts on all the controllers that it has enabled. */
+static void need_controllers(struct ksu_save *s, char *names)
+{
+	while (names && *names)
+		ksu_need_member(s, "cgroup", strsep(&names, " "));
 }
 
 static void save_dir(struct ksu_save *s, struct cgroup *cgroup, const struct path *dir,
@@ -170,31 +228,68 @@ static void save_dir(struct ksu_save *s, struct cgroup *cgroup, const struct pat
 			ksu_refuse(s, "the threaded cgroup %pd cannot be carried", dir->dentry);
 		if (IS_ENABLED(CONFIG_CGROUP_BPF))
 			ksu_device_filters_save(s, cgroup, dir, id);
-		save_settings(s, dir, id, text);
+	} else if (s->whole_system) {
+		rec.mount = ksu_filesystem_save(s, dir->mnt, true);
 	}
+	if (rec.parent || s->whole_system)
+		save_settings(s, dir, id, text);
+	if (s->whole_system)
+		ksu_cgroup_save_rest(s, cgroup, dir, id, text);
 	ksu_cgroup_xattrs_save(s, dir, id);
-	ksu_refuse_error(s, read_file(dir, "cgroup.subtree_control", text), "read its cgroup");
+	ksu_refuse_error(s, ksu_cgroup_read(dir, "cgroup.subtree_control", text),
+			 "read its cgroup");
 	ksu_emit(s, cgroup, id, 0, &rec);
+	if (s->whole_system)
+		need_controllers(s, text);
 }
 
 /* The parent of @cgroup must have been saved already. @text is a page of scratch space. */
 static void save_one(struct ksu_save *s, struct cgroup *cgroup, const struct path *root,
 		     char *text)
 {
-	struct path dir;
+	struct path dir = { .mnt = root->mnt };
 	ksu_id_t id;
-	int err;
 
 	if (!ksu_save_once(s, cgroup, cgroup, &id))
 		return;
 
-	err = cgroup_path(cgroup, text, PAGE_SIZE);
-	if (err >= 0)
-		err = find_child(root, text, &dir);
-	if (ksu_refuse_error(s, err, "find its cgroup"))
+	dir.dentry = kernfs_node_dentry(cgroup->kn, root->dentry->d_sb);
+	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(dir.dentry), "find its cgroup"))
 		return;
 	save_dir(s, cgroup, &dir, id, text);
-	path_put(&dir);
+	dput(dir.dentry);
+}
+
+/* Returns the cgroup after @prev, parents first, with a reference. It drops that to @prev. */
+static struct cgroup *next_cgroup(struct cgroup *prev)
+{
+	struct cgroup_subsys_state *css = prev ? &prev->self : NULL;
+
+	rcu_read_lock();
+	do {
+		css = css_next_descendant_pre(css, &cgrp_dfl_root.cgrp.self);
+	} while (css && !css_tryget_online(css));
+	rcu_read_unlock();
+	if (prev)
+		cgroup_put(prev);
+	return css ? css->cgroup : NULL;
+}
+
+/* What blocks the update here belongs to no one process. */
+static void save_tree(struct ksu_save *s, const struct path *root, char *text)
+{
+	struct ksu_where where = s->where;
+	struct cgroup *cgroup = NULL;
+
+	s->where = (struct ksu_where){};
+	while ((cgroup = next_cgroup(cgroup))) {
+		if (cgroup->level <= MAX_DEPTH)
+			save_one(s, cgroup, root, text);
+		else if (cgroup->level == MAX_DEPTH + 1)
+			ksu_refuse(s, "a cgroup more than %d deep cannot be carried", MAX_DEPTH);
+		cond_resched();
+	}
+	s->where = where;
 }
 
 static void save_with_ancestors(struct ksu_save *s, struct cgroup *cgroup)
@@ -205,12 +300,17 @@ static void save_with_ancestors(struct ksu_save *s, struct cgroup *cgroup)
 
 	if (ksu_refuse_error(s, text ? find_root(&root) : -ENOMEM, "read " CGROUP_MOUNT))
 		return;
+	if (s->whole_system)
+		save_tree(s, &root, text);
 	for (level = 0; level <= cgroup->level; level++)
 		save_one(s, cgroup_ancestor(cgroup, level), &root, text);
 	path_put(&root);
 }
 
-/* Saves the cgroup of @task and its ancestors. Returns the id of that cgroup's record. */
+/*
+ * Saves the cgroup of @task and its ancestors, or with the whole system all cgroups. Returns
+ * the id of the record for that of @task.
+ */
 ksu_id_t ksu_cgroup_save(struct ksu_save *s, struct task_struct *task)
 {
 	struct cgroup *cgroup;
@@ -251,8 +351,9 @@ static const char *cgroup_validate(const struct ksu_image *image, const struct k
 	return NULL;
 }
 
-static int make_child(const struct path *dir, const struct ksu_cgroup_rec *rec)
+static int make_child(const struct path *dir, const struct ksu_object *obj)
 {
+	const struct ksu_cgroup_rec *rec = ksu_rec(obj, cgroup);
 	struct inode *inode = d_inode(dir->dentry);
 	struct dentry *dentry;
 	int err = mnt_want_write(dir->mnt);
@@ -264,7 +365,8 @@ static int make_child(const struct path *dir, const struct ksu_cgroup_rec *rec)
 	dentry = lookup_one_len(rec->name, dir->dentry, strlen(rec->name));
 	err = PTR_ERR_OR_ZERO(dentry);
 	if (!err) {
-		err = vfs_mkdir(&nop_mnt_idmap, inode, dentry, rec->mode);
+		err = vfs_mkdir(&nop_mnt_idmap, inode, dentry, rec->mode) ?:
+		      ksu_cgroup_restore_id(obj, dir->dentry);
 		dput(dentry);
 	}
 	inode_unlock(inode);
@@ -280,27 +382,51 @@ static int set_owner(const struct path *dir, const char *name, const struct ksu_
 		.ia_gid = make_kgid(&init_user_ns, rec->gid),
 		.ia_mode = S_IFDIR | rec->mode,
 	};
-	struct path path;
-	int err = find_child(dir, *name ? name : ".", &path);
+	struct path path = *dir;
+	int err = *name ? find_child(dir, name, &path) : 0;
 
 	if (err)
 		return err;
 	inode_lock(d_inode(path.dentry));
 	err = notify_change(&nop_mnt_idmap, path.dentry, &attr, NULL);
 	inode_unlock(d_inode(path.dentry));
-	path_put(&path);
+	if (*name)
+		path_put(&path);
 	return err;
 }
 
-static int open_dir(struct ksu_restore *r, struct cgroup_dir *dir, const struct ksu_cgroup_rec *rec)
+/* With the whole system, the root is found through the mount that stands for cgroup2. */
+static int open_root(struct ksu_restore *r, struct cgroup_dir *dir, ksu_id_t mount)
 {
+	struct vfsmount *mnt;
+
+	if (!mount)
+		return find_root(&dir->path);
+	mnt = ksu_mount_get(r, mount);
+	if (IS_ERR(mnt))
+		return PTR_ERR(mnt);
+	if (mnt->mnt_sb->s_magic != CGROUP2_SUPER_MAGIC)
+		return -ENODEV;
+	dir->path = (struct path){ .mnt = mntget(mnt), .dentry = dget(mnt->mnt_sb->s_root) };
+	dir->is_new = true;
+	return 0;
+}
+
+static int open_dir(struct ksu_restore *r, struct cgroup_dir *dir, const struct ksu_object *obj)
+{
+	const struct ksu_cgroup_rec *rec = ksu_rec(obj, cgroup);
 	struct cgroup_dir *parent = ksu_restore_get(r, rec->parent);
 	int i, err;
 
 	if (IS_ERR_OR_NULL(parent))
-		return PTR_ERR_OR_ZERO(parent) ?: find_root(&dir->path);
+		return PTR_ERR_OR_ZERO(parent) ?: open_root(r, dir, rec->mount);
 
-	err = make_child(&parent->path, rec);
+	err = make_child(&parent->path, obj);
+	/* With the whole system, no manager has made any, and the owners have their own records. */
+	if (r->whole_system) {
+		dir->is_new = true;
+		return err ?: find_child(&parent->path, rec->name, &dir->path);
+	}
 	if (err && err != -EEXIST)
 		return err;
 
@@ -341,7 +467,7 @@ static void *cgroup_create(struct ksu_restore *r, struct ksu_object *obj)
 	if (!dir)
 		return ERR_PTR(-ENOMEM);
 
-	err = open_dir(r, dir, rec) ?: enable_controllers(&dir->path, rec->subtree_control);
+	err = open_dir(r, dir, obj) ?: enable_controllers(&dir->path, rec->subtree_control);
 	if (!err)
 		return dir;
 
@@ -395,12 +521,26 @@ ksu_register_kind(cgroup, cgroup_kind);
 
 static const char *setting_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
-	int i;
+	const struct ksu_cgroup_setting_rec *rec = ksu_rec(obj, cgroup_setting);
 
-	for (i = 0; i < ARRAY_SIZE(settings); i++)
-		if (!strcmp(settings[i].file, ksu_rec(obj, cgroup_setting)->file))
-			return NULL;
-	return "its file is unknown";
+	return ksu_cgroup_is_setting(rec->file) ? NULL : "its file is unknown";
+}
+
+static int write_line(struct ksu_restore *r, const struct path *dir, const char *file,
+		      const char *line, size_t len)
+{
+	/* In io.cost.*, writing the parameters that follow this would switch it off. */
+	const char *automatic = strnstr(line, "ctrl=auto", len);
+	int err;
+
+	if (automatic)
+		len = automatic - line + strlen("ctrl=auto");
+	err = write_file(dir, file, line, len);
+	if (err != -ENODEV || !r->whole_system || !strstarts(file, "io."))
+		return err;
+	ksu_not_carried("%s of the cgroup %pd for a device that is gone: %*pE", file, dir->dentry,
+			(int)len, line);
+	return 0;
 }
 
 /*
@@ -408,11 +548,12 @@ static const char *setting_validate(const struct ksu_image *image, const struct 
  * It skips a file that has the right text already, because some files reject their
  * own value.
  */
-static int write_setting(const struct path *dir, const struct ksu_cgroup_setting_rec *rec)
+static int write_setting(struct ksu_restore *r, const struct path *dir,
+			 const struct ksu_cgroup_setting_rec *rec)
 {
 	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
 	const char *line = rec->value;
-	int err = text ? read_file(dir, rec->file, text) : -ENOMEM;
+	int err = text ? ksu_cgroup_read(dir, rec->file, text) : -ENOMEM;
 	size_t len;
 
 	if (err || !strcmp(text, rec->value))
@@ -423,7 +564,7 @@ static int write_setting(const struct path *dir, const struct ksu_cgroup_setting
 
 	for (; *line && !err; line = skip_spaces(line + len)) {
 		len = strcspn(line, "\n");
-		err = write_file(dir, rec->file, line, len);
+		err = write_line(r, dir, rec->file, line, len);
 	}
 	return err;
 }
@@ -446,7 +587,7 @@ static int setting_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_cgroup_setting_rec *rec = ksu_rec(obj, cgroup_setting);
 	const struct cgroup_dir *dir = obj->parent->live;
-	int err = dir->is_new && !is_idle_weight(obj) ? write_setting(&dir->path, rec) : 0;
+	int err = dir->is_new && !is_idle_weight(obj) ? write_setting(r, &dir->path, rec) : 0;
 
 	if (err)
 		ksu_restore_fail(r, err, "cannot set %s of the cgroup %pd: %pe", rec->file,

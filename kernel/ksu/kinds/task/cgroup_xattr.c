@@ -77,7 +77,7 @@ static const char *xattr_validate(const struct ksu_image *image, const struct ks
  * If the new boot's user space has set the attribute already, that value stays. The
  * same holds for the limits of a cgroup that it has created.
  */
-static int xattr_link(struct ksu_restore *r, struct ksu_object *obj)
+static int set_xattr(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_cgroup_xattr_rec *rec = ksu_rec(obj, cgroup_xattr);
 	struct dentry *dir = ksu_cgroup_path(obj->parent)->dentry;
@@ -91,9 +91,17 @@ static int xattr_link(struct ksu_restore *r, struct ksu_object *obj)
 				ERR_PTR(err));
 }
 
+/* The attribute is set before the watches are back, and so causes no event. */
+static void *xattr_create(struct ksu_restore *r, struct ksu_object *obj)
+{
+	void *dir = ksu_restore_get(r, obj->parent->id);
+
+	return IS_ERR(dir) ? dir : ERR_PTR(set_xattr(r, obj));
+}
+
 static const struct ksu_kind xattr_kind = {
 	.validate = xattr_validate,
-	.link = xattr_link,
+	.create = xattr_create,
 };
 
 ksu_register_kind(cgroup_xattr, xattr_kind);

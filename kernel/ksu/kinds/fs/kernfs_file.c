@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Saves and restores open files and directories in sysfs and cgroup2, with the whole system.
+ *
+ * They are opened again by name. Such a file polls as changed until it has been read. That
+ * is left so, because its content may well differ in the new kernel.
+ */
+
+#include <linux/cgroup.h>
+#include <linux/file.h>
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+#include <ksu/engine/restore.h>
+#include <ksu/kinds/file.h>
+#include <ksu/kinds/kernfs.h>
+#include <ksu/schema/kernfs.h>
+
+#include "../../../../fs/kernfs/kernfs-internal.h"
+#include "../../../cgroup/cgroup-internal.h"
+#include "seq.h"
+
+static bool is_removed(struct kernfs_node *node)
+{
+	if (!kernfs_get_active(node))
+		return true;
+	kernfs_put_active(node);
+	return false;
+}
+
+/* A dentry learns only at its next lookup that the kernel has removed or renamed its node. */
+void ksu_kernfs_check_name(struct ksu_save *s, const struct path *path, const char *name)
+{
+	char *buf __free(kfree) = kzalloc(PATH_MAX, GFP_KERNEL);
+	struct kernfs_node *node = kernfs_dentry_node(path->dentry);
+
+	if (ksu_refuse_error(s, buf ? 0 : -ENOMEM, "name the file"))
+		return;
+	if (is_removed(node))
+		ksu_refuse_path(s, "file", path, "has been removed");
+	else if (kernfs_path(node, buf, PATH_MAX) < 0 || strcmp(buf + 1, name))
+		ksu_refuse_path(s, "file", path, "has been renamed");
+}
+
+struct dentry *ksu_kernfs_get_name(struct inode *inode)
+{
+	struct kernfs_node *node = inode->i_private;
+
+	return is_removed(node) ? NULL : kernfs_node_dentry(node, inode->i_sb);
+}
+
+void ksu_kernfs_renotify(struct inode *inode)
+{
+	/* Each cgroup does this for itself, and only for the files that can have changed. */
+	if (inode->i_sb->s_magic == SYSFS_MAGIC && S_ISREG(inode->i_mode))
+		kernfs_notify(inode->i_private);
+}
+
+static bool can_reopen(const struct inode *inode)
+{
+	return ksu_is_kernfs(inode->i_sb) && (S_ISREG(inode->i_mode) || S_ISDIR(inode->i_mode));
+}
+
+static bool kernfs_owns_file(struct file *file)
+{
+	return can_reopen(file_inode(file));
+}
+
+/* A position is the hash of a name. Entries that belong to a namespace add its address to it. */
+static const char *directory_blocker(struct file *file)
+{
+	if (f_getown(file))
+		return "has F_NOTIFY set, which cannot be carried";
+	if (kernfs_ns_enabled(file_inode(file)->i_private) && file->f_pos > 2 &&
+	    file->f_pos < INT_MAX)
+		return "is a directory that is being read";
+	return NULL;
+}
+
+static const char *cgroup_file_blocker(const struct kernfs_open_file *of)
+{
+	const struct cgroup_file_ctx *ctx = of->priv;
+
+	if (ctx->ns != &init_cgroup_ns)
+		return "was opened in a cgroup namespace";
+	if (ctx->psi.trigger)
+		return "has a pressure trigger, which cannot be carried";
+	if (ctx->procs.started && ctx->procs.iter.cur_task)
+		return "is being read";
+	/* A write gives the open file a peak of its own. */
+	if (of->file->f_mode & FMODE_WRITE && strstr(of->kn->name, ".peak"))
+		return "is open for writing";
+	return NULL;
+}
+
+/* Returns why the regular @file cannot be carried, or NULL. */
+static const char *save_position(struct ksu_save *s, struct file *file,
+				 struct ksu_kernfs_file_rec *rec)
+{
+	struct seq_file *m = file->private_data;
+	struct kernfs_open_file *of = m->private;
+	const char *why = NULL;
+
+	guard(mutex)(&m->lock);
+	/* The path of a removed file has been refused already. */
+	if (!kernfs_get_active(of->kn))
+		return NULL;
+	if (of->released)
+		why = "has been removed";
+	else if (of->mmapped)
+		why = "has been mapped";
+	else if (file_inode(file)->i_sb->s_magic == CGROUP2_SUPER_MAGIC)
+		why = cgroup_file_blocker(of);
+	kernfs_put_active(of->kn);
+
+	rec->index = m->index;
+	rec->read_pos = m->read_pos;
+	if (m->count)
+		ksu_blob_append(s, &rec->unread, m->buf + m->from, m->count);
+	return why;
+}
+
+static ksu_id_t kernfs_save_file(struct ksu_save *s, struct file *file)
+{
+	struct inode *inode = file_inode(file);
+	struct ksu_kernfs_file_rec rec = {};
+	const char *why;
+
+	if (!s->whole_system) {
+		ksu_refuse_file(s, file);
+		return 0;
+	}
+	rec.path = ksu_path_save(s, &file->f_path);
+	why = S_ISDIR(inode->i_mode) ? directory_blocker(file) : save_position(s, file, &rec);
+	if (why)
+		ksu_refuse_path(s, "file", &file->f_path, why);
+	return ksu_emit(s, kernfs_file, 0, 0, &rec);
+}
+
+static const char *kernfs_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_kernfs_file_rec *rec = ksu_rec(obj, kernfs_file);
+
+	if (rec->index < 0 || rec->read_pos < 0 || rec->unread.len > MAX_RW_COUNT)
+		return "bad position";
+	return NULL;
+}
+
+static int restore_position(struct file *file, const struct ksu_kernfs_file_rec *rec)
+{
+	struct seq_file *m = file->private_data;
+	struct kernfs_open_file *of = m->private;
+	loff_t end = 0;
+
+	/* A list of tasks has an iterator of its own, which was at the end. */
+	if (rec->index && m->op && of->kn->attr.ops->seq_start)
+		end = seq_lseek(file, LLONG_MAX, SEEK_SET);
+	return end < 0 ? end : ksu_seq_restore(m, rec->index, rec->read_pos, &rec->unread);
+}
+
+static struct file *reopen(const struct path *path, const struct ksu_kernfs_file_rec *rec,
+			   unsigned int flags, const struct cred *cred)
+{
+	struct file *file;
+	int err;
+
+	if (flags & O_PATH || !can_reopen(d_inode(path->dentry)))
+		return ERR_PTR(-ENXIO);
+	if (d_is_dir(path->dentry))
+		return flags & O_ACCMODE ? ERR_PTR(-EISDIR) : dentry_open(path, flags, cred);
+
+	file = dentry_open(path, flags, cred);
+	err = IS_ERR(file) ? 0 : restore_position(file, rec);
+	if (!err)
+		return file;
+	fput(file);
+	return ERR_PTR(err);
+}
+
+static struct file *kernfs_open(struct ksu_restore *r, struct ksu_object *obj, unsigned int flags,
+				const struct cred *cred)
+{
+	const struct ksu_kernfs_file_rec *rec = ksu_rec(obj, kernfs_file);
+	const struct path *path = ksu_restore_get(r, rec->path);
+	struct file *file;
+
+	if (IS_ERR(path))
+		return ERR_CAST(path);
+	file = reopen(path, rec, flags, cred);
+	if (IS_ERR(file))
+		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4 on %s: %pe", path->dentry,
+				 path->dentry->d_sb->s_id, file);
+	return file;
+}
+
+static const struct ksu_kind kernfs_file_kind = {
+	.owns_file	= kernfs_owns_file,
+	.save_file	= kernfs_save_file,
+	.validate	= kernfs_validate,
+	.open_file	= kernfs_open,
+};
+
+ksu_register_kind(kernfs_file, kernfs_file_kind);
