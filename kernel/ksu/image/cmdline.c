@@ -111,6 +111,22 @@ static bool is_switched_on(const char *cmdline, const char *name)
 	return on;
 }
 
+static bool value_is(struct ksu_bytes value, const char *text)
+{
+	return value.len == strlen(text) && !strncasecmp(value.data, text, value.len);
+}
+
+/* Once "audit=0" or "audit=off" has been seen, a later "audit=1" does not undo it. */
+static bool turns_audit_off(const char *cmdline)
+{
+	struct ksu_bytes value;
+
+	while (next_parameter(&cmdline, "audit=", &value))
+		if (value_is(value, "0") || value_is(value, "off"))
+			return true;
+	return false;
+}
+
 void ksu_cmdline_cut_features(struct ksu_manifest *manifest, const char *cmdline)
 {
 	cut_cpus(manifest, cmdline, "maxcpus=");
@@ -120,4 +136,6 @@ void ksu_cmdline_cut_features(struct ksu_manifest *manifest, const char *cmdline
 	cut_cpus(manifest, cmdline, "possible_cpus=");
 	if (is_switched_on(cmdline, "ipv6.disable="))
 		cut(manifest, "ipv6", 0);
+	if (turns_audit_off(cmdline))
+		cut(manifest, "netlink_audit", 0);
 }

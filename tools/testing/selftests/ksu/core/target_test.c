@@ -3,6 +3,7 @@
  * Next kernels that cannot restore what a process holds. Each is a copy of the
  * real one with its manifest edited, or the real one with another command line.
  */
+#include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -129,6 +130,11 @@ static void hold_ipv6_socket(void)
 	hold_fd(socket(AF_INET6, SOCK_DGRAM, 0));
 }
 
+static void hold_audit_socket(void)
+{
+	hold_fd(socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT));
+}
+
 static void hold_tmpfs_file(void)
 {
 	hold_fd(open("/dev/shm", O_PATH));
@@ -198,6 +204,7 @@ static const struct lack {
 	{ "flag", hold_eventfd, narrow_eventfd_count, "", "\"eventfd.count\" comes to 0x5" },
 	{ "range", hold_eventfd, lower_highest_fd, "", "\"fd.nr\" comes to 0x2a" },
 	{ "ipv6_by_parameter", hold_ipv6_socket, NULL, "ipv6.disable=1", "on its command line" },
+	{ "audit_by_parameter", hold_audit_socket, NULL, "audit=off", "on its command line" },
 	{ "cpu_by_parameter", hold_second_cpu, NULL, "nr_cpus=1", "2 of \"cpus\"" },
 };
 
