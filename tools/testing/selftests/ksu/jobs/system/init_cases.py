@@ -31,7 +31,7 @@ def pid_1_is_the_same_process():
         expect(after, before)
         assert time.clock_gettime(time.CLOCK_BOOTTIME) > uptime
         expect(sh("systemctl", "is-system-running"), "running")
-        assert "stage" not in sh("ps", "-eo", "comm").split()
+        assert "new_init" not in sh("ps", "-eo", "comm").split()
 
 
 def no_unit_restarts():

@@ -36,7 +36,7 @@ static int update(void)
 	struct ksu_save_attr attr = {};
 	long count;
 
-	ksu_load_next("init=/srv/job/stage");
+	ksu_load_next("init=/srv/job/new_init");
 	ASSERT_OK(enable_save_state(&attr, sizeof(attr), KSU_SAVE_SYSTEM));
 	ASSERT_ERRNO(ksu_reboot(), EBUSY);
 	count = ASSERT_OK(ksu_refusal(blockers, MAX_BLOCKERS));

@@ -12,7 +12,7 @@ static void set_host_name(void)
 int main(void)
 {
 	ASSERT_OK(setenv("PATH", "/usr/sbin:/usr/bin", 1));
-	ASSERT_EQ(system("ip -batch /etc/ksu-vm/network"), 0);
+	ASSERT_EQ(system("ip link set lo up && ip -batch /etc/ksu-vm/network"), 0);
 	set_host_name();
 
 	/* Init cannot be the loader, nor be replaced while it has other children. */
