@@ -2,4 +2,4 @@
 
 obj-$(CONFIG_TTY) += file.o input.o serial.o session.o terminal.o
 obj-$(CONFIG_UNIX98_PTYS) += pty.o
-obj-$(CONFIG_VT) += font.o vt.o
+obj-$(CONFIG_VT) += font.o keyboard_signal.o vt.o

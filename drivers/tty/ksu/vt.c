@@ -266,7 +266,7 @@ static void vt_save_all(struct ksu_save *s)
 {
 	console_lock();
 	for (unsigned int i = 0; i < MAX_NR_CONSOLES; i++)
-		if (vc_cons_allocated(i) && switcher_is_kept(vc_cons[i].d))
+		if (vc_cons_allocated(i) && (s->whole_system || switcher_is_kept(vc_cons[i].d)))
 			save_vc(s, vc_cons[i].d);
 	console_unlock();
 }

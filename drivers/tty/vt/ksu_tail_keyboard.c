@@ -229,16 +229,7 @@ static int ksu_keymap_link(struct ksu_restore *r, struct ksu_object *obj)
 	return ksu_key_tables_restore(&rec->tables) ?: ksu_key_strings_restore(rec->strings.data);
 }
 
-/* Only one process gets the keyboard's signal, and the next boot's init will claim it. */
-static void ksu_keymap_check_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
-{
-	if (READ_ONCE(vt_spawn_con.pid) == task_pid(task))
-		ksu_refuse(s, "the keyboard's signal (KDSIGACCEPT) cannot be carried");
-}
-
 static const struct ksu_kind ksu_keymap_kind = {
-	.stage		= KSU_STAGE_TERMINALS,
-	.save_task	= ksu_keymap_check_task,
 	.validate	= ksu_keymap_validate,
 	.link		= ksu_keymap_link,
 };

@@ -180,6 +180,11 @@ KSU_RECORD(keymap, 467, consoles)
 	KSU_FLAGS(6, leds, 7)
 KSU_END
 
+/* The parent task gets @signal for the key "KeyboardSignal", as set with KDSIGACCEPT. */
+KSU_RECORD(keyboard_signal, 544, task)
+	KSU_ENUM(1, signal, 64)
+KSU_END
+
 /*
  * A framebuffer. @mode is a struct fb_var_screeninfo. @colors is the colour map as u16
  * values: all the red ones, then all the green ones, then all the blue ones.
