@@ -108,16 +108,18 @@ def the_boot_id_stays():
 
 
 def uevents_go_on_and_none_is_of_the_new_boot():
+    # Another case has the first update take a device away, which a listener is rightly told of.
+    yield
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_KOBJECT_UEVENT) as listener:
         listener.setblocking(False)
         listener.bind((0, 1))
         before = int(read("/sys/kernel/uevent_seqnum"))
         yield
-        Path("/sys/class/mem/full/uevent").write_text("change")
+        Path("/sys/class/mem/zero/uevent").write_text("change")
         events = [event.decode().split("\0") for event in drain(listener.fileno())]
     added = "add@/devices/pci", "add@/devices/platform", "add@/devices/virtual/vc"
     expect([event[0] for event in events if event[0].startswith(added)], [])
-    own = next(event for event in events if event[0] == "change@/devices/virtual/mem/full")
+    own = next(event for event in events if event[0] == "change@/devices/virtual/mem/zero")
     number = next(int(item.removeprefix("SEQNUM=")) for item in own if item.startswith("SEQNUM="))
     # The new boot has used hundreds of numbers, on top of the old ones.
     assert number > before + 100, own

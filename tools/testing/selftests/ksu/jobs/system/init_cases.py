@@ -23,12 +23,14 @@ def services():
 
 
 def pid_1_is_the_same_process():
-    before = start_time(1), read("/proc/1/cmdline"), read("/proc/1/cgroup"), os.getsid(1)
+    def identity():
+        return start_time(1), os.readlink("/proc/1/exe"), read("/proc/1/cgroup"), os.getsid(1)
+
+    before = identity()
     for _ in range(2):
         uptime = time.clock_gettime(time.CLOCK_BOOTTIME)
         yield
-        after = start_time(1), read("/proc/1/cmdline"), read("/proc/1/cgroup"), os.getsid(1)
-        expect(after, before)
+        expect(identity(), before)
         assert time.clock_gettime(time.CLOCK_BOOTTIME) > uptime
         expect(sh("systemctl", "is-system-running"), "running")
         assert "new_init" not in sh("ps", "-eo", "comm").split()
