@@ -261,7 +261,10 @@ ksu_id_t ksu_vt_save(struct ksu_save *s, struct tty_struct *tty)
 	return id;
 }
 
-/* Saves the consoles whose switching a kept process controls, even if it has closed them. */
+/*
+ * Saves the consoles whose switching a kept process controls, even if it has closed them.
+ * With the whole system it saves all, since no boot will set them up again.
+ */
 static void vt_save_all(struct ksu_save *s)
 {
 	console_lock();
