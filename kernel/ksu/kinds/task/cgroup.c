@@ -189,6 +189,13 @@ static void save_setting(struct ksu_save *s, const struct path *dir, ksu_id_t id
 	ksu_emit(s, cgroup_setting, 0, id, &rec);
 }
 
+static bool is_set(const struct path *dir, const char *file, char *text)
+{
+	int err = ksu_cgroup_read(dir, file, text);
+
+	return err ? err == -E2BIG : *text;
+}
+
 static void save_settings(struct ksu_save *s, const struct path *dir, ksu_id_t id, char *text)
 {
 	int i;
@@ -198,7 +205,7 @@ static void save_settings(struct ksu_save *s, const struct path *dir, ksu_id_t i
 	for (i = 0; i < ARRAY_SIZE(system_settings) && s->whole_system; i++)
 		save_setting(s, dir, id, &system_settings[i], text);
 	for (i = 0; i < ARRAY_SIZE(device_settings) && !s->whole_system; i++)
-		if (!ksu_cgroup_read(dir, device_settings[i], text) && *text)
+		if (is_set(dir, device_settings[i], text))
 			ksu_refuse(s, "%s of cgroup %pd cannot be carried", device_settings[i],
 				   dir->dentry);
 }
