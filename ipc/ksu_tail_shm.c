@@ -92,8 +92,9 @@ static int ksu_shm_user(struct pid *pid)
 /*
  * Returns whether to carry @shp even if no kept process has it attached. It is left behind if
  * it has been removed, or if its creator or its last user still runs and neither is kept.
+ * The latter does not hold for the whole system, where no boot would create it again.
  */
-static bool ksu_shm_should_carry(struct shmid_kernel *shp)
+static bool ksu_shm_should_carry(struct ksu_save *s, struct shmid_kernel *shp)
 {
 	int first, last;
 
@@ -103,7 +104,7 @@ static bool ksu_shm_should_carry(struct shmid_kernel *shp)
 	first = ksu_shm_user(shp->shm_cprid);
 	last = ksu_shm_user(shp->shm_lprid);
 	shm_unlock(shp);
-	return !(shp->shm_perm.mode & SHM_DEST) && first + last >= 0;
+	return !(shp->shm_perm.mode & SHM_DEST) && (s->whole_system || first + last >= 0);
 }
 
 /* Saves the segments that are carried even if no kept process maps them. It ignores @task. */
@@ -117,7 +118,7 @@ static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, k
 	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
 		struct shmid_kernel *shp = container_of(perm, struct shmid_kernel, shm_perm);
 
-		if (ksu_shm_should_carry(shp))
+		if (ksu_shm_should_carry(s, shp))
 			ksu_shm_save_segment(s, shp);
 	}
 }
