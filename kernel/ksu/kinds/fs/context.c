@@ -11,6 +11,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mount.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/task.h>
 
 ksu_id_t ksu_fs_context_save(struct ksu_save *s, struct task_struct *task)
 {
@@ -26,8 +27,18 @@ ksu_id_t ksu_fs_context_save(struct ksu_save *s, struct task_struct *task)
 	rec.root = ksu_path_save(s, &fs->root);
 	rec.cwd = path_equal(&fs->pwd, &fs->root) ? rec.root : ksu_path_save(s, &fs->pwd);
 	rec.umask = fs->umask;
-	rec.of_kernel = fs == init_task.fs;
+	rec.of_kernel = s->whole_system && fs == init_task.fs;
 	return ksu_emit(s, fs_context, id, 0, &rec);
+}
+
+/* Restoring the kernel's fs_struct moves the root of this boot's init, and is never undone. */
+static const char *context_validate(const struct ksu_image *image, const struct ksu_object *obj)
+{
+	const struct ksu_fs_context_rec *rec = ksu_rec(obj, fs_context);
+
+	if (rec->of_kernel && (rec->mnt_ns || !ksu_image_next(image, NULL, KSU_TYPE_init)))
+		return "it is the kernel's, but not in the initial namespace of a whole system";
+	return NULL;
 }
 
 static const struct path *get_directory(struct ksu_restore *r, ksu_id_t id)
@@ -118,9 +129,10 @@ static void context_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind context_kind = {
-	.create	= context_create,
-	.commit	= context_put,
-	.put	= context_put,
+	.validate	= context_validate,
+	.create		= context_create,
+	.commit		= context_put,
+	.put		= context_put,
 };
 
 ksu_register_kind(fs_context, context_kind);
