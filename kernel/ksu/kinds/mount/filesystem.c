@@ -135,6 +135,21 @@ static bool has_quota_files(struct super_block *sb)
 	return sb_any_quota_loaded(sb) && !(sb->s_dquot.flags & DQUOT_QUOTA_SYS_FILE);
 }
 
+/* Returns what @sb would lose by being mounted again, with no boot to set it up; or NULL. */
+static const char *system_blocker(struct super_block *sb)
+{
+	if (has_quota_files(sb))
+		return "has quotas that were turned on after it was mounted";
+	if (sb->s_magic == TMPFS_MAGIC && sb_any_quota_loaded(sb))
+		return "has quotas, whose limits cannot be carried";
+	if (READ_ONCE(sb->s_writers.frozen) != SB_UNFROZEN)
+		return "is frozen";
+	/* Only acct() pins a superblock. */
+	if (!hlist_empty(&sb->s_pins))
+		return "holds the file for process accounting, which cannot be carried";
+	return NULL;
+}
+
 /*
  * Returns why the restore could not mount @sb, or NULL if it could. With @in_init_ns it
  * would be mounted in the initial mount namespace, and otherwise as a detached mount.
@@ -149,9 +164,7 @@ const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, b
 		return "belongs to another pid namespace";
 	if (sb->s_bdev && is_volatile_device(sb->s_bdev))
 		return "is on a device that the next boot will not have";
-	if (s->whole_system && has_quota_files(sb))
-		return "has quotas that were turned on after it was mounted";
-	return NULL;
+	return s->whole_system ? system_blocker(sb) : NULL;
 }
 
 /* Returns why the restore could not recreate @mnt, or NULL. @mnt may be in any namespace. */
