@@ -83,20 +83,25 @@ static bool is_unconfined(struct task_struct *init)
  * started would run on beside the carried system, which knows nothing of it. Helpers that
  * the kernel has started, such as modprobe, end by themselves.
  */
-bool ksu_init_is_replaceable(void)
+static bool init_is_ready(void)
 {
 	struct task_struct *init, *child;
-	bool replaceable;
+	bool ready;
 
 	read_lock(&tasklist_lock);
 	init = init_pid_ns.child_reaper;
-	replaceable = !is_global_init(current) && thread_group_empty(init) &&
-		      thread_group_empty(current) && list_empty(&current->children) &&
-		      is_unconfined(init);
+	ready = thread_group_empty(init) && is_unconfined(init);
 	list_for_each_entry(child, &init->children, sibling)
-		replaceable &= child == current;
+		ready &= child == current;
 	read_unlock(&tasklist_lock);
-	return replaceable;
+	return ready;
+}
+
+/* An init that waits for the loader in vfork() could not be interrupted. */
+bool ksu_init_is_replaceable(void)
+{
+	return !is_global_init(current) && thread_group_empty(current) &&
+	       list_empty(&current->children) && !current->vfork_done && init_is_ready();
 }
 
 /* The old PID 1 must not hear of the loader's exit. kthreadd has its children reaped for it. */
@@ -113,7 +118,7 @@ static void disown_loader(void)
 }
 
 /* Runs in the boot's init, and clears what a task that had just been cloned would not have. */
-int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
+static int reset_self(struct ksu_restore *r, struct ksu_object *obj)
 {
 	sigset_t all;
 
@@ -123,6 +128,8 @@ int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
 	exit_itimers(current);
 	hrtimer_cancel(&current->signal->real_timer);
 	flush_signals(current);
+	/* It may have been waiting in sigsuspend() or ppoll(), with a mask to go back to. */
+	clear_restore_sigmask();
 
 	/* The other puppets inherit this mask from the loader. */
 	siginitsetinv(&all, sigmask(SIGKILL));
@@ -130,7 +137,18 @@ int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* The boot's init has been overwritten, so nothing is left that could run the machine. */
+/* The boot's init has run on since the first check, and holds still only now, as a puppet. */
+int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (!init_is_ready())
+		return ksu_restore_fail(r, -EPERM, "init has started a task, or confined itself");
+	return ksu_restore_in_task(r, obj->id, reset_self, obj);
+}
+
+/*
+ * Nothing is left that could run the machine. Even if the boot's init has not been
+ * overwritten yet, it may have lost its mounts.
+ */
 void ksu_init_is_lost(void)
 {
 	pr_emerg("PID 1 cannot be restored, so the machine reboots\n");

@@ -64,13 +64,15 @@ static void die(int status)
 static void run_steps(struct callback_head *work)
 {
 	struct puppet *puppet = container_of(work, struct puppet, work);
+	bool dies, notified = false;
 	int status;
-	bool dies;
 
 	current->ksu.restore = puppet->r;
 	for (;;) {
 		complete(&puppet->done);
 		wait_for_completion_state(&puppet->requested, TASK_IDLE);
+		/* This would interrupt the steps. take_over_init() says why it may be set. */
+		notified |= test_and_clear_thread_flag(TIF_NOTIFY_SIGNAL);
 		if (!puppet->step)
 			break;
 		puppet->result = puppet->step(puppet->r, puppet->obj);
@@ -83,6 +85,8 @@ static void run_steps(struct callback_head *work)
 	if (dies)
 		die(status);
 
+	if (notified)
+		set_notify_signal(current);
 	spin_lock_irq(&ksu_sighand(current)->siglock);
 	recalc_sigpending();
 	spin_unlock_irq(&ksu_sighand(current)->siglock);
@@ -104,12 +108,23 @@ static int puppet_start(void *data)
 /*
  * PID 1 cannot be cloned, as this boot has one. Instead that task is interrupted, and
  * becomes the puppet. So all that the kernel knows about its init stays true.
+ *
+ * If it is on its way to user mode just then, it may run the work before it has seen
+ * TIF_NOTIFY_SIGNAL, and even outside get_signal(). It needs that flag back when it is
+ * released, so that its restored system call is restarted.
  */
 static int take_over_init(struct puppet *puppet, struct pid *pid)
 {
 	guard(rcu)();
 	init_task_work(&puppet->work, run_steps);
 	return task_work_add(pid_task(pid, PIDTYPE_PID), &puppet->work, TWA_SIGNAL);
+}
+
+/* A clone that has failed may have freed its pid. */
+static bool is_reserved(struct pid *pid)
+{
+	guard(rcu)();
+	return find_vpid(pid_nr(pid)) == pid && !pid_has_task(pid, PIDTYPE_PID);
 }
 
 static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
@@ -127,7 +142,7 @@ static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
 	else
 		args.exit_signal = SIGCHLD;
 
-	if (pid_nr(pid) <= 0 || pid_has_task(pid, PIDTYPE_PID))
+	if (!is_reserved(pid))
 		return -EEXIST;
 	*spawner(puppet->r) = current;
 	nr = kernel_clone(&args);
@@ -165,7 +180,7 @@ int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj)
 
 	wait_for_completion(&puppet->done);
 	obj->live = get_pid_task(pid, PIDTYPE_PID);
-	return ksu_is_init(obj) ? ksu_restore_in_task(r, obj->id, ksu_init_reset, obj) : 0;
+	return ksu_is_init(obj) ? ksu_init_reset(r, obj) : 0;
 }
 
 /*
@@ -234,10 +249,10 @@ void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 	struct puppet *puppet = xa_erase(puppets(r), obj->id);
 	struct task_struct *task = obj->live;
 
+	if (ksu_is_init(obj))
+		ksu_init_is_lost();
 	if (!puppet)
 		return;
-	if (is_global_init(task))
-		ksu_init_is_lost();
 
 	puppet->dies = true;
 	puppet->exit_status = status;
