@@ -409,15 +409,19 @@ static int compare_connections(const void *a, const void *b, const void *image)
 
 /*
  * If both ends of a connection are kept, a fallback must lose both or neither. Their
- * records do not refer to each other, so this finds the pairs by their addresses.
+ * records do not refer to each other, so this finds the pairs by their addresses. With
+ * the whole system, the other end gets a reset instead, as a remote one does.
  */
 static int join_connections(struct ksu_restore *r)
 {
-	ksu_id_t *ids = kvcalloc(r->image.nr_objects, sizeof(*ids), GFP_KERNEL | __GFP_NOWARN);
 	const struct ksu_object *obj;
+	ksu_id_t *ids;
 	int err = 0;
 	u32 nr = 0;
 
+	if (r->whole_system)
+		return 0;
+	ids = kvcalloc(r->image.nr_objects, sizeof(*ids), GFP_KERNEL | __GFP_NOWARN);
 	if (!ids)
 		return -ENOMEM;
 	ksu_for_each_object(obj, &r->image, inet)

@@ -423,6 +423,7 @@ static const struct ksu_kind terminal_kind = {
 	.link		= terminal_link,
 	.commit		= terminal_commit,
 	.put		= terminal_put,
+	.outlives_users	= true,
 };
 
 ksu_register_kind(tty, terminal_kind);

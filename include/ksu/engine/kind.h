@@ -111,6 +111,14 @@ static_assert(KSU_STAGE_CONNECTIONS == KSU_STAGE_SOCKETS + 1);
  * @describe_lost: Fills in the pid and the name. Only a kind whose objects are
  *	processes has it.
  * @abandon: Ends a lost object, before any lost object's @put runs.
+ *
+ * With the whole system, a lost process counts as killed, and the loss must not spread
+ * through what it has shared. These two apply only then.
+ *
+ * @outlives_users: The object is restored even if some or all of its users are lost.
+ *	If none is left, @put releases it after the commit, as their exit would have.
+ * @independent_of: A type whose objects may be lost although an object of this kind,
+ *	or a child of one, refers to them. See ksu_restore_get_optional().
  */
 struct ksu_kind {
 	enum ksu_stage stage;
@@ -139,6 +147,9 @@ struct ksu_kind {
 	void (*describe_lost)(const struct ksu_image *image, const struct ksu_object *obj,
 			      struct ksu_lost_process *process);
 	void (*abandon)(struct ksu_restore *r, struct ksu_object *obj);
+
+	bool outlives_users;
+	u16 independent_of;
 };
 
 struct ksu_kind_entry {

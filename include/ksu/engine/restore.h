@@ -63,6 +63,8 @@ __printf(3, 4) int ksu_restore_fail(struct ksu_restore *r, int err, const char *
  * for the id 0; or an ERR_PTR(). The restore keeps its reference, so take your own.
  */
 void *ksu_restore_get(struct ksu_restore *r, ksu_id_t id);
+/* For &ksu_kind.independent_of: with the whole system, a lost object is NULL and no error. */
+void *ksu_restore_get_optional(struct ksu_restore *r, ksu_id_t id);
 
 typedef int (*ksu_step_t)(struct ksu_restore *r, struct ksu_object *obj);
 
@@ -70,5 +72,8 @@ int ksu_restore_each(struct ksu_restore *r, unsigned int type, ksu_step_t step);
 
 /* For &ksu_kind.add_dependencies: if one of the two objects is lost, so is the other. */
 int ksu_loss_join(struct ksu_restore *r, ksu_id_t a, ksu_id_t b);
+
+bool ksu_lose(struct ksu_restore *r, const struct ksu_object *obj);
+bool ksu_is_lost(const struct ksu_restore *r, const struct ksu_object *obj);
 
 #endif /* _KSU_ENGINE_RESTORE_H */

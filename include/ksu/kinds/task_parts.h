@@ -56,7 +56,7 @@ void ksu_puppet_release(struct ksu_restore *r, struct ksu_object *obj);
 void ksu_process_save(struct ksu_save *s, struct task_struct *leader, struct task_struct *live);
 void ksu_process_reparent(struct task_struct *leader, struct task_struct *parent, bool has_execed);
 int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj);
-void ksu_process_set_exit_signal(struct ksu_object *obj);
+int ksu_process_set_exit_signal(struct ksu_restore *r, struct ksu_object *obj);
 
 /* task.c */
 void ksu_task_save(struct ksu_save *s, struct task_struct *task);

@@ -6,6 +6,10 @@
  * refers to, since its other users would miss their partner, unless its kind says
  * that it is merely common to them. A parent and its children are lost together.
  * Kinds add the dependencies that no reference shows.
+ *
+ * With the whole system, those rules would lead from any process to PID 1. There a lost
+ * process counts as killed instead. Its files and namespaces are restored all the same,
+ * and are closed at the commit, so its partners see what they would after a SIGKILL.
  */
 
 #define pr_fmt(fmt) "ksu: " fmt
@@ -74,14 +78,29 @@ int ksu_loss_join(struct ksu_restore *r, ksu_id_t a, ksu_id_t b)
 	return add_edge(r->loss_graph, a, b) ?: add_edge(r->loss_graph, b, a);
 }
 
-static int add_reference(struct ksu_restore *r, ksu_id_t from, ksu_id_t to)
+static bool is_process(const struct ksu_object *obj)
+{
+	return ksu_kind_of(obj->type)->describe_lost;
+}
+
+/* Any process may be killed, so whatever refers to one, or to its tasks, can do without it. */
+static bool is_independent(const struct ksu_object *obj, const struct ksu_object *target)
+{
+	return is_process(target->parent ?: target) ||
+	       ksu_kind_of((obj->parent ?: obj)->type)->independent_of == target->type;
+}
+
+static int add_reference(struct ksu_restore *r, const struct ksu_object *from, ksu_id_t to)
 {
 	const struct ksu_object *target = ksu_image_object(&r->image, to);
 	const struct ksu_kind *kind = ksu_kind_of(target->type);
 
-	if (kind->is_common && kind->is_common(target))
-		return add_edge(r->loss_graph, from, to);
-	return ksu_loss_join(r, from, to);
+	if (r->whole_system && is_independent(from, target))
+		return 0;
+	if ((r->whole_system && kind->outlives_users) ||
+	    (kind->is_common && kind->is_common(target)))
+		return add_edge(r->loss_graph, from->id, to);
+	return ksu_loss_join(r, from->id, to);
 }
 
 static int add_references(struct ksu_restore *r, const struct ksu_object *obj)
@@ -96,7 +115,7 @@ static int add_references(struct ksu_restore *r, const struct ksu_object *obj)
 
 		if (field->type != KSU_FIELD_REF && field->type != KSU_FIELD_OPT_REF)
 			continue;
-		if (*id && add_reference(r, obj->id, *id))
+		if (*id && add_reference(r, obj, *id))
 			return -ENOMEM;
 	}
 	return 0;
@@ -116,11 +135,6 @@ static int add_all_edges(struct ksu_restore *r)
 		if (kind->add_dependencies && kind->add_dependencies(r))
 			return -ENOMEM;
 	return 0;
-}
-
-static bool is_process(const struct ksu_object *obj)
-{
-	return ksu_kind_of(obj->type)->describe_lost;
 }
 
 static u32 count_processes(const struct ksu_image *image)

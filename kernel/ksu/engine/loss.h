@@ -9,7 +9,4 @@
 void ksu_loss_begin(struct ksu_restore *r);
 void ksu_loss_end(struct ksu_restore *r);
 
-bool ksu_lose(struct ksu_restore *r, const struct ksu_object *obj);
-bool ksu_is_lost(const struct ksu_restore *r, const struct ksu_object *obj);
-
 #endif /* _KSU_ENGINE_LOSS_H */

@@ -63,6 +63,20 @@ void *ksu_restore_get(struct ksu_restore *r, ksu_id_t id)
 	return live;
 }
 
+void *ksu_restore_get_optional(struct ksu_restore *r, ksu_id_t id)
+{
+	const struct ksu_object *obj = ksu_image_object(&r->image, id);
+	void *live;
+
+	if (!obj || !r->whole_system)
+		return ksu_restore_get(r, id);
+	live = ksu_is_lost(r, obj) ? NULL : ksu_restore_get(r, id);
+	if (!ksu_is_lost(r, obj))
+		return live;
+	r->error[0] = '\0';
+	return NULL;
+}
+
 /**
  * ksu_restore_each() - take each object of a type through one step
  * @r: The restore.
@@ -140,7 +154,10 @@ static void put_object(struct ksu_restore *r, struct ksu_object *obj)
 	cond_resched();
 }
 
-/* Undoes the lost objects as a failed restore would, and takes them out of the image. */
+/*
+ * Undoes the lost objects as a failed restore would, and takes them out of the image.
+ * From then on, a reference to one of them yields NULL.
+ */
 void ksu_objects_drop_lost(struct ksu_restore *r)
 {
 	struct ksu_object *obj;
@@ -157,9 +174,12 @@ void ksu_objects_drop_lost(struct ksu_restore *r)
 	/* The last fput() is deferred, and the lost files must close before the gate opens. */
 	task_work_run();
 
-	ksu_for_each_object(obj, &r->image, any)
-		if (ksu_is_lost(r, obj))
-			WRITE_ONCE(obj->type, KSU_TYPE_none);
+	ksu_for_each_object(obj, &r->image, any) {
+		if (!ksu_is_lost(r, obj))
+			continue;
+		WRITE_ONCE(obj->type, KSU_TYPE_none);
+		obj->live = NULL;
+	}
 }
 
 void ksu_objects_commit(struct ksu_restore *r)

@@ -294,6 +294,7 @@ static const struct ksu_kind file_kind = {
 	.create		= file_create,
 	.commit_all	= file_commit_all,
 	.put		= file_put,
+	.outlives_users	= true,
 };
 
 ksu_register_kind(file, file_kind);

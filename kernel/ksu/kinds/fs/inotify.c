@@ -311,10 +311,10 @@ static int end_watch(struct fsnotify_group *group, const struct ksu_inotify_watc
 static int add_watch(struct ksu_restore *r, struct fsnotify_group *group,
 		     const struct ksu_inotify_watch_rec *rec)
 {
-	const struct path *path = ksu_place_get(r, rec->path);
+	const struct path *path = ksu_restore_get_optional(r, rec->path);
 	int err;
 
-	if (!path)
+	if (!path || !ksu_place_get(r, rec->path))
 		return end_watch(group, rec);
 	err = watch_inode(group, d_inode(path->dentry), rec->wd, rec->mask);
 	return err ? ksu_restore_fail(r, err, "cannot watch %pd4 again", path->dentry) : 0;
@@ -392,6 +392,7 @@ static const struct ksu_kind inotify_kind = {
 	.open_file	= inotify_open_file,
 	.link		= inotify_link,
 	.commit_all	= inotify_commit_all,
+	.independent_of	= KSU_TYPE_path,
 };
 
 ksu_register_kind(inotify, inotify_kind);

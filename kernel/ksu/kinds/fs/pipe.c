@@ -294,6 +294,7 @@ static const struct ksu_kind pipe_kind = {
 	.create		= pipe_create,
 	.link		= pipe_link,
 	.put		= pipe_put,
+	.outlives_users	= true,
 };
 
 ksu_register_kind(pipe, pipe_kind);

@@ -258,6 +258,7 @@ static const struct ksu_kind shmem_kind = {
 	.link		= shmem_link,
 	.commit_all	= ksu_shmem_pages_commit,
 	.put		= shmem_put,
+	.outlives_users	= true,
 };
 ksu_register_kind(shmem, shmem_kind);
 

@@ -329,11 +329,13 @@ static void mm_post_commit(struct ksu_restore *r, struct ksu_object *obj)
 		ksu_anon_add_to_lru(r);
 }
 
+/* An anon_set has nothing that could fail, and only ties a process to those that it forked. */
 static const struct ksu_kind mm_kind = {
 	.stage		= KSU_STAGE_MEMORY,
 	.prepare	= ksu_swap_prepare,
 	.validate	= mm_validate,
 	.put		= mm_put,
 	.post_commit	= mm_post_commit,
+	.independent_of	= KSU_TYPE_anon_set,
 };
 ksu_register_kind(mm, mm_kind);

@@ -435,6 +435,7 @@ static const struct ksu_kind mnt_ns_kind = {
 	.create		= mnt_ns_create,
 	.commit		= mnt_ns_commit,
 	.put		= mnt_ns_put,
+	.outlives_users	= true,
 };
 
 ksu_register_kind(mnt_ns, mnt_ns_kind);

@@ -352,17 +352,31 @@ struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
 	file = sock_alloc_file(sock, flags, NULL);
 	revert_creds(own);
 	if (IS_ERR(file)) {
-		/* sock_alloc_file() has released the socket. */
+		/* sock_alloc_file() has released the socket, so that cannot outlive its file. */
 		obj->live = NULL;
+		ksu_restore_fail(r, PTR_ERR(file), "cannot open a socket: %pe", file);
+		ksu_lose(r, obj);
 		return file;
 	}
 	return get_file(file);
+}
+
+/* An exit does not linger. The loader must not either: no task runs until it is done. */
+static void do_not_linger(struct sock *sk)
+{
+	lock_sock(sk);
+	if (sk->sk_lingertime)
+		sock_reset_flag(sk, SOCK_LINGER);
+	release_sock(sk);
 }
 
 void ksu_socket_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct socket *sock = obj->live;
 
+	/* The last reference is left only if all the users of the socket are lost. */
+	if (r->committed && sock && sock->file && file_count(sock->file) == 1)
+		do_not_linger(sock->sk);
 	if (sock && sock->file)
 		fput(sock->file);
 	else if (sock)

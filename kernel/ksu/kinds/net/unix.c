@@ -10,6 +10,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/unix.h>
+#include <ksu/schema/task.h>
 
 /* Writes a unix_socket record for @sk, once for each @key, and returns its id. */
 static ksu_id_t save_socket_as(struct ksu_save *s, struct sock *sk, const void *key)
@@ -343,6 +344,8 @@ static const struct ksu_kind unix_kind = {
 	.commit		= unix_commit,
 	.put		= ksu_socket_put,
 	.is_common	= is_not_kept,
+	.outlives_users	= true,
+	.independent_of	= KSU_TYPE_cred,
 };
 
 ksu_register_kind(unix_socket, unix_kind);
@@ -363,7 +366,7 @@ struct sock *ksu_unix_sock(struct ksu_restore *r, ksu_id_t id)
 static void *endpoint_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_unix_endpoint_rec *rec = ksu_rec(obj, unix_endpoint);
-	const struct cred *cred = ksu_restore_get(r, rec->peer_cred);
+	const struct cred *cred = ksu_restore_get_optional(r, rec->peer_cred);
 	struct socket *sock = ksu_restore_get(r, obj->parent->id);
 	struct sock *sk;
 

@@ -190,42 +190,67 @@ int ksu_process_place(struct ksu_restore *r, struct ksu_object *obj)
  * must then send SIGCHLD: that is the signal which ksu_signals_restore_process()
  * takes off the parent's queue.
  */
-void ksu_process_set_exit_signal(struct ksu_object *obj)
+int ksu_process_set_exit_signal(struct ksu_restore *r, struct ksu_object *obj)
 {
 	write_lock_irq(&tasklist_lock);
 	leader_of(obj)->exit_signal = ksu_rec(obj, process)->exit_signal;
 	write_unlock_irq(&tasklist_lock);
+	return 0;
 }
 
-/* Joins @process to the previous member of the session or group @pid, if there is one. */
-static int join_member(struct ksu_restore *r, const struct ksu_object *process, ksu_id_t pid,
+/* Joins @process to the previous member of the session, group or cgroup @id, if there is one. */
+static int join_member(struct ksu_restore *r, const struct ksu_object *process, ksu_id_t id,
 		       ksu_id_t *last_member)
 {
-	ksu_id_t other = last_member[pid];
+	ksu_id_t other = last_member[id];
 
+	last_member[id] = process->id;
+	return other ? ksu_loss_join(r, process->id, other) : 0;
+}
+
+static int join_session(struct ksu_restore *r, const struct ksu_object *process, ksu_id_t pid,
+			ksu_id_t *last_member)
+{
 	/*
 	 * Sessions and groups 0 and 1 do not count. Their members are unrelated
 	 * processes that never created their own.
 	 */
 	if (ksu_rec(ksu_image_object(&r->image, pid), pid)->nr <= 1)
 		return 0;
-	last_member[pid] = process->id;
-	return other ? ksu_loss_join(r, process->id, other) : 0;
+	return join_member(r, process, pid, last_member);
 }
 
-/* The members of a session or a group are lost together, although they share only a pid. */
-static int join_sessions(struct ksu_restore *r)
+/* The root cgroup and that of PID 1 do not count, since neither stands for a service. */
+static int join_cgroup(struct ksu_restore *r, const struct ksu_object *process,
+		       const struct ksu_object *init, ksu_id_t *last_member)
+{
+	ksu_id_t id = ksu_rec(process, process)->cgroup;
+
+	if (!id || !ksu_rec(ksu_image_object(&r->image, id), cgroup)->parent ||
+	    id == ksu_rec(init->parent, process)->cgroup)
+		return 0;
+	return join_member(r, process, id, last_member);
+}
+
+/*
+ * The members of a session or a group are lost together, although they share only a pid.
+ * With the whole system, the members of a cgroup are instead.
+ */
+static int join_processes(struct ksu_restore *r)
 {
 	ksu_id_t *last_member = kvcalloc(r->image.nr_objects + 1UL, sizeof(*last_member),
 					 GFP_KERNEL | __GFP_NOWARN);
-	const struct ksu_object *obj;
+	const struct ksu_object *obj, *init = ksu_image_next(&r->image, NULL, KSU_TYPE_init);
 	int err = 0;
 
 	if (!last_member)
 		return -ENOMEM;
 	ksu_for_each_object(obj, &r->image, process) {
-		err = join_member(r, obj, ksu_rec(obj, process)->session, last_member) ?:
-		      join_member(r, obj, ksu_rec(obj, process)->group, last_member);
+		if (init)
+			err = join_cgroup(r, obj, init, last_member);
+		else
+			err = join_session(r, obj, ksu_rec(obj, process)->session, last_member) ?:
+			      join_session(r, obj, ksu_rec(obj, process)->group, last_member);
 		if (err)
 			break;
 	}
@@ -244,7 +269,7 @@ static void process_describe_lost(const struct ksu_image *image, const struct ks
 
 static const struct ksu_kind process_kind = {
 	.validate		= process_validate,
-	.add_dependencies	= join_sessions,
+	.add_dependencies	= join_processes,
 	.describe_lost		= process_describe_lost,
 };
 

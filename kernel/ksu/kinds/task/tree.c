@@ -146,15 +146,47 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 	return err;
 }
 
+/*
+ * With the whole system, a lost process has a parent that waits for it, and may have
+ * children that go on. So it gets a puppet and its place all the same, and is killed only
+ * after ksu_tree_finish(). The kernel's own code then signals the parent, whose signals are
+ * back by then, and finds a new parent for the children.
+ *
+ * This takes those processes through a step. If that fails, so does the restore.
+ */
+static int each_lost_process(struct ksu_restore *r, ksu_step_t step)
+{
+	struct ksu_object *process;
+
+	ksu_for_each_object(process, &r->image, process) {
+		int err = r->whole_system && ksu_is_lost(r, process) ? step(r, process) : 0;
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int spawn_lost(struct ksu_restore *r, struct ksu_object *process)
+{
+	struct ksu_object *leader = ksu_first_child(process, task);
+	int err = leader->live ? 0 : ksu_puppet_spawn(r, leader);
+
+	process->live = leader->live;
+	return err ?: ksu_task_restore_identity(r, leader);
+}
+
 /* Creates every task, and gives it its ids, its place in the tree and its usage figures. */
 int ksu_tree_spawn(struct ksu_restore *r)
 {
 	int err;
 
-	err = ksu_restore_each(r, KSU_TYPE_process, spawn_process);
+	err = ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
+	      each_lost_process(r, spawn_lost);
 	if (err)
 		return err;
-	err = ksu_restore_each(r, KSU_TYPE_process, ksu_process_place);
+	err = each_lost_process(r, ksu_process_place) ?:
+	      ksu_restore_each(r, KSU_TYPE_process, ksu_process_place);
 	if (err)
 		return err;
 	err = ksu_restore_each(r, KSU_TYPE_task, ksu_task_restore_identity);
@@ -225,8 +257,7 @@ static int exit_if_dead(struct ksu_restore *r, struct ksu_object *task)
 
 static int finish_process(struct ksu_restore *r, struct ksu_object *process)
 {
-	ksu_process_set_exit_signal(process);
-	return ksu_signals_restore_process(r, process);
+	return ksu_process_set_exit_signal(r, process) ?: ksu_signals_restore_process(r, process);
 }
 
 static int finish_task(struct ksu_restore *r, struct ksu_object *task)
@@ -253,7 +284,8 @@ int ksu_tree_finish(struct ksu_restore *r)
 	err = ksu_restore_each(r, KSU_TYPE_task, exit_if_dead);
 	if (err)
 		return err;
-	err = ksu_restore_each(r, KSU_TYPE_process, finish_process);
+	err = each_lost_process(r, ksu_process_set_exit_signal) ?:
+	      ksu_restore_each(r, KSU_TYPE_process, finish_process);
 	if (err)
 		return err;
 	return ksu_restore_each(r, KSU_TYPE_task, finish_task);

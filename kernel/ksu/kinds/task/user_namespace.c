@@ -221,10 +221,11 @@ static void user_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind user_ns_kind = {
-	.validate = user_ns_validate,
-	.create = user_ns_create,
-	.commit = user_ns_commit,
-	.put = user_ns_put,
+	.validate	= user_ns_validate,
+	.create		= user_ns_create,
+	.commit		= user_ns_commit,
+	.put		= user_ns_put,
+	.outlives_users	= true,
 };
 
 ksu_register_kind(user_ns, user_ns_kind);

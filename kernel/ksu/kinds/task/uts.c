@@ -75,8 +75,9 @@ static void uts_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind uts_kind = {
-	.create = uts_create,
-	.put = uts_put,
+	.create		= uts_create,
+	.put		= uts_put,
+	.outlives_users	= true,
 };
 
 ksu_register_kind(uts_ns, uts_kind);

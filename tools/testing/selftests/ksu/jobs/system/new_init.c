@@ -14,6 +14,9 @@ int main(void)
 	ASSERT_OK(setenv("PATH", "/usr/sbin:/usr/bin", 1));
 	ASSERT_EQ(system("ip link set lo up && ip -batch /etc/ksu-vm/network"), 0);
 	set_host_name();
+	/* The kernel passes on the parameters that it does not know. */
+	if (getenv("delete"))
+		ASSERT_OK(unlink(getenv("delete")));
 
 	/* Init cannot be the loader, nor be replaced while it has other children. */
 	ASSERT_ERRNO(load_saved_state(NULL, 0, 0), EPERM);
