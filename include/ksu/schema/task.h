@@ -349,8 +349,12 @@ KSU_RECORD(memory_events, 523, cgroup)
 	KSU_U64(10, swap_fail)
 KSU_END
 
-/* The image holds the whole system. Its parent is the process with the pid 1. */
+/*
+ * The image holds the whole system. The parent is the process with the pid 1. The search
+ * for a free pid goes on at @next_pid, so that no pid of a recent process comes back early.
+ */
 KSU_RECORD(init, 512, process)
+	KSU_ENUM(1, next_pid, S32_MAX)
 KSU_END
 
 #endif /* _KSU_SCHEMA_TASK_H */

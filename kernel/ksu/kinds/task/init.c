@@ -10,6 +10,7 @@
 
 #include <linux/fs_struct.h>
 #include <linux/kthread.h>
+#include <linux/pid_namespace.h>
 #include <linux/posix-timers.h>
 #include <linux/reboot.h>
 #include <linux/sched/task.h>
@@ -41,9 +42,11 @@ static void refuse_unkept(struct ksu_save *s)
 
 static void init_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
+	struct ksu_init_rec rec = { .next_pid = idr_get_cursor(&init_pid_ns.idr) };
+
 	if (!is_global_init(task))
 		return;
-	ksu_emit(s, init, 0, id, &(struct ksu_init_rec){});
+	ksu_emit(s, init, 0, id, &rec);
 	refuse_unkept(s);
 }
 
@@ -64,6 +67,11 @@ static int init_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	r->whole_system = true;
 	return 0;
+}
+
+static void init_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	idr_set_cursor(&init_pid_ns.idr, ksu_rec(obj, init)->next_pid);
 }
 
 static bool is_unconfined(struct task_struct *init)
@@ -162,6 +170,7 @@ static const struct ksu_kind init_kind = {
 	.save_process	= init_save,
 	.validate	= init_validate,
 	.reserve	= init_reserve,
+	.commit		= init_commit,
 };
 
 ksu_register_kind(init, init_kind);

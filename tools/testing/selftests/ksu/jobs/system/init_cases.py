@@ -36,6 +36,12 @@ def pid_1_is_the_same_process():
         assert "new_init" not in sh("ps", "-eo", "comm").split()
 
 
+def pids_go_on_from_the_last():
+    Path("/proc/sys/kernel/ns_last_pid").write_text("20000")
+    yield
+    assert int(sh("sh", "-c", "echo $$")) > 20000
+
+
 def no_unit_restarts():
     before = {unit for unit in services() if "Id=systemd-" in unit or "Id=dbus" in unit}
     yield
@@ -102,6 +108,7 @@ def the_plumbing_can_be_restarted_and_carried_again():
 
 CASES = [
     pid_1_is_the_same_process,
+    pids_go_on_from_the_last,
     no_unit_restarts,
     pid_1_still_reaps_and_restarts,
     a_job_in_progress_ends,
