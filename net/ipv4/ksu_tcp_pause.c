@@ -250,7 +250,8 @@ static void await_silence(struct drain *drain)
 
 	do {
 		msleep(MIN_SILENCE_MS);
-	} while ((!all_drained(drain) || time_is_after_jiffies(ksu_gate_last_arrival() + silence)) &&
+	} while ((!all_drained(drain) ||
+		  time_is_after_jiffies(ksu_gate_last_arrival() + silence)) &&
 		 time_is_after_jiffies(deadline));
 }
 

@@ -21,8 +21,8 @@ EXEMPTIONS = {
     r"tools/.*": "ENOSYS PREFER_DEFINED_ATTRIBUTE_MACRO SSCANF_TO_KSTRTO STRCPY VOLATILE",
     # It does not see the ASSERT_EQ() around a sscanf(), and takes words for function names.
     r"tools/testing/.*": "EMBEDDED_FUNCTION_NAME NAKED_SSCANF",
-    # It takes the & after a pasted token for a binary operator.
-    r"include/ksu/engine/kind\.h": "SPACING",
+    # It takes the & after a pasted token for a binary operator, and misreads a static_assert().
+    r"include/ksu/engine/kind\.h": "CONSTANT_COMPARISON SPACING",
     # The macro defines a variable and a function, and has to be followed by a semicolon.
     r"include/ksu/engine/slot\.h": "MACRO_WITH_FLOW_CONTROL MULTISTATEMENT_MACRO_USE_DO_WHILE",
     # It reads the labels of an assembler macro as C.

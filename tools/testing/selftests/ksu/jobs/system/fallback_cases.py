@@ -3,7 +3,6 @@
 
 import os
 import socket
-import subprocess
 from pathlib import Path
 
 from ksujob import expect, wait_for
@@ -31,8 +30,10 @@ def invocations(*units):
 def an_update_is_rolled_back_at_its_last_phase():
     before = os.uname().release, invocations(*PLUMBING)
     fail_after("verify")
-    result = save("update", stdout=subprocess.PIPE, text=True)
-    reasons = [line.partition(": ")[2] for line in result.stdout.splitlines()]
+    # A pipe to the saver, which is not kept, would block the update.
+    with open(JOB / "blockers", "w") as output:
+        result = save("update", stdout=output)
+    reasons = [line.partition(": ")[2] for line in read(JOB / "blockers").splitlines()]
     expect((result.returncode, reasons), (3, ["a failure was injected after the phase verify"]))
     expect((os.uname().release, invocations(*PLUMBING)), before)
     sh("systemd-run", "--quiet", "--wait", "touch", JOB / "rolled-back")
