@@ -17,18 +17,23 @@ static u64 ksu_kernfs_cursor(const struct kernfs_root *root)
 
 u64 ksu_kernfs_last_id(struct kernfs_root *root)
 {
-	guard(spinlock)(&kernfs_idr_lock);
-	return ksu_kernfs_cursor(root);
+	u64 last;
+
+	spin_lock(&kernfs_idr_lock);
+	last = ksu_kernfs_cursor(root);
+	spin_unlock(&kernfs_idr_lock);
+	return last;
 }
 
 void ksu_kernfs_skip_ids(struct kernfs_root *root, u64 last)
 {
-	guard(spinlock)(&kernfs_idr_lock);
-	if (last <= ksu_kernfs_cursor(root))
-		return;
-	root->id_highbits = upper_32_bits(last);
-	root->last_id_lowbits = lower_32_bits(last);
-	idr_set_cursor(&root->ino_idr, root->last_id_lowbits + 1);
+	spin_lock(&kernfs_idr_lock);
+	if (last > ksu_kernfs_cursor(root)) {
+		root->id_highbits = upper_32_bits(last);
+		root->last_id_lowbits = lower_32_bits(last);
+		idr_set_cursor(&root->ino_idr, root->last_id_lowbits + 1);
+	}
+	spin_unlock(&kernfs_idr_lock);
 }
 
 /* Gives @kn the next free id, and leaves its old index reserved. */
@@ -70,19 +75,23 @@ int ksu_kernfs_reserve_id(struct kernfs_root *root, u64 id)
 
 void ksu_kernfs_release_id(struct kernfs_root *root, u64 id)
 {
-	guard(spinlock)(&kernfs_idr_lock);
+	spin_lock(&kernfs_idr_lock);
 	if (!idr_find(&root->ino_idr, lower_32_bits(id)))
 		idr_remove(&root->ino_idr, lower_32_bits(id));
+	spin_unlock(&kernfs_idr_lock);
 }
 
 int ksu_kernfs_set_id(struct kernfs_node *kn, u64 id)
 {
 	struct idr *ids = &kernfs_root(kn)->ino_idr;
+	int err = -EBUSY;
 
-	guard(spinlock)(&kernfs_idr_lock);
-	if (idr_find(ids, lower_32_bits(id)) || IS_ERR(idr_replace(ids, kn, lower_32_bits(id))))
-		return -EBUSY;
-	idr_remove(ids, lower_32_bits(kn->id));
-	kn->id = id;
-	return 0;
+	spin_lock(&kernfs_idr_lock);
+	if (!idr_find(ids, lower_32_bits(id)) && !IS_ERR(idr_replace(ids, kn, lower_32_bits(id)))) {
+		idr_remove(ids, lower_32_bits(kn->id));
+		kn->id = id;
+		err = 0;
+	}
+	spin_unlock(&kernfs_idr_lock);
+	return err;
 }

@@ -49,6 +49,11 @@ EXEMPTIONS = {
     # The stubs for CONFIG_KSU=n drop their arguments.
     r"include/linux/ksu.*\.h": "MACRO_ARG_UNUSED",
 }
+# Sparse objects to these headers of the kernel's own, whoever uses them.
+NOT_OURS = re.compile(
+    r"(include/linux/(io_uring_types|sched/signal|signalfd)|io_uring/slist)\.h:\d+:\d+: "
+    r"|\S+: note: in included file"
+)
 SPHINX_ONLY = re.compile(r'Unknown (directive type "(toctree|kernel-doc)"|.* role "(doc|ref)")')
 
 
@@ -130,7 +135,7 @@ def compile_strictly(tree: kernel.Tree, names: list[str], only: tuple[str, ...])
         command.append("CF=-Wno-context")
     status, lines = complaints(*command, env=kernel.kbuild_environment())
     lines = [re.sub(r"^\.\./\S*", lambda path: os.path.normpath(path[0][3:]), x) for x in lines]
-    return [line for line in lines if status or line.startswith(only)]
+    return [x for x in lines if status or (x.startswith(only) and not NOT_OURS.match(x))]
 
 
 def check_in_tree(build: kernel.Build, names: list[str]) -> list[str]:
