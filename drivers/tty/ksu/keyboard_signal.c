@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Carries the choice of the one task that gets the keyboard's signal, which is usually
- * PID 1. Unless the whole system is carried, the next boot's init would claim the signal.
+ * Carries the keyboard's signal (KDSIGACCEPT). Only one task gets it, usually PID 1. It is
+ * refused unless the whole system is carried, because the next boot's init would claim it.
  */
 
 #include <linux/vt_kern.h>

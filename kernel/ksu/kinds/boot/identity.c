@@ -36,7 +36,7 @@ static const char *identity_validate(const struct ksu_image *image, const struct
 	return ksu_rec(obj, boot_identity)->id.len != UUID_SIZE ? "the boot id is cut short" : NULL;
 }
 
-/* Nothing has drawn on the counters yet. If the image is discarded, they merely start higher. */
+/* This boot has not used the counters yet. If the image is discarded, they merely start higher. */
 static int identity_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_boot_identity_rec *rec = ksu_rec(obj, boot_identity);
@@ -47,7 +47,7 @@ static int identity_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* Up to the commit this may yet turn out to be another boot, which needs an id of its own. */
+/* The id is set only now, because a boot that discards the image needs one of its own. */
 static void identity_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	memcpy(ksu_boot_id(), ksu_rec(obj, boot_identity)->id.data, UUID_SIZE);

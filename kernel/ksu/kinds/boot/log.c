@@ -130,9 +130,10 @@ static const char *log_validate(const struct ksu_image *image, const struct ksu_
 /*
  * Empties @ring, and makes @first its next sequence number.
  *
- * An empty ring has one spent descriptor, as both its head and its tail. A descriptor's
- * index follows from its sequence number as well as from its id, so that one is moved on
- * by @first in both. The others get the numbers that they would have had one wrap earlier.
+ * An empty ring has one spent descriptor, which is both its head and its tail. printk finds
+ * a descriptor by its id or by its sequence number, and both must give the same index. So
+ * the id of that descriptor is advanced by @first too. prb_reserve() adds one wrap to the
+ * sequence number that it finds, so each slot gets the number that is one wrap too low.
  */
 static void restart_ring(struct printk_ringbuffer *ring, u64 first)
 {
@@ -249,7 +250,10 @@ static int log_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* This kernel may format the message more briefly, and syslog() trusts the offset. */
+/*
+ * Returns whether the offset of syslog() lies within its message. This kernel may format
+ * the message more briefly than the old one, and syslog() does not check the offset.
+ */
 static bool offset_fits(struct ksu_restore *r, const struct ksu_kernel_log_rec *rec)
 {
 	struct message *message = restore_buffer(r);

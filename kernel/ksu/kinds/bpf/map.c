@@ -206,7 +206,7 @@ static struct file *map_open_file(struct ksu_restore *r, struct ksu_object *obj,
 	return ksu_bpf_take_fd(fd);
 }
 
-/* This kind starts the search for the rest, because every kernel that has bpf() has it. */
+/* This kind calls ksu_bpf_save_all(), because the other BPF kinds need CONFIG_CGROUP_BPF. */
 static const struct ksu_kind map_kind = {
 	.stage		= KSU_STAGE_FILES,
 	.owns_file	= map_owns_file,

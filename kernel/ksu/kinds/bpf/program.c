@@ -35,7 +35,10 @@ static bool calls_helper(const struct bpf_insn *insn)
 	return insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg;
 }
 
-/* Allows the instructions that every series has, unless they name a part of one kernel. */
+/*
+ * Allows only instructions that every series has. It leaves out the legacy packet loads, and
+ * those that refer to a function or variable of the kernel, whose ids differ between builds.
+ */
 static bool is_carried_insn(const struct bpf_insn *insn)
 {
 	switch (BPF_CLASS(insn->code)) {
@@ -73,7 +76,7 @@ static const char *find_blocker(const struct bpf_prog *prog, const struct ksu_bp
 		return "its type is neither cgroup_device nor cgroup_skb";
 	if (!source)
 		return "there was no memory to keep its instructions";
-	/* The restore has privilege, so the verifier would leave out its guards. */
+	/* The restore is privileged, so the verifier would omit the guards against speculation. */
 	if (!source->privileged)
 		return "it was loaded without CAP_BPF and CAP_PERFMON";
 	if (prog->aux->btf)

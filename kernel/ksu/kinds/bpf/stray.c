@@ -3,8 +3,8 @@
  * Refuses the BPF objects that a whole system would lose without anyone knowing, such as
  * those that are pinned, or attached to an interface, a socket or a tracepoint.
  *
- * There is no list of such places, and even a program that is carried may be in one too.
- * So this compares the references to each object with those that the save has found.
+ * The kernel has no list of those uses, and a program that is carried may have one too.
+ * So this compares each object's reference count with the references that the save has found.
  */
 
 #include <linux/cgroup.h>

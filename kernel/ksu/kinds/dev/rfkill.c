@@ -28,8 +28,8 @@ static bool rfkill_owns_file(struct file *file)
 }
 
 /*
- * Only the driver, which may be a module, knows what ioctl() has set for a file. systemd sets
- * nothing, so its file is the only one that is carried.
+ * Only the driver, which may be a module, knows what ioctl() has set for a file. systemd is
+ * known to set nothing, so only the file of PID 1 is carried.
  */
 static ksu_id_t rfkill_save_file(struct ksu_save *s, struct file *file)
 {

@@ -50,7 +50,7 @@ struct dentry *ksu_kernfs_get_name(struct inode *inode)
 
 void ksu_kernfs_renotify(struct inode *inode)
 {
-	/* Each cgroup does this for itself, and only for the files that can have changed. */
+	/* For cgroup2, cgroup_system.c and cgroup_memory.c report the files that can change. */
 	if (inode->i_sb->s_magic == SYSFS_MAGIC && S_ISREG(inode->i_mode))
 		kernfs_notify(inode->i_private);
 }
@@ -65,7 +65,10 @@ static bool kernfs_owns_file(struct file *file)
 	return can_reopen(file_inode(file));
 }
 
-/* A position is the hash of a name. Entries that belong to a namespace add its address to it. */
+/*
+ * A position in a directory is the hash of a name. If the entries belong to a namespace, the
+ * hash includes the address of that namespace, and so means nothing to the next kernel.
+ */
 static const char *directory_blocker(struct file *file)
 {
 	if (f_getown(file))
@@ -151,7 +154,7 @@ static int restore_position(struct file *file, const struct ksu_kernfs_file_rec 
 	struct kernfs_open_file *of = m->private;
 	loff_t end = 0;
 
-	/* A list of tasks has an iterator of its own, which was at the end. */
+	/* A list of tasks was read to its end, so its own iterator must be moved there too. */
 	if (rec->index && m->op && of->kn->attr.ops->seq_start)
 		end = seq_lseek(file, LLONG_MAX, SEEK_SET);
 	return end < 0 ? end : ksu_seq_restore(m, rec->index, rec->read_pos, &rec->unread);

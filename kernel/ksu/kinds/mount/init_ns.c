@@ -33,14 +33,14 @@ static bool is_restored_later(const struct dentry *dentry)
 	return dentry != sb->s_root && (ksu_is_type(sb, "cgroup2") || ksu_is_type(sb, "mqueue"));
 }
 
-/* Refuses a mount of the initial namespace that needs more than its file systems. */
+/* Refuses a mount whose root or mount point is restored only after the initial namespace. */
 void ksu_init_ns_check(struct ksu_save *s, struct vfsmount *mnt, const struct dentry *point)
 {
 	if (is_restored_later(mnt->mnt_root) || (point && is_restored_later(point)))
 		ksu_refuse_mount(s, mnt, "depends on a process, a cgroup or a message queue");
 }
 
-/* The first process that is saved brings the namespace with it, and is not to blame for it. */
+/* The namespace is saved along with the first process, but its blockers name no process. */
 static void init_ns_save(struct ksu_save *s, struct task_struct *task, ksu_id_t process)
 {
 	struct mnt_namespace *ns = init_nsproxy.mnt_ns;

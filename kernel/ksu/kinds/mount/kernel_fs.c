@@ -2,7 +2,7 @@
 /*
  * Carries the kernel's own file systems, such as proc and hugetlbfs, with a whole system.
  * The restore mounts them afresh, and gives their roots the old owner and mode. Anything
- * that user space has created in one would be lost, and so it blocks the update.
+ * that user space has created in one, and that would be lost, blocks the update.
  */
 
 #include <linux/configfs.h>

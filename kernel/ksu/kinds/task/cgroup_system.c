@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Saves and restores what a cgroup keeps only with the whole system: its id, and the owners
- * and modes of all its files. No manager makes the cgroup again then, so this also refuses
- * all state that is not carried.
+ * and modes of all its files. No manager will set the cgroup up again, so this also refuses
+ * any setting that is not carried.
  */
 
 #include <linux/cgroup.h>
@@ -14,7 +14,10 @@
 #include "../../../../fs/kernfs/kernfs-internal.h"
 #include "cgroup.h"
 
-/* Returns the file of @dir after @prev, or the first, with a reference. It drops that to @prev. */
+/*
+ * Returns the file of @dir after @prev, or the first if @prev is NULL, with a reference.
+ * It drops the reference to @prev.
+ */
 static struct kernfs_node *next_file(struct kernfs_node *dir, struct kernfs_node *prev)
 {
 	struct kernfs_node *file = NULL;
@@ -159,8 +162,9 @@ static const char *id_validate(const struct ksu_image *image, const struct ksu_o
 }
 
 /*
- * Files draw their ids from the same pool as cgroups, and those of the root exist already.
- * The record of the root comes first, so all files end up with ids that were never used.
+ * Files get their ids from the same pool as cgroups. The record of the root comes first, and
+ * moves the pool past all the ids that the old kernel has given out. The root's files exist
+ * already, and one that has the id of a carried cgroup gets a new id.
  */
 static int id_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {

@@ -24,7 +24,7 @@ static bool is_user_process(const struct task_struct *process)
 	return !(process->flags & PF_KTHREAD);
 }
 
-/* No boot will start such a process afresh, so it would be gone without anyone knowing. */
+/* No boot will start an unmarked process afresh, so it would be gone without anyone knowing. */
 static void refuse_unkept(struct ksu_save *s)
 {
 	struct task_struct *process;
@@ -112,7 +112,10 @@ bool ksu_init_is_replaceable(void)
 	       list_empty(&current->children) && !current->vfork_done && init_is_ready();
 }
 
-/* The old PID 1 must not hear of the loader's exit. kthreadd has its children reaped for it. */
+/*
+ * The old PID 1 must not hear of the loader's exit. So the loader becomes a child of kthreadd,
+ * which ignores SIGCHLD, and is then reaped automatically.
+ */
 static void disown_loader(void)
 {
 	struct task_struct *loader, *next;
@@ -145,7 +148,7 @@ static int reset_self(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
-/* The boot's init has run on since the first check, and holds still only now, as a puppet. */
+/* This checks the boot's init again, because it could still run until it became a puppet. */
 int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (!init_is_ready())
