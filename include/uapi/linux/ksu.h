@@ -219,22 +219,22 @@ struct ksu_save_attr {
  * %KSU_SAVE_SYSTEM
  *     Alone or with %KSU_SAVE_CHECK, stands for every process but the caller,
  *     PID 1 included. @nr_pids must be 0. All mounts, tmpfs files and cgroups are
- *     then carried too, and any other process that is not marked blocks the
- *     update. The next boot must start nothing but its init and the caller of
- *     load_saved_state(), and must set up the network and the sysctls itself.
+ *     then carried too, whatever @subtrees says, and any other process that is
+ *     not marked blocks the update. No user space may boot in the next kernel,
+ *     whose init must set up the network and the sysctls itself. PID 1 loses its
+ *     mark only when every process does.
  *
  * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
- * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1 in
- * @pids, and for PID 1 as the caller of %KSU_SAVE_SYSTEM;
- * %EBUSY while an image waits or a kernel is being loaded; %EBADF; %EINTR;
- * %E2BIG; %EFAULT; %ENOMEM. For @disconnects: %ECHILD if the process is not
- * kept; %EBADF if the descriptor is not open; %ENOTSOCK if it is neither socket
- * nor pipe. For @ties: %ESRCH; %EBADF; %ENOTSOCK if what is to be redelivered is
- * no Unix socket with a name; %EINVAL for a greeting to anything but a
- * connection. For @subtrees: the errors of lstat(). For all three: %EINVAL with
- * any flag but %KSU_SAVE_SYSTEM, unless %KSU_SAVE_CHECK is set.
- * A call that fails changes nothing.
- * Calls take turns: one waits while another runs.
+ * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1
+ * in @pids, or as the caller of %KSU_SAVE_SYSTEM; %EBUSY while an image waits or
+ * a kernel is being loaded; %EBADF; %EINTR; %E2BIG; %EFAULT; %ENOMEM. For
+ * @disconnects: %ECHILD if the process is not kept; %EBADF if the descriptor is
+ * not open; %ENOTSOCK if it is neither socket nor pipe. For @ties: %ESRCH;
+ * %EBADF; %ENOTSOCK if what is to be redelivered is no Unix socket with a name;
+ * %EINVAL for a greeting to anything but a connection. For @subtrees: the errors
+ * of lstat(). For all three: %EINVAL with any flag but %KSU_SAVE_SYSTEM, unless
+ * %KSU_SAVE_CHECK is set. A call that fails changes nothing. Calls take turns:
+ * one waits while another runs.
  */
 #define KSU_SAVE_UNMARK		(1U << 0)
 #define KSU_SAVE_CHECK		(1U << 1)
@@ -363,9 +363,10 @@ struct ksu_failure {
  * restores as many as it can: see &ksu_state_info.nr_lost.
  *
  * If the image was saved with %KSU_SAVE_SYSTEM, the boot's init turns into the old
- * PID 1. It must have one thread, must not be confined, and must have started no
- * process but the caller. The caller ceases to be its child. If the old PID 1 cannot
- * be restored and there is no fallback, the machine reboots.
+ * PID 1. It must have one thread, must not be confined, and must have no child but
+ * the caller. The caller must be another process with one thread and no child,
+ * and not one of vfork(). It ceases to be init's child. If the restore fails and
+ * there is no fallback, or if the fallback loses PID 1, the machine reboots.
  *
  * %KSU_LOAD_DISCARD
  *     Restores nothing, and releases the image's frames, pids and ports.
@@ -375,8 +376,8 @@ struct ksu_failure {
  *
  * Errors: %EPERM as for enable_save_state(), or if the caller is confined in a
  * way that the processes would inherit, or init cannot be replaced; %ENOENT if
- * no image waits; %EINTR; %EINVAL; %E2BIG; %EFAULT; %ENOTRECOVERABLE if the restore failed, with the
- * reason in &ksu_state_info.error.
+ * no image waits; %EINTR; %EINVAL; %E2BIG; %EFAULT; %ENOTRECOVERABLE if the
+ * restore failed, with the reason in &ksu_state_info.error.
  */
 #define KSU_LOAD_DISCARD	(1U << 0)
 #define KSU_LOAD_RELEASE	(1U << 1)

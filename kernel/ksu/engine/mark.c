@@ -81,10 +81,10 @@ int ksu_mark_trees(const pid_t *pids, size_t nr_pids, u8 mark, bool set)
 	return err;
 }
 
-/* Sets @mark in every process of user space but the caller's. */
+/* Sets @mark in every process of user space, and clears it in the caller's. */
 int ksu_mark_system(u8 mark)
 {
-	struct change change = { .set = mark };
+	struct change set = { .set = mark }, clear = { .clear = mark };
 	struct task_struct *process;
 
 	if (is_global_init(current))
@@ -92,8 +92,10 @@ int ksu_mark_system(u8 mark)
 
 	read_lock(&tasklist_lock);
 	for_each_process(process)
-		if (!(process->flags & PF_KTHREAD) && !same_thread_group(process, current))
-			change_process(process, &change);
+		if (same_thread_group(process, current))
+			change_process(process, &clear);
+		else if (!(process->flags & PF_KTHREAD))
+			change_process(process, &set);
 	read_unlock(&tasklist_lock);
 	return 0;
 }

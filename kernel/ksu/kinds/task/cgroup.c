@@ -65,7 +65,7 @@ static const struct setting {
 	{ "rdma.max", "", "cgroup:rdma" },
 };
 
-/* These are carried too with the whole system, whose devices keep their numbers. */
+/* These are carried too with the whole system. They name disks by their old numbers. */
 static const struct setting system_settings[] = {
 	{ "cgroup.pressure", "1", "cgroup:pressure" },
 	{ "io.cost.model", "", "cgroup:io_weight" },
