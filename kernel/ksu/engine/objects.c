@@ -132,7 +132,11 @@ static int create_object(struct ksu_restore *r, struct ksu_object *obj)
 
 int ksu_objects_create(struct ksu_restore *r)
 {
-	return ksu_restore_each(r, KSU_TYPE_any, create_object);
+	int err = ksu_restore_each(r, KSU_TYPE_any, create_object);
+
+	/* The files that were opened on the way must close before any watch could see that. */
+	task_work_run();
+	return err;
 }
 
 static int link_object(struct ksu_restore *r, struct ksu_object *obj)

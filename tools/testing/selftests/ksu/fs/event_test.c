@@ -408,6 +408,20 @@ TEST_CARRY(inotify_says_nothing_if_nothing_has_changed)
 	}
 }
 
+/* Without a dentry, "inner" is found by its handle, for which the restore reads "dir". */
+TEST_CARRY(inotify_says_nothing_of_a_search_for_a_name)
+{
+	int outer, inner;
+
+	fill_directory("dir");
+	outer = watcher_of("dir", IN_ALL_EVENTS);
+	inner = watcher_of("dir/inner", IN_ALL_EVENTS);
+	ksu_write_file("/proc/sys/vm/drop_caches", "2");
+	ksu_update();
+	ASSERT_EQ(ready(outer), 0);
+	ASSERT_EQ(ready(inner), 0);
+}
+
 /* Each has a directory with "file", "inner" and others in it, on which the boot applies @rule. */
 static const struct boot_change {
 	const char *rule, *watched;
