@@ -9,6 +9,7 @@
 #include <linux/cred.h>
 #include <linux/fadvise.h>
 #include <linux/file.h>
+#include <linux/magic.h>
 #include <linux/major.h>
 #include <linux/module.h>
 #include <linux/net.h>
@@ -75,6 +76,8 @@ void ksu_refuse_file(struct ksu_save *s, const struct file *file)
 
 	if (S_ISSOCK(inode->i_mode)) {
 		ksu_refuse(s, "a %pD socket cannot be carried", file);
+	} else if (inode->i_sb->s_magic == NSFS_MAGIC) {
+		ksu_refuse(s, "a descriptor of a namespace cannot be carried");
 	} else if (file->f_path.mnt->mnt_flags & MNT_INTERNAL) {
 		refuse_anonymous(s, file);
 	} else if (S_ISCHR(inode->i_mode) && is_terminal(inode)) {

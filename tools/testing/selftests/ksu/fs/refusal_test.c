@@ -37,6 +37,11 @@ static int make_sysfs_file(void)
 	return open("/sys/kernel/kexec_loaded", O_RDONLY);
 }
 
+static int make_namespace(void)
+{
+	return open("/proc/self/ns/net", O_RDONLY);
+}
+
 static int make_proc_file(void)
 {
 	return open("/proc/iomem", O_RDONLY);
@@ -124,6 +129,7 @@ static const struct row rows[] = {
 	{ "userfaultfd", make_userfaultfd, "userfaultfd cannot be carried" },
 	{ "device", make_device, "device /dev/kmsg cannot be carried" },
 	{ "sysfs", make_sysfs_file, "/sys/kernel/kexec_loaded on sysfs cannot be carried" },
+	{ "namespace", make_namespace, "a descriptor of a namespace cannot be carried" },
 	{ "proc", make_proc_file, "/proc/iomem cannot be carried" },
 	{ "sysctl", make_rare_sysctl, "/proc/sys/vm/page-cluster cannot be carried" },
 	{ "dnotify", make_notified_directory, "F_NOTIFY on /" },
