@@ -24,6 +24,8 @@ bool ksu_is_shmem(const struct inode *inode);
 void ksu_shmem_allow_link(struct inode *inode);
 /* Blocks the update if a process that is not kept has @inode open, or has a shared mapping. */
 void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
+/* Blocks the update if the shmem inode at @path, of any type, would lose an attribute. */
+void ksu_shmem_check_inode(struct ksu_save *s, const struct path *path);
 
 /* These fill an inode with existing folios. No other task may be able to reach it yet. */
 int ksu_shmem_account(struct inode *inode, long nr_pages);

@@ -63,7 +63,7 @@ void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode)
 		ksu_save_later(s, check_mappings, inode->i_mapping, 0);
 }
 
-static void check_inode(struct ksu_save *s, const struct path *path)
+void ksu_shmem_check_inode(struct ksu_save *s, const struct path *path)
 {
 	struct inode *inode = d_inode(path->dentry);
 	const char *why = NULL;
@@ -110,7 +110,7 @@ ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path)
 
 	if (!ksu_save_once(s, shmem, inode, &id))
 		return id;
-	check_inode(s, path);
+	ksu_shmem_check_inode(s, path);
 	ksu_tmpfs_acls_save(s, inode, id);
 	describe_inode(inode, &rec);
 	if (rec.seals & F_SEAL_EXEC)

@@ -2,7 +2,7 @@
 /*
  * Saves and restores the inodes on tmpfs and ramfs: directories, symbolic links, FIFOs,
  * sockets, devices, and regular files on ramfs. Regular files on tmpfs belong to the
- * "shmem" kind, which shares only the code for ACLs.
+ * "shmem" kind, which shares only the check of attributes and the code for ACLs.
  */
 
 #include <linux/highmem.h>
@@ -19,6 +19,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
+#include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
 
@@ -165,13 +166,8 @@ static void check_node(struct ksu_save *s, const struct path *path)
 
 	if (ksu_is_kernel_node(s, inode) && inode->i_nlink > 1)
 		ksu_refuse_path(s, "device", path, "was made by the kernel, and has a hard link");
-	if (inode->i_sb->s_magic != TMPFS_MAGIC)
-		return;
-	if (ksu_shmem_has_xattrs(inode))
-		ksu_refuse_path(s, "file", path, "lives in memory and has extended attributes");
-	else if (SHMEM_I(inode)->fsflags)
-		ksu_refuse_path(s, "file", path,
-				"lives in memory and has attributes set by chattr");
+	if (inode->i_sb->s_magic == TMPFS_MAGIC)
+		ksu_shmem_check_inode(s, path);
 }
 
 ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path)
