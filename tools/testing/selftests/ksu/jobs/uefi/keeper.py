@@ -62,10 +62,10 @@ def blocks_in(frames):
                 yield block
 
 
-def give_back(mib):
+def keep_only(mib):
     """Returns how many blocks it has held on to for lying in boot services memory."""
     held = set(blocks_in(firmware_frames()))
-    for block in sorted(blocks - held)[:mib]:
+    for block in sorted(blocks - held)[: max(len(blocks) - mib, 0)]:
         memory.madvise(mmap.MADV_DONTNEED, block * BLOCK, BLOCK)
         blocks.remove(block)
     return len(held)
