@@ -22,6 +22,8 @@
 #define KSU_LOG_LEN	3768
 #define KSU_MAX_DEADLINE 86400
 #define KSU_MAX_GREETING 4096
+#define KSU_MAX_PAUSE	60
+#define KSU_ID_LEN	16
 
 /**
  * enum ksu_blocker_kind - what stands in the way of an update
@@ -223,11 +225,20 @@ struct ksu_save_attr {
  *     not marked blocks the update. No user space may boot in the next kernel,
  *     whose init must set up the network and the sysctls itself. PID 1 loses its
  *     mark only when every process does.
+ * %KSU_SAVE_PAUSE
+ *     Begins the update that reboot() would make: it pauses and saves the whole
+ *     system, which must be marked, and stops all incoming IP packets. It returns
+ *     a descriptor, and the caller, which must have one thread, then runs alone.
+ *     What it writes to the descriptor becomes the image's attachment, which the
+ *     kernel does not look at. Its reboot(LINUX_REBOOT_CMD_KEXEC) completes the
+ *     update. If it closes the descriptor or exits instead, the update is rolled
+ *     back. It is killed after %KSU_MAX_PAUSE seconds. Fails with %EBUSY as
+ *     reboot() does, and with %ENOENT if no kernel is loaded.
  *
  * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
  * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1
- * in @pids, or as the caller of %KSU_SAVE_SYSTEM; %EBUSY while an image waits or
- * a kernel is being loaded; %EBADF; %EINTR; %E2BIG; %EFAULT; %ENOMEM. For
+ * in @pids, or as the caller of %KSU_SAVE_SYSTEM; %EBUSY while an image waits, an
+ * update is paused or a kernel is being loaded; %EBADF; %EINTR; %E2BIG; %EFAULT; %ENOMEM. For
  * @disconnects: %ECHILD if the process is not kept; %EBADF if the descriptor is
  * not open; %ENOTSOCK if it is neither socket nor pipe. For @ties: %ESRCH;
  * %EBADF; %ENOTSOCK if what is to be redelivered is no Unix socket with a name;
@@ -243,6 +254,7 @@ struct ksu_save_attr {
 #define KSU_SAVE_DUMP		(1U << 4)
 #define KSU_SAVE_FALLBACK	(1U << 5)
 #define KSU_SAVE_SYSTEM		(1U << 6)
+#define KSU_SAVE_PAUSE		(1U << 7)
 
 /**
  * enum ksu_state - what has become of the image in this boot
@@ -282,6 +294,8 @@ enum ksu_state {
  * @nr_lost: With %KSU_STATE_RESTORED, those of @nr_processes that a fallback
  *	has had to drop.
  * @reserved: Is 0.
+ * @kernel_id: A random UUID that is new each time that a kernel starts. The boot id
+ *	is not, if the whole system is carried. It is 0 before version 2.
  */
 struct ksu_state_info {
 	__u32 state;
@@ -301,6 +315,7 @@ struct ksu_state_info {
 	char error[KSU_REASON_LEN];
 	__u32 nr_lost;
 	__u32 reserved;
+	__u8 kernel_id[KSU_ID_LEN];
 };
 
 /**
@@ -337,27 +352,40 @@ struct ksu_failure {
  * Returns 1 if an image waits, otherwise 0, and fills @info unless it is NULL.
  *
  * %KSU_STATE_ABI_VERSION
- *     Returns the version of this interface instead, which starts at 1.
+ *     Returns the version of this interface instead, which starts at 1. Version 2
+ *     can carry the whole system.
  * %KSU_STATE_FAILURE
  *     Returns 1 if the running kernel is an update's fallback, and fills @info,
  *     which is then a &struct ksu_failure. Otherwise returns 0.
  * %KSU_STATE_LOST
  *     @info is a &struct ksu_lost_process. Returns 1 and fills it in if its
  *     index is below &ksu_state_info.nr_lost. Otherwise returns 0.
+ * %KSU_STATE_ATTACHMENT
+ *     Returns the length of the attachment of the image that waits, and copies up
+ *     to @size bytes of it to @info. Fails with %ENOENT if no image waits.
  *
  * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT.
  */
 #define KSU_STATE_ABI_VERSION	(1U << 0)
 #define KSU_STATE_FAILURE	(1U << 1)
 #define KSU_STATE_LOST		(1U << 2)
+#define KSU_STATE_ATTACHMENT	(1U << 3)
+
+/**
+ * struct ksu_load_attr - the argument of load_saved_state(), which may be left out
+ * @reason: With %KSU_LOAD_FAIL, why the image cannot be restored. Otherwise it is empty.
+ */
+struct ksu_load_attr {
+	char reason[KSU_REASON_LEN];
+};
 
 /**
  * DOC: load_saved_state
  *
- * long load_saved_state(const void *attr, size_t size, __u32 flags)
+ * long load_saved_state(const struct ksu_load_attr *attr, size_t size, __u32 flags)
  *
  * Restores every process in the image, and lets them all run, or none. One
- * whose parent was not kept becomes a child of PID 1. @attr has no fields yet.
+ * whose parent was not kept becomes a child of PID 1.
  * Succeed or fail, the image is used up. But where there is a fallback, a
  * failure starts that, and the call does not return. The fallback itself
  * restores as many as it can: see &ksu_state_info.nr_lost.
@@ -373,6 +401,12 @@ struct ksu_failure {
  * %KSU_LOAD_RELEASE
  *     Restores nothing, and needs no image. Closes the files that are still held
  *     for a %KSU_TIE_HOLD, and returns how many of them were sockets.
+ * %KSU_LOAD_MOUNTS
+ *     Restores only the mounts of an image of the whole system, and makes their
+ *     root that of the boot's processes. The image goes on waiting. Files on tmpfs
+ *     and cgroups come with the processes. Fails with %EINVAL for any other image.
+ * %KSU_LOAD_FAIL
+ *     Fails the restore for the reason in @attr, with all that follows from that.
  *
  * Errors: %EPERM as for enable_save_state(), or if the caller is confined in a
  * way that the processes would inherit, or init cannot be replaced; %ENOENT if
@@ -381,6 +415,8 @@ struct ksu_failure {
  */
 #define KSU_LOAD_DISCARD	(1U << 0)
 #define KSU_LOAD_RELEASE	(1U << 1)
+#define KSU_LOAD_MOUNTS		(1U << 2)
+#define KSU_LOAD_FAIL		(1U << 3)
 
 /**
  * DOC: was_state_restored

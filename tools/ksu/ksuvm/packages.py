@@ -12,8 +12,8 @@ BUILD = """
     sbsigntool xz-utils
 """.split()
 GUEST = """
-    debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev mmdebstrap qemu-system-x86
-    uidmap util-linux zlib1g-dev
+    debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev libkmod-dev libmnl-dev
+    libmount-dev libsystemd-dev mmdebstrap qemu-system-x86 uidmap util-linux zlib1g-dev
 """.split()
 
 

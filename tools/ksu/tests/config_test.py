@@ -77,10 +77,11 @@ FAULTS = {
 @functools.cache
 def program():
     path = Path(SCRATCH.name, "show_config")
-    sources = [UPDATE / f"{name}.c" for name in ("config", "record", "store", "text", "util")]
+    names = ("attend", "config", "record", "store", "text", "util")
+    sources = [UPDATE / f"common/{name}.c" for name in names]
     sources.append(Path(__file__).with_name("show_config.c"))
     flags = [*dumps.SANITISED.split(), "-D_GNU_SOURCE", f"-idirafter{host.CHECKOUT}/include/uapi"]
-    host.run("cc", *flags, "-o", path, *sources, "-ljson-c")
+    host.run("cc", *flags, f"-I{UPDATE}", "-o", path, *sources, "-ljson-c")
     return path
 
 

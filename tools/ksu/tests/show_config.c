@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Prints what ksu-update makes of the ksu.conf in a directory, for config_test.py. */
-#include "../update/policy.h"
+#include "common/policy.h"
 
 int main(int argc, char **argv)
 {

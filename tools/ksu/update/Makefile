@@ -4,40 +4,42 @@
 O ?= .
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes
-override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi
-override LDLIBS += -ljson-c -lz
+override CPPFLAGS += -D_GNU_SOURCE -I. -idirafter ../../../include/uapi -MMD -MP
+override LDFLAGS += -Wl,--as-needed
+override LDLIBS += -ljson-c -lkmod -lmnl -lmount -lsystemd -lz
 
-policy := automatic config locks
-common := bzimage cmdline losses outcome process record report request store syscalls text util $(policy)
-ties := borrow journal login runtime sockets ties
-command := command $(common)
-boot := device hazards mounts settings volumes
-worker := worker adopt cgroup kept plan restore save select systemd terminal units watchdog
-worker += $(boot) $(ties) $(common)
+objects = $(patsubst %.c,$(O)/%.o,$(wildcard $1))
+programs := $(addprefix $(O)/,ksu-update ksu-worker ksu-loader ksu-init)
 unitdir := $(DESTDIR)/usr/lib/systemd/system
 
-all: $(O)/ksu-update $(O)/ksu-worker
+all: $(programs)
 
-$(O)/ksu-update: $(command:%=$(O)/%.o)
-$(O)/ksu-worker: $(worker:%=$(O)/%.o)
-$(O)/ksu-update $(O)/ksu-worker:
+$(O)/ksu-update: $(call objects,command/*.c common/*.c)
+$(O)/ksu-worker: $(call objects,worker/*.c boot/*.c system/*.c machine/*.c machine/*/*.c common/*.c)
+$(O)/ksu-loader: $(call objects,loader/*.c machine/*.c machine/*/*.c common/util.c)
+# It is the only program in the next kernel's initrd.
+$(O)/ksu-init: $(call objects,init/*.c machine/items.c machine/attachment.c common/util.c)
+$(O)/ksu-init: override LDLIBS := -static
+$(programs):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(O)/%.o: %.c $(wildcard *.h) ../../../include/uapi/linux/ksu.h
-	@mkdir -p $(O)
+$(O)/%.o: %.c
+	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+-include $(wildcard $(O)/*/*.d $(O)/*/*/*.d)
 
 install: all
 	install -D -t $(DESTDIR)/usr/sbin $(O)/ksu-update
-	install -D -t $(DESTDIR)/usr/libexec/ksu $(O)/ksu-worker
-	install -D -m 644 -t $(unitdir) ksu-*.service
-	install -D -m 644 -t $(unitdir)/getty@.service.d ksu-getty.conf
-	install -D -m 644 -t $(unitdir)/serial-getty@.service.d ksu-getty.conf
+	install -D -t $(DESTDIR)/usr/libexec/ksu $(filter-out %-update,$(programs))
+	install -D -m 644 -t $(unitdir) units/*.service
+	install -D -m 644 -t $(unitdir)/getty@.service.d units/ksu-getty.conf
+	install -D -m 644 -t $(unitdir)/serial-getty@.service.d units/ksu-getty.conf
 	install -D -m 644 -t $(DESTDIR)/etc/ksu ksu.conf
 	install -d $(DESTDIR)/etc/ksu/ksu.conf.d $(unitdir)/sysinit.target.wants
 	ln -sf ../ksu-restore.service $(unitdir)/sysinit.target.wants/
 
 clean:
-	rm -f $(O)/*.o $(O)/ksu-update $(O)/ksu-worker
+	rm -f $(O)/*/*.[od] $(O)/*/*/*.[od] $(programs)
 
 .PHONY: all install clean

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Settings that wait on the disk for the next boot, and with which the restore could fail. */
+#include <string.h>
+
+#include "common/policy.h"
+
+/* The kernel lifts most limits for a restore. These would also stop the boot, or other tasks. */
+static const char *const strict_sysctls[] = {
+	"fs/nr_open",
+	"kernel/sched_rt_period_us",
+	"kernel/sched_rt_runtime_us",
+	"vm/overcommit_kbytes",
+	"vm/overcommit_memory",
+	"vm/overcommit_ratio",
+};
+
+/* Leaves @value as it is unless a line of @files sets @name. The last such line counts. */
+static void find_sysctl(const char *files, const char *name, long long *value)
+{
+	char *lines __autofree = format("%s", files);
+
+	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+		char *key = line + strspn(line, "- \t/"), *equals = strchr(key, '=');
+
+		if (!equals)
+			continue;
+		key[strcspn(key, " \t=")] = '\0';
+		for (char *dot = key; (dot = strchr(dot, '.'));)
+			*dot = '/';
+		if (!strcmp(key, name))
+			*value = strtoll(equals + 1, NULL, 0);
+	}
+}
+
+static void check_sysctl(struct record *rec, const char *files, const char *name)
+{
+	char *path __autofree = format("/proc/sys/%s", name);
+	char *text __autofree = read_file(path), *reason __autofree = NULL;
+	long long now, next;
+
+	if (!text)
+		return;
+	now = atoll(text);
+	next = now;
+	find_sysctl(files, name, &next);
+	if (next == now)
+		return;
+	reason = format("the next boot would change %s from %lld to %lld, and kept processes might not fit. Make sysctl.d agree with it",
+			path, now, next);
+	record_blocker(rec, "system", reason);
+}
+
+static void check_sysctls(struct record *rec)
+{
+	char *files __autofree = NULL;
+
+	if (run(&files, "/usr/lib/systemd/systemd-sysctl", "--cat-config"))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(strict_sysctls); i++)
+		check_sysctl(rec, files, strict_sysctls[i]);
+}
+
+static void check_restore_unit(struct record *rec)
+{
+	char *state __autofree = NULL;
+
+	/* It fails for a unit that is masked. A mask in /run ends with this boot. */
+	run(&state, "systemctl", "is-enabled", RESTORE_UNIT);
+	if (!strcmp(state, "masked") ||
+	    strstr(get_text(rec->json, "/to/command_line"), "systemd.mask=" RESTORE_UNIT))
+		record_blocker(rec, "system",
+			       RESTORE_UNIT " would be masked, so nothing would be restored");
+}
+
+void settings_check(struct record *rec)
+{
+	check_sysctls(rec);
+	check_restore_unit(rec);
+}
+
+/* For a unit whose files systemd has yet to read again. A lower limit would kill it. */
+void settings_check_changed_unit(struct record *rec, const char *name)
+{
+	char *path __autofree = format("systemd/system/%s", name);
+	char *files __autofree = NULL;
+
+	if (!run(&files, "systemd-analyze", "cat-config", "--", path) &&
+	    (strstr(files, "\nMemoryMax") || strstr(files, "\nMemoryLimit")))
+		record_unit_blocker(rec, name,
+				    "has changed on disk, and has a memory limit. Run systemctl daemon-reload");
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keeps gettys off the terminals of kept processes. A getty's unit hangs its
+ * terminal up when it starts and when it stops, so it must do neither.
+ */
+#include <glob.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "worker/unit.h"
+
+/* ksu-getty.conf makes it a condition of each getty that this does not exist. */
+#define CLAIM		RUN_DIR "/terminal-%s"
+#define LOOK_AGAIN_MS	10000
+
+static const char *const gettys[] = { "getty@%s.service", "serial-getty@%s.service" };
+
+static void add_terminal(json_object *held, const char *path, pid_t pid)
+{
+	json_object_object_add(held, basename(path), must(json_object_new_int(pid)));
+}
+
+static bool read_link(const char *link, char path[PATH_MAX])
+{
+	ssize_t len = readlink(link, path, PATH_MAX - 1);
+
+	path[len < 0 ? 0 : len] = '\0';
+	return len > 0;
+}
+
+/* A daemon may still have the terminal of a login that ended long ago. */
+static bool is_alive(pid_t pid, int fd)
+{
+	int pidfd = pidfd_open(pid, 0);
+	int copy = pidfd_getfd(pidfd, fd, 0);
+	bool alive = isatty(copy);
+
+	close(copy);
+	close(pidfd);
+	return alive;
+}
+
+/* Not /dev/tty or /dev/tty0, which stand for another; nor a pseudo-terminal. */
+static bool may_have_getty(const char *path)
+{
+	return matches_any_of("/dev/tty[!0]* /dev/hvc*", path);
+}
+
+static void add_open_terminals(json_object *held, pid_t pid)
+{
+	char *pattern __autofree = format("/proc/%d/fd/*", pid);
+	char path[PATH_MAX];
+	glob_t links = {};
+
+	glob(pattern, GLOB_NOSORT, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc; i++)
+		if (read_link(links.gl_pathv[i], path) && may_have_getty(path) &&
+		    is_alive(pid, atoi(basename(links.gl_pathv[i]))))
+			add_terminal(held, path, pid);
+	globfree(&links);
+}
+
+static void add_terminals(json_object *held, pid_t pid)
+{
+	char *link __autofree = NULL;
+	struct process process;
+	char path[PATH_MAX];
+
+	if (pid == 1 || process_read(pid, &process) || process.kernel_thread)
+		return;
+	link = format("/sys/dev/char/%u:%u", major(process.terminal), minor(process.terminal));
+	if (process.terminal && read_link(link, path))
+		add_terminal(held, path, pid);
+	add_open_terminals(held, pid);
+}
+
+/* Returns an object with the name of each terminal in use, and the pid of one user. */
+static json_object *terminals_in_use(void)
+{
+	size_t count;
+	struct process *all __autofree = process_all(&count);
+	json_object *held = must(json_object_new_object());
+
+	for (size_t i = 0; i < count; i++)
+		add_terminals(held, all[i].pid);
+	return held;
+}
+
+/* Returns the names of the gettys for the terminals of the kept processes, as an array. */
+json_object *terminal_gettys(struct record *rec)
+{
+	json_object *processes = get(rec->json, "/processes"), *process;
+	json_object *held = must(json_object_new_object()), *names = must(json_object_new_array());
+	json_object_iter terminal;
+
+	for_each_item(process, processes)
+		add_terminals(held, get_number(process, "/pid"));
+	json_object_object_foreachC(held, terminal) {
+		for (size_t i = 0; i < ARRAY_SIZE(gettys); i++) {
+			char *name __autofree = format(gettys[i], terminal.key);
+
+			set_text(names, "/-", name);
+		}
+	}
+	json_object_put(held);
+	return names;
+}
+
+/* Then its login is the getty's main process, and no other starts until that ends. */
+static bool getty_is_adopted(struct record *rec, const char *terminal)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(gettys); i++) {
+		char *name __autofree = format(gettys[i], terminal);
+
+		if (entry_is_adopted(plan_entry(rec, name)))
+			return true;
+	}
+	return false;
+}
+
+static void claim(struct record *rec, const char *terminal)
+{
+	char *path __autofree = format(CLAIM, terminal);
+	char *unit __autofree = format("ksu-terminal@%s.service", terminal);
+	char *output __autofree = NULL;
+
+	if (replace_file(path, terminal))
+		record_warn(rec, "cannot write %s: %m", path);
+	else if (run(&output, "systemctl", "start", "--no-block", unit))
+		record_warn(rec, "%s", output);
+}
+
+/* After the restore, and before any getty starts. */
+void terminal_claim_all(struct record *rec)
+{
+	json_object *held = terminals_in_use();
+	json_object_iter terminal;
+
+	json_object_object_foreachC(held, terminal)
+		if (!getty_is_adopted(rec, terminal.key))
+			claim(rec, terminal.key);
+	json_object_put(held);
+}
+
+/* One process that has @terminal, or 0. With a @suspect, only that is looked at. */
+static pid_t find_holder(const char *terminal, pid_t suspect)
+{
+	json_object *held = suspect ? must(json_object_new_object()) : terminals_in_use();
+	pid_t pid;
+
+	if (suspect)
+		add_terminals(held, suspect);
+	pid = json_object_get_int(json_object_object_get(held, terminal));
+	json_object_put(held);
+	return pid;
+}
+
+static void await_holder(const char *terminal, pid_t pid)
+{
+	struct pollfd exited = { .fd = pidfd_open(pid, 0), .events = POLLIN };
+
+	print_line(stdout, "pid %d has %s, so no getty starts there", pid, terminal);
+	while (find_holder(terminal, pid))
+		if (poll(&exited, 1, LOOK_AGAIN_MS))
+			usleep(POLL_US);
+	close(exited.fd);
+}
+
+static int start_if_turned_away(const char *getty)
+{
+	char *tried __autofree = NULL, *output __autofree = NULL;
+
+	if (run(&tried, "systemctl", "show", "--value", "--property=ConditionTimestampMonotonic",
+		getty) || !atoll(tried) || !run(&output, "systemctl", "start", "--no-block", getty))
+		return 0;
+	print_line(stderr, "%s", output);
+	return -1;
+}
+
+/* ksu-terminal@.service. */
+int terminal_release(const char *terminal)
+{
+	char *path __autofree = format(CLAIM, terminal);
+	int ret = 0;
+
+	for (pid_t pid; (pid = find_holder(terminal, 0));)
+		await_holder(terminal, pid);
+	unlink(path);
+	for (size_t i = 0; i < ARRAY_SIZE(gettys); i++) {
+		char *getty __autofree = format(gettys[i], terminal);
+
+		ret |= start_if_turned_away(getty);
+	}
+	return ret;
+}

@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Checks the user's input, and enters it in the record or concludes that. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/update.h"
+
+#define NO_FILE		"/dev/null"
+#define USUAL_DEADLINE	"180"
+
+#define reject(rec, ...) record_conclude(rec, OUTCOME_INVALID, __VA_ARGS__)
+
+static int check_process(struct record *rec, pid_t pid)
+{
+	pid_t leader = process_of_thread(pid);
+	struct process process;
+
+	if (!leader || process_read(pid, &process))
+		return reject(rec, "pid %d: no such process", pid);
+	if (leader != pid)
+		return reject(rec, "pid %d is a thread: give its process, %d", pid, leader);
+	if (pid == 1)
+		return reject(rec, "pid 1 cannot be kept");
+	if (process.kernel_thread)
+		return reject(rec, "pid %d (%s) is a kernel thread", pid, process.comm);
+	if (process.zombie)
+		return reject(rec, "pid %d (%s) has exited", pid, process.comm);
+	return 0;
+}
+
+/* Returns the number at *@text and moves past it, or returns -1. */
+static int parse_number(const char **text)
+{
+	const char *start = *text;
+	long number = strtol(start, (char **)text, 10);
+
+	return isdigit((unsigned char)*start) && number <= INT_MAX ? number : -1;
+}
+
+int request_pid(struct record *rec, const char *text)
+{
+	const char *rest = text;
+	pid_t pid = parse_number(&rest);
+
+	if (pid < 1 || *rest)
+		return reject(rec, "--pid takes one process id, not '%s'", text);
+	if (check_process(rec, pid))
+		return -1;
+	if (!has_pid(get(rec->json, "/pids"), pid))
+		set_number(rec->json, "/pids/-", pid);
+	return 0;
+}
+
+static int request_descriptor(struct record *rec, json_object *item, pid_t pid, int fd)
+{
+	struct stat st;
+
+	if (process_stat_fd(pid, fd, &st))
+		return reject(rec, "--disconnect %d:%d: the process has no such descriptor", pid, fd);
+	if (!S_ISSOCK(st.st_mode) && !S_ISFIFO(st.st_mode))
+		return reject(rec, "--disconnect %d:%d: that is neither a socket nor a pipe", pid, fd);
+	set_number(item, "/fd", fd);
+	set_number(item, "/inode", st.st_ino);
+	return 0;
+}
+
+/* After every request_pid(). */
+int request_disconnect(struct record *rec, const char *text)
+{
+	const char *rest = text;
+	pid_t pid = parse_number(&rest);
+	bool has_fd = *rest == ':';
+	json_object *item;
+	int fd;
+
+	rest += has_fd;
+	fd = has_fd ? parse_number(&rest) : 0;
+	if (pid < 1 || fd < 0 || *rest)
+		return reject(rec, "--disconnect takes PID or PID:FD, not '%s'", text);
+	if (check_process(rec, pid))
+		return -1;
+	if (!record_keeps_units(rec) && !process_is_in_trees(get(rec->json, "/pids"), pid))
+		return reject(rec, "--disconnect %s: pid %d is not kept; name the end that is",
+			      text, pid);
+	item = add_item(rec->json, "/disconnects/-");
+	set_number(item, "/pid", pid);
+	set(item, "/fd", NULL);
+	set(item, "/inode", NULL);
+	return has_fd ? request_descriptor(rec, item, pid, fd) : 0;
+}
+
+/* Returns the open file, having put its real path in the record's @field. */
+static int open_input(struct record *rec, const char *field, const char *path)
+{
+	char *real __autofree = realpath(path, NULL);
+	const char *what = basename(field);
+	struct stat st;
+	int fd;
+
+	if (!real || stat(real, &st))
+		return reject(rec, "%s %s: %m", what, path);
+	if (!S_ISREG(st.st_mode))
+		return reject(rec, "%s %s is %s", what, path,
+			      S_ISDIR(st.st_mode) ? "a directory" : "not a regular file");
+	if (!st.st_size)
+		return reject(rec, "%s %s is empty", what, path);
+	fd = open(real, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return reject(rec, "%s %s: %m", what, path);
+	set_text(rec->json, field, real);
+	return fd;
+}
+
+static int request_kernel(struct record *rec, const char *field, const char *path,
+			  struct kernel_image *image)
+{
+	int fd = open_input(rec, field, path);
+	const char *fault;
+
+	if (fd < 0)
+		return -1;
+	fault = kernel_image_read(fd, image);
+	close(fd);
+	return fault ? reject(rec, "kernel %s %s", path, fault) : 0;
+}
+
+static char *find_initrd_in(const char *dir, const char *version)
+{
+	static const char *const names[][2] = {
+		{ "initrd.img-", "" },
+		{ "initramfs-", ".img" },
+		{ "initrd-", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		char *path = format("%s/%s%s%s", dir, names[i][0], version, names[i][1]);
+
+		if (!access(path, F_OK))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+static char *find_initrd(const char *kernel, const char *release)
+{
+	char *dir __autofree = format("%.*s", (int)(basename(kernel) - kernel - 1), kernel);
+	const char *dash = strchr(basename(kernel), '-');
+	char *found = dash ? find_initrd_in(dir, dash + 1) : NULL;
+
+	return found ?: find_initrd_in(dir, release) ?: find_initrd_in("/boot", release);
+}
+
+static int request_initrd(struct record *rec, const char *path)
+{
+	char *found __autofree = NULL;
+	const char *release = get_text(rec->json, "/to/release");
+	int fd;
+
+	if (!path) {
+		found = find_initrd(get_text(rec->json, "/to/kernel"), release);
+		if (!found && !booted_without_initrd())
+			return reject(rec, "there is no initrd for %s: name one with --initrd",
+				      release);
+		path = found ?: NO_FILE;
+	}
+	if (!strcmp(path, NO_FILE))
+		return 0;
+	fd = open_input(rec, "/to/initrd", path);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int request_cmdline(struct record *rec, const char *append, size_t limit)
+{
+	char *running __autofree = must(read_file("/proc/cmdline"));
+	char *line __autofree = cmdline_append(running, append);
+
+	if (!cmdline_is_valid(append))
+		return reject(rec, "--append has an unclosed quote or a control character");
+	if (strlen(line) > limit)
+		return reject(rec, "the command line has %zu bytes, and the kernel takes %zu",
+			      strlen(line), limit);
+	set_text(rec->json, "/to/command_line", line);
+	return 0;
+}
+
+/* The worker creates the file, and does not run in this directory. */
+int request_dump(struct record *rec, const char *path)
+{
+	char *cwd __autofree = *path == '/' ? NULL : get_current_dir_name();
+	char *whole __autofree = cwd ? format("%s/%s", cwd, path) : format("%s", path);
+
+	if (!*path)
+		return reject(rec, "--dump takes the name of a file");
+	if (*whole != '/')
+		return reject(rec, "--dump %s: the working directory is gone", path);
+	set_text(rec->json, "/dump", whole);
+	return 0;
+}
+
+int request_target(struct record *rec, const char *kernel, const char *initrd, const char *append)
+{
+	struct kernel_image image;
+
+	if (request_kernel(rec, "/to/kernel", kernel, &image))
+		return -1;
+	set_text(rec->json, "/to/release", image.release);
+	return request_initrd(rec, initrd) ?: request_cmdline(rec, append, image.max_cmdline);
+}
+
+/* The files that the last update booted this kernel from, or NULL. */
+static json_object *booted_files(struct record *last)
+{
+	struct ksu_failure failure;
+
+	if (record_load_last(last))
+		return NULL;
+	if (record_has_this_boot(last, "/from"))
+		return get(last->json, "/fallback");
+	if (!record_has_this_boot(last, "/to"))
+		return NULL;
+	return get(last->json, ksu_fell_back(&failure) ? "/fallback" : "/to");
+}
+
+static bool is_running_kernel(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct kernel_image image;
+	bool same;
+
+	if (fd < 0)
+		return false;
+	same = !kernel_image_read(fd, &image) && image.is_running;
+	close(fd);
+	return same;
+}
+
+/* @booted comes second: it may be no more than the --fallback of a try that failed for it. */
+static int find_fallback_kernel(struct record *rec, const char *booted)
+{
+	char *usual __autofree = format("/boot/vmlinuz-%s", get_text(rec->json, "/from/release"));
+	const char *path = is_running_kernel(usual) ? usual : is_running_kernel(booted) ? booted : NULL;
+	int fd;
+
+	if (!path && !access(usual, F_OK))
+		return reject(rec, "the running kernel, to fall back on, is not at %s, which is another build: name it with --fallback",
+			      usual);
+	if (!path)
+		return reject(rec, "the running kernel, to fall back on, is not at %s: name it with --fallback",
+			      usual);
+	fd = open_input(rec, "/fallback/kernel", path);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int request_fallback_kernel(struct record *rec, const char *path, const char *booted)
+{
+	struct kernel_image image;
+
+	if (!path)
+		return find_fallback_kernel(rec, booted);
+	if (request_kernel(rec, "/fallback/kernel", path, &image))
+		return -1;
+	return image.is_running ? 0 : reject(rec, "--fallback: %s is not the running kernel", path);
+}
+
+static int request_fallback_initrd(struct record *rec, const char *booted)
+{
+	char *found __autofree = NULL;
+	const char *release = get_text(rec->json, "/from/release");
+	const char *path;
+	int fd;
+
+	if (booted_without_initrd())
+		return 0;
+	found = find_initrd(get_text(rec->json, "/fallback/kernel"), release);
+	path = access(booted, F_OK) ? found : booted;
+	if (!path)
+		return reject(rec, "there is no initrd for %s, to fall back on", release);
+	fd = open_input(rec, "/fallback/initrd", path);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int request_deadline(struct record *rec, const char *text)
+{
+	const char *rest = text;
+	int seconds = parse_number(&rest);
+
+	if (seconds < 0 || *rest || seconds > KSU_MAX_DEADLINE)
+		return reject(rec, "--deadline takes seconds, from 0 to %d, not '%s'",
+			      KSU_MAX_DEADLINE, text);
+	set_number(rec->json, "/fallback/deadline_s", seconds);
+	return 0;
+}
+
+int request_fallback(struct record *rec, const char *kernel, const char *deadline)
+{
+	char *running __autofree = must(read_file("/proc/cmdline"));
+	char *line __autofree = cmdline_append(running, "");
+	json_object *booted;
+	struct record last;
+	int ret;
+
+	if (kernel && !strcmp(kernel, NO_FILE))
+		return deadline ? reject(rec, "--deadline needs a fallback") : 0;
+
+	set_text(rec->json, "/fallback/command_line", line);
+	booted = booted_files(&last);
+	ret = request_deadline(rec, deadline ?: USUAL_DEADLINE) ?:
+	      request_fallback_kernel(rec, kernel, get_text(booted, "/kernel")) ?:
+	      request_fallback_initrd(rec, get_text(booted, "/initrd"));
+	record_free(&last);
+	return ret;
+}
