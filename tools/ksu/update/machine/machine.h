@@ -89,8 +89,8 @@ struct part {
 	int (*replay[NR_REPLAY_STEPS])(struct machine_replay *r, struct items items);
 };
 
-#define register_part(part) \
-	static const struct part *const part##_entry __attr(used) __attr(section("ksu_parts")) = &part
+#define register_part(var) \
+	static const struct part *const var##_entry __attr(used) __attr(section("ksu_parts")) = &var
 
 /* Blocks the update. The reason is a sentence that names the object, without its full stop. */
 __printf(2, 3) void machine_refuse(struct machine_save *s, const char *fmt, ...);

@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs cases in a process that is itself carried, with the whole system.
+
+The cases are in the job's files *_cases.py. A case is a generator: at each yield the machine goes
+through an update, which all of the CASES share. A case without a yield runs before the first.
+The LAST_CASES of a file run one by one when all others have ended, and may make their own updates.
+"""
+
+import importlib
+import inspect
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from . import expect, wait_for
+from .support import JOB, NEXT, NEXT_RELEASE, ksu_json, leftovers, sh
+
+RUNNER, VERDICT = JOB / "runner", JOB / "verdict"
+RELEASES = [os.uname().release, NEXT_RELEASE]
+KERNELS = [f"/boot/vmlinuz-{RELEASES[0]}", NEXT]
+
+
+def other_kernel():
+    """The updates go back and forth between the guest's two kernels."""
+    return KERNELS[os.uname().release != NEXT_RELEASE]
+
+
+def update(*options):
+    """Returns the record of an update that has lost nothing."""
+    release = RELEASES[os.uname().release != NEXT_RELEASE]
+    record = ksu_json(0, *options, other_kernel())
+    expect((record["outcome"], os.uname().release), ("updated", release))
+    print(f"# updated to {release}, with a pause of {record['pause_us'] / 1e6:.1f} s", flush=True)
+    return record
+
+
+def blockers(*options):
+    """The messages of a dry run that is blocked, a line each."""
+    record = ksu_json(3, "--dry-run", *options, other_kernel())
+    return "\n".join(blocker["message"] for blocker in record["blockers"])
+
+
+def find_cases(kind):
+    for path in sorted(JOB.glob("*_cases.py")):
+        yield from getattr(importlib.import_module(path.stem), kind, [])
+
+
+def as_generator(case):
+    yield from case() if inspect.isgeneratorfunction(case) else case() or ()
+
+
+def comment(text):
+    print(*(f"# {line}" for line in text.splitlines()), sep="\n", flush=True)
+
+
+def interleave(cases, results, make_update):
+    running = {case.__name__: as_generator(case) for case in cases}
+    while running:
+        for name, steps in list(running.items()):
+            try:
+                next(steps)
+                continue
+            except StopIteration:
+                results.append(True)
+            except Exception:
+                comment(traceback.format_exc())
+                results.append(False)
+            print("ok" if results[-1] else "not ok", len(results), name, flush=True)
+            del running[name]
+        if running:
+            make_update()
+    leftovers.close()
+
+
+def run_cases(make_update):
+    sh("systemctl", "is-system-running", "--wait")
+    first, last = list(find_cases("CASES")), list(find_cases("LAST_CASES"))
+    print(f"KTAP version 1\n1..{len(first + last)}", flush=True)
+    results = []
+    for cases in [first, *([case] for case in last)]:
+        interleave(cases, results, make_update)
+    return all(results)
+
+
+def start_runner(make_update):
+    """It is no descendant of ./run, which ends with each kernel."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    os.setsid()
+    if runner := os.fork():
+        RUNNER.write_text(str(runner))
+        os._exit(0)
+    passed = False
+    try:
+        passed = run_cases(make_update)
+    except Exception:
+        comment(traceback.format_exc())
+    VERDICT.write_text("0" if passed else "1")
+    os._exit(0)
+
+
+def main(make_update=update):
+    """The whole of a job's ./run."""
+    if not RUNNER.exists():
+        start_runner(make_update)
+    runner = Path(f"/proc/{RUNNER.read_text()}/cmdline")
+
+    def has_ended():
+        try:
+            return b"./run" not in runner.read_bytes()
+        except OSError:
+            return True
+
+    wait_for(has_ended, "the cases to end", 900)
+    if not VERDICT.exists():
+        sys.exit("Bail out! the cases have not come through")
+    sys.exit(VERDICT.read_text() != "0")
