@@ -158,15 +158,19 @@ static void read_kernel_log(struct record *rec)
 {
 	int fd = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char line[KMSG_RECORD_MAX];
+	struct ksu_state_info info;
+	unsigned long long time_us;
 	ssize_t len;
 
 	if (fd < 0)
 		return;
+	ksu_state(&info);
 	/* EPIPE says that the oldest messages have been overwritten. */
 	while ((len = read(fd, line, sizeof(line) - 1)) > 0 || (len < 0 && errno == EPIPE)) {
 		line[len < 0 ? 0 : len] = '\0';
 		line[strcspn(line, "\n")] = '\0';
-		if (strchr(line, ';'))
+		if (sscanf(line, "%*u,%*u,%llu", &time_us) == 1 && time_us >= info.boot_ns / 1000 &&
+		    strchr(line, ';'))
 			heed_message(rec, strchr(line, ';') + 1);
 	}
 	close(fd);

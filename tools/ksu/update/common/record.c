@@ -14,9 +14,9 @@ static const char blank_record[] = QUOTE({
 	"schema" : 1, "id" : null, "dry_run" : false,
 	"outcome" : "none", "exit_code" : 0, "message" : null,
 	"started" : null, "finished" : null, "caller_unit" : null, "dump" : null,
-	"from" : { "release" : null, "boot_id" : null },
+	"from" : { "release" : null, "boot_id" : null, "kernel_id" : null },
 	"to" : {
-		"release" : null, "boot_id" : null,
+		"release" : null, "boot_id" : null, "kernel_id" : null,
 		"kernel" : null, "initrd" : null, "command_line" : null
 	},
 	"fallback" : {
@@ -224,17 +224,23 @@ void record_take_over(struct record *rec, struct record *trial)
 void record_running_kernel(struct record *rec, const char *field)
 {
 	char *id __autofree = read_boot_id();
+	char *kernel_id __autofree = read_kernel_id();
 	struct utsname uts;
 
 	uname(&uts);
 	set_text(get(rec->json, field), "/release", uts.release);
 	set_text(get(rec->json, field), "/boot_id", id);
+	set_text(get(rec->json, field), "/kernel_id", kernel_id);
 }
 
 bool record_has_this_boot(struct record *rec, const char *field)
 {
+	const char *recorded = get_text(get(rec->json, field), "/kernel_id");
+	char *kernel_id __autofree = read_kernel_id();
 	char *id __autofree = read_boot_id();
 
+	if (*recorded && kernel_id)
+		return !strcmp(recorded, kernel_id);
 	return !strcmp(get_text(get(rec->json, field), "/boot_id"), id);
 }
 

@@ -163,7 +163,7 @@ static int request_initrd(struct record *rec, const char *path)
 
 	if (!path) {
 		found = find_initrd(get_text(rec->json, "/to/kernel"), release);
-		if (!found && !booted_without_initrd())
+		if (!found && !booted_without_initrd() && !record_keeps_units(rec))
 			return reject(rec, "there is no initrd for %s: name one with --initrd",
 				      release);
 		path = found ?: NO_FILE;
@@ -278,6 +278,8 @@ static int request_fallback_initrd(struct record *rec, const char *booted)
 		return 0;
 	found = find_initrd(get_text(rec->json, "/fallback/kernel"), release);
 	path = access(booted, F_OK) ? found : booted;
+	if (!path && record_keeps_units(rec))
+		return 0;
 	if (!path)
 		return reject(rec, "there is no initrd for %s, to fall back on", release);
 	fd = open_input(rec, "/fallback/initrd", path);

@@ -31,6 +31,7 @@
 
 /* attend.c */
 char *read_boot_id(void);
+char *read_kernel_id(void);
 bool update_is_running(void);
 int lock_records(void);
 

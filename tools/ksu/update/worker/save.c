@@ -144,6 +144,8 @@ int ksu_mark(struct record *rec)
 	struct ksu_save_attr attr = {};
 	__u32 listed;
 
+	if (record_keeps_units(rec))
+		return enable_save_state(&attr, KSU_SAVE_SYSTEM);
 	pids = add_pids(rec, &attr);
 	listed = attr.nr_pids;
 	return enable_with_ties(rec, &attr, 0) ?: (int)(listed - attr.nr_pids);
@@ -264,8 +266,8 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 		attr->nr_blockers = 2 * count;
 		blockers = must(calloc(attr->nr_blockers, sizeof(*blockers)));
 		attr->blockers = (uintptr_t)blockers;
-		count = flags & KSU_SAVE_CHECK ? enable_with_ties(rec, attr, flags) :
-						 enable_save_state(attr, flags);
+		count = attr->pids ? enable_with_ties(rec, attr, flags) :
+				     enable_save_state(attr, flags);
 	} while (count > (int)attr->nr_blockers);
 
 	for (int i = 0; i < count; i++) {
@@ -285,9 +287,10 @@ int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
 		.initrd_fd = initrd_fd,
 		.cmdline = (uintptr_t)get_text(rec->json, "/to/command_line"),
 	};
-	__s32 *pids __autofree = add_pids(rec, &attr);
+	unsigned int system = record_keeps_units(rec) ? KSU_SAVE_SYSTEM : 0;
+	__s32 *pids __autofree = system ? NULL : add_pids(rec, &attr);
 
-	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | dump);
+	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | system | dump);
 }
 
 int ksu_explain_refusal(struct record *rec)

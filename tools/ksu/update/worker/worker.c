@@ -10,14 +10,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/kexec.h>
 #include <linux/reboot.h>
 #include <string.h>
 #include <sys/reboot.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/policy.h"
+#include "system/system.h"
 #include "worker/ties.h"
 #include "boot/volume.h"
+
+#pragma weak system_check
+#pragma weak system_jump
+#pragma weak system_unmark
 
 #define MARK_ROUNDS	3
 
@@ -46,6 +53,14 @@ static int open_file(struct record *rec, const char *path, int *fd)
 	return *path && *fd < 0 ? reject_or_fail(rec, "%s: %m", path) : 0;
 }
 
+static int open_initrd(struct record *rec, const char *field, int kernel, int *fd)
+{
+	if (!record_keeps_units(rec) || kernel < 0)
+		return open_file(rec, get_text(get(rec->json, field), "/initrd"), fd);
+	*fd = system_initrd(rec, field);
+	return *fd < 0 ? -1 : 0;
+}
+
 /* Calls @use with the kernel and the initrd of @field, each -1 if there is none. */
 static int with_files(struct record *rec, const char *field,
 		      int (*use)(struct record *rec, int kernel, int initrd))
@@ -54,7 +69,7 @@ static int with_files(struct record *rec, const char *field,
 	int kernel, initrd = -1, ret;
 
 	ret = open_file(rec, get_text(files, "/kernel"), &kernel) ?:
-	      open_file(rec, get_text(files, "/initrd"), &initrd) ?:
+	      open_initrd(rec, field, kernel, &initrd) ?:
 	      use(rec, kernel, initrd);
 	if (initrd >= 0)
 		close(initrd);
@@ -65,7 +80,7 @@ static int with_files(struct record *rec, const char *field,
 
 static int ask_kernel(struct record *rec, int kernel, int initrd, int dump)
 {
-	if (ksu_check(rec, kernel, initrd, dump) >= 0)
+	if ((record_keeps_units(rec) ? system_check : ksu_check)(rec, kernel, initrd, dump) >= 0)
 		return 0;
 	if (errno == ESRCH)
 		return record_conclude(rec, OUTCOME_INVALID, "a process to keep has exited");
@@ -168,9 +183,9 @@ static int check(struct record *rec)
 	size_t count;
 
 	check_tools(rec);
-	if (!record_is_dry_run(rec) && !record_keeps_units(rec))
+	if (!record_keeps_units(rec) && !record_is_dry_run(rec))
 		kept_list_processes(rec);
-	else if (make_plan(rec))
+	else if (!record_keeps_units(rec) && make_plan(rec))
 		return -1;
 	if (with_files(rec, "/to", check_with_kernel))
 		return -1;
@@ -180,8 +195,10 @@ static int check(struct record *rec)
 		check_kernel_file(rec, "/to/kernel");
 		check_kernel_file(rec, "/fallback/kernel");
 	}
-	hazards_check(rec);
-	settings_check(rec);
+	if (!record_keeps_units(rec)) {
+		hazards_check(rec);
+		settings_check(rec);
+	}
 	kept_blame(rec);
 	locks_take(rec);
 	watchdogs_check(rec);
@@ -296,6 +313,40 @@ static void stay(struct record *rec)
 	ksu_unmark(rec);
 }
 
+static int load_directly(struct record *rec, int kernel, int initrd)
+{
+	const char *cmdline = get_text(rec->json, "/to/command_line");
+
+	if (syscall(SYS_kexec_file_load, kernel, initrd, strlen(cmdline) + 1, cmdline, 0))
+		return fail(rec, "cannot load the kernel: %m");
+	return 0;
+}
+
+static int load_for_system(struct record *rec)
+{
+	return with_files(rec, "/to", load_directly) ?: with_files(rec, "/fallback", load_fallback);
+}
+
+static int sync_system(struct record *rec)
+{
+	sync();
+	return fail_if_blocked(rec);
+}
+
+static int jump_with_system(struct record *rec)
+{
+	if (system_jump(rec))
+		return -1;
+	outcome_note_boot(rec);
+	outcome_judge(rec);
+	return 0;
+}
+
+static void stay_with_system(struct record *rec __attr(unused))
+{
+	system_unmark();
+}
+
 static const struct phase {
 	const char *name;
 	int (*go)(struct record *rec);
@@ -308,20 +359,32 @@ static const struct phase {
 	{ "stop",	units_stop,		units_restart },
 	{ "sync",	flush,			journal_reopen },
 	{ "quiesce",	jump,			stay },
+	{}
+}, system_phases[] = {
+	{ "check",	check,			NULL },
+	{ "load",	load_for_system,	unload_kernel },
+	{ "sync",	sync_system,		NULL },
+	{ "quiesce",	jump_with_system,	stay_with_system },
+	{}
 };
+
+static const struct phase *phases_of(struct record *rec)
+{
+	return record_keeps_units(rec) ? system_phases : phases;
+}
 
 static int run_phase(struct record *rec, const struct phase *phase)
 {
 	record_phase(rec, phase->name, monotonic_us());
-	if (phase->go == jump ? record_save_for_next_boot(rec) : record_save(rec))
+	if (!phase[1].name ? record_save_for_next_boot(rec) : record_save(rec))
 		return fail(rec, "cannot write %s: %m", rec->path);
 	return phase->go(rec);
 }
 
 static void update(struct record *rec)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
-		if (run_phase(rec, &phases[i]))
+	for (const struct phase *phase = phases_of(rec); phase->name; phase++)
+		if (run_phase(rec, phase))
 			break;
 }
 
@@ -346,12 +409,15 @@ static char *cause_of_failure(struct record *rec)
 static void roll_back(struct record *rec)
 {
 	char *cause __autofree = cause_of_failure(rec);
+	const struct phase *phase = phases_of(rec);
 
 	record_phase(rec, "roll-back", monotonic_us());
 	record_save(rec);
-	for (size_t i = ARRAY_SIZE(phases); i--;)
-		if (phases[i].undo && record_has_phase(rec, phases[i].name))
-			phases[i].undo(rec);
+	while (phase->name)
+		phase++;
+	while (phase-- != phases_of(rec))
+		if (phase->undo && record_has_phase(rec, phase->name))
+			phase->undo(rec);
 	record_conclude(rec, OUTCOME_FAILED, "%s; rolled back", cause);
 }
 
@@ -375,7 +441,8 @@ static int attend(void (*work)(struct record *rec))
 	    record_outcome(&rec) != OUTCOME_RUNNING)
 		return EXIT_SUCCESS;
 	work(&rec);
-	record_end_phase(&rec, monotonic_us());
+	if (!get(rec.json, "/kept"))
+		record_end_phase(&rec, monotonic_us());
 	return save_and_report(&rec) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
