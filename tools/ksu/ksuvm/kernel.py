@@ -32,7 +32,9 @@ class Kernel:
     release: str
     image: Path
     initrd: Path
-    modules: Path | None
+    # Without the modules, this directory still says what is built in.
+    modules: Path
+    has_modules: bool
 
 
 class Build(NamedTuple):
@@ -116,6 +118,20 @@ def kbuild_environment() -> dict[str, str]:
         KBUILD_BUILD_USER="ksu",
         KBUILD_BUILD_VERSION="1",
     )
+
+
+def index_built_in(entry: Path, stage: Path) -> None:
+    """What modules_install would leave of a kernel with no modules. It needs no tree."""
+    release = (entry / "release").read_text()
+    directory = stage / "lib/modules" / release
+    directory.mkdir(parents=True)
+    info = directory / "modules.builtin.modinfo"
+    host.run("objcopy", "--only-section=.modinfo", "-O", "binary", entry / "vmlinux.o", info)
+    fields = re.findall(rb"(?:^|\0)\w+\.file=([^\0]*)", info.read_bytes())
+    names = dict.fromkeys(b" ".join(fields).decode().split())
+    (directory / "modules.builtin").write_text("".join(f"kernel/{name}.ko\n" for name in names))
+    (directory / "modules.order").touch()
+    host.run("/sbin/depmod", "--basedir", stage, release)
 
 
 class Tree:
@@ -331,11 +347,12 @@ class Tree:
         for variant in sorted(variants, key=lambda name: name != self._recall("variant")):
             entry = host.cached(store / f"{state}-{variant}", partial(self._link, variant))
             release = (entry / "release").read_text()
-            modules = None
             if with_modules:
                 installed = host.cached(entry / "modules", partial(self._install_modules, variant))
-                modules = installed / "lib/modules" / release
-            kernels[variant] = Kernel(release, entry / "vmlinuz", entry / "initrd", modules)
+            else:
+                installed = host.cached(entry / "built-in", partial(index_built_in, entry))
+            files = entry / "vmlinuz", entry / "initrd", installed / "lib/modules" / release
+            kernels[variant] = Kernel(release, *files, with_modules)
         return kernels
 
 

@@ -110,7 +110,7 @@ class Payload(tarfile.TarFile):
 
     def add_glue(self) -> None:
         self.symlink(image.INIT, "/sbin/init")
-        for name in ("environment", "job", "shell"):
+        for name in ("end-run", "environment", "job", "shell"):
             self.copy(f"/etc/ksu-vm/{name}", GLUE / name)
         for unit in ("ksu-vm.service", "ksu-vm-network.service"):
             self.copy(f"{UNITS}/{unit}", GLUE / unit)
@@ -125,12 +125,11 @@ class Payload(tarfile.TarFile):
             self.copy(f"/boot/initrd.img-{kernel.release}", kernel.initrd)
 
     def add_modules(self, old: Kernel, new: Kernel) -> None:
-        if not old.modules:
+        if not old.has_modules:
             # Each request for a module would start modprobe in vain.
             self.text("/etc/sysctl.d/ksu-vm.conf", "kernel.modprobe =\n")
         for kernel in {old, new}:
-            if kernel.modules:
-                self.copy(f"/usr/lib/modules/{kernel.release}", kernel.modules)
+            self.copy(f"/usr/lib/modules/{kernel.release}", kernel.modules)
 
     def add_commands(self, scratch: Path, route: Route) -> None:
         install_ksu(scratch / "first", route.old.commit)
@@ -143,6 +142,7 @@ class Payload(tarfile.TarFile):
     def add_job(self, job: Path) -> None:
         """Only the files of its root/ are copied, so that directories keep their owners."""
         self.copy("/srv/job", job)
+        self.copy(f"{UNITS}/ksu-update.service.d/ksu-vm.conf", GLUE / "end-run.conf")
         for path in (job / "root").rglob("*"):
             if path.is_file():
                 self.copy(str(path.relative_to(job / "root")), path)

@@ -6,6 +6,8 @@ control port. The guest's side of the last is tools/ksu/guest/job:
 
     guest: boot SIZE            the output file holds SIZE bytes
     host:  NUMBER OFFSET        this boot's number; send the output from OFFSET on
+    guest: carried              an update has carried the guest's side, and its output goes on
+    host:  NUMBER               this counts as a boot, with this number
     guest: exit STATUS SIZE     ./run has ended, with SIZE bytes written by then
 
 Two more are the peer's: a second monitor and a second serial line.
@@ -174,6 +176,9 @@ class Rehearsal:
                 self.control.sendall(f"{self.boots} {self.received}\n".encode())
                 if self.boots == 1 and (self.job.directory / "peer").exists():
                     self._start_peer()
+            case [b"carried"]:
+                self.boots += 1
+                self.control.sendall(f"{self.boots}\n".encode())
             case [b"exit", status, size] if status.isdigit() and size.isdigit():
                 self.verdict = int(status), int(size)
             case _:
