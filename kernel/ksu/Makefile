@@ -4,5 +4,5 @@
 # kinds, the kinds call the engine, and the engine calls the image code. No
 # layer calls one above it.
 
-obj-y += boot.o restore.o syscalls.o update.o
+obj-y += boot.o pause.o restore.o syscalls.o update.o
 obj-y += kinds/ engine/ image/

@@ -115,49 +115,79 @@ void ksu_restore_undo(struct ksu_restore *r)
 	free_image(r);
 }
 
-static void restore_or_undo(struct ksu_restore *r)
+/* Returns only if there is no fallback. */
+static void fail(struct ksu_restore *r, int err)
 {
-	int err;
+	ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
+	ksu_restore_give_up(r);
+	ksu_tree_kill(r);
+	ksu_restore_undo(r);
+}
 
-	/* A fallback is the last try, so it alone may restore only some of the processes. */
-	if (ksu_fallback_cause())
-		ksu_loss_begin(r);
+static int restore_all(struct ksu_restore *r)
+{
+	int err = ksu_without_limit(*ksu_file_max(), LONG_MAX, run_phases(r));
 
-	err = ksu_without_limit(*ksu_file_max(), LONG_MAX, run_phases(r));
-	if (err) {
-		ksu_restore_fail(r, err, "cannot restore the processes: %pe", ERR_PTR(err));
-		ksu_restore_give_up(r);
-		ksu_tree_kill(r);
-		ksu_restore_undo(r);
-		return;
-	}
-
+	if (err)
+		return err;
 	ksu_objects_drop_lost(r);
 	commit(r);
 	report_result(r);
 	ksu_objects_post_commit(r);
 	free_image(r);
+	return 0;
 }
 
-int ksu_restore_load(struct ksu_restore *r)
+/* Makes the current task the loader, for the time of @step. */
+static int run_as_loader(struct ksu_restore *r, int (*step)(struct ksu_restore *r))
 {
 	sigset_t all, blocked;
+	int err;
 
 	lockdep_assert_held(&ksu_lock);
 
 	/* There is one try, which a stray signal must not spoil. The new tasks inherit the mask. */
 	siginitsetinv(&all, sigmask(SIGKILL));
 	sigprocmask(SIG_SETMASK, &all, &blocked);
-	r->info.restore_ns = ktime_get_ns();
 	/* Many steps wait for a grace period, such as each move to a cgroup. */
 	rcu_expedite_gp();
-
 	current->ksu.restore = r;
-	restore_or_undo(r);
 
+	/* A fallback is the last try, so it alone may restore only some of the processes. */
+	if (ksu_fallback_cause() && !r->loss_graph)
+		ksu_loss_begin(r);
+	err = step(r);
+	if (err)
+		fail(r, err);
+
+	current->ksu.restore = NULL;
 	rcu_unexpedite_gp();
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return r->info.state == KSU_STATE_FAILED ? -ENOTRECOVERABLE : 0;
+}
+
+int ksu_restore_load(struct ksu_restore *r)
+{
+	r->info.restore_ns = ktime_get_ns();
+	return run_as_loader(r, restore_all);
+}
+
+/* Runs the first phase ahead of the others. It finds nothing left to do when it runs again. */
+int ksu_restore_mounts(struct ksu_restore *r)
+{
+	return run_as_loader(r, ksu_init_ns_restore);
+}
+
+static int cancel(struct ksu_restore *r)
+{
+	return -ECANCELED;
+}
+
+/* User space has found that it cannot do its part. */
+int ksu_restore_abort(struct ksu_restore *r, const char *reason)
+{
+	ksu_restore_fail(r, 0, "%s", reason);
+	return run_as_loader(r, cancel);
 }
 
 void ksu_restore_discard(struct ksu_restore *r)

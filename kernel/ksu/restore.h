@@ -13,6 +13,8 @@ static inline bool ksu_restore_is_waiting(const struct ksu_restore *r)
 }
 
 int ksu_restore_load(struct ksu_restore *r);
+int ksu_restore_mounts(struct ksu_restore *r);
+int ksu_restore_abort(struct ksu_restore *r, const char *reason);
 void ksu_restore_discard(struct ksu_restore *r);
 void ksu_restore_give_up(struct ksu_restore *r);
 void ksu_restore_undo(struct ksu_restore *r);

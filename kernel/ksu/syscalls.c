@@ -4,6 +4,7 @@
 #include <linux/nospec.h>
 #include <linux/slab.h>
 #include <linux/syscalls.h>
+#include <linux/uuid.h>
 #include <ksu/engine/access.h>
 #include <ksu/engine/fallback.h>
 #include <ksu/engine/mark.h>
@@ -12,13 +13,14 @@
 #include <ksu/limits.h>
 
 #include "image/dump.h"
+#include "kinds/boot/attachment.h"
 #include "kinds/fs/held.h"
 #include "kinds/fs/requests.h"
 #include "kinds/task/tree.h"
 #include "restore.h"
 #include "update.h"
 
-#define KSU_ABI_VERSION		1
+#define KSU_ABI_VERSION		2
 
 /* The sizes of the structs in version 1. No caller may pass a smaller one. */
 #define SAVE_ATTR_SIZE_VER1	offsetofend(struct ksu_save_attr, cmdline)
@@ -57,7 +59,7 @@ static bool is_marking(u32 flags)
 static bool save_flags_are_valid(u32 flags)
 {
 	return is_marking(flags) || flags == KSU_SAVE_UNMARK || flags == KSU_SAVE_REFUSAL ||
-	       flags == KSU_SAVE_FALLBACK ||
+	       flags == KSU_SAVE_FALLBACK || flags == KSU_SAVE_PAUSE ||
 	       (flags & ~(KSU_SAVE_SYSTEM | KSU_SAVE_TARGET | KSU_SAVE_DUMP)) == KSU_SAVE_CHECK;
 }
 
@@ -163,6 +165,8 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 {
 	if (flags == KSU_SAVE_REFUSAL)
 		return ksu_blockers_to_user(&ksu_last_refusal, attr);
+	if (ksu_pause_is_open())
+		return -EBUSY;
 	if (flags == KSU_SAVE_UNMARK && !attr->nr_pids) {
 		ksu_unmark_all(KSU_MARK_KEEP);
 		return 0;
@@ -175,6 +179,8 @@ static long do_enable_save_state(const struct ksu_save_attr *attr, const pid_t *
 		return -EBUSY;
 	if (flags == KSU_SAVE_FALLBACK)
 		return attr->nr_pids ? -EINVAL : ksu_fallback_load(attr);
+	if (flags == KSU_SAVE_PAUSE)
+		return attr->nr_pids ? -EINVAL : ksu_pause_begin();
 	return flags & KSU_SAVE_CHECK ? check(attr, pids, flags) : keep(attr, pids, flags);
 }
 
@@ -249,11 +255,35 @@ static int get_lost(struct ksu_lost_process __user *to, size_t size)
 	return struct_to_user(to, size, lost, sizeof(*lost)) ?: 1;
 }
 
+static long get_attachment(void __user *to, size_t size)
+{
+	struct ksu_blob attachment;
+	long ret = lock();
+
+	if (ret)
+		return ret;
+	if (ksu_restore_is_waiting(&ksu_boot_restore)) {
+		attachment = ksu_attachment_get(&ksu_boot_restore);
+		size = min_t(size_t, size, attachment.len);
+		ret = copy_to_user(to, attachment.data, size) ? -EFAULT : (long)attachment.len;
+	} else {
+		ret = -ENOENT;
+	}
+	mutex_unlock(&ksu_lock);
+	return ret;
+}
+
 static void get_info(const struct ksu_restore *r, struct ksu_state_info *info)
 {
+	/* It stands for this run of the kernel, whether or not that has restored anything. */
+	static uuid_t kernel_id;
+
 	lockdep_assert_held(&ksu_lock);
 
+	if (uuid_is_null(&kernel_id))
+		uuid_gen(&kernel_id);
 	*info = r->info;
+	export_uuid(info->kernel_id, &kernel_id);
 	info->region_bytes = ksu_region.size;
 	if (info->jump_ns)
 		info->boot_ns = ksu_clock_boot_ns();
@@ -273,6 +303,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 		return get_failure(user_info, size);
 	if (flags == KSU_STATE_LOST)
 		return get_lost((void __user *)user_info, size);
+	if (flags == KSU_STATE_ATTACHMENT)
+		return get_attachment(user_info, size);
 	if (flags)
 		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
 
@@ -289,38 +321,50 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 	return info.state == KSU_STATE_WAITING;
 }
 
-static int do_load_saved_state(u32 flags)
+static int do_load_saved_state(struct ksu_restore *r, const char *reason, u32 flags)
 {
 	if (flags == KSU_LOAD_RELEASE)
 		return ksu_held_release();
-	if (!ksu_restore_is_waiting(&ksu_boot_restore))
+	if (!ksu_restore_is_waiting(r))
 		return -ENOENT;
-	if (flags & KSU_LOAD_DISCARD) {
-		ksu_restore_discard(&ksu_boot_restore);
+	if (flags == KSU_LOAD_DISCARD) {
+		ksu_restore_discard(r);
 		return 0;
 	}
-	return ksu_tree_can_spawn(&ksu_boot_restore) ? ksu_restore_load(&ksu_boot_restore) : -EPERM;
+	if (flags == KSU_LOAD_FAIL)
+		return ksu_restore_abort(r, reason);
+	if (flags == KSU_LOAD_MOUNTS && !r->whole_system)
+		return -EINVAL;
+	if (!ksu_tree_can_spawn(r))
+		return -EPERM;
+	return flags == KSU_LOAD_MOUNTS ? ksu_restore_mounts(r) : ksu_restore_load(r);
 }
 
-SYSCALL_DEFINE3(load_saved_state, const void __user *, attr, size_t, size, __u32, flags)
+SYSCALL_DEFINE3(load_saved_state, const struct ksu_load_attr __user *, user_attr, size_t, size,
+		__u32, flags)
 {
+	struct ksu_load_attr attr = {};
 	int err;
 
 	if (!ksu_is_privileged())
 		return -EPERM;
-	if (flags && flags != KSU_LOAD_DISCARD && flags != KSU_LOAD_RELEASE)
+	if (hweight32(flags) > 1 || flags > KSU_LOAD_FAIL)
 		return -EINVAL;
-
-	/* The struct has no fields yet, so all of it must be zero. */
 	if (size > PAGE_SIZE)
 		return -E2BIG;
-	err = check_zeroed_user(attr, size);
-	if (err <= 0)
-		return err ?: -E2BIG;
+
+	/* Only KSU_LOAD_FAIL uses a field. For the others, all of the struct must be zero. */
+	err = copy_struct_from_user(&attr, flags == KSU_LOAD_FAIL ? sizeof(attr) : 0, user_attr,
+				    size);
+	if (err)
+		return err;
+	attr.reason[sizeof(attr.reason) - 1] = '\0';
+	if (flags == KSU_LOAD_FAIL && !attr.reason[0])
+		return -EINVAL;
 
 	err = lock();
 	if (!err) {
-		err = do_load_saved_state(flags);
+		err = do_load_saved_state(&ksu_boot_restore, attr.reason, flags);
 		mutex_unlock(&ksu_lock);
 	}
 	return err;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The old kernel's phases, from reboot() to the jump or back, and the dry run of them. */
+/* The old kernel's phases, up to the jump or back, and the dry run of them. */
 
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -30,32 +30,39 @@
 struct ksu_blockers ksu_last_refusal = KSU_BLOCKERS_INIT(ksu_last_refusal);
 
 /**
- * struct update - one update or dry run
+ * struct ksu_update - one update or dry run
  * @save: What the engine and the kinds work on.
  * @tree: The kept tasks.
  * @dump: Where a dry run copies its image to, or NULL.
+ * @target: The kernel that has been checked, with a reference. A dry run has none.
+ * @for_pause: The caller returns to user space before the update is completed.
  * @others_frozen: The processes that are not kept have been frozen.
  */
-struct update {
+struct ksu_update {
 	struct ksu_save save;
 	struct ksu_tree tree;
 	struct ksu_dump *dump;
+	struct ksu_target *target;
+	bool for_pause;
 	bool others_frozen;
 };
 
 /* Does the slow work that can be done while everything still runs. */
-static void prepare(struct update *u)
+static void prepare(struct ksu_update *u)
 {
 	ksys_sync();
 	ksu_save_prepare(&u->save);
 }
 
 /* Parks the kept tasks and freezes all others. The pause begins here. */
-static void quiesce(struct update *u)
+static void quiesce(struct ksu_update *u)
 {
 	struct ksu_save *s = &u->save;
 
 	ksu_header()->quiesce_ns = cpu_to_le64(ktime_get_ns());
+	/* Since the system was marked, the kernel may have started a helper, such as modprobe. */
+	if (u->for_pause)
+		ksu_mark_system(KSU_MARK_KEEP);
 	if (ksu_park_all(s))
 		ksu_refuse(s, "the update was interrupted by a signal");
 	if (ksu_save_blocked(s))
@@ -73,7 +80,7 @@ static void quiesce(struct update *u)
 }
 
 /* Saves the tasks and all that they lead to. It goes on past blockers, to find them all. */
-static void save(struct update *u)
+static void save(struct ksu_update *u)
 {
 	struct ksu_save *s = &u->save;
 
@@ -89,24 +96,24 @@ static void save(struct update *u)
 	ksu_save_run_queue(s, KSU_QUEUE_LAST);
 }
 
-static void check_room(struct update *u)
+static void check_room(struct ksu_update *u)
 {
 	ksu_machine_check_room(&u->save);
 }
 
-static void keep_fallback(struct update *u)
+static void keep_fallback(struct ksu_update *u)
 {
 	ksu_fallback_save(&u->save, &ksu_header()->fallback);
 }
 
-static void clean_disks(struct update *u)
+static void clean_disks(struct ksu_update *u)
 {
 	ksu_disks_freeze(&u->save);
 }
 
 static int seal_stopped(void *data)
 {
-	struct update *u = data;
+	struct ksu_update *u = data;
 
 	ksu_save_run_queue(&u->save, KSU_QUEUE_SEAL);
 	ksu_clock_save(&ksu_header()->clock);
@@ -114,12 +121,12 @@ static int seal_stopped(void *data)
 }
 
 /* Timers go on firing until the jump, so what they change is read with the machine stopped. */
-static void seal(struct update *u)
+static void seal(struct ksu_update *u)
 {
 	ksu_refuse_error(&u->save, stop_machine(seal_stopped, u, NULL), "stop the machine");
 }
 
-static void complete_header(struct update *u)
+static void complete_header(struct ksu_update *u)
 {
 	struct ksu_header *header = ksu_header();
 
@@ -131,7 +138,7 @@ static void complete_header(struct update *u)
 }
 
 /* Reads the image back as the next kernel will, while an error in it still costs nothing. */
-static void verify(struct update *u)
+static void verify(struct ksu_update *u)
 {
 	char why[KSU_REASON_LEN];
 	struct ksu_source source;
@@ -148,33 +155,50 @@ static void verify(struct update *u)
 	ksu_header_close(&source);
 }
 
-static void (*const phases[])(struct update *u) = {
+typedef void (*phase_t)(struct ksu_update *u);
+
+/* With KSU_SAVE_PAUSE, user space runs between these two lists. */
+static const phase_t first_phases[] = {
 	prepare,
 	quiesce,
 	save,
+	NULL
+};
+
+static const phase_t last_phases[] = {
 	check_room,
 	keep_fallback,
 	clean_disks,
 	seal,
 	verify,
+	NULL
 };
 
 /* Undoes as many of the phases as have run, and lets all processes go on. */
-static void roll_back(struct update *u)
+static void roll_back(struct ksu_update *u)
 {
 	ksu_save_run_queue(&u->save, KSU_QUEUE_UNDO);
 	ksu_save_discard(&u->save);
 	ksu_tree_put(&u->tree);
-	if (u->others_frozen)
+	if (u->others_frozen) {
+		/* After a pause, this need not be the task that has frozen them. */
+		current->flags |= PF_SUSPEND_TASK;
 		thaw_processes();
+	}
 	ksu_unpark_all();
 }
 
-static void run_phase(struct update *u, void (*phase)(struct update *u))
+/* Returns whether the update can go on. */
+static bool run_phases(struct ksu_update *u, const phase_t *phase)
 {
-	phase(u);
-	if (!ksu_save_blocked(&u->save) && ksu_should_fail())
-		ksu_refuse(&u->save, "a failure was injected after the phase %ps", phase);
+	struct ksu_save *s = &u->save;
+
+	for (; *phase && !ksu_save_blocked(s); phase++) {
+		(*phase)(u);
+		if (!ksu_save_blocked(s) && ksu_should_fail())
+			ksu_refuse(s, "a failure was injected after the phase %ps", *phase);
+	}
+	return !ksu_save_blocked(s);
 }
 
 static void refuse_kept_caller(struct ksu_save *s)
@@ -185,63 +209,78 @@ static void refuse_kept_caller(struct ksu_save *s)
 	s->where = (struct ksu_where){};
 }
 
-/* Returns true if the image is sealed, and all that is left to do is the jump. */
-static bool run_update(struct kimage *target)
+/* Rolls back an update that has a blocker, and frees it. */
+void ksu_update_abort(struct ksu_update *u)
 {
-	struct update u = {};
-	struct ksu_save *s = &u.save;
+	lockdep_assert_held(&ksu_lock);
 
-	if (!ksu_save_begin(s, &ksu_last_refusal, false))
-		return false;
-
-	ksu_target_check(s, target);
-	ksu_machine_check(s);
-	refuse_kept_caller(s);
-	for (unsigned int i = 0; i < ARRAY_SIZE(phases) && !ksu_save_blocked(s); i++)
-		run_phase(&u, phases[i]);
-	if (ksu_save_blocked(s)) {
-		roll_back(&u);
-		return false;
-	}
-
-	ksu_header()->jump_ns = cpu_to_le64(ktime_get_ns());
-	ksu_header_seal(ksu_target_nonce());
-	pr_info("saved %u processes, and kept %lu pages\n", u.tree.nr_processes,
-		ksu_frames_count());
-	ksu_save_end(s);
-	return true;
+	roll_back(u);
+	rcu_unexpedite_gp();
+	ksu_blockers_log(&ksu_last_refusal);
+	ksu_target_put(u->target);
+	kfree(u);
 }
 
 /**
- * ksu_update() - save the marked processes, if there are any
- * @image: The kernel that kernel_kexec() is about to jump to.
+ * ksu_update_begin() - pause and save the marked processes
+ * @image: The next kernel. The caller holds the kexec lock.
+ * @for_pause: Whether this is for KSU_SAVE_PAUSE.
  *
- * Return: 0 if the jump may go ahead, or an errno if everything runs on as before.
+ * Return: The update, which must be completed or aborted. If it is refused, this
+ * returns ERR_PTR(-EBUSY), and everything runs on as before.
  */
-int ksu_update(struct kimage *image)
+struct ksu_update *ksu_update_begin(struct kimage *image, bool for_pause)
 {
-	int err = mutex_lock_interruptible(&ksu_lock);
+	struct ksu_update *u = kzalloc(sizeof(*u), GFP_KERNEL);
 
-	if (err)
-		return err;
-
-	if (ksu_anything_marked()) {
-		ksu_blockers_clear(&ksu_last_refusal);
-		/* Freezing a file system waits for grace periods, and so does stopping a device. */
-		rcu_expedite_gp();
-		/* On success the lock is not released, so that nothing changes before the jump. */
-		if (run_update(image))
-			return 0;
-		rcu_unexpedite_gp();
+	ksu_blockers_clear(&ksu_last_refusal);
+	if (!u)
+		return ERR_PTR(-ENOMEM);
+	if (!ksu_save_begin(&u->save, &ksu_last_refusal, false)) {
 		ksu_blockers_log(&ksu_last_refusal);
-		err = -EBUSY;
+		kfree(u);
+		return ERR_PTR(-EBUSY);
 	}
-	mutex_unlock(&ksu_lock);
-	return err;
+
+	/* Freezing a file system waits for grace periods, and so does stopping a device. */
+	rcu_expedite_gp();
+	u->for_pause = for_pause;
+	u->target = ksu_target_get(image);
+	ksu_target_check(&u->save, image);
+	ksu_machine_check(&u->save);
+	refuse_kept_caller(&u->save);
+	if (run_phases(u, first_phases))
+		return u;
+	ksu_update_abort(u);
+	return ERR_PTR(-EBUSY);
+}
+
+struct ksu_save *ksu_update_save(struct ksu_update *u)
+{
+	return &u->save;
+}
+
+/* Returns true if the image is sealed, and all that is left to do is the jump to @image. */
+bool ksu_update_complete(struct ksu_update *u, struct kimage *image)
+{
+	if (image->ksu != u->target)
+		ksu_refuse(&u->save, "another kernel has been loaded during the pause");
+	if (!run_phases(u, last_phases)) {
+		ksu_update_abort(u);
+		return false;
+	}
+
+	ksu_target_skip_hash(image);
+	ksu_header()->jump_ns = cpu_to_le64(ktime_get_ns());
+	ksu_header_seal(ksu_target_nonce());
+	pr_info("saved %u processes, and kept %lu pages\n", u->tree.nr_processes,
+		ksu_frames_count());
+	ksu_save_end(&u->save);
+	return true;
 }
 
 /* Runs the phases that change nothing. Only the kept tasks are paused. */
-static int run_dry_phases(struct update *u)
+static int run_dry_phases(struct ksu_update *u)
 {
 	int err = ksu_park_all(&u->save);
 
@@ -266,7 +305,7 @@ static int run_dry_phases(struct update *u)
 int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *target,
 		struct ksu_dump *dump)
 {
-	struct update u = { .dump = dump };
+	struct ksu_update u = { .dump = dump };
 	struct ksu_save *s = &u.save;
 	struct ksu_manifest *manifest = NULL;
 	int err;

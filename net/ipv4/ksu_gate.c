@@ -9,6 +9,10 @@
  * no process owns, it covers only the pair of local and remote port, because that
  * connection may be left over from a service that starts afresh and binds the port
  * again.
+ *
+ * With the whole system, the closed gate drops every IP packet that arrives. Connection
+ * tracking then stands still while user space saves it, and nothing gets in or is
+ * forwarded before the firewall is back.
  */
 #include <linux/xarray.h>
 #include <net/ip.h>
@@ -33,6 +37,7 @@ static DEFINE_XARRAY(tcp_ports);
 static DEFINE_XARRAY(udp_ports);
 static DEFINE_XARRAY(shut_windows);
 static enum ksu_gate_state gate_state;
+static bool covers_all_packets;
 static unsigned long last_arrival;
 
 static struct xarray *ports_of(int protocol)
@@ -97,6 +102,7 @@ unsigned long ksu_gate_last_arrival(void)
 static void clear_gate(void)
 {
 	ksu_gate_set(KSU_GATE_OPEN);
+	WRITE_ONCE(covers_all_packets, false);
 	xa_destroy(&tcp_ports);
 	xa_destroy(&udp_ports);
 	xa_destroy(&shut_windows);
@@ -137,10 +143,17 @@ bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset)
 }
 EXPORT_SYMBOL_GPL(__ksu_gate_drops);
 
+static bool drops_all(const struct sk_buff *skb)
+{
+	return READ_ONCE(covers_all_packets) && net_eq(dev_net(skb->dev), &init_net);
+}
+
 bool __ksu_gate_drops_ip(const struct sk_buff *skb)
 {
 	const struct iphdr *iph = ip_hdr(skb);
 
+	if (drops_all(skb))
+		return true;
 	return !(iph->frag_off & htons(IP_OFFSET)) &&
 	       __ksu_gate_drops(skb, iph->protocol, ip_hdrlen(skb));
 }
@@ -151,6 +164,8 @@ bool __ksu_gate_drops_ipv6(const struct sk_buff *skb)
 	__be16 fragment;
 	int offset = ipv6_skip_exthdr(skb, sizeof(struct ipv6hdr), &protocol, &fragment);
 
+	if (drops_all(skb))
+		return true;
 	return offset >= 0 && !(fragment & htons(IP6_OFFSET)) &&
 	       __ksu_gate_drops(skb, protocol, offset);
 }
@@ -248,6 +263,12 @@ void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk)
 		ksu_gate_add_ports(s, sk->sk_protocol, sk->sk_num, 0);
 }
 
+void ksu_gate_close_to_all(void)
+{
+	WRITE_ONCE(covers_all_packets, true);
+	ksu_gate_set(KSU_GATE_CLOSED);
+}
+
 void ksu_gate_close(struct ksu_save *s)
 {
 	lockdep_assert_held(&ksu_lock);
@@ -255,9 +276,12 @@ void ksu_gate_close(struct ksu_save *s)
 	if (s->dry_run || ksu_save_blocked(s))
 		return;
 	ksu_tcp_drain(s);
-	if (ksu_gate_is_empty())
+	if (ksu_gate_is_empty() && (!s->whole_system || ksu_save_on_undo(s, undo_gate, NULL, 0)))
 		return;
-	ksu_gate_set(KSU_GATE_CLOSED);
+	if (s->whole_system)
+		ksu_gate_close_to_all();
+	else
+		ksu_gate_set(KSU_GATE_CLOSED);
 	/* Wait until the packets that have already passed the gate have reached their sockets. */
 	synchronize_rcu_expedited();
 }
@@ -277,7 +301,7 @@ void ksu_gate_open(struct ksu_restore *r)
 {
 	lockdep_assert_held(&ksu_lock);
 
-	if (!ksu_gate_is_empty())
+	if (get_state() != KSU_GATE_OPEN)
 		ksu_announce_addresses(r);
 	open_gate(ksu_new_waiters(r));
 	/* A socket without a port may wait for an interface even if the gate was not in use. */

@@ -11,6 +11,8 @@ struct ksu_save;
  * sockets. It does nothing in a dry run, or if the update is blocked.
  */
 void ksu_gate_close(struct ksu_save *s);
+/* Drops all IP packets that arrive, from now until the gate opens. This may sleep. */
+void ksu_gate_close_to_all(void);
 /* Announces the machine's addresses, and lets the restored sockets send and receive. */
 void ksu_gate_open(struct ksu_restore *r);
 

@@ -53,4 +53,9 @@ KSU_RECORD(kmsg_file, 543, none)
 	KSU_U64(2, next)
 KSU_END
 
+/* What user space has attached to an image of the whole system. */
+KSU_RECORD(attachment, 545, none)
+	KSU_BLOB(1, bytes)
+KSU_END
+
 #endif /* _KSU_SCHEMA_BOOT_H */

@@ -232,8 +232,9 @@ struct ksu_save_attr {
  *     What it writes to the descriptor becomes the image's attachment, which the
  *     kernel does not look at. Its reboot(LINUX_REBOOT_CMD_KEXEC) completes the
  *     update. If it closes the descriptor or exits instead, the update is rolled
- *     back. It is killed after %KSU_MAX_PAUSE seconds. Fails with %EBUSY as
- *     reboot() does, and with %ENOENT if no kernel is loaded.
+ *     back. That also happens after %KSU_MAX_PAUSE seconds, and reboot() then fails
+ *     until the descriptor is closed. This call fails with %EBUSY as reboot() does,
+ *     and with %ENOENT if no kernel is loaded.
  *
  * Errors: %EPERM without CAP_SYS_BOOT and CAP_SYS_ADMIN in the initial user
  * and pid namespaces; %ESRCH if a pid is not a user process; %EINVAL for PID 1

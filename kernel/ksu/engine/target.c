@@ -12,6 +12,7 @@
 #include <linux/ksu.h>
 #include <linux/once.h>
 #include <linux/random.h>
+#include <linux/refcount.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <ksu/engine/arch.h>
@@ -28,17 +29,18 @@
 
 /**
  * struct ksu_target - what is known of a kernel that is loaded
+ * @refs: The loaded kernel has one, and so has an update, which may outlive it.
  * @manifest: What it can restore, or NULL.
  * @refusal: If @manifest is NULL, why no processes can be carried into it.
  * @crc: The checksum of its pages, and of the list that says where they go.
- * @start: Where a plain kexec enters it.
  * @unchecked_start: Where to enter it to skip the purgatory's hash, or 0.
  */
 struct ksu_target {
+	refcount_t refs;
 	struct ksu_manifest *manifest;
 	char refusal[KSU_REASON_LEN];
 	u32 crc;
-	unsigned long start, unchecked_start;
+	unsigned long unchecked_start;
 };
 
 /*
@@ -116,8 +118,10 @@ void ksu_target_inspect(struct kimage *image)
 		return;
 
 	image->ksu = kzalloc(sizeof(*image->ksu), GFP_KERNEL);
-	if (image->ksu)
-		check_loaded_kernel(image->ksu, image);
+	if (!image->ksu)
+		return;
+	refcount_set(&image->ksu->refs, 1);
+	check_loaded_kernel(image->ksu, image);
 }
 
 /* Steps through kexec's list. Returns the next page of the list itself or of the contents. */
@@ -154,15 +158,28 @@ void ksu_target_loaded(struct kimage *image)
 		return;
 
 	image->ksu->crc = image_crc(image);
-	image->ksu->start = image->start;
 	image->ksu->unchecked_start = ksu_arch_unchecked_start(image);
+}
+
+/* Returns NULL if nothing is known of @image. */
+struct ksu_target *ksu_target_get(struct kimage *image)
+{
+	if (image->ksu)
+		refcount_inc(&image->ksu->refs);
+	return image->ksu;
+}
+
+void ksu_target_put(struct ksu_target *target)
+{
+	if (!target || !refcount_dec_and_test(&target->refs))
+		return;
+	kvfree(target->manifest);
+	kfree(target);
 }
 
 void ksu_target_free(struct kimage *image)
 {
-	if (image->ksu)
-		kvfree(image->ksu->manifest);
-	kfree(image->ksu);
+	ksu_target_put(image->ksu);
 }
 
 void ksu_target_confine(struct kexec_buf *kbuf)
@@ -196,20 +213,13 @@ bool ksu_target_is_confined(const struct kimage *image)
 	return true;
 }
 
-static void restore_start(struct ksu_save *s, void *live, ksu_id_t id)
+/*
+ * The purgatory would hash the kernel during the pause, and could only halt if it is
+ * damaged. ksu_target_check() has verified it instead.
+ */
+void ksu_target_skip_hash(struct kimage *image)
 {
-	struct kimage *image = live;
-
-	image->start = image->ksu->start;
-}
-
-/* The purgatory would hash the kernel during the pause, and could only halt if it is damaged. */
-static void verify_image(struct ksu_save *s, struct kimage *image)
-{
-	if (image_crc(image) != image->ksu->crc)
-		ksu_refuse(s, "the kernel has been damaged in memory since it was loaded");
-	else if (image->ksu->unchecked_start && !ksu_save_on_undo(s, restore_start, image, 0))
-		image->start = image->ksu->unchecked_start;
+	image->start = image->ksu->unchecked_start ?: image->start;
 }
 
 /*
@@ -241,8 +251,8 @@ void ksu_target_check(struct ksu_save *s, struct kimage *image)
 		ksu_needs_set_target(s, image->ksu->manifest);
 
 	count_pages(s, image);
-	if (!s->dry_run && !ksu_save_blocked(s))
-		verify_image(s, image);
+	if (!s->dry_run && !ksu_save_blocked(s) && image_crc(image) != image->ksu->crc)
+		ksu_refuse(s, "the kernel has been damaged in memory since it was loaded");
 	s->where = (struct ksu_where){};
 }
 

@@ -14,6 +14,9 @@ bool ksu_target_is_usable(const struct kimage *image);
 bool ksu_target_is_confined(const struct kimage *image);
 struct page *ksu_target_next_page(const kimage_entry_t **entry);
 void ksu_target_check(struct ksu_save *s, struct kimage *image);
+void ksu_target_skip_hash(struct kimage *image);
+struct ksu_target *ksu_target_get(struct kimage *image);
+void ksu_target_put(struct ksu_target *target);
 int ksu_target_try(struct ksu_save *s, const struct ksu_save_attr *attr,
 		   struct ksu_manifest **manifest);
 

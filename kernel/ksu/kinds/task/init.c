@@ -17,6 +17,7 @@
 #include <linux/seccomp.h>
 #include <linux/syscalls.h>
 #include <ksu/compat/task.h>
+#include <ksu/kinds/gate.h>
 #include <ksu/kinds/task_parts.h>
 
 static bool is_user_process(const struct task_struct *process)
@@ -66,6 +67,7 @@ static const char *init_validate(const struct ksu_image *image, const struct ksu
 static int init_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	r->whole_system = true;
+	ksu_gate_close_to_all();
 	return 0;
 }
 

@@ -23,7 +23,7 @@
 
 TEST(abi_version)
 {
-	ASSERT_EQ(is_state_present(NULL, 0, KSU_STATE_ABI_VERSION), 1);
+	ASSERT_EQ(is_state_present(NULL, 0, KSU_STATE_ABI_VERSION), 2);
 }
 
 TEST(unknown_flags)
@@ -31,9 +31,10 @@ TEST(unknown_flags)
 	for (__u32 flag = 1; flag; flag <<= 1) {
 		if (!(flag & SAVE_FLAGS))
 			ASSERT_ERRNO(save_one(getpid(), flag), EINVAL);
-		if (flag != KSU_STATE_ABI_VERSION && flag != KSU_STATE_FAILURE)
+		if (flag != KSU_STATE_ABI_VERSION && flag != KSU_STATE_FAILURE &&
+		    flag != KSU_STATE_ATTACHMENT)
 			ASSERT_ERRNO(is_state_present(NULL, 0, flag), EINVAL);
-		if (flag != KSU_LOAD_DISCARD && flag != KSU_LOAD_RELEASE)
+		if (flag != KSU_LOAD_DISCARD && flag != KSU_LOAD_RELEASE && flag != KSU_LOAD_MOUNTS)
 			ASSERT_ERRNO(load_saved_state(NULL, 0, flag), EINVAL);
 		ASSERT_ERRNO(was_state_restored(flag), EINVAL);
 	}
@@ -64,6 +65,21 @@ TEST_ALONE(bad_fallbacks)
 	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = INT_MAX, .initrd_fd = -1), EBADF);
 	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = program, .initrd_fd = -1), ENOEXEC);
 	ASSERT_ERRNO(save(KSU_SAVE_FALLBACK, .kernel_fd = program, .cmdline = BAD_ADDRESS), EFAULT);
+}
+
+TEST(no_attachment_without_an_image)
+{
+	struct ksu_load_attr attr = { .reason = "there is nothing to fail" };
+
+	ASSERT_ERRNO(is_state_present(NULL, 0, KSU_STATE_ATTACHMENT), ENOENT);
+	ASSERT_ERRNO(load_saved_state(&attr, sizeof(attr), KSU_LOAD_FAIL), ENOENT);
+	ASSERT_ERRNO(load_saved_state(NULL, 0, KSU_LOAD_FAIL), EINVAL);
+	ASSERT_ERRNO(load_saved_state(&attr, sizeof(attr), KSU_LOAD_MOUNTS), E2BIG);
+}
+
+TEST(no_pause_without_the_whole_system)
+{
+	ASSERT_ERRNO(save(KSU_SAVE_PAUSE), EINVAL);
 }
 
 TEST(no_failure_without_a_fallback)

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The saver, which is the one process that an update of the whole system does not keep.
+ *
+ * The worker forks it for the check, and again for the jump. A pipe between the two would
+ * block the update, so the saver leaves its answer in a file. After a jump there is no
+ * saver, and the worker finds that it has no child.
+ */
+#include <errno.h>
+#include <linux/reboot.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/reboot.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "machine/machine.h"
+#include "system/system.h"
+
+#define ANSWER	RUN_DIR "/saver.json"
+
+/* The descriptors that the saver keeps open. Each may be -1. */
+struct files {
+	int kernel, initrd, dump;
+};
+
+/* What the saver does. It returns 0, or -1 with errno set or from fail(). */
+typedef int (*task_t)(struct record *rec, struct files files);
+
+/* What it shared with the worker, such as the stream to the journal, would be a blocker. */
+static void close_others(struct files files)
+{
+	int last = files.kernel > files.initrd ? files.kernel : files.initrd;
+
+	last = last > files.dump ? last : files.dump;
+	for (int fd = 0; fd <= last; fd++)
+		if (fd != files.kernel && fd != files.initrd && fd != files.dump)
+			close(fd);
+	closefrom(last + 1);
+}
+
+static __attr(noreturn) void be_saver(struct record *rec, task_t task, struct files files)
+{
+	prctl(PR_SET_NAME, "ksu-saver");
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	close_others(files);
+	set_number(rec->json, "/errno", task(rec, files) ? errno ?: EIO : 0);
+	_exit(json_object_to_file(ANSWER, rec->json) ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static int take_answer(struct record *rec)
+{
+	json_object *answer = json_object_from_file(ANSWER);
+	int error = get_number(answer, "/errno");
+
+	if (!answer)
+		return fail(rec, "cannot read " ANSWER ": %m");
+	set(rec->json, "/blockers", json_object_get(get(answer, "/blockers")));
+	set(rec->json, "/message", json_object_get(get(answer, "/message")));
+	json_object_put(answer);
+	unlink(ANSWER);
+	errno = error;
+	return error ? -1 : 0;
+}
+
+/* Returns what @task has, or 0 if the saver has been left behind in the old kernel. */
+static int run_saver(struct record *rec, task_t task, struct files files)
+{
+	long updates = syscall(KSU_NR_was_state_restored, 0);
+	pid_t pid = fork();
+	int status = 0;
+
+	if (pid < 0)
+		return fail(rec, "cannot start the saver: %m");
+	if (!pid)
+		be_saver(rec, task, files);
+	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	if (syscall(KSU_NR_was_state_restored, 0) != updates)
+		return 0;
+	if (!status)
+		return take_answer(rec);
+
+	if (WIFSIGNALED(status))
+		fail(rec, "the saver was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
+	else
+		fail(rec, "the saver could not write " ANSWER);
+	errno = ECHILD;
+	return -1;
+}
+
+static struct machine_save begin_save(struct record *rec)
+{
+	struct machine_save s = {
+		.next_release = get_text(rec->json, "/to/release"),
+		.next_cmdline = get_text(rec->json, "/to/command_line"),
+	};
+
+	machine_prepare(&s);
+	return s;
+}
+
+/* Returns whether the machine's state has any blocker. */
+static bool add_blockers(struct record *rec, struct machine_save *s)
+{
+	items_for_each(blocker, s->blockers)
+		record_blocker(rec, "system", blocker->data);
+	return s->blockers.len;
+}
+
+static int check(struct record *rec, struct files files)
+{
+	struct items attachment;
+	struct machine_save s;
+
+	if (ksu_check(rec, files.kernel, files.initrd, files.dump) < 0)
+		return -1;
+	s = begin_save(rec);
+	attachment = machine_save(&s);
+	/* What has been refused is missing from the attachment, and so a rehearsal would fail. */
+	if (!s.blockers.len)
+		machine_rehearse(&s, attachment);
+	add_blockers(rec, &s);
+	return 0;
+}
+
+int system_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
+{
+	return run_saver(rec, check, (struct files){ kernel_fd, initrd_fd, dump_fd });
+}
+
+static int explain_failure(struct record *rec, const char *action)
+{
+	int error = errno;
+
+	if (error == EBUSY && ksu_explain_refusal(rec) > 0)
+		return fail(rec, "the kernel refused at the last moment");
+	return fail(rec, "cannot %s: %s", action, strerror(error));
+}
+
+static int attach(int pause, struct items attachment)
+{
+	ssize_t len;
+
+	for (size_t done = 0; done < attachment.len; done += len) {
+		len = write(pause, attachment.data + done, attachment.len - done);
+		/* If the kernel has ended the pause, reboot() fails with the reason. */
+		if (len < 0)
+			return errno == ECANCELED ? 0 : -1;
+	}
+	return 0;
+}
+
+/* Returns only if it fails. Closing @pause then rolls the update back. */
+static int complete_update(struct record *rec, struct machine_save *s, int pause)
+{
+	struct items attachment = machine_save(s);
+
+	if (add_blockers(rec, s))
+		return fail(rec, "something has changed since the check");
+	if (attach(pause, attachment))
+		return fail(rec, "cannot attach the state of the machine: %m");
+	reboot(LINUX_REBOOT_CMD_KEXEC);
+	return explain_failure(rec, "start the new kernel");
+}
+
+static int jump(struct record *rec, struct files files __attr(unused))
+{
+	struct machine_save s = begin_save(rec);
+	struct ksu_save_attr attr = {};
+	int pause;
+
+	if (ksu_mark(rec) < 0)
+		return fail(rec, "cannot mark the processes: %m");
+	pause = syscall(KSU_NR_enable_save_state, &attr, sizeof(attr), KSU_SAVE_PAUSE);
+	if (pause < 0)
+		return explain_failure(rec, "pause the processes");
+	s.paused = true;
+	complete_update(rec, &s, pause);
+	close(pause);
+	return -1;
+}
+
+int system_jump(struct record *rec)
+{
+	return run_saver(rec, jump, (struct files){ -1, -1, -1 });
+}
+
+void system_unmark(void)
+{
+	struct ksu_save_attr attr = {};
+
+	syscall(KSU_NR_enable_save_state, &attr, sizeof(attr), KSU_SAVE_UNMARK);
+}
