@@ -10,8 +10,9 @@ import struct
 import subprocess
 from pathlib import Path
 
-from ksujob import PATIENCE, expect, wait_for
-from ksujob.support import CGROUPS, JOB, cgroup, leftovers, read, sh, show, start_transient
+from ksujob import expect, wait_for
+from ksujob.carried import blockers
+from ksujob.support import CGROUPS, cgroup, leftovers, read, sh, show, start_transient
 
 SYS_BPF = 321
 MAP_CREATE, LOOKUP, UPDATE, PROG_LOAD, PIN, ATTACH, DETACH, QUERY, FREEZE = (
@@ -195,12 +196,6 @@ def maps_keep_their_entries():
         expect([look_up(trie, prefix(32, host)) for host in hosts], list(routes.values()))
 
 
-def blockers():
-    command = [JOB / "saver", "check"]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False)
-    return [line for line in result.stdout.splitlines() if "BPF" in line]
-
-
 def other_objects_are_refused():
     with contextlib.ExitStack() as stack:
 
@@ -223,7 +218,7 @@ def other_objects_are_refused():
         udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         udp.setsockopt(socket.SOL_SOCKET, SO_ATTACH_BPF, program)
         os.close(program)
-        found = blockers()
+        found = [line for line in blockers().splitlines() if "BPF" in line]
 
     for name, why in {
         "hashed": "neither an array nor an LPM trie",

@@ -7,11 +7,11 @@ import os
 import select
 import socket
 import struct
-import subprocess
 from pathlib import Path
 
 from ksujob import PATIENCE, expect, wait_for
-from ksujob.support import CGROUPS, JOB, read, sh, show, spawn, start_transient
+from ksujob.carried import blockers
+from ksujob.support import CGROUPS, read, sh, show, spawn, start_transient
 
 IN_MODIFY, IN_ATTRIB, IN_CLOSE_WRITE, IN_CREATE, IN_DELETE = 0x2, 0x4, 0x8, 0x100, 0x200
 EVENT = struct.Struct("iIII")
@@ -203,13 +203,13 @@ def what_cannot_be_carried_is_refused():
         os.setxattr(frozen / "pids.max", "user.note", b"x")
         undo.callback(os.close, os.open(removed / "cgroup.events", os.O_RDONLY))
         removed.rmdir()
-        check = subprocess.run([JOB / "saver", "check"], capture_output=True, check=False)
+        found = blockers()
     for reason in (
         "the frozen cgroup frozen cannot be carried",
         "the extended attributes of pids.max of cgroup frozen",
         "has been removed",
     ):
-        assert reason.encode() in check.stdout, check
+        assert reason in found, found
 
 
 CASES = [

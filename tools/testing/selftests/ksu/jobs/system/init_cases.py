@@ -33,7 +33,9 @@ def pid_1_is_the_same_process():
         expect(identity(), before)
         assert time.clock_gettime(time.CLOCK_BOOTTIME) > uptime
         expect(sh("systemctl", "is-system-running"), "running")
-        assert "new_init" not in sh("ps", "-eo", "comm").split()
+        expect(
+            {"ksu-init", "ksu-loader", "ksu-saver"} & set(sh("ps", "-eo", "comm").split()), set()
+        )
 
 
 def pids_go_on_from_the_last():

@@ -10,8 +10,9 @@ import struct
 import subprocess
 from pathlib import Path
 
-from ksujob import PATIENCE, expect, wait_for
-from ksujob.support import JOB, UNITS, asleep, read, sh, show, spawn
+from ksujob import expect, wait_for
+from ksujob.carried import blockers
+from ksujob.support import UNITS, asleep, read, sh, show, spawn
 
 TOP = Path("/run/mounts")
 # Other cases mount and unmount elsewhere.
@@ -196,12 +197,6 @@ def automounts_still_trigger():
     sh("systemctl", "stop", f"{running_unit}.mount")
     for where in waiting, running:
         expect(sh("stat", "--file-system", "--format=%T", f"{where}/."), "tmpfs")
-
-
-def blockers():
-    command = [JOB / "saver", "check"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False)
-    return done.stdout
 
 
 def what_would_be_lost_is_refused():

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * saver check|update|fall-back FILE|lost|refused-load
+ * saver update|fall-back FILE|lost|unmark|refused-load
+ * saver pause close|die|reload|hang|attach
  *
  * The one process that is not kept. It prints the blockers, and exits with 3 if there are any.
  * With fall-back, the new kernel's init deletes FILE, and the running kernel is the fallback.
@@ -24,29 +25,60 @@ static int print_blockers(long count)
 	return count ? EXIT_BLOCKED : 0;
 }
 
-static int check(void)
+static int save(__u32 flags)
 {
-	struct ksu_save_attr attr = {
-		.blockers = (uintptr_t)blockers,
-		.nr_blockers = MAX_BLOCKERS,
-		.blocker_size = sizeof(*blockers),
-	};
+	struct ksu_save_attr attr = {};
 
-	return print_blockers(ASSERT_OK(enable_save_state(&attr, sizeof(attr),
-							  KSU_SAVE_SYSTEM | KSU_SAVE_CHECK)));
+	return enable_save_state(&attr, sizeof(attr), flags);
+}
+
+/* Returns only if the update is refused. @pause is its descriptor, or -1. */
+static int jump(int pause)
+{
+	long count;
+
+	ASSERT_ERRNO(ksu_reboot(), EBUSY);
+	count = ASSERT_OK(ksu_refusal(blockers, MAX_BLOCKERS));
+	if (pause >= 0) {
+		/* This one would lack the attachment. */
+		ASSERT_ERRNO(ksu_reboot(), EBUSY);
+		ASSERT_ERRNO(write(pause, "x", 1), ECANCELED);
+		ASSERT_OK(close(pause));
+	}
+	ASSERT_OK(save(KSU_SAVE_UNMARK));
+	return print_blockers(count);
 }
 
 static int update(const char *parameters)
 {
-	struct ksu_save_attr attr = {};
-	long count;
-
 	ksu_load_next(parameters);
-	ASSERT_OK(enable_save_state(&attr, sizeof(attr), KSU_SAVE_SYSTEM));
-	ASSERT_ERRNO(ksu_reboot(), EBUSY);
-	count = ASSERT_OK(ksu_refusal(blockers, MAX_BLOCKERS));
-	ASSERT_OK(enable_save_state(&attr, sizeof(attr), KSU_SAVE_UNMARK));
-	return print_blockers(count);
+	ASSERT_OK(save(KSU_SAVE_SYSTEM));
+	return jump(-1);
+}
+
+static int pause_and(const char *action)
+{
+	int pause;
+
+	ksu_load_next(NEW_INIT);
+	ASSERT_OK(save(KSU_SAVE_SYSTEM));
+	pause = ASSERT_OK(save(KSU_SAVE_PAUSE));
+	ASSERT_ERRNO(save(KSU_SAVE_PAUSE), EBUSY);
+	ASSERT_ERRNO(save(KSU_SAVE_UNMARK), EBUSY);
+	for (int i = 0; i < 10000; i++)
+		ASSERT_EQ(write(pause, "attached ", strlen("attached ")), strlen("attached "));
+
+	if (!strcmp(action, "close")) {
+		ASSERT_OK(close(pause));
+		return ASSERT_OK(save(KSU_SAVE_UNMARK));
+	}
+	if (!strcmp(action, "die"))
+		raise(SIGKILL);
+	if (!strcmp(action, "reload"))
+		ksu_load_next(NEW_INIT);
+	while (!strcmp(action, "hang") && write(pause, "x", 1) == 1)
+		sleep(1);
+	return jump(pause);
 }
 
 static int open_boot_file(const char *name)
@@ -87,9 +119,11 @@ int main(int argc, char **argv)
 {
 	if (argc == 3 && !strcmp(argv[1], "fall-back"))
 		return fall_back(argv[2]);
+	if (argc == 3 && !strcmp(argv[1], "pause"))
+		return pause_and(argv[2]);
 	ASSERT_EQ(argc, 2);
-	if (!strcmp(argv[1], "check"))
-		return check();
+	if (!strcmp(argv[1], "unmark"))
+		return ASSERT_OK(save(KSU_SAVE_UNMARK));
 	if (!strcmp(argv[1], "update"))
 		return update(NEW_INIT);
 	if (!strcmp(argv[1], "lost"))

@@ -30,11 +30,9 @@ def invocations(*units):
 def an_update_is_rolled_back_at_its_last_phase():
     before = os.uname().release, invocations(*PLUMBING)
     fail_after("verify")
-    # A pipe to the saver, which is not kept, would block the update.
-    with open(JOB / "blockers", "w") as output:
-        result = save("update", stdout=output)
-    reasons = [line.partition(": ")[2] for line in read(JOB / "blockers").splitlines()]
-    expect((result.returncode, reasons), (3, ["a failure was injected after the phase verify"]))
+    status, blockers = save("update")
+    reasons = [line.partition(": ")[2] for line in blockers.splitlines()]
+    expect((status, reasons), (3, ["a failure was injected after the phase verify"]))
     expect((os.uname().release, invocations(*PLUMBING)), before)
     sh("systemd-run", "--quiet", "--wait", "touch", JOB / "rolled-back")
     assert (JOB / "rolled-back").exists()
@@ -69,7 +67,7 @@ def a_fallback_loses_one_unit_alone():
     (bus_name,) = (name for name, pid in bus_names().items() if pid == str(pids[0]))
     before = os.uname().release, invocations(*PLUMBING, "doomed.socket")
 
-    save("fall-back", DOOMED).check_returncode()
+    expect(save("fall-back", DOOMED), (0, ""))
 
     lost = dict(line.split(": ", 1) for line in sh(JOB / "saver", "lost").splitlines())
     expect(list(map(int, lost)), pids)
