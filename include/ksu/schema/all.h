@@ -18,3 +18,4 @@
 #include <ksu/schema/kernfs.h>
 #include <ksu/schema/bpf.h>
 #include <ksu/schema/boot.h>
+#include <ksu/schema/device.h>
