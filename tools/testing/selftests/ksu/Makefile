@@ -5,7 +5,8 @@
 #
 # T is a comma-separated list of areas (mm) and programs (mm/pages, pages).
 # TREE is a kernel tree, for kselftest.h. Any C file of an area that is not a
-# program is a library for that area. Any C file of a job is a program.
+# program is a library for that area. Any C file of a job is a program, or a
+# shared library if its name ends in .so.c.
 # Every job gets joblib/ksujob/. The other directories of joblib/ that it names
 # in its file "uses" are laid under it, and their options come before its own.
 # The directories of TREE that a job lists in from-kernel go into its linux/.
@@ -92,6 +93,9 @@ link = $(Q)$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(addprefix $(obj)/,$(all_programs) runner/run): %: %.o $$(@D)/lib.a $(obj)/lib/lib.a
 	$(link)
+
+$(obj)/%.so.o: CFLAGS += -fPIC
+$(obj)/%.so: LDFLAGS += -shared
 
 $(call programs_in,jobs/* joblib/*): %: %.o $(obj)/lib/lib.a
 	$(link)

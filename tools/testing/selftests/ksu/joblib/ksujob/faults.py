@@ -9,11 +9,15 @@ import subprocess
 from pathlib import Path
 
 from ksujob import wait_for
-from ksujob.support import JOB, NEXT, drop_in, ksu_json, read, sh, show, spawn
+from ksujob.support import JOB, NEXT, drop_in, ksu_json, leftovers, read, sh, show, spawn
 
 WORKER = "ksu-update.service"
+ORDERS = Path("/run/held")
 FAIL_KSU = Path("/sys/kernel/debug/fail_ksu")
 KERNEL_PHASES = "prepare quiesce save check_room keep_fallback clean_disks seal verify".split()
+# Each of these kernel parameters makes the next kernel fail, for this reason.
+EARLY_PANIC = " ".join(f"v{number}=1" for number in range(40)), "Too many boot env vars"
+NO_NETWORK_CARD = "initcall_blacklist=virtio_net_driver_init", "cannot restore"
 
 
 def parameter(name, default):
@@ -44,41 +48,56 @@ def expect_injected(record, phase):
     assert reasons == [f"a failure was injected after the phase {phase}"], record
 
 
+def hook_loader(program):
+    sh(JOB / "ksujob/hook-loader", program)
+
+
+def preload_worker():
+    """For a job that uses "held". Returns the file whose removal undoes this."""
+    ORDERS.mkdir()
+    worker = re.search("^ExecStart=(.*)", sh("systemctl", "cat", WORKER), re.MULTILINE)[1]
+    path = drop_in(WORKER, f"ExecStart=\nExecStart=env LD_PRELOAD={JOB}/held.so {worker}")
+    sh("systemctl", "daemon-reload")
+    return path
+
+
+def order(name):
+    """Until the case ends, the preloaded worker and its saver do this: see held.so.c."""
+    (ORDERS / name).write_text("")
+    leftovers.callback((ORDERS / name).unlink, missing_ok=True)
+
+
 class HeldUpdate:
-    """An update whose worker stops whenever it has recorded a phase, which it does by rename."""
+    """An update whose worker stops whenever it has recorded a phase. It needs preload_worker()."""
 
-    LOG = Path("/run/worker-trace")
-
-    @classmethod
-    def install(cls):
-        """Returns the file whose removal undoes this."""
-        worker = re.search("^ExecStart=(.*)", sh("systemctl", "cat", WORKER), re.MULTILINE)[1]
-        strace = f"strace -D -o {cls.LOG} -e trace=rename -e inject=rename:signal=STOP"
-        path = drop_in(WORKER, f"ExecStart=\nExecStart={strace} {worker}")
-        sh("systemctl", "daemon-reload")
-        return path
-
-    def __init__(self, pid, *options, kernel=NEXT):
-        self.LOG.write_text("")
-        command = ("ksu-update", "--json", "--pid", pid, *options, kernel)
-        self.command = spawn(*command, stdout=subprocess.PIPE)
+    def __init__(self, *options, kernel=NEXT):
+        order("stop")
+        self.command = spawn("ksu-update", "--json", *options, kernel, stdout=subprocess.PIPE)
         self.stops = 0
-        assert self._await_stop(), self.result()
+        wait_for(lambda: self._stops() or self.command.poll() is not None, "the worker's stop")
+        assert self._stops(), self.result()
         self.worker = int(show(WORKER, "MainPID"))
+        assert self._await_stop(), self.result()
+
+    @staticmethod
+    def _stops():
+        return (ORDERS / "stop").stat().st_size
+
+    def _state(self):
+        try:
+            return read(f"/proc/{self.worker}/stat").rpartition(")")[2].split()[0]
+        except OSError:
+            return None
 
     def _await_stop(self):
         """False if the worker has ended instead."""
 
         def stopped():
-            return read(self.LOG).count("stopped by SIGSTOP") > self.stops
+            return self._stops() > self.stops and self._state() == "T"
 
-        wait_for(
-            lambda: stopped() or "+++" in read(self.LOG) or self.command.poll() in range(6),
-            "the worker to stop or end",
-        )
-        held = stopped()
+        wait_for(lambda: stopped() or not self._state(), "the worker to stop or end")
         self.stops += 1
-        return held
+        return self._state() == "T"
 
     def step(self):
         os.kill(self.worker, signal.SIGCONT)

@@ -8,6 +8,8 @@ import os
 import socket
 from pathlib import Path
 
+from ksujob.system import kernel_start
+
 PORT = 7000
 SIZE = 4 << 20
 
@@ -51,14 +53,14 @@ def main():
     with socket.create_server(("", PORT)) as listener:
         client = listener.accept()[0].makefile("rw")
     for line in client:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
-        fresh = boot != checked
+        kernel = kernel_start()
+        fresh = kernel != checked
         assert not fresh or digest(state) == wanted
-        checked = boot
-        client.write(f"{line.strip()} {os.getpid()} {boot}")
+        checked = kernel
+        client.write(f"{line.strip()} {os.getpid()} {kernel}\n")
         client.flush()
         if fresh:
-            Path("answered").write_text(f"{os.getpid()} {boot}")
+            Path("answered").write_text(f"{os.getpid()} {kernel}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * "sweep FIRST STRIDE" fails the phases of an update of the load in turn, and then its
+ * "sweep load|system FIRST STRIDE" fails the phases of an update in turn, and then its
  * allocations, those of the roll-back included. Where such a failure is absorbed, the
  * update is stopped after its last phase.
  */
@@ -10,11 +10,12 @@
 #include "lib/load.h"
 
 #define DEBUG		"/sys/kernel/debug/"
-#define NR_PHASES	7
+#define NR_PHASES	8
 /* Harm to the load lasts until it is checked, and a check takes longer than an update. */
 #define CHECK_EVERY	16
 
 static int countdown;
+static bool whole_system;
 static struct ksu_save_attr attr;
 
 static void let_any_allocation_fail(void)
@@ -46,12 +47,29 @@ static bool call_failing(long (*call)(void), int nth, long *result)
 
 static long mark(void)
 {
-	return enable_save_state(&attr, sizeof(attr), 0);
+	return enable_save_state(&attr, sizeof(attr), whole_system ? KSU_SAVE_SYSTEM : 0);
+}
+
+/* As the saver does it. It returns only if the update fails. */
+static long pause_and_jump(void)
+{
+	static const char attachment[10000];
+	struct ksu_save_attr none = {};
+	int fd = enable_save_state(&none, sizeof(none), KSU_SAVE_PAUSE), error;
+
+	if (fd < 0)
+		return -1;
+	if (write(fd, attachment, sizeof(attachment)) > 0)
+		reboot(RB_KEXEC);
+	error = errno;
+	close(fd);
+	errno = error;
+	return -1;
 }
 
 static long jump(void)
 {
-	return reboot(RB_KEXEC);
+	return whole_system ? pause_and_jump() : reboot(RB_KEXEC);
 }
 
 static void sweep_mark(void)
@@ -100,8 +118,8 @@ static void sweep_allocations(int nth, int stride)
 		stop_after(NR_PHASES);
 		sync();
 		more = call_failing(jump, nth, &result);
-		ASSERT_EQ(result, -EBUSY);
-		absorbed += was_stopped();
+		ASSERT_TRUE(result == -EBUSY || result == -ENOMEM);
+		absorbed += result == -EBUSY && was_stopped();
 		if (++tries % CHECK_EVERY == 0 || !more)
 			load_check();
 	}
@@ -117,14 +135,16 @@ int main(int argc, char **argv)
 {
 	pid_t pid = atoi(ksu_read_file("pid"));
 
-	ASSERT_EQ(argc, 3);
+	ASSERT_EQ(argc, 4);
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	attr = (struct ksu_save_attr){ .pids = (uintptr_t)&pid, .nr_pids = 1 };
+	whole_system = !strcmp(argv[1], "system");
+	if (!whole_system)
+		attr = (struct ksu_save_attr){ .pids = (uintptr_t)&pid, .nr_pids = 1 };
 	ksu_load_next(NULL);
 	let_any_allocation_fail();
 	sweep_mark();
 	sweep_phases();
-	sweep_allocations(atoi(argv[1]), atoi(argv[2]));
+	sweep_allocations(atoi(argv[2]), atoi(argv[3]));
 	ASSERT_OK(enable_save_state(&attr, sizeof(attr), KSU_SAVE_UNMARK));
 	return EXIT_SUCCESS;
 }
