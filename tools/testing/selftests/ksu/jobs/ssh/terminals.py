@@ -60,6 +60,9 @@ class SerialLogin(Terminal):
 
     def __init__(self):
         super().__init__(int(os.environ["KSU_SERIAL_FD"]))
+        self.set_up_shell()
+
+    def set_up_shell(self):
         self.expect("# ")
         self.send("set +o emacs; stty -echo; PS1=; export PAGER=cat; echo quiet$?\n")
         self.expect("quiet0\n")

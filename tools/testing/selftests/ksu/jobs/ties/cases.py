@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Made-up units and logins, and what must hold for them after an update."""
+"""Made-up units and logins, and what must hold for them after an update of the whole system."""
 
 import json
 import os
@@ -7,17 +7,16 @@ import signal
 import socket
 import stat
 import subprocess
+import time
 from pathlib import Path
 
-from ksujob import expect, wait_for
+from ksujob import expect, system, wait_for
+from ksujob.faults import expect_injected, fail_after
 from ksujob.support import (
     JOB,
     NEXT,
-    UNCARRIED,
     Case,
-    Gate,
     Record,
-    boot_id,
     cgroup,
     ksu_json,
     ksu_update,
@@ -26,11 +25,14 @@ from ksujob.support import (
     remember,
     sh,
     show,
-    start_transient,
 )
 
 USER, UID = "guest", 1500
-# journald escapes these in its notes. It garbles what is not ASCII when it restarts.
+STORE = (
+    "import os, signal, socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM);"
+    "s.connect(os.environ['NOTIFY_SOCKET']);"
+    "socket.send_fds(s, [b'FDSTORE=1' + bytes([10]) + b'READY=1'], [0]); signal.pause()"
+)
 IDENTIFIER = 'a "\\" b'
 UNIT_FILES = {
     "chatter.service": f"""[Service]
@@ -45,19 +47,20 @@ UNIT_FILES = {
         ListenStream=127.0.0.1:7001
         ListenStream=/run/greeter/socket
         ListenFIFO=/run/greeter/fifo""",
-    # It would bind its name before the restore.
-    "early.socket": "[Unit]\nDefaultDependencies=no\n[Socket]\nListenStream=@early\n"
-    "[Install]\nWantedBy=sockets.target",
+    "abstract.socket": "[Socket]\nListenStream=@abstract",
     "greeter.service": f"[Service]\nExecStart={JOB}/server greeter",
-    "early.service": f"[Service]\nExecStart={JOB}/server greeter",
+    "abstract.service": f"[Service]\nExecStart={JOB}/server greeter",
     "echo.socket": "[Socket]\nListenStream=7002\nAccept=yes",
     "echo@.service": "[Service]\nExecStart=cat\nStandardInput=socket",
     "caller.service": f"[Service]\nExecStart={JOB}/caller",
-    "bystander.service": "[Unit]\nDefaultDependencies=no\n"
-    "[Service]\nExecStart=sleep infinity\nRuntimeDirectory=bystander",
+    "storer.service": f"""[Service]
+        Type=notify
+        FileDescriptorStoreMax=1
+        ExecStart=python3 -Sc "{STORE}\"""",
+    "monitor.service": "[Service]\nExecStart=dbus-monitor --system interface=ksu.Test",
 }
-SERVICES = ["chatter", "stammer", "greeter", "early", "caller"]
-SOCKETS = ["greeter.socket", "early.socket", "echo.socket"]
+SERVICES = ["chatter", "stammer", "greeter", "abstract", "caller", "storer", "monitor"]
+SOCKETS = ["greeter.socket", "abstract.socket", "echo.socket"]
 KEPT_FILES = [
     "/run/chatter/pid",
     "/run/loose",
@@ -65,8 +68,8 @@ KEPT_FILES = [
     "/dev/shm/loose",
     "/tmp/loose",
     f"/run/user/{UID}/loose",
+    "/run/systemd/loose",
 ]
-DROPPED_FILES = ["/run/bystander/state", "/run/reboot-required", "/run/systemd/stale"]
 # A record of /run/utmp: USER_PROCESS, with a pid, a line, an id and a user.
 UTMP = b"\7\0\0\0" + b"\1\0\0\0" + b"pts/9".ljust(32, b"\0") + b"ts/9" + USER.encode()
 UTMP_SIZE = 384
@@ -107,15 +110,14 @@ def set_up() -> None:
     sh("systemctl", "unmask", "--quiet", "--no-reload", "systemd-journal-flush.service")
     sh("journalctl", "--flush")
     sh("useradd", "--create-home", f"--uid={UID}", USER)
-    sh("systemctl", "enable", "--quiet", "--no-reload", "early.socket")
-    sh("systemctl", "start", *SOCKETS, "bystander.service")
+    sh("systemctl", "start", *SOCKETS)
     sh("systemctl", "start", *SERVICES)
     detach("systemd-run", "--scope", "--unit=batch", "-pTasksMax=7", "sleep", "infinity")
 
     login, left = stay_logged_in(), log_in("LINGER=0; setsid sleep infinity & echo $!")
     wait_for(lambda: session(left["id"], "State") == "State=closing", "the session to be closing")
     instance = sh("systemctl", "list-units", "--plain", "--no-legend", "echo@*").split()[0]
-    for path in KEPT_FILES + DROPPED_FILES:
+    for path in KEPT_FILES:
         Path(path).write_text(path)
     with open("/run/utmp", "ab") as utmp:
         utmp.write(UTMP.ljust(UTMP_SIZE, b"\0"))
@@ -126,35 +128,12 @@ def set_up() -> None:
         left=left,
         sessions=[describe(login), describe(left)],
         pids={unit: int(show(unit, "MainPID")) for unit in services},
-        units=[*services, login["scope"], left["scope"], "batch.scope"],
     )
-
-
-def keep(*more: str) -> list[str]:
-    return ["--yes", *(f"--unit={unit}" for unit in [*memory()["units"], *more])]
 
 
 def update() -> None:
-    remember(boot_id=boot_id())
-    ksu_update(0, *keep(), NEXT)
-
-
-def stateful_ties_block() -> None:
-    store = (
-        "import os, signal, socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM);"
-        "s.connect(os.environ['NOTIFY_SOCKET']);"
-        "socket.send_fds(s, [b'FDSTORE=1\\nREADY=1'], [0]); signal.pause()"
-    )
-    options = "-pType=notify", "-pFileDescriptorStoreMax=1"
-    start_transient("storer.service", *options, "python3", "-Sc", store)
-    pid = start_transient("listener.service", "dbus-monitor", "--system")
-    wait_for(lambda: Path(f"/proc/{pid}/fd/3").is_socket(), "dbus-monitor to connect")
-
-    record = ksu_json(3, "--dry-run", *keep("storer.service", "listener.service"), NEXT)
-    blockers = {blocker["unit"]: blocker["message"] for blocker in record["blockers"]}
-    expect(sorted(blockers), ["listener.service", "storer.service"])
-    assert "stored in systemd" in blockers["storer.service"], blockers
-    assert "D-Bus" in blockers["listener.service"], blockers
+    remember(system=system.picture())
+    ksu_update(0, NEXT)
 
 
 def journal(unit: str) -> list[Record]:
@@ -165,10 +144,14 @@ def journal(unit: str) -> list[Record]:
 
 def every_line_is_logged_once() -> None:
     """Those that the chatter has written by now must all arrive."""
-    seen = len(journal("chatter.service"))
-    wait_for(lambda: len(journal("chatter.service")) > seen, "the chatter's next line")
+    since = time.monotonic() * 1e6
+
+    def has_logged_in_every_way() -> bool:
+        new = [x for x in journal("chatter.service") if int(x["__MONOTONIC_TIMESTAMP"]) > since]
+        return len({entry["MESSAGE"].split()[0] for entry in new}) == 4
+
+    wait_for(has_logged_in_every_way, "the chatter's next lines")
     entries = journal("chatter.service")
-    expect(entries[-1]["_BOOT_ID"], boot_id().replace("-", ""))
     expect({entry["_PID"] for entry in entries}, {str(memory()["pids"]["chatter.service"])})
     for way, priority, identifier in (
         ("stdout", "5", IDENTIFIER),
@@ -179,41 +162,35 @@ def every_line_is_logged_once() -> None:
         own = [entry for entry in entries if entry["MESSAGE"].startswith(way)]
         numbers = sorted(int(entry["MESSAGE"].split()[1]) for entry in own)
         expect([(i, n) for i, n in enumerate(numbers) if i != n][:1], [])
-        assert boot_id().replace("-", "") in {entry["_BOOT_ID"] for entry in own}, way
         expect({(e["PRIORITY"], e.get("SYSLOG_IDENTIFIER")) for e in own}, {(priority, identifier)})
 
 
-def roll_back_reopens_the_journal() -> None:
-    script = f"trap 'exec 7<{UNCARRIED}' USR1; sleep infinity & while :; do wait; done"
-    pid = start_transient("fickle.service", "sh", "-c", script)
-    gate = Gate()
-    command = gate.hold(*keep("fickle.service"))
-    os.kill(pid, signal.SIGUSR1)
-    wait_for(Path(f"/proc/{pid}/fd/7").exists, "descriptor 7 to be opened")
-    gate.open()
-    record = json.loads(command.communicate()[0])
-    expect((record["outcome"], record["warnings"]), ("failed", []))
-    assert "sync" in [phase["name"] for phase in record["phases"]], record
+def a_roll_back_loses_no_line() -> None:
+    fail_after("verify")
+    expect_injected(ksu_json(1, NEXT), "verify")
     every_line_is_logged_once()
 
 
 def units_are_kept() -> None:
     record = ksu_json(0, "--status", "--wait")
     expect((record["outcome"], record["warnings"]), ("updated", []))
-    assert boot_id() != memory()["boot_id"]
+    system.expect_carried(memory()["system"])
     pids = memory()["pids"]
     expect({unit: int(show(unit, "MainPID")) for unit in pids}, pids)
     expect(sh("systemctl", "list-units", "--failed", "--no-legend"), "")
 
 
 def journal_is_whole() -> None:
-    expect([entry["MESSAGE"] for entry in journal("stammer.service")], ["unfinished"])
+    """Half a line has waited in journald's memory."""
+    expect(journal("stammer.service"), [])
+    sh("systemctl", "stop", "stammer.service")
+    entries = wait_for(lambda: journal("stammer.service"), "the unfinished line")
+    expect([entry["MESSAGE"] for entry in entries], ["unfinished"])
     expect(list(Path("/var/log/journal").glob("*/*.journal~")), [])
 
 
 def runtime_files_are_kept() -> None:
     expect([read(path) for path in KEPT_FILES], KEPT_FILES)
-    expect([path for path in DROPPED_FILES if Path(path).exists()], [])
     assert UTMP in Path("/run/utmp").read_bytes()
     assert os.path.ismount(f"/run/user/{UID}")
     directory = os.stat(f"/run/user/{UID}")
@@ -240,20 +217,32 @@ def socket_units_have_the_same_sockets() -> None:
     pids = memory()["pids"]
     expect(sh("systemctl", "is-active", *SOCKETS).split(), ["active"] * len(SOCKETS))
     expect(len(sockets_of(pids["greeter.service"]) & sockets_of(1)), 2)
-    expect(len(sockets_of(pids["early.service"]) & sockets_of(1)), 1)
+    expect(len(sockets_of(pids["abstract.service"]) & sockets_of(1)), 1)
     expect(greetings(), {pids["greeter.service"]})
-    expect(greeting(socket.AF_UNIX, "\0early"), pids["early.service"])
-    Path("/run/greeter/fifo").write_text(f"{boot_id()}\n")
+    expect(greeting(socket.AF_UNIX, "\0abstract"), pids["abstract.service"])
+    Path("/run/greeter/fifo").write_text("through the FIFO\n")
     wait_for(
-        lambda: boot_id() in [entry["MESSAGE"] for entry in journal("greeter.service")],
+        lambda: "through the FIFO" in [entry["MESSAGE"] for entry in journal("greeter.service")],
         "the greeter's line",
     )
 
 
 def no_connection_was_refused() -> None:
-    wanted = f"{boot_id()}: old new {memory()['pids']['greeter.service']}"
+    wanted = f"{system.kernel_start()}: old new {memory()['pids']['greeter.service']}"
     note = Path("/run/caller")
     wait_for(lambda: note.exists() and read(note) == wanted, "the caller's answers")
+
+
+def systemd_still_stores_the_descriptor() -> None:
+    expect(show("storer.service", "NFileDescriptorStore"), "1")
+
+
+def the_monitor_still_hears_the_bus() -> None:
+    sh("dbus-send", "--system", "/", "ksu.Test.Afterwards")
+    wait_for(
+        lambda: any("Afterwards" in entry["MESSAGE"] for entry in journal("monitor.service")),
+        "the monitor to tell of the signal",
+    )
 
 
 def logins_are_kept() -> None:
@@ -261,7 +250,7 @@ def logins_are_kept() -> None:
     expect([describe(facts["login"]), describe(facts["left"])], facts["sessions"])
     for login in facts["login"], facts["left"]:
         expect(show(login["scope"], "ControlGroup"), cgroup(login["pid"]))
-    wait_for(lambda: show(f"user@{UID}.service", "ActiveState") == "active", "the user's manager")
+    assert f"user@{UID}.service" in facts["system"]["units"], facts["system"]
     expect((show("batch.scope", "ActiveState"), show("batch.scope", "TasksMax")), ("active", "7"))
 
 
@@ -290,6 +279,8 @@ AFTER_UPDATE: list[Case] = [
     runtime_files_are_kept,
     socket_units_have_the_same_sockets,
     no_connection_was_refused,
+    systemd_still_stores_the_descriptor,
+    the_monitor_still_hears_the_bus,
     logins_are_kept,
     socket_starts_its_service_again,
     logging_out_ends_the_session,

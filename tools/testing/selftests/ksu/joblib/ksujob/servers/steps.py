@@ -11,12 +11,11 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ksujob import expect
+from ksujob import expect, system
 from ksujob.servers.catalog import all_servers
 from ksujob.servers.common import DOCUMENTS, FILES, PASSWORD, USER, content
-from ksujob.support import sh
+from ksujob.support import boot_id, sh
 
-BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
 RELEASE = os.uname().release
 STATE = Path("state.pickle")
 LOG = Path("update.log")
@@ -66,7 +65,7 @@ def check_autogroups(servers):
     expect(sorted(groups), sorted(set(groups)))
 
 
-def check_update(old_boot_id, target):
+def check_update(before, whole, target):
     command = ["ksu-update", "--status", "--wait"]
     status = subprocess.run(command, capture_output=True, text=True, check=False)
     comment(status.stdout + status.stderr)
@@ -74,7 +73,10 @@ def check_update(old_boot_id, target):
     record = json.loads(sh("ksu-update", "--status", "--json"))
     # For make bench.
     print("# figures", json.dumps({"update": {key: record[key] for key in ("phases", "kept")}}))
-    assert BOOT_ID != old_boot_id, "the boot id is the same"
+    if whole:
+        system.expect_carried(before)
+    else:
+        assert boot_id() not in before["boot"], "the boot id is the same"
     expect(f"/boot/vmlinuz-{RELEASE}", target)
 
 
@@ -82,8 +84,11 @@ def update_to(kernel):
     subprocess.run(["ksu-update", "--yes", kernel], stdout=LOG.open("w"), check=False)
 
 
-def main(boot, updates, target, update, more=()):
-    """update() returns only if there was none, with the reason in LOG."""
+def main(boot, updates, target, update, more=(), whole=True):
+    """update() returns only if there was none, with the reason in LOG.
+
+    Unless it carries the whole system, the next kernel boots.
+    """
     sys.stdout.reconfigure(line_buffering=True)
     if boot == 1:
         servers = [*all_servers(), *more]
@@ -101,7 +106,7 @@ def main(boot, updates, target, update, more=()):
     comment(f"Linux {RELEASE}: {names}")
     if boot <= updates:
         each(servers, "before_update")
-        STATE.write_bytes(pickle.dumps((servers, BOOT_ID, target)))
+        STATE.write_bytes(pickle.dumps((servers, system.picture(), whole, target)))
         update()
         comment(LOG.read_text())
         sys.exit("Bail out! The update did not take place")
