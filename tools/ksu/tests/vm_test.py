@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""ksu-vm, as its users see it. None of this needs KSU to work."""
+"""ksu-vm, as its users see it. Only the tests of an update need KSU to work."""
 
 import json
 import os
@@ -106,6 +106,35 @@ class Guest(JobTest):
         expected = "".join(f"{n} {now} /boot/vmlinuz-{then}\n{numbers}" for n, now, then in boots)
         self.assertTrue(self.rehearse(7).stdout == expected + "unfinished\n")
 
+    def test_run_ends_with_the_old_kernel_when_the_whole_system_is_carried(self):
+        self.script(
+            "run",
+            """
+            echo "$KSU_BOOT $(uname -r) $KSU_NEXT"
+            update() { sh -c 'ksu-update "$@" "$KSU_NEXT" >/dev/null 2>&1; echo saw $?' sh "$@"; }
+            case $KSU_BOOT in
+            1)  update --dry-run
+                (n=0; until test -e stop; do echo "line $((n += 1))"; done; echo $n >lines) &
+                update ;;
+            2)  touch stop
+                until test -s lines; do sleep 0.1; done
+                echo "$(cat lines) lines"
+                update --append "$(seq -s ' ' -f v%g=1 40)" ;;
+            3)  systemctl start --no-block --job-mode=replace-irreversibly reboot.target ;;
+            4)  exit 7 ;;
+            esac
+            echo "ended $KSU_BOOT"
+            """,
+        )
+        old, new = (built.release for built in kernel.pair(kernel.Route.parse(None, None)))
+        lines = self.rehearse(7, "--may-panic").stdout.splitlines()
+        numbers = [int(line.split()[1]) for line in lines if line.startswith("line ")]
+        self.assertTrue(numbers == list(range(1, len(numbers) + 1)))
+        there, back = f"{old} /boot/vmlinuz-{new}", f"{new} /boot/vmlinuz-{old}"
+        expected = [f"1 {there}", "saw 0", f"2 {back}", f"{len(numbers)} lines", f"3 {back}"]
+        rest = [line for line in lines if not line.startswith("line ")]
+        self.assertEqual(rest, [*expected, "ended 3", f"4 {there}"])
+
     def test_machine_and_peer(self):
         self.script(
             "run",
@@ -200,6 +229,10 @@ class Guest(JobTest):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with host.child("timeout", "900", KSU_VM, "shell", "--no-modules", **streams) as tool:
             self.assertTrue(any(b"leave with exit" in line for line in tool.stdout))
-            output, _ = tool.communicate(b'test -e "$KSU_NEXT" && echo $((6 * 7))found; exit\n')
+            output, _ = tool.communicate(
+                b'new=$KSU_NEXT; ksu-update --yes "$new" && echo $((6 * 7))updated\n'
+                b'test -e "$KSU_NEXT" -a "$KSU_NEXT" != "$new" && echo $((6 * 7))found; exit\n'
+            )
             self.assertEqual(tool.returncode, 0)
+        self.assertIn(b"42updated", output)
         self.assertIn(b"42found", output)
