@@ -8,12 +8,12 @@ override CFLAGS += -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-param
 # The kernel's code is written for these.
 override CFLAGS += -fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks
 # Not -MMD, which takes what -idirafter finds for system headers, and so misses the schema.
-override CPPFLAGS += -D_GNU_SOURCE -MD -MP
+override CPPFLAGS += -D_GNU_SOURCE -I../update -MD -MP
 override CPPFLAGS += $(addprefix -idirafter ,$(top)/include/uapi $(top)/include $(O)/empty)
 override LDLIBS += -ljson-c -lz
 
 from_kernel := header reader schema writer
-from_update := text util
+from_update := common/text common/util
 objects = $(patsubst %,$(O)/%.o,$1)
 library := $(call objects,file frames header reader show $(from_update))
 
@@ -40,6 +40,7 @@ $(call objects,$(from_kernel)): $(O)/%.o: $(top)/kernel/ksu/image/%.c Makefile |
 	$(compile) -include shim.h -Wno-sign-compare -Wno-missing-field-initializers
 
 $(call objects,$(from_update)): $(O)/%.o: ../update/%.c Makefile | $(empty)
+	@mkdir -p $(@D)
 	$(compile)
 
 $(O)/%.o: %.c Makefile | $(empty)
@@ -50,9 +51,9 @@ install: all
 	install -D -t $(DESTDIR)/usr/bin $(O)/ksu-image
 
 clean:
-	rm -rf $(O)/*.[od] $(O)/test/*.[od] $(O)/empty $(O)/ksu-image
+	rm -rf $(O)/*.[od] $(O)/*/*.[od] $(O)/empty $(O)/ksu-image
 
 .PHONY: all install clean
 
 include test/programs.mk
--include $(wildcard $(O)/*.d $(O)/test/*.d)
+-include $(wildcard $(O)/*.d $(O)/*/*.d)

@@ -2,7 +2,7 @@
 #ifndef KSU_IMAGE_TOOL_H
 #define KSU_IMAGE_TOOL_H
 
-#include "../update/update.h"
+#include "common/update.h"
 #include "shim.h"
 
 #include <ksu/engine/kind.h>
