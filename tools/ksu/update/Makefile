@@ -18,7 +18,8 @@ $(O)/ksu-update: $(call objects,command/*.c common/*.c)
 $(O)/ksu-worker: $(call objects,worker/*.c boot/*.c system/*.c machine/*.c machine/*/*.c common/*.c)
 $(O)/ksu-loader: $(call objects,loader/*.c machine/*.c machine/*/*.c common/util.c)
 # It is the only program in the next kernel's initrd.
-$(O)/ksu-init: $(call objects,init/*.c machine/items.c machine/attachment.c common/util.c)
+$(O)/ksu-init: $(call objects,init/*.c machine/disks/*.c common/util.c)
+$(O)/ksu-init: $(call objects,machine/attachment.c machine/items.c machine/machine.c)
 $(O)/ksu-init: override LDLIBS := -static
 $(programs):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

@@ -14,14 +14,15 @@ int system_initrd(struct record *rec, const char *field)
 	int fd = memfd_create("initrd", MFD_CLOEXEC);
 	struct archive a = { .out = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w") };
 
-	(void)field;
 	if (!a.out) {
 		close(fd);
 		return fail(rec, "cannot make the initrd: %m");
 	}
+	archive_add_early_files(&a, get_text(get(rec->json, field), "/initrd"));
 	archive_add_file(&a, "/init", INIT_PATH);
 	archive_add_node(&a, "/dev/console", makedev(5, 1));
 	archive_add_node(&a, "/dev/kmsg", makedev(1, 11));
+	initrd_add_modules(&a, rec, field);
 	archive_end(&a);
 	fclose(a.out);
 	if (a.error) {

@@ -23,6 +23,12 @@ struct archive {
 void archive_add_data(struct archive *a, const char *path, const void *data, size_t len);
 void archive_add_file(struct archive *a, const char *path, const char *source);
 void archive_add_node(struct archive *a, const char *path, dev_t dev);
+void archive_add_early_files(struct archive *a, const char *initrd);
 void archive_end(struct archive *a);
+
+/* initrd_modules.c */
+
+/* Adds the modules that the kernel @field of @rec needs, or a blocker for each that it lacks. */
+void initrd_add_modules(struct archive *a, struct record *rec, const char *field);
 
 #endif /* KSU_INITRD_H */

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The drives. The next kernel finds them by itself, so they only have to be recognized. */
+#include <string.h>
+
+#include "machine/attachment.h"
+#include "machine/disks/internal.h"
+
+/* Where in sysfs the machine's own buses are, and what on them leads to another machine. */
+#define LOCAL_DEVICES	"/sys/devices/pci* /sys/devices/platform/* /sys/devices/LNXSYSTM* " \
+			"/sys/devices/vbd-*"
+#define REMOTE_DEVICES	"*/session[0-9]*/* */ctlr_[0-9]*/* */vhci_hcd* */nvme-fabrics/*"
+/* The devices that a controller's driver creates, and numbers in the order of its probes. */
+#define NUMBERED_DEVICES "ata[0-9]* host[0-9]* mmc_host nvme usb[0-9]* virtio[0-9]*"
+
+enum { DRIVE_IDENTITY = FIRST_OWN_ITEM };
+
+/* Returns the directory of the device behind the drive @name, or NULL. */
+char *drive_device(const char *name)
+{
+	/* An NVMe namespace that could have several paths belongs to a subsystem instead. */
+	glob_t controllers __autoglob = find_paths("/sys/block/%s/device/nvme*/transport", name);
+	char *link __autofree = format("/sys/block/%s/device", name);
+
+	if (!controllers.gl_pathc)
+		return realpath(link, NULL);
+	*strrchr(controllers.gl_pathv[0], '/') = '\0';
+	return realpath(controllers.gl_pathv[0], NULL);
+}
+
+static char *serial_of(const char *name)
+{
+	static const char *const files[] = { "wwid", "device/wwid", "serial" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		char *serial = block_text(name, files[i]);
+
+		if (serial && *serial)
+			return serial;
+		free(serial);
+	}
+	return NULL;
+}
+
+/*
+ * Returns a text that names the drive in any kernel: its controller's address, and its serial
+ * number. If it has none, its USB port and SCSI address stand in, less their bus numbers.
+ */
+char *drive_identity(const char *name)
+{
+	char *device __autofree = drive_device(name), *serial __autofree = serial_of(name);
+	char *rest = device, *step, *identity;
+	const char *controller = "";
+
+	while ((step = strsep(&rest, "/")) && !matches_any_of(NUMBERED_DEVICES, step))
+		controller = step;
+	if (serial)
+		return format("%s at %s", serial, controller);
+	identity = format("at %s", controller);
+	while ((step = strsep(&rest, "/")))
+		if (matches_any_of("[0-9]*[-:]*", step))
+			append(&identity, " %s", strpbrk(step, "-:") + 1);
+	return identity;
+}
+
+const char *drive_old_identity(struct items items)
+{
+	return items_text(items, DRIVE_IDENTITY);
+}
+
+static size_t count_paths(glob_t paths)
+{
+	size_t count = paths.gl_pathc;
+
+	globfree(&paths);
+	return count;
+}
+
+/* Drivers hand out the lowest name that is free, so no kernel would leave a gap again. */
+static bool follows_a_gap(const char *name)
+{
+	size_t index = 0, namespace;
+
+	if (sscanf(name, "nvme%zun%zu", &index, &namespace) == 2)
+		return index >= count_paths(find_paths("/sys/class/nvme/nvme*")) ||
+		       namespace > count_paths(find_paths("/sys/block/nvme%zun*", index));
+	if (sscanf(name, "sr%zu", &index) == 1)
+		return index >= count_paths(find_paths("/sys/block/sr*"));
+	if (!matches_any_of("sd* vd*", name))
+		return false;
+	for (const char *letter = name + 2; *letter; letter++)
+		index = index * 26 + *letter - 'a' + 1;
+	return index > count_paths(find_paths("/sys/block/%.2s*", name));
+}
+
+static void refuse_twins(struct machine_save *s, const struct block *disk, const char *identity)
+{
+	items_for_each(other, s->items)
+		if (other->type == DISK_DRIVE &&
+		    !strcmp(drive_old_identity(item_children(other)), identity))
+			machine_refuse(s, "the disks %s and %s cannot be told apart. Detach one of them",
+				       disk_of(other)->name, disk->name);
+}
+
+static void save_drive(struct survey *survey, const struct block *disk, struct items *items)
+{
+	char *identity __autofree = drive_identity(disk->name);
+	char *device __autofree = drive_device(disk->name);
+
+	items_add_text(items, DRIVE_IDENTITY, identity);
+	if (device && matches_any_of(REMOTE_DEVICES, device)) {
+		machine_refuse(survey->s, "the disk %s is reached over the network. Disconnect it",
+			       disk->name);
+		return;
+	}
+	if (!device || !matches_any_of(LOCAL_DEVICES, device)) {
+		machine_refuse(survey->s, "the disk %s is emulated by software. Remove it",
+			       disk->name);
+		return;
+	}
+	if (follows_a_gap(disk->name))
+		machine_refuse(survey->s, "the disk %s would get another name, since one before it has been removed. Detach it and attach it again, or attach another disk",
+			       disk->name);
+	refuse_twins(survey->s, disk, identity);
+	need_device_drivers(survey, device, disk->name);
+}
+
+static int recognize_drive(struct machine_replay *r, const struct block *disk, struct items items)
+{
+	char *identity __autofree = NULL;
+	struct block found;
+
+	if (!block_read(disk->name, &found))
+		return replay_fail(r, "%s (%s) has not appeared", disk->name,
+				   drive_old_identity(items));
+	identity = drive_identity(disk->name);
+	if (strcmp(identity, drive_old_identity(items)))
+		give_up("cannot restore the disks: %s was the disk %s, and is now the disk %s",
+			disk->name, drive_old_identity(items), identity);
+	return 0;
+}
+
+const struct disk_ops drive_ops = {
+	.names = "fd[0-9]* mmcblk* nvme* sd* sr* vd* xvd*",
+	.save = save_drive,
+	.set_up = recognize_drive,
+};

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Chooses the modules of the initrd from the index of the kernel that is to load them, and
+ * puts them in the order in which modprobe would.
+ *
+ * Names change between kernels, and so does what is built in. Therefore a driver is looked up
+ * by its alias as well as by its name. It is missing only if the running kernel knows it as a
+ * module: much that is asked for here, such as proc, has never been one.
+ */
+#include <glob.h>
+#include <libkmod.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "init/modules.h"
+#include "machine/disks/disks.h"
+#include "system/initrd.h"
+
+#define MODULE_DIR	"/lib/modules/"
+#define __autolist	__attr(cleanup(unref_list))
+#define __automodule	__attr(cleanup(unref_module))
+
+/**
+ * struct choice - the modules that are being chosen for one kernel
+ * @archive: Takes their files.
+ * @rec: Takes the blockers.
+ * @driver: The driver in hand.
+ * @release: The release of that kernel.
+ * @cmdline: Its command line.
+ * @index: Its modules, and the configuration in modprobe.d.
+ * @running: The same for the running kernel.
+ * @seen: The names of the modules that have been looked at.
+ * @list: What ksu-init is to load.
+ */
+struct choice {
+	struct archive *archive;
+	struct record *rec;
+	const struct driver *driver;
+	const char *release;
+	const char *cmdline;
+	struct kmod_ctx *index;
+	struct kmod_ctx *running;
+	struct items seen;
+	struct items list;
+};
+
+static void unref_list(struct kmod_list **list)
+{
+	kmod_module_unref_list(*list);
+}
+
+static void unref_module(struct kmod_module **module)
+{
+	kmod_module_unref(*module);
+}
+
+/* If @release has no directory, nothing is found in the index. */
+static struct kmod_ctx *open_index(const char *release)
+{
+	char *dir __autofree = format(MODULE_DIR "%s", release);
+	struct kmod_ctx *index = must(kmod_new(dir, NULL));
+
+	kmod_set_log_priority(index, 0);
+	return index;
+}
+
+/* Returns the modules that have the name or the alias @name, be they built in or not. */
+static struct kmod_list *look_up(struct kmod_ctx *index, const char *name)
+{
+	struct kmod_list *found = NULL;
+
+	if (*name)
+		kmod_module_new_from_lookup(index, name, &found);
+	return found;
+}
+
+/* Returns false if @name has been seen before. */
+static bool see(struct choice *c, const char *name)
+{
+	items_for_each(seen, c->seen)
+		if (!strcmp(seen->data, name))
+			return false;
+	items_add_text(&c->seen, 0, name);
+	return true;
+}
+
+static void block_for_lack(struct choice *c, const char *module)
+{
+	char *reason __autofree =
+		format("Linux %s lacks the module %s, which %s needs. Install it in %s%s, and run depmod",
+		       c->release, module, c->driver->user, MODULE_DIR, c->release);
+
+	record_blocker(c->rec, "system", reason);
+}
+
+/* Drivers name all the firmware that they could use, so some may well not be installed. */
+static void add_firmware(struct choice *c, struct kmod_module *module)
+{
+	struct kmod_list *info = NULL, *entry;
+
+	kmod_module_get_info(module, &info);
+	kmod_list_foreach(entry, info) {
+		char *pattern __autofree = NULL;
+		glob_t files = {};
+
+		if (strcmp(kmod_module_info_get_key(entry), "firmware"))
+			continue;
+		pattern = format("/lib/firmware/{updates/,}{%s/,}%s{,.xz,.zst}", c->release,
+				 kmod_module_info_get_value(entry));
+		glob(pattern, GLOB_BRACE, NULL, &files);
+		for (size_t i = 0; i < files.gl_pathc; i++)
+			if (!access(files.gl_pathv[i], R_OK))
+				archive_add_file(c->archive, files.gl_pathv[i], files.gl_pathv[i]);
+		globfree(&files);
+	}
+	kmod_module_info_free_list(info);
+}
+
+/* libkmod reads the running kernel's command line. This adds what only the next one's says. */
+static char *options_of(struct choice *c, struct kmod_module *module)
+{
+	char *options = format("%s", kmod_module_get_options(module) ?: "");
+	char *words __autofree = format("%s", c->cmdline);
+
+	for (char *option, *rest = words, *word; (word = strsep(&rest, " "));) {
+		option = strchr(word, '.');
+		if (!option || strchr(option, '"'))
+			continue;
+		*option++ = '\0';
+		for (char *dash; (dash = strchr(word, '-'));)
+			*dash = '_';
+		if (!strcmp(word, kmod_module_get_name(module)))
+			append(&options, " %s", option);
+	}
+	return options;
+}
+
+static void list_module(struct choice *c, struct kmod_module *module, enum module_need need)
+{
+	const char *path = kmod_module_get_path(module);
+	char *options __autofree = options_of(c, module);
+	char *entry __autofree = format("%s%c%s", path, '\0', options);
+
+	if (!access(path, F_OK)) {
+		archive_add_file(c->archive, path, path);
+		items_add(&c->list, need, entry, strlen(path) + 1 + strlen(options));
+	} else if (need == MODULE_REQUIRED) {
+		block_for_lack(c, kmod_module_get_name(module));
+	}
+}
+
+static void add_modules(struct choice *c, struct kmod_list *modules, enum module_need need);
+
+static void add_module(struct choice *c, struct kmod_module *module, enum module_need need)
+{
+	struct kmod_list *before __autolist = NULL, *after __autolist = NULL;
+	struct kmod_list *dependencies __autolist = NULL;
+
+	if (!see(c, kmod_module_get_name(module)))
+		return;
+	kmod_module_get_softdeps(module, &before, &after);
+	dependencies = kmod_module_get_dependencies(module);
+	add_modules(c, before, MODULE_OPTIONAL);
+	add_modules(c, dependencies, need);
+	add_firmware(c, module);
+	/* One that is built in has no file. */
+	if (kmod_module_get_path(module))
+		list_module(c, module, need);
+	add_modules(c, after, MODULE_OPTIONAL);
+}
+
+static void add_modules(struct choice *c, struct kmod_list *modules, enum module_need need)
+{
+	struct kmod_list *entry;
+
+	kmod_list_foreach(entry, modules) {
+		struct kmod_module *module __automodule = kmod_module_get_module(entry);
+
+		add_module(c, module, need);
+	}
+}
+
+/* Returns whether there are any @modules. If there are several, none of them is required. */
+static bool add_candidates(struct choice *c, struct kmod_list *modules)
+{
+	add_modules(c, modules,
+		    kmod_list_next(modules, modules) ? MODULE_OPTIONAL : MODULE_REQUIRED);
+	return modules;
+}
+
+static bool add_by_name(struct choice *c, const char *name)
+{
+	struct kmod_list *found __autolist = look_up(c->index, name);
+
+	return add_candidates(c, found);
+}
+
+/* As for modprobe, a blacklist keeps a module from being found by an alias. */
+static bool add_by_alias(struct choice *c, const char *alias)
+{
+	struct kmod_list *found __autolist = look_up(c->index, alias), *allowed __autolist = NULL;
+
+	kmod_module_apply_filter(c->index, KMOD_FILTER_BLACKLIST, found, &allowed);
+	return add_candidates(c, allowed);
+}
+
+/* Returns the name that @driver has as a module of the running kernel, or NULL. */
+static char *running_name(struct choice *c, const struct driver *driver)
+{
+	struct kmod_list *found __autolist = look_up(c->running, driver->module) ?:
+					     look_up(c->running, driver->alias);
+	struct kmod_module *module __automodule = found ? kmod_module_get_module(found) : NULL;
+	char *loaded __autofree = format("/sys/module/%s/initstate", driver->module);
+	char *dir __autofree = format(MODULE_DIR "%s", c->release);
+
+	if (!access(loaded, F_OK))
+		return format("%s", driver->module);
+	/* Without an index there is no telling what is built in, so that is taken on trust. */
+	if (!module || (!kmod_module_get_path(module) && access(dir, F_OK)))
+		return NULL;
+	return format("%s", kmod_module_get_name(module));
+}
+
+/*
+ * The driver that is in use comes first, so that it gets the device if it still can. The
+ * alias finds it if it has been renamed or split, and finds all implementations of a cipher.
+ */
+static void add_driver(struct choice *c, const struct driver *driver)
+{
+	char *name __autofree = running_name(c, driver);
+	bool found;
+
+	c->driver = driver;
+	found = add_by_name(c, driver->module);
+	found |= add_by_alias(c, driver->alias);
+	if (!found && name && !add_by_name(c, name) && see(c, name))
+		block_for_lack(c, name);
+}
+
+void initrd_add_modules(struct archive *a, struct record *rec, const char *field)
+{
+	bool for_fallback = !strcmp(field, "/fallback");
+	struct items drivers = disks_choose_drivers(for_fallback);
+	struct choice c = { .archive = a, .rec = rec };
+	struct utsname running;
+
+	uname(&running);
+	c.release = for_fallback ? running.release : get_text(rec->json, "/to/release");
+	c.cmdline = get_text(get(rec->json, field), "/command_line");
+	c.index = open_index(c.release);
+	c.running = open_index(running.release);
+	items_for_each(driver, drivers)
+		add_driver(&c, (const struct driver *)driver->data);
+	archive_add_data(a, MODULE_LIST, c.list.data, c.list.len);
+
+	kmod_unref(c.index);
+	kmod_unref(c.running);
+	items_free(&c.seen);
+	items_free(&c.list);
+}
