@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * No udev runs for the devices that the next kernel finds. So this loads a driver for each that
+ * had one and has none yet, and unbinds the PCI devices that were without.
+ */
+#include <string.h>
+
+#include "machine/settings/modules.h"
+
+/* On the other buses, the series disagree about which devices get a driver. */
+#define REAL_DEVICES	"bus/@(pci|vmbus)/*"
+
+static char *driver_of(int sys, const char *device)
+{
+	char *link __autofree = format("%s/driver", device);
+
+	return link_name_at(sys, link);
+}
+
+static char *modalias_of(int sys, const char *device)
+{
+	char *path __autofree = format("%s/modalias", device);
+
+	return read_at(sys, path);
+}
+
+void drivers_save(struct machine_save *s, int sys)
+{
+	struct items devices __autoitems = find_paths(sys, "bus/!(cpu|memory|node)/devices/*");
+	struct items drivers __autoitems = find_paths(sys, "bus/pci/drivers/*");
+
+	items_for_each(device, devices) {
+		char *driver __autofree = driver_of(sys, device->data);
+
+		if (driver && matches("vfio?pci pci-stub uio_pci_generic igb_uio", driver))
+			machine_refuse(s, "the device %s has been bound to %s, which cannot be carried. Unbind it",
+				       basename(device->data), driver);
+		else if (driver)
+			items_add_text(&s->items, BOUND_DEVICE, device->data);
+		else if (lies_in(device->data, "bus/pci"))
+			items_add_text(&s->items, UNBOUND_DEVICE, device->data);
+	}
+	items_for_each(driver, drivers)
+		items_add_text(&s->items, PCI_DRIVER, basename(driver->data));
+}
+
+static bool lacks_driver(int sys, const char *device)
+{
+	char *driver __autofree = driver_of(sys, device);
+
+	return !driver && exists_at(sys, device);
+}
+
+/* Returns whether the device has a driver now. */
+static bool load_driver(struct kmod_ctx *kmod, int sys, const char *device)
+{
+	char *modalias __autofree = modalias_of(sys, device);
+	struct kmod_list *found = NULL, *entry;
+
+	if (!modalias || kmod_module_new_from_lookup(kmod, modalias, &found))
+		return false;
+	kmod_list_foreach(entry, found) {
+		struct kmod_module *module = kmod_module_get_module(entry);
+
+		module_load(module, KMOD_PROBE_APPLY_BLACKLIST, NULL);
+		kmod_module_unref(module);
+	}
+	kmod_module_unref_list(found);
+	return !lacks_driver(sys, device);
+}
+
+/* A driver that the old kernel did not have may keep the device. */
+static int keep_unbound(struct machine_replay *r, int sys, struct items items, const char *device)
+{
+	char *driver __autofree = driver_of(sys, device);
+	char *unbind __autofree = format("%s/driver/unbind", device);
+
+	if (!driver || !exists_at(sys, unbind))
+		return 0;
+	items_for_each(old, items)
+		if (old->type == PCI_DRIVER && !strcmp(old->data, driver) &&
+		    write_at(sys, unbind, basename(device)))
+			return fail_or_lose(r, "cannot unbind the device %s from %s: %m",
+					    basename(device), driver);
+	return 0;
+}
+
+int drivers_replay(struct machine_replay *r, struct kmod_ctx *kmod, int sys, struct items items)
+{
+	/* A driver may find further devices. */
+	for (bool again = true; again;) {
+		again = false;
+		items_for_each(device, items)
+			if (device->type == BOUND_DEVICE && lacks_driver(sys, device->data))
+				again |= load_driver(kmod, sys, device->data);
+	}
+	items_for_each(device, items) {
+		if (device->type == UNBOUND_DEVICE && keep_unbound(r, sys, items, device->data))
+			return -1;
+		if (device->type == BOUND_DEVICE && matches(REAL_DEVICES, device->data) &&
+		    lacks_driver(sys, device->data))
+			replay_lose(r, "the device %s has no driver now", basename(device->data));
+	}
+	return 0;
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Loads the modules again, with their options from modprobe.d. All are loaded in the pause,
+ * since any of them may have a device, a file or a setting that a process relies on.
+ */
+#include <errno.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "machine/settings/modules.h"
+
+/* Most of a driver's start is spent waiting for its device, so this can exceed the CPUs. */
+#define PARALLEL_LOADS	16
+
+struct loader {
+	struct machine_replay *replay;
+	struct kmod_ctx *kmod;
+	int sys;
+	/* The modules that were loaded before this step. The disks may depend on them. */
+	struct items early;
+};
+
+/*
+ * An install command cannot run here, and what it has loaded is among the modules anyway. So a
+ * module that has one is left to its own turn, if it gets any.
+ */
+static int skip_command(struct kmod_module *module __attr(unused),
+			const char *command __attr(unused), void *data __attr(unused))
+{
+	return 0;
+}
+
+int module_load(struct kmod_module *module, int flags, const char *options)
+{
+	int ret = kmod_module_probe_insert_module(module, flags, options, skip_command, NULL, NULL);
+
+	return ret < 0 ? ret : 0;
+}
+
+static int load(struct kmod_module *module, const char *options)
+{
+	return module_load(module, KMOD_PROBE_IGNORE_COMMAND, options);
+}
+
+/* Returns NULL unless this kernel has a file for the module. */
+static struct kmod_module *find_module(struct loader *l, const char *name)
+{
+	struct kmod_module *module;
+
+	if (kmod_module_new_from_name(l->kmod, name, &module))
+		return NULL;
+	if (kmod_module_get_path(module))
+		return module;
+	kmod_module_unref(module);
+	return NULL;
+}
+
+static bool is_early(struct loader *l, const char *name)
+{
+	char *path __autofree = format("module/%s/initstate", name);
+
+	items_for_each(early, l->early)
+		if (!strcmp(early->data, path))
+			return true;
+	return false;
+}
+
+/* This only saves time. What fails here is tried again, and reported then. */
+static void load_in_parallel(struct loader *l, struct items items)
+{
+	int running = 0;
+
+	items_for_each(item, items) {
+		struct kmod_module *module;
+		const char *name;
+		pid_t child;
+
+		if (item->type != MODULE)
+			continue;
+		name = items_text(item_children(item), MODULE_NAME);
+		module = is_early(l, name) ? NULL : find_module(l, name);
+		if (!module)
+			continue;
+		if (running == PARALLEL_LOADS && wait(NULL) > 0)
+			running--;
+		child = fork();
+		if (!child)
+			_exit(!!load(module, NULL));
+		running += child > 0;
+		kmod_module_unref(module);
+	}
+	while (running--)
+		wait(NULL);
+}
+
+/* Returns the read-only parameters that differ now, as options with their old values, or NULL. */
+static char *differing_options(struct loader *l, struct items saved)
+{
+	char *options = NULL;
+
+	items_for_each(knob, saved) {
+		char *now __autofree = NULL;
+
+		if (knob->type == MODULE_PARAMETER && !is_overridden(l->replay, knob->data))
+			now = read_at(l->sys, knob->data);
+		if (now && strcmp(now, knob_value(knob)) && strcmp(knob_value(knob), "(null)"))
+			append(&options, " %s=\"%s\"", basename(knob->data), knob_value(knob));
+	}
+	return options;
+}
+
+/* The modules that use it come later in the list, and are loaded again in their turn. */
+static void unload(struct kmod_module *module)
+{
+	struct kmod_list *holders = kmod_module_get_holders(module), *entry;
+
+	kmod_list_foreach(entry, holders) {
+		struct kmod_module *holder = kmod_module_get_module(entry);
+
+		unload(holder);
+		kmod_module_unref(holder);
+	}
+	kmod_module_unref_list(holders);
+	kmod_module_remove_module(module, 0);
+}
+
+/* Only the loaded module tells whether it had options that are not in modprobe.d. */
+static int load_as_before(struct loader *l, struct kmod_module *module, struct items saved)
+{
+	char *options __autofree = NULL;
+	int ret = load(module, NULL);
+
+	if (ret || is_early(l, kmod_module_get_name(module)))
+		return ret;
+	options = differing_options(l, saved);
+	if (!options)
+		return 0;
+	unload(module);
+	return load(module, options) ? load(module, NULL) : 0;
+}
+
+/* Several modules may offer the same, and not all of them fit the machine. */
+static void load_successors(struct loader *l, struct items saved)
+{
+	items_for_each(name, saved) {
+		struct kmod_module *module;
+
+		module = name->type == MODULE_SUCCESSOR ? find_module(l, name->data) : NULL;
+		if (module)
+			module_load(module, KMOD_PROBE_APPLY_BLACKLIST, NULL);
+		kmod_module_unref(module);
+	}
+}
+
+static int replay_module(struct loader *l, struct items saved)
+{
+	const char *name = items_text(saved, MODULE_NAME);
+	struct kmod_module *module = find_module(l, name);
+	char *options __autofree = NULL;
+	int ret = 0;
+
+	if (module)
+		ret = load_as_before(l, module, saved);
+	else if (items_find(saved, MODULE_SUCCESSOR))
+		load_successors(l, saved);
+	else if (items_find(saved, MODULE_FOREIGN))
+		ret = -ENOENT;
+	kmod_module_unref(module);
+
+	if (ret && items_find(saved, MODULE_NEEDED))
+		return fail_or_lose(l->replay, "cannot load the module %s: %s", name, strerror(-ret));
+	if (ret)
+		replay_warn(l->replay, "cannot load the module %s, which was not in use: %s", name,
+			    strerror(-ret));
+	options = differing_options(l, saved);
+	if (options)
+		replay_warn(l->replay, "the module %s no longer has%s", name, options);
+	return 0;
+}
+
+/* Even a module that is being loaded may make the kernel start this program. */
+static int replay_modprobe(struct machine_replay *r, const struct item *knob)
+{
+	int proc __autofd = mount_privately("proc");
+
+	if (!knob || is_overridden(r, knob->data) || !knob_replay(proc, knob) || errno == ENOENT)
+		return 0;
+	return fail_or_lose(r, "cannot set kernel.modprobe: %m");
+}
+
+int modules_replay(struct machine_replay *r, struct items items)
+{
+	int sys __autofd = mount_to_replay(r, "sysfs");
+	struct loader l = { .replay = r, .sys = sys };
+	int ret = 0;
+
+	if (sys < 0 || replay_modprobe(r, items_find(items, MODPROBE)))
+		return -1;
+	l.kmod = must(kmod_new(NULL, NULL));
+	l.early = find_paths(sys, "module/*/initstate");
+	kmod_set_log_priority(l.kmod, 0);
+	kmod_load_resources(l.kmod);
+
+	load_in_parallel(&l, items);
+	items_for_each(item, items)
+		if (!ret && item->type == MODULE)
+			ret = replay_module(&l, item_children(item));
+	ret = ret ?: drivers_replay(r, l.kmod, sys, items);
+
+	items_free(&l.early);
+	kmod_unref(l.kmod);
+	return ret;
+}

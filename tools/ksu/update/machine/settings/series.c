@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The knobs that only one series of Linux has. The kernel does not tell whether a knob has been
+ * set, so this file knows their defaults.
+ */
+#include <string.h>
+
+#include "machine/settings/knobs.h"
+
+#define ANY	"*"
+#define MM	"kernel/mm/"
+#define THP	MM "transparent_hugepage/"
+
+/* Both members are patterns. With ANY, the knob means nothing to a kernel that lacks it. */
+struct optional_knob {
+	const char *path;
+	const char *unset;
+};
+
+static const struct optional_knob not_in_6_1[] = {
+	/* Its default is a matter of configuration. */
+	{ "sys/dev/tty/legacy_tiocsti", ANY },
+	{ "sys/kernel/apparmor_restrict_unprivileged_unconfined", "0" },
+	{ "sys/kernel/core_file_note_size_limit", "4194304" },
+	{ "sys/kernel/core_sort_vma", "0" },
+	{ "sys/kernel/io_uring_disabled", "0" },
+	{ "sys/kernel/io_uring_group", "-1" },
+	{ "sys/kernel/kexec_load_limit_*", "-1" },
+	{ "sys/kernel/user_events_max", ANY },
+	{ "sys/net/core/rps_default_mask", "*([0,])" },
+	{ "sys/net/ipv4/tcp_backlog_ack_defer", ANY },
+	{ "sys/net/ipv4/tcp_pingpong_thresh", "1" },
+	{ "sys/net/ipv4/tcp_plb_enabled", "0" },
+	{ "sys/net/ipv4/tcp_plb_*", ANY },
+	{ "sys/net/ipv4/tcp_rto_min_us", "200000" },
+	{ "sys/net/ipv4/tcp_syn_linear_timeouts", "[04]" },
+	{ "sys/net/ipv4/fib_multipath_hash_seed", "0" },
+	{ "sys/net/ipv4/udp_child_hash_entries", "0" },
+	{ "sys/net/ipv4/vs/est_*", ANY },
+	{ "sys/net/ipv6/conf/*/ra_honor_pio_*", "0" },
+	{ "sys/net/ipv6/conf/*/regen_min_advance", "2" },
+	{ "sys/net/ipv6/icmp/error_anycast_as_unicast", "0" },
+	{ "sys/net/mptcp/blackhole_timeout", ANY },
+	{ "sys/net/mptcp/close_timeout", "60" },
+	{ "sys/net/mptcp/scheduler", "default" },
+	{ "sys/net/sctp/l3mdev_accept", "1" },
+	{ "sys/vm/enable_soft_offline", "1" },
+	{ "sys/vm/mem_profiling", ANY },
+	{ "sys/vm/memfd_noexec", "0" },
+	{ MM "ksm/advisor_mode", "none" },
+	{ MM "ksm/@(advisor_*|smart_scan)", ANY },
+	{ THP "hugepages-2048kB/*", "inherit" },
+	{ THP "hugepages-*/*", "never" },
+	{ THP "shrink_underused", ANY },
+	{}
+};
+
+static const struct optional_knob not_in_6_12[] = {
+	{ "sys/kernel/sched_child_runs_first", "0" },
+	{}
+};
+
+static const struct optional_knob *find(const struct optional_knob *knob, const char *path)
+{
+	while (knob->path && !matches(knob->path, path))
+		knob++;
+	return knob->path ? knob : NULL;
+}
+
+bool is_dispensable(const char *path, const char *value)
+{
+	const struct optional_knob *knob = find(not_in_6_1, path) ?: find(not_in_6_12, path);
+
+	return knob && matches(knob->unset, value);
+}
+
+bool next_is_series(const struct machine_save *s, const char *series)
+{
+	char *pattern __autofree = format("%s?([!0-9]*)", series);
+
+	return matches(pattern, s->next_release);
+}
+
+void check_series(struct machine_save *s, const char *path, const char *value)
+{
+	const struct optional_knob *knob = NULL;
+	char *name __autofree = NULL;
+
+	if (next_is_series(s, "6.1"))
+		knob = find(not_in_6_1, path);
+	else if (next_is_series(s, "6.12"))
+		knob = find(not_in_6_12, path);
+	if (!knob || matches(knob->unset, value))
+		return;
+	name = knob_name(path);
+	machine_refuse(s, "%s is set to %s, and Linux %s does not have it. Set it back to its default",
+		       name, value, s->next_release);
+}
