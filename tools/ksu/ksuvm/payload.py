@@ -128,6 +128,9 @@ class Payload(tarfile.TarFile):
         if not old.has_modules:
             # Each request for a module would start modprobe in vain.
             self.text("/etc/sysctl.d/ksu-vm.conf", "kernel.modprobe =\n")
+            # The kernel has a mount point for binfmt_misc, which is a module.
+            for unit in ("proc-sys-fs-binfmt_misc.automount", "systemd-binfmt.service"):
+                self.symlink(f"{UNITS}/{unit}", os.devnull)
         for kernel in {old, new}:
             self.copy(f"/usr/lib/modules/{kernel.release}", kernel.modules)
 

@@ -9,6 +9,7 @@ The LAST_CASES of a file run one by one when all others have ended, and may make
 import importlib
 import inspect
 import os
+import subprocess
 import sys
 import traceback
 from pathlib import Path
@@ -74,7 +75,8 @@ def interleave(cases, results, make_update):
 
 
 def run_cases(make_update):
-    sh("systemctl", "is-system-running", "--wait")
+    if subprocess.call(["systemctl", "--quiet", "is-system-running", "--wait"]):
+        raise RuntimeError(sh("systemctl", "--failed"))
     first, last = list(find_cases("CASES")), list(find_cases("LAST_CASES"))
     print(f"KTAP version 1\n1..{len(first + last)}", flush=True)
     results = []
