@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the next kernel could not set up again is refused by name. These cases run first."""
+
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import storage
+from ksujob import carried
+from ksujob.support import JOB, NEXT_RELEASE, sh
+
+MODULES = Path("/usr/lib/modules", NEXT_RELEASE)
+
+
+def map_device(undo, name, *options):
+    sh("dmsetup", "create", name, *options)
+    undo.callback(sh, "dmsetup", "remove", "--retry", name)
+
+
+def attach_loop(undo, file):
+    loop = storage.attach_loop(file)
+    undo.callback(Path(file).unlink, missing_ok=True)
+    undo.callback(sh, "losetup", "--detach", loop)
+    return Path(loop).name
+
+
+def make_bad_mappings(undo):
+    map_device(undo, "bare", "--notable")
+    yield "the mapped device bare has no table"
+    map_device(undo, "reloaded", "--table=0 8 error")
+    sh("dmsetup", "reload", "reloaded", "--table=0 16 error")
+    yield "the mapped device reloaded has an inactive table"
+    map_device(undo, "counted", "--table=0 8 error")
+    sh("dmsetup", "message", "counted", "0", "@stats_create", "-", "/1")
+    yield "the mapped device counted collects statistics"
+    map_device(undo, "asleep", "--table=0 8 error")
+    sh("dmsetup", "suspend", "asleep")
+    undo.callback(sh, "dmsetup", "resume", "asleep")
+    yield "the mapped device asleep is suspended"
+    storage.encrypt(storage.add_partition(14), "locked")
+    undo.callback(sh, "cryptsetup", "close", "locked")
+    yield "the key of the encrypted device locked cannot be read back"
+
+
+def make_bad_loops(undo):
+    loop = attach_loop(undo, "/dev/shm/image")
+    yield f"the loop device {loop}, for /dev/shm/image, has a file that is not on a disk"
+    loop = attach_loop(undo, JOB / "gone")
+    (JOB / "gone").unlink()
+    yield f"the loop device {loop}, for {JOB}/gone (deleted), has a file that is deleted"
+    loop = attach_loop(undo, JOB / "lower")
+    map_device(undo, "upper", f"--table=0 8 linear /dev/{loop} 0")
+    yield f"the loop device {loop}, for {JOB}/lower, is part of an array or a mapped device"
+
+
+def make_bad_arrays(undo):
+    scrubbed = storage.create_array("md5", *map(storage.add_partition, (10, 11)))
+    undo.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md5")
+    (scrubbed / "sync_speed_max").write_text("1")
+    (scrubbed / "sync_speed_min").write_text("1")
+    (scrubbed / "sync_action").write_text("check")
+    yield "the array md5 is being scrubbed"
+    storage.create_array("md6", *map(storage.add_partition, (12, 13)))
+    undo.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md6")
+    sh("mdadm", "--quiet", "/dev/md6", "--fail", storage.scratch(13))
+    yield f'{Path(storage.scratch(13)).name} has the state "faulty" in the array md6'
+
+
+def leave_a_gap(undo):
+    storage.tell_driver("unbind", storage.PAYLOAD)
+    undo.callback(storage.tell_driver, "bind", storage.PAYLOAD)
+    yield "the disk vdc would get another name"
+
+
+def lose_modules(undo):
+    """One is missing from the index, and the other only from the directory."""
+    kept = MODULES.rename(MODULES.with_name("kept"))
+    undo.callback(kept.rename, MODULES)
+    shutil.copytree(kept, MODULES, ignore=shutil.ignore_patterns("raid1.ko*"))
+    undo.callback(shutil.rmtree, MODULES)
+    sh("depmod", NEXT_RELEASE)
+    yield f"Linux {NEXT_RELEASE} lacks the module raid1, which the array md6 needs"
+    next(MODULES.rglob("dm-crypt.ko*")).unlink()
+    yield f"Linux {NEXT_RELEASE} lacks the module dm_crypt, which the mapped device locked needs"
+
+
+def each_obstacle_is_named():
+    makers = make_bad_loops, make_bad_arrays, leave_a_gap, make_bad_mappings, lose_modules
+    with ExitStack() as undo:
+        wanted = [reason for make in makers for reason in make(undo)]
+        blockers = carried.blockers()
+    assert all(reason in blockers for reason in wanted), f"{wanted}\n{blockers}"
+    assert len(blockers.splitlines()) == len(wanted), blockers
+
+
+CASES = [each_obstacle_is_named]

@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The scratch disk, and the tools that the cases build on it with."""
+
+import os
+import struct
+from pathlib import Path
+
+from ksujob.support import JOB, sh
+
+INITRD = JOB / "initrd"
+PASSPHRASE = JOB / "passphrase"
+SECTORS = 131072
+VIRTIO_BLK = Path("/sys/bus/virtio/drivers/virtio_blk")
+# The disks change their names, so they are known by their devices.
+PAYLOAD, SCRATCH = (
+    Path("/sys/block", name, "device").resolve()
+    for name in ("vdb", Path(os.environ["KSU_SCRATCH"]).name)
+)
+
+
+def settle():
+    sh("udevadm", "settle")
+
+
+def tell_driver(verb, *devices):
+    for device in devices:
+        (VIRTIO_BLK / verb).write_text(device.name)
+        settle()
+
+
+def scratch(partition=""):
+    (disk,) = (SCRATCH / "block").iterdir()
+    return f"/dev/{disk.name}{partition}"
+
+
+def write_partition_table(count):
+    """udev has the kernel read it."""
+    entries = (struct.pack("<4xB3xII", 0x83, n * SECTORS, SECTORS) for n in range(1, count + 1))
+    with open(scratch(), "r+b") as disk:
+        disk.seek(446)
+        disk.write(b"".join(entries).ljust(64, b"\0") + b"\x55\xaa")
+    settle()
+
+
+def add_partition(number):
+    sh("addpart", scratch(), number, number * SECTORS, SECTORS)
+    settle()
+    return scratch(number)
+
+
+def create_array(name, *members):
+    options = "--quiet --run --level=1 --raid-devices=2 --metadata=1.2 --assume-clean".split()
+    sh("mdadm", "--create", f"/dev/{name}", *options, "--bitmap=internal", *members)
+    settle()
+    return Path("/sys/block", name, "md")
+
+
+def encrypt(device, name):
+    PASSPHRASE.write_text("nobody types this again")
+    quick = "--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000", "--luks2-keyslots-size=256k"
+    sh("cryptsetup", "luksFormat", "--batch-mode", *quick, device, PASSPHRASE)
+    sh("cryptsetup", "open", "--key-file", PASSPHRASE, device, name)
+
+
+def attach_loop(file, *options):
+    sh("truncate", "--size=8M", file)
+    return sh("losetup", "--find", "--show", *options, file)
