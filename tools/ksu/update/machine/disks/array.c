@@ -62,7 +62,7 @@ static void check_member(struct machine_save *s, const char *array, const char *
 
 static void save_members(struct machine_save *s, const char *array, struct items *items)
 {
-	glob_t paths __autoglob = find_paths("/sys/block/%s/md/dev-*", array);
+	glob_t paths __autoglob = glob_paths("/sys/block/%s/md/dev-*", array);
 
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		const char *name = basename(paths.gl_pathv[i]) + strlen("dev-");

@@ -8,7 +8,7 @@
 #include "machine/attachment.h"
 #include "machine/disks/internal.h"
 
-glob_t find_paths(const char *fmt, ...)
+glob_t glob_paths(const char *fmt, ...)
 {
 	char *pattern __autofree = format_rest(fmt);
 	glob_t paths = {};

@@ -48,7 +48,7 @@ static void save_disk(struct survey *survey, const char *name);
 /* Saves the disks that @name is made of, or that its members are partitions of. */
 static void save_lower_disks(struct survey *survey, const char *name)
 {
-	glob_t links __autoglob = find_paths("/sys/block/%s/slaves/*", name);
+	glob_t links __autoglob = glob_paths("/sys/block/%s/slaves/*", name);
 
 	for (size_t i = 0; i < links.gl_pathc; i++) {
 		char *dir __autofree = realpath(links.gl_pathv[i], NULL);
@@ -99,7 +99,7 @@ static int compare_names(const void *a, const void *b)
 /* Saves the disks, with the drives first, and returns the drivers that the machine needs. */
 static struct items take_survey(struct machine_save *s)
 {
-	glob_t paths __autoglob = find_paths("/sys/block/*");
+	glob_t paths __autoglob = glob_paths("/sys/block/*");
 	struct survey survey = { .s = s };
 
 	qsort(paths.gl_pathv, paths.gl_pathc, sizeof(*paths.gl_pathv), compare_names);

@@ -18,7 +18,7 @@ enum { DRIVE_IDENTITY = FIRST_OWN_ITEM };
 char *drive_device(const char *name)
 {
 	/* An NVMe namespace that could have several paths belongs to a subsystem instead. */
-	glob_t controllers __autoglob = find_paths("/sys/block/%s/device/nvme*/transport", name);
+	glob_t controllers __autoglob = glob_paths("/sys/block/%s/device/nvme*/transport", name);
 	char *link __autofree = format("/sys/block/%s/device", name);
 
 	if (!controllers.gl_pathc)
@@ -81,15 +81,15 @@ static bool follows_a_gap(const char *name)
 	size_t index = 0, namespace;
 
 	if (sscanf(name, "nvme%zun%zu", &index, &namespace) == 2)
-		return index >= count_paths(find_paths("/sys/class/nvme/nvme*")) ||
-		       namespace > count_paths(find_paths("/sys/block/nvme%zun*", index));
+		return index >= count_paths(glob_paths("/sys/class/nvme/nvme*")) ||
+		       namespace > count_paths(glob_paths("/sys/block/nvme%zun*", index));
 	if (sscanf(name, "sr%zu", &index) == 1)
-		return index >= count_paths(find_paths("/sys/block/sr*"));
+		return index >= count_paths(glob_paths("/sys/block/sr*"));
 	if (!matches_any_of("sd* vd*", name))
 		return false;
 	for (const char *letter = name + 2; *letter; letter++)
 		index = index * 26 + *letter - 'a' + 1;
-	return index > count_paths(find_paths("/sys/block/%.2s*", name));
+	return index > count_paths(glob_paths("/sys/block/%.2s*", name));
 }
 
 static void refuse_twins(struct machine_save *s, const struct block *disk, const char *identity)

@@ -74,7 +74,7 @@ bool block_read(const char *name, struct block *block);
 int block_open(const char *name, int flags);
 int block_ioctl(const char *name, unsigned long request, void *argument);
 int block_verify(struct machine_replay *r, const struct block *old);
-__printf(1, 2) glob_t find_paths(const char *fmt, ...);
+__printf(1, 2) glob_t glob_paths(const char *fmt, ...);
 
 /* partition.c */
 void partitions_save(const struct block *disk, struct items *items);

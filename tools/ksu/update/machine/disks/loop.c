@@ -28,7 +28,7 @@ static bool is_early_node(const char *path, const struct loop_info64 *info)
 
 static const char *loop_blocker(const char *name, const char *path, const struct loop_info64 *info)
 {
-	glob_t holders __autoglob = find_paths("/sys/block/%s/{.,%sp*}/holders/*", name, name);
+	glob_t holders __autoglob = glob_paths("/sys/block/%s/{.,%sp*}/holders/*", name, name);
 	struct stat st;
 
 	if (holders.gl_pathc)

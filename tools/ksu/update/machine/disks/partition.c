@@ -10,7 +10,7 @@
 
 void partitions_save(const struct block *disk, struct items *items)
 {
-	glob_t paths __autoglob = find_paths("/sys/block/%s/%s*", disk->name, disk->name);
+	glob_t paths __autoglob = glob_paths("/sys/block/%s/%s*", disk->name, disk->name);
 	struct block partition;
 
 	for (size_t i = 0; i < paths.gl_pathc; i++)

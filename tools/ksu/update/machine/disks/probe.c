@@ -79,7 +79,7 @@ void drives_listen(void)
 		give_up("cannot listen for the disks: %m");
 
 	/* These have drivers that are built in. */
-	paths = find_paths("/sys/block/*");
+	paths = glob_paths("/sys/block/*");
 	for (size_t i = 0; i < paths.gl_pathc; i++)
 		note_drive(basename(paths.gl_pathv[i]));
 }
