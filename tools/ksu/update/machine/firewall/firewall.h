@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The firewall is one part of the machine, whose sections are replayed in a fixed order. */
+#ifndef KSU_FIREWALL_H
+#define KSU_FIREWALL_H
+
+#include <string.h>
+
+#include "machine/firewall/netfilter.h"
+
+/**
+ * struct firewall_save - one reading of the firewall
+ * @machine: The reading of the machine that it belongs to.
+ * @items: What the section in hand has saved so far.
+ * @recent_matches: A struct xt_recent_mtinfo for each use of the match "recent".
+ */
+struct firewall_save {
+	struct machine_save *machine;
+	struct items items;
+	struct items recent_matches;
+};
+
+/**
+ * struct firewall_section - one of the kernel's interfaces to the firewall
+ * @save: Adds to &firewall_save.items, and refuses all state that it cannot carry.
+ * @replay: Takes those items, if there are any. Returns 0, or -1 from replay_fail().
+ * @verify: The same, but reads the state again and compares it. It is optional.
+ */
+struct firewall_section {
+	void (*save)(struct firewall_save *f);
+	int (*replay)(struct machine_replay *r, struct items items);
+	int (*verify)(struct machine_replay *r, struct items items);
+};
+
+extern const struct firewall_section ipset_section, iptables_section, nftables_section;
+extern const struct firewall_section recent_section;
+
+/* Linux 6.1 lacks some of the features of 6.12, and the other way round. */
+static inline bool next_is_6_1(const struct firewall_save *f)
+{
+	return !strncmp(f->machine->next_release, "6.1.", strlen("6.1."));
+}
+
+/* xtables.c */
+
+/* Returns whether a rule with this match or target of iptables can be carried. */
+bool note_extension(struct firewall_save *f, const char *name, uint8_t revision, const void *info);
+
+/* refusals.c */
+void prepare_refusals(void);
+void refuse_the_rest(struct machine_save *s);
+
+#endif /* KSU_FIREWALL_H */
