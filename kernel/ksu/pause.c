@@ -70,8 +70,8 @@ static int pause_release(struct inode *inode, struct file *file)
 {
 	mod_delayed_work(system_unbound_wq, &pause_timer, 0);
 	flush_delayed_work(&pause_timer);
-	/* freeze_processes() has set this, and only the task itself may clear it. */
-	current->flags &= ~PF_SUSPEND_TASK;
+	if (!(current->flags & PF_KTHREAD))
+		current->flags &= ~PF_NOFREEZE;
 
 	guard(mutex)(&ksu_lock);
 	descriptor_is_open = false;
@@ -124,6 +124,8 @@ int ksu_pause_begin(void)
 		ksu_update_abort(u);
 		return -EBUSY;
 	}
+	/* Only the task that thaws the others may have PF_SUSPEND_TASK. */
+	current->flags = (current->flags & ~PF_SUSPEND_TASK) | PF_NOFREEZE;
 	paused = u;
 	descriptor_is_open = true;
 	queue_delayed_work(system_unbound_wq, &pause_timer, KSU_MAX_PAUSE * HZ);

@@ -7,11 +7,14 @@
  * saver, and the worker finds that it has no child.
  */
 #include <errno.h>
+#include <limits.h>
 #include <linux/reboot.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/reboot.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -108,12 +111,28 @@ static bool add_blockers(struct record *rec, struct machine_save *s)
 	return s->blockers.len;
 }
 
+/* A file in memory that both the worker and the saver had open would be a blocker. */
+static int copy_initrd(int *fd)
+{
+	int copy = memfd_create("initrd", MFD_CLOEXEC);
+	off_t offset = 0;
+	ssize_t len;
+
+	while ((len = sendfile(copy, *fd, &offset, INT_MAX)) > 0)
+		;
+	if (len < 0)
+		return -1;
+	close(*fd);
+	*fd = copy;
+	return 0;
+}
+
 static int check(struct record *rec, struct files files)
 {
 	struct items attachment;
 	struct machine_save s;
 
-	if (ksu_check(rec, files.kernel, files.initrd, files.dump) < 0)
+	if (copy_initrd(&files.initrd) || ksu_check(rec, files.kernel, files.initrd, files.dump) < 0)
 		return -1;
 	s = begin_save(rec);
 	attachment = machine_save(&s);

@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -63,7 +64,11 @@ def ksu_update(code: int, *args: Arg, **how: Any) -> subprocess.CompletedProcess
     command = words(("/usr/sbin/ksu-update", *args))
     how |= {"capture_output": True, "text": True, "timeout": PATIENCE}
     result = subprocess.run(command, check=False, **how)
-    assert result.returncode == code, f"wanted exit code {code}: {result}"
+    # The plan is long, and says little about what has gone wrong.
+    output = re.sub(r'(?ms)^  "(pids|processes|units)": \[$.*?^  \],$', "", result.stdout)
+    assert result.returncode == code, (
+        f"{args}: {result.returncode}, not {code}: {output}{result.stderr}"
+    )
     return result
 
 

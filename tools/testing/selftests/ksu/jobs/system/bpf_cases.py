@@ -11,8 +11,8 @@ import subprocess
 from pathlib import Path
 
 from ksujob import expect, wait_for
-from ksujob.carried import blockers
-from ksujob.support import CGROUPS, cgroup, leftovers, read, sh, show, start_transient
+from ksujob.carried import blockers, other_kernel
+from ksujob.support import CGROUPS, cgroup, ksu_json, leftovers, read, sh, show, start_transient
 
 SYS_BPF = 321
 MAP_CREATE, LOOKUP, UPDATE, PROG_LOAD, PIN, ATTACH, DETACH, QUERY, FREEZE = (
@@ -229,7 +229,7 @@ def other_objects_are_refused():
     }.items():
         assert any(f'"{name}"' in line and why in line for line in found), (name, found)
     # Nothing is left that blocks, even if it has not been freed yet.
-    expect(blockers(), [])
+    expect(ksu_json(0, "--dry-run", other_kernel())["blockers"], [])
 
 
 CASES = [
