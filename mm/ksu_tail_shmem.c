@@ -4,9 +4,11 @@
  * counter of a tmpfs.
  *
  * From shmem.c this needs shmem_add_to_page_cache(), shmem_inode_acct_blocks(),
- * shmem_ops, SHMEM_SB(), the default limits, BOGO_INODE_SIZE and SHMEM_INO_BATCH.
+ * shmem_ops, SHMEM_SB(), the default limits, BOGO_INODE_SIZE, SHMEM_INO_BATCH and the
+ * handlers for extended attributes.
  */
 #include <ksu/compat/shmem.h>
+#include <ksu/compat/shmem_xattr.h>
 #include <ksu/kinds/shmem.h>
 
 /*
@@ -49,6 +51,12 @@ int ksu_shmem_add_folio(struct inode *inode, struct folio *folio, pgoff_t index)
 		folio_set_dirty(folio);
 	folio_unlock(folio);
 	return err;
+}
+
+void ksu_shmem_allow_user_xattrs(struct super_block *sb)
+{
+	if (sb->s_op == &shmem_ops)
+		ksu_add_user_xattr_handler(sb);
 }
 
 /* A limit is lifted by adding this to it. With no limit at all, tmpfs would stop counting. */

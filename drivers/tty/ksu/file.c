@@ -122,6 +122,7 @@ static bool is_tty_node(const struct inode *inode)
 {
 	return S_ISCHR(inode->i_mode) &&
 	       (imajor(inode) == TTY_MAJOR || imajor(inode) == UNIX98_PTY_SLAVE_MAJOR ||
+		imajor(inode) == KSU_HVC_MAJOR ||
 		(imajor(inode) == TTYAUX_MAJOR && iminor(inode) <= 1));
 }
 

@@ -131,7 +131,7 @@ static bool save_driver(struct ksu_save *s, struct tty_struct *tty, struct ksu_t
 	rec->major = MAJOR(tty_devnum(tty));
 	rec->minor = MINOR(tty_devnum(tty));
 	rec->console = ksu_vt_save(s, tty);
-	if (rec->console || ksu_is_serial(tty))
+	if (rec->console || ksu_is_serial(tty) || ksu_hvc_save(s, tty))
 		return true;
 	ksu_refuse(s, "terminal %s cannot be carried (driver %s)", tty_name(tty),
 		   tty->driver->driver_name ?: tty->driver->name);
@@ -146,7 +146,7 @@ static bool save_driver(struct ksu_save *s, struct tty_struct *tty, struct ksu_t
 static ksu_id_t save_number(struct ksu_save *s, struct tty_struct *tty)
 {
 	struct ksu_tty_rec rec = {
-		.major = TTY_MAJOR,
+		.major = MAJOR(tty_devnum(tty)),
 		.minor = MINOR(tty_devnum(tty)),
 		.hung_up = true,
 	};
@@ -156,7 +156,9 @@ static ksu_id_t save_number(struct ksu_save *s, struct tty_struct *tty)
 
 ksu_id_t ksu_terminal_save_hung_up(struct ksu_save *s, struct tty_struct *tty)
 {
-	return tty->driver->major == TTY_MAJOR ? save_number(s, tty) : ksu_terminal_save(s, tty);
+	if (tty->driver->major == TTY_MAJOR || ksu_hvc_save(s, tty))
+		return save_number(s, tty);
+	return ksu_terminal_save(s, tty);
 }
 
 /* Returns whether save_number() has written the record. */
@@ -243,7 +245,8 @@ static struct ktermios make_termios(const struct ksu_termios_rec *rec)
 
 static bool is_console_or_serial(const struct ksu_tty_rec *rec)
 {
-	return rec->major == TTY_MAJOR && rec->minor && !rec->is_master;
+	return ((rec->major == TTY_MAJOR && rec->minor) || rec->major == KSU_HVC_MAJOR) &&
+	       !rec->is_master;
 }
 
 static const char *terminal_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -285,6 +288,8 @@ static void *terminal_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(driver))
 		return driver;
+	if (rec->major == KSU_HVC_MAJOR)
+		ksu_hvc_await(rec->minor);
 	terminal = kzalloc(sizeof(*terminal), GFP_KERNEL);
 	if (!terminal)
 		return ERR_PTR(-ENOMEM);

@@ -133,10 +133,14 @@ static inline void ksu_fput_sync(struct file *file)
 #define ksu_fillattr(idmap, mask, inode, stat) ((void)(mask), generic_fillattr(idmap, inode, stat))
 #endif
 
-/* Older kernels read an inode's times directly. */
+/* Older kernels read and write an inode's times directly. */
 #ifndef CONFIG_KSU_HAS_INODE_TIME_ACCESSORS
 #define inode_get_mtime_sec(inode) ((inode)->i_mtime.tv_sec)
 #define inode_get_mtime_nsec(inode) ((inode)->i_mtime.tv_nsec)
+#define inode_get_atime(inode) ((inode)->i_atime)
+#define inode_get_mtime(inode) ((inode)->i_mtime)
+#define inode_set_atime(inode, sec, nsec) ((inode)->i_atime = (struct timespec64){ sec, nsec })
+#define inode_set_mtime(inode, sec, nsec) ((inode)->i_mtime = (struct timespec64){ sec, nsec })
 #endif
 
 /* Older kernels keep the children of a dentry on a circular list, and lack these helpers. */

@@ -26,14 +26,6 @@
 #define ksu_shmem_has_xattrs(inode) (!list_empty(&SHMEM_I(inode)->xattrs.head))
 #endif
 
-/* Older kernels read and write an inode's times directly. */
-#ifndef CONFIG_KSU_HAS_INODE_TIME_ACCESSORS
-#define inode_get_atime(inode) ((inode)->i_atime)
-#define inode_get_mtime(inode) ((inode)->i_mtime)
-#define inode_set_atime(inode, sec, nsec) ((inode)->i_atime = (struct timespec64){ sec, nsec })
-#define inode_set_mtime(inode, sec, nsec) ((inode)->i_mtime = (struct timespec64){ sec, nsec })
-#endif
-
 /* Most of what follows uses private parts of mm/shmem.c, and works only in that file's tail. */
 
 /*

@@ -24,6 +24,9 @@ bool ksu_is_fifo(const struct file *file);
 /* Returns the operations of the buffers that write() adds to a pipe. */
 const struct pipe_buf_operations *ksu_anon_pipe_buf_ops(void);
 
+/* Keeps a file in /proc from being removed with its module. Returns false if it has been. */
+bool ksu_proc_use(struct file *file);
+void ksu_proc_unuse(struct file *file);
 /* Returns the seq_file behind @file, which must be in /proc, or NULL if it has none. */
 struct seq_file *ksu_proc_seq(struct file *file);
 

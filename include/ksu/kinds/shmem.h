@@ -26,6 +26,8 @@ void ksu_shmem_allow_link(struct inode *inode);
 void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
 /* Blocks the update if the shmem inode at @path, of any type, would lose an attribute. */
 void ksu_shmem_check_inode(struct ksu_save *s, const struct path *path);
+/* Lets the restore set user.* attributes on @sb, even in a series whose tmpfs has none. */
+void ksu_shmem_allow_user_xattrs(struct super_block *sb);
 
 /* These fill an inode with existing folios. No other task may be able to reach it yet. */
 int ksu_shmem_account(struct inode *inode, long nr_pages);

@@ -44,7 +44,7 @@ bool ksu_is_kernel_node(const struct ksu_save *s, const struct inode *inode);
 struct dentry *ksu_tmpfs_name_get(struct ksu_restore *r, ksu_id_t id);
 /*
  * If the name @id is a FIFO, socket or device that the new boot has created, this gives
- * it the old owner, mode, ACLs and, except for a socket, inode number.
+ * it the old owner, mode, attributes and, except for a socket, inode number.
  */
 int ksu_tmpfs_name_set_attributes(struct ksu_restore *r, ksu_id_t id);
 
@@ -55,12 +55,15 @@ ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path);
  * a node that only a driver may create, it returns 0 and leaves @dentry negative.
  */
 int ksu_tmpfs_node_make(struct ksu_object *node, struct dentry *dentry);
-/* Gives the inode of @dentry the number, owner, mode and ACLs of @node. */
+/* Gives the inode of @dentry the number, owner, mode and extended attributes of @node. */
 int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is_new);
 
-/* Saves the ACLs of @inode as children of the record @id. */
-void ksu_tmpfs_acls_save(struct ksu_save *s, struct inode *inode, ksu_id_t id);
-/* Replaces the ACLs of @inode with those that are children of @obj. */
-int ksu_tmpfs_acls_restore(const struct ksu_object *obj, struct inode *inode);
+/* Saves the ACLs and other extended attributes at @path as children of the record @id. */
+void ksu_tmpfs_xattrs_save(struct ksu_save *s, const struct path *path, ksu_id_t id);
+/*
+ * Sets the attributes that are children of @obj, and removes any other ACL. The owner must have
+ * been set already, since changing that removes a file capability.
+ */
+int ksu_tmpfs_xattrs_restore(const struct ksu_object *obj, struct dentry *dentry);
 
 #endif /* _KSU_KINDS_TMPFS_H */

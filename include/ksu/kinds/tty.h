@@ -11,6 +11,8 @@
 
 struct pts_fs_info;
 
+#define KSU_HVC_MAJOR 229
+
 static inline bool ksu_is_pty_master(const struct tty_struct *tty)
 {
 	return IS_ENABLED(CONFIG_UNIX98_PTYS) && tty->driver->major == UNIX98_PTY_MASTER_MAJOR;
@@ -74,6 +76,11 @@ void ksu_n_tty_restore(struct tty_struct *tty, const struct ksu_n_tty_rec *rec);
 
 /* Saves a pty pair once. For its record, ksu_restore_get() returns the master's file. */
 ksu_id_t ksu_pty_save(struct ksu_save *s, struct tty_struct *slave);
+
+/* Returns whether @tty is a hypervisor's console that can be carried, and checks it if so. */
+bool ksu_hvc_save(struct ksu_save *s, struct tty_struct *tty);
+/* Waits for such a console to appear. If it does not, opening it fails, and that names it. */
+void ksu_hvc_await(unsigned int minor);
 
 /* Returns whether @tty is a serial line of a driver that is supported. */
 bool ksu_is_serial(struct tty_struct *tty);

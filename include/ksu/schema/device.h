@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Character devices other than terminals, screens and input devices. */
+/* Virtio serial ports, and the numbers of devices. */
 #if !defined(_KSU_SCHEMA_DEVICE_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_DEVICE_H
 
@@ -16,6 +16,20 @@ KSU_RECORD(virtio_port, 570, none)
 	KSU_U32(4, index)
 	KSU_BOOL(5, host_connected)
 	KSU_BLOB(6, input)
+KSU_END
+
+/*
+ * A number that the kernel has given out. For the first two classes, @name is what
+ * /proc/devices or /proc/misc shows. For a virtio device, it is the bus address.
+ */
+#define KSU_CHAR_MAJOR		0
+#define KSU_MISC_MINOR		1
+#define KSU_VIRTIO_INDEX	2
+
+KSU_RECORD(device_number, 573, none)
+	KSU_ENUM(1, class, KSU_VIRTIO_INDEX)
+	KSU_ENUM(2, number, 0xfffff)
+	KSU_STRING(3, name, 255)
 KSU_END
 
 #endif /* _KSU_SCHEMA_DEVICE_H */

@@ -272,6 +272,12 @@ KSU_RECORD(tmpfs_acl, 209, any)
 	KSU_BOOL(2, is_default)
 KSU_END
 
+/* Any other extended attribute of a shmem or a tmpfs_node, as it is stored. */
+KSU_RECORD(tmpfs_xattr, 571, any)
+	KSU_STRING(1, name, 255)
+	KSU_BLOB(2, value)
+KSU_END
+
 /* A pipe or, if it has a @path, a FIFO. Its size is @slots buffers, which are charged to @user. */
 KSU_RECORD(pipe, 210, none)
 	KSU_OPT_REF(1, path, path)

@@ -14,6 +14,14 @@ KSU_RECORD(kernfs_file, 520, none)
 	KSU_BLOB(4, unread)
 KSU_END
 
+/* What was written to a pressure file. @has_fired says that the next poll reports an event. */
+KSU_RECORD(pressure_trigger, 574, kernfs_file)
+	KSU_BOOL(1, is_full)
+	KSU_U32(2, threshold_us)
+	KSU_U32(3, window_us)
+	KSU_BOOL(4, has_fired)
+KSU_END
+
 /* A watch on a file or directory that has been removed. It reports nothing, but is not ended. */
 KSU_RECORD(inotify_idle_watch, 524, inotify)
 	KSU_ENUM(1, wd, INT_MAX)

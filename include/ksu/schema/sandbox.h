@@ -93,4 +93,11 @@ KSU_RECORD(ns_number, 498, any)
 	KSU_U32(1, ino)
 KSU_END
 
+/* The lockdown level, unless it is none. 1 stands for integrity. */
+#define KSU_LOCKDOWN_CONFIDENTIALITY	2
+
+KSU_RECORD(lockdown, 572, none)
+	KSU_ENUM(1, level, KSU_LOCKDOWN_CONFIDENTIALITY)
+KSU_END
+
 #endif /* _KSU_SCHEMA_SANDBOX_H */

@@ -17,6 +17,7 @@
 
 #include "../../../../fs/kernfs/kernfs-internal.h"
 #include "../../../cgroup/cgroup-internal.h"
+#include "pressure.h"
 #include "seq.h"
 
 static bool is_removed(struct kernfs_node *node)
@@ -85,8 +86,6 @@ static const char *cgroup_file_blocker(const struct kernfs_open_file *of)
 
 	if (ctx->ns != &init_cgroup_ns)
 		return "was opened in a cgroup namespace";
-	if (ctx->psi.trigger)
-		return "has a pressure trigger, which cannot be carried";
 	if (ctx->procs.started && ctx->procs.iter.cur_task)
 		return "is being read";
 	/* A write gives the open file a peak of its own. */
@@ -96,9 +95,10 @@ static const char *cgroup_file_blocker(const struct kernfs_open_file *of)
 }
 
 /* Returns why the regular @file cannot be carried, or NULL. */
-static const char *save_position(struct ksu_save *s, struct file *file,
-				 struct ksu_kernfs_file_rec *rec)
+static const char *save_regular(struct ksu_save *s, struct file *file, ksu_id_t id,
+				struct ksu_kernfs_file_rec *rec)
 {
+	bool in_cgroup = file_inode(file)->i_sb->s_magic == CGROUP2_SUPER_MAGIC;
 	struct seq_file *m = file->private_data;
 	struct kernfs_open_file *of = m->private;
 	const char *why = NULL;
@@ -111,8 +111,10 @@ static const char *save_position(struct ksu_save *s, struct file *file,
 		why = "has been removed";
 	else if (of->mmapped)
 		why = "has been mapped";
-	else if (file_inode(file)->i_sb->s_magic == CGROUP2_SUPER_MAGIC)
+	else if (in_cgroup)
 		why = cgroup_file_blocker(of);
+	if (in_cgroup && !why)
+		ksu_pressure_save(s, of, id);
 	kernfs_put_active(of->kn);
 
 	rec->index = m->index;
@@ -127,16 +129,18 @@ static ksu_id_t kernfs_save_file(struct ksu_save *s, struct file *file)
 	struct inode *inode = file_inode(file);
 	struct ksu_kernfs_file_rec rec = {};
 	const char *why;
+	ksu_id_t id;
 
 	if (!s->whole_system) {
 		ksu_refuse_file(s, file);
 		return 0;
 	}
 	rec.path = ksu_path_save(s, &file->f_path);
-	why = S_ISDIR(inode->i_mode) ? directory_blocker(file) : save_position(s, file, &rec);
+	id = ksu_save_new_id(s);
+	why = S_ISDIR(inode->i_mode) ? directory_blocker(file) : save_regular(s, file, id, &rec);
 	if (why)
 		ksu_refuse_path(s, "file", &file->f_path, why);
-	return ksu_emit(s, kernfs_file, 0, 0, &rec);
+	return ksu_emit(s, kernfs_file, id, 0, &rec);
 }
 
 static const char *kernfs_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -160,8 +164,8 @@ static int restore_position(struct file *file, const struct ksu_kernfs_file_rec 
 	return end < 0 ? end : ksu_seq_restore(m, rec->index, rec->read_pos, &rec->unread);
 }
 
-static struct file *reopen(const struct path *path, const struct ksu_kernfs_file_rec *rec,
-			   unsigned int flags, const struct cred *cred)
+static struct file *reopen(const struct path *path, struct ksu_object *obj, unsigned int flags,
+			   const struct cred *cred)
 {
 	struct file *file;
 	int err;
@@ -172,7 +176,9 @@ static struct file *reopen(const struct path *path, const struct ksu_kernfs_file
 		return flags & O_ACCMODE ? ERR_PTR(-EISDIR) : dentry_open(path, flags, cred);
 
 	file = dentry_open(path, flags, cred);
-	err = IS_ERR(file) ? 0 : restore_position(file, rec);
+	if (IS_ERR(file))
+		return file;
+	err = ksu_pressure_restore(obj, file) ?: restore_position(file, ksu_rec(obj, kernfs_file));
 	if (!err)
 		return file;
 	fput(file);
@@ -188,7 +194,7 @@ static struct file *kernfs_open(struct ksu_restore *r, struct ksu_object *obj, u
 
 	if (IS_ERR(path))
 		return ERR_CAST(path);
-	file = reopen(path, rec, flags, cred);
+	file = reopen(path, obj, flags, cred);
 	if (IS_ERR(file))
 		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4 on %s: %pe", path->dentry,
 				 path->dentry->d_sb->s_id, file);

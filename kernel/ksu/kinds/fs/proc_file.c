@@ -99,12 +99,12 @@ static bool is_polled_sysctl(const struct file *file)
 }
 
 /*
- * Returns whether the next poll of @file must report a change. The lists of mounts and of
- * swap areas always do, because the new kernel makes their entries anew.
+ * Returns whether the next poll of @file must report a change. The lists of mounts, swap
+ * areas and arrays always do, because the new kernel makes their entries anew.
  */
 static bool has_changed(struct file *file)
 {
-	static const char *const lists[] = { "mountinfo", "mounts", "swaps", NULL };
+	static const char *const lists[] = { "mdstat", "mountinfo", "mounts", "swaps", NULL };
 	void *reported = file->private_data;
 	bool changed;
 
@@ -115,38 +115,45 @@ static bool has_changed(struct file *file)
 	return changed;
 }
 
-static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
+static void save_seq(struct ksu_save *s, struct file *file, struct seq_file *m,
+		     struct ksu_proc_file_rec *rec)
 {
 	static const char *const mounts[] = { "mountinfo", "mounts", NULL };
-	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
-	struct seq_file *m;
 
-	/*
-	 * Only the files that ksu_proc_check_name() accepts are sure not to vanish with
-	 * a module. After a refusal, @file may be any other, so it is not safe to look
-	 * at.
-	 */
+	guard(mutex)(&m->lock);
+	/* The ranges that ioctl() has added through /proc/mtrr end with the open file. */
+	if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
+		ksu_refuse_path(s, "file", &file->f_path,
+				"was used to add memory type ranges, which cannot be carried");
+	if (m->private && !strcmp(file->f_path.dentry->d_parent->d_name.name, "pressure"))
+		ksu_refuse_path(s, "file", &file->f_path,
+				"has a trigger, which can be carried only on a cgroup's file");
+	rec->index = m->index;
+	rec->read_pos = m->read_pos;
+	if (m->count)
+		ksu_blob_append(s, &rec->unread, m->buf + m->from, m->count);
+	if (m->index && is_one_of(file, mounts))
+		save_unread_mounts(s, m, rec);
+}
+
+static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
+{
+	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
+
+	/* After a refusal, @file may be any in /proc, whose private data is not known. */
 	if (ksu_save_blocked(s) && !proc_pid(file_inode(file)))
 		return 0;
 	if (proc_pid(file_inode(file)) && !shows_current_mm(file))
 		ksu_refuse_path(s, "file", &file->f_path,
 				"shows an address space that its process no longer has");
-
-	rec.changed = s->whole_system && has_changed(file);
-	m = ksu_proc_seq(file);
-	if (m) {
-		guard(mutex)(&m->lock);
-		/* The ranges that ioctl() has added through /proc/mtrr end with the open file. */
-		if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
-			ksu_refuse_path(s, "file", &file->f_path,
-					"was used to add memory type ranges, which cannot be carried");
-		rec.index = m->index;
-		rec.read_pos = m->read_pos;
-		if (m->count)
-			ksu_blob_append(s, &rec.unread, m->buf + m->from, m->count);
-		if (m->index && is_one_of(file, mounts))
-			save_unread_mounts(s, m, &rec);
+	if (!ksu_proc_use(file)) {
+		ksu_refuse_path(s, "file", &file->f_path, "has been removed");
+		return 0;
 	}
+	rec.changed = s->whole_system && has_changed(file);
+	if (ksu_proc_seq(file))
+		save_seq(s, file, ksu_proc_seq(file), &rec);
+	ksu_proc_unuse(file);
 	return ksu_emit(s, proc_file, 0, 0, &rec);
 }
 

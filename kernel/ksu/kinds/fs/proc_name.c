@@ -54,11 +54,21 @@ static const struct known_name task_names[] = {
 	{}
 };
 
-/* These are carried only with the whole system. Its loggers have them open. */
-static const struct known_name system_global_names[] = { { "kmsg", "proc_kmsg" }, {} };
+/*
+ * These are carried only with the whole system, whose loggers and monitors have them open.
+ * mdstat comes with a module, which is back before the restore.
+ */
+static const struct known_name system_global_names[] = {
+	{ "buddyinfo" }, { "devices" }, { "kmsg", "proc_kmsg" }, { "mdstat", "proc_mdstat" },
+	{ "pressure/cpu", "proc_pressure" }, { "pressure/io", "proc_pressure" },
+	{ "pressure/memory", "proc_pressure" }, { "softirqs" }, { "zoneinfo" },
+	{}
+};
 
 static const struct known_name system_task_names[] = {
 	{ "attr/current", "proc_attr" }, { "loginuid", "login_uid" }, { "sessionid", "login_uid" },
+	{ "net/if_inet6", "ipv6" }, { "net/snmp6", "ipv6" }, { "net/sockstat" },
+	{ "net/sockstat6", "ipv6" }, { "net/tcp6", "ipv6" }, { "net/udp6", "ipv6" },
 	{}
 };
 

@@ -65,15 +65,9 @@ void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode)
 
 void ksu_shmem_check_inode(struct ksu_save *s, const struct path *path)
 {
-	struct inode *inode = d_inode(path->dentry);
-	const char *why = NULL;
-
-	if (ksu_shmem_has_xattrs(inode))
-		why = "lives in memory and has extended attributes";
-	else if (SHMEM_I(inode)->fsflags)
-		why = "lives in memory and has attributes set by chattr";
-	if (why)
-		ksu_refuse_path(s, "file", path, why);
+	if (SHMEM_I(d_inode(path->dentry))->fsflags)
+		ksu_refuse_path(s, "file", path,
+				"lives in memory and has attributes set by chattr");
 }
 
 static void describe_inode(struct inode *inode, struct ksu_shmem_rec *rec)
@@ -111,7 +105,7 @@ ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path)
 	if (!ksu_save_once(s, shmem, inode, &id))
 		return id;
 	ksu_shmem_check_inode(s, path);
-	ksu_tmpfs_acls_save(s, inode, id);
+	ksu_tmpfs_xattrs_save(s, path, id);
 	describe_inode(inode, &rec);
 	if (rec.seals & F_SEAL_EXEC)
 		ksu_need(s, "memfd_exec_seal");
@@ -207,7 +201,8 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 		vm_acct_memory(PFN_UP((u64)rec->size));
 	}
 
-	err = ksu_tmpfs_acls_restore(obj, inode) ?: ksu_shmem_pages_restore(r, inode, &rec->pages);
+	err = ksu_tmpfs_xattrs_restore(obj, file->f_path.dentry) ?:
+	      ksu_shmem_pages_restore(r, inode, &rec->pages);
 	if (err) {
 		fput(file);
 		return ERR_PTR(err);

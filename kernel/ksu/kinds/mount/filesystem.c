@@ -126,7 +126,9 @@ static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_i
 		return true;
 	if (is_kernel_interface(sb->s_type->name))
 		return in_init_ns || s->whole_system;
-	return s->whole_system && ksu_is_type(sb, "autofs");
+	/* These come back with the whole system, but no file on them can be open. */
+	return s->whole_system && (ksu_is_type(sb, "autofs") || ksu_is_type(sb, "rpc_pipefs") ||
+				   ksu_is_type(sb, "vfat"));
 }
 
 /* Returns whether quotaon has named the quota files, which mounting does not find by itself. */
@@ -205,6 +207,9 @@ const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 		return NULL;
 	if (s->whole_system && sb->s_magic == TMPFS_MAGIC)
 		show_limits(&m, sb->s_fs_info);
+	/* vfat shows these only if they are set, although they may be set by default. */
+	if (ksu_is_type(sb, "vfat"))
+		seq_puts(&m, ",utf8=0,allow_utime=0");
 	err = security_sb_show_options(&m, sb);
 	if (!err && sb->s_op->show_options)
 		err = sb->s_op->show_options(&m, sb->s_root);

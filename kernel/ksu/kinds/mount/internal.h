@@ -11,6 +11,8 @@
 
 #include "../../../../fs/pnode.h"
 
+struct ksu_mount_rec;
+
 /* The flags of a mount that an image can hold. */
 #define KSU_MOUNT_FLAGS								\
 	(MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW | MS_NOATIME |	\
@@ -78,5 +80,10 @@ ksu_id_t ksu_mounts_save(struct ksu_save *s, struct mnt_namespace *ns);
 /* peer_group.c */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);
 void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member);
+
+/* unjournalled.c */
+void ksu_unjournalled_save(struct ksu_save *s, struct vfsmount *mnt);
+u32 ksu_unjournalled_flags(const struct ksu_mount_rec *rec);
+void ksu_unjournalled_commit(const struct ksu_mount_rec *rec, struct super_block *sb);
 
 #endif /* _KSU_MOUNT_INTERNAL_H */

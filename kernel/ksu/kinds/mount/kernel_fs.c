@@ -2,7 +2,8 @@
 /*
  * Carries the kernel's own file systems, such as proc and hugetlbfs, with a whole system.
  * The restore mounts them afresh, and gives their roots the old owner and mode. Anything
- * that user space has created in one, and that would be lost, blocks the update.
+ * that user space has created in one, and that would be lost, blocks the update. The entries
+ * of binfmt_misc are settings of the machine, which user space carries.
  */
 
 #include <linux/configfs.h>
@@ -41,11 +42,6 @@ static enum verdict judge_hugetlbfs(const struct dentry *entry, unsigned int dep
 	return FROM_USER;
 }
 
-static enum verdict judge_binfmt_misc(const struct dentry *entry, unsigned int depth)
-{
-	return is_named(entry, "register") || is_named(entry, "status") ? FROM_KERNEL : FROM_USER;
-}
-
 /* User space cannot create a name with a dot. Those are the iterators that are preloaded. */
 static enum verdict judge_bpf(const struct dentry *entry, unsigned int depth)
 {
@@ -73,7 +69,6 @@ static const struct {
 	const char *type;
 	judge_t judge;
 } judges[] = {
-	{ "binfmt_misc", judge_binfmt_misc },
 	{ "bpf", judge_bpf },
 	{ "configfs", judge_configfs },
 	{ "hugetlbfs", judge_hugetlbfs },
@@ -114,6 +109,8 @@ static void check_namespace(struct ksu_save *s, struct vfsmount *mnt)
 	struct super_block *sb = mnt->mnt_sb;
 
 	if (ksu_is_type(sb, "sysfs") && kernfs_super_ns(sb) != &init_net)
+		ksu_refuse_mount(s, mnt, "belongs to another network namespace");
+	if (ksu_is_type(sb, "rpc_pipefs") && sb->s_fs_info != &init_net)
 		ksu_refuse_mount(s, mnt, "belongs to another network namespace");
 	if (IS_ENABLED(CONFIG_POSIX_MQUEUE) && ksu_is_type(sb, "mqueue") &&
 	    sb->s_fs_info != &init_ipc_ns)

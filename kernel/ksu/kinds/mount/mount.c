@@ -47,6 +47,8 @@
 /* How deep that recursion is at the moment. */
 DEFINE_KSU_SAVE_SLOT(save_nesting, unsigned int, NULL, NULL);
 DEFINE_KSU_RESTORE_SLOT(restore_nesting, unsigned int, NULL, NULL);
+/* The length of the longest chain of other mounts that each mount depends on, by its id. */
+DEFINE_KSU_SAVE_XARRAY(chains);
 
 /*
  * The file systems that the restore has created to attach them in the initial
@@ -120,20 +122,35 @@ static void save_number(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mou
 		rec->number = ksu_fs_number_save(s, mnt->mnt_sb);
 }
 
-static ksu_id_t save_mount_point(struct ksu_save *s, struct vfsmount *mnt)
+static unsigned long chain_of(struct ksu_save *s, ksu_id_t id)
+{
+	return xa_to_value(xa_load(chains(s), id));
+}
+
+/* Notes that the mount @id depends on the mount @other, and returns @other. */
+static ksu_id_t depend(struct ksu_save *s, ksu_id_t id, ksu_id_t other)
+{
+	unsigned long length = max(chain_of(s, id), chain_of(s, other) + 1);
+
+	xa_store(chains(s), id, xa_mk_value(length), GFP_KERNEL);
+	return other;
+}
+
+static ksu_id_t save_mount_point(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 {
 	struct path point = ksu_root_of(mnt);
-	ksu_id_t id = 0;
+	ksu_id_t place = 0;
 
 	path_get(&point);
 	if (follow_up(&point))
-		id = ksu_place_save(s, &point, ksu_init_mount_save(s, point.mnt), true);
+		place = ksu_place_save(s, &point, depend(s, id, ksu_init_mount_save(s, point.mnt)),
+				       true);
 	path_put(&point);
-	return id;
+	return place;
 }
 
 /* Decides how the restore gets @mnt back, and adds to @rec what that takes. */
-static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primary,
+static void save_origin(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id, bool is_primary,
 			struct ksu_mount_rec *rec)
 {
 	struct path root = ksu_root_of(mnt);
@@ -145,7 +162,7 @@ static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primar
 	else if (real_mount(mnt) == init_nsproxy.mnt_ns->root)
 		rec->origin = KSU_MOUNT_ROOTFS;
 	else if (depth > 0 && depth <= MAX_MOUNT_DEPTH)
-		rec->point = save_mount_point(s, mnt);
+		rec->point = save_mount_point(s, mnt, id);
 	if (!rec->point || ksu_mount_blocker(s, mnt))
 		return;
 
@@ -153,7 +170,8 @@ static void save_origin(struct ksu_save *s, struct vfsmount *mnt, bool is_primar
 	if (is_primary)
 		describe_filesystem(s, mnt, rec);
 	else
-		rec->root = ksu_place_save(s, &root, ksu_filesystem_save(s, mnt, false), true);
+		rec->root = ksu_place_save(s, &root,
+					   depend(s, id, ksu_filesystem_save(s, mnt, false)), true);
 }
 
 /*
@@ -175,10 +193,11 @@ ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt)
 	if (!ksu_save_once(s, mount, key, &id) || !ksu_save_path_get(s, &root))
 		return id;
 	describe_mount(mnt, &rec);
-	if (++*save_nesting(s) > MAX_MOUNT_NESTING)
+	if (++*save_nesting(s) <= MAX_MOUNT_NESTING)
+		save_origin(s, mnt, id, key != mnt, &rec);
+	/* The mount itself takes one level, and mount_validate() leaves another. */
+	if (*save_nesting(s) > MAX_MOUNT_NESTING || chain_of(s, id) + 2 > MAX_MOUNT_NESTING)
 		ksu_refuse_mount(s, mnt, "depends on too many other mounts");
-	else
-		save_origin(s, mnt, key != mnt, &rec);
 	--*save_nesting(s);
 	if (key != mnt)
 		save_number(s, mnt, &rec);
@@ -216,12 +235,12 @@ static const char *device_node_of(struct ksu_save *s, const struct super_block *
 static void save_for_system(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id,
 			    struct ksu_mount_rec *rec)
 {
-	enum ksu_storage storage = ksu_storage_of(mnt->mnt_sb);
-
-	if (storage == KSU_STORAGE_DISK)
+	if (mnt->mnt_sb->s_bdev) {
 		rec->source = device_node_of(s, mnt->mnt_sb);
-	else if (storage != KSU_STORAGE_MEMORY)
+		ksu_unjournalled_save(s, mnt);
+	} else if (ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_MEMORY) {
 		ksu_kernel_fs_save(s, mnt, id);
+	}
 }
 
 /* Saves the file system of @mnt, which has no primary mount, once. */
@@ -425,6 +444,7 @@ struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *sour
 static struct vfsmount *mount_detached(const struct ksu_mount_rec *rec)
 {
 	char by_uuid[sizeof("/dev/disk/by-uuid/") + UUID_STRING_LEN];
+	u32 sb_flags = (rec->sb_flags & ~late_sb_flags(rec)) | ksu_unjournalled_flags(rec);
 	const char *source = rec->source;
 	dev_t dev;
 
@@ -434,7 +454,7 @@ static struct vfsmount *mount_detached(const struct ksu_mount_rec *rec)
 		if (!lookup_bdev(by_uuid, &dev))
 			source = by_uuid;
 	}
-	return ksu_mount_type(rec->type, rec->sb_flags & ~late_sb_flags(rec), source, rec->options);
+	return ksu_mount_type(rec->type, sb_flags, source, rec->options);
 }
 
 /* Gives @sb, which the boot has mounted, the options and flags of @rec. */
@@ -689,7 +709,10 @@ static void mount_commit(struct ksu_restore *r, struct ksu_object *obj)
 	struct vfsmount *mnt = rec->origin == KSU_MOUNT_DETACHED ? obj->live :
 			       xa_load(new_filesystems(r), obj->id);
 
-	if (!mnt || !late_sb_flags(rec))
+	if (!mnt)
+		return;
+	ksu_unjournalled_commit(rec, mnt->mnt_sb);
+	if (!late_sb_flags(rec))
 		return;
 	guard(rwsem_write)(&mnt->mnt_sb->s_umount);
 	mnt->mnt_sb->s_flags |= SB_RDONLY;

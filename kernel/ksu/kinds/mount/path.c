@@ -25,6 +25,8 @@
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
 
+#include "internal.h"
+
 struct handle {
 	u32 words[MAX_HANDLE_SZ / sizeof(u32)];
 	size_t len;
@@ -210,7 +212,10 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 	struct ksu_path_rec rec = { .is_root = true };
 
 	if (!can_carry_paths(s, path->dentry->d_sb)) {
-		ksu_refuse_mount(s, path->mnt, "is of a type that cannot be carried");
+		ksu_refuse_mount(s, path->mnt,
+				 ksu_filesystem_blocker(s, path->dentry->d_sb, false) ?
+				 "is of a type that cannot be carried" :
+				 "can be carried only while no process uses it");
 		return 0;
 	}
 	rec.mount = ksu_mount_save(s, path->mnt);

@@ -2,18 +2,14 @@
 /*
  * Saves and restores the inodes on tmpfs and ramfs: directories, symbolic links, FIFOs,
  * sockets, devices, and regular files on ramfs. Regular files on tmpfs belong to the
- * "shmem" kind, which shares only the check of attributes and the code for ACLs.
+ * "shmem" kind, which shares only the code for attributes.
  */
 
 #include <linux/highmem.h>
 #include <linux/magic.h>
 #include <linux/pagemap.h>
-#include <linux/posix_acl.h>
-#include <linux/posix_acl_xattr.h>
 #include <linux/sizes.h>
 #include <ksu/compat/fs.h>
-#include <ksu/compat/shmem.h>
-#include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
@@ -28,76 +24,6 @@
  * image. Unlike on tmpfs, their pages do not stay in place.
  */
 #define MAX_RAMFS_FILE SZ_16M
-
-static void save_acl(struct ksu_save *s, struct inode *inode, int type, ksu_id_t id)
-{
-	struct ksu_tmpfs_acl_rec rec = { .is_default = type == ACL_TYPE_DEFAULT };
-	struct posix_acl *acl = get_cached_acl(inode, type);
-	size_t size;
-	void *buf;
-
-	if (!acl || is_uncached_acl(acl))
-		return;
-	ksu_need(s, "tmpfs_acl");
-	size = posix_acl_xattr_size(acl->a_count);
-	buf = ksu_save_alloc(s, size);
-	if (buf && posix_acl_to_xattr(&init_user_ns, acl, buf, size) > 0)
-		ksu_blob_append(s, &rec.xattr, buf, size);
-	posix_acl_release(acl);
-	ksu_emit(s, tmpfs_acl, 0, id, &rec);
-}
-
-void ksu_tmpfs_acls_save(struct ksu_save *s, struct inode *inode, ksu_id_t id)
-{
-	if (!IS_ENABLED(CONFIG_TMPFS_POSIX_ACL))
-		return;
-	save_acl(s, inode, ACL_TYPE_ACCESS, id);
-	save_acl(s, inode, ACL_TYPE_DEFAULT, id);
-}
-
-static int restore_acl(const struct ksu_tmpfs_acl_rec *rec, struct inode *inode)
-{
-	struct posix_acl *acl;
-	int err;
-
-	acl = posix_acl_from_xattr(&init_user_ns, rec->xattr.data, rec->xattr.len);
-	if (IS_ERR_OR_NULL(acl))
-		return acl ? PTR_ERR(acl) : -EINVAL;
-	err = posix_acl_valid(&init_user_ns, acl);
-	if (!err)
-		set_cached_acl(inode, rec->is_default ? ACL_TYPE_DEFAULT : ACL_TYPE_ACCESS, acl);
-	posix_acl_release(acl);
-	return err;
-}
-
-/*
- * tmpfs stores ACLs only in the ACL cache of the inode. Both are cleared first, because
- * a new file may have inherited them from its directory.
- */
-int ksu_tmpfs_acls_restore(const struct ksu_object *obj, struct inode *inode)
-{
-	struct ksu_object *child;
-	int err = 0;
-
-	if (!IS_ENABLED(CONFIG_TMPFS_POSIX_ACL) || !IS_POSIXACL(inode))
-		return ksu_first_child(obj, tmpfs_acl) ? -EOPNOTSUPP : 0;
-	set_cached_acl(inode, ACL_TYPE_ACCESS, NULL);
-	set_cached_acl(inode, ACL_TYPE_DEFAULT, NULL);
-	ksu_for_each_child(child, obj, tmpfs_acl)
-		err = err ?: restore_acl(ksu_rec(child, tmpfs_acl), inode);
-	return err;
-}
-
-static const char *acl_validate(const struct ksu_image *image, const struct ksu_object *obj)
-{
-	return ksu_rec(obj, tmpfs_acl)->xattr.len > XATTR_SIZE_MAX ? "it is too long" : NULL;
-}
-
-static const struct ksu_kind acl_kind = {
-	.validate = acl_validate,
-};
-
-ksu_register_kind(tmpfs_acl, acl_kind);
 
 static void save_content(struct ksu_save *s, const struct path *path, struct ksu_blob *blob)
 {
@@ -182,7 +108,7 @@ ksu_id_t ksu_tmpfs_node_save(struct ksu_save *s, const struct path *path)
 	check_node(s, path);
 	describe_node(inode, &rec);
 	rec.of_kernel = ksu_is_kernel_node(s, inode);
-	ksu_tmpfs_acls_save(s, inode, id);
+	ksu_tmpfs_xattrs_save(s, path, id);
 	if (S_ISREG(inode->i_mode))
 		save_content(s, path, &rec.content);
 	if (S_ISLNK(inode->i_mode))
@@ -239,7 +165,7 @@ int ksu_tmpfs_node_apply(struct ksu_object *node, struct dentry *dentry, bool is
 	if (is_new || !S_ISSOCK(d_inode(dentry)->i_mode))
 		ksu_set_ino(d_inode(dentry), rec->ino);
 	return ksu_set_attributes(dentry, rec->mode, rec->uid, rec->gid) ?:
-	       ksu_tmpfs_acls_restore(node, d_inode(dentry));
+	       ksu_tmpfs_xattrs_restore(node, dentry);
 }
 
 /* The times are set last, because creating a name changes those of its directory. */

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <endian.h>
 #include <libgen.h>
+#include <linux/capability.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sched.h>
@@ -310,9 +311,61 @@ TEST(a_subtree_on_a_disk)
 	refuse_subtree("/etc", "the subtree /etc is not on tmpfs");
 }
 
-TEST(a_directory_with_extended_attributes)
+static void assert_attribute(int fd, const char *name, const void *value, size_t len)
 {
+	static char found[XATTR_SIZE_MAX];
+
+	ASSERT_EQ(fgetxattr(fd, name, found, sizeof(found)), len);
+	ASSERT_TRUE(!memcmp(found, value, len));
+}
+
+TEST(extended_attributes)
+{
+	static const struct vfs_cap_data caps = { VFS_CAP_REVISION_2, { { 1 << CAP_NET_RAW } } };
+	static char big[XATTR_SIZE_MAX];
+	int dir, file, unnamed;
+	char *before, letter;
+
 	ASSERT_OK(mkdir("/run/ksu-xattr", 0700));
-	ASSERT_OK(setxattr("/run/ksu-xattr", "trusted.ksu", "1", 1, 0));
-	refuse_subtree("/run/ksu-xattr", "/run/ksu-xattr lives in memory and has extended attributes");
+	dir = ASSERT_OK(open("/run/ksu-xattr", O_RDONLY));
+	file = ASSERT_OK(creat("/run/ksu-xattr/file", 0755));
+	unnamed = ASSERT_OK(open("/dev/shm", O_TMPFILE | O_RDWR, 0600));
+	ASSERT_OK(symlink("file", "/run/ksu-xattr/link"));
+	ASSERT_OK(fchown(file, 11, 12));
+	ksu_fill(big, sizeof(big), 2);
+	ASSERT_OK(fsetxattr(dir, "trusted.empty", "", 0, 0));
+	ASSERT_OK(fsetxattr(dir, "security.ksu", "2", 1, 0));
+	ASSERT_OK(fsetxattr(file, "security.capability", &caps, sizeof(caps), 0));
+	ASSERT_OK(fsetxattr(unnamed, "trusted.big", big, sizeof(big), 0));
+	ASSERT_OK(lsetxattr("/run/ksu-xattr/link", "trusted.link", "3", 1, 0));
+	add_acl("/run/ksu-xattr/file", "access");
+	before = describe("/run/ksu-xattr");
+
+	update_with(KEEP("/run/ksu-xattr"));
+
+	ASSERT_STREQ(describe("/run/ksu-xattr"), before);
+	ASSERT_EQ(flistxattr(dir, NULL, 0), sizeof("trusted.empty") + sizeof("security.ksu"));
+	assert_attribute(dir, "trusted.empty", "", 0);
+	assert_attribute(dir, "security.ksu", "2", 1);
+	assert_attribute(file, "security.capability", &caps, sizeof(caps));
+	assert_attribute(unnamed, "trusted.big", big, sizeof(big));
+	ASSERT_EQ(lgetxattr("/run/ksu-xattr/link", "trusted.link", &letter, 1), 1);
+	ASSERT_EQ(letter, '3');
+}
+
+/* No program can set one in Linux 6.1, but that kernel holds those that it is handed. */
+TEST(user_attributes)
+{
+	int fd = ASSERT_OK(open("/dev/shm", O_TMPFILE | O_RDWR, 0600));
+	bool is_set = !fsetxattr(fd, "user.ksu", "1", 1, 0);
+
+	ASSERT_TRUE(is_set || errno == EOPNOTSUPP);
+	ksu_update();
+
+	ASSERT_EQ(flistxattr(fd, NULL, 0), is_set ? sizeof("user.ksu") : 0);
+	if (!is_set)
+		return;
+	assert_attribute(fd, "user.ksu", "1", 1);
+	ASSERT_OK(fremovexattr(fd, "user.ksu"));
+	ASSERT_EQ(flistxattr(fd, NULL, 0), 0);
 }

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/shm.h>
-#include <sys/xattr.h>
 
 #include "memory.h"
 
@@ -107,20 +106,6 @@ TEST(address_space_shared_with_an_outsider)
 
 	ksu_assert_refused(child, KSU_BLOCKER_TASK, 0, "its memory is shared with pid");
 	ksu_kill(child);
-}
-
-static void open_with_attribute(int fd)
-{
-	int opened = ASSERT_OK(open("/dev/shm", O_TMPFILE | O_RDWR, 0600));
-
-	ASSERT_OK(fsetxattr(opened, "trusted.ksu", "1", 1, 0));
-	ASSERT_OK(dup2(opened, fd));
-	close(opened);
-}
-
-TEST(extended_attributes_on_tmpfs)
-{
-	ASSERT_REFUSED(KSU_BLOCKER_FD, 50, "extended attributes", open_with_attribute(50));
 }
 
 static void swap_under_limit(const char *cgroup, size_t size)
