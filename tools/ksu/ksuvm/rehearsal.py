@@ -120,7 +120,7 @@ class Rehearsal:
             command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
         command += ["-serial", "chardev:console", "-mon", "monitor,mode=control"]
         command += ["-serial", "chardev:peer-serial", "-mon", "peer-monitor,mode=control"]
-        command += ["-device", "virtio-serial-pci,max_ports=3"]
+        command += ["-device", "virtio-serial-pci,max_ports=4"]
         command += ["-device", "virtserialport,nr=1,chardev=control"]
         command += ["-device", "virtserialport,nr=2,chardev=output"]
         fds = [end.fileno() for end in ends.values()]
