@@ -77,7 +77,7 @@ FAULTS = {
 @functools.cache
 def program():
     path = Path(SCRATCH.name, "show_config")
-    names = ("attend", "config", "record", "store", "text", "util")
+    names = ("attend", "config", "json", "record", "store", "syscalls", "text", "util")
     sources = [UPDATE / f"common/{name}.c" for name in names]
     sources.append(Path(__file__).with_name("show_config.c"))
     flags = [*dumps.SANITISED.split(), "-D_GNU_SOURCE", f"-idirafter{host.CHECKOUT}/include/uapi"]

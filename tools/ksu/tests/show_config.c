@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Prints what ksu-update makes of the ksu.conf in a directory, for config_test.py. */
-#include "common/policy.h"
+#include "common/config.h"
+#include "common/text.h"
 
 int main(int argc, char **argv)
 {

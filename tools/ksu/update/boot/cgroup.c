@@ -11,27 +11,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/update.h"
+#include "boot/boot.h"
+#include "common/attend.h"
+#include "common/process.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 #define KSU_CGROUP	"/ksu"
 
 /* Passes over processes that fork while they are being moved. */
 #define MAX_PASSES	16
-
-bool cgroup_is_unified(void)
-{
-	struct statfs fs;
-
-	return !statfs(CGROUP_ROOT, &fs) && fs.f_type == CGROUP2_SUPER_MAGIC;
-}
 
 static char *twin_of(struct record *rec, const char *cgroup)
 {
@@ -197,9 +190,8 @@ static int move_out(struct record *rec, pid_t pid, json_object *vacated)
 	char *cgroup __autofree = process_cgroup(pid);
 	char *unit __autofree = cgroup ? cgroup_unit(cgroup) : NULL;
 	char *twin __autofree = unit ? twin_of(rec, cgroup) : NULL;
-	json_object *entry = plan_entry(rec, unit);
 
-	if (!unit || entry_is_kept(entry) || entry_is(entry, "stop"))
+	if (!unit)
 		return 0;
 	if (!json_object_object_get_ex(vacated, cgroup, NULL)) {
 		if (make_twin(rec, cgroup) || leave_stand_in(rec, cgroup))

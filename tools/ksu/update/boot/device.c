@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a block device depends on, going by those that it is made of. */
 #include <glob.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -20,14 +18,6 @@ static __printf(3, 4) void note(struct delay *delay, enum lateness lateness, con
 		return;
 	free(delay->reason);
 	*delay = (struct delay){ lateness, format_rest(fmt) };
-}
-
-/* @dir is a device's in sysfs, here and below. */
-static char *attribute(const char *dir, const char *name)
-{
-	char *path __autofree = format("%s/%s", dir, name);
-
-	return read_file(path);
 }
 
 /* Whether the key is had without asking. @key and @options are as in crypttab(5). */
@@ -65,9 +55,10 @@ static void heed_crypttab(struct delay *delay, const char *name)
 	note(delay, LATE_ALWAYS, "%s is encrypted, and is not in /etc/crypttab", name);
 }
 
+/* @dir is a device's in sysfs, here and below. */
 static void heed_mapping(struct delay *delay, const char *dir, const char *name)
 {
-	char *uuid __autofree = attribute(dir, "dm/uuid");
+	char *uuid __autofree = read_attribute(dir, "dm/uuid");
 
 	if (matches_any_of(KEYED_UUIDS, uuid ?: ""))
 		heed_crypttab(delay, name);
@@ -78,7 +69,7 @@ static void heed_mapping(struct delay *delay, const char *dir, const char *name)
 /* The kernel may have been told of a partition that the disk knows nothing of. */
 static void heed_partition(struct delay *delay, const char *dir, const char *disk)
 {
-	char *start __autofree = attribute(dir, "start");
+	char *start __autofree = read_attribute(dir, "start");
 	char *node __autofree = format("/dev/%s", basename(disk));
 	char *starts __autofree = NULL;
 
@@ -142,8 +133,8 @@ static bool heed_parts(struct delay *delay, const char *dir)
 static void heed_device(struct delay *delay, const char *link)
 {
 	char *dir __autofree = realpath(link, NULL);
-	char *partition __autofree = dir ? attribute(dir, "partition") : NULL;
-	char *mapping __autofree = dir ? attribute(dir, "dm/name") : NULL;
+	char *partition __autofree = dir ? read_attribute(dir, "partition") : NULL;
+	char *mapping __autofree = dir ? read_attribute(dir, "dm/name") : NULL;
 
 	if (!dir)
 		return;
@@ -171,52 +162,4 @@ struct delay device_delay(dev_t dev)
 
 	heed_device(&delay, link);
 	return delay;
-}
-
-static char *server_of_disk(const char *dir)
-{
-	char *metadata __autofree = attribute(dir, "md/metadata_version");
-	char *file __autofree = attribute(dir, "loop/backing_file");
-	const char *name = basename(dir);
-	struct statfs fs;
-	struct stat st;
-
-	if (metadata && matches_any_of("external:*", metadata))
-		return format("mdmon keeps the metadata of %s", name);
-	if (matches_any_of("nbd* ublkb*", name))
-		return format("a program serves %s", name);
-	if (!file || statfs(file, &fs) || stat(file, &st))
-		return NULL;
-	if (fs.f_type == FUSE_SUPER_MAGIC && !S_ISBLK(st.st_mode))
-		return format("a FUSE server has the file of %s", name);
-	return device_server(S_ISBLK(st.st_mode) ? st.st_rdev : st.st_dev);
-}
-
-static char *server_of(const char *link)
-{
-	char *dir __autofree = realpath(link, NULL);
-	char *partition __autofree = dir ? attribute(dir, "partition") : NULL;
-	char *pattern __autofree = NULL;
-	glob_t parts = {};
-	char *server;
-
-	if (!dir)
-		return NULL;
-	if (partition)
-		*strrchr(dir, '/') = '\0';
-	server = server_of_disk(dir);
-	pattern = format("%s/slaves/*", dir);
-	glob(pattern, 0, NULL, &parts);
-	for (size_t i = 0; i < parts.gl_pathc && !server; i++)
-		server = server_of(parts.gl_pathv[i]);
-	globfree(&parts);
-	return server;
-}
-
-/* Why a write to @dev needs a process to run, to be freed; or NULL. */
-char *device_server(dev_t dev)
-{
-	char *link __autofree = format("/sys/dev/block/%u:%u", major(dev), minor(dev));
-
-	return server_of(link);
 }

@@ -2,7 +2,8 @@
 /* Settings that wait on the disk for the next boot, and with which the restore could fail. */
 #include <string.h>
 
-#include "common/policy.h"
+#include "boot/boot.h"
+#include "common/systemd.h"
 
 /* The kernel lifts most limits for a restore. These would also stop the boot, or other tasks. */
 static const char *const strict_sysctls[] = {
@@ -62,10 +63,12 @@ static void check_sysctls(struct record *rec)
 
 static void check_restore_unit(struct record *rec)
 {
-	char *state __autofree = NULL;
+	sd_bus_message *reply __automessage = NULL;
+	const char *state = "";
 
-	/* It fails for a unit that is masked. A mask in /run ends with this boot. */
-	run(&state, "systemctl", "is-enabled", RESTORE_UNIT);
+	if (!systemd_call(&reply, "GetUnitFileState", "s", RESTORE_UNIT))
+		sd_bus_message_read(reply, "s", &state);
+	/* A mask in /run, which is "masked-runtime", ends with this boot. */
 	if (!strcmp(state, "masked") ||
 	    strstr(get_text(rec->json, "/to/command_line"), "systemd.mask=" RESTORE_UNIT))
 		record_blocker(rec, "system",
@@ -76,16 +79,4 @@ void settings_check(struct record *rec)
 {
 	check_sysctls(rec);
 	check_restore_unit(rec);
-}
-
-/* For a unit whose files systemd has yet to read again. A lower limit would kill it. */
-void settings_check_changed_unit(struct record *rec, const char *name)
-{
-	char *path __autofree = format("systemd/system/%s", name);
-	char *files __autofree = NULL;
-
-	if (!run(&files, "systemd-analyze", "cat-config", "--", path) &&
-	    (strstr(files, "\nMemoryMax") || strstr(files, "\nMemoryLimit")))
-		record_unit_blocker(rec, name,
-				    "has changed on disk, and has a memory limit. Run systemctl daemon-reload");
 }

@@ -11,7 +11,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "worker/unit.h"
+#include "boot/boot.h"
+#include "common/process.h"
+#include "common/systemd.h"
+#include "common/text.h"
 
 /* ksu-getty.conf makes it a condition of each getty that this does not exist. */
 #define CLAIM		RUN_DIR "/terminal-%s"
@@ -110,28 +113,15 @@ json_object *terminal_gettys(struct record *rec)
 	return names;
 }
 
-/* Then its login is the getty's main process, and no other starts until that ends. */
-static bool getty_is_adopted(struct record *rec, const char *terminal)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(gettys); i++) {
-		char *name __autofree = format(gettys[i], terminal);
-
-		if (entry_is_adopted(plan_entry(rec, name)))
-			return true;
-	}
-	return false;
-}
-
 static void claim(struct record *rec, const char *terminal)
 {
 	char *path __autofree = format(CLAIM, terminal);
 	char *unit __autofree = format("ksu-terminal@%s.service", terminal);
-	char *output __autofree = NULL;
 
 	if (replace_file(path, terminal))
 		record_warn(rec, "cannot write %s: %m", path);
-	else if (run(&output, "systemctl", "start", "--no-block", unit))
-		record_warn(rec, "%s", output);
+	else if (systemd_start(unit))
+		record_warn(rec, "cannot start %s: %s", unit, systemd_error());
 }
 
 /* After the restore, and before any getty starts. */
@@ -141,8 +131,7 @@ void terminal_claim_all(struct record *rec)
 	json_object_iter terminal;
 
 	json_object_object_foreachC(held, terminal)
-		if (!getty_is_adopted(rec, terminal.key))
-			claim(rec, terminal.key);
+		claim(rec, terminal.key);
 	json_object_put(held);
 }
 
@@ -172,12 +161,9 @@ static void await_holder(const char *terminal, pid_t pid)
 
 static int start_if_turned_away(const char *getty)
 {
-	char *tried __autofree = NULL, *output __autofree = NULL;
-
-	if (run(&tried, "systemctl", "show", "--value", "--property=ConditionTimestampMonotonic",
-		getty) || !atoll(tried) || !run(&output, "systemctl", "start", "--no-block", getty))
+	if (!systemd_number(getty, "Unit.ConditionTimestampMonotonic") || !systemd_start(getty))
 		return 0;
-	print_line(stderr, "%s", output);
+	print_line(stderr, "cannot start %s: %s", getty, systemd_error());
 	return -1;
 }
 

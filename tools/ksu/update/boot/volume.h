@@ -3,7 +3,7 @@
 #ifndef KSU_VOLUME_H
 #define KSU_VOLUME_H
 
-#include "common/update.h"
+#include "worker/mounts.h"
 
 #define AWAIT	". List it in /etc/fstab, without nofail"
 
@@ -28,30 +28,9 @@ struct delay {
 
 /* device.c */
 struct delay device_delay(dev_t dev);
-char *device_server(dev_t dev);
 
-/* mounts.c */
-struct mount {
-	int id;
-	int parent;
-	dev_t dev;
-	char *root;
-	char *point;
-	char *type;
-	bool writable;
-};
-
-struct mounts {
-	struct mount *all;
-	size_t count;
-};
-
-#define for_each_mount(m, mounts) \
-	for (const struct mount *m = (mounts)->all; m < (mounts)->all + (mounts)->count; m++)
-
-struct mounts mounts_of(pid_t pid);
-void mounts_free(struct mounts *mounts);
-const struct mount *mounts_parent(const struct mounts *mounts, const struct mount *mount);
+/* fstab.c */
+char *mount_unit(const char *dir);
 bool boot_mounts(const char *dir);
 bool boot_awaits(const char *dir);
 bool boot_had_in_time(const char *dir);

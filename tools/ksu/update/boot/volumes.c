@@ -2,8 +2,7 @@
 /*
  * Blocks an update whose restore would not find a file: one on a volume that
  * comes too late, or one whose key goes with the running kernel. The fallback
- * boots in the same way, and would not find it either. It is also blocked by a
- * volume that could not be left clean.
+ * boots in the same way, and would not find it either.
  */
 #include <fcntl.h>
 #include <glob.h>
@@ -11,11 +10,16 @@
 #include <linux/un.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "worker/ties.h"
 #include "boot/volume.h"
+#include "common/process.h"
+#include "common/systemd.h"
+#include "worker/blockers.h"
+#include "worker/mounts.h"
 
 #define KERNEL_MINOR_BITS	20
 #define AWAIT_US		(60 * 1000000LL)
@@ -63,17 +67,6 @@ static char *why_device_is_late(struct survey *survey, dev_t dev, const char *di
 	return NULL;
 }
 
-/* The others are its binds. */
-static const struct mount *first_mount_of(struct survey *survey, dev_t dev)
-{
-	const struct mount *first = NULL;
-
-	for_each_mount(mount, &survey->host)
-		if (mount->dev == dev && (!first || (strcmp(first->root, "/") && !strcmp(mount->root, "/"))))
-			first = mount;
-	return first;
-}
-
 /* A file system is late too if the one that it is mounted on is. */
 static const char *why_late(struct survey *survey, dev_t dev)
 {
@@ -85,7 +78,7 @@ static const char *why_late(struct survey *survey, dev_t dev)
 		return json_object_get_string(known);
 	json_object_object_add(survey->reasons, key, NULL);
 
-	mount = first_mount_of(survey, dev);
+	mount = mounts_first_of(&survey->host, dev);
 	parent = mount ? mounts_parent(&survey->host, mount) : NULL;
 	if (major(dev) && mount && boot_mounts_another(mount))
 		reason = format("/etc/fstab has another device for %s", mount->point);
@@ -109,7 +102,7 @@ static void block(struct survey *survey, struct ksu_blocker where, const char *w
 
 	where.pid = survey->pid;
 	if (is_new(survey, key))
-		ksu_block_process(survey->rec, &where, reason);
+		blocker_add_process(survey->rec, &where, reason);
 }
 
 /* Lists, for volumes_await(), the mounts from @mount down that the boot does not wait for. */
@@ -133,7 +126,7 @@ static void check_device(struct survey *survey, struct ksu_blocker where, const 
 	const char *why = why_late(survey, dev);
 
 	if (!why) {
-		note_use(survey, first_mount_of(survey, dev));
+		note_use(survey, mounts_first_of(&survey->host, dev));
 		return;
 	}
 	cause = format("is on a volume that the next boot will not have in time: %s", why);
@@ -157,7 +150,7 @@ static void check_watches(struct survey *survey, struct ksu_blocker where, pid_t
 static void check_writer(struct survey *survey, struct ksu_blocker where, const char *link,
 			 const char *path, dev_t dev)
 {
-	const struct mount *mount = first_mount_of(survey, dev);
+	const struct mount *mount = mounts_first_of(&survey->host, dev);
 	struct stat st;
 
 	if (where.kind != KSU_BLOCKER_TASK && mount && !lstat(link, &st) && st.st_mode & 0200 &&
@@ -205,16 +198,37 @@ static void check_links(struct survey *survey, pid_t thread)
 	globfree(&links);
 }
 
-static void check_socket_name(const struct borrowed *file, void *survey)
+/* Only a copy of a Unix socket leads to the file that is its name. */
+static void check_socket_name(struct survey *survey, pid_t pid, int fd)
 {
-	char *link __autofree = NULL;
-	int fd = borrowed_option(file, SO_DOMAIN) == AF_UNIX ? ioctl(file->copy, SIOCUNIXFILE) : -1;
+	int pidfd = pidfd_open(pid, 0), copy = pidfd_getfd(pidfd, fd, 0);
+	int domain = AF_UNSPEC, file = -1;
+	socklen_t len = sizeof(domain);
 
-	if (fd < 0)
-		return;
-	link = format("/proc/self/fd/%d", fd);
-	check_link(survey, (struct ksu_blocker){ .kind = KSU_BLOCKER_FD, .fd = file->fd }, link);
-	close(fd);
+	if (!getsockopt(copy, SOL_SOCKET, SO_DOMAIN, &domain, &len) && domain == AF_UNIX)
+		file = ioctl(copy, SIOCUNIXFILE);
+	if (file >= 0) {
+		char *link __autofree = format("/proc/self/fd/%d", file);
+
+		check_link(survey, (struct ksu_blocker){ .kind = KSU_BLOCKER_FD, .fd = fd }, link);
+		close(file);
+	}
+	close(copy);
+	close(pidfd);
+}
+
+/* Other files are not copied, since closing a copy may flush them. */
+static void check_socket_names(struct survey *survey, pid_t pid)
+{
+	char *pattern __autofree = format("/proc/%d/fd/*", pid);
+	glob_t links = {};
+	struct stat st;
+
+	glob(pattern, GLOB_NOSORT, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc; i++)
+		if (!stat(links.gl_pathv[i], &st) && S_ISSOCK(st.st_mode))
+			check_socket_name(survey, pid, atoi(basename(links.gl_pathv[i])));
+	globfree(&links);
 }
 
 static bool host_has(struct survey *survey, const struct mount *mount)
@@ -258,22 +272,7 @@ static void check_process(struct survey *survey, pid_t pid)
 	check_links(survey, thread);
 	check_own_mounts(survey, thread);
 	if (survey->any_late)
-		borrow_each(pid, check_socket_name, survey);
-}
-
-/* Every file system is frozen in the pause, which writes to it, when no process runs. */
-static void check_server(struct survey *survey, const struct mount *mount)
-{
-	char *server __autofree = NULL, *reason __autofree = NULL;
-
-	if (!major(mount->dev) || !mount->writable || first_mount_of(survey, mount->dev) != mount)
-		return;
-	server = device_server(mount->dev);
-	if (!server)
-		return;
-	reason = format("%s cannot be written to in the pause, since %s. Unmount it, or mount it read-only",
-			mount->point, server);
-	record_blocker(survey->rec, "system", reason);
+		check_socket_names(survey, pid);
 }
 
 /* Goes by the record's "processes". */
@@ -287,12 +286,11 @@ void volumes_check(struct record *rec)
 		.seen = must(json_object_new_object()),
 	};
 
-	set(rec->json, "/volumes", must(json_object_new_array()));
+	set_empty(rec->json, "/volumes");
 	boot_check_fstab(rec);
-	for_each_mount(mount, &survey.host) {
-		check_server(&survey, mount);
+	served_check(rec);
+	for_each_mount(mount, &survey.host)
 		why_late(&survey, mount->dev);
-	}
 	for_each_item(process, processes)
 		check_process(&survey, get_number(process, "/pid"));
 	json_object_put(survey.seen);
@@ -322,11 +320,12 @@ void volumes_await(struct record *rec)
 	int64_t deadline = monotonic_us() + AWAIT_US;
 
 	for_each_item(volume, volumes) {
-		char *output __autofree = NULL;
+		const char *point = get_text(volume, "/point");
+		char *unit __autofree = *point ? mount_unit(point) : NULL;
 
 		/* It may be an automount, which waits for its first use. */
-		if (get(volume, "/point"))
-			run(&output, "systemctl", "start", "--no-block", "--", get_text(volume, "/point"));
+		if (unit)
+			systemd_start(unit);
 	}
 	for_each_item(volume, volumes)
 		while (!has_come(volume) && monotonic_us() < deadline)

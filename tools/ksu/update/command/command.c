@@ -6,170 +6,21 @@
  * runs, it has no child and no open file of its own.
  */
 #include <errno.h>
-#include <getopt.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/policy.h"
-
-static const char help[] =
-	"Usage: ksu-update [OPTION]... VMLINUZ\n"
-	"       ksu-update --status [--wait] [--json]\n"
-	"\n"
-	"Replace the running kernel with VMLINUZ, and keep services and logins running.\n"
-	"\n"
-	"  --unit NAME    keep only this unit; may be a pattern, and be repeated\n"
-	"  --restart NAME restart this unit; may be a pattern, and be repeated\n"
-	"  --yes          do not ask whether to go ahead with the plan\n"
-	"  --pid PID      keep only this process and its descendants, without their\n"
-	"                 unit; may be repeated\n"
-	"  --disconnect PID[:FD]\n"
-	"                 let this kept socket or pipe, or all sockets of PID and its\n"
-	"                 descendants, lose a peer that is not kept; may be repeated\n"
-	"  --initrd FILE  use this initrd, not the matching one; /dev/null for none\n"
-	"  --append TEXT  add to the running kernel's command line\n"
-	"  --fallback FILE\n"
-	"                 the running kernel's file, to go back to; /dev/null for none\n"
-	"  --deadline N   go back unless the processes run after N seconds (180)\n"
-	"  --dry-run      list what stands in the way, and change nothing\n"
-	"  --dump FILE    with --dry-run, write the image to a new FILE for ksu-image\n"
-	"  --status       tell what the last update did\n"
-	"  --wait         with --status, first wait for a running update to end\n"
-	"  --json         print the result as JSON\n"
-	"\n"
-	"Exit codes: 0 done, 1 failed and went back, 2 bad usage or input,\n"
-	"3 blocked with nothing changed, 4 another update is running,\n"
-	"5 updated but something was lost.\n";
-
-struct options {
-	const char **pids;
-	int nr_pids;
-	const char **disconnects;
-	int nr_disconnects;
-	json_object *units;
-	json_object *restarts;
-	const char *kernel;
-	const char *initrd;
-	char *append;
-	const char *dump;
-	const char *fallback;
-	const char *deadline;
-	int yes;
-	int dry_run;
-	int status;
-	int wait;
-	int json;
-	int help;
-};
-
-#define usage_error(rec, fmt, ...) \
-	record_conclude(rec, OUTCOME_INVALID, fmt " (see ksu-update --help)", ##__VA_ARGS__)
-
-static int take_once(struct record *rec, const char *option, const char **value)
-{
-	if (*value && strcmp(*value, optarg))
-		return usage_error(rec, "%s takes one value, and was given both '%s' and '%s'", option,
-				   *value, optarg);
-	*value = optarg;
-	return 0;
-}
-
-/* Reads on after a fault, since a later --json says how to report it. */
-static int parse_options(struct record *rec, struct options *opts, int argc, char **argv)
-{
-	const struct option known[] = {
-		{ "pid",	required_argument,	NULL,		'p' },
-		{ "unit",	required_argument,	NULL,		'u' },
-		{ "restart",	required_argument,	NULL,		'r' },
-		{ "yes",	no_argument,		NULL,		'y' },
-		{ "disconnect",	required_argument,	NULL,		'c' },
-		{ "initrd",	required_argument,	NULL,		'i' },
-		{ "append",	required_argument,	NULL,		'a' },
-		{ "fallback",	required_argument,	NULL,		'f' },
-		{ "deadline",	required_argument,	NULL,		't' },
-		{ "dry-run",	no_argument,		&opts->dry_run,	1 },
-		{ "dump",	required_argument,	NULL,		'd' },
-		{ "status",	no_argument,		&opts->status,	1 },
-		{ "wait",	no_argument,		&opts->wait,	1 },
-		{ "json",	no_argument,		&opts->json,	1 },
-		{ "help",	no_argument,		NULL,		'h' },
-		{}
-	};
-	int c, ret = 0;
-
-	opts->pids = must(calloc(argc, sizeof(*opts->pids)));
-	opts->disconnects = must(calloc(argc, sizeof(*opts->disconnects)));
-	opts->units = must(json_object_new_array());
-	opts->restarts = must(json_object_new_array());
-	while ((c = getopt_long(argc, argv, ":hy", known, NULL)) != -1) {
-		if (c == 'p')
-			opts->pids[opts->nr_pids++] = optarg;
-		else if (c == 'u')
-			set_text(opts->units, "/-", optarg);
-		else if (c == 'r')
-			set_text(opts->restarts, "/-", optarg);
-		else if (c == 'y')
-			opts->yes = true;
-		else if (c == 'c')
-			opts->disconnects[opts->nr_disconnects++] = optarg;
-		else if (c == 'i')
-			ret = ret ?: take_once(rec, "--initrd", &opts->initrd);
-		else if (c == 'a')
-			append(&opts->append, "%s%s", opts->append ? " " : "", optarg);
-		else if (c == 'd')
-			ret = ret ?: take_once(rec, "--dump", &opts->dump);
-		else if (c == 'f')
-			ret = ret ?: take_once(rec, "--fallback", &opts->fallback);
-		else if (c == 't')
-			ret = ret ?: take_once(rec, "--deadline", &opts->deadline);
-		else if (c == 'h')
-			opts->help = true;
-		else if (c == ':')
-			ret = ret ?: usage_error(rec, "%s needs a value", argv[optind - 1]);
-		else if (c && optopt > ' ')
-			ret = ret ?: usage_error(rec, "unknown option -%c", optopt);
-		else if (c)
-			ret = ret ?: usage_error(rec, "unknown option %s", argv[optind - 1]);
-	}
-	opts->kernel = argv[optind];
-	if (optind + 1 < argc)
-		ret = ret ?: usage_error(rec, "unexpected argument '%s'", argv[optind + 1]);
-	return ret;
-}
-
-static bool names_units(const struct options *opts)
-{
-	return !is_empty(opts->units, "") || !is_empty(opts->restarts, "");
-}
-
-static int ask_for_kernel(struct record *rec)
-{
-	char *pending __autofree = pending_kernel();
-
-	if (pending)
-		return usage_error(rec, "name the kernel to update to, such as %s", pending);
-	return usage_error(rec, "name the kernel to update to");
-}
-
-static int check_usage(struct record *rec, const struct options *opts)
-{
-	if (opts->dump && !opts->dry_run)
-		return usage_error(rec, "--dump goes with --dry-run only");
-	if (opts->status) {
-		if (opts->kernel || opts->nr_pids || opts->nr_disconnects || opts->initrd ||
-		    opts->append || opts->fallback || opts->deadline || opts->dry_run ||
-		    opts->yes || names_units(opts))
-			return usage_error(rec, "--status goes with --wait and --json only");
-	} else if (opts->wait) {
-		return usage_error(rec, "--wait goes with --status only");
-	} else if (!opts->kernel) {
-		return ask_for_kernel(rec);
-	} else if (opts->nr_pids && is_empty(opts->units, "") && names_units(opts)) {
-		return usage_error(rec, "--restart does not go with --pid, which keeps no unit");
-	}
-	return geteuid() ? record_conclude(rec, OUTCOME_INVALID, "must be run as root") : 0;
-}
+#include "command/options.h"
+#include "common/attend.h"
+#include "common/config.h"
+#include "common/outcome.h"
+#include "common/process.h"
+#include "common/report.h"
+#include "common/request.h"
+#include "common/store.h"
+#include "common/syscalls.h"
+#include "common/systemd.h"
+#include "common/text.h"
 
 static int check_machine(struct record *rec)
 {
@@ -186,6 +37,9 @@ static int check_machine(struct record *rec)
 				       "the last update's processes still wait for ksu-restore.service");
 	if (access("/run/systemd/system", F_OK))
 		return record_conclude(rec, OUTCOME_INVALID, "needs a machine that systemd runs");
+	if (record_is_system(rec) && ksu_is_too_old())
+		return record_conclude(rec, OUTCOME_INVALID,
+				       "the running kernel is too old to carry the whole system. Make this one update with version 0.1 of ksu, or name the processes to keep with --pid");
 	return 0;
 }
 
@@ -227,15 +81,13 @@ static int make_request(struct record *rec, const struct options *opts)
 
 static int start_worker_locked(struct record *rec)
 {
-	char *output __autofree = NULL;
-
 	if (check_idle(rec))
 		return -1;
 	if (record_begin(rec) || replace_link(JOB_RECORD, rec->path))
 		return record_conclude(rec, OUTCOME_FAILED, "cannot write %s: %m", rec->path);
-	if (!run(&output, "systemctl", "start", WORKER_UNIT))
+	if (!systemd_start_and_wait(WORKER_UNIT))
 		return 0;
-	record_conclude(rec, OUTCOME_FAILED, "cannot start the worker: %s", output);
+	record_conclude(rec, OUTCOME_FAILED, "cannot start the worker: %s", systemd_error());
 	record_save(rec);
 	return -1;
 }
@@ -246,6 +98,7 @@ static int start_worker(struct record *rec)
 	int lock = lock_records();
 	int ret = start_worker_locked(rec);
 
+	systemd_disconnect();
 	close(lock);
 	return ret;
 }
@@ -273,10 +126,9 @@ static void read_record(struct record *rec, const char *path)
 
 static void call_off(void)
 {
-	char *output __autofree = NULL;
-
-	if (run(&output, "systemctl", "stop", "--no-block", WORKER_UNIT))
-		print_line(stderr, "ksu-update: cannot call the update off: %s", output);
+	if (systemd_stop(WORKER_UNIT))
+		print_line(stderr, "ksu-update: cannot call the update off: %s", systemd_error());
+	systemd_disconnect();
 }
 
 /* One of the blocked signals in @cancel calls the update off. */
@@ -319,39 +171,54 @@ static void have_worker_do(struct record *rec)
 		unlink(rec->path);
 }
 
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int number __attr(unused))
+{
+	interrupted = true;
+}
+
+/* An interrupt counts as a no. It is blocked, unless it is ignored: see catch_interrupt(). */
 static bool admin_agrees(struct record *rec)
 {
 	char *answer __autofree = NULL;
-	sigset_t all;
+	struct sigaction action;
+	sigset_t none, blocked;
+	bool agrees;
 	size_t size;
 
-	/* Nothing runs that an interrupt would have to call off. */
-	sigfillset(&all);
-	sigprocmask(SIG_UNBLOCK, &all, NULL);
+	sigaction(SIGINT, NULL, &action);
+	if (action.sa_handler != SIG_IGN)
+		sigaction(SIGINT, &(struct sigaction){ .sa_handler = note_interrupt }, NULL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, &blocked);
 	fprintf(stderr, "Update to %s? [y/N] ", get_text(rec->json, "/to/release"));
-	return getline(&answer, &size, stdin) > 0 && rpmatch(answer + strspn(answer, " \t")) > 0;
+	agrees = !interrupted && getline(&answer, &size, stdin) > 0 &&
+		 rpmatch(answer + strspn(answer, " \t")) > 0;
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	if (interrupted)
+		fputc('\n', stderr);
+	return agrees && !interrupted;
 }
 
-/* Shows the plan of a dry run. If that is not ready, its outcome is the update's. */
+/* Shows the plan of a dry run. If no update is to follow, its outcome is the update's. */
 static int preview(struct record *rec, bool ask)
 {
 	static struct record trial;
-	bool ready;
 
 	must(json_object_deep_copy(rec->json, &trial.json, NULL) ? NULL : &trial);
-	set(trial.json, "/dry_run", must(json_object_new_boolean(true)));
+	set_bool(trial.json, "/dry_run", true);
 	have_worker_do(&trial);
-	ready = record_outcome(&trial) == OUTCOME_READY;
-	if (ready || record_outcome(&trial) == OUTCOME_BLOCKED)
+	if (record_outcome(&trial) == OUTCOME_READY || record_outcome(&trial) == OUTCOME_BLOCKED)
 		report_plan(stderr, &trial);
-	if (!ready) {
-		record_take_over(rec, &trial);
-		return -1;
+	if (record_outcome(&trial) == OUTCOME_READY) {
+		report_trouble(stderr, &trial);
+		if (!ask || admin_agrees(rec))
+			return 0;
+		record_conclude(&trial, OUTCOME_FAILED, "called off; nothing was changed");
 	}
-	report_trouble(stderr, &trial);
-	if (ask && !admin_agrees(rec))
-		return record_conclude(rec, OUTCOME_FAILED, "called off; nothing was changed");
-	return 0;
+	record_take_over(rec, &trial);
+	return -1;
 }
 
 static void run_update(struct record *rec, const struct options *opts)
@@ -361,7 +228,7 @@ static void run_update(struct record *rec, const struct options *opts)
 	if (check_idle(rec) || make_request(rec, opts) || check_machine(rec) ||
 	    request_fallback(rec, opts->fallback, opts->deadline))
 		return;
-	if (record_keeps_units(rec) && !opts->dry_run && (ask || !opts->json) && preview(rec, ask))
+	if (record_is_system(rec) && !opts->dry_run && (ask || !opts->json) && preview(rec, ask))
 		return;
 	if (!opts->dry_run && !opts->json && isatty(STDERR_FILENO))
 		print_line(stderr, "Updating to %s. If this is cut off, see ksu-update --status.",
@@ -401,15 +268,13 @@ int main(int argc, char **argv)
 	static struct record rec;
 	int ret;
 
-	/* An ignored SIGCHLD, which is inherited, would hide how systemctl ends. */
-	signal(SIGCHLD, SIG_DFL);
 	record_init(&rec);
 	ret = parse_options(&rec, &opts, argc, argv);
 	if (opts.help) {
-		fputs(help, stdout);
+		fputs(help_text, stdout);
 		return EXIT_SUCCESS;
 	}
-	set(rec.json, "/dry_run", must(json_object_new_boolean(opts.dry_run)));
+	set_bool(rec.json, "/dry_run", opts.dry_run);
 	if (!ret && !check_usage(&rec, &opts))
 		obey(&rec, &opts);
 	report(&rec, &opts);

@@ -1,35 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which boot this is, and whether a worker attends to an update in it. */
+/* Whether a worker attends to an update. */
 #include <err.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "common/update.h"
-
-char *read_boot_id(void)
-{
-	char *id = read_file("/proc/sys/kernel/random/boot_id");
-
-	if (!id)
-		err(EXIT_FAILURE, "cannot read the boot id");
-	return id;
-}
-
-/* NULL if the kernel has none, or does not tell. */
-char *read_kernel_id(void)
-{
-	static const __u8 none[KSU_ID_LEN];
-	struct ksu_state_info info;
-	char *id = NULL;
-
-	if (ksu_state(&info) < 0 || !memcmp(info.kernel_id, none, KSU_ID_LEN))
-		return NULL;
-	for (int i = 0; i < KSU_ID_LEN; i++)
-		append(&id, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", info.kernel_id[i]);
-	return id;
-}
+#include "common/attend.h"
 
 /* Opens nothing, so a kept caller can be paused at any moment. */
 bool update_is_running(void)

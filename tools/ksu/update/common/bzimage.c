@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "common/update.h"
+#include "common/bzimage.h"
 
 #define SECTOR		512
 #define PARAGRAPH	16
@@ -124,6 +124,17 @@ const char *kernel_image_read(int fd, struct kernel_image *image)
 	return NULL;
 }
 
+/* Returns whether @path is a kernel. */
+bool kernel_image_load(const char *path, struct kernel_image *image)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	bool valid = fd >= 0 && !kernel_image_read(fd, image);
+
+	if (fd >= 0)
+		close(fd);
+	return valid;
+}
+
 static void undo_signing(unsigned char *data, size_t size)
 {
 	uint32_t pe;
@@ -160,7 +171,7 @@ bool kernel_image_is_damaged(const char *path)
 	return damaged;
 }
 
-bool booted_without_initrd(void)
+bool started_without_initrd(void)
 {
 	int fd = open("/sys/kernel/boot_params/data", O_RDONLY | O_CLOEXEC);
 	struct boot_params params;

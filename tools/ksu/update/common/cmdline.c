@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/update.h"
+#include "common/cmdline.h"
 
 struct span {
 	const char *start;
@@ -97,4 +97,28 @@ char *cmdline_append(const char *line, const char *extra)
 		put_merged(out, init, extra_init);
 	}
 	return must(fclose(out) ? NULL : result);
+}
+
+/*
+ * Returns the value that the kernel would take for the parameter @name, without quotes.
+ * It is "" for a parameter without one, and NULL if @line lacks the parameter.
+ */
+char *cmdline_value(const char *line, const char *name)
+{
+	size_t len = strlen(name);
+	struct span kernel, init;
+	char *value = NULL;
+
+	split(line, &kernel, &init);
+	for (struct span word; (word = take_word(&kernel)).len;) {
+		char *bare __autofree = format("%s", "");
+
+		for (int i = 0; i < word.len; i++)
+			append(&bare, "%.*s", word.start[i] != '"', word.start + i);
+		if (strncmp(bare, name, len) || (bare[len] && bare[len] != '='))
+			continue;
+		free(value);
+		value = format("%s", bare + len + (bare[len] == '='));
+	}
+	return value;
 }

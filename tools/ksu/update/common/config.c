@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/policy.h"
+#include "common/config.h"
 
 #define BLANKS		" \t"
 #define QUOTES		"\"'"

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What became of an update whose worker is gone. */
+/* What has become of an update, as the running kernel tells it. */
 #include <errno.h>
 #include <string.h>
 
-#include "common/update.h"
+#include "common/losses.h"
+#include "common/outcome.h"
+#include "common/syscalls.h"
 
 static void record_kernel_phases(struct record *rec, const struct ksu_state_info *info)
 {
@@ -119,7 +121,7 @@ static bool tell_of_losses(struct record *rec, char **message)
 	return info.error[0] || count;
 }
 
-/* The last step of an update that has restored its processes. */
+/* The last step of an update that has restored its processes, once the losses are known. */
 void outcome_judge(struct record *rec)
 {
 	char *message __autofree = NULL;
@@ -128,7 +130,6 @@ void outcome_judge(struct record *rec)
 
 	if (record_outcome(rec) != OUTCOME_RUNNING || !get(rec->json, "/kept"))
 		return;
-	losses_find(rec);
 	if (fell_back)
 		append(&message, "%s failed (%s); fell back to ",
 		       get_text(rec->json, "/failure/release"), get_text(rec->json, "/failure/reason"));
@@ -141,23 +142,21 @@ void outcome_judge(struct record *rec)
 			"%s", message);
 }
 
-/* The worker has ended somewhere between the boot and the verdict. */
+/* The worker has ended somewhere between the jump and the verdict. */
 static void judge_abandoned(struct record *rec)
 {
-	json_object *entries = get(rec->json, "/units"), *entry;
-
 	if (!get(rec->json, "/kept"))
 		outcome_note_boot(rec);
 	if (!get(rec->json, "/kept"))
 		return;
-	if (!record_has_this_boot(rec, "/to")) {
+	if (!record_has_this_kernel(rec, "/to")) {
 		lose_all(rec, "the machine restarted before the update was over");
 		return;
 	}
-	for_each_item(entry, entries)
-		if (entry_is_kept(entry))
-			losses_add(rec, 0, get_text(entry, "/name"),
-				   "handing it to systemd was not finished: see journalctl -u ksu-restore -u ksu-adopt");
+	if (record_is_system(rec))
+		record_warn(rec, "the worker vanished, so units and watchdogs that it has stopped may not run: see journalctl -u "
+			    WORKER_UNIT);
+	losses_find(rec);
 	outcome_judge(rec);
 }
 
@@ -175,7 +174,7 @@ int outcome_settle(struct record *rec)
 	/* A kernel without KSU has no image either, but one that will not say may have. */
 	if (ksu_state(&info) < 0 && errno == EPERM)
 		return -1;
-	if (record_has_this_boot(rec, "/from"))
+	if (record_has_this_kernel(rec, "/from"))
 		record_conclude(rec, OUTCOME_FAILED,
 				"the worker vanished in the %s phase: see journalctl -u " WORKER_UNIT,
 				record_last_phase(rec));

@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <string.h>
 
-#include "common/update.h"
+#include "common/process.h"
 
 #define PF_KTHREAD	0x00200000
 

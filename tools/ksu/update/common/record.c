@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The record of an update. Its fields are a public interface: see the manual. */
+#include <err.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "common/update.h"
+#include "common/attend.h"
+#include "common/store.h"
+#include "common/syscalls.h"
 
 #define QUOTE(...)	#__VA_ARGS__
 
@@ -45,54 +48,6 @@ static const struct {
 	[OUTCOME_LOST]		= { "lost",	5 },
 };
 
-json_object *get(json_object *json, const char *field)
-{
-	json_object *value;
-
-	return json_pointer_get(json, field, &value) ? NULL : value;
-}
-
-/* A field that is null reads as "", or as 0. */
-const char *get_text(json_object *json, const char *field)
-{
-	return json_object_get_string(get(json, field)) ?: "";
-}
-
-int64_t get_number(json_object *json, const char *field)
-{
-	return json_object_get_int64(get(json, field));
-}
-
-bool is_empty(json_object *json, const char *field)
-{
-	return !json_object_array_length(get(json, field));
-}
-
-/* A @field that ends in "/-" appends to an array. */
-void set(json_object *json, const char *field, json_object *value)
-{
-	must(json_pointer_set(&json, field, value) ? NULL : json);
-}
-
-void set_text(json_object *json, const char *field, const char *text)
-{
-	set(json, field, text ? must(json_object_new_string(text)) : NULL);
-}
-
-void set_number(json_object *json, const char *field, int64_t number)
-{
-	set(json, field, must(json_object_new_int64(number)));
-}
-
-/* Makes @field an empty object, and returns that. */
-json_object *add_item(json_object *json, const char *field)
-{
-	json_object *item = must(json_object_new_object());
-
-	set(json, field, item);
-	return item;
-}
-
 static void set_now(json_object *json, const char *field)
 {
 	time_t now = time(NULL);
@@ -125,12 +80,12 @@ static bool complete_record(json_object *json, json_object *blank)
 {
 	json_object *value;
 
-	if (!get(json, "/schema"))
-		return false;
 	json_object_object_foreach(blank, name, model) {
 		if (!json_object_object_get_ex(json, name, &value))
 			json_object_object_add(json, name, json_object_get(model));
 		else if (model && !json_object_is_type(value, json_object_get_type(model)))
+			return false;
+		else if (json_object_is_type(model, json_type_object) && !complete_record(value, model))
 			return false;
 	}
 	return true;
@@ -148,7 +103,7 @@ int record_load(struct record *rec, const char *path)
 	if (!text)
 		return -1;
 	json = json_tokener_parse(text);
-	if (!complete_record(json, rec->json)) {
+	if (!get(json, "/schema") || !complete_record(json, rec->json)) {
 		json_object_put(json);
 		errno = EBADMSG;
 		return -1;
@@ -207,24 +162,34 @@ int record_begin(struct record *rec)
 	return record_save(rec);
 }
 
-/* Makes the dry run @trial, which was not ready, the outcome of the update @rec. */
+/* Makes the dry run @trial, which no update follows, the outcome of the update @rec. */
 void record_take_over(struct record *rec, struct record *trial)
 {
+	enum outcome outcome = record_outcome(trial);
 	int lock = lock_records();
 
 	record_free(rec);
 	*rec = (struct record){ .json = trial->json };
-	set(rec->json, "/dry_run", must(json_object_new_boolean(false)));
-	if (record_outcome(rec) == OUTCOME_BLOCKED && !update_is_running())
+	set_bool(rec->json, "/dry_run", false);
+	if ((outcome == OUTCOME_BLOCKED || outcome == OUTCOME_FAILED) && !update_is_running())
 		save_as_last(rec);
 	close(lock);
+}
+
+static char *read_boot_id(void)
+{
+	char *id = read_file("/proc/sys/kernel/random/boot_id");
+
+	if (!id)
+		err(EXIT_FAILURE, "cannot read the boot id");
+	return id;
 }
 
 /* @field is "/from" or "/to", here and below. */
 void record_running_kernel(struct record *rec, const char *field)
 {
 	char *id __autofree = read_boot_id();
-	char *kernel_id __autofree = read_kernel_id();
+	char *kernel_id __autofree = ksu_kernel_id();
 	struct utsname uts;
 
 	uname(&uts);
@@ -233,10 +198,11 @@ void record_running_kernel(struct record *rec, const char *field)
 	set_text(get(rec->json, field), "/kernel_id", kernel_id);
 }
 
-bool record_has_this_boot(struct record *rec, const char *field)
+/* The boot id stays if the whole system is carried. The first release had no other id. */
+bool record_has_this_kernel(struct record *rec, const char *field)
 {
 	const char *recorded = get_text(get(rec->json, field), "/kernel_id");
-	char *kernel_id __autofree = read_kernel_id();
+	char *kernel_id __autofree = ksu_kernel_id();
 	char *id __autofree = read_boot_id();
 
 	if (*recorded && kernel_id)
@@ -246,25 +212,19 @@ bool record_has_this_boot(struct record *rec, const char *field)
 
 bool record_is_dry_run(struct record *rec)
 {
-	return json_object_get_boolean(get(rec->json, "/dry_run"));
+	return get_bool(rec->json, "/dry_run");
 }
 
-/* Whether units are chosen, and not only processes. */
-bool record_keeps_units(struct record *rec)
+/* Whether the whole system is carried, and not only the processes of --pid. */
+bool record_is_system(struct record *rec)
 {
 	return get(rec->json, "/selection");
-}
-
-bool record_keeps_all(struct record *rec)
-{
-	return record_keeps_units(rec) && is_empty(rec->json, "/selection/units") &&
-	       is_empty(rec->json, "/config/units");
 }
 
 /* Those of --pid. */
 json_object *record_named_pids(struct record *rec)
 {
-	return get(rec->json, record_keeps_units(rec) ? "/selection/pids" : "/pids");
+	return get(rec->json, record_is_system(rec) ? "/selection/pids" : "/pids");
 }
 
 enum outcome record_outcome(struct record *rec)
@@ -285,6 +245,25 @@ int record_conclude(struct record *rec, enum outcome outcome, const char *fmt, .
 	if (get(rec->json, "/started"))
 		set_now(rec->json, "/finished");
 	return -1;
+}
+
+/* Gives the reason for the roll-back that is to come. Returns -1. */
+int fail(struct record *rec, const char *fmt, ...)
+{
+	char *reason __autofree = format_rest(fmt);
+
+	set_text(rec->json, "/message", reason);
+	return -1;
+}
+
+/* For bad input. Once something has been changed, only the roll-back may conclude. */
+int reject_or_fail(struct record *rec, const char *fmt, ...)
+{
+	char *reason __autofree = format_rest(fmt);
+
+	if (strcmp(record_last_phase(rec), "check"))
+		return fail(rec, "%s", reason);
+	return record_conclude(rec, OUTCOME_INVALID, "%s", reason);
 }
 
 void record_warn(struct record *rec, const char *fmt, ...)
@@ -332,16 +311,6 @@ json_object *plan_entry(struct record *rec, const char *name)
 bool entry_is(json_object *entry, const char *action)
 {
 	return entry && !strcmp(get_text(entry, "/action"), action);
-}
-
-bool entry_is_kept(json_object *entry)
-{
-	return entry_is(entry, "keep");
-}
-
-bool entry_is_adopted(json_object *entry)
-{
-	return entry && json_object_get_boolean(get(entry, "/adopted"));
 }
 
 static json_object *last_phase(struct record *rec)

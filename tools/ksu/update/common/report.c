@@ -3,7 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/update.h"
+#include "common/losses.h"
+#include "common/report.h"
+#include "common/text.h"
 
 #define ROW		"%-14s"
 #define PLAN_ROW	"%-*s  %-7s  %9s  %s"
@@ -48,14 +50,13 @@ static void print_field(FILE *out, const char *label, struct record *rec, const 
 		print_line(out, ROW "%s", label, get_text(rec->json, field));
 }
 
-static bool was_lost(struct record *rec, json_object *process)
+static void print_kernel(FILE *out, const char *label, json_object *kernel)
 {
-	json_object *lost = get(rec->json, "/lost"), *item;
+	const char *id = get_text(kernel, "/kernel_id");
 
-	for_each_item(item, lost)
-		if (get_number(item, "/pid") == get_number(process, "/pid"))
-			return true;
-	return false;
+	if (get(kernel, "/release"))
+		print_line(out, ROW "%s%s%s", label, get_text(kernel, "/release"),
+			   *id ? ", kernel id " : "", id);
 }
 
 static void print_processes(FILE *out, struct record *rec)
@@ -67,7 +68,8 @@ static void print_processes(FILE *out, struct record *rec)
 	for_each_item(process, processes) {
 		const char *unit = get_text(process, "/unit");
 
-		if (get(plan_entry(rec, unit), "/processes") || was_lost(rec, process))
+		if (get(plan_entry(rec, unit), "/processes") ||
+		    losses_have(rec, get_number(process, "/pid")))
 			continue;
 		print_line(out, ROW "pid %s (%s)%s%s", label, get_text(process, "/pid"),
 			   get_text(process, "/comm"), *unit ? " from " : "", unit);
@@ -91,13 +93,15 @@ static void print_disconnects(FILE *out, struct record *rec)
 	}
 }
 
-/* As an admin sees it, whatever is not kept starts afresh. */
+/* The first release could also "leave" a unit running until the jump. It then restarted. */
 static const char *fate_of(json_object *unit)
 {
 	const char *name = get_text(unit, "/name");
 
 	if (entry_is(unit, "keep") || entry_is(unit, "block"))
 		return get_text(unit, "/action");
+	if (get_bool(unit, "/connection"))
+		return "end";
 	return ends_with(name, ".scope") && strcmp(name, "init.scope") ? "end" : "restart";
 }
 
@@ -111,7 +115,7 @@ static void print_plan_rows(FILE *out, json_object *units, const char *fate, int
 				   get_text(unit, "/processes"), get_text(unit, "/reason"));
 }
 
-/* The units that have processes, with those in the way last. */
+/* The units that have processes or that stop, with those in the way last. */
 void report_plan(FILE *out, struct record *rec)
 {
 	static const char *const fates[] = { "keep", "restart", "end", "block" };
@@ -182,15 +186,15 @@ void report_details(FILE *out, struct record *rec)
 	if (!record_is_dry_run(rec))
 		print_line(out, ROW "%s, started %s", "Update:", get_text(rec->json, "/id"),
 			   get_text(rec->json, "/started"));
-	print_field(out, "From:", rec, "/from/release");
-	print_field(out, "To:", rec, "/to/release");
+	print_kernel(out, "From:", get(rec->json, "/from"));
+	print_kernel(out, "To:", get(rec->json, "/to"));
 	print_field(out, "Kernel:", rec, "/to/kernel");
 	print_field(out, "Initrd:", rec, "/to/initrd");
 	print_field(out, "Command line:", rec, "/to/command_line");
 	print_field(out, "Fallback:", rec, "/fallback/kernel");
 	print_processes(out, rec);
 	print_disconnects(out, rec);
-	if (record_keeps_units(rec)) {
+	if (record_is_system(rec)) {
 		fputc('\n', out);
 		report_plan(out, rec);
 	} else {
@@ -201,4 +205,15 @@ void report_details(FILE *out, struct record *rec)
 	if (!record_is_dry_run(rec))
 		print_phases(out, rec);
 	print_failure(out, rec);
+}
+
+/* The worker's last word, which goes to the journal too. */
+int save_and_report(struct record *rec)
+{
+	if (record_outcome(rec) != OUTCOME_RUNNING)
+		report_summary(get_number(rec->json, "/exit_code") ? stderr : stdout, rec);
+	if (!record_save(rec))
+		return 0;
+	print_line(stderr, "cannot write %s: %m", rec->path);
+	return -1;
 }

@@ -7,7 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/update.h"
+#include "common/bzimage.h"
+#include "common/cmdline.h"
+#include "common/initrd.h"
+#include "common/process.h"
+#include "common/request.h"
+#include "common/syscalls.h"
 
 #define NO_FILE		"/dev/null"
 #define USUAL_DEADLINE	"180"
@@ -83,7 +88,7 @@ int request_disconnect(struct record *rec, const char *text)
 		return reject(rec, "--disconnect takes PID or PID:FD, not '%s'", text);
 	if (check_process(rec, pid))
 		return -1;
-	if (!record_keeps_units(rec) && !process_is_in_trees(get(rec->json, "/pids"), pid))
+	if (!record_is_system(rec) && !process_is_in_trees(get(rec->json, "/pids"), pid))
 		return reject(rec, "--disconnect %s: pid %d is not kept; name the end that is",
 			      text, pid);
 	item = add_item(rec->json, "/disconnects/-");
@@ -128,33 +133,6 @@ static int request_kernel(struct record *rec, const char *field, const char *pat
 	return fault ? reject(rec, "kernel %s %s", path, fault) : 0;
 }
 
-static char *find_initrd_in(const char *dir, const char *version)
-{
-	static const char *const names[][2] = {
-		{ "initrd.img-", "" },
-		{ "initramfs-", ".img" },
-		{ "initrd-", "" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		char *path = format("%s/%s%s%s", dir, names[i][0], version, names[i][1]);
-
-		if (!access(path, F_OK))
-			return path;
-		free(path);
-	}
-	return NULL;
-}
-
-static char *find_initrd(const char *kernel, const char *release)
-{
-	char *dir __autofree = format("%.*s", (int)(basename(kernel) - kernel - 1), kernel);
-	const char *dash = strchr(basename(kernel), '-');
-	char *found = dash ? find_initrd_in(dir, dash + 1) : NULL;
-
-	return found ?: find_initrd_in(dir, release) ?: find_initrd_in("/boot", release);
-}
-
 static int request_initrd(struct record *rec, const char *path)
 {
 	char *found __autofree = NULL;
@@ -163,7 +141,8 @@ static int request_initrd(struct record *rec, const char *path)
 
 	if (!path) {
 		found = find_initrd(get_text(rec->json, "/to/kernel"), release);
-		if (!found && !booted_without_initrd() && !record_keeps_units(rec))
+		/* With the whole system nothing boots, so the machine's initrd is not needed. */
+		if (!found && !booted_without_initrd() && !record_is_system(rec))
 			return reject(rec, "there is no initrd for %s: name one with --initrd",
 				      release);
 		path = found ?: NO_FILE;
@@ -219,24 +198,18 @@ static json_object *booted_files(struct record *last)
 
 	if (record_load_last(last))
 		return NULL;
-	if (record_has_this_boot(last, "/from"))
+	if (record_has_this_kernel(last, "/from"))
 		return get(last->json, "/fallback");
-	if (!record_has_this_boot(last, "/to"))
+	if (!record_has_this_kernel(last, "/to"))
 		return NULL;
 	return get(last->json, ksu_fell_back(&failure) ? "/fallback" : "/to");
 }
 
 static bool is_running_kernel(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct kernel_image image;
-	bool same;
 
-	if (fd < 0)
-		return false;
-	same = !kernel_image_read(fd, &image) && image.is_running;
-	close(fd);
-	return same;
+	return kernel_image_load(path, &image) && image.is_running;
 }
 
 /* @booted comes second: it may be no more than the --fallback of a try that failed for it. */
@@ -278,7 +251,7 @@ static int request_fallback_initrd(struct record *rec, const char *booted)
 		return 0;
 	found = find_initrd(get_text(rec->json, "/fallback/kernel"), release);
 	path = access(booted, F_OK) ? found : booted;
-	if (!path && record_keeps_units(rec))
+	if (!path && record_is_system(rec))
 		return 0;
 	if (!path)
 		return reject(rec, "there is no initrd for %s, to fall back on", release);

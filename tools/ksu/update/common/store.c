@@ -14,7 +14,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/update.h"
+#include "common/store.h"
 
 #define RECORDS_KEPT	32
 #define SPARE		STATE_DIR "/spare"

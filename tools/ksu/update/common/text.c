@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Printing of text, such as paths and process names, that may hold any bytes. */
-#include "common/update.h"
+#include "common/text.h"
 
 #define NOT_UTF8	(-1)
 

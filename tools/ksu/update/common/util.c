@@ -105,6 +105,13 @@ char *read_file(const char *path)
 	return fd < 0 ? NULL : read_all(fd);
 }
 
+char *read_attribute(const char *dir, const char *name)
+{
+	char *path __autofree = format("%s/%s", dir, name);
+
+	return read_file(path);
+}
+
 static int write_text(const char *path, int flags, const char *text)
 {
 	int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0644);

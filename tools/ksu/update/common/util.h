@@ -39,6 +39,7 @@ bool lies_in(const char *path, const char *dir);
 bool matches_any_of(const char *patterns, const char *name);
 const char *find_value(const char *lines, const char *key);
 char *read_file(const char *path);
+char *read_attribute(const char *dir, const char *name);
 int write_file(const char *path, const char *text);
 int sync_directory_of(const char *path);
 int replace_file(const char *path, const char *text);

@@ -3,7 +3,7 @@
 #ifndef KSU_SYSTEM_H
 #define KSU_SYSTEM_H
 
-#include "common/update.h"
+#include "worker/save.h"
 
 /* saver.c */
 

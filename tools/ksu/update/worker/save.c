@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* enable_save_state(), in terms of a record. A failure is -1, with errno set. */
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "worker/ties.h"
+#include "common/process.h"
+#include "worker/blockers.h"
+#include "worker/processes.h"
+#include "worker/save.h"
 
 #define USUAL_BLOCKERS	1024
-#define TIE_TRIES	3
+#define TRIES		3
 
 static int enable_save_state(struct ksu_save_attr *attr, unsigned int flags)
 {
@@ -46,13 +48,6 @@ static struct ksu_disconnect *add_disconnects(struct record *rec, struct ksu_sav
 	return array;
 }
 
-static bool is_alive(pid_t pid)
-{
-	struct process process;
-
-	return !process_read(pid, &process) && !process.zombie;
-}
-
 /* After ESRCH, which it leaves in errno. Returns whether it has taken any out of @attr. */
 static bool drop_exited(struct ksu_save_attr *attr)
 {
@@ -70,38 +65,29 @@ static bool drop_exited(struct ksu_save_attr *attr)
 /* Processes come and go. Only the exit of one that was named is an error. */
 static int enable_for_living(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
 {
-	json_object *named = record_named_pids(rec), *pid;
 	int ret;
 
 	do {
-		for_each_item(pid, named) {
-			if (!is_alive(json_object_get_int(pid))) {
-				errno = ESRCH;
-				return -1;
-			}
+		if (!named_processes_are_alive(rec)) {
+			errno = ESRCH;
+			return -1;
 		}
 		ret = enable_save_state(attr, flags);
 	} while (ret < 0 && errno == ESRCH && drop_exited(attr));
 	return ret;
 }
 
-/* What a tie or a disconnect names may go before the kernel looks, as when a user logs out. */
-static int enable_with_ties(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
+/* What a disconnect names may go before the kernel looks, as when a user logs out. */
+static int enable_with_disconnects(struct record *rec, struct ksu_save_attr *attr,
+				   unsigned int flags)
 {
-	/* Those of a mark name descriptors that must be open at the jump. */
-	static struct ties ties;
-	int tries = TIE_TRIES, ret;
+	int tries = TRIES, ret;
 
 	do {
-		struct ksu_disconnect *disconnects __autofree = NULL;
+		struct ksu_disconnect *disconnects __autofree = add_disconnects(rec, attr);
 
-		ties_free(&ties);
-		ties_attach(rec, &ties, attr);
-		disconnects = add_disconnects(rec, attr);
 		ret = enable_for_living(rec, attr, flags);
-	} while (ret < 0 && (errno == EBADF || errno == ENOENT || errno == ESRCH) && --tries);
-	if (ret >= 0 && flags)
-		ties_free(&ties);
+	} while (ret < 0 && (errno == EBADF || errno == ESRCH) && --tries);
 	return ret;
 }
 
@@ -115,11 +101,6 @@ int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd)
 	};
 
 	return enable_save_state(&attr, KSU_SAVE_FALLBACK);
-}
-
-void ksu_unload_fallback(struct record *rec)
-{
-	ksu_load_fallback(rec, -1, -1);
 }
 
 /*
@@ -137,18 +118,17 @@ static __s32 *add_pids(struct record *rec, struct ksu_save_attr *attr)
 	return pids;
 }
 
-/* Returns how many of the record's processes had exited. */
+/* Makes the call for all that the record keeps. */
+static int enable_for_record(struct record *rec, struct ksu_save_attr attr, unsigned int flags)
+{
+	__s32 *pids __autofree = record_is_system(rec) ? NULL : add_pids(rec, &attr);
+
+	return enable_with_disconnects(rec, &attr, pids ? flags : flags | KSU_SAVE_SYSTEM);
+}
+
 int ksu_mark(struct record *rec)
 {
-	__s32 *pids __autofree = NULL;
-	struct ksu_save_attr attr = {};
-	__u32 listed;
-
-	if (record_keeps_units(rec))
-		return enable_save_state(&attr, KSU_SAVE_SYSTEM);
-	pids = add_pids(rec, &attr);
-	listed = attr.nr_pids;
-	return enable_with_ties(rec, &attr, 0) ?: (int)(listed - attr.nr_pids);
+	return enable_for_record(rec, (struct ksu_save_attr){}, 0);
 }
 
 /* One by one, because any may have exited, and other marks are not ours. */
@@ -164,96 +144,6 @@ void ksu_unmark(struct record *rec)
 	}
 }
 
-/* Says which of a process's objects is meant, in @json and as returned text. */
-static char *describe_object(json_object *json, const struct ksu_blocker *blocker)
-{
-	char start[20], end[20];
-
-	if (blocker->kind == KSU_BLOCKER_FD) {
-		set_number(json, "/fd", blocker->fd);
-		return format(", fd %d", blocker->fd);
-	}
-	if (blocker->kind == KSU_BLOCKER_MAPPING) {
-		/* As text, because many readers of JSON round beyond 53 bits. */
-		snprintf(start, sizeof(start), "%llx", (unsigned long long)blocker->start);
-		snprintf(end, sizeof(end), "%llx", (unsigned long long)blocker->end);
-		set_text(json, "/start", start);
-		set_text(json, "/end", end);
-		return format(", mapping %s-%s", start, end);
-	}
-	if (blocker->tid && blocker->tid != blocker->pid)
-		return format(", thread %d", blocker->tid);
-	return format("%s", "");
-}
-
-static void describe_process(json_object *json, const struct ksu_blocker *blocker)
-{
-	char *comm __autofree = format("%.*s", KSU_COMM_LEN, blocker->comm);
-	char *object __autofree = describe_object(json, blocker);
-	char *unit __autofree = process_unit(blocker->pid);
-	char *message __autofree = format("pid %d (%s)%s: %s", blocker->pid, comm, object,
-					  get_text(json, "/reason"));
-
-	set_text(json, "/unit", unit);
-	set_number(json, "/pid", blocker->pid);
-	if (blocker->tid)
-		set_number(json, "/tid", blocker->tid);
-	set_text(json, "/comm", comm);
-	set_text(json, "/message", message);
-}
-
-static void suggest_disconnect(json_object *json, const struct ksu_blocker *blocker)
-{
-	char *value __autofree = format("%d:%d", blocker->pid, blocker->fd);
-	char *message __autofree = format("%s. Let it be closed with --disconnect %s",
-					  get_text(json, "/message"), value);
-
-	set_text(json, "/disconnect", value);
-	set_text(json, "/message", message);
-}
-
-/* Closing it would not help: a program whose bus has gone exits, or is of no use. */
-static bool explain_bus(json_object *json)
-{
-	char *message __autofree = format("%s. The state of a D-Bus connection cannot be carried",
-					  get_text(json, "/message"));
-	const char *reason = get_text(json, "/reason");
-	bool is_bus = strstr(reason, "(dbus-daemon)") || strstr(reason, "(dbus-broker)");
-
-	if (is_bus)
-		set_text(json, "/message", message);
-	return is_bus;
-}
-
-static void add_blocker(struct record *rec, const struct ksu_blocker *blocker, const char *reason)
-{
-	static const char *const kinds[] = {
-		[KSU_BLOCKER_SYSTEM]	= "system",
-		[KSU_BLOCKER_TARGET]	= "target",
-		[KSU_BLOCKER_TASK]	= "task",
-		[KSU_BLOCKER_FD]	= "fd",
-		[KSU_BLOCKER_MAPPING]	= "mapping",
-	};
-	const char *kind = blocker->kind < ARRAY_SIZE(kinds) ? kinds[blocker->kind] : "other";
-	json_object *json = record_blocker(rec, kind, reason);
-
-	if (blocker->pid)
-		describe_process(json, blocker);
-	if (blocker->flags & KSU_BLOCKER_DISCONNECTABLE && !(record_keeps_units(rec) && explain_bus(json)))
-		suggest_disconnect(json, blocker);
-}
-
-/* Adds a blocker that reads like the kernel's, unless the process has exited. */
-void ksu_block_process(struct record *rec, struct ksu_blocker *where, const char *reason)
-{
-	struct process process;
-
-	if (process_read(where->pid, &process))
-		return;
-	memcpy(where->comm, process.comm, strnlen(process.comm, KSU_COMM_LEN));
-	add_blocker(rec, where, reason);
-}
-
 /* Returns the number of blockers, having added them to @rec. */
 static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
 {
@@ -266,14 +156,14 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 		attr->nr_blockers = 2 * count;
 		blockers = must(calloc(attr->nr_blockers, sizeof(*blockers)));
 		attr->blockers = (uintptr_t)blockers;
-		count = attr->pids ? enable_with_ties(rec, attr, flags) :
-				     enable_save_state(attr, flags);
+		count = flags & KSU_SAVE_CHECK ? enable_for_record(rec, *attr, flags) :
+						 enable_save_state(attr, flags);
 	} while (count > (int)attr->nr_blockers);
 
 	for (int i = 0; i < count; i++) {
 		char *reason __autofree = format("%.*s", KSU_REASON_LEN, blockers[i].reason);
 
-		add_blocker(rec, &blockers[i], reason);
+		blocker_add(rec, &blockers[i], reason);
 	}
 	return count;
 }
@@ -287,10 +177,8 @@ int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd)
 		.initrd_fd = initrd_fd,
 		.cmdline = (uintptr_t)get_text(rec->json, "/to/command_line"),
 	};
-	unsigned int system = record_keeps_units(rec) ? KSU_SAVE_SYSTEM : 0;
-	__s32 *pids __autofree = system ? NULL : add_pids(rec, &attr);
 
-	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | system | dump);
+	return collect_blockers(rec, &attr, KSU_SAVE_CHECK | KSU_SAVE_TARGET | dump);
 }
 
 int ksu_explain_refusal(struct record *rec)

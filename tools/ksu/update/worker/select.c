@@ -2,54 +2,60 @@
 /* Chooses which of the units that have processes are kept, and which restart. */
 #include <string.h>
 
+#include "common/process.h"
+#include "common/systemd.h"
 #include "worker/unit.h"
 
-/* Why a unit that would be plumbing is not: it holds somebody's work. */
-#define LOGIN		"/login"
-#define TENANT		"/tenant"
+#define UNSTOPPABLE	"init.scope " WORKER_UNIT
 
-/* These belong to one boot, and each boot starts its own. */
+/* These restart only if they are named one by one. */
 static const struct {
 	const char *patterns;
 	const char *reason;
 } plumbing[] = {
-	{ "init.scope systemd-*.service",			"part of the boot" },
-	{ "dbus.service dbus-broker.service polkit.service",	"part of the boot" },
-	{ "ksu-update.* ksu-automatic.* ksu-journal-hold.*",	"part of the update" },
-	{ "ksu-terminal@* ksu-vm.service",			"part of the boot" },
+	{ "init.scope systemd-*.service ksu-vm.service",	"part of the system" },
+	{ "dbus.service dbus-broker.service polkit.service",	"part of the system" },
+	{ "ksu-update.* ksu-automatic.* ksu-terminal@*",	"part of the update" },
 	{ GETTYS,						"waits for a login" },
 	{ "user@* user-runtime-dir@*",				"a user's service manager" },
-	{ "networking.service ifup@* NetworkManager*.service connman.service dhcpcd*.service",
-	  "manages the network" },
+	{ "networking.service ifup@* NetworkManager*.service",	"manages the network" },
+	{ "connman.service dhcpcd*.service",			"manages the network" },
 	{ "iwd.service wpa_supplicant*.service",		"manages the network" },
 };
 
-/* Returns why @unit starts afresh, or NULL if it is no plumbing. */
-const char *plumbing_of(json_object *unit)
+/* Returns why @unit is plumbing, or NULL. */
+static const char *plumbing_of(const struct unit *unit)
 {
-	if (get(unit, LOGIN) || get(unit, TENANT) || matches_any_of("systemd-nspawn@*", name_of(unit)))
+	if (unit->has_work || matches_any_of("systemd-nspawn@*", unit->name))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(plumbing); i++)
-		if (matches_any_of(plumbing[i].patterns, name_of(unit)))
+		if (matches_any_of(plumbing[i].patterns, unit->name))
 			return plumbing[i].reason;
-	if (get(unit, FOUNDATION))
-		return get_text(unit, FOUNDATION);
-	return is_type(unit, ".service") || is_type(unit, ".scope") ? NULL : "part of the boot";
+	if (unit->foundation)
+		return unit->foundation;
+	return matches_any_of("*.service *.scope", unit->name) ? NULL : "part of the system";
 }
 
-/* A unit answers to its aliases too, and to the name of one that it is part of. */
-static bool answers_to(json_object *unit, const char *pattern)
+static bool any_matches(char **names, const char *pattern)
 {
-	char *names __autofree = format("%s %s", get_text(unit, "/Names"), get_text(unit, "/PartOf"));
 	char *patterns __autofree = format("%s %s.service", pattern, pattern);
 
-	for (char *rest = names, *name; (name = strsep(&rest, " "));)
-		if (*name && matches_any_of(patterns, name))
+	for (; *names; names++)
+		if (matches_any_of(patterns, *names))
 			return true;
 	return false;
 }
 
-static bool is_listed(struct record *rec, const char *field, json_object *unit)
+/* A unit answers to its aliases too, and to the name of one that it is part of. */
+static bool answers_to(struct unit *unit, const char *pattern)
+{
+	if (plumbing_of(unit))
+		return !strpbrk(pattern, "*?[") && any_matches(unit_list(unit, LIST_NAMES), pattern);
+	return any_matches(unit_list(unit, LIST_NAMES), pattern) ||
+	       any_matches(unit_list(unit, LIST_PART_OF), pattern);
+}
+
+static bool is_listed(struct record *rec, const char *field, struct unit *unit)
 {
 	json_object *patterns = get(rec->json, field), *pattern;
 
@@ -59,189 +65,186 @@ static bool is_listed(struct record *rec, const char *field, json_object *unit)
 	return false;
 }
 
-static bool is_caller(struct record *rec, json_object *unit)
+static void dismiss(struct unit *unit, const char *option)
 {
-	return !strcmp(name_of(unit), get_text(rec->json, "/caller_unit"));
-}
-
-static void dismiss(json_object *unit, const char *reason)
-{
-	set_text(unit, RESTARTS, reason);
-	set_number(unit, DISMISSED, true);
+	unit_decide(unit, FATE_STOPS, "named by %s", option);
+	unit->dismissed = true;
 }
 
 /* The command line overrides the configuration, and in each a restart overrides keeping. */
-static void choose(struct record *rec, json_object *unit)
+static void choose(struct record *rec, struct unit *unit)
 {
-	bool login = get(unit, LOGIN) || matches_any_of("session-*.scope", name_of(unit));
+	bool by_option = !is_empty(rec->json, "/selection/units");
+	bool login = matches_any_of("session-*.scope " GETTYS, unit->name);
 
-	/* A oneshot service that runs the command would wait for itself. */
-	if (is_caller(rec, unit) && !has(unit, "/ActiveState", "active"))
-		set_text(unit, RESTARTS, "runs ksu-update");
-	else if (is_listed(rec, "/selection/restart", unit))
-		dismiss(unit, "named by --restart");
+	if (is_listed(rec, "/selection/restart", unit))
+		dismiss(unit, "--restart");
 	else if (is_listed(rec, "/selection/units", unit))
-		set_text(unit, KEPT, "named by --unit");
+		unit_decide(unit, FATE_STAYS, "named by --unit");
 	else if (is_listed(rec, "/config/restart", unit))
-		dismiss(unit, "named by Restart=");
-	else if (record_keeps_all(rec))
-		set_text(unit, KEPT, login ? "a login" : "it runs");
-	else if (is_empty(rec->json, "/selection/units") && is_listed(rec, "/config/units", unit))
-		set_text(unit, KEPT, "named by Unit=");
+		dismiss(unit, "Restart=");
+	else if (plumbing_of(unit))
+		unit_decide(unit, FATE_STAYS, "%s", plumbing_of(unit));
+	else if (!by_option && is_empty(rec->json, "/config/units"))
+		unit_decide(unit, FATE_STAYS, login ? "a login" : "it runs");
+	else if (!by_option && is_listed(rec, "/config/units", unit))
+		unit_decide(unit, FATE_STAYS, "named by Unit=");
 	else
-		set_text(unit, RESTARTS, "not named");
+		unit_decide(unit, FATE_STOPS, "not named");
 }
 
-static const char *fault_of_name(json_object *units, const char *pattern)
+/* @unit may be NULL. */
+static void spare(struct unit *unit, const char *reason)
+{
+	if (unit && unit->fate == FATE_STOPS)
+		unit_decide(unit, FATE_STAYS, "%s", reason);
+}
+
+static void pin(struct unit *unit, const char *reason)
+{
+	spare(unit, reason);
+	if (unit)
+		unit->pinned = true;
+}
+
+/* A service that was started again would ask for another update. A login may be ended. */
+static void spare_caller(struct record *rec, struct units *units)
+{
+	struct unit *unit = unit_find(units, get_text(rec->json, "/caller_unit"));
+
+	if (unit && !ends_with(unit->name, ".scope"))
+		pin(unit, "runs ksu-update");
+	else if (unit && !unit->dismissed)
+		spare(unit, "runs ksu-update");
+}
+
+/* To stop the unit of a process would be to kill that. */
+static void spare_named(struct record *rec, struct units *units)
+{
+	json_object *named = record_named_pids(rec);
+	size_t count;
+	struct process *trees __autofree = process_trees(named, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct unit *unit = unit_of_process(units, trees[i].pid);
+
+		if (has_pid(named, trees[i].pid))
+			pin(unit, "has a process named by --pid");
+		else if (unit && !unit->dismissed)
+			spare(unit, "started by a process named by --pid");
+	}
+}
+
+/* A login descends from sshd. The other way round, a getty's main process is in the login. */
+static void spare_relatives(struct units *units, const struct process *process)
+{
+	struct unit *own = unit_of_process(units, process->pid), *parents;
+
+	if (!own || !ends_with(own->name, ".scope") || own->dismissed)
+		return;
+	parents = unit_of_process(units, process->parent);
+	if (own->fate == FATE_STOPS && parents && parents->fate == FATE_STAYS &&
+	    !plumbing_of(parents))
+		unit_decide(own, FATE_STAYS, "started by %s", parents->name);
+	if (own->fate != FATE_STAYS || process->parent != 1)
+		return;
+	for_each_unit(unit, units)
+		if (unit->fate == FATE_STOPS && !unit->dismissed && ends_with(unit->name, ".service") &&
+		    systemd_number(unit->name, "MainPID") == (uint64_t)process->pid)
+			spare(unit, "has a kept login");
+}
+
+static const char *fault_of_name(struct units *units, const char *pattern, bool restarts)
 {
 	const char *fault = "no such service or login runs";
-	json_object *unit;
 
-	for_each_item(unit, units) {
-		if (!get(unit, PROCESSES) || !answers_to(unit, pattern))
+	for_each_unit(unit, units) {
+		if (!unit->nr_processes || !any_matches(unit_list(unit, LIST_NAMES), pattern))
 			continue;
-		if (!plumbing_of(unit))
-			return NULL;
-		fault = "that belongs to the boot, and always starts afresh";
+		if (restarts && matches_any_of(UNSTOPPABLE, unit->name))
+			return "that cannot be stopped";
+		fault = "a pattern does not match the parts of the system, so name each of them";
 	}
 	return fault;
 }
 
+static bool names_any(struct units *units, const char *pattern, bool restarts)
+{
+	for_each_unit(unit, units)
+		if (unit->nr_processes && answers_to(unit, pattern) &&
+		    !(restarts && matches_any_of(UNSTOPPABLE, unit->name)))
+			return true;
+	return false;
+}
+
 /* A mistyped name must not cost the service that was meant. */
-static int check_names(struct record *rec, json_object *units, const char *field, const char *option)
+static int check_names(struct record *rec, struct units *units, const char *field,
+		       const char *option)
 {
 	json_object *patterns = get(rec->json, field), *item;
+	bool restarts = ends_with(field, "/restart");
 
 	for_each_item(item, patterns) {
 		const char *pattern = json_object_get_string(item);
-		const char *fault = fault_of_name(units, pattern);
 
-		if (fault)
-			return reject_or_fail(rec, "%s%s: %s", option, pattern, fault);
+		if (!names_any(units, pattern, restarts))
+			return reject_or_fail(rec, "%s%s: %s", option, pattern,
+					      fault_of_name(units, pattern, restarts));
 	}
 	return 0;
 }
 
-static json_object *unit_of(json_object *units, pid_t pid)
-{
-	char *name __autofree = process_unit(pid);
-
-	return name ? find_unit(units, name) : NULL;
-}
-
-/* The caller's unit is never stopped. */
-static bool is_ended_first(struct record *rec, json_object *unit)
-{
-	return get(unit, DISMISSED) && !is_caller(rec, unit);
-}
-
-/*
- * The kernel keeps a process with its descendants, and a login descends from
- * sshd. The other way round, a getty's main process has become the login's.
- */
-static void keep_relatives(struct record *rec, json_object *units, const struct process *process)
-{
-	json_object *own = unit_of(units, process->pid), *parents = unit_of(units, process->parent);
-	json_object *unit;
-
-	if (!own || !is_type(own, ".scope") || is_ended_first(rec, own))
-		return;
-	if (!get(own, KEPT) && parents && get(parents, KEPT)) {
-		char *reason __autofree = format("started by %s", name_of(parents));
-
-		json_object_object_del(own, RESTARTS + 1);
-		set_text(own, KEPT, reason);
-	}
-	for_each_item(unit, units)
-		if (get(own, KEPT) && get_number(unit, "/MainPID") == process->pid)
-			set_text(unit, KEPT, "has a kept login");
-}
-
-/* The next boot would start a second copy before anything could tell it not to. */
-static bool may_start_early(json_object *unit)
-{
-	static const char *const later[] = {
-		"sysinit.target", "basic.target", "multi-user.target", RESTORE_UNIT,
-		"systemd-tmpfiles-setup.service",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(later); i++)
-		if (has(unit, "/After", later[i]))
-			return false;
-	return is_type(unit, ".service") &&
-	       (*get_text(unit, "/WantedBy") || *get_text(unit, "/RequiredBy"));
-}
-
-/* Returns why the next systemd could not take @unit back, or NULL. */
-static char *obstacle_of(json_object *unit)
-{
-	if (!has(unit, "/ActiveState", "active") || *get_text(unit, "/Job"))
-		return format("is busy (%s)", get_text(unit, "/SubState"));
-	if (!has(unit, "/LoadState", "loaded"))
-		return format("its unit file cannot be loaded (%s)", get_text(unit, "/LoadState"));
-	if (has(unit, "/DynamicUser", "yes"))
-		return format("a dynamic user cannot be carried");
-	if (get(unit, TENANT))
-		return format("a user's own units, such as %s, cannot be carried",
-			      get_text(unit, TENANT));
-	if (may_start_early(unit))
-		return format("a boot may start it before the restore (DefaultDependencies=no)");
-	return NULL;
-}
-
-static void check_kept(struct record *rec, json_object *unit)
-{
-	char *obstacle __autofree = obstacle_of(unit);
-
-	if (obstacle)
-		record_unit_blocker(rec, name_of(unit), obstacle);
-}
-
-/* What starts on demand is no loss. */
-static void note_tenant(json_object *manager, pid_t pid)
+/* What starts on demand is not the user's work. */
+static bool is_users_own(pid_t pid)
 {
 	char *cgroup __autofree = process_cgroup(pid);
 
-	if (cgroup && strstr(cgroup, "/app.slice/") &&
-	    !matches_any_of("dbus.* dbus-broker.* dirmngr.* gpg-agent* ssh-agent.*", basename(cgroup)))
-		set_text(manager, TENANT, basename(cgroup));
+	return cgroup && strstr(cgroup, "/app.slice/") &&
+	       !matches_any_of("dbus.* dbus-broker.* dirmngr.* gpg-agent* ssh-agent.*",
+			       basename(cgroup));
 }
 
 /* Without PAM's systemd module, a login stays in its getty's unit. */
-static void count_process(json_object *units, const struct process *process)
-{
-	json_object *unit = unit_of(units, process->pid);
-
-	if (!unit || !is_up(unit))
-		return;
-	set_number(unit, PROCESSES, get_number(unit, PROCESSES) + 1);
-	if (matches_any_of(GETTYS, name_of(unit)) && !strstr(process->comm, "getty"))
-		set_number(unit, LOGIN, true);
-	if (matches_any_of("user@*", name_of(unit)))
-		note_tenant(unit, process->pid);
-}
-
-int select_units(struct record *rec, json_object *units)
+void count_processes(struct units *units)
 {
 	size_t count;
 	struct process *all __autofree = process_all(&count);
-	json_object *unit;
 
-	for (size_t i = 0; i < count; i++)
-		count_process(units, &all[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct unit *unit = all[i].kernel_thread ? NULL : unit_of_process(units, all[i].pid);
+
+		if (!unit)
+			continue;
+		unit->nr_processes++;
+		if (matches_any_of(GETTYS, unit->name) && !strstr(all[i].comm, "getty"))
+			unit->has_work = true;
+		if (matches_any_of("user@*", unit->name) && is_users_own(all[i].pid))
+			unit->has_work = true;
+	}
+}
+
+/* After count_processes(). */
+int select_units(struct record *rec, struct units *units)
+{
+	size_t count;
+	struct process *all __autofree = process_all(&count);
+
 	if (check_names(rec, units, "/selection/units", "--unit ") ||
 	    check_names(rec, units, "/selection/restart", "--restart ") ||
 	    (is_empty(rec->json, "/selection/units") &&
 	     check_names(rec, units, "/config/units", "Unit=")))
 		return -1;
 
-	for_each_item(unit, units)
-		if (get(unit, PROCESSES) && !plumbing_of(unit))
+	for_each_unit(unit, units) {
+		if (unit->nr_processes)
 			choose(rec, unit);
+		if (matches_any_of(UNSTOPPABLE, unit->name))
+			pin(unit, "cannot be stopped");
+	}
+	spare_caller(rec, units);
+	spare_named(rec, units);
 	for (size_t i = 0; i < count; i++)
-		keep_relatives(rec, units, &all[i]);
-	for_each_item(unit, units)
-		if (get(unit, KEPT))
-			check_kept(rec, unit);
+		if (!all[i].kernel_thread)
+			spare_relatives(units, &all[i]);
 	return 0;
 }

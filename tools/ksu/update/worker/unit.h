@@ -1,36 +1,110 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A unit is a JSON object of its properties, as systemctl shows them. */
+/* The units that run, or wait to, and what a plan has decided for each. */
 #ifndef KSU_UNIT_H
 #define KSU_UNIT_H
 
 #include "common/update.h"
 
-/* systemd.c */
-struct json_object *find_unit(struct json_object *units, const char *name);
-const char *name_of(json_object *unit);
-bool has(json_object *unit, const char *property, const char *word);
-bool is_type(json_object *unit, const char *suffix);
-bool is_mount(json_object *unit);
-bool is_up(json_object *unit);
-bool falls_with(json_object *unit, json_object *other);
+#define GETTYS		"getty@* *-getty@* console-getty.service"
 
-int load_running_units(struct record *rec, json_object *names, json_object **units);
-void revisit_units(struct record *rec, bool (*wanted)(json_object *entry),
-		   void (*visit)(struct record *rec, json_object *unit));
+/* The properties that list names. Each group of five has its opposite in the other. */
+enum unit_list {
+	/* The unit stops when one of these does. */
+	LIST_REQUIRES,
+	LIST_REQUISITE,
+	LIST_BINDS_TO,
+	LIST_PART_OF,
+	LIST_STOP_PROPAGATED_FROM,
+	/* These stop when the unit does. */
+	LIST_REQUIRED_BY,
+	LIST_REQUISITE_OF,
+	LIST_BOUND_BY,
+	LIST_CONSISTS_OF,
+	LIST_PROPAGATES_STOP_TO,
 
-/* select.c adds these to each unit that has processes. */
-#define PROCESSES	"/processes"
-#define KEPT		"/kept"
-#define RESTARTS	"/restarts"
-/* It restarts because the admin has named it. */
-#define DISMISSED	"/dismissed"
+	LIST_NAMES,
+	LIST_AFTER,
+	LIST_CONFLICTS,
+	LIST_WANTS,
+	LIST_WANTED_BY,
+	LIST_UPHOLDS,
+	LIST_UPHELD_BY,
+	LIST_TRIGGERS,
+	LIST_TRIGGERED_BY,
+	NR_UNIT_LISTS,
+};
 
-int select_units(struct record *rec, json_object *units);
-const char *plumbing_of(json_object *unit);
+enum fate {
+	FATE_OPEN,
+	FATE_STAYS,
+	FATE_STOPS,
+	/* It is to stop, and cannot. */
+	FATE_BLOCKS,
+};
 
-/* plan.c adds these. */
-#define FOUNDATION	"/foundation"
-#define NEEDED		"/needed"
-#define STOPS		"/stops"
+/**
+ * struct unit - a unit that runs, or waits its turn to
+ * @name: Its full name.
+ * @busy: It has yet to finish starting.
+ * @exited: It is a service whose commands have all ended.
+ * @lists: Those that unit_list() has fetched.
+ * @foundation: Why the rest of the system stands on it, or NULL.
+ * @nr_processes: How many processes it has.
+ * @has_work: It would be plumbing, but has a login or a user's own services.
+ * @dismissed: The admin has named it for a restart.
+ * @pinned: It stays even if it is named for a restart.
+ * @unneeded: It stops for StopWhenUnneeded=, and so comes back by itself.
+ * @visit: The last search that has come by it.
+ * @fate: What the plan does with it.
+ * @reason: Why, or NULL.
+ */
+struct unit {
+	char *name;
+	bool busy;
+	bool exited;
+	char **lists[NR_UNIT_LISTS];
+	const char *foundation;
+	unsigned int nr_processes;
+	bool has_work;
+	bool dismissed;
+	bool pinned;
+	bool unneeded;
+	unsigned int visit;
+	enum fate fate;
+	char *reason;
+};
+
+/* They are sorted by name. */
+struct units {
+	struct unit *all;
+	size_t count;
+};
+
+#define for_each_unit(unit, units) \
+	for (struct unit *unit = (units)->all; unit < (units)->all + (units)->count; unit++)
+
+/* Goes through those of @units that @unit has in its @list. */
+#define for_each_listed(other, units, unit, list)				\
+	for (struct unit *other = unit_next_listed(units, unit, list, NULL); other;	\
+	     other = unit_next_listed(units, unit, list, other))
+
+/* unit.c */
+int units_decide(struct record *rec, const char *types,
+		 int (*decide)(struct record *rec, struct units *units));
+struct unit *unit_find(struct units *units, const char *name);
+struct unit *unit_of_process(struct units *units, pid_t pid);
+char **unit_list(struct unit *unit, enum unit_list list);
+struct unit *unit_next_listed(struct units *units, struct unit *unit, enum unit_list list,
+			      struct unit *after);
+bool unit_is_mount(const struct unit *unit);
+void unit_decide(struct unit *unit, enum fate fate, const char *fmt, ...) __printf(3, 4);
+
+/* select.c */
+void count_processes(struct units *units);
+int select_units(struct record *rec, struct units *units);
+
+/* dependents.c */
+bool serves_one_connection(struct unit *unit);
+void follow_dependencies(struct record *rec, struct units *units);
 
 #endif /* KSU_UNIT_H */

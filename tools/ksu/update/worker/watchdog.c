@@ -14,7 +14,7 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "common/update.h"
+#include "worker/watchdog.h"
 
 struct watchdog {
 	char path[PATH_MAX];
@@ -24,13 +24,42 @@ struct watchdog {
 
 typedef void (*handler_t)(struct record *rec, const struct watchdog *watchdog);
 
+static bool leads_to_watchdog(const char *link, char path[PATH_MAX])
+{
+	ssize_t len = readlink(link, path, PATH_MAX - 1);
+
+	path[len < 0 ? 0 : len] = '\0';
+	return matches_any_of("/dev/watchdog /dev/watchdog[0-9]*", path);
+}
+
+bool is_watchdog(pid_t pid, int fd)
+{
+	char *link __autofree = format("/proc/%d/fd/%d", pid, fd);
+	char path[PATH_MAX];
+
+	return leads_to_watchdog(link, path);
+}
+
+bool has_watchdog(pid_t pid)
+{
+	char *pattern __autofree = format("/proc/%d/fd/*", pid);
+	char path[PATH_MAX];
+	bool found = false;
+	glob_t links = {};
+
+	glob(pattern, GLOB_NOSORT, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc && !found; i++)
+		found = leads_to_watchdog(links.gl_pathv[i], path);
+	globfree(&links);
+	return found;
+}
+
 static void visit(struct record *rec, const char *link, handler_t handle)
 {
 	struct watchdog watchdog = { .feeder = atoi(link + strlen("/proc/")) };
 	int pidfd;
 
-	if (readlink(link, watchdog.path, sizeof(watchdog.path) - 1) < 0 ||
-	    !matches_any_of("/dev/watchdog /dev/watchdog[0-9]*", watchdog.path))
+	if (!leads_to_watchdog(link, watchdog.path))
 		return;
 	pidfd = pidfd_open(watchdog.feeder, 0);
 	if (pidfd < 0)

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * enable_save_state(), in terms of a record. A failure is -1, with errno set. The saver
+ * calls these too, so they neither talk to systemd nor start a program.
+ */
+#ifndef KSU_WORKER_SAVE_H
+#define KSU_WORKER_SAVE_H
+
+#include "common/update.h"
+
+int ksu_check(struct record *rec, int kernel_fd, int initrd_fd, int dump_fd);
+int ksu_explain_refusal(struct record *rec);
+int ksu_mark(struct record *rec);
+void ksu_unmark(struct record *rec);
+int ksu_load_fallback(struct record *rec, int kernel_fd, int initrd_fd);
+
+#endif /* KSU_WORKER_SAVE_H */
