@@ -5,4 +5,5 @@
 # layer calls one above it.
 
 obj-y += boot.o pause.o restore.o syscalls.o update.o
+obj-$(CONFIG_SWAP) += swap_discard.o
 obj-y += kinds/ engine/ image/

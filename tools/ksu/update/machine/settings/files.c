@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "machine/settings/knobs.h"
@@ -57,7 +59,10 @@ int mount_to_replay(struct machine_replay *r, const char *type)
 	return root < 0 ? replay_fail(r, "cannot mount %s: %m", type) : root;
 }
 
-/* Many knobs yield their value only to a single read, so a longer one is read anew. */
+/*
+ * Many knobs yield their value only to a single read, so one that fills the buffer is read anew
+ * with a larger. The kernel allocates as much as is asked for.
+ */
 char *read_at(int dir, const char *path)
 {
 	int fd __autofd = openat(dir, path, O_RDONLY | O_CLOEXEC);
@@ -105,6 +110,15 @@ char *link_name_at(int dir, const char *path)
 bool exists_at(int dir, const char *path)
 {
 	return !faccessat(dir, path, F_OK, 0);
+}
+
+/* O_PATH triggers no automount, and a symbolic link stands for itself. */
+bool is_in_memory(const char *path)
+{
+	int fd __autofd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct statfs fs;
+
+	return !fstatfs(fd, &fs) && (fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC);
 }
 
 bool matches(const char *patterns, const char *text)

@@ -33,6 +33,8 @@ int write_at(int dir, const char *path, const char *line);
 /* Returns the last component of the target of a symbolic link, or NULL. */
 char *link_name_at(int dir, const char *path);
 bool exists_at(int dir, const char *path);
+/* Returns whether @path is on tmpfs or ramfs, whose files are not back during a replay. */
+bool is_in_memory(const char *path);
 
 bool matches(const char *patterns, const char *text);
 /*
