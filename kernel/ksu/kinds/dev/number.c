@@ -23,6 +23,7 @@ static struct xarray owners[] = {
 	[KSU_CHAR_MAJOR]	= XARRAY_INIT(owners[KSU_CHAR_MAJOR], 0),
 	[KSU_MISC_MINOR]	= XARRAY_INIT(owners[KSU_MISC_MINOR], 0),
 	[KSU_VIRTIO_INDEX]	= XARRAY_INIT(owners[KSU_VIRTIO_INDEX], 0),
+	[KSU_EXTENDED_MINOR]	= XARRAY_INIT(owners[KSU_EXTENDED_MINOR], 0),
 };
 
 static int set_owner(unsigned int class, unsigned int number, const char *name)
