@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The links of the initial network namespace, and all that is configured on them.
+ *
+ * Links are put in place first. Everything else is an object of some topic, such as a route
+ * or one setting of a link, and is saved as the request that creates it. A replay reads the
+ * topic in the same way, and sends requests until the two readings agree. So it leaves alone
+ * what the kernel has made by itself, and removes what the admin had removed.
+ */
+#ifndef KSU_NETWORK_H
+#define KSU_NETWORK_H
+
+#include <net/if.h>
+#include <netinet/in.h>
+#include <linux/if.h>
+#include <linux/rtnetlink.h>
+
+#include "machine/machine.h"
+#include "machine/netlink.h"
+
+/* The items that follow ITEM_LINK each begin with the index of their link. */
+enum network_item {
+	ITEM_LINK,
+	ITEM_NIC,
+	ITEM_DEFAULT_QDISC,
+	ITEM_ETHTOOL_FLAGS,
+	ITEM_ETHTOOL_PARAMETERS,
+	ITEM_ETHTOOL_MODES,
+	ITEM_FIRST_TOPIC,
+};
+
+/* @place is the device's path in sysfs, less the numbers that depend on the order of probing. */
+struct nic {
+	int index;
+	char place[256];
+	char modalias[256];
+};
+
+struct default_qdisc {
+	int index;
+	char kind[IFNAMSIZ];
+};
+
+/**
+ * struct link - a link, as one message has described it
+ * @message: That message.
+ * @index: Its index.
+ * @flags: Its flags.
+ * @name: Its name.
+ * @kind: Its kind, which is empty for a NIC and for the loopback link.
+ * @data: The attributes of that kind, or NULL.
+ * @nic: In a replay, how to find the NIC. It is NULL for other links.
+ * @default_qdisc: In a replay, the kind of qdisc that the kernel had given it, or NULL.
+ * @placed: The replay has given it its index and name.
+ */
+struct link {
+	const struct nlmsghdr *message;
+	int index;
+	unsigned int flags;
+	const char *name;
+	const char *kind;
+	const struct nlattr *data;
+	const struct nic *nic;
+	const char *default_qdisc;
+	bool placed;
+};
+
+/* Two objects with the same @digest are the same, but for their timers. */
+struct object {
+	uint64_t digest;
+	struct nlmsghdr request;
+};
+
+/**
+ * struct network - a save, or one step of a replay
+ * @s: The save, or NULL.
+ * @r: The replay, or NULL.
+ * @saved: In a replay, the items of the save.
+ * @nl: A socket for NETLINK_ROUTE.
+ * @generic: One for NETLINK_GENERIC.
+ * @links: The links that are carried, as they were saved, sorted by index.
+ * @nr_links: Their number.
+ * @topic: The topic that is being read.
+ * @dumped: The kernel's message that is being turned into objects.
+ * @draft: The object that begin_object() has begun.
+ * @objects: Those that have been kept.
+ * @last_group: The group of the last of them.
+ * @last_digest: Its digest.
+ */
+struct network {
+	struct machine_save *s;
+	struct machine_replay *r;
+	struct items saved;
+	struct netlink nl, generic;
+	struct link *links;
+	size_t nr_links;
+
+	const struct topic *topic;
+	const struct nlmsghdr *dumped;
+	struct object *draft;
+	struct items objects;
+	uint64_t last_group, last_digest;
+};
+
+/**
+ * struct topic - one sort of object
+ * @name: A plural noun for them.
+ * @type: The type of the request that adds one.
+ * @family: The family to dump.
+ * @header_len: The length of the header of these messages.
+ * @flags: The flags of that request.
+ * @timer: The attribute that holds an object's lifetime, if any.
+ * @removes: The kernel makes such objects by itself, so those that were not saved are removed.
+ * @drifts: The kernel may change them once they are in place, so they are not verified later.
+ * @optional: It is no failure if one cannot be added.
+ * @read: Calls distil_message() for each message. The default is one dump.
+ * @distil: Keeps the objects that a message describes, or refuses them.
+ * @describe: Returns a new string that names the object in a request or a dumped message.
+ * @add: Sends the request that is in &network.nl, which it may change. It is optional.
+ */
+struct topic {
+	const char *name;
+	uint16_t type;
+	uint8_t family;
+	size_t header_len;
+	uint16_t flags;
+	uint16_t timer;
+	bool removes, drifts, optional;
+	void (*read)(struct network *n);
+	void (*distil)(struct network *n, const struct nlmsghdr *dumped);
+	char *(*describe)(struct network *n, const struct nlmsghdr *message);
+	int (*add)(struct network *n, const struct nlmsghdr *saved);
+};
+
+/* An attribute of this type is for the replay itself, and is not sent to the kernel. */
+#define ATTR_NOTE	0
+
+/* What becomes of an attribute in a dump. */
+enum attr_use {
+	/* It is refused unless it has its usual value. That goes for all unknown ones. */
+	USE_FIXED,
+	/* It is read-only, or other code sees to it. */
+	USE_DROP,
+	USE_KEEP,
+	/* Linux 6.1 may lack it, so it is kept only if it does not have its usual value. */
+	USE_NEWER,
+	/* It is a list, and each entry is a setting of its own. */
+	USE_EACH,
+	/* It can only be given as the link is created. */
+	USE_CREATE,
+};
+
+/* A schema is an array of NR_ATTRS rules, indexed by the type of the attribute. */
+struct attr_rule {
+	enum attr_use use;
+	uint32_t usual;
+	const char *name;
+};
+
+#define NR_ATTRS		72
+/* The usual value of an attribute whose very presence is unusual. */
+#define ABSENT			UINT32_MAX
+#define FIXED(type, usual)	[type] = { USE_FIXED, usual, #type }
+#define DROP(type)		[type] = { USE_DROP, 0, NULL }
+#define KEEP(type)		[type] = { USE_KEEP, 0, #type }
+#define NEWER(type, usual)	[type] = { USE_NEWER, usual, #type }
+#define EACH(type)		[type] = { USE_EACH, 0, #type }
+#define CREATE(type)		[type] = { USE_CREATE, 0, #type }
+
+/**
+ * struct link_kind - a kind of virtual link that is carried
+ * @name: Its name.
+ * @module: The module that has it.
+ * @schema: The rules for its attributes.
+ * @port_schema: Those for the attributes of its ports.
+ */
+struct link_kind {
+	const char *name;
+	const char *module;
+	const struct attr_rule *schema, *port_schema;
+};
+
+/* network.c */
+
+/* Refuses the update, or fails the replay. The fallback reports a loss, and goes on. */
+__printf(2, 3) void network_fail(struct network *n, const char *fmt, ...);
+bool has_failed(const struct network *n);
+/* Opens them anew, in the current namespace. Returns false if that has failed. */
+bool open_sockets(struct network *n);
+struct items saved_objects(const struct network *n, const struct topic *topic);
+/* Returns the id of a generic netlink family, or 0. It has no module loaded. */
+uint16_t find_family(struct network *n, const char *name);
+
+/* objects.c */
+
+/* Returns the value of an attribute of at most 32 bits, or 0 if @attr is NULL. */
+uint32_t value_of(const struct nlattr *attr);
+uint64_t hash_bytes(uint64_t hash, const void *data, size_t len);
+uint64_t hash_attr(uint64_t hash, const struct nlattr *attr);
+/* Returns a new string with the IP address in @attr, which is all zeroes if that is NULL. */
+char *format_address(int family, const struct nlattr *attr);
+
+/* Begins a request for a dump of the topic that is being read, and returns its header. */
+void *begin_dump(struct network *n, uint16_t type);
+/* Returns that dump, to be freed. It is empty if the kernel has no such objects. */
+struct items finish_dump(struct network *n);
+void distil_message(struct network *n, const struct nlmsghdr *dumped);
+void distil_dump(struct network *n);
+struct items read_topic(struct network *n, const struct topic *topic);
+
+/* Begins an object of the topic that is being read, with a copy of @header. */
+struct nlmsghdr *begin_object(struct network *n, const void *header);
+/* Objects that follow each other with the same @group, other than 0, keep their order. */
+void keep_object(struct network *n, uint64_t group);
+/* Refuses the object in the dumped message. The text follows its name. */
+__printf(2, 3) void refuse_object(struct network *n, const char *fmt, ...);
+/* Returns the rule if @attr is a setting to carry. Refuses it if it cannot be carried. */
+const struct attr_rule *judge_attr(struct network *n, const struct attr_rule *schema,
+				   const struct nlattr *attr);
+/* Adds those attributes of the dumped message to the draft that @schema keeps. */
+void copy_kept_attrs(struct network *n, const struct attr_rule *schema);
+
+static inline const struct nlmsghdr *request_of(const struct item *item)
+{
+	return &((const struct object *)item->data)->request;
+}
+
+/* reconcile.c */
+
+void reconcile(struct network *n, const struct topic *topic);
+void verify(struct network *n, const struct topic *topic);
+/* Returns what is left now of a lifetime that had @seconds left at the save. */
+uint32_t time_left(const struct network *n, uint32_t seconds);
+/* The same, for a lifetime that removes its object. That must last until it is verified. */
+uint32_t time_to_live(const struct network *n, uint32_t seconds);
+
+/* links.c */
+
+struct link parse_link(const struct nlmsghdr *message);
+const struct nlattr *link_attr(const struct link *link, uint16_t type);
+const struct nlattr *port_data(const struct link *link);
+/* Returns the hardware address that the link would have if it were not in a bond. */
+const struct nlattr *own_address(const struct link *link);
+bool is_kind(const struct link *link, const char *kind);
+bool is_nic(const struct link *link);
+struct link *find_link(const struct network *n, int index);
+const char *link_name(const struct network *n, int index);
+struct nlmsghdr *begin_link_request(struct netlink *nl, uint16_t type, uint16_t flags, int index);
+struct items dump_links(struct network *n);
+/* Fills in &network.links, which then points into @items. */
+void list_links(struct network *n, struct items items);
+/* Returns the items that &network.links points into, to be freed. */
+struct items save_links(struct network *n);
+void place_links(struct network *n);
+
+#define for_each_link(link, n) \
+	for (struct link *link = (n)->links; link < (n)->links + (n)->nr_links; link++)
+
+/* kinds.c */
+
+const struct link_kind *find_kind(const char *name);
+void load_kinds(struct network *n);
+void check_kind(struct network *n, const struct link *link);
+void create_link(struct network *n, struct link *link);
+/* Returns a descriptor that is attached to the tun link, which it creates if need be, or -1. */
+int open_tun(const struct link *link);
+
+/* nics.c */
+
+void load_module(const char *alias);
+void save_nic(struct network *n, const struct link *link);
+/* Waits until all saved NICs are there. */
+void await_nics(struct network *n);
+void place_nics(struct network *n);
+
+/* tunnels.c */
+
+bool is_fallback_tunnel(const struct link *link);
+/* Frees the saved indexes that fallback tunnels have. Returns what to pass to bring them back. */
+unsigned int evict_fallback_tunnels(struct network *n);
+void return_fallback_tunnels(unsigned int evicted);
+
+/* carrier.c */
+
+/* Sets a sysctl below net/ to @value, if any, until release_sysctls() puts the old one back. */
+__printf(3, 4) void hold_sysctl(struct items *held, const char *value, const char *fmt, ...);
+void release_sysctls(struct items *held);
+/* Sends the request, which may make the kernel give the link @index a default qdisc. */
+int call_with_default_qdisc(struct network *n, int index);
+/* Adds to @taps the descriptors that give tun links their carrier, as the types of items. */
+void raise_links(struct network *n, struct items *taps);
+
+/* addresses.c */
+
+void suspend_dad(struct network *n, struct items *held);
+void await_addresses(struct network *n);
+
+/* ethtool.c */
+
+void save_ethtool(struct network *n, const struct link *link);
+void replay_ethtool(struct network *n);
+
+/* refusals.c */
+
+void load_xfrm_user(struct machine_save *s);
+void refuse_other_state(struct network *n);
+
+extern const struct topic kind_settings, link_settings, masters, port_settings, link_states,
+	active_ports, bridge_vlans, wireguard, qdiscs, ipv4_addresses, ipv6_addresses,
+	address_labels, nexthops, routes, rules, neighbours, bridge_fdb, bridge_mdb;
+
+#endif /* KSU_NETWORK_H */
