@@ -12,7 +12,10 @@ OUTPUT = host.CHECKOUT / "debs"
 INSTALL_JOB = host.TOOLS / "package/test"
 # All that debian/rules reads.
 SOURCES = ["CHANGELOG.md", "debian", "Documentation", "include", "kernel/ksu", "tools/ksu"]
-FOR_COMMANDS = ["build-essential", "debhelper", "libjson-c-dev", "python3-docutils", "zlib1g-dev"]
+FOR_COMMANDS = """
+    build-essential debhelper libjson-c-dev libkmod-dev libmnl-dev libmount-dev libsystemd-dev
+    python3-docutils zlib1g-dev
+""".split()
 FOR_KERNELS = ["build-essential", "cpio", "debhelper", "fakeroot", "kmod", "rsync"]
 
 

@@ -24,6 +24,10 @@ class Package(unittest.TestCase):
         package = deb.commands(root)
         host.run("lintian", "--allow-root", "--fail-on=error,warning", package)
         host.run("dpkg-deb", "--extract", package, root)
+        self.assertEqual(
+            sorted(os.listdir(root / "usr/libexec/ksu")),
+            ["kernel-hook", "ksu-init", "ksu-loader", "ksu-worker"],
+        )
         for command, section in (("usr/sbin/ksu-update", 8), ("usr/bin/ksu-image", 1)):
             name = Path(command).name
             options = set(re.findall(r"--[a-z][a-z-]+", host.output(root / command, "--help")))
