@@ -13,7 +13,8 @@
  * be restored, that blocks the update or fails the restore. Any other is just left out.
  *
  * When the whole system is saved, the initial namespace counts as a kept one, and so every
- * file system but the root and the rootfs is restored as a detached mount.
+ * file system but the rootfs is restored as a detached mount. The root is an exception if
+ * the new boot has mounted it.
  */
 
 #include <linux/blkdev.h>
@@ -51,8 +52,8 @@ DEFINE_KSU_RESTORE_SLOT(restore_nesting, unsigned int, NULL, NULL);
 DEFINE_KSU_SAVE_XARRAY(chains);
 
 /*
- * The file systems that the restore has created to attach them in the initial
- * mount namespace, by the id of the record. Each entry is a detached vfsmount,
+ * The file systems that the restore has created for the root, or to attach them in the
+ * initial mount namespace, by the id of the record. Each entry is a detached vfsmount,
  * and holds a reference.
  */
 DEFINE_KSU_RESTORE_XARRAY(new_filesystems);
@@ -254,10 +255,11 @@ static ksu_id_t save_detached_mount(struct ksu_save *s, struct vfsmount *mnt)
 		return id;
 	describe_mount(mnt, &rec);
 	rec.origin = origin_without_primary(s, mnt->mnt_sb);
-	if (rec.origin == KSU_MOUNT_DETACHED || rec.origin == KSU_MOUNT_ROOT)
+	if (rec.origin == KSU_MOUNT_DETACHED || rec.origin == KSU_MOUNT_ROOT) {
 		describe_filesystem(s, mnt, &rec);
-	if (rec.origin == KSU_MOUNT_DETACHED && s->whole_system)
-		save_for_system(s, mnt, id, &rec);
+		if (s->whole_system)
+			save_for_system(s, mnt, id, &rec);
+	}
 	save_number(s, mnt, &rec);
 	return ksu_emit(s, mount, id, 0, &rec);
 }
@@ -625,6 +627,30 @@ static struct vfsmount *find_root(struct ksu_restore *r, struct ksu_object *obj)
 					ERR_PTR(err), rec->options));
 }
 
+static bool boot_is_in_rootfs(void)
+{
+	struct vfsmount *root = ksu_get_machine_root();
+	bool is_rootfs = real_mount(root) == init_nsproxy.mnt_ns->root;
+
+	mntput(root);
+	return is_rootfs;
+}
+
+/* The init of a whole system may leave it to the restore to mount the root. */
+static struct vfsmount *mount_root(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct vfsmount *mnt = new_filesystem(obj);
+	int err = PTR_ERR_OR_ZERO(mnt);
+
+	if (!err) {
+		err = xa_err(xa_store(new_filesystems(r), obj->id, mnt, GFP_KERNEL));
+		if (!err)
+			return mntget(mnt);
+		mntput(mnt);
+	}
+	return leave_out_or_fail(r, obj, NULL, "mounting the root failed", err);
+}
+
 static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
@@ -632,7 +658,7 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 
 	switch (rec->origin) {
 	case KSU_MOUNT_ROOT:
-		return find_root(r, obj);
+		return r->whole_system && boot_is_in_rootfs() ? mount_root(r, obj) : find_root(r, obj);
 	case KSU_MOUNT_ROOTFS:
 		return mntget(&init_nsproxy.mnt_ns->root->mnt);
 	case KSU_MOUNT_DETACHED:
