@@ -7,7 +7,7 @@
 #include "machine/settings/modules.h"
 
 /* They are read-only, but no options: the module shows its statistics in them. */
-#define COUNTERS	"module/dm_bufio/*"
+#define COUNTERS	"module/dm_*/*allocated*"
 
 struct survey {
 	struct machine_save *save;

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0
+"""State that cannot be carried is refused by name. One dry run shows all of it."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+from ksujob import expect
+from ksujob.carried import blockers
+from ksujob.support import JOB, NEXT_RELEASE, sh
+
+FS_IOC_ADD_ENCRYPTION_KEY = 0xC0506617
+
+
+def written(undo, path, value, usual):
+    Path(path).write_text(f"{value}\n")
+    undo.callback(Path(path).write_text, f"{usual}\n")
+
+
+def missing_modules(undo):
+    """One is in use, and the other is idle."""
+    modules = Path("/lib/modules", NEXT_RELEASE)
+    undo.callback(sh, "depmod", NEXT_RELEASE)
+    for name in "ip_set_hash_net", "xt_mark":
+        sh("modprobe", name)
+        (path,) = modules.rglob(f"{name}.ko*")
+        undo.callback(shutil.move, shutil.move(path, JOB), path)
+    sh("depmod", NEXT_RELEASE)
+    sh("ipset", "create", "holder", "hash:net")
+    undo.callback(sh, "ipset", "destroy", "holder")
+    return f"the module ip_set_hash_net is in use, and Linux {NEXT_RELEASE} does not have it"
+
+
+def driver_override(undo):
+    path = "/sys/bus/pci/devices/0000:00:00.0/driver_override"
+    written(undo, path, "none", "")
+    return f"a device's driver is overridden ({path})"
+
+
+def cad_pid(undo):
+    written(undo, "/proc/sys/kernel/cad_pid", os.getpid(), 1)
+    return f"kernel.cad_pid is {os.getpid()}"
+
+
+def interpreter_in_memory(undo):
+    binfmt = Path("/proc/sys/fs/binfmt_misc")
+    if not (binfmt / "register").exists():
+        sh("mount", "-t", "binfmt_misc", "binfmt_misc", binfmt)
+    interpreter = shutil.copy("/usr/bin/cat", "/dev/shm")
+    undo.callback(os.unlink, interpreter)
+    (binfmt / "register").write_text(f":held:E::held::{interpreter}:F")
+    undo.callback((binfmt / "held").write_text, "-1")
+    return f"the binfmt_misc entry held holds the interpreter {interpreter} open"
+
+
+def audited_device(undo):
+    sh("auditctl", "-w", "/dev/full")
+    undo.callback(sh, "auditctl", "-W", "/dev/full")
+    return "the audit rule for /dev/full cannot be carried"
+
+
+def fscrypt_key(undo):
+    image, directory = JOB / "encrypted.img", JOB / "encrypted"
+    directory.mkdir()
+    subprocess.run(["mkfs.ext4", "-q", "-O", "encrypt", image, "8M"], check=True)
+    sh("mount", "-o", "loop", image, directory)
+    undo.callback(sh, "umount", directory)
+    root = os.open(directory, os.O_RDONLY)
+    key = struct.pack("I4x32sI36x64s", 1, b"12345678", 64, bytes(range(64)))
+    fcntl.ioctl(root, FS_IOC_ADD_ENCRYPTION_KEY, key)
+    os.close(root)
+    return f"{directory} has an fscrypt key"
+
+
+def what_cannot_be_carried_blocks_by_name():
+    setups = (
+        missing_modules,
+        driver_override,
+        cad_pid,
+        interpreter_in_memory,
+        audited_device,
+        fscrypt_key,
+    )
+    with contextlib.ExitStack() as undo:
+        reasons = [setup(undo) for setup in setups]
+        found = blockers()
+    assert [found.count(reason) for reason in reasons] == [1] * len(setups), found
+    expect(len(found.splitlines()), len(setups))
+
+
+CASES = [what_cannot_be_carried_blocks_by_name]

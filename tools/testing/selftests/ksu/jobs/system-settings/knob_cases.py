@@ -1,0 +1,208 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Sysctls, the settings in sysfs, and modules."""
+
+import os
+import re
+import socket
+from pathlib import Path
+
+from ksujob import carried, expect
+from ksujob.support import leftovers, read, sh
+
+# They count things, or tell which kernel runs.
+MOVING = re.compile(
+    r"fs\.(dentry-state|file-nr|inode-nr|inode-state) |net\.core\.netdev_rss_key "
+    r"|kernel\.(ns_last_pid|osrelease|version|random\.|tainted|pty\.nr|cap_last_cap)"
+    r"|net\.netfilter\.nf_conntrack_count |net\.ipv4\.tcp_available_|fs\.binfmt_misc\."
+)
+APPENDED = "sysctl.vm.swappiness=7 transparent_hugepage=never"
+
+updates = []
+
+
+class Update:
+    """One update, with all the sysctls from just before and after it."""
+
+    def __init__(self, *options):
+        self.series = {series()}
+        self.before = sysctls()
+        self.record = carried.update(*options)
+        self.after = sysctls()
+        self.series.add(series())
+
+
+def update():
+    """The second kernel inherits the words that the first update has added."""
+    updates.append(Update() if updates else Update("--append", APPENDED))
+
+
+def series():
+    return tuple(os.uname().release.split(".")[:2])
+
+
+def write(path, value):
+    Path(path).write_text(f"{value}\n")
+
+
+def setting(path):
+    """The value, or the choice that is in brackets."""
+    return re.sub(r".*\[(.*)\].*", r"\1", read(path))
+
+
+def set_all(values):
+    for path, value in values.items():
+        write(path, value)
+    return {path: setting(path) for path in values}
+
+
+def expect_all(values):
+    expect({path: (setting(path), v) for path, v in values.items() if setting(path) != v}, {})
+
+
+def sysctls():
+    text = sh("sh", "-c", "sysctl --all 2>/dev/null; true")
+    lines = (line for line in text.splitlines() if not MOVING.match(line))
+    return dict(line.partition(" =")[::2] for line in lines)
+
+
+def sysctls_that_depend_on_each_other():
+    sh("ip", "link", "add", "a.b", "mtu", "1400", "type", "dummy")
+    sh("ip", "link", "set", "a.b", "up")
+    values = {
+        "net/ipv4/ip_forward": 1,
+        "net/ipv4/conf/all/accept_redirects": 1,
+        "net/ipv4/conf/a.b/forwarding": 0,
+        "net/ipv4/conf/a.b/arp_ignore": 0,
+        "net/ipv4/conf/default/arp_ignore": 1,
+        "net/ipv4/neigh/default/gc_thresh3": 4097,
+        "net/ipv4/neigh/a.b/base_reachable_time_ms": 12500,
+        "net/ipv4/ip_local_port_range": "45000 65000",
+        "net/ipv4/ip_unprivileged_port_start": 40000,
+        "net/ipv4/ip_local_reserved_ports": ",".join(map(str, range(50000, 51200, 2))),
+        "net/ipv4/ipfrag_low_thresh": 100000,
+        "net/ipv4/ipfrag_high_thresh": 200000,
+        "net/ipv4/tcp_fastopen_key": "00000001-00000002-00000003-00000004",
+        "net/ipv6/conf/a.b/stable_secret": "2001:db8::1",
+        "net/ipv6/conf/a.b/addr_gen_mode": 1,
+        "net/ipv6/conf/a.b/mtu": 1300,
+        "net/netfilter/nf_conntrack_max": 12345,
+        "vm/dirty_bytes": 50 << 20,
+        "vm/overcommit_kbytes": 4 << 20,
+        "kernel/sched_rt_runtime_us": 400000,
+        "kernel/sched_rt_period_us": 500000,
+        "kernel/core_pattern": "/var/crash/[%e] %p",
+        "kernel/panic": 33,
+    }
+    before = set_all({f"/proc/sys/{name}": value for name, value in values.items()})
+    for _ in range(2):
+        yield
+        expect_all(before)
+
+
+def new_words_on_the_command_line_win_once():
+    paths = "/proc/sys/vm/swappiness", "/sys/kernel/mm/transparent_hugepage/enabled"
+    set_all(dict(zip(paths, (33, "always"), strict=True)))
+    yield
+    expect([setting(path) for path in paths], ["7", "never"])
+    before = set_all(dict(zip(paths, (34, "always"), strict=True)))
+    yield
+    expect_all(before)
+
+
+def the_host_name_stays():
+    socket.sethostname("carried")
+    for _ in range(2):
+        yield
+        expect(socket.gethostname(), "carried")
+
+
+def irq_of(handler):
+    (directory,) = Path("/proc/irq").glob(f"*/{handler}")
+    return directory.parent
+
+
+def settings_in_sysfs_stay():
+    disk = Path("/sys/block/vda/device").resolve().name
+    link = next(Path("/sys/class/net").glob("*/device")).parent
+    before = set_all(
+        {
+            "/sys/block/vda/queue/read_ahead_kb": 512,
+            "/sys/block/vda/queue/nr_requests": 32,
+            "/sys/block/vda/queue/rotational": 0,
+            "/sys/kernel/mm/transparent_hugepage/defrag": "defer",
+            "/sys/kernel/mm/transparent_hugepage/khugepaged/pages_to_scan": 1024,
+            "/sys/kernel/mm/ksm/sleep_millisecs": 5000,
+            "/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages": 3,
+            "/sys/module/printk/parameters/console_suspend": "N",
+            "/sys/fs/ext4/vda/inode_readahead_blks": 64,
+            link / "gro_flush_timeout": 1000,
+        }
+    )
+    write(irq_of(f"{disk}-config") / "smp_affinity_list", 0)
+    yield
+    expect_all(before)
+    expect(read(irq_of(f"{disk}-config") / "smp_affinity_list"), "0")
+    write("/sys/devices/system/cpu/cpu1/online", 0)
+    leftovers.callback(write, "/sys/devices/system/cpu/cpu1/online", 1)
+    yield
+    expect_all(before)
+    expect(read("/sys/devices/system/cpu/online"), "0")
+
+
+def loaded_modules():
+    return {line.split()[0] for line in read("/proc/modules").splitlines()}
+
+
+def modules_stay_with_their_parameters():
+    sh("modprobe", "sch_htb", "htb_hysteresis=1")
+    sh("modprobe", "--all", "overlay", "xt_comment")
+    marker = Path("/srv/job/install-has-run")
+    Path("/etc/modprobe.d/test.conf").write_text(f"install xt_comment touch {marker}\n")
+    for _ in range(2):
+        before = loaded_modules()
+        yield
+        expect(before - loaded_modules(), set())
+        expect(read("/sys/module/sch_htb/parameters/htb_hysteresis"), "1")
+        assert not marker.exists()
+
+
+def switches_that_cannot_be_turned_back_stay():
+    yield
+    before = set_all(
+        {
+            "/proc/sys/kernel/unprivileged_bpf_disabled": 1,
+            "/proc/sys/kernel/yama/ptrace_scope": 3,
+            "/proc/sys/kernel/modules_disabled": 1,
+        }
+    )
+    yield
+    expect_all(before)
+
+
+def no_default_draws_a_warning():
+    for _ in range(2):
+        yield
+        expect(updates[-1].record.get("warnings", []), [])
+
+
+def all_sysctls_are_the_same():
+    """The series differ in which they have."""
+    for appended in {"vm.swappiness"}, set():
+        yield
+        before, after = updates[-1].before, updates[-1].after
+        common = (before.keys() & after.keys()) - appended
+        expect({n: (before[n], after[n]) for n in common if before[n] != after[n]}, {})
+        if len(updates[-1].series) == 1:
+            expect(before.keys() ^ after.keys(), set())
+
+
+CASES = [
+    sysctls_that_depend_on_each_other,
+    new_words_on_the_command_line_win_once,
+    the_host_name_stays,
+    settings_in_sysfs_stay,
+    modules_stay_with_their_parameters,
+    switches_that_cannot_be_turned_back_stay,
+    no_default_draws_a_warning,
+    all_sysctls_are_the_same,
+]
