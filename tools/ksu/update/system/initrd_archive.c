@@ -109,8 +109,8 @@ static size_t read_field(const char *header, enum cpio_field field)
  */
 static size_t copy_if_early(struct archive *a, const char *header, size_t room)
 {
-	size_t name_size, start, size;
 	char *path __autofree = NULL;
+	size_t name_size, start, size;
 
 	if (room < CPIO_HEADER_LEN)
 		return 0;

@@ -87,9 +87,8 @@ static bool see(struct choice *c, const char *name)
 
 static void block_for_lack(struct choice *c, const char *module)
 {
-	char *reason __autofree =
-		format("Linux %s lacks the module %s, which %s needs. Install it in %s%s, and run depmod",
-		       c->release, module, c->driver->user, MODULE_DIR, c->release);
+	char *reason __autofree = format("Linux %s lacks the module %s, which %s needs. Install it",
+					 c->release, module, c->driver->user);
 
 	record_blocker(c->rec, "system", reason);
 }
@@ -120,8 +119,8 @@ static void add_firmware(struct choice *c, struct kmod_module *module)
 /* libkmod reads the running kernel's command line. This adds what only the next one's says. */
 static char *options_of(struct choice *c, struct kmod_module *module)
 {
-	char *options = format("%s", kmod_module_get_options(module) ?: "");
 	char *words __autofree = format("%s", c->cmdline);
+	char *options = format("%s", kmod_module_get_options(module) ?: "");
 
 	for (char *option, *rest = words, *word; (word = strsep(&rest, " "));) {
 		option = strchr(word, '.');
@@ -138,9 +137,9 @@ static char *options_of(struct choice *c, struct kmod_module *module)
 
 static void list_module(struct choice *c, struct kmod_module *module, enum module_need need)
 {
-	const char *path = kmod_module_get_path(module);
 	char *options __autofree = options_of(c, module);
-	char *entry __autofree = format("%s%c%s", path, '\0', options);
+	char *entry __autofree = format("%s%c%s", kmod_module_get_path(module), '\0', options);
+	const char *path = entry;
 
 	if (!access(path, F_OK)) {
 		archive_add_file(c->archive, path, path);

@@ -56,7 +56,8 @@ static void check_member(struct machine_save *s, const char *array, const char *
 
 	for (char *rest = state, *flag; (flag = strsep(&rest, ","));)
 		if (!matches_any_of("failfast in_sync spare write_mostly", flag))
-			machine_refuse(s, "%s has the state \"%s\" in the array %s. Remove it with mdadm --remove",
+			machine_refuse(s,
+				       "%s has the state \"%s\" in the array %s. Remove it with mdadm --remove",
 				       member, flag, array);
 }
 
@@ -65,7 +66,7 @@ static void save_members(struct machine_save *s, const char *array, struct items
 	glob_t paths __autoglob = glob_paths("/sys/block/%s/md/dev-*", array);
 
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		const char *name = basename(paths.gl_pathv[i]) + strlen("dev-");
+		char *name __autofree = format("%s", basename(paths.gl_pathv[i]) + strlen("dev-"));
 		char *dev __autofree = member_text(array, name, "block/dev");
 		char *role __autofree = role_of(array, name);
 		struct member member = {};
@@ -120,11 +121,11 @@ static const char *array_blocker(const char *name)
 		return "has a name in place of a number. Assemble it as /dev/mdN";
 	if (block_has(name, "md/bitmap/location", "file") ||
 	    block_has(name, "md/bitmap/metadata", "clustered"))
-		return "has its bitmap in a file or a cluster. Remove that with mdadm --grow --bitmap=none";
+		return "has its bitmap in a file or a cluster. Use mdadm --grow --bitmap=none";
 	if (block_has(name, "md/sync_action", "frozen"))
 		return "is frozen. Thaw it with mdadm --action=idle";
 	if (block_has(name, "md/sync_action", "check repair"))
-		return "is being scrubbed. Wait with mdadm --wait, or end that with mdadm --action=idle";
+		return "is being scrubbed. Wait, or end that with mdadm --action=idle";
 	if (block_has(name, "md/sync_action", "re*") ||
 	    !block_has(name, "md/reshape_position", "none"))
 		return "is being resynchronized or reshaped. Wait with mdadm --wait";
@@ -188,8 +189,8 @@ static int assemble(struct machine_replay *r, const char *array, struct items it
 static int verify_members(struct machine_replay *r, const char *array, struct items items)
 {
 	items_for_each(item, items) {
-		const struct member *member = (const struct member *)item->data;
 		char *role __autofree = NULL, *change __autofree = NULL;
+		const struct member *member = (const struct member *)item->data;
 
 		if (item->type != ARRAY_MEMBER)
 			continue;
@@ -208,8 +209,8 @@ static int verify_members(struct machine_replay *r, const char *array, struct it
 static int replay_settings(struct machine_replay *r, const char *array, struct items items)
 {
 	items_for_each(item, items) {
-		const struct setting *setting = (const struct setting *)item->data;
 		char *value __autofree = NULL;
+		const struct setting *setting = (const struct setting *)item->data;
 
 		if (item->type != ARRAY_SETTING)
 			continue;

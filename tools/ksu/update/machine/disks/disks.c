@@ -131,7 +131,8 @@ static void refuse_newcomers(struct machine_save *s, struct items drivers, struc
 		const struct driver *driver = (const struct driver *)item->data;
 
 		if (chosen.len && !has_driver(chosen, driver))
-			machine_refuse(s, "%s has appeared since the next kernel was loaded. Try again",
+			machine_refuse(s,
+				       "%s has appeared since the next kernel was loaded. Try again",
 				       driver->user);
 	}
 }
@@ -177,7 +178,9 @@ static int for_disks(struct machine_replay *r, struct items disks, bool loops,
 		     int (*action)(struct machine_replay *r, const struct item *list))
 {
 	items_for_each(list, disks) {
-		if ((list->type == DISK_LOOP) != loops || !action(r, list))
+		bool is_loop = list->type == DISK_LOOP;
+
+		if (is_loop != loops || !action(r, list))
 			continue;
 		if (!is_fallback())
 			return -1;

@@ -10,16 +10,16 @@
 			"/sys/devices/vbd-*"
 #define REMOTE_DEVICES	"*/session[0-9]*/* */ctlr_[0-9]*/* */vhci_hcd* */nvme-fabrics/*"
 /* The devices that a controller's driver creates, and numbers in the order of its probes. */
-#define NUMBERED_DEVICES "ata[0-9]* host[0-9]* mmc_host nvme usb[0-9]* virtio[0-9]*"
+#define NUMBERED_DEVICES "ata[0-9]* host[0-9]* nvme usb[0-9]* virtio[0-9]*"
 
 enum { DRIVE_IDENTITY = FIRST_OWN_ITEM };
 
 /* Returns the directory of the device behind the drive @name, or NULL. */
 char *drive_device(const char *name)
 {
-	/* An NVMe namespace that could have several paths belongs to a subsystem instead. */
-	glob_t controllers __autoglob = glob_paths("/sys/block/%s/device/nvme*/transport", name);
 	char *link __autofree = format("/sys/block/%s/device", name);
+	/* An NVMe namespace that could have several paths belongs to a subsystem instead. */
+	glob_t controllers __autoglob = glob_paths("%s/nvme*/transport", link);
 
 	if (!controllers.gl_pathc)
 		return realpath(link, NULL);
@@ -78,11 +78,10 @@ static size_t count_paths(glob_t paths)
 /* Drivers hand out the lowest name that is free, so no kernel would leave a gap again. */
 static bool follows_a_gap(const char *name)
 {
-	size_t index = 0, namespace;
+	size_t index = 0;
 
-	if (sscanf(name, "nvme%zun%zu", &index, &namespace) == 2)
-		return index >= count_paths(glob_paths("/sys/class/nvme/nvme*")) ||
-		       namespace > count_paths(glob_paths("/sys/block/nvme%zun*", index));
+	if (sscanf(name, "nvme%zu", &index) == 1)
+		return index >= count_paths(glob_paths("/sys/class/nvme/nvme*"));
 	if (sscanf(name, "sr%zu", &index) == 1)
 		return index >= count_paths(glob_paths("/sys/block/sr*"));
 	if (!matches_any_of("sd* vd*", name))
@@ -92,12 +91,28 @@ static bool follows_a_gap(const char *name)
 	return index > count_paths(glob_paths("/sys/block/%.2s*", name));
 }
 
+/* Returns why the drive @name, whose directory is @device, cannot be carried; or NULL. */
+static const char *drive_blocker(const char *name, const char *device)
+{
+	if (device && matches_any_of(REMOTE_DEVICES, device))
+		return "is reached over the network. Disconnect it";
+	if (!device || !matches_any_of(LOCAL_DEVICES, device))
+		return "is emulated by software. Remove it";
+	if (follows_a_gap(name))
+		return "would get another name, since an earlier one is gone. Attach it anew";
+	/* Linux 6.12 scans the namespaces of a controller in parallel, and none can be unbound. */
+	if (matches_any_of("nvme*", name) && !ends_with(name, "n1"))
+		return "is not its controller's first, and could get another name. Detach it";
+	return NULL;
+}
+
 static void refuse_twins(struct machine_save *s, const struct block *disk, const char *identity)
 {
 	items_for_each(other, s->items)
 		if (other->type == DISK_DRIVE &&
 		    !strcmp(drive_old_identity(item_children(other)), identity))
-			machine_refuse(s, "the disks %s and %s cannot be told apart. Detach one of them",
+			machine_refuse(s,
+				       "the disks %s and %s cannot be told apart. Detach one of them",
 				       disk_of(other)->name, disk->name);
 }
 
@@ -105,21 +120,13 @@ static void save_drive(struct survey *survey, const struct block *disk, struct i
 {
 	char *identity __autofree = drive_identity(disk->name);
 	char *device __autofree = drive_device(disk->name);
+	const char *why = drive_blocker(disk->name, device);
 
 	items_add_text(items, DRIVE_IDENTITY, identity);
-	if (device && matches_any_of(REMOTE_DEVICES, device)) {
-		machine_refuse(survey->s, "the disk %s is reached over the network. Disconnect it",
-			       disk->name);
+	if (why) {
+		machine_refuse(survey->s, "the disk %s %s", disk->name, why);
 		return;
 	}
-	if (!device || !matches_any_of(LOCAL_DEVICES, device)) {
-		machine_refuse(survey->s, "the disk %s is emulated by software. Remove it",
-			       disk->name);
-		return;
-	}
-	if (follows_a_gap(disk->name))
-		machine_refuse(survey->s, "the disk %s would get another name, since one before it has been removed. Detach it and attach it again, or attach another disk",
-			       disk->name);
 	refuse_twins(survey->s, disk, identity);
 	need_device_drivers(survey, device, disk->name);
 }
@@ -140,7 +147,7 @@ static int recognize_drive(struct machine_replay *r, const struct block *disk, s
 }
 
 const struct disk_ops drive_ops = {
-	.names = "fd[0-9]* mmcblk* nvme* sd* sr* vd* xvd*",
+	.names = "fd[0-9]* nvme* sd* sr* vd* xvd*",
 	.save = save_drive,
 	.set_up = recognize_drive,
 };

@@ -54,17 +54,38 @@ void need_device_drivers(struct survey *survey, const char *device, const char *
 		need_driver(survey, alias ?: "", basename(driver), "the disk %s", name);
 }
 
+static char *option_value(const struct mntent *mount, const char *option)
+{
+	const char *found = hasmntopt(mount, option);
+
+	if (!found || found[strlen(option)] != '=')
+		return NULL;
+	found += strlen(option) + 1;
+	return must(strndup(found, strcspn(found, ",")));
+}
+
 /* The module for @option is called @prefix and the option's value. */
 static void need_character_set(struct survey *survey, const struct mntent *mount,
 			       const char *option, const char *prefix)
 {
-	const char *found = hasmntopt(mount, option), *value = found ? strchr(found, '=') : NULL;
-	char *module __autofree = NULL;
+	char *value __autofree = option_value(mount, option);
+	char *module __autofree = format("%s%s", prefix, value ?: "");
 
-	if (!value++)
-		return;
-	module = format("%s%.*s", prefix, (int)strcspn(value, ","), value);
-	need_driver(survey, "", module, "the mount %s", mount->mnt_dir);
+	if (value)
+		need_driver(survey, "", module, "the mount %s", mount->mnt_dir);
+}
+
+/* XFS finds its other devices by their paths, and udev's links come back too late for that. */
+static void check_device_option(struct machine_save *s, const struct mntent *mount,
+				const char *option)
+{
+	char *path __autofree = option_value(mount, option);
+	struct block block;
+
+	if (path && !(lies_in(path, "/dev") && block_read(path + strlen("/dev/"), &block)))
+		machine_refuse(s,
+			       "the mount %s has %s=%s. Mount it with the kernel's own name for that device",
+			       mount->mnt_dir, option, path);
 }
 
 static void need_filesystem(struct survey *survey, const struct mntent *mount)
@@ -74,6 +95,8 @@ static void need_filesystem(struct survey *survey, const struct mntent *mount)
 	need_driver(survey, alias, mount->mnt_type, "the mount %s", mount->mnt_dir);
 	need_character_set(survey, mount, "codepage", "nls_cp");
 	need_character_set(survey, mount, "iocharset", "nls_");
+	check_device_option(survey->s, mount, "logdev");
+	check_device_option(survey->s, mount, "rtdev");
 	for (size_t i = 0; i < ARRAY_SIZE(ext4_extras); i++) {
 		char *loaded __autofree = format("/sys/module/%s/initstate", ext4_extras[i]);
 

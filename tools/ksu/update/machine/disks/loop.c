@@ -57,7 +57,8 @@ static void save_loop(struct survey *survey, const struct block *disk, struct it
 	}
 	why = loop_blocker(disk->name, path, &config.info);
 	if (why)
-		machine_refuse(survey->s, "the loop device %s, for %s, %s. Detach it with losetup -d",
+		machine_refuse(survey->s,
+			       "the loop device %s, for %s, %s. Detach it with losetup -d",
 			       disk->name, path, why);
 	config.block_size = block_number(disk->name, "queue/logical_block_size");
 	items_add_text(items, LOOP_PATH, path);

@@ -87,7 +87,8 @@ void mappings_check_unloaded(struct survey *survey)
 			ask(DM_DEV_STATUS, (struct dm_ioctl){ .dev = entry->dev }, NULL, 0);
 
 		if (status && !(status->flags & DM_ACTIVE_PRESENT_FLAG))
-			machine_refuse(survey->s, "the mapped device %s has no table. Remove it with dmsetup remove",
+			machine_refuse(survey->s,
+				       "the mapped device %s has no table. Remove it with dmsetup remove",
 				       entry->name);
 		if (!entry->next)
 			break;
@@ -122,14 +123,15 @@ static const char *mapping_blocker(const struct dm_ioctl *table)
 /* The parameters begin with the cipher, such as aes-cbc-essiv:sha256, and the key. */
 static void check_crypt(struct survey *survey, const char *name, const char *parameters)
 {
-	const char *key = strchrnul(parameters, ' ');
-	char *cipher __autofree = must(strndup(parameters, key - parameters));
+	char *cipher __autofree = must(strndup(parameters, strcspn(parameters, " ")));
 
-	if (!strncmp(key, " :", 2))
-		machine_refuse(survey->s, "the key of the encrypted device %s cannot be read back. Load it again with cryptsetup refresh --disable-keyring",
+	if (!strncmp(parameters + strlen(cipher), " :", 2))
+		machine_refuse(survey->s,
+			       "the key of the encrypted device %s cannot be read back. Load it again with cryptsetup refresh --disable-keyring",
 			       name);
 	if (!matches_any_of(CIPHERS, cipher))
-		machine_refuse(survey->s, "the encrypted device %s uses the cipher %s, which cannot be carried. Close it",
+		machine_refuse(survey->s,
+			       "the encrypted device %s uses the cipher %s, which cannot be carried. Close it",
 			       name, cipher);
 	need_driver(survey, "", "dm_crypt", "the mapped device %s", name);
 	for (char *rest = cipher, *word; (word = strsep(&rest, "-:"));) {
@@ -145,16 +147,18 @@ static void check_crypt(struct survey *survey, const char *name, const char *par
  */
 static void check_pool(struct survey *survey, const struct dm_ioctl *table)
 {
+	char *mounts __autofree = read_file("/proc/1/mounts");
 	struct dm_ioctl *answer __autofree =
 		ask(DM_TABLE_STATUS, (struct dm_ioctl){ .dev = table->dev }, NULL, 0);
 	const char *status = answer ? parameters_of(data_of(answer, 0)) : "";
-	char *mounts __autofree = read_file("/proc/1/mounts");
 
 	if (!strstr(status, " rw ") || strstr(status, " needs_check "))
-		machine_refuse(survey->s, "the thin pool %s is full, read-only or damaged. Extend or repair it",
+		machine_refuse(survey->s,
+			       "the thin pool %s is full, read-only or damaged. Extend or repair it",
 			       table->name);
 	if (mounts && strstr(mounts, ",nobarrier"))
-		machine_refuse(survey->s, "the thin pool %s may not be flushed, since a file system is mounted with nobarrier. Remount that with barrier",
+		machine_refuse(survey->s,
+			       "the thin pool %s may not be flushed, since a file system is mounted with nobarrier. Remount that with barrier",
 			       table->name);
 	need_driver(survey, "", "dm_thin_pool", "the mapped device %s", table->name);
 }
@@ -171,7 +175,8 @@ static void check_target(struct survey *survey, const struct dm_ioctl *table,
 	else if (!strcmp(type, "zero"))
 		need_driver(survey, "", "dm_zero", "the mapped device %s", table->name);
 	else if (!matches_any_of("error linear striped thin", type))
-		machine_refuse(survey->s, "the mapped device %s has a target of the type %s, which cannot be carried. Deactivate it",
+		machine_refuse(survey->s,
+			       "the mapped device %s has a target of the type %s, which cannot be carried. Deactivate it",
 			       table->name, type);
 }
 

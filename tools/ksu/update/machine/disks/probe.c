@@ -71,7 +71,7 @@ void drives_listen(void)
 {
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
 	int size = UEVENT_BUFFER_BYTES;
-	glob_t paths __autoglob = {};
+	glob_t paths;
 
 	uevents = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT);
 	if (uevents < 0 || setsockopt(uevents, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) ||
@@ -82,6 +82,7 @@ void drives_listen(void)
 	paths = glob_paths("/sys/block/*");
 	for (size_t i = 0; i < paths.gl_pathc; i++)
 		note_drive(basename(paths.gl_pathv[i]));
+	globfree(&paths);
 }
 
 /* A uevent begins with its action and the path of its device. Returns false if none comes. */
