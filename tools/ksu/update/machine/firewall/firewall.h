@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "machine/firewall/netfilter.h"
+#include "machine/firewall/nfnl.h"
 
 /**
  * struct firewall_save - one reading of the firewall

@@ -49,7 +49,8 @@ static bool has_mask_that_6_1_lacks(const struct nlmsghdr *set)
 	const struct nlattr *options = attr_of(set, IPSET_ATTR_DATA);
 
 	return nested_attr(options, ATTR_BITMASK) ||
-	       (nested_attr(options, IPSET_ATTR_NETMASK) && !matches_any_of("hash:ip bitmap:ip", type));
+	       (nested_attr(options, IPSET_ATTR_NETMASK) &&
+		!matches_any_of("hash:ip bitmap:ip", type));
 }
 
 static void save_ipset(struct firewall_save *f)
@@ -63,7 +64,7 @@ static void save_ipset(struct firewall_save *f)
 	items_for_each(item, f->items)
 		if (next_is_6_1(f) && has_mask_that_6_1_lacks(message_of(item)))
 			machine_refuse(f->machine,
-				       "the IP set %s has a kind of mask that the next kernel lacks",
+				       "the IP set %s has a mask that the next kernel lacks",
 				       name_of(message_of(item)));
 }
 
@@ -223,7 +224,8 @@ static struct items list_requests(struct items items, uint64_t age_ms)
 		const struct nlattr *member, *members = attr_of(set, IPSET_ATTR_ADT);
 
 		if (has_header(set))
-			batch_add(&requests, tag_of(items, item), begin_set(set, name_of(set), true));
+			batch_add(&requests, tag_of(items, item),
+				  begin_set(set, name_of(set), true));
 		if (!members)
 			continue;
 		mnl_attr_for_each_nested(member, members) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tables of iptables-legacy and ip6tables-legacy, which the kernel hands out as blobs. */
+#include <assert.h>
 #include <errno.h>
 #include <net/if.h>
 #include <unistd.h>
@@ -12,10 +13,7 @@
 #define READ_TRIES	16
 
 /* The options and their headers are the same for both families. Only the rules differ. */
-_Static_assert(IPT_BASE_CTL == IP6T_BASE_CTL &&
-	       sizeof(struct ipt_replace) == sizeof(struct ip6t_replace) &&
-	       sizeof(struct ipt_get_entries) == sizeof(struct ip6t_get_entries),
-	       "the families differ");
+static_assert(sizeof(struct ipt_replace) == sizeof(struct ip6t_replace), "headers differ");
 
 /* The index of a family is the type of its items. */
 static const struct family {
@@ -112,24 +110,22 @@ static struct ipt_replace *read_table(const struct family *family, const char *n
 	}
 }
 
-/* The matches of a rule and then its target follow each other, all with the same header. */
-static void check_table(struct firewall_save *f, const struct family *family,
-			const struct ipt_replace *table)
+/* A rule ends with its matches and then its target, which all have the same header. */
+static void check_rule(struct firewall_save *f, const struct family *family, const char *table,
+		       const char *rule)
 {
-	table_for_each_rule(rule, family, table) {
-		const struct rule_tail *tail = tail_of(family, rule);
+	const struct rule_tail *tail = tail_of(family, rule);
 
-		for (size_t at = family->rule_size; at < tail->next_offset;) {
-			const struct xt_entry_match *match = (struct xt_entry_match *)(rule + at);
-			const char *name = match->u.user.name;
+	for (size_t at = family->rule_size; at <= tail->target_offset;) {
+		const struct xt_entry_match *match = (struct xt_entry_match *)(rule + at);
+		const char *name = match->u.user.name;
 
-			if (*name && !note_extension(f, name, match->u.user.revision, match->data))
-				machine_refuse(f->machine,
-					       "the table %s of %s uses the %s %s in a way that cannot be carried",
-					       table->name, family->program,
-					       at < tail->target_offset ? "match" : "target", name);
-			at = at < tail->target_offset ? at + match->u.match_size : tail->next_offset;
-		}
+		if (*name && !note_extension(f, name, match->u.user.revision, match->data))
+			machine_refuse(f->machine,
+				       "the table %s of %s has a %s %s that cannot be carried",
+				       table, family->program,
+				       at < tail->target_offset ? "match" : "target", name);
+		at += match->u.match_size;
 	}
 }
 
@@ -142,7 +138,8 @@ static void save_table(struct firewall_save *f, const struct family *family, con
 			       family->program);
 		return;
 	}
-	check_table(f, family, table);
+	table_for_each_rule(rule, family, table)
+		check_rule(f, family, name, rule);
 	items_add(&f->items, family - families, table, size_of_table(table));
 }
 
@@ -228,8 +225,8 @@ static int verify_iptables(struct machine_replay *r, struct items items)
 
 		if (!table || table->size != saved->size ||
 		    memcmp(clear_counters(family, table), saved, item->len))
-			return replay_fail(r, "the table %s of %s comes out differently", saved->name,
-					   family->program);
+			return replay_fail(r, "the table %s of %s comes out differently",
+					   saved->name, family->program);
 	}
 	return 0;
 }

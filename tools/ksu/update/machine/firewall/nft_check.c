@@ -59,7 +59,7 @@ static void check_extension(struct firewall_save *f, const struct nft_entry *rul
 
 	if (!note_extension(f, name, attr_number(nested_attr(data, REVISION)),
 			    mnl_attr_get_payload(nested_attr(data, INFO))))
-		refuse(f, rule, "uses the %s %s in a way that cannot be carried", noun, name);
+		refuse(f, rule, "has a %s %s that cannot be carried", noun, name);
 }
 
 static void check_rule(struct firewall_save *f, const struct ruleset *rules,
@@ -77,8 +77,7 @@ static void check_rule(struct firewall_save *f, const struct ruleset *rules,
 			refuse(f, rule, "has the expression %s, which cannot be carried", name);
 		else if (next_is_6_1(f) ? is_lacking_in_6_1(rules, rule, name, data) :
 					  is_lacking_in_6_12(name, data))
-			refuse(f, rule, "has a form of the expression %s that the next kernel lacks",
-			       name);
+			refuse(f, rule, "has a form of %s that the next kernel lacks", name);
 	}
 }
 
@@ -102,7 +101,7 @@ static void check_chain(struct firewall_save *f, const struct nft_entry *chain)
 	const struct nlattr *devices = nested_attr(hook, NFTA_HOOK_DEVS);
 
 	if (devices && !mnl_attr_get_payload_len(devices) && next_is_6_1(f))
-		refuse(f, chain, "has no device, which the next kernel does not allow");
+		refuse(f, chain, "has a hook without a device, which the next kernel forbids");
 }
 
 static uint64_t unused_handles(const struct ruleset *rules, const struct nft_entry *table)
@@ -132,6 +131,6 @@ void nft_check(struct firewall_save *f, struct items items)
 		else if (entry->kind == KIND_RULE)
 			check_rule(f, &rules, entry);
 		else if (entry->object_type == NFT_OBJECT_SECMARK)
-			refuse(f, entry, "is a security mark, which connections would lose");
+			refuse(f, entry, "has a security mark, which connections would lose");
 	}
 }

@@ -113,7 +113,8 @@ static int dump_elements(struct netlink *nl, const struct nlmsghdr *set, struct 
 
 	if (flags & NFT_SET_CONCAT && flags & NFT_SET_INTERVAL)
 		repeat = false;
-	mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_TABLE, attr_text(attr_of(set, NFTA_SET_TABLE)));
+	mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_TABLE,
+			  attr_text(attr_of(set, NFTA_SET_TABLE)));
 	mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_SET, attr_text(attr_of(set, NFTA_SET_NAME)));
 	do {
 		/* The set can be deleted while the machine runs. */
@@ -171,6 +172,11 @@ struct nft_entry *ruleset_find(const struct ruleset *rules, const struct nft_ent
 	return found ? *found : NULL;
 }
 
+static bool has_flag(const struct nlmsghdr *message, uint16_t type, uint32_t flag)
+{
+	return attr_number(attr_of(message, type)) & flag;
+}
+
 /* Returns NULL if the entry's table has been created in the middle of the dump. */
 static struct nft_entry *add_entry(struct ruleset *rules, enum nft_kind kind,
 				   const struct nlmsghdr *message)
@@ -185,7 +191,8 @@ static struct nft_entry *add_entry(struct ruleset *rules, enum nft_kind kind,
 		.handle = attr_number(attr_of(message, kinds[kind].handle)),
 	};
 	entry->complete_at = entry->handle;
-	entry->table = kind == KIND_TABLE ? entry : ruleset_find(rules, entry, KIND_TABLE, 0, table);
+	entry->table = kind == KIND_TABLE ? entry :
+		       ruleset_find(rules, entry, KIND_TABLE, 0, table);
 	if (!entry->table)
 		return NULL;
 	rules->count++;
@@ -199,9 +206,9 @@ static struct nft_entry *add_entry(struct ruleset *rules, enum nft_kind kind,
 	if (kind == KIND_OBJECT)
 		entry->object_type = attr_number(attr_of(message, NFTA_OBJ_TYPE));
 	else if (kind == KIND_CHAIN)
-		entry->anonymous = attr_number(attr_of(message, NFTA_CHAIN_FLAGS)) & NFT_CHAIN_BINDING;
+		entry->anonymous = has_flag(message, NFTA_CHAIN_FLAGS, NFT_CHAIN_BINDING);
 	else if (kind == KIND_SET)
-		entry->anonymous = attr_number(attr_of(message, NFTA_SET_FLAGS)) & NFT_SET_ANONYMOUS;
+		entry->anonymous = has_flag(message, NFTA_SET_FLAGS, NFT_SET_ANONYMOUS);
 	must(tsearch(entry, &rules->by_name, compare_names));
 	return entry;
 }
@@ -243,12 +250,11 @@ char *nft_describe(const struct nft_entry *entry)
 	};
 	uint8_t family = family_of(entry->message);
 	const char *name = family < ARRAY_SIZE(families) ? families[family] : NULL;
-	char *table __autofree = format("the nftables table %s %s", name ?: "?", entry->table->name);
+	char *text = format("the nftables table %s %s", name ?: "?", entry->table->name);
 
-	if (entry->kind == KIND_TABLE)
-		return format("%s", table);
 	if (entry->kind == KIND_RULE)
-		return format("the rule with handle %" PRIu64 " in the chain %s of %s", entry->handle,
-			      entry->name, table);
-	return format("the %s %s of %s", kinds[entry->kind].noun, entry->name, table);
+		append(&text, " (chain %s, handle %" PRIu64 ")", entry->name, entry->handle);
+	else if (entry->kind != KIND_TABLE)
+		append(&text, " (%s %s)", kinds[entry->kind].noun, entry->name);
+	return text;
 }

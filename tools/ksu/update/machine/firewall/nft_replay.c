@@ -111,8 +111,8 @@ static int create_table(struct builder *b, const struct nft_entry *table)
 static struct nlmsghdr *rule_request(uint8_t command, const struct nft_entry *table,
 				     const char *chain)
 {
-	struct nlmsghdr *request = nft_request(command, command == NFT_MSG_NEWRULE ? NLM_F_CREATE : 0,
-					       family_of(table->message));
+	uint16_t flags = command == NFT_MSG_NEWRULE ? NLM_F_CREATE : 0;
+	struct nlmsghdr *request = nft_request(command, flags, family_of(table->message));
 
 	mnl_attr_put_strz(request, NFTA_RULE_TABLE, table->name);
 	mnl_attr_put_strz(request, NFTA_RULE_CHAIN, chain);
@@ -257,7 +257,7 @@ static int compare_tasks(const void *left, const void *right)
 
 static int fill_table(struct builder *b, const struct nft_entry *table)
 {
-	struct task *tasks __autofree = must(reallocarray(NULL, b->rules->count, 2 * sizeof(*tasks)));
+	struct task *tasks __autofree = must(calloc(2 * b->rules->count, sizeof(*tasks)));
 	size_t count = list_tasks(b->rules, table, tasks);
 	struct task **order __autofree = must(calloc(count + 1, sizeof(*order)));
 

@@ -4,9 +4,6 @@
  * copied. A shape lists those of one message or nest that are not.
  */
 #include <sys/param.h>
-#include <linux/if_ether.h>
-#include <netinet/ip.h>
-#include <netinet/ip6.h>
 
 #include "machine/firewall/nft.h"
 
@@ -36,9 +33,11 @@ struct translation {
 	bool fleeting;
 };
 
+typedef void (*put_fn)(struct translation *t, const struct nlattr *attr);
+
 struct shape {
 	const char *name;
-	void (*put[MAX_ATTR + 1])(struct translation *t, const struct nlattr *attr);
+	put_fn put[MAX_ATTR + 1];
 };
 
 static void put_attr(struct translation *t, const struct shape *shape, const struct nlattr *attr)
@@ -267,55 +266,10 @@ static void put_expressions(struct translation *t, const struct nlattr *attr)
 	put_nest(t, &list, attr);
 }
 
-/* Returns whether @expression loads what iptables or ebtables compares for its option -p. */
-static bool loads_protocol(uint8_t family, const struct nlattr *expression)
+static void put_rule_body(struct translation *t, const struct nlattr *attr)
 {
-	const char *name = attr_text(nested_attr(expression, NFTA_EXPR_NAME));
-	const struct nlattr *data = nested_attr(expression, NFTA_EXPR_DATA);
-	uint32_t base, offset;
-
-	if (!strcmp(name, "meta"))
-		return attr_number(nested_attr(data, NFTA_META_KEY)) ==
-		       (family == NFPROTO_BRIDGE ? NFT_META_PROTOCOL : NFT_META_L4PROTO);
-	if (strcmp(name, "payload"))
-		return false;
-	base = attr_number(nested_attr(data, NFTA_PAYLOAD_BASE));
-	offset = attr_number(nested_attr(data, NFTA_PAYLOAD_OFFSET));
-	if (family == NFPROTO_BRIDGE)
-		return base == NFT_PAYLOAD_LL_HEADER && offset == offsetof(struct ethhdr, h_proto);
-	return base == NFT_PAYLOAD_NETWORK_HEADER &&
-	       offset == (family == NFPROTO_IPV6 ? offsetof(struct ip6_hdr, ip6_nxt) :
-						   offsetof(struct iphdr, protocol));
-}
-
-static void put_protocol(struct translation *t, const struct nlattr *comparison)
-{
-	const struct nlattr *value = nested_attr(nested_attr(comparison, NFTA_CMP_DATA),
-						 NFTA_DATA_VALUE);
-	bool inverted = attr_number(nested_attr(comparison, NFTA_CMP_OP)) == NFT_CMP_NEQ;
-	struct nlattr *start = mnl_attr_nest_start(t->out, NFTA_RULE_COMPAT);
-	uint16_t protocol = attr_number(value);
-
-	put_be32(t->out, NFTA_RULE_COMPAT_PROTO,
-		 family_of(t->out) == NFPROTO_BRIDGE ? htobe16(protocol) : protocol);
-	put_be32(t->out, NFTA_RULE_COMPAT_FLAGS, inverted ? NFT_RULE_COMPAT_F_INV : 0);
-	mnl_attr_nest_end(t->out, start);
-}
-
-/* A match or target of iptables must be told its rule's protocol, which the dump leaves out. */
-static void put_rule_body(struct translation *t, const struct nlattr *list)
-{
-	const struct nlattr *attr, *previous = NULL;
-
-	put_expressions(t, list);
-	mnl_attr_for_each_nested(attr, list) {
-		if (!strcmp(attr_text(nested_attr(attr, NFTA_EXPR_NAME)), "cmp") &&
-		    loads_protocol(family_of(t->out), previous)) {
-			put_protocol(t, nested_attr(attr, NFTA_EXPR_DATA));
-			return;
-		}
-		previous = attr;
-	}
+	put_expressions(t, attr);
+	nft_put_compat(t->out, attr);
 }
 
 static void put_chain_type(struct translation *t, const struct nlattr *attr)
@@ -354,7 +308,8 @@ static const struct shape messages[] = {
 			     [NFTA_CHAIN_COUNTERS] = only_send },
 	[KIND_OBJECT].put = { [NFTA_OBJ_HANDLE] = only_compare, [NFTA_OBJ_USE] = drop,
 			      [NFTA_OBJ_DATA] = put_object_data },
-	[KIND_FLOWTABLE].put = { [NFTA_FLOWTABLE_HANDLE] = only_compare, [NFTA_FLOWTABLE_USE] = drop,
+	[KIND_FLOWTABLE].put = { [NFTA_FLOWTABLE_HANDLE] = only_compare,
+				 [NFTA_FLOWTABLE_USE] = drop,
 				 [NFTA_FLOWTABLE_HOOK] = put_flowtable_hook },
 	[KIND_SET].put = { [NFTA_SET_HANDLE] = put_set_handle,
 			   [NFTA_SET_EXPR] = put_expression,
@@ -454,7 +409,9 @@ static void translate_elements(struct translation *t)
 void nft_make_requests(struct ruleset *rules, enum request_use use, uint64_t age_ms)
 {
 	ruleset_for_each(entry, rules) {
-		struct translation t = { .rules = rules, .entry = entry, .use = use, .age_ms = age_ms };
+		struct translation t = {
+			.rules = rules, .entry = entry, .use = use, .age_ms = age_ms,
+		};
 
 		translate_message(&t);
 		if (entry->kind == KIND_SET)

@@ -25,6 +25,8 @@ static const struct object_kind {
 	{ "user-space helper", "nfct", NFNL_SUBSYS_CTHELPER, NFNL_MSG_CTHELPER_GET, NFCTH_NAME },
 };
 
+static const char *const bridge_tables[] = { "filter", "nat", "broute" };
+
 void prepare_refusals(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(object_kinds); i++)
@@ -40,7 +42,7 @@ static void refuse_objects(struct machine_save *s, const struct object_kind *kin
 		return;
 	if (netlink_open(&nl, NETLINK_NETFILTER) ||
 	    nfnl_dump(&nl, nfnl_begin(kind->subsystem, kind->command, 0, AF_UNSPEC), &objects, 0))
-		machine_refuse(s, "cannot look for a %s of netfilter: %s", kind->noun, nl.complaint);
+		machine_refuse(s, "cannot look for a %s: %s", kind->noun, nl.complaint);
 	items_for_each(item, objects)
 		machine_refuse(s, "the %s %s of netfilter cannot be carried; delete it with %s",
 			       kind->noun, attr_text(attr_of(message_of(item), kind->name)),
@@ -52,12 +54,12 @@ static void refuse_listeners(struct machine_save *s, const char *file, const cha
 {
 	char *text __autofree = read_file(file);
 	char *rest = text, *line;
-	unsigned int number, port;
+	unsigned int number;
 
 	while ((line = strsep(&rest, "\n")))
-		if (sscanf(line, "%u %u", &number, &port) == 2)
-			machine_refuse(s, "the netlink socket with port %u is bound to the %s %u of netfilter; let its program restart",
-				       port, noun, number);
+		if (sscanf(line, "%u", &number) == 1)
+			machine_refuse(s, "a program listens to the %s %u of netfilter; stop it",
+				       noun, number);
 }
 
 /* The list begins with three lines of headings. */
@@ -89,9 +91,10 @@ static bool arp_table_is_empty(int fd)
 	if (getsockopt(fd, IPPROTO_IP, ARPT_SO_GET_ENTRIES, rules, &len))
 		return false;
 	for (int hook = 0; hook < NF_ARP_NUMHOOKS; hook++) {
-		struct arpt_entry *policy = (void *)((char *)(rules + 1) + info.underflow[hook]);
+		struct arpt_entry *rule = (void *)((char *)(rules + 1) + info.underflow[hook]);
+		struct xt_standard_target *policy = (void *)arpt_get_target(rule);
 
-		if (((struct xt_standard_target *)arpt_get_target(policy))->verdict != -NF_ACCEPT - 1)
+		if (policy->verdict != -NF_ACCEPT - 1)
 			return false;
 	}
 	return true;
@@ -126,18 +129,17 @@ static bool bridge_table_is_empty(int fd, const char *name)
 /* Asking for a table would load its module, provided that ebtables itself is there. */
 static void refuse_legacy_tables(struct machine_save *s)
 {
-	static const char *const bridge_tables[] = { "filter", "nat", "broute" };
 	char *arp_tables __autofree = read_file(PROC_NET "arp_tables_names");
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (arp_tables && *arp_tables && !arp_table_is_empty(fd))
-		machine_refuse(s, "the rules of arptables-legacy cannot be carried; move them to arptables-nft");
+		machine_refuse(s, "arptables-legacy has rules; move them to arptables-nft");
 	for (size_t i = 0; i < ARRAY_SIZE(bridge_tables); i++) {
 		char *module __autofree = format("ebtable_%s", bridge_tables[i]);
 
 		if ((module_is_loaded(module) || !module_is_loaded("ebtables")) &&
 		    !bridge_table_is_empty(fd, bridge_tables[i]))
-			machine_refuse(s, "the table %s of ebtables-legacy cannot be carried; move its rules to ebtables-nft",
+			machine_refuse(s, "ebtables-legacy has rules in %s; use ebtables-nft",
 				       bridge_tables[i]);
 	}
 	close(fd);

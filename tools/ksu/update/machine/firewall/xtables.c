@@ -108,19 +108,18 @@ static bool save_hits(struct firewall_save *f, const char *line, uint64_t now, u
 
 static void save_list(struct firewall_save *f, const char *name, uint64_t now)
 {
-	uint64_t memory = memory_ms(f->recent_matches, name);
 	char *path __autofree = format(RECENT_LISTS "%s", name);
 	char *text __autofree = read_file(path);
+	uint64_t memory = memory_ms(f->recent_matches, name);
 	char *rest = text, *line;
 
 	/* Its rule can be deleted while the machine runs. */
 	if (!text && (errno != ENOENT || f->machine->paused))
-		machine_refuse(f->machine, "cannot read the list %s of the match recent: %m", name);
+		machine_refuse(f->machine, "cannot read %s: %m", path);
 	items_add_text(&f->items, LIST_NAME, name);
 	while ((line = strsep(&rest, "\n")))
 		if (*line && !save_hits(f, line, now, memory))
-			machine_refuse(f->machine,
-				       "the list %s of the match recent has an unknown format", name);
+			machine_refuse(f->machine, "%s has an unknown format", path);
 }
 
 static bool is_saved(struct items items, const char *name)
@@ -151,8 +150,8 @@ static int replay_recent(struct machine_replay *r, struct items items)
 	const char *name = NULL;
 
 	items_for_each(item, items) {
-		const struct hit *hit = (const void *)item->data;
 		char *path __autofree = NULL, *command __autofree = NULL;
+		const struct hit *hit = (const void *)item->data;
 
 		if (item->type == LIST_NAME)
 			name = item->data;
@@ -161,8 +160,7 @@ static int replay_recent(struct machine_replay *r, struct items items)
 		path = format(RECENT_LISTS "%s", name);
 		command = format("+%s", hit->address);
 		if (write_file(path, command))
-			return replay_fail(r, "cannot add %s to the list %s of the match recent: %m",
-					   hit->address, name);
+			return replay_fail(r, "cannot add %s to %s: %m", hit->address, path);
 	}
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the subsystems of netfilter have in common. A failure is -1, with errno set. */
-#ifndef KSU_NETFILTER_H
-#define KSU_NETFILTER_H
+#ifndef KSU_NFNL_H
+#define KSU_NFNL_H
 
 #include <endian.h>
 #include <netinet/in.h>
@@ -30,7 +30,7 @@ struct nlmsghdr *nfnl_begin(uint8_t subsystem, uint8_t command, uint16_t flags, 
 /* These do as netlink_call() and netlink_dump(). */
 int nfnl_call(struct netlink *nl, const struct nlmsghdr *request, struct items *replies);
 int nfnl_dump(struct netlink *nl, const struct nlmsghdr *request, struct items *replies,
-		 uint32_t type);
+	      uint32_t type);
 
 /* A batch is a list of requests. The type of each item is a tag that tells what it is for. */
 #define NO_TAG		UINT32_MAX
@@ -87,4 +87,4 @@ static inline uint64_t ms_since_save(const struct machine_replay *r)
 	return (monotonic_us() - r->saved_us) / 1000;
 }
 
-#endif /* KSU_NETFILTER_H */
+#endif /* KSU_NFNL_H */

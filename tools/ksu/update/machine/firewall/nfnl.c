@@ -10,7 +10,7 @@
 #include <linux/netfilter/nfnetlink_cthelper.h>
 #include <linux/netfilter/nfnetlink_cttimeout.h>
 
-#include "machine/firewall/netfilter.h"
+#include "machine/firewall/nfnl.h"
 
 /* The kernel wants a socket's buffer to be a little larger than what is sent. */
 #define SEND_BUFFER_SLACK	4096
@@ -32,7 +32,8 @@ struct subsystem {
 static struct subsystem subsystems[] = {
 	[NFNL_SUBSYS_IPSET] = { "ip_set", .probe = IPSET_CMD_PROTOCOL },
 	[NFNL_SUBSYS_ACCT] = { "nfnetlink_acct", .probe = NFNL_MSG_ACCT_GET },
-	[NFNL_SUBSYS_CTNETLINK_TIMEOUT] = { "nfnetlink_cttimeout", .probe = IPCTNL_MSG_TIMEOUT_GET },
+	[NFNL_SUBSYS_CTNETLINK_TIMEOUT] = { "nfnetlink_cttimeout",
+					    .probe = IPCTNL_MSG_TIMEOUT_GET },
 	[NFNL_SUBSYS_CTHELPER] = { "nfnetlink_cthelper", .probe = NFNL_MSG_CTHELPER_GET },
 	[NFNL_SUBSYS_NFTABLES] = { "nf_tables", .probe = NFT_MSG_GETTABLE },
 };
@@ -48,8 +49,9 @@ static bool module_has_file(const char *name)
 {
 	struct kmod_ctx *kmod = must(kmod_new(NULL, NULL));
 	struct kmod_module *module = NULL;
-	bool found = !kmod_module_new_from_name(kmod, name, &module) && kmod_module_get_path(module);
+	bool found;
 
+	found = !kmod_module_new_from_name(kmod, name, &module) && kmod_module_get_path(module);
 	kmod_module_unref(module);
 	kmod_unref(kmod);
 	return found;
@@ -122,7 +124,7 @@ int nfnl_call(struct netlink *nl, const struct nlmsghdr *request, struct items *
 }
 
 int nfnl_dump(struct netlink *nl, const struct nlmsghdr *request, struct items *replies,
-		 uint32_t type)
+	      uint32_t type)
 {
 	memcpy(nl->request, request, request->nlmsg_len);
 	return netlink_dump(nl, replies, type);
@@ -161,8 +163,8 @@ static int read_first_error(int fd, int harmless, uint32_t *tag)
 
 int batch_send(struct netlink *nl, struct items *batch, int harmless, uint32_t *tag)
 {
+	char *buffer __autofree = must(malloc(batch->len + 1));
 	int fd = mnl_socket_get_fd(nl->socket), room = batch->len + SEND_BUFFER_SLACK;
-	char *buffer __autofree = must(malloc(room));
 	size_t len = 0;
 
 	*tag = NO_TAG;
