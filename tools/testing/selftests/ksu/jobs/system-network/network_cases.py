@@ -1,0 +1,232 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The first update must go unnoticed. The second also has what a listener does hear of."""
+
+import json
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import configuration as net
+from configuration import batch, expect_picture, other_namespace, picture, works
+from ksujob import carried, expect, wait_for
+from ksujob.support import read, sh, spawn
+
+PATIENCE = 30
+
+
+def addresses(*selectors):
+    links = json.loads(sh("ip", "-j", "address", "show", *selectors))
+    return [address for link in links for address in link["addr_info"] if address]
+
+
+def await_addresses():
+    def settled():
+        return all(" idle0 " in line for line in sh("ip", "-o", "a", "s", "tentative").splitlines())
+
+    wait_for(lambda: addresses("dev", "bond0.5", "scope", "link"), "the bond's carrier", PATIENCE)
+    wait_for(settled, "duplicate address detection", PATIENCE)
+
+
+def ping(address):
+    command = ["ping", "-c1", "-W1", address]
+    wait_for(lambda: not subprocess.call(command, stdout=subprocess.DEVNULL), address, PATIENCE)
+
+
+def expect_blockers(*texts):
+    blockers = carried.blockers()
+    assert all(text in blockers for text in texts), blockers
+
+
+def what_is_not_carried_is_refused_by_name():
+    batch(
+        "ip",
+        """link add name odd0 up type veth peer name odd1
+        link add name odd2 type veth peer name odd3
+        link set odd1 up
+        address add fd66::1/64 dev odd0 nodad
+        address add fd66::1/64 dev odd1
+        neighbour add 10.66.0.1 lladdr 02:00:00:00:66:01 dev odd0 extern_learn
+        maddress add 01:00:5e:00:66:01 dev odd0
+        """,
+    )
+    sh("tc", "qdisc", "add", "dev", "odd2", "root", "handle", "6:", "netem", "delay", "9ms", "2ms")
+    wanted = [
+        "the address fd66::1/64 on odd1 is a duplicate",
+        "the neighbour 10.66.0.1 on odd0 is managed or externally learned",
+        "static multicast addresses",
+        "the netem qdisc 6: on odd2 has the setting TCA_NETEM_JITTER64",
+    ]
+    if works("ip xfrm policy add src 10.66.0.0/24 dst 10.67.0.0/24 dir out"):
+        wanted.append("IPsec policies")
+    if works("ip tunnel add odd4 mode ipip remote 10.66.0.4"):
+        wanted.append("the link odd4 is of the kind ipip")
+    works("tc qdisc add dev odd3 root handle 1: htb")
+    if works("tc filter add dev odd3 parent 1: u32 match u32 0 0"):
+        wanted.append("the link odd3 has tc filters")
+    wait_for(lambda: addresses("dadfailed"), "the duplicate to be detected", PATIENCE)
+    try:
+        expect_blockers(*wanted)
+    finally:
+        for undo in ("link del odd0", "link del odd2", "link del odd4", "xfrm policy flush"):
+            subprocess.run(["ip", *undo.split()], capture_output=True, check=False)
+
+
+def the_rehearsal_refuses_what_cannot_be_made_again():
+    batch(
+        "ip",
+        """route add 10.66.0.0/24 dev eth0
+        route add 10.67.0.0/24 via 10.66.0.1
+        route del 10.66.0.0/24
+        """,
+    )
+    try:
+        expect_blockers("the route to 10.67.0.0/24 on eth0 cannot be made as it was")
+    finally:
+        sh("ip", "route", "del", "10.67.0.0/24")
+
+
+def everything_is_as_it_was():
+    net.configure()
+    await_addresses()
+    batch("ip", net.ADDRESSES)
+    await_addresses()
+    batch("ip", net.ROUTES)
+    batch("tc", net.QDISCS)
+    for command in net.OTHERS.strip().splitlines():
+        sh(*command.split())
+    for command in net.EXTRAS.strip().splitlines():
+        works(command)
+    # The NIC keeps the qdisc that it has.
+    Path("/proc/sys/net/core/default_qdisc").write_text("fq_codel")
+    await_addresses()
+    before = picture()
+    yield
+    expect_picture(before)
+    expect(read("/proc/sys/net/core/default_qdisc"), "fq_codel")
+    expect(read("/proc/sys/net/ipv6/conf/br0/accept_dad"), "1")
+
+
+def lifetimes_go_on():
+    def end_of(address):
+        return time.monotonic() + addresses("to", address)[0]["valid_life_time"]
+
+    ends = {address: end_of(address) for address in ("10.1.0.2", "fd01::1")}
+    yield
+    for address, end in ends.items():
+        assert abs(end_of(address) - end) < 4, (address, end_of(address) - end)
+
+
+def a_listener_hears_nothing():
+    log = Path("/run/monitor.log")
+    with log.open("w") as output:
+        topics = ("link", "address", "route", "rule", "nexthop")
+        monitor = spawn("ip", "-o", "monitor", *topics, stdout=output, stderr=output)
+
+    def heard_until(marker):
+        def has_heard():
+            batch("ip", f"route add blackhole {marker}\nroute del blackhole {marker}\n")
+            return marker in read(log)
+
+        wait_for(has_heard, "the monitor", PATIENCE)
+        return [line for line in read(log).splitlines() if "blackhole 10.99." not in line]
+
+    before = heard_until("10.99.0.1")
+    yield
+    try:
+        expect(heard_until("10.99.0.2"), before)
+    finally:
+        monitor.kill()
+        monitor.wait()
+
+
+def advertise(prefix, router_lifetime):
+    """Sends a router advertisement to ra0."""
+    source, target, network = (
+        socket.inet_pton(socket.AF_INET6, text) for text in ("fe80::99", "ff02::1", prefix)
+    )
+    body = struct.pack("!BBHII", 64, 0, router_lifetime, 0, 0)
+    body += struct.pack("!BBBBIII", 3, 4, 64, 0xC0, 9000, 8000, 0) + network
+    summed = source + target + struct.pack("!IIBBH", 4 + len(body), 58, 134, 0, 0) + body
+    checksum = -int.from_bytes(summed, "big") % 0xFFFF
+    packet = struct.pack("!IHBB", 6 << 28, 4 + len(body), 58, 255) + source + target
+    packet += struct.pack("!BBH", 134, 0, checksum) + body
+    with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as wire:
+        wire.sendto(packet, ("ra1", 0x86DD, 0, 0, bytes.fromhex("333300000001")))
+
+
+def router_advertisements_still_count():
+    def usable(prefix):
+        return {one["local"] for one in addresses("to", f"{prefix}/64", "-tentative")}
+
+    def routers():
+        return sh("ip", "-6", "route", "show", "default", "dev", "ra0")
+
+    yield
+    sh("ip", "link", "add", "ra0", "type", "veth", "peer", "name", "ra1")
+    Path("/proc/sys/net/ipv6/conf/ra0/use_tempaddr").write_text("2")
+    batch("ip", "link set ra0 up\nlink set ra1 up\n")
+    wait_for(lambda: advertise("fd20::", 1800) or len(usable("fd20::")) == 2, "SLAAC", PATIENCE)
+    before = usable("fd20::")
+    yield
+    assert usable("fd20::") >= before
+    assert "via fe80::99" in routers()
+    advertise("fd21::", 1800)
+    wait_for(lambda: usable("fd21::"), "an address with the new prefix", PATIENCE)
+    advertise("fd21::", 0)
+    wait_for(lambda: not routers(), "the router to be withdrawn", PATIENCE)
+
+
+def a_large_table_is_carried():
+    yield
+    lines = (f"route add 100.64.{i >> 8}.{i & 255} via 10.1.0.9 table 9\n" for i in range(5000))
+    batch("ip", "".join(lines))
+    before = sh("ip", "route", "show", "table", "9")
+    yield
+    assert sh("ip", "route", "show", "table", "9") == before
+
+
+def what_was_replayed_is_carried_again():
+    yield
+    before = picture()
+    yield
+    expect_picture(before)
+
+
+def traffic_flows():
+    ping(net.PEER)
+    ping(net.PEER6)
+    with other_namespace() as (pid, there):
+        batch("ip", "".join(f"link set {end} netns {pid}\n" for end in ("far0", "foot1", "wg1")))
+        batch(
+            "ip",
+            """link add link far0 name far0.7 type vlan id 7
+            link add link foot1 name foot1.5 type vlan id 5
+            address add 10.1.0.200/24 dev far0
+            address add 10.7.0.200/24 dev far0.7
+            address add 10.5.0.200/24 dev foot1.5
+            address add 10.9.0.2/24 dev wg1
+            link set far0 up
+            link set foot1 up
+            link set wg1 up
+            """,
+            *there,
+        )
+        batch("ip", "link set far0.7 up\nlink set foot1.5 up\n", *there)
+        for address in ("10.1.0.200", "10.7.0.200", "10.5.0.200", "10.9.0.2"):
+            ping(address)
+
+
+# They take their turns in this order, which some of them rely on.
+CASES = [
+    what_is_not_carried_is_refused_by_name,
+    the_rehearsal_refuses_what_cannot_be_made_again,
+    everything_is_as_it_was,
+    lifetimes_go_on,
+    a_listener_hears_nothing,
+    what_was_replayed_is_carried_again,
+    router_advertisements_still_count,
+    a_large_table_is_carried,
+]
+LAST_CASES = [traffic_flows]
