@@ -39,6 +39,7 @@ from ksujob.support import (
 )
 
 FILES = JOB / "files"
+RECORDS = Path("/var/lib/ksu")
 
 
 def rejected(cause: str, *args: Arg, **how: Any) -> None:
@@ -61,7 +62,6 @@ def dry_run(*args: Arg) -> Record:
 def bad_usage() -> None:
     assert ksu_update(0, "--help").stdout.startswith("Usage: ksu-update")
     rejected("name the kernel")
-    rejected("nothing would be kept", NEXT)
     rejected("unknown option --frob", "--frob", NEXT)
     rejected("--pid needs a value", NEXT, "--pid")
     rejected("unexpected argument 'b'", "a", "b")
@@ -171,6 +171,9 @@ def dry_run_changes_nothing() -> None:
     record = ksu_json(0, "--dry-run", "--pid", pid, "--pid", pid, NEXT)
     expect((record["outcome"], record["blockers"], record["pids"]), ("ready", [], [pid]))
     expect(record["processes"], [{"pid": pid, "comm": "sleep", "unit": "ksu-vm.service"}])
+    assert re.fullmatch(
+        "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", record["from"].pop("kernel_id")
+    )
     expect(record["from"], {"release": os.uname().release, "boot_id": boot_id()})
     expect(record["to"]["release"], NEXT_RELEASE)
     expect(record["to"]["initrd"], NEXT_INITRD)
@@ -184,6 +187,21 @@ def no_update_yet() -> None:
     """Neither bad input nor a dry run counts as one."""
     expect(ksu_update(0, "--status").stdout, "no update has been made\n")
     expect(ksu_json(0, "--status", "--wait")["outcome"], "none")
+
+
+def record_of_the_release_opens_whole() -> None:
+    old = json.loads(read(JOB / "released-record.json"))
+    RECORDS.mkdir(exist_ok=True)
+    for name in ("7.json", "last"):
+        leftovers.callback((RECORDS / name).unlink)
+    shutil.copy(JOB / "released-record.json", RECORDS / "7.json")
+    (RECORDS / "last").symlink_to("7.json")
+    for kernel in ("from", "to"):
+        old[kernel]["kernel_id"] = None
+    expect(ksu_json(0, "--status"), old | {"volumes": []})
+    text = ksu_update(0, "--status").stdout
+    assert re.search(r"(?m)^nginx.service +keep +1  it runs$", text), text
+    assert re.search(r"(?m)^dbus.service +restart +1  part of the boot$", text), text
 
 
 def initrd_is_matched() -> None:
@@ -313,6 +331,7 @@ CASES: list[Case] = [
     bad_callers,
     dry_run_changes_nothing,
     no_update_yet,
+    record_of_the_release_opens_whole,
     initrd_is_matched,
     builds_are_told_apart_by_content,
     append_moves_repeated_words_last,

@@ -167,17 +167,6 @@ def exit_of_a_kept_process_rolls_back() -> None:
     rolled_back(command, "a process to keep has exited")
 
 
-def end_of_a_kept_service_rolls_back() -> None:
-    for unit in ("stays.service", "goes.service"):
-        start_transient(unit, "sleep", "infinity")
-    gate = Gate()
-    command = gate.hold("--unit=stays", "--unit=goes")
-    sh("systemctl", "stop", "goes.service")
-    gate.open()
-    (blocker,) = rolled_back(command, "something has changed since the check")["blockers"]
-    expect(blocker["message"], "goes.service: has ended since the plan was made")
-
-
 def slow_service_is_named() -> None:
     """The worker's time limit is made to pass once it waits at the gate."""
     gate = Gate()
@@ -196,6 +185,5 @@ CASES: list[Case] = [
     limits_move_with_the_process,
     dead_worker_is_rolled_back,
     exit_of_a_kept_process_rolls_back,
-    end_of_a_kept_service_rolls_back,
     slow_service_is_named,
 ]

@@ -98,6 +98,7 @@ def worker_and_child_outlive_the_caller() -> None:
 def status_tells_of_the_update() -> None:
     facts, record = memory(), ksu_json(0, "--status", "--wait")
     expect((record["outcome"], record["warnings"]), ("updated", []))
+    assert record["from"].pop("kernel_id") != record["to"]["kernel_id"], record
     expect(record["from"], {"release": facts["release"], "boot_id": facts["boot_id"]})
     expect((record["to"]["release"], record["to"]["boot_id"]), (os.uname().release, boot_id()))
     server = {"pid": facts["server"], "comm": "sleep", "unit": "server.service"}
@@ -113,7 +114,8 @@ def status_tells_of_the_update() -> None:
     assert abs(sum(paused) - record["pause_us"]) <= 1, record
 
     text = ksu_update(0, "--status").stdout
-    for part in (facts["release"], os.uname().release, "(sleep) from server.service", *phases):
+    kernels = facts["release"], os.uname().release, record["to"]["kernel_id"]
+    for part in (*kernels, "(sleep) from server.service", *phases):
         assert part in text, text
 
 

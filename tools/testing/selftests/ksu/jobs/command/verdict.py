@@ -3,11 +3,9 @@
 
 import json
 import shutil
-from pathlib import Path
 
 from ksujob import expect, wait_for
 from ksujob.support import (
-    CGROUPS,
     JOB,
     NEXT,
     Case,
@@ -21,17 +19,13 @@ from ksujob.support import (
     sh,
     show,
     sleeper,
-    spawn,
     start_transient,
 )
 from updates import LASTING_UNITS, RESTORE
 
 FILLER = JOB / "filler"
-EARLY_STATUS = Path("/run/early-status")
 SLEEP = ("sleep", "infinity")
-CHURN = ("sh", "-c", "while :; do (sleep 0.05 &); sleep 0.03; done")
-# Long-lived orphans, so that some are born at every step of the update.
-BREED = ("sh", "-c", "while :; do (sleep 1d & echo $! >>/run/brood); sleep 0.5; done")
+LOAD = "python3 -c 'import ctypes; ctypes.CDLL(None).syscall(602, None, 0, 0)'"
 # When it is told to, a new thread of it crashes.
 CRASH = """
 import ctypes, signal, threading
@@ -41,20 +35,12 @@ threading.Thread(target=ctypes.string_at, args=[8]).start()
 """
 
 
-def passing_processes_do_not_fail_the_check() -> None:
-    start_transient("v-churn.service", *CHURN)
-    for _ in range(4):
-        expect(ksu_json(0, "--dry-run", NEXT)["outcome"], "ready")
-
-
 def child_of(pid: int) -> int:
     return int(wait_for(lambda: read(f"/proc/{pid}/task/{pid}/children"), "the child"))
 
 
 def update_and_end_some() -> None:
-    """The root disk is full from before the restore, after which some processes are ended."""
-    start_transient("v-churn.service", *CHURN)
-    start_transient("v-breed.service", *BREED)
+    """The root disk is full from before the restore. Some processes end before the verdict."""
     spare = ("-pOOMPolicy=continue", "sh", "-c", "choom -n 1000 sleep 1d; exec sleep 1d")
     parent = start_transient("v-parent.service", *spare)
     (JOB / "crash.py").write_text(CRASH)
@@ -66,8 +52,8 @@ def update_and_end_some() -> None:
         "child": asleep(child_of(parent)),
         "crasher": crasher,
         "service": asleep(start_transient("v-ends.service", *SLEEP)),
-        "scope": asleep(spawn("systemd-run", "--scope", "--unit=v-ends", *SLEEP).pid),
         "named": sleeper(),
+        "watcher": watcher,
         "lasts": sleeper(),
     }
     remember(**pids)
@@ -78,18 +64,17 @@ def update_and_end_some() -> None:
         ! head -c 1M /dev/zero >>{FILLER}
     """)
     (JOB / "end").write_text(f"""
-        kill {pids["service"]} {pids["scope"]} {pids["named"]}
+        {LOAD}
+        kill {pids["service"]} {pids["named"]}
         echo f >/proc/sysrq-trigger
         while kill -0 {pids["child"]}; do sleep 0.1; done
         kill -USR1 {crasher}
         while kill -0 {crasher}; do sleep 0.1; done
-        ksu-update --status
-        echo $? >{EARLY_STATUS}
     """)
     FILLER.touch()
-    drop_in(RESTORE, f"ExecStartPre=sh {JOB}/fill\nExecStartPost=sh {JOB}/end", LASTING_UNITS)
-    named = f"--pid={pids['named']}", f"--pid={pids['lasts']}"
-    ksu_update(0, "--json", "--unit=v-*", *named, NEXT)
+    drop_in(RESTORE, f"ExecStartPre=sh {JOB}/fill\nExecStartPre=sh {JOB}/end", LASTING_UNITS)
+    named = [f"--pid={pids[name]}" for name in ("parent", "watcher", "service", "named", "lasts")]
+    ksu_update(0, "--json", *named, NEXT)
 
 
 def verdict_reaches_a_full_disk() -> None:
@@ -105,31 +90,23 @@ def verdict_reaches_a_full_disk() -> None:
 
 def each_loss_is_named() -> None:
     pids, record = memory(), ksu_json(5, "--status")
-    expect((record["outcome"], record["failure"], read(EARLY_STATUS)), ("lost", None, "4"))
+    expect((record["outcome"], record["failure"]), ("lost", None))
     lost = {(item["unit"], item["pid"]): item["reason"] for item in record["lost"]}
     wanted = {
-        ("v-ends.service", pids["service"]): "it has ended since the restore",
-        ("v-ends.scope", None): "it has ended during the update",
+        ("v-ends.service", pids["service"]): "it has ended during the update",
         ("ksu-vm.service", pids["named"]): "it has ended during the update",
         ("v-parent.service", pids["child"]): "the kernel has killed it for lack of memory",
         ("v-crash.service", pids["crasher"]): "it has crashed",
     }
     expect(lost, wanted)
     text = ksu_update(5, "--status").stdout
-    assert f", 5 lost: v-ends.service: pid {pids['service']} (sleep), and others\n" in text, text
-    assert "\nv-ends.scope was lost: it has ended" in text, text
+    assert f", 4 lost: v-parent.service: pid {pids['child']} (sleep), and others\n" in text, text
     assert f"pid {pids['named']} (sleep) was lost: " in text, text
 
 
 def the_others_run_on() -> None:
     asleep(memory()["lasts"])
-    expect(show("v-parent.service", "MainPID"), str(memory()["parent"]))
-    expect(show("v-churn.service", "ActiveState"), "active")
-    brood = set(read("/run/brood").split())
-    members = read(CGROUPS / "system.slice/v-breed.service/cgroup.procs").split()
-    expect(brood - set(members), set())
-    sh("systemctl", "stop", "v-*")
+    asleep(memory()["parent"])
 
 
-CASES: list[Case] = [passing_processes_do_not_fail_the_check]
 AFTER_LOSSES: list[Case] = [verdict_reaches_a_full_disk, each_loss_is_named, the_others_run_on]

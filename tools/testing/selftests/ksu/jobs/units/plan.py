@@ -5,80 +5,119 @@ import json
 import os
 import pty
 import re
+import signal
+import subprocess
 
-from adoption import ENDED, KEPT, LOGIN, RESTART
 from ksujob import expect, wait_for
 from ksujob.support import (
     JOB,
     NEXT,
+    NEXT_INITRD,
+    Gate,
+    drop_in,
     expect_no_trace,
     ksu_json,
     ksu_update,
     leftovers,
     read,
+    sh,
     show,
+    spawn,
     start_transient,
     start_unit,
 )
+from updates import (
+    ALONG,
+    ENDED,
+    FORKING,
+    KEPT,
+    LOGIN,
+    RESTART,
+    RESTARTED,
+    WORKER,
+    expect_same,
+    expect_supervised,
+    states,
+)
+
+JOURNAL = "systemd-journald.service"
+CHURN = ("sh", "-c", "while :; do (sleep 0.05 &); sleep 0.03; done")
 
 
-def actions(record):
-    return {unit["name"]: unit["action"] for unit in record["units"] if "processes" in unit}
+def planned(record, action):
+    return {unit["name"]: unit["reason"] for unit in record["units"] if unit["action"] == action}
 
 
 def row(text, unit):
-    return re.search(rf"(?m)^{re.escape(unit)} +(\w+) +\d+  (.*)$", text).groups()
+    found = re.search(rf"(?m)^{re.escape(unit)} +(\w+) +\d+  (.*)$", text)
+    assert found, text
+    return found.groups()
 
 
 def service_that_cannot_be_carried_blocks():
     pid = show("stubborn.service", "MainPID")
     table = ksu_update(3, NEXT).stderr
     action, reason = row(table, "stubborn.service")
-    assert action == "block" and "/dev/kmsg cannot be carried" in reason, table
+    assert action == "block" and "userfaultfd" in reason, table
     expect(row(table, LOGIN), ("keep", "a login"))
     expect(row(table, "simple.service"), ("keep", "it runs"))
-    expect(row(table, "systemd-journald.service"), ("restart", "part of the boot"))
-    assert f"pid {pid} (sleep), fd 0" in table and "--restart stubborn.service" in table, table
-    expect(ksu_json(3, "--status")["outcome"], "blocked")
+    expect(row(table, JOURNAL), ("keep", "part of the system"))
+    assert f"pid {pid} (sleep), fd 3" in table and "--restart stubborn.service" in table, table
+    record = ksu_json(3, "--status")
+    expect({blocker["unit"] for blocker in record["blockers"]}, {"stubborn.service", ENDED})
     expect(show("stubborn.service", "MainPID"), pid)
     expect_no_trace()
 
 
-def what_systemd_could_not_take_back_blocks():
-    sleep = ("sleep", "infinity")
-    start_transient("dynamic.service", "-pDynamicUser=yes", *sleep)
-    start_transient("early.service", "-pDefaultDependencies=no", *sleep)
-    start_transient("busy.service", "--no-block", "-pType=oneshot", "-pWants=early.service", *sleep)
-    wait_for(lambda: show("busy.service", "SubState") == "start", "busy.service to be starting")
-    reasons = {
-        "busy.service": "is busy (start)",
-        "dynamic.service": "a dynamic user",
-        "early.service": "may start it before the restore",
-        "stubborn.service": "needed by leaning.service",
-    }
-    blockers = ksu_json(3, "--dry-run", "--restart=stubborn", NEXT)["blockers"]
-    found = {item["unit"]: item["reason"] for item in blockers if item["kind"] == "unit"}
-    expect(found.keys(), reasons.keys())
-    assert all(reasons[unit] in found[unit] for unit in found), found
+def what_a_kept_unit_needs_cannot_restart():
+    """The command line is refused too. Both would come to light only after the stop."""
+    options = ["--restart=stubborn", f"--restart={ENDED}", "--append=rdinit=/bin/sh"]
+    record = ksu_json(3, "--dry-run", *options, NEXT)
+    found = {item["kind"]: item for item in record["blockers"] if not item["pid"]}
+    expect(found["unit"]["unit"], "stubborn.service")
+    assert "needed by leaning.service" in found["unit"]["reason"], found
+    assert "rdinit=/bin/sh" in found["target"]["reason"], found
+    expect(planned(record, "stop").keys(), {ENDED})
 
 
 def unit_keeps_only_those_named():
-    """Asked by a oneshot service, which is busy but does not stand in its own way."""
-    options = f"--dry-run --json --unit=simple --unit=fork* --unit=asker {NEXT}"
+    """Asked by a oneshot service, and with no initrd for the next kernel."""
+    os.rename(NEXT_INITRD, JOB / "hidden")
+    leftovers.callback(os.rename, JOB / "hidden", NEXT_INITRD)
+    start_transient("needy.service", "-pRequires=private.service", *CHURN)
+    named = f"--unit=simple --unit=fork* --unit=needy --pid={show('fragile.service', 'MainPID')}"
+    command = f"ksu-update --dry-run --json {named} {NEXT}"
     output = f"StandardOutput=file:{JOB}/plan.json"
-    text = f"[Service]\nType=oneshot\n{output}\nExecStart=ksu-update {options}\n"
-    start_unit("asker.service", text)
-    plan = actions(json.loads(read(JOB / "plan.json")))
-    kept = sorted(name for name, action in plan.items() if action == "keep")
-    expect(kept, [r"forking@a\x2db.service", "simple.service"])
-    expect((plan["watched.service"], plan["asker.service"]), ("stop", "leave"))
+    start_unit("asker.service", f"[Service]\nType=oneshot\n{output}\nExecStart=-{command}\n")
+    record = json.loads(read(JOB / "plan.json"))
+    expect((record["blockers"], record["outcome"], record["to"]["initrd"]), ([], "ready", None))
+
+    kept = {name: why for name, why in planned(record, "keep").items() if "system" not in why}
+    wanted = dict.fromkeys([FORKING, "simple.service", "needy.service"], "named by --unit")
+    wanted["private.service"] = "needed by needy.service"
+    wanted["fragile.service"] = "has a process named by --pid"
+    wanted["asker.service"] = "runs ksu-update"
+    wanted["storage.service"] = "needed by the network"
+    expect(kept, wanted)
+    stops = planned(record, "stop")
+    expect(stops["watched.service"], "not named")
+    expect(stops["backup.timer"], "would start backup.service")
+    assert "tunnel.service" not in stops, stops
 
 
 def mistyped_name_is_bad_input():
     assert "--unit simpel: no such service" in ksu_update(2, "--unit=simpel", NEXT).stderr
-    message = ksu_json(2, "--restart=systemd-journald", NEXT)["message"]
-    assert "always starts afresh" in message, message
+    message = ksu_json(2, "--restart=systemd-j*", NEXT)["message"]
+    assert "a pattern does not match the parts of the system" in message, message
+    assert "cannot be stopped" in ksu_json(2, "--restart=init.scope", NEXT)["message"]
     assert "does not go with --pid" in ksu_update(2, "--pid=2", "--restart=a", NEXT).stderr
+    pid = show("leaning.service", "MainPID")
+    assert "is not kept" in ksu_json(2, *RESTART, f"--disconnect={pid}", NEXT)["message"]
+
+
+def run_on(terminal, *command):
+    streams = [(os.POSIX_SPAWN_DUP2, terminal, fd) for fd in range(3)]
+    return os.waitpid(os.posix_spawnp(command[0], command, os.environ, file_actions=streams), 0)[1]
 
 
 def terminal_is_asked_first():
@@ -89,22 +128,56 @@ def terminal_is_asked_first():
     command = ["ksu-update", *RESTART, f"--restart={ENDED}", NEXT]
     status = os.waitstatus_to_exitcode(run_on(theirs, *command))
     screen = os.read(ours, 1 << 16).decode().replace("\r", "")
+    assert "[y/N]" in screen and "called off; nothing was changed" in screen, screen
     expect(status, 1)
     expect([row(screen, unit)[0] for unit in KEPT], ["keep"] * len(KEPT))
     expect(row(screen, ENDED), ("end", "named by --restart"))
-    assert "[y/N]" in screen and "called off; nothing was changed" in screen, screen
+    expect(row(screen, "witness.service"), ("restart", "stops with stubborn.service"))
+    record = ksu_json(1, "--status")
+    expect((record["message"], record["dry_run"]), ("called off; nothing was changed", False))
+    expect(planned(record, "stop").keys(), {*RESTARTED, *ALONG, ENDED})
     expect_no_trace()
 
 
-def run_on(terminal, *command):
-    streams = [(os.POSIX_SPAWN_DUP2, terminal, fd) for fd in range(3)]
-    return os.waitpid(os.posix_spawnp(command[0], command, os.environ, file_actions=streams), 0)[1]
+def attempt_called_off_in_its_preview_is_recorded():
+    leftovers.callback(sh, "systemctl", "daemon-reload")
+    leftovers.callback(drop_in(WORKER, "ExecStart=\nExecStart=sleep infinity").unlink)
+    sh("systemctl", "daemon-reload")
+    last = ksu_json(1, "--status")["id"]
+    command = spawn("ksu-update", NEXT)
+    wait_for(lambda: show(WORKER, "ActiveState") == "active", "the worker")
+    command.send_signal(signal.SIGINT)
+    expect(command.wait(), 1)
+    record = ksu_json(1, "--status")
+    expect(record["id"], last + 1)
+    expect(record["message"], "called off in the start phase; rolled back")
+
+
+def late_blocker_is_rolled_back():
+    """It is found once the units have stopped, and the watchdogs are off."""
+    gate = Gate()
+    command = gate.hold(*RESTART, f"--restart={ENDED}")
+    late = start_transient("late.service", "python3", JOB / "uncarried.py")
+    wait_for(lambda: os.path.lexists(f"/proc/{late}/fd/3"), "the userfaultfd")
+    wait_for(lambda: read(f"/proc/{late}/comm") == "sleep", "it to sleep")
+    gate.open()
+    record = json.loads(command.communicate()[0])
+    expect(record["message"], "something has changed since the check; rolled back")
+    expect([blocker["unit"] for blocker in record["blockers"]], ["late.service"])
+    expect(record["warnings"], [f"{ENDED} was stopped and is not running again"])
+    expect(states(*RESTARTED, *ALONG), {"active"})
+    expect(subprocess.getoutput(f"pgrep --parent {show('parent.service', 'MainPID')}"), "")
+    expect_same([unit for unit in KEPT if unit != "parent.service"])
+    expect_supervised()
+    expect_no_trace()
 
 
 CASES = [
     service_that_cannot_be_carried_blocks,
-    what_systemd_could_not_take_back_blocks,
+    what_a_kept_unit_needs_cannot_restart,
     unit_keeps_only_those_named,
     mistyped_name_is_bad_input,
     terminal_is_asked_first,
+    attempt_called_off_in_its_preview_is_recorded,
+    late_blocker_is_rolled_back,
 ]

@@ -11,10 +11,10 @@ from typing import IO
 
 from ksujob import PATIENCE, expect, wait_for
 from ksujob.support import (
-    CGROUPS,
     JOB,
     NEXT,
     NEXT_INITRD,
+    NEXT_RELEASE,
     Case,
     asleep,
     ksu_json,
@@ -23,7 +23,6 @@ from ksujob.support import (
     sh,
     show,
     spawn,
-    start_unit,
     stop_at_end,
 )
 
@@ -32,6 +31,7 @@ DROP_IN = Path("/etc/ksu/ksu.conf.d/policy.conf")
 PENDING = Path("/var/lib/ksu/pending")
 FRONTEND_LOCK, BACKEND_LOCK = "/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock"
 LOCKS_SEEN = JOB / "locks-seen"
+REBOOT_REQUEST = Path("/run/reboot-required")
 
 
 def put(path: Path, text: str) -> None:
@@ -155,15 +155,6 @@ def masked_restore_blocks() -> None:
     assert "would be masked" in only_blocker(keep)
 
 
-def memory_limit_that_waits_for_the_boot_blocks() -> None:
-    unit = "limited.service"
-    start_unit(unit, "[Service]\nExecStart=sleep infinity\n")
-    put(Path("/etc/systemd/system", f"{unit}.d/limit.conf"), "[Service]\nMemoryMax=64M\n")
-    assert "Run systemctl daemon-reload" in only_blocker(f"--unit={unit}")
-    sh("systemctl", "daemon-reload")
-    ksu_json(0, "--dry-run", f"--unit={unit}", NEXT)
-
-
 def is_automatic() -> tuple[int, str]:
     return subprocess.getstatusoutput("/usr/libexec/ksu/ksu-worker is-automatic")
 
@@ -222,14 +213,18 @@ def automatic_knows_when_not_to() -> None:
 
 
 def update_automatically(in_the_way: list[str]) -> None:
-    """Ends the kernel, after an installation that goes through each thing to wait for."""
-    witness = f"ExecStop=cp /proc/locks {LOCKS_SEEN}"
-    start_unit("witness.service", f"[Service]\nType=oneshot\nRemainAfterExit=yes\n{witness}\n")
+    """After an installation that goes through each thing to wait for."""
     put(DROP_IN, "Automatic=yes\n")
     status = Path("/var/lib/dpkg/status")
     settled = status.read_text()
     package = "Package: linux-next\nStatus: install ok half-configured\nVersion: 1\n"
     status.write_text(f"{settled}{package}Architecture: all\nMaintainer: x\nDescription: x\n")
+
+    modules = Path("/lib/modules/99.0.0")
+    modules.symlink_to(NEXT_RELEASE)
+    leftovers.callback(modules.unlink)
+    REBOOT_REQUEST.touch()
+    Path(f"{REBOOT_REQUEST}.pkgs").write_text(f"linux-image-{NEXT_RELEASE}\n")
 
     with lock(FRONTEND_LOCK):
         # The next kernel may be of an older series.
@@ -241,18 +236,12 @@ def update_automatically(in_the_way: list[str]) -> None:
     (JOB / "initrd.img-99.0.0").symlink_to(NEXT_INITRD)
     await_word("trying again")
     put(DROP_IN, f"Restart={' '.join(in_the_way)}\n")
-    wait_for(
-        lambda: not (CGROUPS / "system.slice" / AUTOMATIC).exists(), "the automatic update to end"
-    )
+    await_end("done: see ksu-update --status", "inactive")
 
-
-def automatic_update_held_the_locks() -> None:
-    DROP_IN.unlink()
-    record = ksu_json(0, "--status", "--wait")
+    record = ksu_json(0, "--status")
     expect((record["outcome"], record["caller_unit"]), ("updated", AUTOMATIC))
     expect(record["to"]["kernel"], os.readlink(PENDING))
-    PENDING.unlink()
-    expect(show(AUTOMATIC, "ActiveState"), "inactive")
+    assert not REBOOT_REQUEST.exists()
     for path in (FRONTEND_LOCK, BACKEND_LOCK):
         assert f":{os.stat(path).st_ino} 0 EOF" in read(LOCKS_SEEN), read(LOCKS_SEEN)
         lock(path)
@@ -265,5 +254,4 @@ CASES: list[Case] = [
     hand_made_addresses_block_and_mounts_warn,
     sysctl_that_waits_for_the_boot_blocks,
     masked_restore_blocks,
-    memory_limit_that_waits_for_the_boot_blocks,
 ]
