@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Keeps the new boot from reusing the ids of login sessions, by which logind names
- * the sessions, and tells which socket the audit daemon has registered. This needs the
- * statics session_id and auditd_conn.
+ * the sessions, and reads and sets the registration of the audit daemon. This needs the
+ * statics session_id and auditd_conn, auditd_set(), and the queues of records.
  */
 
 #include <ksu/kinds/boot.h>
@@ -21,11 +21,27 @@ unsigned int ksu_login_last_session(void)
 	return atomic_read(&session_id);
 }
 
-bool ksu_audit_is_daemon(const struct net *net, u32 portid)
+struct pid *ksu_audit_get_daemon(const struct net *net, u32 portid)
 {
 	const struct auditd_connection *daemon;
 
 	guard(rcu)();
 	daemon = rcu_dereference(auditd_conn);
-	return daemon && net_eq(daemon->net, net) && daemon->portid == portid;
+	if (!daemon || !net_eq(daemon->net, net) || daemon->portid != portid)
+		return NULL;
+	return get_pid(daemon->pid);
+}
+
+int ksu_audit_set_daemon(struct pid *pid, u32 portid)
+{
+	bool ack = false;
+
+	return auditd_set(pid, portid, &init_net, NULL, &ack);
+}
+
+struct sk_buff_head *ksu_audit_queue(unsigned int index)
+{
+	struct sk_buff_head *queues[] = { &audit_hold_queue, &audit_retry_queue, &audit_queue };
+
+	return index < ARRAY_SIZE(queues) ? queues[index] : NULL;
 }

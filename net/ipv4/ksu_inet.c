@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Saves and restores what TCP and UDP sockets share: addresses, ports and IP options. */
+/* Saves and restores what IP sockets share: addresses, ports and IP options. */
 #include <linux/sort.h>
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
@@ -115,7 +115,9 @@ const struct ksu_option_set ksu_ipv6_options =
 
 void ksu_inet_save_options(struct ksu_save *s, struct ksu_options *options, struct sock *sk)
 {
-	ksu_options_save(s, options, sk, &ksu_ip_options);
+	/* Of the IPv6 sockets, only a raw one never uses IPv4, and rejects its options. */
+	if (!ksu_sk_is_ipv6(sk) || sk->sk_type != SOCK_RAW)
+		ksu_options_save(s, options, sk, &ksu_ip_options);
 	if (ksu_sk_is_ipv6(sk))
 		ksu_options_save(s, options, sk, &ksu_ipv6_options);
 }
@@ -208,8 +210,6 @@ static const char *find_ipv6_blocker(const struct sock *sk)
 
 	if (rcu_access_pointer(np->opt))
 		return "IPv6 extension headers";
-	if (np->sticky_pktinfo.ipi6_ifindex || !ipv6_addr_any(&np->sticky_pktinfo.ipi6_addr))
-		return "IPV6_PKTINFO";
 	if (ksu_sk_flow_labels(sk))
 		return "a leased flow label";
 	if (np->ipv6_ac_list)
@@ -228,6 +228,14 @@ static const char *find_blocker(const struct sock *sk)
 	return ksu_sk_is_ipv6(sk) ? find_ipv6_blocker(sk) : NULL;
 }
 
+static void save_ipv6(struct ksu_save *s, const struct ipv6_pinfo *np, struct ksu_inet_rec *rec)
+{
+	rec->flow_info = ntohl(np->flow_label);
+	rec->unicast6_device = ksu_interface_save(s, READ_ONCE(np->ucast_oif));
+	rec->sticky_source = ksu_address_save(&np->sticky_pktinfo.ipi6_addr);
+	rec->sticky_device = ksu_interface_save(s, np->sticky_pktinfo.ipi6_ifindex);
+}
+
 static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *rec)
 {
 	const char *blocker = find_blocker(sk);
@@ -237,15 +245,16 @@ static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *
 	if (blocker)
 		ksu_refuse(s, "a socket with %s cannot be carried", blocker);
 	rec->protocol = sk->sk_protocol;
+	/* The number of a raw socket or a ping socket is no port. */
+	if (!sk_is_tcp(sk) && !sk_is_udp(sk))
+		rec->bound = false;
 	/* A closed connection has released its port, but getsockname() still shows it. */
 	rec->local_port = ntohs(inet_sk(sk)->inet_sport);
 	rec->address_chosen = sk->sk_userlocks & SOCK_BINDADDR_LOCK;
 	rec->port_chosen = sk->sk_userlocks & SOCK_BINDPORT_LOCK;
 	rec->unicast_device = ksu_interface_save(s, READ_ONCE(inet_sk(sk)->uc_index));
-	if (ksu_sk_is_ipv6(sk)) {
-		rec->flow_info = ntohl(inet6_sk(sk)->flow_label);
-		rec->unicast6_device = ksu_interface_save(s, READ_ONCE(inet6_sk(sk)->ucast_oif));
-	}
+	if (ksu_sk_is_ipv6(sk))
+		save_ipv6(s, inet6_sk(sk), rec);
 }
 
 /*
@@ -282,10 +291,10 @@ static const char *inet_validate(const struct ksu_image *image, const struct ksu
 {
 	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
 
-	if (rec->protocol != IPPROTO_TCP && rec->protocol != IPPROTO_UDP)
-		return "the protocol is unknown";
+	if (rec->bound && rec->protocol != IPPROTO_TCP && rec->protocol != IPPROTO_UDP)
+		return "the protocol has no ports";
 	if (!ksu_address_is_valid(rec->local) || !ksu_address_is_valid(rec->remote) ||
-	    !ksu_address_is_valid(rec->source))
+	    !ksu_address_is_valid(rec->source) || !ksu_address_is_valid(rec->sticky_source))
 		return "an address is cut short";
 	if (rec->bound && !rec->local_port)
 		return "it is bound, but has no port";
@@ -372,7 +381,10 @@ int ksu_inet_restore(struct ksu_restore *r, struct sock *sk, const struct ksu_in
 		return err;
 	inet6_sk(sk)->saddr = source;
 	inet6_sk(sk)->flow_label = htonl(rec->flow_info) & IPV6_FLOWINFO_MASK;
-	return ksu_interface_restore(r, rec->unicast6_device, sk, &inet6_sk(sk)->ucast_oif);
+	inet6_sk(sk)->sticky_pktinfo.ipi6_addr = ksu_address(rec->sticky_source);
+	return ksu_interface_restore(r, rec->unicast6_device, sk, &inet6_sk(sk)->ucast_oif) ?:
+	       ksu_interface_restore(r, rec->sticky_device, sk,
+				     &inet6_sk(sk)->sticky_pktinfo.ipi6_ifindex);
 }
 
 /* A key that is the same for both ends of a connection. It has no padding, for memcmp(). */

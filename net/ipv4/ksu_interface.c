@@ -19,9 +19,10 @@
  * @waiter: Its place among the waiters.
  * @sk: The sock, which may be a request or in TIME_WAIT.
  * @name: The name of the interface.
- * @ifindex: The field of @sk that is to get the index, or NULL if @sk is to join @group.
+ * @ifindex: The field of @sk that is to get the index, or NULL if there is a @use.
  * @placeholder: The value of that field in the meantime.
- * @group: The multicast group to join on the interface.
+ * @use: What to do with the socket and the interface, such as to join a group.
+ * @data: The last argument of @use.
  */
 struct interface_wait {
 	struct ksu_waiter waiter;
@@ -29,7 +30,8 @@ struct interface_wait {
 	char name[IFNAMSIZ];
 	int *ifindex;
 	int placeholder;
-	struct in6_addr group;
+	ksu_interface_user_t use;
+	u8 data[] __aligned(8);
 };
 
 /*
@@ -77,36 +79,17 @@ static void interface_save_all(struct ksu_save *s)
 		ksu_refuse(s, "a socket still waits for an interface since the last update");
 }
 
-static int join_group(struct socket *sock, const struct in6_addr *group, int ifindex)
-{
-	struct ip_mreqn ipv4 = { .imr_multiaddr = { group->s6_addr32[3] }, .imr_ifindex = ifindex };
-	struct ipv6_mreq ipv6 = { .ipv6mr_multiaddr = *group, .ipv6mr_ifindex = ifindex };
-
-	if (ipv6_addr_v4mapped(group))
-		return sock->ops->setsockopt(sock, SOL_IP, IP_ADD_MEMBERSHIP,
-					     KERNEL_SOCKPTR(&ipv4), sizeof(ipv4));
-	return sock->ops->setsockopt(sock, SOL_IPV6, IPV6_ADD_MEMBERSHIP, KERNEL_SOCKPTR(&ipv6),
-				     sizeof(ipv6));
-}
-
-static void rejoin(struct interface_wait *wait, int ifindex)
+static void use_interface(struct interface_wait *wait, int ifindex)
 {
 	struct file *file = ksu_sk_get_file(wait->sk);
-	int charged, err;
+	int err;
 
 	if (!file)
 		return;
-	/*
-	 * The socket had all these groups before, so neither optmem_max nor the limit
-	 * on memberships may refuse one.
-	 */
-	charged = atomic_xchg(&wait->sk->sk_omem_alloc, 0);
-	err = ksu_without_limit(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
-				join_group(sock_from_file(file), &wait->group, ifindex));
-	atomic_add(charged, &wait->sk->sk_omem_alloc);
-	if (err && err != -EADDRINUSE)
-		ksu_not_carried("cannot join %pI6c on %s again: %pe", &wait->group, wait->name,
-				ERR_PTR(err));
+	err = wait->use(sock_from_file(file), ifindex, wait->data);
+	if (err)
+		ksu_not_carried("cannot attach a socket to %s, or join a group there: %pe",
+				wait->name, ERR_PTR(err));
 	fput(file);
 }
 
@@ -124,7 +107,7 @@ static bool wait_poll(struct ksu_waiter *waiter, bool late)
 	if (wait->ifindex)
 		cmpxchg(wait->ifindex, wait->placeholder, ifindex);
 	else
-		rejoin(wait, ifindex);
+		use_interface(wait, ifindex);
 	return true;
 }
 
@@ -142,9 +125,11 @@ static const char *interface_name(struct ksu_restore *r, ksu_id_t id)
 	return ksu_rec(ksu_image_object(&r->image, id), interface)->name;
 }
 
-static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, const char *name)
+/* Adds a waiter for the interface @id, with a copy of @data. */
+static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
+				       const void *data, size_t size)
 {
-	struct interface_wait *wait = kzalloc(sizeof(*wait), GFP_KERNEL);
+	struct interface_wait *wait = kzalloc(struct_size(wait, data, size), GFP_KERNEL);
 
 	if (!wait)
 		return NULL;
@@ -152,7 +137,8 @@ static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, c
 	wait->waiter.free = wait_free;
 	wait->sk = sk;
 	sock_hold(sk);
-	strscpy(wait->name, name, sizeof(wait->name));
+	strscpy(wait->name, interface_name(r, id), sizeof(wait->name));
+	memcpy(wait->data, data, size);
 	atomic_inc(&nr_waits);
 	ksu_await(r, &wait->waiter);
 	return wait;
@@ -177,12 +163,43 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 	*ifindex = ksu_interface_index(r, id);
 	if (*ifindex != INT_MAX - id)
 		return 0;
-	wait = wait_add(r, sk, interface_name(r, id));
+	wait = wait_add(r, sk, id, NULL, 0);
 	if (!wait)
 		return -ENOMEM;
 	wait->ifindex = ifindex;
 	wait->placeholder = *ifindex;
 	return 0;
+}
+
+/*
+ * Calls @use with the index of the interface @id. If that is missing, a waiter does so later,
+ * with a copy of the @size bytes of @data, unless the socket has been closed by then.
+ */
+int ksu_interface_use(struct ksu_restore *r, ksu_id_t id, struct socket *sock,
+		      ksu_interface_user_t use, const void *data, size_t size)
+{
+	int ifindex = find_interface(interface_name(r, id));
+	struct interface_wait *wait;
+
+	if (ifindex)
+		return use(sock, ifindex, data);
+	wait = wait_add(r, sock->sk, id, data, size);
+	if (!wait)
+		return -ENOMEM;
+	wait->use = use;
+	return 0;
+}
+
+/* Restores IP_MULTICAST_IF, which is @device and the address @source, and IPV6_MULTICAST_IF. */
+int ksu_multicast_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t device,
+			  ksu_id_t device6, u32 source)
+{
+	int err = ksu_interface_restore(r, device, sk, &inet_sk(sk)->mc_index);
+
+	inet_sk(sk)->mc_addr = htonl(source);
+	if (err || !ksu_sk_is_ipv6(sk))
+		return err;
+	return ksu_interface_restore(r, device6, sk, &inet6_sk(sk)->mcast_oif);
 }
 
 static const struct ksu_kind interface_kind = {
@@ -193,8 +210,8 @@ static const struct ksu_kind interface_kind = {
 
 ksu_register_kind(interface, interface_kind);
 
-static void membership_save(struct ksu_save *s, ksu_id_t udp, struct in6_addr group, int ifindex,
-			    bool filters_sources)
+static void membership_save(struct ksu_save *s, ksu_id_t parent, struct in6_addr group,
+			    int ifindex, bool filters_sources)
 {
 	struct ksu_udp_membership_rec rec = {
 		.group = KSU_BYTES_OF(group),
@@ -203,11 +220,11 @@ static void membership_save(struct ksu_save *s, ksu_id_t udp, struct in6_addr gr
 
 	if (filters_sources)
 		ksu_refuse(s, "a socket with a multicast source filter cannot be carried");
-	ksu_emit(s, udp_membership, 0, udp, &rec);
+	ksu_emit(s, udp_membership, 0, parent, &rec);
 }
 
-/* Saves the multicast groups that @sk has joined, as children of the record @udp. */
-void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp)
+/* Saves the multicast groups that @sk has joined, as children of the record @parent. */
+void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t parent)
 {
 	const struct ipv6_mc_socklist *mc6;
 	const struct ip_mc_socklist *mc;
@@ -218,14 +235,14 @@ void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp)
 	for (mc = locked_dereference(inet_sk(sk)->mc_list, sk); mc;
 	     mc = locked_dereference(mc->next_rcu, sk)) {
 		ipv6_addr_set_v4mapped(mc->multi.imr_multiaddr.s_addr, &group);
-		membership_save(s, udp, group, mc->multi.imr_ifindex,
+		membership_save(s, parent, group, mc->multi.imr_ifindex,
 				mc->sfmode != MCAST_EXCLUDE || rcu_access_pointer(mc->sflist));
 	}
 	if (!ksu_sk_is_ipv6(sk))
 		return;
 	for (mc6 = locked_dereference(inet6_sk(sk)->ipv6_mc_list, sk); mc6;
 	     mc6 = locked_dereference(mc6->next, sk))
-		membership_save(s, udp, mc6->addr, mc6->ifindex,
+		membership_save(s, parent, mc6->addr, mc6->ifindex,
 				mc6->sfmode != MCAST_EXCLUDE || rcu_access_pointer(mc6->sflist));
 }
 
@@ -233,10 +250,38 @@ static const char *membership_validate(const struct ksu_image *image, const stru
 {
 	struct in6_addr group = ksu_address(ksu_rec(obj, udp_membership)->group);
 
+	if (obj->parent->type != KSU_TYPE_udp && obj->parent->type != KSU_TYPE_raw)
+		return "it belongs to no socket";
 	if (ipv6_addr_v4mapped(&group) ? ipv4_is_multicast(group.s6_addr32[3]) :
 					 ipv6_addr_is_multicast(&group))
 		return NULL;
 	return "the group is not a multicast address";
+}
+
+static int join_group(struct socket *sock, const struct in6_addr *group, int ifindex)
+{
+	struct ip_mreqn ipv4 = { .imr_multiaddr = { group->s6_addr32[3] }, .imr_ifindex = ifindex };
+	struct ipv6_mreq ipv6 = { .ipv6mr_multiaddr = *group, .ipv6mr_ifindex = ifindex };
+
+	if (ipv6_addr_v4mapped(group))
+		return sock->ops->setsockopt(sock, SOL_IP, IP_ADD_MEMBERSHIP,
+					     KERNEL_SOCKPTR(&ipv4), sizeof(ipv4));
+	return sock->ops->setsockopt(sock, SOL_IPV6, IPV6_ADD_MEMBERSHIP, KERNEL_SOCKPTR(&ipv6),
+				     sizeof(ipv6));
+}
+
+/*
+ * The socket had all these groups before, so neither optmem_max nor the limit on memberships
+ * may refuse one.
+ */
+static int rejoin(struct socket *sock, int ifindex, const void *group)
+{
+	int err, charged = atomic_xchg(&sock->sk->sk_omem_alloc, 0);
+
+	err = ksu_without_limit(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
+				join_group(sock, group, ifindex));
+	atomic_add(charged, &sock->sk->sk_omem_alloc);
+	return err == -EADDRINUSE ? 0 : err;
 }
 
 /* Joining a group sends a report, so it has to wait for the commit even if the interface exists. */
@@ -244,11 +289,12 @@ static int membership_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_udp_membership_rec *rec = ksu_rec(obj, udp_membership);
 	struct socket *sock = obj->parent->live;
-	struct interface_wait *wait = wait_add(r, sock->sk, interface_name(r, rec->device));
+	struct in6_addr group = ksu_address(rec->group);
+	struct interface_wait *wait = wait_add(r, sock->sk, rec->device, &group, sizeof(group));
 
 	if (!wait)
 		return -ENOMEM;
-	wait->group = ksu_address(rec->group);
+	wait->use = rejoin;
 	obj->live = wait;
 	return 0;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Saves and restores UDP sockets, and their queued datagrams with all that recvmsg() reports. */
-#include <net/dsfield.h>
+/* Saves and restores UDP sockets and their queues. */
 #include <net/ip.h>
 #include <net/sock_reuseport.h>
 #include <net/tcp.h>
@@ -43,71 +42,17 @@ static const struct ksu_option_set *const udp_option_sets[] = {
 	&ksu_ip_options, &ksu_ipv6_options, &udp_options, NULL
 };
 
-/*
- * Returns whether recvmsg() would add a control message to @skb that the record has no
- * field for.
- */
-static bool has_uncarried_cmsg(const struct sock *sk, const struct sk_buff *skb)
-{
-	if (skb->protocol != htons(ETH_P_IP))
-		return (inet6_sk(sk)->rxopt.bits.recvfragsize && IP6CB(skb)->frag_max_size) ||
-		       (inet6_sk(sk)->rxopt.all && IP6CB(skb)->lastopt) ||
-		       (inet6_sk(sk)->rxopt.all && IP6CB(skb)->flags & IP6SKB_HOPBYHOP);
-	if (inet_cmsg_flags(inet_sk(sk)) & (IP_CMSG_PASSSEC | IP_CMSG_CHECKSUM))
-		return true;
-	return (inet_test_bit(RECVFRAGSIZE, sk) && IPCB(skb)->frag_max_size) ||
-	       ((inet_test_bit(RECVOPTS, sk) || inet_test_bit(RETOPTS, sk)) &&
-		ip_hdrlen(skb) > sizeof(struct iphdr));
-}
-
-static void save_ipv4_header(struct ksu_udp_datagram_rec *rec, struct in6_addr ends[2],
-			     const struct sk_buff *skb)
-{
-	ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &ends[0]);
-	ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &ends[1]);
-	rec->hop_limit = ip_hdr(skb)->ttl;
-	rec->traffic_class = ip_hdr(skb)->tos;
-	rec->ifindex = PKTINFO_SKB_CB(skb)->ipi_ifindex;
-	rec->reply_address = ntohl(PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr);
-}
-
-static void save_ipv6_header(struct ksu_udp_datagram_rec *rec, struct in6_addr ends[2],
-			     const struct sk_buff *skb)
-{
-	ends[0] = ipv6_hdr(skb)->saddr;
-	ends[1] = ipv6_hdr(skb)->daddr;
-	rec->hop_limit = ipv6_hdr(skb)->hop_limit;
-	rec->traffic_class = ipv6_get_dsfield(ipv6_hdr(skb));
-	rec->flow_label = ntohl(ip6_flowlabel(ipv6_hdr(skb)));
-	rec->ifindex = IP6CB(skb)->iif;
-}
-
 static void save_datagram(struct ksu_save *s, struct sock *sk, struct sk_buff *skb, ksu_id_t udp)
 {
-	struct in6_addr ends[2];
-	struct ksu_udp_datagram_rec rec = {
-		.source = KSU_BYTES_OF(ends[0]),
-		.destination = KSU_BYTES_OF(ends[1]),
-		.source_port = ntohs(udp_hdr(skb)->source),
-		.destination_port = ntohs(udp_hdr(skb)->dest),
-		.stamp = ktime_to_ns(skb->tstamp),
-		.mark = skb->mark,
-		.drops = SOCK_SKB_CB(skb)->dropcount,
-	};
+	struct ksu_datagram datagram = { .rec.drops = SOCK_SKB_CB(skb)->dropcount };
 
 	/* Skip a datagram with a bad checksum, which recvmsg() would drop. */
 	if (!udp_skb_csum_unnecessary(skb) && __udp_lib_checksum_complete(skb))
 		return;
-	if (has_uncarried_cmsg(sk, skb))
-		ksu_refuse(s, "the control messages of a queued datagram cannot be carried");
-	if (skb->protocol == htons(ETH_P_IP))
-		save_ipv4_header(&rec, ends, skb);
-	else
-		save_ipv6_header(&rec, ends, skb);
 	if (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)
-		rec.segment_size = skb_shinfo(skb)->gso_size;
-	ksu_skb_save(s, &rec.data, skb, 0);
-	ksu_emit(s, udp_datagram, 0, udp, &rec);
+		datagram.rec.segment_size = skb_shinfo(skb)->gso_size;
+	ksu_datagram_read_headers(s, &datagram, sk, skb);
+	ksu_datagram_save(s, &datagram, skb, udp);
 }
 
 /*
@@ -206,84 +151,14 @@ static const char *udp_validate(const struct ksu_image *image, const struct ksu_
 	return ksu_inet_validate_socket(image, rec->socket, rec->inet, SOCK_DGRAM, IPPROTO_UDP);
 }
 
-static const char *datagram_validate(const struct ksu_image *image, const struct ksu_object *obj)
-{
-	const struct ksu_udp_datagram_rec *rec = ksu_rec(obj, udp_datagram);
-	int family = ksu_socket_rec(image, ksu_rec(obj->parent, udp)->socket)->family;
-	struct in6_addr source = ksu_address(rec->source);
-
-	if (rec->source.len != sizeof(source) || rec->destination.len != sizeof(source))
-		return "an address is cut short";
-	if (family != AF_INET6 && !ipv6_addr_v4mapped(&source))
-		return "its addresses belong to another family";
-	return rec->data.len > U16_MAX ? "it is too long" : NULL;
-}
-
-static void push_ipv4_header(struct sk_buff *skb, const struct ksu_udp_datagram_rec *rec)
-{
-	struct iphdr *header = skb_push(skb, sizeof(*header));
-
-	*header = (struct iphdr) {
-		.version = 4,
-		.ihl = sizeof(*header) / 4,
-		.tos = rec->traffic_class,
-		.ttl = rec->hop_limit,
-		.protocol = IPPROTO_UDP,
-		.saddr = ksu_address(rec->source).s6_addr32[3],
-		.daddr = ksu_address(rec->destination).s6_addr32[3],
-	};
-	skb->protocol = htons(ETH_P_IP);
-	PKTINFO_SKB_CB(skb)->ipi_ifindex = rec->ifindex;
-	PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr = htonl(rec->reply_address);
-}
-
-static void push_ipv6_header(struct sk_buff *skb, const struct ksu_udp_datagram_rec *rec)
-{
-	struct ipv6hdr *header = skb_push(skb, sizeof(*header));
-
-	*header = (struct ipv6hdr) {
-		.nexthdr = IPPROTO_UDP,
-		.hop_limit = rec->hop_limit,
-		.saddr = ksu_address(rec->source),
-		.daddr = ksu_address(rec->destination),
-	};
-	ip6_flow_hdr(header, rec->traffic_class, htonl(rec->flow_label));
-	skb->protocol = htons(ETH_P_IPV6);
-	IP6CB(skb)->iif = rec->ifindex;
-}
-
-/* Leaves the headers in front of the data, where recvmsg() looks for them. */
-static void add_headers(struct sk_buff *skb, const struct ksu_udp_datagram_rec *rec)
-{
-	struct in6_addr source = ksu_address(rec->source);
-	struct udphdr *header = skb_push(skb, sizeof(*header));
-
-	*header = (struct udphdr) {
-		.source = htons(rec->source_port),
-		.dest = htons(rec->destination_port),
-	};
-	skb_reset_transport_header(skb);
-	if (ipv6_addr_v4mapped(&source))
-		push_ipv4_header(skb, rec);
-	else
-		push_ipv6_header(skb, rec);
-	skb_reset_network_header(skb);
-	skb_pull(skb, skb->len - rec->data.len);
-}
-
 static int restore_datagram(struct sock *sk, const struct ksu_udp_datagram_rec *rec)
 {
-	struct sk_buff *skb;
+	struct in6_addr source = ksu_address(rec->source);
+	struct sk_buff *skb = ksu_datagram_create(rec, !ipv6_addr_v4mapped(&source), 0);
 	int err;
 
-	skb = ksu_skb_create(sizeof(struct ipv6hdr) + sizeof(struct udphdr), rec->data.data,
-			     rec->data.len);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	add_headers(skb, rec);
-	skb->ip_summed = CHECKSUM_UNNECESSARY;
-	skb->tstamp = ns_to_ktime(rec->stamp);
-	skb->mark = rec->mark;
 	skb_shinfo(skb)->gso_size = rec->segment_size;
 	skb_shinfo(skb)->gso_type = rec->segment_size ? SKB_GSO_UDP_L4 : 0;
 
@@ -316,16 +191,6 @@ static int restore_queue(struct sock *sk, struct ksu_object *obj)
 	return err;
 }
 
-static int restore_multicast(struct ksu_restore *r, struct sock *sk, const struct ksu_udp_rec *rec)
-{
-	int err = ksu_interface_restore(r, rec->multicast_device, sk, &inet_sk(sk)->mc_index);
-
-	inet_sk(sk)->mc_addr = htonl(rec->multicast_source);
-	if (err || !ksu_sk_is_ipv6(sk))
-		return err;
-	return ksu_interface_restore(r, rec->multicast6_device, sk, &inet6_sk(sk)->mcast_oif);
-}
-
 /*
  * Marks @sk as connected. It also fills in the flow as connect() does, because send()
  * takes the addresses from there once an IPv4 route is cached.
@@ -350,7 +215,9 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 
 	sock_owned_by_me(sk);
 
-	err = ksu_inet_restore(r, sk, inet) ?: restore_multicast(r, sk, rec);
+	err = ksu_inet_restore(r, sk, inet) ?:
+	      ksu_multicast_restore(r, sk, rec->multicast_device, rec->multicast6_device,
+				    rec->multicast_source);
 	/* udp_link() restores sk_reuse, once all sockets that share the port are bound to it. */
 	sk->sk_reuse = SK_FORCE_REUSE;
 	if (!err && inet->bound)
@@ -382,10 +249,7 @@ static void *udp_create(struct ksu_restore *r, struct ksu_object *obj)
 
 static int udp_link(struct ksu_restore *r, struct ksu_object *obj)
 {
-	bool reuse = ksu_socket_rec(&r->image, ksu_rec(obj, udp)->socket)->reuse_address;
-	struct socket *sock = obj->live;
-
-	sock->sk->sk_reuse = reuse ? SK_CAN_REUSE : SK_NO_REUSE;
+	ksu_socket_restore_reuse(r, obj->live, ksu_rec(obj, udp)->socket);
 	return 0;
 }
 
@@ -400,9 +264,3 @@ static const struct ksu_kind udp_kind = {
 };
 
 ksu_register_kind(udp, udp_kind);
-
-static const struct ksu_kind datagram_kind = {
-	.validate = datagram_validate,
-};
-
-ksu_register_kind(udp_datagram, datagram_kind);

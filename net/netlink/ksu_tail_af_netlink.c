@@ -2,7 +2,8 @@
 /*
  * Gives kernel/ksu/kinds/net/netlink.c the static functions of af_netlink.c that it
  * needs: those that lock, search and add to the table of sockets, those that add a
- * socket to a group, and the one that makes a socket the owner of a message.
+ * socket to a group, and the one that makes a socket the owner of a message. It also
+ * needs the bit that says that a socket is congested.
  */
 
 #include <ksu/kinds/netlink.h>
@@ -49,4 +50,10 @@ void ksu_netlink_join(struct sock *sk, unsigned long groups)
 	for_each_set_bit(bit, &groups, BITS_PER_LONG)
 		netlink_update_socket_mc(nlk_sk(sk), bit + 1, true);
 	netlink_table_ungrab();
+}
+
+void ksu_netlink_end_congestion(struct netlink_sock *nlk)
+{
+	clear_bit(NETLINK_S_CONGESTED, &nlk->state);
+	wake_up_interruptible(&nlk->wait);
 }

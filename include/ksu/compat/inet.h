@@ -15,6 +15,8 @@
 /* Older kernels keep an IP socket's flags in bit fields, and in a word for control messages. */
 #ifndef inet_test_bit
 #define KSU_INET_DEFER_CONNECT(inet)		((inet)->defer_connect)
+#define KSU_INET_HDRINCL(inet)			((inet)->hdrincl)
+#define KSU_INET_NODEFRAG(inet)			((inet)->nodefrag)
 #define KSU_INET_TRANSPARENT(inet)		((inet)->transparent)
 #define KSU_INET_RECVFRAGSIZE(inet)		((inet)->cmsg_flags & IP_CMSG_RECVFRAGSIZE)
 #define KSU_INET_RECVOPTS(inet)			((inet)->cmsg_flags & IP_CMSG_RECVOPTS)

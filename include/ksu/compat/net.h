@@ -3,6 +3,8 @@
 #ifndef _KSU_COMPAT_NET_H
 #define _KSU_COMPAT_NET_H
 
+#include <linux/netfilter.h>
+#include <uapi/linux/netfilter/nfnetlink.h>
 #include <net/sock.h>
 
 /* In older kernels getsockopt() rejects this option, so no socket appears to have it. */
@@ -34,6 +36,17 @@ static inline int ksu_sk_busy_poll_budget(const struct sock *sk)
 	return READ_ONCE(sk->sk_busy_poll_budget);
 #else
 	return 0;
+#endif
+}
+
+/*
+ * Says that the @groups of NETLINK_NETFILTER have listeners, with bit N for group N + 1.
+ * By default, a tracked connection that is made while there is none never causes an event.
+ */
+static inline void ksu_conntrack_expect_listeners(u64 groups)
+{
+#ifdef CONFIG_NF_CONNTRACK_EVENTS
+	nf_ctnetlink_has_listener |= (groups << 1) & GENMASK(NFNLGRP_CONNTRACK_EXP_DESTROY, 0);
 #endif
 }
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Declares what the files that carry TCP and UDP offer one another. */
+/* Declares what the files that carry IP sockets offer one another. */
 #ifndef _KSU_KINDS_INET_H
 #define _KSU_KINDS_INET_H
 
 #include <ksu/compat/inet.h>
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/socket.h>
+#include <ksu/schema/raw.h>
 
 /* ksu_gate.c */
 
@@ -70,7 +71,29 @@ bool ksu_interface_exists(int ifindex);
 ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex);
 int ksu_interface_index(struct ksu_restore *r, ksu_id_t id);
 int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, int *ifindex);
-void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t udp);
+
+typedef int (*ksu_interface_user_t)(struct socket *sock, int ifindex, const void *data);
+
+int ksu_interface_use(struct ksu_restore *r, ksu_id_t id, struct socket *sock,
+		      ksu_interface_user_t use, const void *data, size_t size);
+void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t parent);
+int ksu_multicast_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t device,
+			  ksu_id_t device6, u32 source);
+
+/* kernel/ksu/kinds/net/datagram.c */
+
+/* The record of a datagram that is being saved, and room for its addresses. It starts zeroed. */
+struct ksu_datagram {
+	struct ksu_udp_datagram_rec rec;
+	struct in6_addr source, destination;
+};
+
+void ksu_datagram_read_headers(struct ksu_save *s, struct ksu_datagram *datagram,
+			       const struct sock *sk, const struct sk_buff *skb);
+void ksu_datagram_save(struct ksu_save *s, struct ksu_datagram *datagram,
+		       const struct sk_buff *skb, ksu_id_t parent);
+struct sk_buff *ksu_datagram_create(const struct ksu_udp_datagram_rec *rec, bool ipv6,
+				    unsigned int gap);
 
 /* ksu_tcp.c */
 

@@ -9,9 +9,30 @@
 #include <ksu/engine/kind.h>
 
 struct net;
+struct netlink_sock;
+struct pid;
 struct sk_buff;
 struct sk_buff_head;
 struct sock;
+struct socket;
+
+/* Returns whether any socket of @protocol can be carried. */
+bool ksu_netlink_is_carried(unsigned int protocol);
+/*
+ * Returns whether the protocol of @sk lets it be carried, and blocks the update if not. @port is
+ * 0 if the socket is not bound. @listens says whether it is in any group.
+ */
+bool ksu_netlink_check(struct ksu_save *s, struct sock *sk, u32 port, bool listens);
+/* Joins a group as setsockopt() does. */
+int ksu_netlink_add_membership(struct socket *sock, int group);
+
+/* Saves the groups of the NETLINK_GENERIC socket @sk, and the ids of all families. */
+void ksu_genl_save(struct ksu_save *s, struct sock *sk, ksu_id_t socket);
+/*
+ * If the audit daemon has registered @sk, this adds that to its record @id, and arranges to
+ * save the messages that follow the first @nr_saved. It exists only with CONFIG_AUDIT.
+ */
+void ksu_audit_save(struct ksu_save *s, struct sock *sk, ksu_id_t id, unsigned int nr_saved);
 
 /* Saves the state that the @groups of NETLINK_ROUTE report on. Each is saved only once. */
 void ksu_rtnl_save(struct ksu_save *s, u64 groups);
@@ -36,10 +57,25 @@ void ksu_netlink_skb_set_owner_r(struct sk_buff *skb, struct sock *sk);
 int ksu_netlink_prepare_join(struct sock *sk, unsigned long groups);
 /* Adds @sk to the @groups, without asking its protocol or telling it. */
 void ksu_netlink_join(struct sock *sk, unsigned long groups);
+/* Lets the senders that wait for room in the socket try again. */
+void ksu_netlink_end_congestion(struct netlink_sock *nlk);
+
+/*
+ * These tails say whether their subsystem holds on to a socket of the initial network
+ * namespace. The first three may be in modules, so they must be reached through symbol_get().
+ */
+
+bool ksu_nflog_has_port(u32 portid);
+bool ksu_nfqueue_has_port(u32 portid);
+bool ksu_nftables_has_port(u32 portid);
+bool ksu_taskstats_has_port(u32 portid);
 
 /* kernel/ksu_tail_audit.c, which exists only with CONFIG_AUDIT */
 
-/* Returns whether the audit daemon has registered the socket with this address. */
-bool ksu_audit_is_daemon(const struct net *net, u32 portid);
+/* Returns a reference to the audit daemon's pid if it has registered this address, or NULL. */
+struct pid *ksu_audit_get_daemon(const struct net *net, u32 portid);
+int ksu_audit_set_daemon(struct pid *pid, u32 portid);
+/* Returns the queues of the records that wait for the daemon, oldest first, and then NULL. */
+struct sk_buff_head *ksu_audit_queue(unsigned int index);
 
 #endif /* _KSU_KINDS_NETLINK_H */

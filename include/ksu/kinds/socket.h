@@ -10,6 +10,7 @@
 
 #include <linux/array_size.h>
 #include <linux/list.h>
+#include <linux/net.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/schema/net.h>
@@ -84,6 +85,22 @@ struct sock *ksu_file_sock(struct file *file);
  */
 const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *sk);
 
+/* Returns whether the time stamps and the error queue of such a socket are carried. */
+static inline bool ksu_carries_reports(int family, int type)
+{
+	return (family == AF_INET || family == AF_INET6 || family == AF_PACKET) &&
+	       type != SOCK_STREAM;
+}
+
+/* These save the error queue of @sk as children of its socket record, and restore it. */
+void ksu_error_queue_save(struct ksu_save *s, struct sock *sk, ksu_id_t socket);
+int ksu_error_queue_restore(struct sock *sk, const struct ksu_object *socket);
+
+/* These save, check and restore a classic filter. Any other filter blocks the update. */
+void ksu_socket_filter_save(struct ksu_save *s, struct ksu_blob *blob, struct sock *sk);
+const char *ksu_socket_filter_validate(const struct ksu_blob *blob);
+int ksu_socket_filter_restore(struct sock *sk, const struct ksu_blob *blob);
+
 /*
  * Writes the socket record of @sk, and returns its id. The record has @options, the
  * options of SOL_SOCKET, the owner, the buffer sizes, the filter, the errors and the
@@ -97,6 +114,8 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
  */
 struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 				 const struct ksu_option_set *const *sets);
+/* Sets SO_REUSEADDR as the socket record @id has it, after a bind that had to override it. */
+void ksu_socket_restore_reuse(struct ksu_restore *r, struct socket *sock, ksu_id_t id);
 /* Every family uses these two as its &ksu_kind.open_file and &ksu_kind.put. */
 struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				  unsigned int flags, const struct cred *cred);
@@ -112,6 +131,8 @@ void ksu_skb_save(struct ksu_save *s, struct ksu_blob *blob, const struct sk_buf
 		  unsigned int offset);
 /* Returns a new buffer with @headroom free bytes and a copy of @data, or an ERR_PTR(). */
 struct sk_buff *ksu_skb_create(unsigned int headroom, const void *data, size_t len);
+/* Appends @skb to the receive queue, even beyond its limit. @drops is for SO_RXQ_OVFL. */
+void ksu_skb_requeue(struct sock *sk, struct sk_buff *skb, u32 drops);
 
 /* How long after the restore the network is expected to be up, in jiffies. */
 #define KSU_NETWORK_TIMEOUT (60 * HZ)

@@ -10,6 +10,7 @@
 #include <ksu/schema/net.h>
 #include <ksu/schema/unix.h>
 #include <ksu/schema/netlink.h>
+#include <ksu/schema/raw.h>
 #include <ksu/schema/tty.h>
 #include <ksu/schema/console.h>
 #include <ksu/schema/mount.h>

@@ -16,6 +16,9 @@ struct ksu_option {
 
 #define KSU_MAX_OPTIONS		64
 
+/* The flags of SO_TIMESTAMPING that every series has, and that need no hardware clock. */
+#define KSU_TIMESTAMPING_FLAGS	0x7f9a
+
 /*
  * Says how a TCP socket is reached: through a file, through a listener's accept queue,
  * or not at all because its program has closed it.
@@ -75,6 +78,26 @@ KSU_RECORD(socket, 320, none)
 	KSU_BYTES(28, options, 8 * KSU_MAX_OPTIONS)	/* struct ksu_option[] */
 	KSU_BLOB(29, filter)				/* struct sock_filter[] */
 	KSU_U64(30, cookie)				/* 0 if not assigned yet */
+	KSU_FLAGS(31, stamping, KSU_TIMESTAMPING_FLAGS)
+	KSU_BOOL(32, new_stamping)			/* it was set as SO_TIMESTAMPING_NEW */
+	KSU_U32(33, stamp_key)
+KSU_END
+
+/*
+ * A message in the error queue, as in struct sock_extended_err. The oldest comes first.
+ * Its child is a udp_datagram. The last three fields describe the packet that has failed.
+ */
+KSU_RECORD(socket_error, 595, socket)
+	KSU_ENUM(1, error, 4095)
+	KSU_ENUM(2, origin, 4)
+	KSU_ENUM(3, type, 255)
+	KSU_ENUM(4, code, 255)
+	KSU_U32(5, info)
+	KSU_U32(6, data)
+	KSU_BOOL(7, ipv6)
+	KSU_BYTES(8, destination, 16)
+	KSU_ENUM(9, port, 65535)
+	KSU_ENUM(10, flow_info, 0xfffffff)
 KSU_END
 
 /* Every SO_COOKIE that has been given out lies between @lowest and @highest. */
@@ -108,6 +131,8 @@ KSU_RECORD(inet, 322, none)
 	KSU_OPT_REF(13, device, interface)
 	KSU_OPT_REF(14, unicast_device, interface)
 	KSU_OPT_REF(15, unicast6_device, interface)
+	KSU_BYTES(16, sticky_source, 16)	/* this and the next are IPV6_PKTINFO */
+	KSU_OPT_REF(17, sticky_device, interface)
 KSU_END
 
 KSU_RECORD(tcp, 323, none)
@@ -240,8 +265,8 @@ KSU_RECORD(udp, 329, none)
 	KSU_U32(6, multicast_source)
 KSU_END
 
-/* A queued datagram. These records are in the order of the queue. */
-KSU_RECORD(udp_datagram, 330, udp)
+/* A queued datagram of a udp, raw or socket_error record. These are in the order of the queue. */
+KSU_RECORD(udp_datagram, 330, any)
 	KSU_BLOB(1, data)
 	KSU_BYTES(2, source, 16)
 	KSU_BYTES(3, destination, 16)
@@ -256,10 +281,11 @@ KSU_RECORD(udp_datagram, 330, udp)
 	KSU_U32(12, mark)
 	KSU_U32(13, drops)
 	KSU_ENUM(14, segment_size, 65535)	/* for UDP_GRO */
+	KSU_ENUM(15, fragment_size, 65535)	/* for IP_RECVFRAGSIZE */
 KSU_END
 
-/* A multicast group that a UDP socket has joined. */
-KSU_RECORD(udp_membership, 331, udp)
+/* A multicast group that a UDP, raw or ping socket has joined. */
+KSU_RECORD(udp_membership, 331, any)
 	KSU_BYTES(1, group, 16)
 	KSU_REF(2, device, interface)
 KSU_END

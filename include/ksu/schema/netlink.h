@@ -22,7 +22,8 @@ KSU_END
 
 /*
  * A queued message. These records are in the order of the queue. @pid, @uid and @gid
- * are the sender's. They are plain numbers, as they are in netlink itself.
+ * are the sender's. They are plain numbers, as they are in netlink itself. A message that
+ * is saved at the seal, when no blob can be written, has @late_data in place of @data.
  */
 KSU_RECORD(netlink_message, 433, netlink)
 	KSU_BLOB(1, data)
@@ -33,6 +34,27 @@ KSU_RECORD(netlink_message, 433, netlink)
 	KSU_U32(6, gid)
 	KSU_BOOL(7, has_nsid)
 	KSU_S32(8, nsid)
+	KSU_BYTES(9, late_data, 65536)
+KSU_END
+
+/* A family of generic netlink, with its id and those of its groups. */
+KSU_RECORD(genl_family, 596, none)
+	KSU_STRING(1, name, 15)
+	KSU_ENUM(2, id, 1023)
+	KSU_ENUM(3, first_group, 65535)
+	KSU_ENUM(4, nr_groups, 255)
+KSU_END
+
+/* A group of generic netlink that the socket has joined. It is not in the socket's @groups. */
+KSU_RECORD(genl_membership, 597, netlink)
+	KSU_STRING(1, family, 15)
+	KSU_STRING(2, group, 15)
+	KSU_ENUM(3, id, 65535)
+KSU_END
+
+/* Says that the process @pid has registered the socket as that of the audit daemon. */
+KSU_RECORD(audit_daemon, 598, netlink)
+	KSU_REF(1, pid, pid)
 KSU_END
 
 /*

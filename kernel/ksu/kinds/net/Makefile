@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-y += announce.o await.o options.o reset.o socket.o
-obj-y += devices.o netlink.o rtnl.o
+obj-y += datagram.o error_queue.o raw.o tun.o
+obj-y += devices.o netlink.o netlink_protocol.o rtnl.o
 
+obj-$(CONFIG_AUDIT) += audit.o
+obj-$(filter y,$(CONFIG_PACKET)) += packet.o
 obj-$(CONFIG_SYN_COOKIES) += syncookies.o
 obj-$(CONFIG_UNIX) += unix.o unix_queue.o unix_redeliver.o

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores netlink sockets of NETLINK_ROUTE, NETLINK_KOBJECT_UEVENT and
- * NETLINK_AUDIT.
+ * Saves and restores netlink sockets. netlink_protocol.c says which of them.
  *
- * These protocols keep no state of their own for a socket, except during a dump and for
- * the audit daemon. Their listeners miss what happens during the update. If the network
- * or the devices have changed, a listener is sent the difference or, where that is not
- * known, gets ENOBUFS. Audit records describe no state that could be compared.
+ * Listeners miss what happens during the update. If the network or the devices have
+ * changed, a listener is sent the difference or, where that is not known, gets ENOBUFS.
+ * Audit records describe no state that could be compared. The listeners of the other
+ * protocols are carried only with the whole system, and join their groups once the loader
+ * has put back what they watch.
  */
 
 #include <linux/device.h>
@@ -14,7 +14,7 @@
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/xarray.h>
-#include <ksu/engine/feature.h>
+#include <ksu/compat/net.h>
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/netlink.h>
 #include <ksu/kinds/socket.h>
@@ -54,40 +54,14 @@ static int get_netlink_option(struct sock *sk, int name, int *value)
 static const struct ksu_option_set netlink_options =
 	KSU_OPTION_SET(SOL_NETLINK, netlink_option_types, get_netlink_option);
 
-static bool is_carried(int protocol)
-{
-	return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT ||
-	       protocol == NETLINK_AUDIT;
-}
-
-static void refuse_protocol(struct ksu_save *s, int protocol)
-{
-	static const char *const names[MAX_LINKS] = {
-		[NETLINK_CONNECTOR]	= "CONNECTOR",
-		[NETLINK_CRYPTO]	= "CRYPTO",
-		[NETLINK_FIB_LOOKUP]	= "FIB_LOOKUP",
-		[NETLINK_GENERIC]	= "GENERIC",
-		[NETLINK_ISCSI]		= "ISCSI",
-		[NETLINK_NETFILTER]	= "NETFILTER",
-		[NETLINK_RDMA]		= "RDMA",
-		[NETLINK_SCSITRANSPORT]	= "SCSITRANSPORT",
-		[NETLINK_SELINUX]	= "SELINUX",
-		[NETLINK_SOCK_DIAG]	= "SOCK_DIAG",
-		[NETLINK_USERSOCK]	= "USERSOCK",
-		[NETLINK_XFRM]		= "XFRM",
-	};
-
-	if (names[protocol])
-		ksu_refuse(s, "a NETLINK_%s socket cannot be carried", names[protocol]);
-	else
-		ksu_refuse(s, "a netlink socket of protocol %d cannot be carried", protocol);
-}
-
+/* Generic netlink has more groups than the mask has bits, and ksu_genl_save() saves those. */
 static u64 read_groups(struct ksu_save *s, const struct netlink_sock *nlk)
 {
 	unsigned int bit;
 	u64 groups = 0;
 
+	if (nlk->sk.sk_protocol == NETLINK_GENERIC)
+		return 0;
 	ksu_netlink_lock_table();
 	for_each_set_bit(bit, nlk->groups, nlk->ngroups) {
 		if (bit < BITS_PER_TYPE(groups))
@@ -121,9 +95,8 @@ static void save_message(struct ksu_save *s, const struct sk_buff *skb, ksu_id_t
  * The record need not say so, because a netlink socket does not notice that its peer
  * has closed.
  */
-static void check_peer(struct ksu_save *s, void *live, ksu_id_t id)
+static void check_peer(struct ksu_save *s, struct sock *sk)
 {
-	struct sock *sk = live;
 	u32 port = READ_ONCE(nlk_sk(sk)->dst_portid);
 	struct sock *peer = ksu_netlink_lookup(sock_net(sk), sk->sk_protocol, port);
 
@@ -134,24 +107,26 @@ static void check_peer(struct ksu_save *s, void *live, ksu_id_t id)
 	sock_put(peer);
 }
 
-static void check_audit(struct ksu_save *s, struct sock *sk, u32 port)
+/* Returns the port id of the socket, or 0 if it is not bound. */
+static u32 port_of(const struct netlink_sock *nlk)
 {
-	ksu_need(s, "netlink_audit");
-	if (IS_ENABLED(CONFIG_AUDIT) && ksu_audit_is_daemon(sock_net(sk), port))
-		ksu_refuse(s, "the NETLINK_AUDIT socket of the audit daemon cannot be carried");
+	return READ_ONCE(nlk->bound) ? READ_ONCE(nlk->portid) : 0;
 }
 
-static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id)
+/* This runs behind the gate, so that no packet can cause an event that a listener would miss. */
+static void save_sock(struct ksu_save *s, void *live, ksu_id_t id)
 {
+	struct sock *sk = live;
 	const struct netlink_sock *nlk = nlk_sk(sk);
 	struct ksu_netlink_rec rec = {
-		.port = READ_ONCE(nlk->bound) ? READ_ONCE(nlk->portid) : 0,
+		.port = port_of(nlk),
 		.groups = read_groups(s, nlk),
 		.connected = READ_ONCE(sk->sk_state) == NETLINK_CONNECTED,
 		.peer_port = READ_ONCE(nlk->dst_portid),
 		.peer_group = READ_ONCE(nlk->dst_group),
 	};
 	struct ksu_options options = {};
+	unsigned int nr_messages = 0;
 	struct sk_buff *skb = NULL;
 
 	/*
@@ -160,17 +135,19 @@ static void save_sock(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	 */
 	if (sk->sk_protocol == NETLINK_ROUTE)
 		ksu_rtnl_save(s, rec.groups);
-	else if (sk->sk_protocol == NETLINK_AUDIT)
-		check_audit(s, sk, rec.port);
-	else if (rec.groups)
+	else if (sk->sk_protocol == NETLINK_GENERIC)
+		ksu_genl_save(s, sk, id);
+	else if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT && rec.groups)
 		rec.devices = ksu_devices_digest();
 
 	ksu_options_save(s, &options, sk, &netlink_options);
 	rec.socket = ksu_socket_save(s, sk, &options);
 	ksu_emit(s, netlink, id, 0, &rec);
-	while ((skb = ksu_skb_next(s, &sk->sk_receive_queue, skb)))
+	for (; (skb = ksu_skb_next(s, &sk->sk_receive_queue, skb)); nr_messages++)
 		save_message(s, skb, id);
-	ksu_save_last(s, check_peer, sk, id);
+	if (IS_ENABLED(CONFIG_AUDIT) && sk->sk_protocol == NETLINK_AUDIT)
+		ksu_audit_save(s, sk, id, nr_messages);
+	check_peer(s, sk);
 }
 
 static bool netlink_owns_file(struct file *file)
@@ -183,14 +160,15 @@ static bool netlink_owns_file(struct file *file)
 static ksu_id_t netlink_save_file(struct ksu_save *s, struct file *file)
 {
 	struct sock *sk = ksu_file_sock(file);
+	const struct netlink_sock *nlk = nlk_sk(sk);
 	ksu_id_t id = 0;
 
-	if (!is_carried(sk->sk_protocol))
-		refuse_protocol(s, sk->sk_protocol);
-	else if (READ_ONCE(nlk_sk(sk)->cb_running))
+	if (!ksu_netlink_check(s, sk, port_of(nlk), READ_ONCE(nlk->subscriptions)))
+		return 0;
+	if (READ_ONCE(nlk->cb_running))
 		ksu_refuse(s, "a netlink socket in the middle of a dump cannot be carried");
 	else if (ksu_save_once(s, netlink, sk, &id))
-		save_sock(s, sk, id);
+		ksu_save_last(s, save_sock, sk, id);
 	return id;
 }
 
@@ -200,8 +178,8 @@ static const char *netlink_validate(const struct ksu_image *image, const struct 
 	const struct ksu_socket_rec *socket = ksu_socket_rec(image, rec->socket);
 	const struct ksu_object *message;
 
-	if (socket->family != AF_NETLINK || !is_carried(socket->protocol))
-		return "it is not a netlink socket for routes, uevents or audit";
+	if (socket->family != AF_NETLINK || !ksu_netlink_is_carried(socket->protocol))
+		return "it is not a netlink socket of a protocol that is carried";
 	if (rec->connected ? !rec->port : rec->peer_port || rec->peer_group)
 		return "its peer does not match its state";
 	ksu_for_each_child(message, obj, netlink_message)
@@ -234,6 +212,8 @@ static int reserve_port(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
 	int protocol = ksu_socket_rec(&r->image, rec->socket)->protocol;
 
+	if (protocol == NETLINK_NETFILTER)
+		ksu_conntrack_expect_listeners(rec->groups);
 	if (!rec->port)
 		return 0;
 	return xa_insert(&reserved_ports, port_key(protocol, rec->port), xa_mk_value(0),
@@ -243,7 +223,9 @@ static int reserve_port(struct ksu_restore *r, struct ksu_object *obj)
 /* The previous kernel had accepted the message, so it is charged even beyond the socket's limit. */
 static int restore_message(struct sock *sk, const struct ksu_netlink_message_rec *rec)
 {
-	struct sk_buff *skb = ksu_skb_create(0, rec->data.data, rec->data.len);
+	struct sk_buff *skb = rec->late_data.len ?
+			      ksu_skb_create(0, rec->late_data.data, rec->late_data.len) :
+			      ksu_skb_create(0, rec->data.data, rec->data.len);
 
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
@@ -333,6 +315,12 @@ static int prepare_join(struct ksu_restore *r, struct sock *sk, unsigned long gr
 	return 0;
 }
 
+int ksu_netlink_add_membership(struct socket *sock, int group)
+{
+	return sock->ops->setsockopt(sock, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP,
+				     KERNEL_SOCKPTR(&group), sizeof(group));
+}
+
 /*
  * This has to wait until the socket has a file, because a broadcast may check that
  * file's credentials.
@@ -347,12 +335,8 @@ static int join_groups(struct ksu_restore *r, struct ksu_object *obj)
 		return err ?: prepare_join(r, sock->sk, groups);
 	if (groups && sock->sk->sk_protocol == NETLINK_ROUTE)
 		flush_link_events();
-	for_each_set_bit(bit, &groups, BITS_PER_LONG) {
-		int group = bit + 1;
-
-		err = err ?: sock->ops->setsockopt(sock, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP,
-						   KERNEL_SOCKPTR(&group), sizeof(group));
-	}
+	for_each_set_bit(bit, &groups, BITS_PER_LONG)
+		err = err ?: ksu_netlink_add_membership(sock, bit + 1);
 	return err;
 }
 

@@ -4,6 +4,7 @@
 #include <linux/file.h>
 #include <linux/filter.h>
 #include <linux/net.h>
+#include <linux/net_tstamp.h>
 #include <net/sock.h>
 #include <ksu/compat/net.h>
 #include <ksu/kinds/bpf.h>
@@ -20,7 +21,8 @@
 	 BIT(SOCK_LOCALROUTE) | BIT(SOCK_FASYNC) | BIT(SOCK_RXQ_OVFL) |		\
 	 BIT(SOCK_WIFI_STATUS) | BIT(SOCK_NOFCS) | BIT(SOCK_FILTER_LOCKED) |	\
 	 BIT(SOCK_SELECT_ERR_QUEUE) | BIT(SOCK_RCU_FREE) |			\
-	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RCVMARK))
+	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RCVMARK) |				\
+	 BIT(SOCK_TIMESTAMPING_RX_SOFTWARE))
 
 static const struct ksu_option_type socket_option_types[] = {
 	{ SO_BROADCAST },
@@ -97,17 +99,21 @@ const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *
 
 static const char *find_blocker(const struct sock *sk)
 {
+	bool carries_reports = ksu_carries_reports(sk->sk_family, sk->sk_type);
+
 	if (!net_eq(sock_net(sk), &init_net))
 		return "in another network namespace";
 	if (sock_flag(sk, SOCK_ZEROCOPY))
 		return "with SO_ZEROCOPY";
-	if (READ_ONCE(sk->sk_tsflags))
-		return "with SO_TIMESTAMPING";
+	if (READ_ONCE(sk->sk_tsflags) && !carries_reports)
+		return "of this type with SO_TIMESTAMPING";
+	if (READ_ONCE(sk->sk_tsflags) & ~KSU_TIMESTAMPING_FLAGS)
+		return "with SO_TIMESTAMPING for hardware, or with its newer flags,";
 	if (sock_flag(sk, SOCK_TXTIME))
 		return "with SO_TXTIME";
 	if (READ_ONCE(sk->sk_reserved_mem))
 		return "with SO_RESERVE_MEM";
-	if (!skb_queue_empty_lockless(&sk->sk_error_queue))
+	if (!skb_queue_empty_lockless(&sk->sk_error_queue) && !carries_reports)
 		return "with messages in its error queue";
 	if (ksu_sk_has_ipsec_policy(sk))
 		return "with an IPsec policy";
@@ -189,6 +195,9 @@ static void save_settings(struct ksu_socket_rec *rec, struct sock *sk)
 	rec->max_pacing_rate = rec->paced ? READ_ONCE(sk->sk_max_pacing_rate) : 0;
 	rec->stamps = sock_flag(sk, SOCK_TIMESTAMP);
 	rec->stamp = rec->stamps ? ktime_to_ns(sock_read_timestamp(sk)) : 0;
+	rec->stamping = READ_ONCE(sk->sk_tsflags) & KSU_TIMESTAMPING_FLAGS;
+	rec->new_stamping = rec->stamping && sock_flag(sk, SOCK_TSTAMP_NEW);
+	rec->stamp_key = rec->stamping & SOF_TIMESTAMPING_OPT_ID ? atomic_read(&sk->sk_tskey) : 0;
 }
 
 static void restore_settings(struct sock *sk, const struct ksu_socket_rec *rec)
@@ -214,7 +223,18 @@ static void restore_settings(struct sock *sk, const struct ksu_socket_rec *rec)
 	}
 }
 
-static void save_filter(struct ksu_save *s, struct ksu_blob *blob, struct sock *sk)
+static int restore_stamping(struct sock *sk, const struct ksu_socket_rec *rec)
+{
+	int name = rec->new_stamping ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD, err;
+
+	if (!rec->stamping)
+		return 0;
+	err = sock_set_timestamping(sk, name, (struct so_timestamping){ .flags = rec->stamping });
+	atomic_set(&sk->sk_tskey, rec->stamp_key);
+	return err;
+}
+
+void ksu_socket_filter_save(struct ksu_save *s, struct ksu_blob *blob, struct sock *sk)
 {
 	const struct sock_fprog_kern *source;
 	const struct sk_filter *filter;
@@ -231,8 +251,16 @@ static void save_filter(struct ksu_save *s, struct ksu_blob *blob, struct sock *
 		ksu_refuse(s, "a socket with an eBPF filter cannot be carried");
 }
 
+const char *ksu_socket_filter_validate(const struct ksu_blob *blob)
+{
+	if (blob->len % sizeof(struct sock_filter) ||
+	    blob->len > BPF_MAXINSNS * sizeof(struct sock_filter))
+		return "the filter has an impossible length";
+	return NULL;
+}
+
 /* This cannot use sk_attach_filter(), which reads the program from user memory. */
-static int restore_filter(struct sock *sk, const struct ksu_blob *blob)
+int ksu_socket_filter_restore(struct sock *sk, const struct ksu_blob *blob)
 {
 	struct sk_filter *filter;
 	struct bpf_prog *prog;
@@ -273,7 +301,7 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 	if (blocker)
 		ksu_refuse(s, "a socket %s cannot be carried", blocker);
 	save_settings(&rec, sk);
-	save_filter(s, &rec.filter, sk);
+	ksu_socket_filter_save(s, &rec.filter, sk);
 
 	read_lock_bh(&sk->sk_callback_lock);
 	save_owner(&rec, sk);
@@ -283,6 +311,8 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 	rec.options.data = options->list;
 	rec.options.len = options->count * sizeof(*options->list);
 	id = ksu_emit(s, socket, 0, 0, &rec);
+	if (!blocker)
+		ksu_error_queue_save(s, sk, id);
 	if (IS_ENABLED(CONFIG_CGROUP_BPF))
 		ksu_socket_cgroup_save(s, sk, id);
 	return id;
@@ -294,13 +324,10 @@ static const char *socket_validate(const struct ksu_image *image, const struct k
 
 	if (rec->options.len % sizeof(struct ksu_option))
 		return "an option is cut short";
-	if (rec->filter.len % sizeof(struct sock_filter) ||
-	    rec->filter.len > BPF_MAXINSNS * sizeof(struct sock_filter))
-		return "the filter has an impossible length";
 	if (!uid_valid(make_kuid(&init_user_ns, rec->uid)) ||
 	    !gid_valid(make_kgid(&init_user_ns, rec->gid)))
 		return "the owner is invalid";
-	return NULL;
+	return ksu_socket_filter_validate(&rec->filter);
 }
 
 struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
@@ -316,7 +343,9 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 		return ERR_PTR(ksu_restore_fail(r, err, "cannot create a socket of family %u",
 						rec->family));
 	err = ksu_options_restore(r, sock, rec->options, sets) ?:
-	      restore_filter(sock->sk, &rec->filter);
+	      restore_stamping(sock->sk, rec) ?:
+	      ksu_socket_filter_restore(sock->sk, &rec->filter) ?:
+	      ksu_error_queue_restore(sock->sk, ksu_image_object(&r->image, id));
 	if (!err && IS_ENABLED(CONFIG_CGROUP_BPF))
 		err = ksu_socket_cgroup_restore(r, sock->sk, id);
 	if (err) {
@@ -334,6 +363,13 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 	atomic_set(&sk->sk_drops, rec->drops);
 	atomic64_set(&sk->sk_cookie, rec->cookie);
 	return sock;
+}
+
+void ksu_socket_restore_reuse(struct ksu_restore *r, struct socket *sock, ksu_id_t id)
+{
+	bool reuse = ksu_socket_rec(&r->image, id)->reuse_address;
+
+	sock->sk->sk_reuse = reuse ? SK_CAN_REUSE : SK_NO_REUSE;
 }
 
 struct file *ksu_socket_open_file(struct ksu_restore *r, struct ksu_object *obj,
@@ -432,6 +468,13 @@ struct sk_buff *ksu_skb_create(unsigned int headroom, const void *data, size_t l
 	skb->len = len;
 	skb_store_bits(skb, 0, data, len);
 	return skb;
+}
+
+void ksu_skb_requeue(struct sock *sk, struct sk_buff *skb, u32 drops)
+{
+	SOCK_SKB_CB(skb)->dropcount = drops;
+	skb_set_owner_r(skb, sk);
+	skb_queue_tail(&sk->sk_receive_queue, skb);
 }
 
 static const struct ksu_kind socket_kind = {

@@ -178,21 +178,6 @@ TEST_CARRY(owner)
 	ASSERT_EQ(st.st_mode, S_IFSOCK | 0640);
 }
 
-/* A child that has just @fd is refused with @reason. */
-static void assert_refused(int fd, const char *reason)
-{
-	pid_t child = CHILD({
-		ASSERT_OK(dup2(fd, 3));
-		closefrom(4);
-		ksu_idle();
-	});
-
-	close(fd);
-	WAIT_FOR(ksu_task_state(child) == 'S');
-	ksu_assert_refused(child, KSU_BLOCKER_FD, 3, reason);
-	ksu_kill(child);
-}
-
 static int socket_with(int type, int level, int name, const void *value, size_t size)
 {
 	int fd = new_socket(type);
@@ -212,8 +197,10 @@ TEST(options_are_refused)
 	int fd;
 
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_SOCKET, SO_ZEROCOPY, (int){ 1 }), "SO_ZEROCOPY");
-	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_SOCKET, SO_TIMESTAMPING,
+	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_SOCKET, SO_TIMESTAMPING,
 				   (int){ SOF_TIMESTAMPING_SOFTWARE }), "SO_TIMESTAMPING");
+	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_SOCKET, SO_TIMESTAMPING,
+				   (int){ SOF_TIMESTAMPING_RX_HARDWARE }), "for hardware");
 	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_SOCKET, SO_TXTIME,
 				   (struct sock_txtime){ CLOCK_MONOTONIC }), "SO_TXTIME");
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_TCP, TCP_REPAIR, (int){ 1 }), "repair mode");
@@ -240,14 +227,6 @@ TEST(udp_states_are_refused)
 	ASSERT_EQ(send(fd, "x", 1, MSG_MORE), 1);
 	assert_refused(fd, "corked");
 
-	/* A connected socket is deaf to others, who are told that the port is unreachable. */
-	fd = SOCKET_WITH(SOCK_DGRAM, SOL_IP, IP_RECVERR, (int){ 1 });
-	ASSERT_OK(connect_to(sink, local_address(sink)));
-	ASSERT_OK(connect_to(fd, local_address(sink)));
-	send_text(fd, "x");
-	WAIT_FOR(events_of(fd) & POLLERR);
-	assert_refused(fd, "error queue");
-
 	source.imr_multiaddr.s_addr = inet_addr("232.1.1.1");
 	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_IP, IP_ADD_SOURCE_MEMBERSHIP, source),
 		       "multicast source filter");
@@ -257,8 +236,7 @@ TEST(other_sockets_are_refused)
 {
 	int own = ASSERT_OK(open("/proc/self/ns/net", O_RDONLY)), fd;
 
-	assert_refused(ASSERT_OK(socket(AF_INET, SOCK_RAW, IPPROTO_RAW)), "RAW");
-	assert_refused(ASSERT_OK(socket(AF_PACKET, SOCK_DGRAM, 0)), "PACKET");
+	assert_refused(ASSERT_OK(socket(AF_PACKET, SOCK_PACKET, 0)), "PACKET");
 	ASSERT_OK(unshare(CLONE_NEWNET));
 	fd = new_socket(SOCK_STREAM);
 	ASSERT_OK(setns(own, CLONE_NEWNET));

@@ -99,6 +99,43 @@ int events_of(int fd)
 	return item.revents;
 }
 
+struct received receive(int fd, int flags)
+{
+	struct received received = {};
+	struct msghdr message = {
+		.msg_name = &received.from, .msg_namelen = sizeof(received.from),
+		.msg_iov = &(struct iovec){ received.data, sizeof(received.data) }, .msg_iovlen = 1,
+		.msg_control = received.control, .msg_controllen = sizeof(received.control),
+	};
+
+	received.size = ASSERT_OK(recvmsg(fd, &message, flags | MSG_DONTWAIT | MSG_TRUNC));
+	received.control_size = message.msg_controllen;
+	return received;
+}
+
+void assert_same_received(struct received a, struct received b)
+{
+	ASSERT_EQ(a.size, b.size);
+	ASSERT_MEMEQ(a.data, b.data, sizeof(a.data));
+	ASSERT_MEMEQ(&a.from, &b.from, sizeof(a.from));
+	ASSERT_EQ(a.control_size, b.control_size);
+	ASSERT_MEMEQ(a.control, b.control, a.control_size);
+}
+
+void assert_refused(int fd, const char *reason)
+{
+	pid_t child = CHILD({
+		ASSERT_OK(dup2(fd, 3));
+		closefrom(4);
+		ksu_idle();
+	});
+
+	close(fd);
+	WAIT_FOR(ksu_task_state(child) == 'S');
+	ksu_assert_refused(child, KSU_BLOCKER_FD, 3, reason);
+	ksu_kill(child);
+}
+
 struct tcp_info tcp_info_of(int fd)
 {
 	struct tcp_info info;

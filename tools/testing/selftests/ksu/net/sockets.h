@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the TCP and UDP cases share. The kernel draws every port, so none collide. */
+/* What the cases of this area share. The kernel draws every port, so none collide. */
 #ifndef KSU_SELFTESTS_SOCKETS_H
 #define KSU_SELFTESTS_SOCKETS_H
 
@@ -32,6 +32,16 @@ static inline enum flavour flavour(void)
 
 #define TEST_CARRY_FLAVOURS(name) TEST_FLAVOURS(name, KSU_CASE_CARRY)
 
+/* The same for sockets that cannot talk IPv4 if they are of IPv6. */
+#define TEST_CARRY_FAMILIES(name)							\
+	static void case_##name(void);							\
+	static void __attribute__((constructor)) add_##name(void)			\
+	{										\
+		ksu_add_case(#name ".ipv4", KSU_CASE_CARRY, case_##name, (void *)IPV4);	\
+		ksu_add_case(#name ".ipv6", KSU_CASE_CARRY, case_##name, (void *)IPV6);	\
+	}										\
+	static void case_##name(void)
+
 union address {
 	struct sockaddr any;
 	struct sockaddr_in in;
@@ -54,6 +64,20 @@ int get_option(int fd, int level, int name);
 int get_ioctl(int fd, unsigned long request);
 /* The events of @fd right now. */
 int events_of(int fd);
+
+/* All that one recvmsg() reports. @size is the full size, and @data the beginning. */
+struct received {
+	size_t size, control_size;
+	char data[128], control[512];
+	struct sockaddr_storage from;
+};
+
+/* Does not wait. */
+struct received receive(int fd, int flags);
+void assert_same_received(struct received a, struct received b);
+
+/* A child that has just @fd is refused with @reason. This closes @fd. */
+void assert_refused(int fd, const char *reason);
 
 struct tcp_info tcp_info_of(int fd);
 #define tcp_state(fd) (tcp_info_of(fd).tcpi_state)

@@ -247,7 +247,7 @@ TEST_ALONE(aborted_update_leaves_connections_alone)
 {
 	int peers[2];
 	pid_t holders[] = { holder_of(unix_pair(&peers[0])), holder_of(tcp_pair(&peers[1])) };
-	pid_t blocked = holder_of(ASSERT_OK(socket(AF_PACKET, SOCK_RAW, 0)));
+	pid_t blocked = holder_of(ASSERT_OK(socket(AF_PACKET, SOCK_PACKET, 0)));
 
 	for (int i = 0; i < 2; i++)
 		ASSERT_EQ(save(0, holders[i], holders[i], HELD_FD), 0);

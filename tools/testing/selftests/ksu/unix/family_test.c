@@ -17,11 +17,17 @@ static bool is_carried(int family, int type, int protocol)
 		return true;
 	case AF_NETLINK:
 		return protocol == NETLINK_ROUTE || protocol == NETLINK_KOBJECT_UEVENT ||
-		       protocol == NETLINK_AUDIT;
+		       protocol == NETLINK_AUDIT || protocol == NETLINK_GENERIC ||
+		       protocol == NETLINK_NETFILTER || protocol == NETLINK_SOCK_DIAG ||
+		       protocol == NETLINK_XFRM;
+	case AF_PACKET:
+		return type != SOCK_PACKET;
 	case AF_INET:
 	case AF_INET6:
-		return (type == SOCK_STREAM && protocol == IPPROTO_TCP) ||
-		       (type == SOCK_DGRAM && protocol == IPPROTO_UDP);
+		if (type == SOCK_DGRAM)
+			return protocol == IPPROTO_UDP || protocol == IPPROTO_ICMP ||
+			       protocol == IPPROTO_ICMPV6;
+		return type == SOCK_RAW || (type == SOCK_STREAM && protocol == IPPROTO_TCP);
 	}
 	return false;
 }
@@ -42,7 +48,7 @@ static void check_kind(int family, int type, int protocol)
 	if (fd < 0)
 		return;
 	ksu_log("family %d, type %d, protocol %d: %s", family, type, protocol, protocol_name(fd));
-	if (is_carried(get_option(fd, SOL_SOCKET, SO_DOMAIN), type,
+	if (is_carried(get_option(fd, SOL_SOCKET, SO_DOMAIN), get_option(fd, SOL_SOCKET, SO_TYPE),
 		       get_option(fd, SOL_SOCKET, SO_PROTOCOL))) {
 		pid_t child = holder_of(fd);
 
@@ -82,7 +88,8 @@ TEST(every_netlink_protocol)
 {
 	for (int protocol = 0; protocol < MAX_LINKS; protocol++)
 		check_kind(AF_NETLINK, SOCK_RAW, protocol);
-	assert_refused(ASSERT_OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_GENERIC)), "NETLINK_GENERIC");
+	assert_refused(ASSERT_OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_USERSOCK)),
+		       "NETLINK_USERSOCK");
 }
 
 TEST(packet_ring)
@@ -95,6 +102,6 @@ TEST(packet_ring)
 	ASSERT_OK(setsockopt(fd, SOL_PACKET, PACKET_RX_RING, &ring, sizeof(ring)));
 	map = ASSERT_OK(mmap(NULL, ring.tp_block_size, PROT_READ, MAP_SHARED, fd, 0));
 	child = holder_of(fd);
-	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "PACKET");
+	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "PACKET_RX_RING");
 	ksu_assert_refused(child, KSU_BLOCKER_MAPPING, map, "cannot be carried");
 }

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Netlink sockets: those for routes, uevents and audit are carried, and no others. */
+/* Netlink sockets. The job system-daemons has those that need the whole system. */
 #include <arpa/inet.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/genetlink.h>
+#include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
 #include <poll.h>
 #include <stddef.h>
 #include <sys/epoll.h>
@@ -415,6 +418,72 @@ TEST_ALONE(audit_daemon_is_refused_while_it_is_registered)
 	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "socket of the audit daemon");
 	set_audit_daemon(fd, 0);
 	ksu_pause(child);
+}
+
+static void ask_for_family(int fd)
+{
+	struct {
+		struct nlmsghdr header;
+		struct genlmsghdr command;
+		struct nlattr attribute;
+		char name[8];
+	} request = {
+		{ sizeof(request), GENL_ID_CTRL, NLM_F_REQUEST }, { CTRL_CMD_GETFAMILY, 1 },
+		{ NLA_HDRLEN + sizeof(request.name), CTRL_ATTR_FAMILY_NAME }, "ethtool",
+	};
+
+	ASSERT_EQ(send(fd, &request, sizeof(request), 0), sizeof(request));
+}
+
+/* Every kernel puts the family's name first, and its id after that. */
+static int read_family_id(int fd)
+{
+	struct {
+		struct nlmsghdr header;
+		struct genlmsghdr command;
+		struct nlattr name_attribute;
+		char name[8];
+		struct nlattr id_attribute;
+		__u16 id;
+	} reply;
+
+	ASSERT_EQ(recv(fd, &reply, sizeof(reply), 0), sizeof(reply));
+	ASSERT_EQ(reply.header.nlmsg_type, GENL_ID_CTRL);
+	ASSERT_EQ(reply.id_attribute.nla_type, CTRL_ATTR_FAMILY_ID);
+	return reply.id;
+}
+
+TEST_CARRY(generic_family_keeps_its_id)
+{
+	int fd = netlink(NETLINK_GENERIC, 0);
+
+	ask_for_family(fd);
+	ksu_update();
+	ksu_update();
+	ask_for_family(fd);
+	ASSERT_EQ(read_family_id(fd), read_family_id(fd));
+}
+
+TEST_CARRY(sockets_of_other_protocols_keep_their_replies)
+{
+	struct nlmsghdr message = { sizeof(message), NLMSG_NOOP, NLM_F_REQUEST | NLM_F_ACK, 7 };
+	int fd = netlink(NETLINK_SOCK_DIAG, 0), netfilter = netlink(NETLINK_NETFILTER, 0);
+	__u32 port = port_of(netfilter);
+
+	ASSERT_OK(send(fd, &message, sizeof(message), 0));
+	ksu_update();
+	ASSERT_OK(recv(fd, &message, sizeof(message), 0));
+	ASSERT_EQ(message.nlmsg_type, NLMSG_ERROR);
+	ASSERT_EQ(message.nlmsg_seq, 7);
+	ASSERT_EQ(port_of(netfilter), port);
+}
+
+TEST(listeners_of_other_protocols_need_the_whole_system)
+{
+	assert_refused(netlink(NETLINK_GENERIC, GENL_ID_CTRL), "without the whole system");
+	assert_refused(netlink(NETLINK_NETFILTER, NFNLGRP_NFTABLES), "without the whole system");
+	assert_refused(netlink(NETLINK_SOCK_DIAG, SKNLGRP_INET_UDP_DESTROY),
+		       "without the whole system");
 }
 
 TEST(pause_loses_nothing_and_says_nothing)

@@ -101,7 +101,7 @@ TEST(held_fifo_may_be_shared)
 
 TEST(held_file_must_be_of_a_kind_that_is_carried)
 {
-	int fd = ASSERT_OK(socket(AF_PACKET, SOCK_RAW, 0));
+	int fd = ASSERT_OK(socket(AF_PACKET, SOCK_PACKET, 0));
 
 	ASSERT_EQ(check(0, getpid(), fd, KSU_TIE_HOLD), 1);
 	ASSERT_EQ(blocker.pid, getpid());
@@ -169,7 +169,7 @@ TEST_ALONE(aborted_update_delivers_nothing)
 
 	say(fd, "unread");
 	ASSERT_EQ(save_tie(0, holder_of(fd), tie), 0);
-	ASSERT_EQ(save(0, holder_of(ASSERT_OK(socket(AF_PACKET, SOCK_RAW, 0)))), 0);
+	ASSERT_EQ(save(0, holder_of(ASSERT_OK(socket(AF_PACKET, SOCK_PACKET, 0)))), 0);
 	ksu_load_next(NULL);
 	ASSERT_ERRNO(ksu_reboot(), EBUSY);
 	ASSERT_EQ(save(KSU_SAVE_REFUSAL, 0), 1);

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Decides which netlink sockets are carried, by their protocol and by the state that the
+ * kernel's end of it keeps for them.
+ */
+
+#include <linux/module.h>
+#include <linux/netlink.h>
+#include <net/sock.h>
+#include <ksu/engine/feature.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/netlink.h>
+
+/**
+ * enum support - how much of a protocol is carried
+ * @REFUSED: Nothing.
+ * @CARRIED: Every socket.
+ * @LISTENERS_WITH_SYSTEM: A member of a group is carried only with the whole system. What it
+ *	watches is then as it was. After a boot it may have changed, and cannot be compared.
+ */
+enum support {
+	REFUSED,
+	CARRIED,
+	LISTENERS_WITH_SYSTEM,
+};
+
+static const struct protocol {
+	const char *name;
+	enum support support;
+	const char *feature;
+} protocols[MAX_LINKS] = {
+	[NETLINK_AUDIT]		 = { "AUDIT", CARRIED, "netlink_audit" },
+	[NETLINK_CONNECTOR]	 = { "CONNECTOR" },
+	[NETLINK_CRYPTO]	 = { "CRYPTO" },
+	[NETLINK_FIB_LOOKUP]	 = { "FIB_LOOKUP" },
+	[NETLINK_GENERIC]	 = { "GENERIC", LISTENERS_WITH_SYSTEM, "netlink_generic" },
+	[NETLINK_ISCSI]		 = { "ISCSI" },
+	[NETLINK_KOBJECT_UEVENT] = { "KOBJECT_UEVENT", CARRIED },
+	[NETLINK_NETFILTER]	 = { "NETFILTER", LISTENERS_WITH_SYSTEM, "netlink_netfilter" },
+	[NETLINK_RDMA]		 = { "RDMA" },
+	[NETLINK_ROUTE]		 = { "ROUTE", CARRIED },
+	[NETLINK_SCSITRANSPORT]	 = { "SCSITRANSPORT" },
+	[NETLINK_SELINUX]	 = { "SELINUX" },
+	[NETLINK_SOCK_DIAG]	 = { "SOCK_DIAG", LISTENERS_WITH_SYSTEM, "netlink_sock_diag" },
+	[NETLINK_USERSOCK]	 = { "USERSOCK" },
+	[NETLINK_XFRM]		 = { "XFRM", LISTENERS_WITH_SYSTEM, "netlink_xfrm" },
+};
+
+bool ksu_netlink_is_carried(unsigned int protocol)
+{
+	return protocol < MAX_LINKS && protocols[protocol].support != REFUSED;
+}
+
+/* Calls the function @has_port of a tail. A module that is not loaded knows of no socket. */
+#define ask_module(has_port, port) ({			\
+	bool (*__has)(u32) = symbol_get(has_port);	\
+	bool __result = __has && __has(port);		\
+							\
+	if (__has)					\
+		symbol_put(has_port);			\
+	__result;					\
+})
+
+static const char *find_netfilter_blocker(u32 port)
+{
+	if (ask_module(ksu_nfqueue_has_port, port))
+		return "is bound to an nfqueue";
+	if (ask_module(ksu_nflog_has_port, port))
+		return "is bound to an nflog group";
+	if (ask_module(ksu_nftables_has_port, port))
+		return "owns an nftables table";
+	return NULL;
+}
+
+static const char *find_blocker(struct ksu_save *s, struct sock *sk, u32 port, bool listens)
+{
+	if (listens && !s->whole_system &&
+	    protocols[sk->sk_protocol].support == LISTENERS_WITH_SYSTEM)
+		return "is in a multicast group, without the whole system,";
+	if (port && sk->sk_protocol == NETLINK_NETFILTER)
+		return find_netfilter_blocker(port);
+	if (port && sk->sk_protocol == NETLINK_GENERIC && IS_ENABLED(CONFIG_TASKSTATS) &&
+	    ksu_taskstats_has_port(port))
+		return "has registered for taskstats";
+	return NULL;
+}
+
+bool ksu_netlink_check(struct ksu_save *s, struct sock *sk, u32 port, bool listens)
+{
+	const struct protocol *protocol = &protocols[sk->sk_protocol];
+	const char *blocker = find_blocker(s, sk, port, listens);
+
+	if (!protocol->name)
+		ksu_refuse(s, "a netlink socket of protocol %d cannot be carried", sk->sk_protocol);
+	else if (protocol->support == REFUSED)
+		ksu_refuse(s, "a NETLINK_%s socket cannot be carried", protocol->name);
+	else if (blocker)
+		ksu_refuse(s, "a NETLINK_%s socket that %s cannot be carried", protocol->name,
+			   blocker);
+	else
+		return !protocol->feature || ksu_need(s, protocol->feature);
+	return false;
+}
