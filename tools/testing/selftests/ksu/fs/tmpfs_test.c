@@ -297,20 +297,6 @@ TEST_CARRY(names_and_watches_of_regular_files_and_links)
 	ASSERT_EQ(event.mask, IN_MODIFY);
 }
 
-static void refuse_subtree(const char *path, const char *reason)
-{
-	struct ksu_subtree subtree = KEEP(path);
-	struct ksu_blocker blocker;
-
-	ASSERT_EQ(request(HOLDER(), &subtree, 1, &blocker), 1);
-	ASSERT_CONTAINS(blocker.reason, reason);
-}
-
-TEST(a_subtree_on_a_disk)
-{
-	refuse_subtree("/etc", "the subtree /etc is not on tmpfs");
-}
-
 static void assert_attribute(int fd, const char *name, const void *value, size_t len)
 {
 	static char found[XATTR_SIZE_MAX];
@@ -319,7 +305,7 @@ static void assert_attribute(int fd, const char *name, const void *value, size_t
 	ASSERT_TRUE(!memcmp(found, value, len));
 }
 
-TEST(extended_attributes)
+TEST_CARRY(extended_attributes)
 {
 	static const struct vfs_cap_data caps = { VFS_CAP_REVISION_2, { { 1 << CAP_NET_RAW } } };
 	static char big[XATTR_SIZE_MAX];
@@ -354,7 +340,7 @@ TEST(extended_attributes)
 }
 
 /* No program can set one in Linux 6.1, but that kernel holds those that it is handed. */
-TEST(user_attributes)
+TEST_CARRY(user_attributes)
 {
 	int fd = ASSERT_OK(open("/dev/shm", O_TMPFILE | O_RDWR, 0600));
 	bool is_set = !fsetxattr(fd, "user.ksu", "1", 1, 0);
@@ -368,4 +354,18 @@ TEST(user_attributes)
 	assert_attribute(fd, "user.ksu", "1", 1);
 	ASSERT_OK(fremovexattr(fd, "user.ksu"));
 	ASSERT_EQ(flistxattr(fd, NULL, 0), 0);
+}
+
+static void refuse_subtree(const char *path, const char *reason)
+{
+	struct ksu_subtree subtree = KEEP(path);
+	struct ksu_blocker blocker;
+
+	ASSERT_EQ(request(HOLDER(), &subtree, 1, &blocker), 1);
+	ASSERT_CONTAINS(blocker.reason, reason);
+}
+
+TEST(a_subtree_on_a_disk)
+{
+	refuse_subtree("/etc", "the subtree /etc is not on tmpfs");
 }
