@@ -17,7 +17,7 @@ FAIL_KSU = Path("/sys/kernel/debug/fail_ksu")
 KERNEL_PHASES = "prepare quiesce save check_room keep_fallback clean_disks seal verify".split()
 # Each of these kernel parameters makes the next kernel fail, for this reason.
 EARLY_PANIC = " ".join(f"v{number}=1" for number in range(40)), "Too many boot env vars"
-NO_NETWORK_CARD = "initcall_blacklist=virtio_net_driver_init", "cannot restore"
+NO_NETWORK_CARD = "initcall_blacklist=virtio_net_driver_init", "the NIC eth0 has not appeared"
 
 
 def parameter(name, default):
