@@ -14,7 +14,7 @@
 /* A DIRECTORY is one in memory that a rule needs. The restore takes it over, and fills it. */
 enum { STATUS, FEATURES, RULE, DIRECTORY };
 
-/* The kernel sends the reply from a thread, so that an acknowledgement could overtake it. */
+/* The kernel sends the reply from a thread, so that an acknowledgment could overtake it. */
 static int get(struct netlink *nl, uint16_t type, void *reply, size_t size)
 {
 	struct nlmsghdr *message = netlink_begin(nl, type, 0, 0);
@@ -26,7 +26,8 @@ static int get(struct netlink *nl, uint16_t type, void *reply, size_t size)
 		errno = -((struct nlmsgerr *)mnl_nlmsg_get_payload(message))->error;
 		return -1;
 	}
-	memcpy(reply, mnl_nlmsg_get_payload(message), MIN(size, mnl_nlmsg_get_payload_len(message)));
+	size = MIN(size, mnl_nlmsg_get_payload_len(message));
+	memcpy(reply, mnl_nlmsg_get_payload(message), size);
 	return 0;
 }
 
@@ -94,8 +95,8 @@ static void save_rule(struct machine_save *s, const struct nlmsghdr *message)
 	const char *next = rule->buf;
 
 	for (uint32_t i = 0; i < rule->field_count; i++) {
-		uint32_t field = rule->fields[i];
 		char *text __autofree = NULL;
+		uint32_t field = rule->fields[i];
 
 		if (!is_text(field))
 			continue;
@@ -154,9 +155,11 @@ static int replay_rules(struct machine_replay *r, struct netlink *nl, struct ite
 /* Auditing is turned on last, because that may lock the rest. */
 static int replay_status(struct machine_replay *r, struct netlink *nl, struct items items)
 {
-	struct audit_features features = *(struct audit_features *)items_find(items, FEATURES)->data;
-	struct audit_status status = *(struct audit_status *)items_find(items, STATUS)->data;
+	struct audit_features features;
+	struct audit_status status;
 
+	memcpy(&features, items_find(items, FEATURES)->data, sizeof(features));
+	memcpy(&status, items_find(items, STATUS)->data, sizeof(status));
 	features.mask = features.features | features.lock;
 	status.mask = AUDIT_STATUS_FAILURE | AUDIT_STATUS_RATE_LIMIT |
 		      AUDIT_STATUS_BACKLOG_WAIT_TIME;

@@ -6,8 +6,8 @@
 
 #include "machine/settings/knobs.h"
 
-/* It parts the fields of an entry. Unlike the usual colon, it is in no path. */
-#define SEPARATOR	"\x1f"
+/* Any character can part the fields of an entry. Unlike the usual colon, this is in no path. */
+#define FIELD		"\x1f%s"
 #define MAX_ENTRY	1920
 
 /* An ENTRY is a knob whose value is what "register" takes. The others name a file. */
@@ -51,14 +51,10 @@ static void save_entry(struct machine_save *s, const char *name, const char *tex
 	char *mask __autofree = escaped_field(text, "mask ");
 	char *offset __autofree = field(text, "offset ");
 	char *flags __autofree = field(text, "flags: ");
-	const char *fields[] = {
-		name, *magic ? "M" : "E", offset, *magic ? magic : extension, mask, interpreter,
-		flags,
-	};
-	char *line __autofree = NULL;
+	char *line __autofree = format(FIELD FIELD FIELD FIELD FIELD FIELD FIELD, name,
+				       *magic ? "M" : "E", offset, *magic ? magic : extension, mask,
+				       interpreter, flags);
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		append(&line, SEPARATOR "%s", fields[i]);
 	if (strlen(line) >= MAX_ENTRY)
 		machine_refuse(s, "the binfmt_misc entry %s is too long to be carried", name);
 	if (strchr(flags, 'F'))

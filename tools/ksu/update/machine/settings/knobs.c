@@ -55,10 +55,9 @@ static char *read_knob(int root, const char *path)
 
 static bool is_writable(int root, const char *path)
 {
-	mode_t both = S_IRUSR | S_IWUSR;
 	struct stat st;
 
-	return !fstatat(root, path, &st, 0) && S_ISREG(st.st_mode) && (st.st_mode & both) == both;
+	return !fstatat(root, path, &st, 0) && S_ISREG(st.st_mode) && (st.st_mode & 0600) == 0600;
 }
 
 /* A knob that cannot be read has no value, as a stable_secret has none until it is set. */

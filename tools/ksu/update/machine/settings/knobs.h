@@ -64,7 +64,7 @@ __printf(2, 3) int fail_or_lose(struct machine_replay *r, const char *fmt, ...);
 
 /* series.c */
 
-/* Returns whether some series lacks the knob, and loses nothing by that. */
+/* Returns whether a kernel that lacks the knob loses nothing by that. */
 bool is_dispensable(const char *path, const char *value);
 /* Refuses a knob that has been set, if the next kernel is known to lack it. */
 void check_series(struct machine_save *s, const char *path, const char *value);

@@ -155,9 +155,9 @@ static void load_successors(struct loader *l, struct items saved)
 
 static int replay_module(struct loader *l, struct items saved)
 {
+	char *options __autofree = NULL;
 	const char *name = items_text(saved, MODULE_NAME);
 	struct kmod_module *module = find_module(l, name);
-	char *options __autofree = NULL;
 	int ret = 0;
 
 	if (module)
@@ -169,7 +169,8 @@ static int replay_module(struct loader *l, struct items saved)
 	kmod_module_unref(module);
 
 	if (ret && items_find(saved, MODULE_NEEDED))
-		return fail_or_lose(l->replay, "cannot load the module %s: %s", name, strerror(-ret));
+		return fail_or_lose(l->replay, "cannot load the module %s: %s", name,
+				    strerror(-ret));
 	if (ret)
 		replay_warn(l->replay, "cannot load the module %s, which was not in use: %s", name,
 			    strerror(-ret));

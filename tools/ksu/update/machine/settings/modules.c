@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Lists the modules that are loaded, and finds for each what does its job in the next kernel. */
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -69,10 +70,9 @@ static struct items find_in_module(struct survey *v, const char *name, const cha
 }
 
 /* Other modules do not count, since their successors bring along what they need. */
-static bool is_in_use(struct survey *v, struct kmod_module *module)
+static bool is_in_use(struct survey *v, const char *name, int users)
 {
-	struct items holders __autoitems = find_in_module(v, kmod_module_get_name(module), "holders/*");
-	int users = kmod_module_get_refcnt(module);
+	struct items holders __autoitems = find_in_module(v, name, "holders/*");
 
 	items_for_each(holder, holders)
 		users--;
@@ -83,12 +83,12 @@ static void check_devices(struct survey *v, const char *name, struct items modal
 {
 	items_for_each(path, modaliases) {
 		char *modalias __autofree = read_at(v->sys, path->data);
-		char *device __autofree = must(strndup(path->data, path->len - strlen("/modalias")));
+		char *copy __autofree = format("%s", path->data);
 
 		if (modalias && find_successors(v, modalias, NULL))
 			continue;
 		machine_refuse(v->save, "the module %s drives the device %s, and Linux %s has no driver for that. Install the module for it, or unload it",
-			       name, basename(device), v->save->next_release);
+			       name, basename(dirname(copy)), v->save->next_release);
 		return;
 	}
 }
@@ -101,7 +101,7 @@ static void save_parameters(struct survey *v, const char *name, struct items *it
 	items_for_each(path, paths) {
 		char *value __autofree = NULL;
 
-		if (!fstatat(v->sys, path->data, &st, 0) && !(st.st_mode & S_IWUSR) &&
+		if (!fstatat(v->sys, path->data, &st, 0) && !(st.st_mode & 0200) &&
 		    !matches(COUNTERS, path->data))
 			value = read_at(v->sys, path->data);
 		if (value)
@@ -121,7 +121,7 @@ static void save_module(struct survey *v, struct kmod_module *module)
 {
 	const char *name = kmod_module_get_name(module);
 	struct items devices __autoitems = find_in_module(v, name, "drivers/*/*/modalias");
-	bool in_use = is_in_use(v, module);
+	bool in_use = is_in_use(v, name, kmod_module_get_refcnt(module));
 	struct items items = {};
 
 	/* A live patch is meant for this kernel alone. */
@@ -169,7 +169,7 @@ static void save_built_in(struct survey *v)
 
 		if (exists_at(v->sys, state))
 			continue;
-		items_add_text(&items, MODULE_NAME, basename(path->data));
+		items_add_text(&items, MODULE_NAME, path->data + strlen("module/"));
 		items_add_list(&v->save->items, MODULE, &items);
 	}
 }

@@ -20,10 +20,11 @@ static const struct {
 	{ "audit", "audit/enabled" },
 	{ "audit_backlog_limit", "audit/backlog_limit" },
 	{ "clocksource tsc notsc", "devices/system/clocksource/*" },
-	{ "cpufreq.* intel_pstate amd_pstate", CPUS "@(cpufreq|*_pstate)/*" },
+	{ "cpufreq.* intel_pstate amd_pstate", CPUS "*@(cpufreq|_pstate)/*" },
 	{ "cpuidle.* idle *.max_cstate", CPUS "*cpuidle/*" },
 	{ "hugepages hugepagesz default_hugepagesz", "*/nr_hugepages" },
 	{ "hugetlb_free_vmemmap", "sys/vm/hugetlb_optimize_vmemmap" },
+	{ "ignore_loglevel", "module/printk/parameters/ignore_loglevel" },
 	{ "irqaffinity isolcpus", "irq/*" },
 	{ "isolcpus nohz_full workqueue.unbound_cpus", "*/workqueue/* */watchdog_cpumask" },
 	{ "loglevel quiet debug", "sys/kernel/printk" },
@@ -93,10 +94,10 @@ static void add_knobs_of(char **patterns, char *key)
 	}
 }
 
-static char *find_overrides(const char *old_line)
+static char *find_overrides(struct items saved)
 {
 	char *line __autofree = read_at(AT_FDCWD, "/proc/cmdline");
-	char *old_words __autofree = format(" %s ", old_line);
+	char *old_words __autofree = format(" %s ", items_text(saved, 0));
 	char *patterns = format("%s", "");
 
 	for (char *rest = line, *word; (word = strsep(&rest, " ")) && strcmp(word, "--");) {
@@ -114,6 +115,6 @@ bool is_overridden(const struct machine_replay *r, const char *path)
 	static char *patterns;
 
 	if (!patterns)
-		patterns = find_overrides(items_text(attachment_part(r->attachment, COMMAND_LINE), 0));
+		patterns = find_overrides(attachment_part(r->attachment, COMMAND_LINE));
 	return matches(patterns, path);
 }

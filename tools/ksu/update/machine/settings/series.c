@@ -60,6 +60,14 @@ static const struct optional_knob not_in_6_12[] = {
 	{}
 };
 
+/* Any kernel may be configured without these. One that reads zero turns on nothing it lacks. */
+static const struct optional_knob by_configuration[] = {
+	{ "sys/kernel/unprivileged_userns_clone", "1" },
+	{ "sys/net/core/flow_limit_table_len", ANY },
+	{ "*", "*([0,])" },
+	{}
+};
+
 static const struct optional_knob *find(const struct optional_knob *knob, const char *path)
 {
 	while (knob->path && !matches(knob->path, path))
@@ -71,7 +79,7 @@ bool is_dispensable(const char *path, const char *value)
 {
 	const struct optional_knob *knob = find(not_in_6_1, path) ?: find(not_in_6_12, path);
 
-	return knob && matches(knob->unset, value);
+	return matches((knob ?: find(by_configuration, path))->unset, value);
 }
 
 bool next_is_series(const struct machine_save *s, const char *series)
@@ -83,8 +91,8 @@ bool next_is_series(const struct machine_save *s, const char *series)
 
 void check_series(struct machine_save *s, const char *path, const char *value)
 {
-	const struct optional_knob *knob = NULL;
 	char *name __autofree = NULL;
+	const struct optional_knob *knob = NULL;
 
 	if (next_is_series(s, "6.1"))
 		knob = find(not_in_6_1, path);

@@ -48,11 +48,11 @@ static void save_area(struct machine_save *s, struct libmnt_fs *fs, bool discard
 
 static void save_swap(struct machine_save *s)
 {
-	struct libmnt_iter *iter = must(mnt_new_iter(MNT_ITER_FORWARD));
-	struct libmnt_table *table = must(mnt_new_table());
 	int sys __autofd = mount_to_save(s, "sysfs");
 	/* It has a digit for each line of /proc/swaps. */
 	char *digits __autofree = read_at(sys, "kernel/mm/ksu_swap_discard");
+	struct libmnt_iter *iter = must(mnt_new_iter(MNT_ITER_FORWARD));
+	struct libmnt_table *table = must(mnt_new_table());
 	const char *discards = digits ?: "";
 	struct libmnt_fs *fs;
 

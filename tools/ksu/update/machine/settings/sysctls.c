@@ -52,13 +52,21 @@ static void save_network(struct machine_save *s)
 	knobs_save(s, proc, 0, NETWORK, NO_SETTINGS);
 }
 
-static void save_others(struct machine_save *s)
+/* No process but the first exists yet when the sysctls are written. */
+static void check_cad_pid(struct machine_save *s, int proc)
 {
-	int proc __autofd = mount_to_save(s, "proc");
 	char *pid __autofree = read_at(proc, "sys/kernel/cad_pid");
 
 	if (pid && strcmp(pid, "1"))
-		machine_refuse(s, "kernel.cad_pid is %s, which cannot be carried. Set it to 1", pid);
+		machine_refuse(s, "kernel.cad_pid is %s, which cannot be carried. Set it to 1",
+			       pid);
+}
+
+static void save_others(struct machine_save *s)
+{
+	int proc __autofd = mount_to_save(s, "proc");
+
+	check_cad_pid(s, proc);
 	knobs_save(s, proc, 0, OTHERS, NO_SETTINGS);
 }
 

@@ -11,6 +11,14 @@
 #define CPUS	"devices/system/cpu/"
 #define MM	"kernel/mm/"
 
+/* They are actions, counters or sysctls, or cannot be written as they read. */
+#define NO_SETTINGS \
+	"module/@(acpi/*/@(debug|trace)_*|kernel/*/panic*|nf_conntrack/*/hashsize) " \
+	"module/*/@(do_rcu_barrier|peak_allocated_bytes|page_reporting_order)"
+
+/* What an attribute reads if it has no value. */
+#define NO_VALUES	"(null) notsupported notimplemented"
+
 /* What it means if the next kernel does not take a value. */
 enum weight {
 	/* That is a loss, unless the kernel lacks the whole feature. */
@@ -21,49 +29,83 @@ enum weight {
 	OF_DRIVER,
 };
 
-/* They are replayed in this order. */
-static const struct {
+/**
+ * struct group - attributes that are carried alike
+ * @weight: What it means if one cannot be set.
+ * @patterns: Their paths.
+ * @driver: A file that names the driver, if the values would mean something else to another.
+ */
+struct group {
 	enum weight weight;
 	const char *patterns;
-	const char *except;
-} groups[] = {
-	{ OF_MACHINE, CPUS "smt/control " CPUS "cpu[0-9]*/online", "" },
-	{ POOL, "devices/system/node/node*/hugepages/*/nr_hugepages", "" },
-	{ POOL, MM "hugepages/*/@(nr_hugepages|nr_overcommit_hugepages)", "" },
-	{ OF_MACHINE, MM "transparent_hugepage/** " MM "ksm/!(run) " MM "ksm/run", "" },
-	{ OF_MACHINE, MM "@(lru_gen|numa|swap)/* kernel/rcu_@(expedited|normal)", "" },
-	{ OF_MACHINE, "devices/system/memory/auto_online_blocks", "" },
-	{ OF_MACHINE, "devices/system/clocksource/*/current_clocksource", "" },
-	{ OF_MACHINE, "devices/virtual/workqueue/cpumask devices/virtual/workqueue/*/cpumask", "" },
-	{ OF_DRIVER, CPUS "*_pstate/status " CPUS "*_pstate/* " CPUS "cpufreq/boost", "" },
-	{ OF_DRIVER, CPUS "cpufreq/policy*/scaling_governor " CPUS "cpufreq/*/*", "" },
-	{ OF_DRIVER, CPUS "cpuidle/current_governor " CPUS "cpu[0-9]*/cpuidle/*/disable", "" },
-	{ OF_DRIVER, CPUS "cpu[0-9]*/power/@(energy_perf_bias|pm_qos_resume_latency_us)", "" },
-	/* A change of the scheduler resets others. */
-	{ OF_DRIVER, "block/*/queue/scheduler block/*/queue/iosched/*", "" },
-	{ OF_DRIVER, "block/*/queue/@(nr_requests|max_sectors_kb|rotational|rq_affinity)", "" },
-	{ OF_DRIVER, "block/*/queue/@(nomerges|add_random|iostats|io_timeout|write_cache)", "" },
-	{ OF_DRIVER, "block/*/queue/@(read_ahead_kb|wbt_lat_usec|discard_max_bytes)", "" },
-	{ OF_DRIVER, "block/*/device/@(timeout|eh_timeout|queue_depth)", "" },
-	{ OF_DRIVER, "block/*/md/@(stripe_cache_size|group_thread_cnt)", "" },
-	{ OF_DRIVER, "block/*/bdi/@(min_ratio|max_ratio|strict_limit)", "" },
-	{ OF_DRIVER, "fs/ext4/*/* fs/xfs/*/error/**", "" },
-	{ OF_DRIVER, "class/net/*/@(gro_flush_timeout|napi_defer_hard_irqs|threaded)", "" },
-	{ OF_DRIVER, "class/net/*/queues/*/@(rps_*|xps_*|tx_maxrate)", "" },
-	{ OF_DRIVER, "class/net/*/queues/*/byte_queue_limits/limit_m@(in|ax)", "" },
-	{ OF_DRIVER, "bus/pci/devices/*/power/control", "" },
-	/* The exceptions are actions, counters or sysctls, or cannot be written as they read. */
-	{ OF_DRIVER, "module/*/parameters/*",
-	  "module/acpi/*/@(debug|trace)_* module/kernel/*/panic* module/nf_conntrack/*/hashsize "
-	  "*/@(do_rcu_barrier|peak_allocated_bytes|page_reporting_order)" },
+	const char *driver;
 };
+
+#define GROUP(w, ...)	{ .weight = w, .patterns = __VA_ARGS__ }
+
+/* They are replayed in this order. */
+static const struct group groups[] = {
+	GROUP(OF_MACHINE, CPUS "smt/control " CPUS "cpu[1-9]*/online"),
+	GROUP(POOL, "devices/system/node/node*/hugepages/*/nr_hugepages"),
+	GROUP(POOL, MM "hugepages/*/@(nr_hugepages|nr_overcommit_hugepages)"),
+	GROUP(OF_MACHINE, MM "transparent_hugepage/** " MM "ksm/!(run) " MM "ksm/run"),
+	GROUP(OF_MACHINE, MM "@(lru_gen|numa|swap)/* kernel/rcu_@(expedited|normal)"),
+	GROUP(OF_MACHINE, "devices/system/memory/auto_online_blocks"),
+	GROUP(OF_MACHINE, "devices/system/clocksource/*/current_clocksource"),
+	GROUP(OF_MACHINE, "devices/virtual/workqueue/cpumask"),
+	GROUP(OF_DRIVER, "devices/virtual/workqueue/*/cpumask"),
+	GROUP(OF_DRIVER, CPUS "*_pstate/status " CPUS "*_pstate/* " CPUS "cpufreq/boost"),
+	GROUP(OF_DRIVER, CPUS "cpufreq/policy*/scaling_governor " CPUS "cpufreq/*/*",
+	      .driver = CPUS "cpu0/cpufreq/scaling_driver"),
+	GROUP(OF_DRIVER, CPUS "cpuidle/current_governor " CPUS "cpu[0-9]*/cpuidle/*/disable",
+	      .driver = CPUS "cpuidle/current_driver"),
+	GROUP(OF_DRIVER, CPUS "cpu[0-9]*/power/@(energy_perf_bias|pm_qos_resume_latency_us)"),
+	/* A change of the scheduler resets others. */
+	GROUP(OF_DRIVER, "block/*/queue/scheduler block/*/queue/iosched/*"),
+	GROUP(OF_DRIVER, "block/*/queue/@(nr_requests|max_sectors_kb|rotational|rq_affinity)"),
+	GROUP(OF_DRIVER, "block/*/queue/@(nomerges|add_random|iostats|io_timeout|write_cache)"),
+	GROUP(OF_DRIVER, "block/*/queue/@(read_ahead_kb|wbt_lat_usec|discard_max_bytes)"),
+	GROUP(OF_DRIVER, "block/*/device/@(timeout|eh_timeout|queue_depth)"),
+	GROUP(OF_DRIVER, "block/*/bdi/@(min_ratio|max_ratio|strict_limit)"),
+	GROUP(OF_DRIVER, "fs/ext4/*/* fs/xfs/*/error/**"),
+	GROUP(OF_DRIVER, "class/net/*/@(gro_flush_timeout|napi_defer_hard_irqs|threaded)"),
+	GROUP(OF_DRIVER, "class/net/*/queues/*/@(rps_*|xps_*|tx_maxrate)"),
+	GROUP(OF_DRIVER, "class/net/*/queues/*/byte_queue_limits/@(limit_min|limit_max)"),
+	GROUP(OF_DRIVER, "bus/pci/devices/*/power/control"),
+	GROUP(OF_DRIVER, "module/*/parameters/*"),
+};
+
+/* A knob's type is the index of its group. A DRIVER comes before the knobs of its group. */
+#define DRIVER	0x8000
+
+/* A disk without a size, such as a free loop device, has only what its last user has left. */
+static char *find_exceptions(int sys)
+{
+	struct items sizes __autoitems = find_paths(sys, "block/*/size");
+	char *patterns = format("%s", NO_SETTINGS);
+
+	items_for_each(path, sizes) {
+		char *size __autofree = read_at(sys, path->data);
+
+		if (size && !strcmp(size, "0"))
+			append(&patterns, " %.*s*", (int)(path->len - strlen("size")), path->data);
+	}
+	return patterns;
+}
 
 static void save_sysfs(struct machine_save *s)
 {
+	char *except __autofree = NULL;
 	int sys __autofd = mount_to_save(s, "sysfs");
 
-	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
-		knobs_save(s, sys, groups[i].weight, groups[i].patterns, groups[i].except);
+	except = find_exceptions(sys);
+	for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
+		char *driver __autofree = groups[i].driver ? read_at(sys, groups[i].driver) : NULL;
+
+		if (driver)
+			knob_add(&s->items, DRIVER | i, groups[i].driver, driver);
+		knobs_save(s, sys, i, groups[i].patterns, except);
+	}
 }
 
 static int replay_pool(int sys, const struct item *knob)
@@ -79,31 +121,47 @@ static int replay_pool(int sys, const struct item *knob)
 
 static void replay_knob(struct machine_replay *r, int sys, const struct item *knob)
 {
-	const char *value = knob_value(knob);
+	const char *path = knob->data, *value = knob_value(knob);
+	enum weight weight = groups[knob->type].weight;
 
-	/* A parameter that is text reads so until it has been set. */
-	if (!strcmp(value, "(null)") || is_overridden(r, knob->data))
+	if (matches(NO_VALUES, value) || is_overridden(r, path))
 		return;
-	if (!(knob->type == POOL ? replay_pool : knob_replay)(sys, knob))
+	if (!(weight == POOL ? replay_pool(sys, knob) : knob_replay(sys, knob)))
 		return;
-	if (errno == ENOENT) {
-		if (knob->type != OF_DRIVER)
-			replay_warn(r, "this kernel has no /sys/%s, which was %s", knob->data, value);
-	} else if (knob->type == OF_DRIVER) {
-		replay_warn(r, "/sys/%s cannot be set to %s: %m", knob->data, value);
-	} else {
-		replay_lose(r, "/sys/%s cannot be set to %s: %m", knob->data, value);
-	}
+	if (errno == ENOENT && weight != OF_DRIVER)
+		replay_warn(r, "this kernel has no /sys/%s, which was %s", path, value);
+	else if (errno != ENOENT && weight == OF_DRIVER)
+		replay_warn(r, "/sys/%s cannot be set to %s: %m", path, value);
+	else if (errno != ENOENT)
+		replay_lose(r, "/sys/%s cannot be set to %s: %m", path, value);
+}
+
+/* To one driver of cpufreq the governor "powersave" means the lowest speed, to another any. */
+static bool has_same_driver(struct machine_replay *r, int sys, const struct item *knob)
+{
+	char *now __autofree = read_at(sys, knob->data);
+
+	if (now && !strcmp(now, knob_value(knob)))
+		return true;
+	if (!is_overridden(r, knob->data))
+		replay_warn(r, "/sys/%s is %s in this kernel, so the settings for %s do not apply",
+			    knob->data, now ?: "missing", knob_value(knob));
+	return false;
 }
 
 static int replay_sysfs(struct machine_replay *r, struct items knobs)
 {
 	int sys __autofd = mount_to_replay(r, "sysfs");
+	uint32_t skipped = DRIVER;
 
 	if (sys < 0)
 		return -1;
-	items_for_each(knob, knobs)
-		replay_knob(r, sys, knob);
+	items_for_each(knob, knobs) {
+		if (knob->type & DRIVER && !has_same_driver(r, sys, knob))
+			skipped = knob->type & ~DRIVER;
+		else if (!(knob->type & DRIVER) && knob->type != skipped)
+			replay_knob(r, sys, knob);
+	}
 	return 0;
 }
 

@@ -99,7 +99,7 @@ static void check_ima(struct machine_save *s)
 	struct stat st;
 
 	if (exists_at(root, "ima") &&
-	    (fstatat(root, "ima/policy", &st, 0) || !(st.st_mode & S_IWUSR) ||
+	    (fstatat(root, "ima/policy", &st, 0) || !(st.st_mode & 0200) ||
 	     exists_at(AT_FDCWD, "/etc/ima/ima-policy")))
 		machine_refuse(s, "IMA has been given a policy, which cannot be carried. " BY_PID);
 }
