@@ -68,8 +68,11 @@ static void distil_ipv6(struct network *n, const struct nlmsghdr *dumped)
 {
 	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(dumped);
 	uint32_t flags = value_of(address_attr(dumped, IFA_FLAGS));
+	struct link *link = find_link(n, header->ifa_index);
 	struct nlmsghdr *request;
 
+	if (link && link->flags & IFF_UP && !(flags & IFA_F_TENTATIVE))
+		link->unrouted++;
 	if (flags & IFA_F_DADFAILED)
 		refuse_object(n, "is a duplicate of another machine's: delete it");
 	/*
@@ -184,9 +187,11 @@ static char *describe_label(struct network *n __attr(unused), const struct nlmsg
 {
 	const struct ifaddrlblmsg *header = mnl_nlmsg_get_payload(message);
 	const struct nlattr *attr = message_attr(message, sizeof(*header), IFAL_ADDRESS);
-	char *prefix __autofree = format_address(AF_INET6, attr);
+	char *prefix = format_address(AF_INET6, attr);
+	char *text = format("the address label for %s/%u", prefix, header->ifal_prefixlen);
 
-	return format("the address label for %s/%u", prefix, header->ifal_prefixlen);
+	free(prefix);
+	return text;
 }
 
 static void distil_label(struct network *n, const struct nlmsghdr *dumped)

@@ -6,34 +6,15 @@
 #include <errno.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "machine/network/network.h"
 
 #include <linux/ethtool.h>
+#include <linux/net_tstamp.h>
 #include <linux/sockios.h>
 
-#define MAX_FLAGS	256
+#define MAX_RSS_ENTRIES	4096
 #define MAX_MODE_WORDS	16
-
-/* Flags are saved by name, as their numbers differ between kernels. */
-struct flag {
-	char name[ETH_GSTRING_LEN];
-	bool on;
-};
-
-struct flag_set {
-	uint32_t count;
-	char names[MAX_FLAGS][ETH_GSTRING_LEN];
-	bool changeable[MAX_FLAGS], on[MAX_FLAGS];
-};
-
-/* @set is ETH_SS_FEATURES or ETH_SS_PRIV_FLAGS. Only the first @count of the @flags are saved. */
-struct saved_flags {
-	int index;
-	uint32_t set, count;
-	struct flag flags[MAX_FLAGS];
-};
 
 union parameters {
 	uint32_t cmd;
@@ -42,6 +23,9 @@ union parameters {
 	struct ethtool_coalesce coalescing;
 	struct ethtool_pauseparam pause;
 	struct ethtool_wolinfo wake;
+	struct ethtool_eee energy;
+	struct ethtool_fecparam correction;
+	struct ethtool_rxnfc hashing;
 };
 
 /* @group is an index into groups[]. */
@@ -51,22 +35,50 @@ struct saved_parameters {
 	union parameters values;
 };
 
-/* The fields from the offset @first on are settings, and those before it are limits. */
-static const struct {
+#define FIELDS(type, first, last) \
+	.start = offsetof(struct type, first), \
+	.end = offsetof(struct type, last) + sizeof(((struct type *)0)->last)
+#define HASHING(type) \
+	{ "flow hashing", ETHTOOL_GRXFH, ETHTOOL_SRXFH, FIELDS(ethtool_rxnfc, data, data), \
+	  .flow = type }
+
+/* The fields from @start to @end are settings. The others are limits, or tell the state. */
+static const struct group {
 	const char *name;
 	uint32_t get, set;
-	size_t first;
+	size_t start, end;
+	uint32_t flow;
 } groups[] = {
 	{ "channels", ETHTOOL_GCHANNELS, ETHTOOL_SCHANNELS,
-	  offsetof(struct ethtool_channels, rx_count) },
+	  FIELDS(ethtool_channels, rx_count, combined_count) },
 	{ "ring sizes", ETHTOOL_GRINGPARAM, ETHTOOL_SRINGPARAM,
-	  offsetof(struct ethtool_ringparam, rx_pending) },
+	  FIELDS(ethtool_ringparam, rx_pending, tx_pending) },
 	{ "interrupt coalescing", ETHTOOL_GCOALESCE, ETHTOOL_SCOALESCE,
-	  offsetof(struct ethtool_coalesce, rx_coalesce_usecs) },
+	  FIELDS(ethtool_coalesce, rx_coalesce_usecs, rate_sample_interval) },
 	{ "pause parameters", ETHTOOL_GPAUSEPARAM, ETHTOOL_SPAUSEPARAM,
-	  offsetof(struct ethtool_pauseparam, autoneg) },
+	  FIELDS(ethtool_pauseparam, autoneg, tx_pause) },
 	{ "wake-on-LAN options", ETHTOOL_GWOL, ETHTOOL_SWOL,
-	  offsetof(struct ethtool_wolinfo, wolopts) },
+	  FIELDS(ethtool_wolinfo, wolopts, sopass) },
+	{ "energy saving", ETHTOOL_GEEE, ETHTOOL_SEEE,
+	  FIELDS(ethtool_eee, eee_enabled, eee_enabled) },
+	{ "error correction", ETHTOOL_GFECPARAM, ETHTOOL_SFECPARAM,
+	  FIELDS(ethtool_fecparam, fec, fec) },
+	HASHING(TCP_V4_FLOW), HASHING(UDP_V4_FLOW), HASHING(TCP_V6_FLOW), HASHING(UDP_V6_FLOW),
+};
+
+/* This is a struct ethtool_rxfh_indir, with room. */
+struct rss_table {
+	uint32_t cmd, size, rings[MAX_RSS_ENTRIES];
+};
+
+struct saved_rss_table {
+	int index;
+	struct rss_table table;
+};
+
+struct saved_timestamping {
+	int index;
+	struct hwtstamp_config config;
 };
 
 /* The masks of the supported, the advertised and the partner's modes follow @settings. */
@@ -80,17 +92,13 @@ struct saved_modes {
 	union modes modes;
 };
 
-/* A socket of any family passes this ioctl on to the link. */
-static int ethtool(struct network *n, const struct link *link, void *command)
+int ethtool(struct network *n, const struct link *link, void *command)
 {
-	struct ifreq request = { .ifr_data = command };
-
-	strncpy(request.ifr_name, link->name, IFNAMSIZ - 1);
-	return ioctl(mnl_socket_get_fd(n->nl.socket), SIOCETHTOOL, &request) < 0 ? -1 : 0;
+	return link_ioctl(n, link, SIOCETHTOOL, &(struct ifreq){ .ifr_data = command });
 }
 
-/* The old kernel would only do the same again, so a driver that refuses is no cause to go back. */
-static void lose(struct network *n, const struct link *link, const char *what)
+/* A NIC works without its tuning, and no check could have foreseen this. */
+void driver_refuses(struct network *n, const struct link *link, const char *what)
 {
 	if (link->nic)
 		replay_lose(n->r, "the %s of the NIC %s: %m", what, link->name);
@@ -98,126 +106,88 @@ static void lose(struct network *n, const struct link *link, const char *what)
 		network_fail(n, "cannot set the %s of the link %s: %m", what, link->name);
 }
 
-static bool read_names(struct network *n, const struct link *link, uint32_t set, struct flag_set *f)
-{
-	union {
-		struct ethtool_sset_info sets;
-		struct ethtool_gstrings strings;
-		char room[sizeof(struct ethtool_gstrings) + sizeof(f->names)];
-	} u = { .sets = { .cmd = ETHTOOL_GSSET_INFO, .sset_mask = 1ULL << set } };
-
-	if (ethtool(n, link, &u) || !u.sets.sset_mask || u.sets.data[0] > MAX_FLAGS)
-		return false;
-	f->count = u.sets.data[0];
-	u.strings = (struct ethtool_gstrings){ ETHTOOL_GSTRINGS, set, f->count };
-	if (!f->count || ethtool(n, link, &u))
-		return false;
-	memcpy(f->names, u.strings.data, f->count * ETH_GSTRING_LEN);
-	return true;
-}
-
-static bool read_flags(struct network *n, const struct link *link, uint32_t set, struct flag_set *f)
-{
-	union {
-		struct ethtool_value private;
-		struct ethtool_gfeatures all;
-		char room[sizeof(struct ethtool_gfeatures) + MAX_FLAGS / 2];
-	} u = { .all = { ETHTOOL_GFEATURES, MAX_FLAGS / 32 } };
-
-	if (set == ETH_SS_PRIV_FLAGS)
-		u.private.cmd = ETHTOOL_GPFLAGS;
-	if (!read_names(n, link, set, f) || ethtool(n, link, &u))
-		return false;
-	for (uint32_t i = 0; i < f->count; i++) {
-		const struct ethtool_get_features_block *block = &u.all.features[i / 32];
-		uint32_t bit = 1U << i % 32;
-
-		f->changeable[i] = set == ETH_SS_FEATURES ? block->available & bit : i < 32;
-		f->on[i] = bit & (set == ETH_SS_FEATURES ? block->requested : u.private.data);
-	}
-	return true;
-}
-
-static int write_flags(struct network *n, const struct link *link, uint32_t set,
-		       const struct flag_set *f)
-{
-	union {
-		struct ethtool_sfeatures all;
-		char room[sizeof(struct ethtool_sfeatures) + MAX_FLAGS / 4];
-	} u = { .room = {} };
-	struct ethtool_value private = { .cmd = ETHTOOL_SPFLAGS };
-
-	u.all.cmd = ETHTOOL_SFEATURES;
-	u.all.size = (f->count + 31) / 32;
-	for (uint32_t i = 0; i < f->count; i++) {
-		u.all.features[i / 32].valid |= (uint32_t)f->changeable[i] << i % 32;
-		u.all.features[i / 32].requested |= (uint32_t)f->on[i] << i % 32;
-	}
-	private.data = u.all.features[0].requested;
-	return ethtool(n, link, set == ETH_SS_FEATURES ? (void *)&u : &private);
-}
-
-static void save_flags(struct network *n, const struct link *link, uint32_t set)
-{
-	struct saved_flags saved = { .index = link->index, .set = set };
-	struct flag_set f;
-
-	if (!read_flags(n, link, set, &f))
-		return;
-	for (uint32_t i = 0; i < f.count; i++) {
-		if (!f.changeable[i])
-			continue;
-		memcpy(saved.flags[saved.count].name, f.names[i], ETH_GSTRING_LEN);
-		saved.flags[saved.count++].on = f.on[i];
-	}
-	items_add(&n->s->items, ITEM_ETHTOOL_FLAGS, &saved,
-		  offsetof(struct saved_flags, flags) + saved.count * sizeof(*saved.flags));
-}
-
-/* A flag that this driver lacks, or does not let be changed, is left as the driver has it. */
-static void replay_flags(struct network *n, const struct link *link,
-			 const struct saved_flags *saved)
-{
-	bool differs = false;
-	struct flag_set f;
-
-	if (!read_flags(n, link, saved->set, &f))
-		return;
-	for (const struct flag *flag = saved->flags; flag < saved->flags + saved->count; flag++) {
-		for (uint32_t i = 0; i < f.count; i++) {
-			if (!f.changeable[i] || strncmp(f.names[i], flag->name, ETH_GSTRING_LEN))
-				continue;
-			differs |= f.on[i] != flag->on;
-			f.on[i] = flag->on;
-		}
-	}
-	if (differs && write_flags(n, link, saved->set, &f))
-		lose(n, link, saved->set == ETH_SS_FEATURES ? "features" : "private flags");
-}
-
 static int read_parameters(struct network *n, const struct link *link, uint32_t group,
 			   union parameters *values)
 {
 	memset(values, 0, sizeof(*values));
 	values->cmd = groups[group].get;
+	values->hashing.flow_type = groups[group].flow;
 	return ethtool(n, link, values);
 }
 
 static void replay_parameters(struct network *n, const struct link *link,
 			      const struct saved_parameters *saved)
 {
-	size_t first = groups[saved->group].first, len = sizeof(saved->values) - first;
-	const char *wanted = (const char *)&saved->values + first;
+	const struct group *group = &groups[saved->group];
+	const char *wanted = (const char *)&saved->values + group->start;
 	union parameters values;
+	char *present = (char *)&values + group->start;
 
 	if (read_parameters(n, link, saved->group, &values) ||
-	    !memcmp((char *)&values + first, wanted, len))
+	    !memcmp(present, wanted, group->end - group->start))
 		return;
-	memcpy((char *)&values + first, wanted, len);
-	values.cmd = groups[saved->group].set;
+	memcpy(present, wanted, group->end - group->start);
+	values.cmd = group->set;
 	/* What the driver cannot set, the admin has not set. */
 	if (ethtool(n, link, &values) && errno != EOPNOTSUPP)
-		lose(n, link, groups[saved->group].name);
+		driver_refuses(n, link, group->name);
+}
+
+static bool read_rss_table(struct network *n, const struct link *link, struct rss_table *table)
+{
+	*table = (struct rss_table){ .cmd = ETHTOOL_GRXFHINDIR, .size = MAX_RSS_ENTRIES };
+	return !ethtool(n, link, table);
+}
+
+/* The usual table takes the rings in turn. To set it would keep it from following the channels. */
+static void save_rss_table(struct network *n, const struct link *link)
+{
+	struct ethtool_rxnfc rings = { .cmd = ETHTOOL_GRXRINGS };
+	struct saved_rss_table saved = { .index = link->index };
+
+	if (ethtool(n, link, &rings) || !rings.data || !read_rss_table(n, link, &saved.table))
+		return;
+	for (uint32_t i = 0; i < saved.table.size; i++) {
+		if (saved.table.rings[i] != i % rings.data) {
+			items_add(&n->s->items, ITEM_RSS_TABLE, &saved, sizeof(saved));
+			return;
+		}
+	}
+}
+
+static void replay_rss_table(struct network *n, const struct link *link,
+			     const struct saved_rss_table *saved)
+{
+	struct rss_table table;
+
+	if (!read_rss_table(n, link, &table) || !memcmp(&table, &saved->table, sizeof(table)))
+		return;
+	/* A table of another size repeats the pattern. */
+	for (uint32_t i = 0; i < table.size; i++)
+		table.rings[i] = saved->table.rings[i % saved->table.size];
+	table.cmd = ETHTOOL_SRXFHINDIR;
+	if (ethtool(n, link, &table) && errno != EOPNOTSUPP)
+		driver_refuses(n, link, "RSS table");
+}
+
+static void save_timestamping(struct network *n, const struct link *link)
+{
+	struct saved_timestamping saved = { .index = link->index };
+	struct ifreq request = { .ifr_data = (void *)&saved.config };
+
+	if (!link_ioctl(n, link, SIOCGHWTSTAMP, &request) &&
+	    (saved.config.tx_type || saved.config.rx_filter))
+		items_add(&n->s->items, ITEM_TIMESTAMPING, &saved, sizeof(saved));
+}
+
+static void replay_timestamping(struct network *n, const struct link *link,
+				const struct saved_timestamping *saved)
+{
+	struct hwtstamp_config config = saved->config;
+	struct ifreq request = { .ifr_data = (void *)&config };
+
+	if (link_ioctl(n, link, SIOCSHWTSTAMP, &request))
+		driver_refuses(n, link, "hardware timestamping");
 }
 
 /* The first call only returns the length of the masks, negated. */
@@ -267,13 +237,14 @@ static void replay_modes(struct network *n, const struct link *link,
 		return;
 	now->cmd = ETHTOOL_SLINKSETTINGS;
 	now->autoneg = old->autoneg;
+	now->master_slave_cfg = 0;
 	now->master_slave_state = 0;
 	if (forced) {
 		now->speed = old->speed;
 		now->duplex = old->duplex;
 	}
 	if (ethtool(n, link, &modes) && chosen && errno != EOPNOTSUPP)
-		lose(n, link, "link modes");
+		driver_refuses(n, link, "link modes");
 }
 
 void save_ethtool(struct network *n, const struct link *link)
@@ -285,33 +256,39 @@ void save_ethtool(struct network *n, const struct link *link)
 	if (!ethtool(n, link, &filters) && filters.rule_cnt)
 		network_fail(n, "the NIC %s has ntuple filters, which cannot be carried",
 			     link->name);
-	/* Private flags may decide what else can be set. */
-	save_flags(n, link, ETH_SS_PRIV_FLAGS);
-	save_flags(n, link, ETH_SS_FEATURES);
+	save_features(n, link);
 	for (saved.group = 0; saved.group < ARRAY_SIZE(groups); saved.group++)
 		if (!read_parameters(n, link, saved.group, &saved.values))
 			items_add(&n->s->items, ITEM_ETHTOOL_PARAMETERS, &saved, sizeof(saved));
 	/* The other kinds report a fixed speed, or that of their lower links. */
 	if ((is_nic(link) || is_kind(link, "tun")) && read_modes(n, link, &modes.modes))
 		items_add(&n->s->items, ITEM_ETHTOOL_MODES, &modes, sizeof(modes));
+	if (is_nic(link)) {
+		save_rss_table(n, link);
+		save_timestamping(n, link);
+	}
 }
 
-void replay_ethtool(struct network *n)
+void replay_ethtool(struct network *n, enum network_item first, enum network_item last)
 {
 	items_for_each(item, n->saved) {
 		const void *saved = item->data;
 		const struct link *link;
 
-		if (item->type < ITEM_ETHTOOL_FLAGS || item->type > ITEM_ETHTOOL_MODES)
+		if (item->type < first || item->type > last || has_failed(n))
 			continue;
 		link = find_link(n, *(const int *)saved);
-		if (has_failed(n) || (link->nic && n->r->rehearsal))
+		if (link->nic && n->r->rehearsal)
 			continue;
 		if (item->type == ITEM_ETHTOOL_FLAGS)
-			replay_flags(n, link, saved);
+			replay_features(n, link, item);
 		else if (item->type == ITEM_ETHTOOL_PARAMETERS)
 			replay_parameters(n, link, saved);
-		else
+		else if (item->type == ITEM_ETHTOOL_MODES)
 			replay_modes(n, link, &((const struct saved_modes *)saved)->modes.settings);
+		else if (item->type == ITEM_RSS_TABLE)
+			replay_rss_table(n, link, saved);
+		else
+			replay_timestamping(n, link, saved);
 	}
 }

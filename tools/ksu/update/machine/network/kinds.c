@@ -186,7 +186,7 @@ int open_tun(const struct link *link)
 	struct ifreq request = { .ifr_flags = value_of(nested_attr(link->data, IFLA_TUN_TYPE)) };
 	int fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
 
-	strncpy(request.ifr_name, link->name, IFNAMSIZ - 1);
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", link->name);
 	if (!value_of(nested_attr(link->data, IFLA_TUN_PI)))
 		request.ifr_flags |= IFF_NO_PI;
 	if (value_of(nested_attr(link->data, IFLA_TUN_VNET_HDR)))

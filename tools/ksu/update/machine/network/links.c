@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The list of links, and how each gets its old index and name back. */
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "machine/network/network.h"
 
@@ -76,6 +77,13 @@ struct nlmsghdr *begin_link_request(struct netlink *nl, uint16_t type, uint16_t 
 	return request;
 }
 
+/* A socket of any family passes these on to the link. */
+int link_ioctl(struct network *n, const struct link *link, int command, struct ifreq *request)
+{
+	snprintf(request->ifr_name, sizeof(request->ifr_name), "%s", link->name);
+	return ioctl(mnl_socket_get_fd(n->nl.socket), command, request) < 0 ? -1 : 0;
+}
+
 struct items dump_links(struct network *n)
 {
 	struct nlmsghdr *request = begin_link_request(&n->nl, RTM_GETLINK, 0, 0);
@@ -118,14 +126,16 @@ static bool is_carried(struct network *n, const struct link *link)
 	if (is_fallback_tunnel(link)) {
 		if (link->flags & IFF_UP)
 			network_fail(n, "the tunnel %s is up, and cannot be carried", link->name);
-	} else if (link_attr(link, IFLA_LINK_NETNSID)) {
-		network_fail(n, "the link %s leads to another network namespace", link->name);
-	} else if (link->flags & IFF_LOOPBACK || is_nic(link) || find_kind(link->kind)) {
-		return true;
-	} else {
-		network_fail(n, "the link %s is of the kind %s, which cannot be carried",
-			     link->name, *link->kind ? link->kind : "unknown");
+		return false;
 	}
+	if (link_attr(link, IFLA_LINK_NETNSID)) {
+		network_fail(n, "the link %s leads to another network namespace", link->name);
+		return false;
+	}
+	if (link->flags & IFF_LOOPBACK || is_nic(link) || find_kind(link->kind))
+		return true;
+	network_fail(n, "the link %s is of the kind %s, which cannot be carried", link->name,
+		     *link->kind ? link->kind : "unknown");
 	return false;
 }
 

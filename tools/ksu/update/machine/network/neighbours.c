@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The neighbours and forwarding entries that were configured. The others are learned again. */
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
 #include "machine/network/network.h"
+
+#include <linux/if_ether.h>
 
 static const struct attr_rule neighbour_schema[NR_ATTRS] = {
 	KEEP(NDA_DST), KEEP(NDA_LLADDR), KEEP(NDA_PROTOCOL), KEEP(NDA_VLAN),
@@ -16,10 +22,11 @@ static const struct nlattr *neighbour_attr(const struct nlmsghdr *message, uint1
 static char *describe_neighbour(struct network *n, const struct nlmsghdr *message)
 {
 	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
-	char *address __autofree = format_address(header->ndm_family,
-						  neighbour_attr(message, NDA_DST));
+	char *address = format_address(header->ndm_family, neighbour_attr(message, NDA_DST));
+	char *text = format("the neighbour %s on %s", address, link_name(n, header->ndm_ifindex));
 
-	return format("the neighbour %s on %s", address, link_name(n, header->ndm_ifindex));
+	free(address);
+	return text;
 }
 
 static void read_neighbours(struct network *n)
@@ -112,4 +119,45 @@ const struct topic bridge_fdb = {
 	.removes = true,
 	.distil = distil_entry,
 	.describe = describe_entry,
+};
+
+/* Only this file tells the addresses that were added by hand, as lldpd does, from the others. */
+static void read_multicast_addresses(struct network *n)
+{
+	FILE *file = fopen("/proc/self/net/dev_mcast", "re");
+	struct ndmsg header = {};
+	char hex[2 * ETH_ALEN + 1];
+	int by_hand;
+
+	while (file && fscanf(file, "%d %*s %*d %d %12s%*[^\n]", &header.ndm_ifindex, &by_hand,
+			      hex) == 3) {
+		uint8_t mac[ETH_ALEN];
+
+		if (!by_hand || !find_link(n, header.ndm_ifindex))
+			continue;
+		parse_hex(hex, mac, sizeof(mac));
+		mnl_attr_put(begin_object(n, &header), NDA_LLADDR, sizeof(mac), mac);
+		keep_object(n, 0);
+	}
+	if (file)
+		fclose(file);
+}
+
+static int add_multicast_address(struct network *n, const struct nlmsghdr *saved)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(saved);
+	const struct link *link = find_link(n, header->ndm_ifindex);
+	struct ifreq request = {};
+
+	memcpy(request.ifr_hwaddr.sa_data, mnl_attr_get_payload(neighbour_attr(saved, NDA_LLADDR)),
+	       ETH_ALEN);
+	return link_ioctl(n, link, SIOCADDMULTI, &request) ? reject_request(n, strerror(errno)) : 0;
+}
+
+const struct topic multicast_addresses = {
+	.name = "multicast addresses",
+	.header_len = sizeof(struct ndmsg),
+	.read = read_multicast_addresses,
+	.describe = describe_entry,
+	.add = add_multicast_address,
 };

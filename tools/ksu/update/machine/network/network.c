@@ -13,7 +13,7 @@
 static const struct topic *const topics[] = {
 	&kind_settings, &link_settings, &masters, &port_settings, &link_states, &active_ports,
 	&bridge_vlans, &wireguard, &qdiscs, &ipv4_addresses, &ipv6_addresses, &address_labels,
-	&nexthops, &routes, &rules, &neighbours, &bridge_fdb, &bridge_mdb,
+	&nexthops, &routes, &rules, &neighbours, &multicast_addresses, &bridge_fdb, &bridge_mdb,
 };
 
 void network_fail(struct network *n, const char *fmt, ...)
@@ -138,7 +138,8 @@ static void set_up_links(struct network *n)
 	reconcile(n, &port_settings);
 	reconcile(n, &bridge_vlans);
 	reconcile(n, &wireguard);
-	replay_ethtool(n);
+	/* Many of these would restart a NIC that is up, and so cost its carrier. */
+	replay_ethtool(n, ITEM_ETHTOOL_FLAGS, ITEM_ETHTOOL_MODES);
 }
 
 static void set_up_addresses(struct network *n)
@@ -150,6 +151,7 @@ static void set_up_addresses(struct network *n)
 	/* The cost of a bridge's port follows the speed, which is only known now. */
 	reconcile(n, &port_settings);
 	reconcile(n, &active_ports);
+	replay_ethtool(n, ITEM_RSS_TABLE, ITEM_TIMESTAMPING);
 	reconcile(n, &qdiscs);
 	reconcile(n, &ipv4_addresses);
 	reconcile(n, &ipv6_addresses);
@@ -167,6 +169,7 @@ static void set_up_routes(struct network *n)
 	reconcile(n, &routes);
 	reconcile(n, &rules);
 	reconcile(n, &neighbours);
+	reconcile(n, &multicast_addresses);
 	reconcile(n, &bridge_fdb);
 	reconcile(n, &bridge_mdb);
 }

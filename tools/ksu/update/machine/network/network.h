@@ -26,6 +26,8 @@ enum network_item {
 	ITEM_ETHTOOL_FLAGS,
 	ITEM_ETHTOOL_PARAMETERS,
 	ITEM_ETHTOOL_MODES,
+	ITEM_RSS_TABLE,
+	ITEM_TIMESTAMPING,
 	ITEM_FIRST_TOPIC,
 };
 
@@ -51,6 +53,7 @@ struct default_qdisc {
  * @data: The attributes of that kind, or NULL.
  * @nic: In a replay, how to find the NIC. It is NULL for other links.
  * @default_qdisc: In a replay, the kind of qdisc that the kernel had given it, or NULL.
+ * @unrouted: In a save, the number of its usable IPv6 addresses that lack their local route.
  * @placed: The replay has given it its index and name.
  */
 struct link {
@@ -62,6 +65,7 @@ struct link {
 	const struct nlattr *data;
 	const struct nic *nic;
 	const char *default_qdisc;
+	int unrouted;
 	bool placed;
 };
 
@@ -160,12 +164,14 @@ struct attr_rule {
 #define NR_ATTRS		72
 /* The usual value of an attribute whose very presence is unusual. */
 #define ABSENT			UINT32_MAX
-#define FIXED(type, usual)	[type] = { USE_FIXED, usual, #type }
-#define DROP(type)		[type] = { USE_DROP, 0, NULL }
-#define KEEP(type)		[type] = { USE_KEEP, 0, #type }
-#define NEWER(type, usual)	[type] = { USE_NEWER, usual, #type }
-#define EACH(type)		[type] = { USE_EACH, 0, #type }
-#define CREATE(type)		[type] = { USE_CREATE, 0, #type }
+#define RULE(type, use, usual, name) \
+	[type] = { use, usual, name }
+#define FIXED(type, usual)	RULE(type, USE_FIXED, usual, #type)
+#define DROP(type)		RULE(type, USE_DROP, 0, NULL)
+#define KEEP(type)		RULE(type, USE_KEEP, 0, #type)
+#define NEWER(type, usual)	RULE(type, USE_NEWER, usual, #type)
+#define EACH(type)		RULE(type, USE_EACH, 0, #type)
+#define CREATE(type)		RULE(type, USE_CREATE, 0, #type)
 
 /**
  * struct link_kind - a kind of virtual link that is carried
@@ -199,6 +205,7 @@ uint64_t hash_bytes(uint64_t hash, const void *data, size_t len);
 uint64_t hash_attr(uint64_t hash, const struct nlattr *attr);
 /* Returns a new string with the IP address in @attr, which is all zeroes if that is NULL. */
 char *format_address(int family, const struct nlattr *attr);
+void parse_hex(const char *hex, void *bytes, size_t len);
 
 /* Begins a request for a dump of the topic that is being read, and returns its header. */
 void *begin_dump(struct network *n, uint16_t type);
@@ -227,6 +234,8 @@ static inline const struct nlmsghdr *request_of(const struct item *item)
 
 /* reconcile.c */
 
+/* For &topic.add: returns -1, and makes @text the complaint about the request. */
+int reject_request(struct network *n, const char *text);
 void reconcile(struct network *n, const struct topic *topic);
 void verify(struct network *n, const struct topic *topic);
 /* Returns what is left now of a lifetime that had @seconds left at the save. */
@@ -246,6 +255,8 @@ bool is_nic(const struct link *link);
 struct link *find_link(const struct network *n, int index);
 const char *link_name(const struct network *n, int index);
 struct nlmsghdr *begin_link_request(struct netlink *nl, uint16_t type, uint16_t flags, int index);
+/* Returns 0, or -1 with errno set. It is for a request whose argument is a struct ifreq. */
+int link_ioctl(struct network *n, const struct link *link, int command, struct ifreq *request);
 struct items dump_links(struct network *n);
 /* Fills in &network.links, which then points into @items. */
 void list_links(struct network *n, struct items items);
@@ -297,8 +308,17 @@ void await_addresses(struct network *n);
 
 /* ethtool.c */
 
+int ethtool(struct network *n, const struct link *link, void *command);
+/* Reports that the driver has refused @what, with errno. */
+void driver_refuses(struct network *n, const struct link *link, const char *what);
 void save_ethtool(struct network *n, const struct link *link);
-void replay_ethtool(struct network *n);
+/* Replays the items whose types are from @first to @last. */
+void replay_ethtool(struct network *n, enum network_item first, enum network_item last);
+
+/* features.c */
+
+void save_features(struct network *n, const struct link *link);
+void replay_features(struct network *n, const struct link *link, const struct item *item);
 
 /* refusals.c */
 
@@ -307,6 +327,7 @@ void refuse_other_state(struct network *n);
 
 extern const struct topic kind_settings, link_settings, masters, port_settings, link_states,
 	active_ports, bridge_vlans, wireguard, qdiscs, ipv4_addresses, ipv6_addresses,
-	address_labels, nexthops, routes, rules, neighbours, bridge_fdb, bridge_mdb;
+	address_labels, nexthops, routes, rules, neighbours, multicast_addresses, bridge_fdb,
+	bridge_mdb;
 
 #endif /* KSU_NETWORK_H */

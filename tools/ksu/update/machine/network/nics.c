@@ -201,7 +201,7 @@ static void shunt(struct network *n, struct siding *siding, const struct link *p
 		network_fail(n, "cannot make a network namespace: %m");
 		return;
 	}
-	strncpy(nic.name, present->name, IFNAMSIZ - 1);
+	snprintf(nic.name, sizeof(nic.name), "%s", present->name);
 	request = begin_link_request(&n->nl, RTM_NEWLINK, 0, present->index);
 	mnl_attr_put_u32(request, IFLA_NET_NS_FD, siding->fd);
 	if (netlink_call(&n->nl, NULL, 0))
@@ -236,9 +236,9 @@ static void bring_back(struct network *n, struct siding *siding, const struct sh
 		       int *last_index)
 {
 	int index = nic->link ? nic->link->index : ++*last_index;
-	char *name __autofree = nic->link ? format("%s", nic->link->name) : format("new%d", index);
 	int from = index_in_siding(siding, nic->name);
 	struct nlmsghdr *request = begin_link_request(&siding->nl, RTM_NEWLINK, 0, from);
+	const char *name = nic->link ? nic->link->name : "new%d";
 
 	mnl_attr_put_u32(request, IFLA_NET_NS_FD, siding->home);
 	mnl_attr_put_u32(request, IFLA_NEW_IFINDEX, index);

@@ -49,6 +49,12 @@ char *format_address(int family, const struct nlattr *attr)
 	return format("%s", text);
 }
 
+void parse_hex(const char *hex, void *bytes, size_t len)
+{
+	for (uint8_t *byte = bytes; len--; hex += 2)
+		*byte++ = strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
+}
+
 void *begin_dump(struct network *n, uint16_t type)
 {
 	struct nlmsghdr *request = netlink_begin(&n->nl, type, 0, n->topic->header_len);

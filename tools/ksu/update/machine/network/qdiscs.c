@@ -208,7 +208,7 @@ static void save_default(struct network *n, const struct nlmsghdr *dumped, int *
 	if (!n->s || qdisc.index == *last_index || matches_any_of("mq noqueue", kind_of(dumped)))
 		return;
 	*last_index = qdisc.index;
-	strncpy(qdisc.kind, kind_of(dumped), sizeof(qdisc.kind) - 1);
+	snprintf(qdisc.kind, sizeof(qdisc.kind), "%s", kind_of(dumped));
 	items_add(&n->s->items, ITEM_DEFAULT_QDISC, &qdisc, sizeof(qdisc));
 }
 

@@ -76,6 +76,13 @@ static void begin_request(struct network *n, const struct nlmsghdr *object, uint
 			copy_attr(request, attr);
 }
 
+int reject_request(struct network *n, const char *text)
+{
+	free(n->nl.complaint);
+	n->nl.complaint = format("%s", text);
+	return -1;
+}
+
 static int add_object(struct network *n, const struct nlmsghdr *object)
 {
 	begin_request(n, object, object->nlmsg_type, n->topic->flags);

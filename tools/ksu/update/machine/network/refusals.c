@@ -130,6 +130,4 @@ void refuse_other_state(struct network *n)
 	refuse_ipsec(n);
 	if (has_line("ip_mr_vif", 0, 0, INT32_MAX) || has_line("ip6_mr_vif", 0, 0, INT32_MAX))
 		refuse(n, "links that route multicast");
-	if (has_line("dev_mcast", 3, 1, 1))
-		refuse(n, "static multicast addresses (see ip maddress)");
 }

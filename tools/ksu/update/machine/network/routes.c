@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The routes of all tables. */
+#include <errno.h>
 #include <net/route.h>
 #include <stddef.h>
 #include <string.h>
@@ -31,25 +32,27 @@ struct learned_route {
 
 /* These belong to the reading in hand. The type of each item is the route's flags. */
 static struct items learned_routes;
-
-#define COMMON_RULES \
-	KEEP(RTA_DST), KEEP(RTA_SRC), KEEP(RTA_PRIORITY), KEEP(RTA_PREFSRC), KEEP(RTA_TABLE), \
-	KEEP(RTA_PREF), DROP(RTA_CACHEINFO), DROP(RTA_MULTIPATH), DROP(RTA_PAD)
+static bool has_read_learned_routes;
 
 static const struct attr_rule route_schema[NR_ATTRS] = {
-	COMMON_RULES, KEEP(RTA_METRICS), KEEP(RTA_OIF), KEEP(RTA_GATEWAY), KEEP(RTA_VIA),
+	KEEP(RTA_DST), KEEP(RTA_SRC), KEEP(RTA_PRIORITY), KEEP(RTA_PREFSRC), KEEP(RTA_TABLE),
+	KEEP(RTA_PREF), DROP(RTA_CACHEINFO), DROP(RTA_MULTIPATH), DROP(RTA_PAD),
+	KEEP(RTA_METRICS), KEEP(RTA_OIF), KEEP(RTA_GATEWAY), KEEP(RTA_VIA),
 	KEEP(RTA_FLOW), FIXED(RTA_ENCAP, ABSENT), DROP(RTA_ENCAP_TYPE),
 };
 
 /* The dump repeats what the nexthop object has. */
 static const struct attr_rule indirect_schema[NR_ATTRS] = {
-	COMMON_RULES, KEEP(RTA_METRICS), KEEP(RTA_NH_ID), DROP(RTA_OIF), DROP(RTA_GATEWAY),
+	KEEP(RTA_DST), KEEP(RTA_SRC), KEEP(RTA_PRIORITY), KEEP(RTA_PREFSRC), KEEP(RTA_TABLE),
+	KEEP(RTA_PREF), DROP(RTA_CACHEINFO), DROP(RTA_MULTIPATH), DROP(RTA_PAD),
+	KEEP(RTA_METRICS), KEEP(RTA_NH_ID), DROP(RTA_OIF), DROP(RTA_GATEWAY),
 	DROP(RTA_VIA), DROP(RTA_FLOW), DROP(RTA_ENCAP), DROP(RTA_ENCAP_TYPE),
 };
 
 /* The link's sysctls have the MTU and the hop limit too, until they are advertised again. */
 static const struct attr_rule learned_schema[NR_ATTRS] = {
-	COMMON_RULES, KEEP(RTA_OIF), KEEP(RTA_GATEWAY), DROP(RTA_METRICS),
+	KEEP(RTA_DST), KEEP(RTA_PRIORITY), KEEP(RTA_TABLE), KEEP(RTA_PREF), KEEP(RTA_OIF),
+	KEEP(RTA_GATEWAY), DROP(RTA_METRICS), DROP(RTA_CACHEINFO), DROP(RTA_PAD),
 };
 
 static const struct nlattr *route_attr(const struct nlmsghdr *message, uint16_t type)
@@ -67,28 +70,25 @@ static struct in6_addr ipv6_address(const struct nlmsghdr *message, uint16_t typ
 static char *describe_route(struct network *n, const struct nlmsghdr *message)
 {
 	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-	char *to __autofree = format_address(header->rtm_family, route_attr(message, RTA_DST));
-	char *text = format("the route to %s/%u", to, header->rtm_dst_len);
 	uint32_t table = value_of(route_attr(message, RTA_TABLE));
+	char *to = format_address(header->rtm_family, route_attr(message, RTA_DST));
+	char *text = format("the route to %s/%u", to, header->rtm_dst_len);
 
 	if (route_attr(message, RTA_OIF))
 		append(&text, " on %s", link_name(n, value_of(route_attr(message, RTA_OIF))));
 	if (table != RT_TABLE_MAIN)
 		append(&text, " in table %u", table);
+	free(to);
 	return text;
 }
 
-static void parse_address(const char *hex, struct in6_addr *address)
-{
-	for (size_t i = 0; i < sizeof(*address); i++)
-		address->s6_addr[i] = strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
-}
-
+/* To read this file takes quadratic time, so it is left alone unless some route expires. */
 static void read_learned_routes(void)
 {
 	FILE *file = fopen("/proc/self/net/ipv6_route", "re");
 	char destination[33], gateway[33], line[256];
 
+	has_read_learned_routes = true;
 	while (file && fgets(line, sizeof(line), file)) {
 		struct learned_route route = {};
 		unsigned int flags;
@@ -97,8 +97,8 @@ static void read_learned_routes(void)
 			   &route.prefix_len, gateway, &route.metric, &flags, route.link) != 6 ||
 		    !(flags & RTF_ADDRCONF))
 			continue;
-		parse_address(destination, &route.destination);
-		parse_address(gateway, &route.gateway);
+		parse_hex(destination, &route.destination, sizeof(route.destination));
+		parse_hex(gateway, &route.gateway, sizeof(route.gateway));
 		items_add(&learned_routes, flags & RA_FLAGS, &route, sizeof(route));
 	}
 	if (file)
@@ -110,14 +110,16 @@ static uint32_t learned_flags(struct network *n, const struct nlmsghdr *dumped)
 	const struct rtmsg *header = mnl_nlmsg_get_payload(dumped);
 	struct learned_route route = {};
 
-	if (!learned_routes.len || header->rtm_family != AF_INET6 ||
-	    header->rtm_table != RT_TABLE_MAIN)
+	if (header->rtm_table != RT_TABLE_MAIN)
 		return 0;
+	if (!has_read_learned_routes)
+		read_learned_routes();
 	route.destination = ipv6_address(dumped, RTA_DST);
 	route.gateway = ipv6_address(dumped, RTA_GATEWAY);
 	route.prefix_len = header->rtm_dst_len;
 	route.metric = value_of(route_attr(dumped, RTA_PRIORITY));
-	strncpy(route.link, link_name(n, value_of(route_attr(dumped, RTA_OIF))), IFNAMSIZ - 1);
+	snprintf(route.link, sizeof(route.link), "%s",
+		 link_name(n, value_of(route_attr(dumped, RTA_OIF))));
 	items_for_each(item, learned_routes)
 		if (!memcmp(item->data, &route, sizeof(route)))
 			return item->type;
@@ -126,10 +128,14 @@ static uint32_t learned_flags(struct network *n, const struct nlmsghdr *dumped)
 
 static void read_routes(struct network *n)
 {
-	read_learned_routes();
+	has_read_learned_routes = false;
 	begin_dump(n, RTM_GETROUTE);
 	distil_dump(n);
 	items_free(&learned_routes);
+	for_each_link(link, n)
+		if (n->s && link->unrouted > 0)
+			network_fail(n, "the local route of an IPv6 address on %s has been deleted",
+				     link->name);
 }
 
 /* The other flags of a path tell its state. */
@@ -179,8 +185,9 @@ static void distil_route(struct network *n, const struct nlmsghdr *dumped)
 {
 	struct rtmsg header = *(struct rtmsg *)mnl_nlmsg_get_payload(dumped);
 	bool indirect = route_attr(dumped, RTA_NH_ID);
-	uint32_t learned = learned_flags(n, dumped);
 	int32_t expiry = expiry_of(dumped);
+	uint32_t learned = expiry ? learned_flags(n, dumped) : 0;
+	struct link *link = find_link(n, value_of(route_attr(dumped, RTA_OIF)));
 	struct nlmsghdr *request;
 
 	if (header.rtm_family != AF_INET && header.rtm_family != AF_INET6) {
@@ -188,6 +195,8 @@ static void distil_route(struct network *n, const struct nlmsghdr *dumped)
 			     header.rtm_family >= RTNL_FAMILY_IPMR ? "multicast" : "MPLS or other");
 		return;
 	}
+	if (is_ipv6_address(dumped) && header.rtm_type == RTN_LOCAL && link)
+		link->unrouted--;
 	if (is_ipv6_address(dumped) || expiry < 0)
 		return;
 	header.rtm_flags &= indirect ? 0 : RTNH_F_ONLINK;
@@ -220,18 +229,14 @@ static int add_learned_route(struct network *n, uint32_t flags)
 		.rtmsg_type = RTN_UNICAST,
 		.rtmsg_metric = value_of(route_attr(request, RTA_PRIORITY)),
 		.rtmsg_info = MIN(seconds * TICKS_PER_S, INT32_MAX),
-		.rtmsg_flags = flags | RTF_UP | (seconds ? RTF_EXPIRES : 0) |
+		.rtmsg_flags = flags | RTF_UP | RTF_EXPIRES |
 			       (route_attr(request, RTA_GATEWAY) ? RTF_GATEWAY : 0) |
 			       value_of(route_attr(request, RTA_PREF)) << RTF_PREF_SHIFT,
 		.rtmsg_ifindex = value_of(route_attr(request, RTA_OIF)),
 	};
 	int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int ret = ioctl(fd, SIOCADDRT, &route);
+	int ret = ioctl(fd, SIOCADDRT, &route) ? reject_request(n, strerror(errno)) : 0;
 
-	if (ret) {
-		free(n->nl.complaint);
-		n->nl.complaint = format("%m");
-	}
 	close(fd);
 	return ret;
 }

@@ -125,11 +125,7 @@ static int change_device(struct network *n, const struct nlmsghdr *saved __attr(
 {
 	memcpy(n->generic.request, n->nl.request, n->nl.request->nlmsg_len);
 	n->generic.request->nlmsg_type = family;
-	if (!netlink_call(&n->generic, NULL, 0))
-		return 0;
-	free(n->nl.complaint);
-	n->nl.complaint = format("%s", n->generic.complaint);
-	return -1;
+	return netlink_call(&n->generic, NULL, 0) ? reject_request(n, n->generic.complaint) : 0;
 }
 
 const struct topic wireguard = {

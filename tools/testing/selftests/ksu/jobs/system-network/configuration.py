@@ -114,6 +114,7 @@ qdisc add dev eth0 root netem delay 3ms loss 1% rate 5mbit
 """
 
 OTHERS = """
+ip maddress add 01:80:c2:00:00:0e dev wan0
 ip -6 rule add pref 200 to fd12::/48 prohibit
 bridge fdb add 02:00:00:00:01:01 dev port0 master static sticky
 bridge fdb add 02:00:00:00:01:02 dev br0 self permanent
@@ -228,6 +229,7 @@ def picture():
     ):
         text = re.sub(r"(refcnt|direct_packets_stat) \d+", "", sh(*command.split()))
         lines += sorted(line for line in text.splitlines() if " temp" not in line)
+    lines += [line for line in sh("ip", "maddress").splitlines() if "static" in line]
     entries = sh("bridge", "fdb").splitlines()
     lines += sorted(entry for entry in entries if re.search("master.*(static|permanent)", entry))
     lines += sh("wg", "showconf", "wg0").splitlines()

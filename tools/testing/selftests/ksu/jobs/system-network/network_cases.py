@@ -48,14 +48,14 @@ def what_is_not_carried_is_refused_by_name():
         address add fd66::1/64 dev odd0 nodad
         address add fd66::1/64 dev odd1
         neighbour add 10.66.0.1 lladdr 02:00:00:00:66:01 dev odd0 extern_learn
-        maddress add 01:00:5e:00:66:01 dev odd0
+        address add fd67::1/64 dev odd0 nodad
         """,
     )
     sh("tc", "qdisc", "add", "dev", "odd2", "root", "handle", "6:", "netem", "delay", "9ms", "2ms")
     wanted = [
         "the address fd66::1/64 on odd1 is a duplicate",
         "the neighbour 10.66.0.1 on odd0 is managed or externally learned",
-        "static multicast addresses",
+        "the local route of an IPv6 address on odd0 has been deleted",
         "the netem qdisc 6: on odd2 has the setting TCA_NETEM_JITTER64",
     ]
     if works("ip xfrm policy add src 10.66.0.0/24 dst 10.67.0.0/24 dir out"):
@@ -66,6 +66,7 @@ def what_is_not_carried_is_refused_by_name():
     if works("tc filter add dev odd3 parent 1: u32 match u32 0 0"):
         wanted.append("the link odd3 has tc filters")
     wait_for(lambda: addresses("dadfailed"), "the duplicate to be detected", PATIENCE)
+    sh("ip", "route", "del", "local", "fd67::1", "table", "local")
     try:
         expect_blockers(*wanted)
     finally:
