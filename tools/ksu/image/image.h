@@ -2,7 +2,9 @@
 #ifndef KSU_IMAGE_TOOL_H
 #define KSU_IMAGE_TOOL_H
 
-#include "common/update.h"
+#include "common/json.h"
+#include "common/text.h"
+#include "common/util.h"
 #include "shim.h"
 
 #include <ksu/engine/kind.h>
