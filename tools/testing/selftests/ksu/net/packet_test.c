@@ -64,11 +64,13 @@ static void carry_queue(int kind, int type, int header)
 
 	ASSERT_OK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)));
 	set_option(fd, SOL_SOCKET, SO_LOCK_FILTER, 1);
-	set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
 	set_option(fd, SOL_PACKET, PACKET_AUXDATA, 1);
-	send_frame("lo", type, "first frame");
-	first = next(fd, MSG_PEEK);
-	ASSERT_GT(first.control_size, sizeof(struct tpacket_auxdata) + sizeof(struct timespec));
+	/* A peek would not do, because the kernel overwrites the frame's length in it. */
+	send_frame("lo", type, "twin frame");
+	first = next(fd, 0);
+	ASSERT_GT(first.control_size, sizeof(struct tpacket_auxdata));
+	send_frame("lo", type, "twin frame");
+	WAIT_FOR(events_of(fd) & POLLIN);
 	ksu_update();
 	ksu_update();
 
@@ -80,7 +82,7 @@ static void carry_queue(int kind, int type, int header)
 	ASSERT_MEMEQ(last.data + header, "third", 5);
 	ASSERT_OK(getsockopt(fd, SOL_PACKET, PACKET_STATISTICS, &stats,
 			     &(socklen_t){ sizeof(stats) }));
-	ASSERT_EQ(stats.tp_packets, 2);
+	ASSERT_EQ(stats.tp_packets, 3);
 }
 
 TEST_CARRY(queued_frames)
@@ -96,8 +98,14 @@ TEST_CARRY(queued_frames_without_their_headers)
 TEST_CARRY(socket_on_all_interfaces)
 {
 	int fd = ASSERT_OK(socket(AF_PACKET, SOCK_DGRAM, htons(UNBOUND_TYPE)));
+	struct received stamped;
 
+	set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
+	send_frame("lo", UNBOUND_TYPE, "stamped");
+	stamped = next(fd, MSG_PEEK);
 	ksu_update();
+
+	assert_same_received(next(fd, 0), stamped);
 	ASSERT_EQ(binding_of(fd).sll_ifindex, 0);
 	send_frame("lo", UNBOUND_TYPE, "hello");
 	ASSERT_EQ(next(fd, 0).size, 5);

@@ -426,10 +426,10 @@ static void ask_for_family(int fd)
 		struct nlmsghdr header;
 		struct genlmsghdr command;
 		struct nlattr attribute;
-		char name[8];
+		char name[12];
 	} request = {
 		{ sizeof(request), GENL_ID_CTRL, NLM_F_REQUEST }, { CTRL_CMD_GETFAMILY, 1 },
-		{ NLA_HDRLEN + sizeof(request.name), CTRL_ATTR_FAMILY_NAME }, "ethtool",
+		{ NLA_HDRLEN + sizeof(request.name), CTRL_ATTR_FAMILY_NAME }, "tcp_metrics",
 	};
 
 	ASSERT_EQ(send(fd, &request, sizeof(request), 0), sizeof(request));
@@ -442,7 +442,7 @@ static int read_family_id(int fd)
 		struct nlmsghdr header;
 		struct genlmsghdr command;
 		struct nlattr name_attribute;
-		char name[8];
+		char name[12];
 		struct nlattr id_attribute;
 		__u16 id;
 	} reply;
