@@ -60,7 +60,8 @@ char *mount_unit(const char *dir)
 {
 	char *name = NULL;
 
-	for (const unsigned char *c = (const unsigned char *)dir + 1; *c; c++) {
+	dir += strspn(dir, "/");
+	for (const unsigned char *c = (const unsigned char *)dir; *c; c++) {
 		if (*c == '/')
 			append(&name, "-");
 		else if (isalnum(*c) || *c == ':' || *c == '_' || (*c == '.' && name))
@@ -86,7 +87,8 @@ static bool unit_mounts(const char *dir)
 	char *file __autofree = systemd_text(unit, "Unit.FragmentPath");
 
 	return *file && (!lies_in(file, "/run") || strstr(file, "/systemd/generator")) &&
-	       (systemd_has_any(unit, "Unit.WantedBy") || systemd_has_any(unit, "Unit.RequiredBy") ||
+	       (systemd_has_any(unit, "Unit.WantedBy") ||
+		systemd_has_any(unit, "Unit.RequiredBy") ||
 		systemd_has_any(unit, "Unit.TriggeredBy"));
 }
 

@@ -32,6 +32,7 @@ static char *profiles_of_boot(void)
 static void check_label(struct record *rec, pid_t pid, char **known)
 {
 	char *label __autofree = label_of(pid);
+	struct ksu_blocker where = { .kind = KSU_BLOCKER_TASK, .pid = pid };
 
 	for (char *name = label, *next; name; name = next) {
 		char *line __autofree = NULL, *reason __autofree = NULL;
@@ -48,8 +49,7 @@ static void check_label(struct record *rec, pid_t pid, char **known)
 			continue;
 		reason = format("it has the AppArmor profile %s, which a boot would not load. Put that in /etc/apparmor.d",
 				name);
-		blocker_add_process(rec, &(struct ksu_blocker){ .kind = KSU_BLOCKER_TASK, .pid = pid },
-				    reason);
+		blocker_add_process(rec, &where, reason);
 	}
 }
 

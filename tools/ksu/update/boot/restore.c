@@ -92,7 +92,7 @@ static int load(void)
 		return 0;
 	if (errno != EPERM || by_pid)
 		return -1;
-	return ksu_fail_load("the machine has booted, though the whole system waited to be restored");
+	return ksu_fail_load("the machine has booted, so the whole system cannot be restored");
 }
 
 static int restore_locked(void)

@@ -320,11 +320,10 @@ void volumes_await(struct record *rec)
 	int64_t deadline = monotonic_us() + AWAIT_US;
 
 	for_each_item(volume, volumes) {
-		const char *point = get_text(volume, "/point");
-		char *unit __autofree = *point ? mount_unit(point) : NULL;
+		char *unit __autofree = mount_unit(get_text(volume, "/point"));
 
 		/* It may be an automount, which waits for its first use. */
-		if (unit)
+		if (get(volume, "/point"))
 			systemd_start(unit);
 	}
 	for_each_item(volume, volumes)

@@ -45,9 +45,9 @@ static const char *match(const struct message *message, int priority, const char
  */
 static pid_t crashed_process(struct record *rec, const char *report)
 {
+	char *comm __autofree = NULL;
 	const char *bracket = memrchr(report, '[', strnlen(report, KSU_COMM_LEN));
 	json_object *processes = get(rec->json, "/processes"), *process;
-	char *comm __autofree = NULL;
 
 	if (!bracket)
 		return 0;

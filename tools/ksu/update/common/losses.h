@@ -6,8 +6,8 @@
 #include "common/update.h"
 
 /* losses.c */
-json_object *listed_process(struct record *rec, pid_t pid);
 bool has_come_through(pid_t pid);
+json_object *listed_process(struct record *rec, pid_t pid);
 bool losses_have(struct record *rec, pid_t pid);
 json_object *losses_add(struct record *rec, pid_t pid, const char *unit, const char *reason);
 void losses_add_all(struct record *rec, const char *reason);

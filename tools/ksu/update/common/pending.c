@@ -23,7 +23,6 @@ char *pending_kernel(void)
 	return NULL;
 }
 
-
 /*
  * The package of the kernel that now runs has asked for a reboot, and unattended-upgrades
  * may be set to make one. The request stays if another package has made it too.

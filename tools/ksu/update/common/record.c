@@ -85,7 +85,8 @@ static bool complete_record(json_object *json, json_object *blank)
 			json_object_object_add(json, name, json_object_get(model));
 		else if (model && !json_object_is_type(value, json_object_get_type(model)))
 			return false;
-		else if (json_object_is_type(model, json_type_object) && !complete_record(value, model))
+		else if (json_object_is_type(model, json_type_object) &&
+			 !complete_record(value, model))
 			return false;
 	}
 	return true;
@@ -201,9 +202,9 @@ void record_running_kernel(struct record *rec, const char *field)
 /* The boot id stays if the whole system is carried. The first release had no other id. */
 bool record_has_this_kernel(struct record *rec, const char *field)
 {
-	const char *recorded = get_text(get(rec->json, field), "/kernel_id");
 	char *kernel_id __autofree = ksu_kernel_id();
 	char *id __autofree = read_boot_id();
+	const char *recorded = get_text(get(rec->json, field), "/kernel_id");
 
 	if (*recorded && kernel_id)
 		return !strcmp(recorded, kernel_id);

@@ -200,7 +200,8 @@ static sd_bus_message *get_property(const char *unit, const char *property)
 	sd_bus_message *reply = NULL;
 
 	if ((unit && note_result(sd_bus_path_encode(OBJECT "/unit", unit, &path))) ||
-	    call_properties(&reply, path ?: OBJECT, "Get", "ss", interface, dot ? dot + 1 : property) ||
+	    call_properties(&reply, path ?: OBJECT, "Get", "ss", interface,
+			    dot ? dot + 1 : property) ||
 	    note_result(sd_bus_message_enter_container(reply, SD_BUS_TYPE_VARIANT, NULL)))
 		return sd_bus_message_unref(reply);
 	return reply;

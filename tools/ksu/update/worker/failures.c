@@ -27,9 +27,8 @@ static void await_reaping(const char *name, pid_t pid, int64_t deadline)
 }
 
 /* Returns the reason for the loss, or NULL. A restart makes systemd forget the result. */
-static char *failure_of(json_object *entry)
+static char *failure_of(json_object *entry, const char *name)
 {
-	const char *name = get_text(entry, "/name");
 	char *result __autofree = systemd_text(name, "Result");
 
 	if (may_end(entry) ? matches_any_of(KILLED, result) :
@@ -43,15 +42,16 @@ static char *failure_of(json_object *entry)
 
 static void find_failure(struct record *rec, json_object *entry, int64_t deadline)
 {
-	pid_t pid = get_number(entry, "/main_pid");
 	char *reason __autofree = NULL;
+	const char *name = get_text(entry, "/name");
+	pid_t pid = get_number(entry, "/main_pid");
 
 	if (!pid || has_come_through(pid))
 		return;
-	await_reaping(get_text(entry, "/name"), pid, deadline);
-	reason = failure_of(entry);
+	await_reaping(name, pid, deadline);
+	reason = failure_of(entry, name);
 	if (reason)
-		losses_add(rec, pid, get_text(entry, "/name"), reason);
+		losses_add(rec, pid, name, reason);
 }
 
 /* After losses_find(), whose reasons say more. */

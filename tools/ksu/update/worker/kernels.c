@@ -21,7 +21,7 @@ static int open_file(struct record *rec, const char *path, int *fd)
 	return *path && *fd < 0 ? reject_or_fail(rec, "%s: %m", path) : 0;
 }
 
-/* @field is "/to" or "/fallback", here and below. */
+/* @field is "/to" or "/fallback". */
 static int open_files(struct record *rec, const char *field, struct kernel_files *files)
 {
 	json_object *names = get(rec->json, field);
@@ -58,9 +58,8 @@ void kernels_close(void)
 }
 
 /* One that cannot unpack itself halts, before it could fall back. */
-static void check_sum(struct record *rec, const char *field)
+static void check_sum(struct record *rec, const char *path)
 {
-	const char *path = get_text(get(rec->json, field), "/kernel");
 	char *reason __autofree = format("the kernel %s is damaged: its checksum is wrong", path);
 
 	if (*path && kernel_image_is_damaged(path))
@@ -69,13 +68,12 @@ static void check_sum(struct record *rec, const char *field)
 
 void kernels_check_sums(struct record *rec)
 {
-	check_sum(rec, "/to");
-	check_sum(rec, "/fallback");
+	check_sum(rec, get_text(rec->json, "/to/kernel"));
+	check_sum(rec, get_text(rec->json, "/fallback/kernel"));
 }
 
-static void check_command_line(struct record *rec, const char *field, const char *whose)
+static void check_command_line(struct record *rec, const char *line, const char *whose)
 {
-	const char *line = get_text(get(rec->json, field), "/command_line");
 	char *noinitrd __autofree = cmdline_value(line, "noinitrd");
 	char *rdinit __autofree = cmdline_value(line, "rdinit");
 	char *reason __autofree = NULL;
@@ -90,8 +88,8 @@ static void check_command_line(struct record *rec, const char *field, const char
 /* For the whole system. */
 void kernels_check_command_lines(struct record *rec)
 {
-	check_command_line(rec, "/to", "the next kernel");
-	check_command_line(rec, "/fallback", "the fallback");
+	check_command_line(rec, get_text(rec->json, "/to/command_line"), "the next kernel");
+	check_command_line(rec, get_text(rec->json, "/fallback/command_line"), "the fallback");
 }
 
 static int load_next(struct record *rec)

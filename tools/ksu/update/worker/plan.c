@@ -34,7 +34,8 @@ static void record_entry(struct record *rec, struct unit *unit)
 		[FATE_STOPS]	= "stop",
 		[FATE_BLOCKS]	= "block",
 	};
-	char *cgroup __autofree = unit->nr_processes ? systemd_text(unit->name, "ControlGroup") : NULL;
+	char *cgroup __autofree = unit->nr_processes ?
+				  systemd_text(unit->name, "ControlGroup") : NULL;
 	bool connection = strchr(unit->name, '@') && serves_one_connection(unit);
 	json_object *entry = add_item(rec->json, "/units/-");
 
@@ -44,7 +45,8 @@ static void record_entry(struct record *rec, struct unit *unit)
 	record_state(entry, unit);
 	set_text(entry, "/cgroup", cgroup ?: "");
 	set_bool(entry, "/connection", connection);
-	set_bool(entry, "/passive", connection || unit->unneeded || ends_with(unit->name, ".scope"));
+	set_bool(entry, "/passive",
+		 connection || unit->unneeded || ends_with(unit->name, ".scope"));
 	set_bool(entry, "/pinned", unit->pinned);
 }
 
@@ -102,12 +104,12 @@ int plan_refresh(struct record *rec)
 
 static void blame(json_object *entry, json_object *blocker)
 {
+	char *advice __autofree = NULL;
 	const char *name = get_text(entry, "/name");
 	bool ends = ends_with(name, ".scope") || get_bool(entry, "/connection");
-	char *advice __autofree = format("%s. To let %s %s, add --restart %s",
-					 get_text(blocker, "/message"), name,
-					 ends ? "end" : "restart", name);
 
+	advice = format("%s. To let %s %s, add --restart %s", get_text(blocker, "/message"), name,
+			ends ? "end" : "restart", name);
 	set_text(entry, "/action", "block");
 	set_text(entry, "/reason", get_text(blocker, "/reason"));
 	if (!get_bool(entry, "/pinned"))

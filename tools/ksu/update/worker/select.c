@@ -50,7 +50,8 @@ static bool any_matches(char **names, const char *pattern)
 static bool answers_to(struct unit *unit, const char *pattern)
 {
 	if (plumbing_of(unit))
-		return !strpbrk(pattern, "*?[") && any_matches(unit_list(unit, LIST_NAMES), pattern);
+		return !strpbrk(pattern, "*?[") &&
+		       any_matches(unit_list(unit, LIST_NAMES), pattern);
 	return any_matches(unit_list(unit, LIST_NAMES), pattern) ||
 	       any_matches(unit_list(unit, LIST_PART_OF), pattern);
 }
@@ -149,7 +150,8 @@ static void spare_relatives(struct units *units, const struct process *process)
 	if (own->fate != FATE_STAYS || process->parent != 1)
 		return;
 	for_each_unit(unit, units)
-		if (unit->fate == FATE_STOPS && !unit->dismissed && ends_with(unit->name, ".service") &&
+		if (unit->fate == FATE_STOPS && !unit->dismissed &&
+		    ends_with(unit->name, ".service") &&
 		    systemd_number(unit->name, "MainPID") == (uint64_t)process->pid)
 			spare(unit, "has a kept login");
 }
@@ -211,7 +213,7 @@ void count_processes(struct units *units)
 	struct process *all __autofree = process_all(&count);
 
 	for (size_t i = 0; i < count; i++) {
-		struct unit *unit = all[i].kernel_thread ? NULL : unit_of_process(units, all[i].pid);
+		struct unit *unit = unit_of_process(units, all[i].pid);
 
 		if (!unit)
 			continue;

@@ -107,7 +107,8 @@ static void await_feeding(struct record *rec)
 
 		if (!entry_is(entry, "keep") || !ends_with(name, ".service"))
 			continue;
-		while (is_starved(name, since) && monotonic_us() < since + PATIENCE_S * USEC_PER_SEC)
+		while (is_starved(name, since) &&
+		       monotonic_us() < since + PATIENCE_S * USEC_PER_SEC)
 			usleep(POLL_US);
 		if (is_starved(name, since))
 			record_warn(rec, "%s has not fed its watchdog since the pause", name);
@@ -125,5 +126,6 @@ void supervision_resume(struct record *rec)
 	if (get(settings, "/hardware_us"))
 		restore_hardware(rec);
 	if (systemd_set_bool(SERVICES, get_bool(settings, "/services")))
-		record_warn(rec, "cannot turn the services' watchdogs on again: %s", systemd_error());
+		record_warn(rec, "cannot turn the services' watchdogs on again: %s",
+			    systemd_error());
 }

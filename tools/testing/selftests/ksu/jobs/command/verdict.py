@@ -16,7 +16,6 @@ from ksujob.support import (
     memory,
     read,
     remember,
-    sh,
     show,
     sleeper,
     start_transient,
