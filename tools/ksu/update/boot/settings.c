@@ -63,8 +63,8 @@ static void check_sysctls(struct record *rec)
 
 static void check_restore_unit(struct record *rec)
 {
+	struct sd_bus_message *reply __automessage = NULL;
 	const char *state = "";
-	sd_bus_message *reply __automessage = NULL;
 
 	if (!systemd_call(&reply, "GetUnitFileState", "s", RESTORE_UNIT))
 		sd_bus_message_read(reply, "s", &state);
