@@ -68,6 +68,23 @@ static void save_ipset(struct firewall_save *f)
 				       name_of(message_of(item)));
 }
 
+/*
+ * The kernel takes only values that are marked as big-endian. It dumps an address, which is in
+ * a nest, without that mark, and the mask for marks in its own byte order.
+ */
+static void put_value(struct nlmsghdr *request, const struct nlattr *attr)
+{
+	struct nlattr *copy = mnl_nlmsg_get_payload_tail(request);
+
+	if (attr->nla_type == IPSET_ATTR_MARKMASK) {
+		put_be32(request, attr->nla_type | NLA_F_NET_BYTEORDER, mnl_attr_get_u32(attr));
+		return;
+	}
+	copy_attr(request, attr);
+	if (attr->nla_type & NLA_F_NESTED)
+		((struct nlattr *)mnl_attr_get_payload(copy))->nla_type |= NLA_F_NET_BYTEORDER;
+}
+
 /* Returns the request that creates a set like @set. It still lacks the revision of the type. */
 static struct nlmsghdr *begin_set(const struct nlmsghdr *set, const char *name, bool to_compare)
 {
@@ -86,11 +103,7 @@ static struct nlmsghdr *begin_set(const struct nlmsghdr *set, const char *name, 
 		if (type == IPSET_ATTR_REFERENCES || type == IPSET_ATTR_MEMSIZE ||
 		    type == IPSET_ATTR_ELEMENTS || (to_compare && type == IPSET_ATTR_HASHSIZE))
 			continue;
-		/* The kernel dumps this in its own byte order, but does not take it so. */
-		if (type == IPSET_ATTR_MARKMASK && !(attr->nla_type & NLA_F_NET_BYTEORDER))
-			put_be32(request, type | NLA_F_NET_BYTEORDER, mnl_attr_get_u32(attr));
-		else
-			copy_attr(request, attr);
+		put_value(request, attr);
 	}
 	mnl_attr_nest_end(request, nest);
 	return request;
@@ -172,7 +185,7 @@ static void put_member(struct nlmsghdr *request, const struct nlattr *member, ui
 			put_be32(request, attr->nla_type,
 				 to_compare ? 1 : attr_number(attr) - age_ms / 1000);
 		else if (!to_compare || (type != IPSET_ATTR_BYTES && type != IPSET_ATTR_PACKETS))
-			copy_attr(request, attr);
+			put_value(request, attr);
 	}
 	mnl_attr_nest_end(request, nest);
 }
