@@ -6,7 +6,6 @@ import fcntl
 import os
 import shutil
 import struct
-import subprocess
 from pathlib import Path
 
 from ksujob import expect
@@ -14,6 +13,7 @@ from ksujob.carried import blockers
 from ksujob.support import JOB, NEXT_RELEASE, sh
 
 FS_IOC_ADD_ENCRYPTION_KEY = 0xC0506617
+FS_IOC_REMOVE_ENCRYPTION_KEY = 0xC0406618
 
 
 def written(undo, path, value, usual):
@@ -64,16 +64,14 @@ def audited_device(undo):
 
 
 def fscrypt_key(undo):
-    image, directory = JOB / "encrypted.img", JOB / "encrypted"
-    directory.mkdir()
-    subprocess.run(["mkfs.ext4", "-q", "-O", "encrypt", image, "8M"], check=True)
-    sh("mount", "-o", "loop", image, directory)
-    undo.callback(sh, "umount", directory)
-    root = os.open(directory, os.O_RDONLY)
-    key = struct.pack("I4x32sI36x64s", 1, b"12345678", 64, bytes(range(64)))
-    fcntl.ioctl(root, FS_IOC_ADD_ENCRYPTION_KEY, key)
-    os.close(root)
-    return f"{directory} has an fscrypt key"
+    """The updates of the other cases show that a key which has been removed blocks no more."""
+    sh("tune2fs", "-O", "encrypt", "/dev/vda")
+    root = os.open("/", os.O_RDONLY)
+    undo.callback(os.close, root)
+    name = struct.pack("I4x32s", 1, b"12345678")
+    fcntl.ioctl(root, FS_IOC_ADD_ENCRYPTION_KEY, name + struct.pack("I36x64s", 64, os.urandom(64)))
+    undo.callback(fcntl.ioctl, root, FS_IOC_REMOVE_ENCRYPTION_KEY, name + bytes(24))
+    return "the ext4 mount / has an fscrypt key"
 
 
 def what_cannot_be_carried_blocks_by_name():

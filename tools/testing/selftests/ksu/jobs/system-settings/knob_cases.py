@@ -12,7 +12,7 @@ from ksujob.support import leftovers, read, sh
 # They count things, or tell which kernel runs.
 MOVING = re.compile(
     r"fs\.(dentry-state|file-nr|inode-nr|inode-state) |net\.core\.netdev_rss_key "
-    r"|kernel\.(ns_last_pid|osrelease|version|random\.|tainted|pty\.nr|cap_last_cap)"
+    r"|kernel\.(ns_last_pid|osrelease|version|random\.|tainted|pty\.nr|cap_last_cap|bootloader_)"
     r"|net\.netfilter\.nf_conntrack_count |net\.ipv4\.tcp_available_|fs\.binfmt_misc\."
 )
 APPENDED = "sysctl.vm.swappiness=7 transparent_hugepage=never"
@@ -76,7 +76,7 @@ def sysctls_that_depend_on_each_other():
         "net/ipv4/conf/default/arp_ignore": 1,
         "net/ipv4/neigh/default/gc_thresh3": 4097,
         "net/ipv4/neigh/a.b/base_reachable_time_ms": 12500,
-        "net/ipv4/ip_local_port_range": "45000 65000",
+        "net/ipv4/ip_local_port_range": "45000 65001",
         "net/ipv4/ip_unprivileged_port_start": 40000,
         "net/ipv4/ip_local_reserved_ports": ",".join(map(str, range(50000, 51200, 2))),
         "net/ipv4/ipfrag_low_thresh": 100000,
