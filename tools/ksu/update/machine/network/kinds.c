@@ -92,7 +92,7 @@ static const struct attr_rule bond_port_schema[NR_ATTRS] = {
 };
 
 static const struct attr_rule vlan_schema[NR_ATTRS] = {
-	CREATE(IFLA_VLAN_ID), CREATE(IFLA_VLAN_PROTOCOL), KEEP(IFLA_VLAN_FLAGS),
+	CREATE(IFLA_VLAN_ID), CREATE(IFLA_VLAN_PROTOCOL), DROP(IFLA_VLAN_FLAGS),
 	EACH(IFLA_VLAN_EGRESS_QOS), EACH(IFLA_VLAN_INGRESS_QOS),
 };
 

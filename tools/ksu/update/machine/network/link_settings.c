@@ -9,6 +9,7 @@
 #include "machine/network/network.h"
 
 #include <linux/if_bridge.h>
+#include <linux/if_vlan.h>
 
 /* These are newer than Linux 6.1. */
 #define IFLA_DEVLINK_PORT	62
@@ -215,6 +216,17 @@ static void distil_bridge_options(struct network *n, const char *name, const str
 	keep_nested(n, name, IFLA_INFO_DATA, attr->nla_type, &options, sizeof(options));
 }
 
+/* A dump has a mask that no request may have, and has nothing at all if no flag is set. */
+static void distil_vlan_flags(struct network *n, const struct nlattr *attr)
+{
+	struct ifla_vlan_flags flags = {};
+
+	if (attr)
+		flags = *(struct ifla_vlan_flags *)mnl_attr_get_payload(attr);
+	flags.mask = flags.flags | VLAN_FLAG_REORDER_HDR;
+	keep_nested(n, "IFLA_VLAN_FLAGS", IFLA_INFO_DATA, IFLA_VLAN_FLAGS, &flags, sizeof(flags));
+}
+
 static void distil_kind_attr(struct network *n, const struct link *link, const struct nlattr *attr)
 {
 	const struct attr_rule *rule = judge_attr(n, find_kind(link->kind)->schema, attr);
@@ -235,7 +247,6 @@ static void distil_kind_attr(struct network *n, const struct link *link, const s
 
 static void distil_kind(struct network *n, const struct nlmsghdr *dumped)
 {
-	static const struct ifla_vlan_flags no_flags = { .mask = ~0U };
 	struct link link = parse_link(dumped);
 	const struct nlattr *attr;
 
@@ -243,10 +254,8 @@ static void distil_kind(struct network *n, const struct nlmsghdr *dumped)
 		return;
 	mnl_attr_for_each_nested(attr, link.data)
 		distil_kind_attr(n, &link, attr);
-	/* A dump leaves them out if none is set, which is not the default. */
-	if (is_kind(&link, "vlan") && !nested_attr(link.data, IFLA_VLAN_FLAGS))
-		keep_nested(n, "IFLA_VLAN_FLAGS", IFLA_INFO_DATA, IFLA_VLAN_FLAGS, &no_flags,
-			    sizeof(no_flags));
+	if (is_kind(&link, "vlan"))
+		distil_vlan_flags(n, nested_attr(link.data, IFLA_VLAN_FLAGS));
 }
 
 static void distil_master(struct network *n, const struct nlmsghdr *dumped)

@@ -59,7 +59,8 @@ static void keep_neighbour(struct network *n, uint8_t flags)
 	begin_object(n, &(struct ndmsg){
 		.ndm_family = header->ndm_family,
 		.ndm_ifindex = header->ndm_ifindex,
-		.ndm_state = header->ndm_state,
+		/* A dump gives a proxy no state. Only a permanent one outlasts the carrier. */
+		.ndm_state = flags & NTF_PROXY ? NUD_PERMANENT : header->ndm_state,
 		.ndm_flags = flags,
 	});
 	copy_kept_attrs(n, neighbour_schema);

@@ -105,9 +105,9 @@ neighbour add proxy 10.1.0.78 dev br0
 
 QDISCS = """
 qdisc add dev far0 root handle 1: htb default 20
-class add dev far0 parent 1: classid 1:9 htb rate 100mbit
+class add dev far0 parent 1: classid 1:9 htb rate 100mbit quantum 9000
 class add dev far0 parent 1:9 classid 1:2 htb rate 10mbit ceil 50mbit prio 2
-class add dev far0 parent 1:9 classid 1:20 htb rate 40gbit
+class add dev far0 parent 1:9 classid 1:20 htb rate 40gbit quantum 60000
 qdisc add dev far0 parent 1:2 handle 5: fq_codel target 7ms limit 999
 qdisc add dev far0 parent 1:20 pfifo limit 44
 qdisc add dev eth0 root netem delay 3ms loss 1% rate 5mbit
@@ -188,6 +188,7 @@ def configure():
         batch("ip", LINKS)
         sh(*there, "ip", "link", "set", "eth0", "netns", 1, "name", "wan0")
     connect_wireguard()
+    sh("udevadm", "settle")
     batch("ip", "".join(f"link set {name} up\n" for name in UP.split()))
 
 

@@ -47,7 +47,6 @@ def what_is_not_carried_is_refused_by_name():
         link set odd1 up
         address add fd66::1/64 dev odd0 nodad
         address add fd66::1/64 dev odd1
-        neighbour add 10.66.0.1 lladdr 02:00:00:00:66:01 dev odd0 extern_learn
         address add fd67::1/64 dev odd0 nodad
         """,
     )
@@ -66,7 +65,15 @@ def what_is_not_carried_is_refused_by_name():
     if works("tc filter add dev odd3 parent 1: u32 match u32 0 0"):
         wanted.append("the link odd3 has tc filters")
     wait_for(lambda: addresses("dadfailed"), "the duplicate to be detected", PATIENCE)
-    sh("ip", "route", "del", "local", "fd67::1", "table", "local")
+    # udev gives a new link another hardware address, which flushes its neighbours.
+    sh("udevadm", "settle")
+    batch(
+        "ip",
+        """route del local fd67::1 table local
+        neighbour add 10.66.0.1 lladdr 02:00:00:00:66:01 dev odd0 extern_learn
+        """,
+    )
+    assert "extern_learn" in sh("ip", "neighbour", "show", "dev", "odd0")
     try:
         expect_blockers(*wanted)
     finally:
