@@ -19,4 +19,5 @@
 #include <ksu/schema/kernfs.h>
 #include <ksu/schema/bpf.h>
 #include <ksu/schema/boot.h>
+#include <ksu/schema/crypt.h>
 #include <ksu/schema/device.h>

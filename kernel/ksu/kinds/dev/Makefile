@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-y += node.o number.o rfkill.o virtio_port.o
+obj-$(CONFIG_KEYS) += crypt_key.o
 
 # Kinds are always built in. These call the input core and the framebuffer core,
 # so they are built only if that core is built in too.

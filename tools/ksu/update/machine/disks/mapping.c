@@ -120,15 +120,19 @@ static const char *mapping_blocker(const struct dm_ioctl *table)
 	return NULL;
 }
 
-/* The parameters begin with the cipher, such as aes-cbc-essiv:sha256, and the key. */
+/*
+ * The parameters begin with the cipher, such as aes-cbc-essiv:sha256, and the key. That is in
+ * hex, or is :SIZE:TYPE:NAME. The kernel carries the keys of the type logon, which LUKS2 uses.
+ */
 static void check_crypt(struct survey *survey, const char *name, const char *parameters)
 {
 	char *cipher __autofree = must(strndup(parameters, strcspn(parameters, " ")));
+	char type[16];
 
-	if (!strncmp(parameters + strlen(cipher), " :", 2))
+	if (sscanf(parameters, "%*s :%*u:%15[^:]", type) == 1 && strcmp(type, "logon"))
 		machine_refuse(survey->s,
-			       "the key of the encrypted device %s cannot be read back. Load it again with cryptsetup refresh --disable-keyring",
-			       name);
+			       "the encrypted device %s has a key of the type %s, which cannot be carried. Close it",
+			       name, type);
 	if (!matches_any_of(CIPHERS, cipher))
 		machine_refuse(survey->s,
 			       "the encrypted device %s uses the cipher %s, which cannot be carried. Close it",

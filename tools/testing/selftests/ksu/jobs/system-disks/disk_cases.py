@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each case builds on the scratch disk, and finds all as it was after each of two updates."""
+"""Each case builds on the scratch disk, and finds all as it was after each update."""
 
 import hashlib
 import os
 import re
+import subprocess
 import threading
 from pathlib import Path
 
 import storage
 from ksujob import expect, wait_for
-from ksujob.support import JOB, read, sh
+from ksujob.support import JOB, NEXT, ksu_json, read, sh
 
-UPDATES = range(2)
+UPDATES = range(3)
 BLOCK = 4096
 MIB = 1 << 20
 # There is no thin_check here, and the kernel cannot carry dmeventd.
@@ -115,11 +116,30 @@ def volumes_on_a_mirror_are_written_throughout():
     sh("mdadm", "--stop", "--quiet", "/dev/md0")
 
 
-def encrypted_volume_needs_no_passphrase():
-    storage.encrypt(storage.scratch(3), "vault")
-    sh("cryptsetup", "refresh", "--disable-keyring", "--key-file", storage.PASSPHRASE, "vault")
+def key_in_a_table_needs_no_passphrase():
+    storage.encrypt(storage.scratch(3), "safe", "--disable-keyring")
+    yield from Writer("/dev/mapper/safe").through_updates()
+    sh("cryptsetup", "close", "safe")
+
+
+def key_from_a_keyring_needs_no_passphrase_and_stays_secret():
+    device, dump = storage.add_partition(7), JOB / "dump"
+    storage.encrypt(device, "vault")
+    table = sh("dmsetup", "table", "--showkeys", "vault")
+    name = re.search(r" :\d+:(logon:\S+)", table)[1]
+    options = "--batch-mode", "--dump-volume-key", "--key-file", storage.PASSPHRASE
+    key = bytes.fromhex(sh("cryptsetup", "luksDump", *options, device).partition("MK dump:")[2])
+    ksu_json(0, "--dry-run", "--dump", dump, NEXT)
+    image = dump.read_bytes()
+    dump.unlink()
+    expect((len(key), name.encode() in image, key in image), (64, True, False))
+    del image
+
     yield from Writer("/dev/mapper/vault").through_updates()
+    expect(sh("dmsetup", "table", "--showkeys", "vault"), table)
     sh("cryptsetup", "close", "vault")
+    again = subprocess.run(["dmsetup", "create", "vault", f"--table={table}"], check=False)
+    assert again.returncode, "the key has outlived the restore"
 
 
 def thin_volume_keeps_its_new_blocks():
@@ -203,7 +223,8 @@ CASES = [
     disks_keep_names_that_the_boot_would_not_give,
     partitions_differ_from_their_table,
     volumes_on_a_mirror_are_written_throughout,
-    encrypted_volume_needs_no_passphrase,
+    key_in_a_table_needs_no_passphrase,
+    key_from_a_keyring_needs_no_passphrase_and_stays_secret,
     thin_volume_keeps_its_new_blocks,
     loop_devices_keep_their_files,
     only_early_files_are_taken_from_the_initrd,

@@ -55,11 +55,11 @@ def create_array(name, *members):
     return Path("/sys/block", name, "md")
 
 
-def encrypt(device, name):
+def encrypt(device, name, *options):
     PASSPHRASE.write_text("nobody types this again")
     quick = "--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000", "--luks2-keyslots-size=256k"
     sh("cryptsetup", "luksFormat", "--batch-mode", *quick, device, PASSPHRASE)
-    sh("cryptsetup", "open", "--key-file", PASSPHRASE, device, name)
+    sh("cryptsetup", "open", *options, "--key-file", PASSPHRASE, device, name)
 
 
 def attach_loop(file, *options):
