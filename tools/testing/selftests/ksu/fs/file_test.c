@@ -332,3 +332,47 @@ TEST_CARRY(a_mount_option_that_not_every_kernel_has)
 	close(fd);
 	ASSERT_OK(umount2("mnt", MNT_DETACH));
 }
+
+static void assert_is_own_namespace(int fd, const char *name)
+{
+	char link[64] = {}, own[64] = {};
+
+	ASSERT_OK(readlink(ksu_format("/proc/self/fd/%d", fd), link, sizeof(link) - 1));
+	ASSERT_OK(readlink(ksu_format("/proc/self/ns/%s", name), own, sizeof(own) - 1));
+	ASSERT_STREQ(link, own);
+}
+
+TEST_CARRY(descriptors_of_namespaces)
+{
+	int network = ASSERT_OK(open("/proc/self/ns/net", O_RDONLY));
+	int initial = ASSERT_OK(open("/proc/self/ns/mnt", O_RDONLY)), own;
+
+	ASSERT_OK(unshare(CLONE_NEWNS));
+	own = ASSERT_OK(open("/proc/self/ns/mnt", O_RDONLY));
+	ksu_update();
+	ksu_update();
+
+	assert_is_own_namespace(network, "net");
+	assert_is_own_namespace(own, "mnt");
+	ASSERT_OK(setns(initial, CLONE_NEWNS));
+	assert_is_own_namespace(initial, "mnt");
+}
+
+TEST(descriptor_of_an_unused_mount_namespace_is_refused)
+{
+	pid_t child = CHILD({
+		int initial = ASSERT_OK(open("/proc/self/ns/mnt", O_RDONLY));
+		int unused;
+
+		ASSERT_OK(unshare(CLONE_NEWNS));
+		unused = ASSERT_OK(open("/proc/self/ns/mnt", O_RDONLY));
+		ASSERT_OK(dup2(unused, 50));
+		close(unused);
+		ASSERT_OK(setns(initial, CLONE_NEWNS));
+		ksu_post("left");
+		ksu_idle();
+	});
+
+	ksu_await("left");
+	ksu_assert_refused(child, KSU_BLOCKER_FD, 50, "a descriptor of a namespace");
+}

@@ -141,7 +141,6 @@ static uint64_t mount_id(int fd, const char *path)
 
 #define ASSERT_ON_MOUNT_OF(fd, path) ASSERT_EQ(mount_id(fd, ""), mount_id(AT_FDCWD, path))
 
-/* A descriptor of a namespace cannot be carried, so this is for a child, or to be closed. */
 static void enter(pid_t pid)
 {
 	int fd = ASSERT_OK(open(ksu_format("/proc/%d/ns/mnt", pid), O_RDONLY));

@@ -39,7 +39,7 @@ static int make_sysfs_file(void)
 
 static int make_namespace(void)
 {
-	return open("/proc/self/ns/net", O_RDONLY);
+	return open("/proc/self/ns/pid", O_RDONLY);
 }
 
 static int make_proc_file(void)

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Saves and restores the descriptors of the initial network namespace and of mount
+ * namespaces. A program such as NetworkManager keeps those of its own, to return to them.
+ */
+
+#include <linux/magic.h>
+#include <linux/proc_ns.h>
+#include <net/net_namespace.h>
+#include <ksu/engine/restore.h>
+#include <ksu/engine/save.h>
+#include <ksu/kinds/file.h>
+#include <ksu/schema/mount.h>
+
+#include "internal.h"
+
+/* A file that was opened through a bind mount would lose that path. */
+static bool ns_owns_file(struct file *file)
+{
+	const struct ns_common *ns = get_proc_ns(file_inode(file));
+
+	if (file_inode(file)->i_sb->s_magic != NSFS_MAGIC ||
+	    !(file->f_path.mnt->mnt_flags & MNT_INTERNAL))
+		return false;
+	return ns == &init_net.ns || ns->ops == &mntns_operations;
+}
+
+/* By now, the mount namespaces of all kept tasks have been saved. */
+static void save_last(struct ksu_save *s, void *file, ksu_id_t id)
+{
+	struct ns_common *ns = get_proc_ns(file_inode(file));
+	struct ksu_ns_file_rec rec = { .is_network = ns == &init_net.ns };
+
+	if (!rec.is_network && ns != &init_nsproxy.mnt_ns->ns) {
+		rec.mnt_ns = ksu_save_find(s, mnt_ns, container_of(ns, struct mnt_namespace, ns));
+		if (!rec.mnt_ns)
+			ksu_refuse_file(s, file);
+	}
+	ksu_emit(s, ns_file, id, 0, &rec);
+}
+
+static ksu_id_t ns_save_file(struct ksu_save *s, struct file *file)
+{
+	ksu_id_t id = ksu_save_new_id(s);
+
+	ksu_save_last(s, save_last, file, id);
+	return id;
+}
+
+static struct ns_common *get_network(void *unused)
+{
+	return &get_net(&init_net)->ns;
+}
+
+static struct ns_common *get_mounts(void *data)
+{
+	struct mnt_namespace *ns = data ?: init_nsproxy.mnt_ns;
+
+	get_mnt_ns(ns);
+	return &ns->ns;
+}
+
+static struct file *ns_open_file(struct ksu_restore *r, struct ksu_object *obj,
+				 unsigned int flags, const struct cred *cred)
+{
+	const struct ksu_ns_file_rec *rec = ksu_rec(obj, ns_file);
+	struct mnt_namespace *ns = ksu_restore_get(r, rec->mnt_ns);
+	struct file *file;
+	struct path path;
+	int err;
+
+	if (rec->is_network && !IS_ENABLED(CONFIG_NET_NS))
+		return ERR_PTR(-EOPNOTSUPP);
+	err = PTR_ERR_OR_ZERO(ns) ?:
+	      ns_get_path_cb(&path, rec->is_network ? get_network : get_mounts, ns);
+	if (err)
+		return ERR_PTR(err);
+	file = dentry_open(&path, flags, cred);
+	path_put(&path);
+	return file;
+}
+
+static const struct ksu_kind ns_file_kind = {
+	.owns_file	= ns_owns_file,
+	.save_file	= ns_save_file,
+	.open_file	= ns_open_file,
+};
+
+ksu_register_kind(ns_file, ns_file_kind);
