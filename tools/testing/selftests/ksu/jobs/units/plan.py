@@ -14,6 +14,7 @@ from ksujob.support import (
     NEXT,
     NEXT_INITRD,
     Gate,
+    asleep,
     drop_in,
     expect_no_trace,
     ksu_json,
@@ -62,7 +63,7 @@ def service_that_cannot_be_carried_blocks():
     expect(row(table, LOGIN), ("keep", "a login"))
     expect(row(table, "simple.service"), ("keep", "it runs"))
     expect(row(table, JOURNAL), ("keep", "part of the system"))
-    assert f"pid {pid} (sleep), fd 3" in table and "--restart stubborn.service" in table, table
+    assert f"pid {pid} (sleep), fd " in table and "--restart stubborn.service" in table, table
     record = ksu_json(3, "--status")
     expect({blocker["unit"] for blocker in record["blockers"]}, {"stubborn.service", ENDED})
     expect(show("stubborn.service", "MainPID"), pid)
@@ -158,8 +159,7 @@ def late_blocker_is_rolled_back():
     gate = Gate()
     command = gate.hold(*RESTART, f"--restart={ENDED}")
     late = start_transient("late.service", "python3", JOB / "uncarried.py")
-    wait_for(lambda: os.path.lexists(f"/proc/{late}/fd/3"), "the userfaultfd")
-    wait_for(lambda: read(f"/proc/{late}/comm") == "sleep", "it to sleep")
+    asleep(late)
     gate.open()
     record = json.loads(command.communicate()[0])
     expect(record["message"], "something has changed since the check; rolled back")

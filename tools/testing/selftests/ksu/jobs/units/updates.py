@@ -125,7 +125,7 @@ def units_start():
     (JOB / "fragile").touch()
     sh("systemctl", "start", *STARTED, *RESTARTED, *ALONG, "tunnel.service", "backup.timer")
     sh("systemd-run", "--quiet", "--unit=transient", "--slice=odd", "-pDelegate=yes", *SLEEP)
-    sh("systemd-run", "--quiet", "--unit=later", "--on-active=1d", "true")
+    sh("systemd-run", "--quiet", "--unit=later", "--on-boot=1d", "true")
     for unit in ("simple.service", "odd.slice"):
         sh("systemctl", "set-property", "--runtime", unit, "MemoryMax=64M")
     EMPTY_CGROUP.mkdir()
@@ -198,16 +198,22 @@ def child_of(pid):
     return int(wait_for(lambda: read(f"/proc/{pid}/task/{pid}/children"), "the child"))
 
 
+def script(name, text):
+    """After a reload, systemd 252 garbles a transient unit's command that has ; or $ in it."""
+    (JOB / name).write_text(text)
+    return JOB / name
+
+
 def start_units_to_restart():
     """Returns the daemon that cron's stand-in has left behind."""
-    wait = f"touch {STARTING}; until test -e {MAY_START}; do sleep 0.3; done"
+    wait = script("wait", f"touch {STARTING}; until test -e {MAY_START}; do sleep 0.3; done")
     MAY_START.touch()
-    start_transient("slow.service", f"-pExecStartPre=sh -c '{wait}'", *SLEEP)
+    start_transient("slow.service", f"-pExecStartPre=sh {wait}", *SLEEP)
     MAY_START.unlink()
     STARTING.unlink()
     start_transient("long.service", "--no-block", "-pType=oneshot", *SLEEP)
-    script = "test -e /run/daemon || { sleep 1d & echo $! >/run/daemon; }; exec sleep 1d"
-    cron = start_transient("cron.service", "-pKillMode=process", "sh", "-c", script)
+    once = script("cron", "mkdir /run/rebooted && { sleep 1d & }; exec sleep 1d")
+    cron = start_transient("cron.service", "-pKillMode=process", "sh", once)
     daemon = asleep(child_of(asleep(cron)))
     leftovers.callback(os.kill, daemon, signal.SIGKILL)
     return daemon
@@ -247,13 +253,13 @@ def worker_is_killed_in_the_next_kernel():
     leftovers.callback(MAY_START.touch)
 
     def has_come(path):
-        assert command.poll() is None, command.communicate()[0].decode()
+        assert command.poll() is None, sh("journalctl", "--lines=60")
         return path.exists()
 
     wait_for(lambda: has_come(gate.REACHED), "the gate")
-    time_limit = limit_worker(30)
+    time_limit = limit_worker(20)
     sh("systemctl", "stop", "v-goes.service")
-    watched = "-pType=notify", "-pWatchdogSec=5", "python3", JOB / "watched.py"
+    watched = "-pType=notify", "-pWatchdogSec=4", "python3", JOB / "watched.py"
     brisk = start_transient("brisk.service", *watched)
     gate.open()
     wait_for(lambda: has_come(STARTING), "slow.service to start again")
