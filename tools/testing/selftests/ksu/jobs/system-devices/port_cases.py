@@ -40,10 +40,11 @@ def a_port_loses_no_input():
     fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC)
     data = read_exactly(fd, 1005)
     for _ in range(2):
+        # The device raises no interrupt while earlier input waits. The new queue starts empty.
+        wait_for(lambda: not signal.sigtimedwait([signal.SIGIO], 1), "the signals to end")
         yield
-        signal.sigtimedwait([signal.SIGIO], 0)
+        assert signal.sigtimedwait([signal.SIGIO], 30)
         data += read_exactly(fd, 1_200_000)
-        assert signal.sigtimedwait([signal.SIGIO], PATIENCE)
         assert os.path.samestat(os.fstat(fd), COUNTER.stat())
     lines = data.split(b"\n")[:-1]
     expect(next((n for n, line in enumerate(lines) if line != b"%09d" % n), None), None)
@@ -84,7 +85,7 @@ def devices_keep_their_numbers():
         yield
         now = device_numbers()
         expect({name: now[name] for name in now if now[name] != before.get(name, now[name])}, {})
-        os.close(os.open("/dev/cpu_dma_latency", os.O_RDONLY))
+        os.close(os.open("/dev/userfaultfd", os.O_RDONLY))
 
 
 CASES = [
