@@ -12,9 +12,6 @@
 
 #include "machine/firewall/nfnl.h"
 
-/* The kernel wants a socket's buffer to be a little larger than what is sent. */
-#define SEND_BUFFER_SLACK	4096
-
 /**
  * struct subsystem - a subsystem of nfnetlink
  * @module: The module that has it.
@@ -164,7 +161,7 @@ static int read_first_error(int fd, int harmless, uint32_t *tag)
 int batch_send(struct netlink *nl, struct items *batch, int harmless, uint32_t *tag)
 {
 	char *buffer __autofree = must(malloc(batch->len + 1));
-	int fd = mnl_socket_get_fd(nl->socket), room = batch->len + SEND_BUFFER_SLACK;
+	int fd = mnl_socket_get_fd(nl->socket), room = batch->len + NETLINK_MESSAGE_MAX;
 	size_t len = 0;
 
 	*tag = NO_TAG;
@@ -177,6 +174,7 @@ int batch_send(struct netlink *nl, struct items *batch, int harmless, uint32_t *
 	batch->len = 0;
 	if (!len)
 		return 0;
+	/* The socket must still have room for any single request afterwards. */
 	if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room)) ||
 	    mnl_socket_sendto(nl->socket, buffer, len) < 0)
 		return -1;

@@ -34,6 +34,7 @@ from plan import (
 )
 
 UPDATES = range(2)
+BLOCKERS = []
 HOUR = 3600
 PRIVATE = "198.51.100.2"
 MASQUERADE_PORT = 20000
@@ -104,6 +105,20 @@ def scramble_handles():
     nft("replace rule inet history old handle 5 jump { tcp dport { 1, 2 } goto young; }")
 
 
+def rehearse(undo):
+    """A piece that blocks is taken out, so that the others are still tried."""
+    command = ["ksu-update", "--json", "--dry-run", carried.other_kernel()]
+    record = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    if blockers := [blocker["message"] for blocker in record["blockers"]]:
+        BLOCKERS.extend(blockers)
+        carried.comment("\n".join(blockers))
+        run(undo)
+
+
+def no_piece_blocks():
+    expect(BLOCKERS, [])
+
+
 def build_firewall():
     run(f"nft -f {JOB}/rules.nft")
     Path("/proc/sys/net/netfilter/nf_conntrack_tcp_loose").write_text("0")
@@ -111,10 +126,14 @@ def build_firewall():
     Path("/proc/sys/net/netfilter/nf_conntrack_udp_timeout").write_text(str(HOUR))
     crowd = ",".join(f"10.9.{number >> 8}.{number & 255}" for number in range(20000))
     nft(f"add element ip museum crowd {{ {crowd} }}")
+    rehearse("nft delete table ip museum")
     scramble_handles()
+    rehearse("nft delete table inet history")
     run(f"ipset restore -file {JOB}/rules.ipset")
+    rehearse("ipset flush")
     for backend in "nft", "legacy":
         run(f"iptables-{backend}-restore -c {JOB}/rules.iptables")
+        rehearse(f"iptables-{backend} -F")
     nat = "iptables-nft -t nat -A"
     run(f"{nat} PREROUTING -p tcp --dport {FORWARDED} -j DNAT --to {GUEST}:{DIRECT}")
     run(f"{nat} POSTROUTING -s {PRIVATE} -p tcp -j MASQUERADE --to-ports {MASQUERADE_PORT}")
@@ -266,6 +285,7 @@ def listings_are_the_same():
 CASES = [
     an_owned_table_blocks,
     connections_go_on,
+    no_piece_blocks,
     bans_hold,
     timeouts_run_on,
     listings_are_the_same,
