@@ -27,6 +27,7 @@ void items_add_text(struct items *items, uint32_t type, const char *text);
 /* Adds @children as one item, and frees and empties them. */
 void items_add_list(struct items *items, uint32_t type, struct items *children);
 void items_free(struct items *items);
+#define __autoitems	__attr(cleanup(items_free))
 
 /* Returns the item after @item, or the first if that is NULL. Returns NULL at the end. */
 const struct item *items_next(struct items items, const struct item *item);

@@ -55,7 +55,7 @@ static int change_rest(struct machine_replay *r, const struct block *disk, int o
 
 int partitions_set_up(struct machine_replay *r, const struct block *disk, struct items items)
 {
-	struct items found __attr(cleanup(items_free)) = {};
+	struct items found __autoitems = {};
 
 	partitions_save(disk, &found);
 	if (change_rest(r, disk, BLKPG_DEL_PARTITION, found, items) ||

@@ -84,7 +84,7 @@ static int send_connections(struct machine_replay *r, struct netlink *nl, struct
 static int add_connections(struct machine_replay *r, struct netlink *nl, struct items items)
 {
 	long count = 0, room = read_sysctl("max");
-	struct items batch __free_items = {};
+	struct items batch __autoitems = {};
 	uint64_t age_ms = ms_since_save(r);
 
 	items_for_each(item, items) {
@@ -155,7 +155,7 @@ static int add_expectation(struct machine_replay *r, struct netlink *nl,
 /* Connections may have expired since, but each that is there must be one that was saved. */
 static int verify_connections(struct machine_replay *r, struct netlink *nl, struct items items)
 {
-	struct items dump __free_items = {}, saved __free_items = {}, found __free_items = {};
+	struct items dump __autoitems = {}, saved __autoitems = {}, found __autoitems = {};
 	const struct item *odd;
 
 	if (dump_connections(nl, &dump))
@@ -198,7 +198,7 @@ static void listen_to_events(struct netlink *nl)
 static int replay_conntrack(struct machine_replay *r, struct items items)
 {
 	struct netlink nl __autoclose = {}, listener __autoclose = {};
-	struct items sample __free_items = {};
+	struct items sample __autoitems = {};
 
 	if (!items.len)
 		return 0;

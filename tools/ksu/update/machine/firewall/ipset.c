@@ -114,7 +114,7 @@ static uint8_t choose_revision(struct netlink *nl, const struct nlmsghdr *set)
 {
 	uint8_t newest, revision = attr_number(attr_of(set, IPSET_ATTR_REVISION));
 	struct nlmsghdr *request = ipset_request(IPSET_CMD_TYPE, NULL);
-	struct items replies __free_items = {};
+	struct items replies __autoitems = {};
 
 	copy_attr(request, attr_of(set, IPSET_ATTR_TYPENAME));
 	copy_attr(request, attr_of(set, IPSET_ATTR_FAMILY));
@@ -142,7 +142,7 @@ static const struct nlmsghdr *find_set(struct items items, unsigned int index)
 /* The kernel gives out the lowest free index, so empty sets fill the gaps for the time being. */
 static int create_sets(struct machine_replay *r, struct netlink *nl, struct items items)
 {
-	struct items removals __free_items = {};
+	struct items removals __autoitems = {};
 	const struct nlmsghdr *set;
 	uint32_t tag;
 
@@ -254,7 +254,7 @@ static struct items list_requests(struct items items, uint64_t age_ms)
 
 static int verify_ipset(struct machine_replay *r, struct items items)
 {
-	struct items dump __free_items = {}, wanted __free_items = {}, found __free_items = {};
+	struct items dump __autoitems = {}, wanted __autoitems = {}, found __autoitems = {};
 	struct netlink nl __autoclose = {};
 	const struct item *missing;
 

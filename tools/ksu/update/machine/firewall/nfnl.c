@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the subsystems of netfilter, and sends them requests, singly or in batches. */
 #include <errno.h>
-#include <libkmod.h>
 #include <string.h>
 #include <unistd.h>
 #include <linux/netfilter/ipset/ip_set.h>
@@ -11,6 +10,7 @@
 #include <linux/netfilter/nfnetlink_cttimeout.h>
 
 #include "machine/firewall/nfnl.h"
+#include "machine/kmod.h"
 
 /**
  * struct subsystem - a subsystem of nfnetlink
@@ -44,42 +44,25 @@ bool module_is_loaded(const char *name)
 
 static bool module_has_file(const char *name)
 {
-	struct kmod_ctx *kmod = must(kmod_new(NULL, NULL));
-	struct kmod_module *module = NULL;
-	bool found;
+	struct kmod_module *module = find_module(name);
+	bool found = module;
 
-	found = !kmod_module_new_from_name(kmod, name, &module) && kmod_module_get_path(module);
 	kmod_module_unref(module);
-	kmod_unref(kmod);
 	return found;
 }
 
 /* An alias that leads to no module is built in, or else its user will fail. */
 void load_modules(struct items aliases)
 {
-	struct kmod_ctx *kmod = must(kmod_new(NULL, NULL));
-
-	items_for_each(alias, aliases) {
-		struct kmod_list *modules = NULL, *entry;
-
-		kmod_module_new_from_lookup(kmod, alias->data, &modules);
-		kmod_list_foreach(entry, modules) {
-			struct kmod_module *module = kmod_module_get_module(entry);
-
-			kmod_module_probe_insert_module(module, KMOD_PROBE_APPLY_BLACKLIST, NULL,
-							NULL, NULL, NULL);
-			kmod_module_unref(module);
-		}
-		kmod_module_unref_list(modules);
-	}
-	kmod_unref(kmod);
+	items_for_each(alias, aliases)
+		load_module(alias->data);
 }
 
 /* A request would load the module if there were one. In doubt, the answer is yes. */
 static bool is_built_in(uint8_t id)
 {
 	struct netlink nl __autoclose = {};
-	struct items replies __free_items = {};
+	struct items replies __autoitems = {};
 
 	if (module_has_file("nfnetlink") || module_has_file(subsystems[id].module))
 		return false;

@@ -15,8 +15,6 @@
 /* The files of the caller's network namespace, which is another one in a rehearsal. */
 #define PROC_NET	"/proc/thread-self/net/"
 
-#define __free_items	__attr(cleanup(items_free))
-
 bool module_is_loaded(const char *name);
 void load_modules(struct items aliases);
 /*

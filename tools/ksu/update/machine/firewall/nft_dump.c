@@ -107,7 +107,7 @@ static int dump_elements(struct netlink *nl, const struct nlmsghdr *set, struct 
 	bool repeat = how == ALL_NEW_ELEMENTS ||
 		      (how == ALL_ELEMENTS && flags & (NFT_SET_TIMEOUT | NFT_SET_EVAL));
 	struct nlmsghdr *request = nft_request(NFT_MSG_GETSETELEM, 0, family_of(set));
-	struct items messages __free_items = {}, elements __free_items = {};
+	struct items messages __autoitems = {}, elements __autoitems = {};
 	size_t count = 0, before;
 	int dumps = 0;
 
@@ -131,7 +131,7 @@ static int dump_elements(struct netlink *nl, const struct nlmsghdr *set, struct 
 int nft_dump(struct netlink *nl, struct items *items, enum element_dump how)
 {
 	for (enum nft_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		struct items messages __free_items = {};
+		struct items messages __autoitems = {};
 
 		if (nfnl_dump(nl, nft_request(kinds[kind].command, 0, AF_UNSPEC), &messages, kind))
 			return -1;

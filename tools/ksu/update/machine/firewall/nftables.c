@@ -8,7 +8,7 @@
 
 static uint32_t generation(struct netlink *nl)
 {
-	struct items replies __free_items = {};
+	struct items replies __autoitems = {};
 
 	if (nfnl_call(nl, nft_request(NFT_MSG_GETGEN, 0, AF_UNSPEC), &replies))
 		return 0;
@@ -57,7 +57,7 @@ static struct items list_requests(struct ruleset *rules, uint64_t age_ms)
 /* Reading a large set takes long, so only the rehearsal compares the elements. */
 static int verify_nftables(struct machine_replay *r, struct items items)
 {
-	struct items dump __free_items = {}, wanted __free_items = {}, found __free_items = {};
+	struct items dump __autoitems = {}, wanted __autoitems = {}, found __autoitems = {};
 	struct ruleset saved __free_ruleset = {}, replayed __free_ruleset = {};
 	struct netlink nl __autoclose = {};
 	char *subject __autofree = NULL;

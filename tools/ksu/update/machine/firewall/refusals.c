@@ -35,7 +35,7 @@ void prepare_refusals(void)
 
 static void refuse_objects(struct machine_save *s, const struct object_kind *kind)
 {
-	struct items objects __free_items = {};
+	struct items objects __autoitems = {};
 	struct netlink nl __autoclose = {};
 
 	if (!subsystem_is_active(kind->subsystem))

@@ -15,6 +15,7 @@
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 
+#include "machine/kmod.h"
 #include "machine/machine.h"
 #include "machine/netlink.h"
 
@@ -278,7 +279,6 @@ int open_tun(const struct link *link);
 
 /* nics.c */
 
-void load_module(const char *alias);
 void save_nic(struct network *n, const struct link *link);
 /* Waits until all saved NICs are there. */
 void await_nics(struct network *n);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds each NIC again by its place on the bus, and gives it its old index and name. */
 #include <fcntl.h>
-#include <libkmod.h>
 #include <sched.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,25 +9,6 @@
 
 #define NIC_TIMEOUT_US	(30 * 1000000)
 #define POLL_US		5000
-
-void load_module(const char *alias)
-{
-	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
-	struct kmod_list *found = NULL, *entry;
-
-	if (kmod && !kmod_module_new_from_lookup(kmod, alias, &found)) {
-		kmod_list_foreach(entry, found) {
-			struct kmod_module *module = kmod_module_get_module(entry);
-
-			kmod_module_probe_insert_module(module, KMOD_PROBE_APPLY_BLACKLIST |
-							KMOD_PROBE_IGNORE_COMMAND,
-							NULL, NULL, NULL, NULL);
-			kmod_module_unref(module);
-		}
-	}
-	kmod_module_unref_list(found);
-	kmod_unref(kmod);
-}
 
 static char *read_sysfs(const struct link *link, const char *name)
 {

@@ -17,13 +17,6 @@ static char *driver_of(int sys, const char *device)
 	return link_name_at(sys, link);
 }
 
-static char *modalias_of(int sys, const char *device)
-{
-	char *path __autofree = format("%s/modalias", device);
-
-	return read_at(sys, path);
-}
-
 void drivers_save(struct machine_save *s, int sys)
 {
 	struct items devices __autoitems = find_paths(sys, "bus/!(cpu|memory|node)/devices/*");
@@ -52,20 +45,13 @@ static bool lacks_driver(int sys, const char *device)
 }
 
 /* Returns whether the device has a driver now. */
-static bool load_driver(struct kmod_ctx *kmod, int sys, const char *device)
+static bool load_driver(int sys, const char *device)
 {
-	char *modalias __autofree = modalias_of(sys, device);
-	struct kmod_list *found = NULL, *entry;
+	char *path __autofree = format("%s/modalias", device);
+	char *modalias __autofree = read_at(sys, path);
 
-	if (!modalias || kmod_module_new_from_lookup(kmod, modalias, &found))
-		return false;
-	kmod_list_foreach(entry, found) {
-		struct kmod_module *module = kmod_module_get_module(entry);
-
-		module_load(module, KMOD_PROBE_APPLY_BLACKLIST, NULL);
-		kmod_module_unref(module);
-	}
-	kmod_module_unref_list(found);
+	if (modalias)
+		load_module(modalias);
 	return !lacks_driver(sys, device);
 }
 
@@ -85,14 +71,14 @@ static int keep_unbound(struct machine_replay *r, int sys, struct items items, c
 	return 0;
 }
 
-int drivers_replay(struct machine_replay *r, struct kmod_ctx *kmod, int sys, struct items items)
+int drivers_replay(struct machine_replay *r, int sys, struct items items)
 {
 	/* A driver may find further devices. */
 	for (bool again = true; again;) {
 		again = false;
 		items_for_each(device, items)
 			if (device->type == BOUND_DEVICE && lacks_driver(sys, device->data))
-				again |= load_driver(kmod, sys, device->data);
+				again |= load_driver(sys, device->data);
 	}
 	items_for_each(device, items) {
 		if (device->type == UNBOUND_DEVICE && keep_unbound(r, sys, items, device->data))

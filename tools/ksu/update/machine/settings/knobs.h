@@ -42,7 +42,6 @@ bool matches(const char *patterns, const char *text);
  * those. A last component "**" stands for all files at any depth.
  */
 struct items find_paths(int dir, const char *patterns);
-#define __autoitems	__attr(cleanup(items_free))
 
 /* knobs.c */
 

@@ -15,46 +15,10 @@
 
 struct loader {
 	struct machine_replay *replay;
-	struct kmod_ctx *kmod;
 	int sys;
 	/* The modules that were loaded before this step. The disks may depend on them. */
 	struct items early;
 };
-
-/*
- * An install command cannot run here, and what it has loaded is among the modules anyway. So a
- * module that has one is left to its own turn, if it gets any.
- */
-static int skip_command(struct kmod_module *module __attr(unused),
-			const char *command __attr(unused), void *data __attr(unused))
-{
-	return 0;
-}
-
-int module_load(struct kmod_module *module, int flags, const char *options)
-{
-	int ret = kmod_module_probe_insert_module(module, flags, options, skip_command, NULL, NULL);
-
-	return ret < 0 ? ret : 0;
-}
-
-static int load(struct kmod_module *module, const char *options)
-{
-	return module_load(module, KMOD_PROBE_IGNORE_COMMAND, options);
-}
-
-/* Returns NULL unless this kernel has a file for the module. */
-static struct kmod_module *find_module(struct loader *l, const char *name)
-{
-	struct kmod_module *module;
-
-	if (kmod_module_new_from_name(l->kmod, name, &module))
-		return NULL;
-	if (kmod_module_get_path(module))
-		return module;
-	kmod_module_unref(module);
-	return NULL;
-}
 
 static bool is_early(struct loader *l, const char *name)
 {
@@ -79,14 +43,14 @@ static void load_in_parallel(struct loader *l, struct items items)
 		if (item->type != MODULE)
 			continue;
 		name = items_text(item_children(item), MODULE_NAME);
-		module = is_early(l, name) ? NULL : find_module(l, name);
+		module = is_early(l, name) ? NULL : find_module(name);
 		if (!module)
 			continue;
 		if (running == PARALLEL_LOADS && wait(NULL) > 0)
 			running--;
 		child = fork();
 		if (!child)
-			_exit(!!load(module, NULL));
+			_exit(!!insert_module(module, NULL));
 		running += child > 0;
 		kmod_module_unref(module);
 	}
@@ -129,7 +93,7 @@ static void unload(struct kmod_module *module)
 static int load_as_before(struct loader *l, struct kmod_module *module, struct items saved)
 {
 	char *options __autofree = NULL;
-	int ret = load(module, NULL);
+	int ret = insert_module(module, NULL);
 
 	if (ret || is_early(l, kmod_module_get_name(module)))
 		return ret;
@@ -137,33 +101,28 @@ static int load_as_before(struct loader *l, struct kmod_module *module, struct i
 	if (!options)
 		return 0;
 	unload(module);
-	return load(module, options) ? load(module, NULL) : 0;
+	return insert_module(module, options) ? insert_module(module, NULL) : 0;
 }
 
 /* Several modules may offer the same, and not all of them fit the machine. */
-static void load_successors(struct loader *l, struct items saved)
+static void load_successors(struct items saved)
 {
-	items_for_each(name, saved) {
-		struct kmod_module *module;
-
-		module = name->type == MODULE_SUCCESSOR ? find_module(l, name->data) : NULL;
-		if (module)
-			module_load(module, KMOD_PROBE_APPLY_BLACKLIST, NULL);
-		kmod_module_unref(module);
-	}
+	items_for_each(name, saved)
+		if (name->type == MODULE_SUCCESSOR)
+			load_module(name->data);
 }
 
 static int replay_module(struct loader *l, struct items saved)
 {
 	char *options __autofree = NULL;
 	const char *name = items_text(saved, MODULE_NAME);
-	struct kmod_module *module = find_module(l, name);
+	struct kmod_module *module = find_module(name);
 	int ret = 0;
 
 	if (module)
 		ret = load_as_before(l, module, saved);
 	else if (items_find(saved, MODULE_SUCCESSOR))
-		load_successors(l, saved);
+		load_successors(saved);
 	else if (items_find(saved, MODULE_FOREIGN))
 		ret = -ENOENT;
 	kmod_module_unref(module);
@@ -198,18 +157,15 @@ int modules_replay(struct machine_replay *r, struct items items)
 
 	if (sys < 0 || replay_modprobe(r, items_find(items, MODPROBE)))
 		return -1;
-	l.kmod = must(kmod_new(NULL, NULL));
 	l.early = find_paths(sys, "module/*/initstate");
-	kmod_set_log_priority(l.kmod, 0);
-	kmod_load_resources(l.kmod);
+	kmod_load_resources(running_modules());
 
 	load_in_parallel(&l, items);
 	items_for_each(item, items)
 		if (!ret && item->type == MODULE)
 			ret = replay_module(&l, item_children(item));
-	ret = ret ?: drivers_replay(r, l.kmod, sys, items);
+	ret = ret ?: drivers_replay(r, sys, items);
 
 	items_free(&l.early);
-	kmod_unref(l.kmod);
 	return ret;
 }

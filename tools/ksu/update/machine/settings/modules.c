@@ -19,7 +19,7 @@ struct survey {
 /* The index alone says what a kernel has, so it is read without modprobe.d. */
 static struct kmod_ctx *open_index(const char *release)
 {
-	char *dir __autofree = release ? format("/lib/modules/%s", release) : NULL;
+	char *dir __autofree = format("/lib/modules/%s", release);
 	struct kmod_ctx *kmod = must(kmod_new(dir, (const char *const[]){ NULL }));
 
 	kmod_set_log_priority(kmod, 0);
@@ -144,10 +144,9 @@ static void save_module(struct survey *v, struct kmod_module *module)
 
 static void save_loaded(struct survey *v)
 {
-	struct kmod_ctx *running = open_index(NULL);
 	struct kmod_list *loaded = NULL, *entry;
 
-	kmod_module_new_from_loaded(running, &loaded);
+	kmod_module_new_from_loaded(running_modules(), &loaded);
 	kmod_list_foreach_reverse(entry, loaded) {
 		struct kmod_module *module = kmod_module_get_module(entry);
 
@@ -155,7 +154,6 @@ static void save_loaded(struct survey *v)
 		kmod_module_unref(module);
 	}
 	kmod_module_unref_list(loaded);
-	kmod_unref(running);
 }
 
 /* What is built in here may be a module there. It has to be loaded if it has any settings. */

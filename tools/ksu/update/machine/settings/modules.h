@@ -3,8 +3,7 @@
 #ifndef KSU_SETTINGS_MODULES_H
 #define KSU_SETTINGS_MODULES_H
 
-#include <libkmod.h>
-
+#include "machine/kmod.h"
 #include "machine/settings/knobs.h"
 
 /* The items of the part. */
@@ -35,11 +34,9 @@ enum {
 
 /* module_load.c */
 int modules_replay(struct machine_replay *r, struct items items);
-/* Returns 0, also if the module is there already, or a negative errno. @options may be NULL. */
-int module_load(struct kmod_module *module, int flags, const char *options);
 
 /* drivers.c */
 void drivers_save(struct machine_save *s, int sys);
-int drivers_replay(struct machine_replay *r, struct kmod_ctx *kmod, int sys, struct items items);
+int drivers_replay(struct machine_replay *r, int sys, struct items items);
 
 #endif /* KSU_SETTINGS_MODULES_H */

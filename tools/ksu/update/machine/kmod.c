@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Loads modules, on top of libkmod. */
+#include "common/util.h"
+#include "machine/kmod.h"
+
+struct kmod_ctx *running_modules(void)
+{
+	static struct kmod_ctx *kmod;
+
+	if (!kmod) {
+		kmod = must(kmod_new(NULL, NULL));
+		kmod_set_log_priority(kmod, 0);
+	}
+	return kmod;
+}
+
+struct kmod_module *find_module(const char *name)
+{
+	struct kmod_module *module;
+
+	if (kmod_module_new_from_name(running_modules(), name, &module))
+		return NULL;
+	if (kmod_module_get_path(module))
+		return module;
+	kmod_module_unref(module);
+	return NULL;
+}
+
+/*
+ * An install command cannot run before the processes are back, and what it has loaded is among
+ * the modules anyway. So a module that has one is loaded only if it is asked for by itself.
+ */
+static int skip_command(struct kmod_module *module __attr(unused),
+			const char *command __attr(unused), void *data __attr(unused))
+{
+	return 0;
+}
+
+static int probe(struct kmod_module *module, int flags, const char *options)
+{
+	return kmod_module_probe_insert_module(module, flags, options, skip_command, NULL, NULL);
+}
+
+int insert_module(struct kmod_module *module, const char *options)
+{
+	return probe(module, KMOD_PROBE_IGNORE_COMMAND, options);
+}
+
+void load_module(const char *alias)
+{
+	struct kmod_list *found = NULL, *entry;
+
+	kmod_module_new_from_lookup(running_modules(), alias, &found);
+	kmod_list_foreach(entry, found) {
+		struct kmod_module *module = kmod_module_get_module(entry);
+
+		probe(module, KMOD_PROBE_APPLY_BLACKLIST, NULL);
+		kmod_module_unref(module);
+	}
+	kmod_module_unref_list(found);
+}

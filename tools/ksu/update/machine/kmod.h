@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Loads modules for the parts of the machine. It never runs an install command of modprobe.d. */
+#ifndef KSU_KMOD_H
+#define KSU_KMOD_H
+
+#include <libkmod.h>
+
+/* Returns the running kernel's modules, with modprobe.d. They stay open. */
+struct kmod_ctx *running_modules(void);
+/* Returns NULL unless the running kernel has a file for the module @name. */
+struct kmod_module *find_module(const char *name);
+/* Returns 0, also if it is there already, or a negative errno. @options may be NULL. */
+int insert_module(struct kmod_module *module, const char *options);
+/* Loads whatever has the name or alias @alias, unless that is blacklisted, as udev would. */
+void load_module(const char *alias);
+
+#endif /* KSU_KMOD_H */
