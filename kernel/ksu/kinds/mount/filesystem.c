@@ -20,7 +20,6 @@
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
-#include <ksu/kinds/fscrypt.h>
 #include <ksu/kinds/path.h>
 
 #include "internal.h"
@@ -147,8 +146,6 @@ static const char *system_blocker(struct super_block *sb)
 		return "has quotas, whose limits cannot be carried";
 	if (READ_ONCE(sb->s_writers.frozen) != SB_UNFROZEN)
 		return "is frozen";
-	if (IS_ENABLED(CONFIG_FS_ENCRYPTION) && ksu_has_fscrypt_keys(sb))
-		return "has an fscrypt key, which cannot be carried. Lock its directories";
 	/* Only acct() pins a superblock. */
 	if (!hlist_empty(&sb->s_pins))
 		return "holds the file for process accounting, which cannot be carried";

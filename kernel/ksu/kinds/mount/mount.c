@@ -28,6 +28,7 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/fscrypt.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
@@ -236,6 +237,8 @@ static const char *device_node_of(struct ksu_save *s, const struct super_block *
 static void save_for_system(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id,
 			    struct ksu_mount_rec *rec)
 {
+	if (IS_ENABLED(CONFIG_FS_ENCRYPTION) && ksu_has_fscrypt_keys(mnt->mnt_sb))
+		ksu_refuse_mount(s, mnt, "has an fscrypt key. Lock its encrypted directories");
 	if (mnt->mnt_sb->s_bdev) {
 		rec->source = device_node_of(s, mnt->mnt_sb);
 		ksu_unjournalled_save(s, mnt);

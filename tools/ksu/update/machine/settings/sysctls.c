@@ -4,6 +4,8 @@
  * boot. Each is read just before it is written, since one may set others.
  */
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 
 #include "machine/settings/knobs.h"
@@ -32,6 +34,11 @@
 /* A link resets it as it comes up. */
 #define RESET_BY_LINKS	"sys/net/ipv6/conf/*/mtu"
 
+/* DEFAULTS is the list of the sysctls of a new network namespace. */
+enum { SYSCTL, DEFAULTS };
+
+static struct items network_defaults;
+
 /*
  * What the first pass has left, by whether it is the network's. A sysctl may appear later, or
  * fit only once another is set.
@@ -45,11 +52,28 @@ static struct items *pending_of(struct items knobs)
 	return &pending[first && lies_in(first->data, "sys/net")];
 }
 
+/* They tell whether anything is lost with a feature that the next kernel is built without. */
+static void read_network_defaults(struct machine_save *s)
+{
+	int proc __autofd = mount_to_save(s, "proc"), home __autofd = -1;
+	struct machine_save fresh = { .paused = true };
+
+	home = openat(proc, "self/ns/net", O_RDONLY | O_CLOEXEC);
+	if (home < 0 || unshare(CLONE_NEWNET))
+		return;
+	knobs_save(&fresh, proc, SYSCTL, "sys/net/**", NO_SETTINGS);
+	items_free(&network_defaults);
+	network_defaults = fresh.items;
+	if (setns(home, CLONE_NEWNET))
+		machine_refuse(s, "cannot return to the initial network namespace: %m");
+}
+
 static void save_network(struct machine_save *s)
 {
 	int proc __autofd = mount_to_save(s, "proc");
 
-	knobs_save(s, proc, 0, NETWORK, NO_SETTINGS);
+	knobs_save(s, proc, SYSCTL, NETWORK, NO_SETTINGS);
+	items_add(&s->items, DEFAULTS, network_defaults.data, network_defaults.len);
 }
 
 /* No process but the first exists yet when the sysctls are written. */
@@ -62,12 +86,33 @@ static void check_cad_pid(struct machine_save *s, int proc)
 			       pid);
 }
 
+static long long number_at(int proc, const char *path, const char *key)
+{
+	char *text __autofree = read_at(proc, path);
+	const char *start = text ? strstr(text, key) : NULL;
+
+	return start ? atoll(start + strlen(key)) : 0;
+}
+
+/* The restore maps all memory again under this limit, of which the kernel holds back some. */
+static void check_overcommit(struct machine_save *s, int proc)
+{
+	long long committed = number_at(proc, "meminfo", "Committed_AS:");
+	long long limit = number_at(proc, "meminfo", "CommitLimit:");
+	long long reserve = number_at(proc, "sys/vm/admin_reserve_kbytes", "") + committed / 32;
+
+	if (number_at(proc, "sys/vm/overcommit_memory", "") == 2 && committed + reserve > limit)
+		machine_refuse(s, "vm.overcommit_memory is 2, and the %lld kB that are committed leave no room below the limit of %lld kB. Raise the limit",
+			       committed, limit);
+}
+
 static void save_others(struct machine_save *s)
 {
 	int proc __autofd = mount_to_save(s, "proc");
 
 	check_cad_pid(s, proc);
-	knobs_save(s, proc, 0, OTHERS, NO_SETTINGS);
+	check_overcommit(s, proc);
+	knobs_save(s, proc, SYSCTL, OTHERS, NO_SETTINGS);
 }
 
 static int replay_first(struct machine_replay *r, struct items knobs)
@@ -79,16 +124,26 @@ static int replay_first(struct machine_replay *r, struct items knobs)
 		return -1;
 	items_free(left);
 	items_for_each(knob, knobs) {
-		if (matches(LAST, knob->data) || is_overridden(r, knob->data))
+		if (knob->type != SYSCTL || matches(LAST, knob->data) ||
+		    is_overridden(r, knob->data))
 			continue;
 		if (knob_replay(proc, knob) || matches(RESET_BY_LINKS, knob->data))
-			items_add(left, 0, knob->data, knob->len);
+			items_add(left, SYSCTL, knob->data, knob->len);
 	}
 	return 0;
 }
 
+static bool is_among(struct items knobs, const struct item *knob)
+{
+	items_for_each(other, knobs)
+		if (other->len == knob->len && !memcmp(other->data, knob->data, knob->len))
+			return true;
+	return false;
+}
+
 /* Returns -1 if the machine had better fall back than do without the sysctl. */
-static int report(struct machine_replay *r, const struct item *knob, int error)
+static int report(struct machine_replay *r, const struct item *knob, int error,
+		  struct items defaults)
 {
 	char *name __autofree = knob_name(knob->data);
 	const char *value = knob_value(knob);
@@ -97,14 +152,16 @@ static int report(struct machine_replay *r, const struct item *knob, int error)
 	if (r->rehearsal && error != EINVAL)
 		return 0;
 	if (error == ENOENT) {
-		replay_warn(r, "this kernel has no sysctl %s, which was %s", name, value);
+		if (!is_among(defaults, knob))
+			replay_lose(r, "this kernel has no sysctl %s, which was %s", name, value);
 		return 0;
 	}
 	return fail_or_lose(r, "the sysctl %s cannot be set to %s: %s", name, value,
 			    strerror(error));
 }
 
-static int replay_or_report(struct machine_replay *r, struct items knobs, const char *patterns)
+static int replay_or_report(struct machine_replay *r, struct items knobs, const char *patterns,
+			    struct items defaults)
 {
 	int proc __autofd = mount_to_replay(r, "proc");
 
@@ -112,24 +169,26 @@ static int replay_or_report(struct machine_replay *r, struct items knobs, const 
 		return -1;
 	items_for_each(knob, knobs)
 		if (matches(patterns, knob->data) && !is_overridden(r, knob->data) &&
-		    knob_replay(proc, knob) && report(r, knob, errno))
+		    knob_replay(proc, knob) && report(r, knob, errno, defaults))
 			return -1;
 	return 0;
 }
 
 static int replay_pending(struct machine_replay *r, struct items knobs)
 {
-	return replay_or_report(r, *pending_of(knobs), "*");
+	return replay_or_report(r, *pending_of(knobs), "*",
+				item_children(items_find(knobs, DEFAULTS)));
 }
 
 static int replay_last(struct machine_replay *r, struct items knobs)
 {
-	return replay_or_report(r, knobs, LAST);
+	return replay_or_report(r, knobs, LAST, (struct items){});
 }
 
 static const struct part network_sysctls = {
 	.name = "the network's sysctls",
 	.rehearsed = true,
+	.prepare = read_network_defaults,
 	.save = save_network,
 	.replay[STEP_SYSCTLS] = replay_first,
 	.replay[STEP_SETTINGS] = replay_pending,

@@ -21,7 +21,7 @@
 
 /* What it means if the next kernel does not take a value. */
 enum weight {
-	/* That is a loss, unless the kernel lacks the whole feature. */
+	/* That is a loss. */
 	OF_MACHINE,
 	/* The same, and the kernel may fall short of the value without an error. */
 	POOL,
@@ -128,12 +128,10 @@ static void replay_knob(struct machine_replay *r, int sys, const struct item *kn
 		return;
 	if (!(weight == POOL ? replay_pool(sys, knob) : knob_replay(sys, knob)))
 		return;
-	if (errno == ENOENT && weight != OF_DRIVER)
-		replay_warn(r, "this kernel has no /sys/%s, which was %s", path, value);
-	else if (errno != ENOENT && weight == OF_DRIVER)
-		replay_warn(r, "/sys/%s cannot be set to %s: %m", path, value);
-	else if (errno != ENOENT)
+	if (weight != OF_DRIVER)
 		replay_lose(r, "/sys/%s cannot be set to %s: %m", path, value);
+	else if (errno != ENOENT)
+		replay_warn(r, "/sys/%s cannot be set to %s: %m", path, value);
 }
 
 /* To one driver of cpufreq the governor "powersave" means the lowest speed, to another any. */

@@ -3,6 +3,7 @@
 
 import contextlib
 import fcntl
+import mmap
 import os
 import shutil
 import struct
@@ -46,6 +47,17 @@ def cad_pid(undo):
     return f"kernel.cad_pid is {os.getpid()}"
 
 
+def strict_overcommit(undo):
+    """A gigabyte is left for the machine to work on, and that is less than the kernel's reserve."""
+    mode = "/proc/sys/vm/overcommit_memory"
+    written(undo, mode, 1, 0)
+    undo.enter_context(mmap.mmap(-1, 64 << 30, mmap.MAP_PRIVATE)).madvise(mmap.MADV_DONTFORK)
+    undo.callback(Path("/proc/sys/vm/overcommit_ratio").write_text, "50")
+    Path("/proc/sys/vm/overcommit_kbytes").write_text(str(65 << 20))
+    written(undo, mode, 2, 0)
+    return "vm.overcommit_memory is 2"
+
+
 def interpreter_in_memory(undo):
     binfmt = Path("/proc/sys/fs/binfmt_misc")
     if not (binfmt / "register").exists():
@@ -82,6 +94,7 @@ def what_cannot_be_carried_blocks_by_name():
         interpreter_in_memory,
         audited_device,
         fscrypt_key,
+        strict_overcommit,
     )
     with contextlib.ExitStack() as undo:
         reasons = [setup(undo) for setup in setups]
