@@ -76,7 +76,7 @@ static bool expects_carrier(const struct network *n, const struct link *link)
 	return !lower || is_kind(link, "veth") || expects_carrier(n, lower);
 }
 
-/* To ask for one link also makes the kernel take note of its carrier, which it else puts off. */
+/* To ask for one link also makes Linux 6.12 take note of its carrier without delay. */
 static bool is_ready(struct network *n, const struct link *link)
 {
 	uint32_t saved_state = value_of(link_attr(link, IFLA_OPERSTATE)), state;

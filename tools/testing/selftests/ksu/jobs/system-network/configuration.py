@@ -41,8 +41,13 @@ link add name wg1 index 51 type wireguard
 tuntap add tap7 mode tap user 12 group 34 vnet_hdr multi_queue
 tuntap add tun7 mode tun pi
 token set ::77 dev idle0
+link add name br1 index 91 type bridge
+link add name port2 index 24 address 02:00:00:00:00:24 type veth peer name far2 index 25
+link set port2 master br1 up
+link set br1 address 02:00:00:00:00:24
+link add name br2 index 92 address 02:00:00:00:00:92 type bridge stp_state 1 forward_delay 200
 """
-UP = "far0 far1 foot0 foot1 br0 bond0 bond0.5 br0.7 idle0 wg0 wg1 tap7 wan0"
+UP = "far0 far1 far2 foot0 foot1 br0 br1 br2 bond0 bond0.5 br0.7 idle0 wg0 wg1 tap7 wan0"
 
 ADDRESSES = f"""
 address add {GUEST}/24 dev wan0
@@ -59,6 +64,8 @@ address add 10.3.0.1 peer 10.3.0.2 dev eth0 preferred_lft 0
 address add 10.4.0.1/24 dev eth0
 address add 10.6.0.1/24 dev off0 noprefixroute
 address add 10.8.0.1/32 dev lo
+address add 10.10.0.1/24 dev br2
+address add fd04::1/64 dev br2 nodad
 address add fd01::3/64 dev br0
 address add fd01::1/64 dev br0 valid_lft 9000 preferred_lft 8000
 address add fd01::2/64 dev br0 preferred_lft 0
@@ -193,18 +200,21 @@ def configure():
 
 
 # What is added between the updates has cases of its own.
-LATECOMERS = re.compile(r"\bra[01]\b|'table': '9'")
-VOLATILE = re.compile(r".*_timer|.*_life_time|expires|link_failure_count|unbalanced_time")
+LATECOMERS = re.compile(r"\b(ra[01]|vpn0|lacp\w+)\b|'table': '9'")
+# These are timers, counters, and a read-only limit that a VLAN copies when it is created.
+VOLATILE = re.compile(
+    r".*_timer|.*_life_time|unbalanced_time|expires|link_failure_count|tso_max_size"
+)
 
 
-def without_timers(value):
+def without_volatile(value):
     if isinstance(value, dict):
-        return {k: "" if VOLATILE.fullmatch(k) else without_timers(v) for k, v in value.items()}
-    return [without_timers(item) for item in value] if isinstance(value, list) else value
+        return {k: "" if VOLATILE.fullmatch(k) else without_volatile(v) for k, v in value.items()}
+    return [without_volatile(item) for item in value] if isinstance(value, list) else value
 
 
 def listing(command):
-    return without_timers(json.loads(sh(*command.replace(" ", " -d -j ", 1).split()) or "[]"))
+    return without_volatile(json.loads(sh(*command.replace(" ", " -d -j ", 1).split()) or "[]"))
 
 
 def picture():
@@ -229,7 +239,7 @@ def picture():
         *("bridge mdb", "ethtool wan0"),
     ):
         text = re.sub(r"(refcnt|direct_packets_stat) \d+", "", sh(*command.split()))
-        lines += sorted(line for line in text.splitlines() if " temp" not in line)
+        lines += sorted(line.strip() for line in text.splitlines() if " temp" not in line)
     lines += [line for line in sh("ip", "maddress").splitlines() if "static" in line]
     entries = sh("bridge", "fdb").splitlines()
     lines += sorted(entry for entry in entries if re.search("master.*(static|permanent)", entry))

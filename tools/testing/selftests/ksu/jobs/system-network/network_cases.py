@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """The first update must go unnoticed. The second also has what a listener does hear of."""
 
+import fcntl
 import json
+import os
+import select
 import socket
 import struct
 import subprocess
@@ -11,7 +14,7 @@ from pathlib import Path
 import configuration as net
 from configuration import batch, expect_picture, other_namespace, picture, works
 from ksujob import carried, expect, wait_for
-from ksujob.support import read, sh, spawn
+from ksujob.support import leftovers, read, sh, spawn
 
 PATIENCE = 30
 
@@ -186,6 +189,59 @@ def router_advertisements_still_count():
     wait_for(lambda: not routers(), "the router to be withdrawn", PATIENCE)
 
 
+def a_tunnel_that_is_open_keeps_its_addresses_and_routes():
+    def state():
+        own = [(one["local"], one["prefixlen"]) for one in addresses("dev", "vpn0")]
+        return own, sh("ip", "route", "show", "dev", "vpn0")
+
+    yield
+    tunsetiff, tun_without_header = 0x400454CA, 0x1001
+    tun = os.open("/dev/net/tun", os.O_RDWR)
+    leftovers.callback(os.close, tun)
+    fcntl.ioctl(tun, tunsetiff, struct.pack("16sH22x", b"vpn0", tun_without_header))
+    batch(
+        "ip",
+        """link set vpn0 up
+        address add 10.20.0.1 peer 10.20.0.2 dev vpn0
+        route add 10.21.0.0/24 via 10.20.0.2
+        """,
+    )
+    wait_for(lambda: addresses("dev", "vpn0", "scope", "link", "-tentative"), "IPv6", PATIENCE)
+    before = state()
+    yield
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.sendto(b"through the tunnel", ("10.21.0.1", 9))
+    wait_for(
+        lambda: select.select([tun], [], [], 0)[0] and b"through" in os.read(tun, 2000),
+        "the datagram",
+        PATIENCE,
+    )
+    expect(state(), before)
+
+
+def a_bond_negotiates_with_its_partner_again():
+    def aggregated():
+        info = json.loads(sh("ip", "-d", "-j", "link", "show", "lacp0"))[0]["linkinfo"]["info_data"]
+        state = info.pop("ad_info", {})
+        return state.get("num_ports") == 2 and state["partner_mac"] == "02:00:00:00:03:01" and info
+
+    yield
+    options = "mode 802.3ad lacp_rate fast xmit_hash_policy layer3+4 ad_actor_sys_prio 9"
+    for side in (0, 1):
+        batch(
+            "ip",
+            f"""link add lacp{side} address 02:00:00:00:03:0{side} type bond {options}
+            link set lacp{side} up
+            link add lacp{side}0 type veth peer name lacp{side}1
+            """,
+        )
+    sh("udevadm", "settle")
+    batch("ip", "".join(f"link set lacp{n:02b} master lacp{n % 2}\n" for n in range(4)))
+    before = wait_for(aggregated, "the partner", PATIENCE)
+    yield
+    expect(wait_for(aggregated, "the partner", PATIENCE), before)
+
+
 def a_large_table_is_carried():
     yield
     lines = (f"route add 100.64.{i >> 8}.{i & 255} via 10.1.0.9 table 9\n" for i in range(5000))
@@ -235,6 +291,8 @@ CASES = [
     a_listener_hears_nothing,
     what_was_replayed_is_carried_again,
     router_advertisements_still_count,
+    a_tunnel_that_is_open_keeps_its_addresses_and_routes,
+    a_bond_negotiates_with_its_partner_again,
     a_large_table_is_carried,
 ]
 LAST_CASES = [traffic_flows]
