@@ -32,8 +32,8 @@ def check(record, report):
     lost = [loss for loss in record["lost"] if loss["pid"]]
     expect(sorted(loss["pid"] for loss in lost), memory()["doomed"])
     expect({loss["unit"] for loss in record["lost"]}, {DOOMED})
-    assert DOOMED in record["message"] and DOOMED in report, report
     for loss in lost:
+        assert f"{DOOMED}: pid {loss['pid']} (sleep) was lost" in report, report
         assert "doomed on " in loss["reason"], record
         wait_for(lambda loss=loss: not Path(f"/proc/{loss['pid']}").exists(), "a lost pid to go")
 
