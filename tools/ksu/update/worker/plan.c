@@ -112,7 +112,9 @@ static void blame(json_object *entry, json_object *blocker)
 			ends ? "end" : "restart", name);
 	set_text(entry, "/action", "block");
 	set_text(entry, "/reason", get_text(blocker, "/reason"));
-	if (!get_bool(entry, "/pinned"))
+	/* What the bus holds belongs to its clients, and few of them survive its restart. */
+	if (!get_bool(entry, "/pinned") &&
+	    !matches_any_of("dbus.service dbus-broker.service", name))
 		set_text(blocker, "/message", advice);
 }
 
