@@ -123,6 +123,7 @@ def units_start():
     SYSTEMD_CONF.write_text("[Manager]\nRuntimeWatchdogSec=10min\n")
     sh("systemctl", "daemon-reload")
     (JOB / "fragile").touch()
+    sh("systemctl", "start", "stubborn.socket")
     sh("systemctl", "start", *STARTED, *RESTARTED, *ALONG, "tunnel.service", "backup.timer")
     sh("systemd-run", "--quiet", "--unit=transient", "--slice=odd", "-pDelegate=yes", *SLEEP)
     sh("systemd-run", "--quiet", "--unit=later", "--on-boot=1d", "true")
