@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from ksujob import PATIENCE, carried, expect, wait_for
-from ksujob.support import JOB, leftovers, sh
+from ksujob.support import JOB, ksu_json, leftovers
 from plan import (
     BANNED,
     BY_IPSET,
@@ -34,13 +34,13 @@ from plan import (
 )
 
 UPDATES = range(2)
-BLOCKERS = []
 HOUR = 3600
 PRIVATE = "198.51.100.2"
 MASQUERADE_PORT = 20000
 LISTINGS = [
     "nft -a list ruleset",
     "iptables-nft-save -c",
+    "ip6tables-nft-save -c",
     "iptables-legacy-save -c",
     "ipset save",
 ]
@@ -50,7 +50,10 @@ STILL = (7, 700)
 
 
 def run(command):
-    return sh(*command.split())
+    """The tools remark on each other's tables, which is shown only if they fail."""
+    result = subprocess.run(command.split(), capture_output=True, text=True, check=False)
+    assert not result.returncode, result
+    return result.stdout.strip()
 
 
 def nft(*lines):
@@ -105,20 +108,6 @@ def scramble_handles():
     nft("replace rule inet history old handle 5 jump { tcp dport { 1, 2 } goto young; }")
 
 
-def rehearse(undo):
-    """A piece that blocks is taken out, so that the others are still tried."""
-    command = ["ksu-update", "--json", "--dry-run", carried.other_kernel()]
-    record = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
-    if blockers := [blocker["message"] for blocker in record["blockers"]]:
-        BLOCKERS.extend(blockers)
-        carried.comment("\n".join(blockers))
-        run(undo)
-
-
-def no_piece_blocks():
-    expect(BLOCKERS, [])
-
-
 def build_firewall():
     run(f"nft -f {JOB}/rules.nft")
     Path("/proc/sys/net/netfilter/nf_conntrack_tcp_loose").write_text("0")
@@ -126,20 +115,23 @@ def build_firewall():
     Path("/proc/sys/net/netfilter/nf_conntrack_udp_timeout").write_text(str(HOUR))
     crowd = ",".join(f"10.9.{number >> 8}.{number & 255}" for number in range(20000))
     nft(f"add element ip museum crowd {{ {crowd} }}")
-    rehearse("nft delete table ip museum")
     scramble_handles()
-    rehearse("nft delete table inet history")
     run(f"ipset restore -file {JOB}/rules.ipset")
-    rehearse("ipset flush")
     for backend in "nft", "legacy":
         run(f"iptables-{backend}-restore -c {JOB}/rules.iptables")
-        rehearse(f"iptables-{backend} -F")
     nat = "iptables-nft -t nat -A"
     run(f"{nat} PREROUTING -p tcp --dport {FORWARDED} -j DNAT --to {GUEST}:{DIRECT}")
     run(f"{nat} POSTROUTING -s {PRIVATE} -p tcp -j MASQUERADE --to-ports {MASQUERADE_PORT}")
     run(f"{nat} POSTROUTING -s {PRIVATE} -j MASQUERADE --random")
     run("iptables-nft -I INPUT -m set --match-set banned src -j DROP")
     run("iptables-legacy -t nat -N unused")
+    run("ip6tables-nft -A FORWARD -p udp -m multiport --dports 1,2 -j DROP")
+
+
+def the_check_loads_no_firewall():
+    modules = ["ip_set", "nft_compat", "iptable_filter", "iptable_nat", "nf_nat"]
+    ksu_json(0, "--dry-run", carried.other_kernel())
+    expect([name for name in modules if Path("/sys/module", name).exists()], [])
 
 
 def an_owned_table_blocks():
@@ -164,7 +156,7 @@ def connections_go_on():
     run(f"ip address add {PRIVATE}/32 dev lo")
     with listen(DIRECT) as listener:
         order("connect")
-        connections = [accept(listener) for _ in range(3)]
+        connections = [accept(listener) for _ in range(4)]
     outgoing = socket.create_connection((PEER, MASQUERADED), PATIENCE, (PRIVATE, 0))
     connections.append(leftovers.enter_context(outgoing))
     expect(reply(), f"{GUEST} {MASQUERADE_PORT}")
@@ -179,7 +171,7 @@ def connections_go_on():
         return sorted(re.sub(r"^(\w+ +\d+) \d+| use=\d+", r"\1", line) for line in lines)
 
     before = tracked()
-    expect(len(before), 7)
+    expect(len(before), 8)
     for _ in UPDATES:
         yield
         for sock in connections:
@@ -254,6 +246,18 @@ def timeouts_run_on():
             assert new[0] <= old[1] + 1 and old[0] <= new[1] + 1, (old, new)
 
 
+def recent_packets_still_count():
+    """The rules of one list look back an hour, and those of the other a second."""
+    lists = [Path("/proc/net/xt_recent", name) for name in ("hour", "second")]
+    for path in lists * 3:
+        path.write_text("+203.0.113.9")
+    for _ in UPDATES:
+        yield
+        hour, second = (path.read_text() for path in lists)
+        assert re.fullmatch(r"src=203.0.113.9 .* \d+, \d+, \d+\n", hour), hour
+        expect((hour.count(","), second), (2, ""))
+
+
 def listing(command):
     """Returns the text without the numbers that move, and the counts among those."""
     counts = []
@@ -267,10 +271,23 @@ def listing(command):
     return COUNTERS.sub(take, text).splitlines(), counts
 
 
+def add_brief_entries():
+    """Some of them expire in the check, and some in the pause."""
+    lives = range(1, 13)
+    nft(*(f"add element ip museum ranges {{ 10.7.{n}.0/24 timeout {n}s }}" for n in lives))
+    lines = "".join(f"add brief 10.7.0.{n} timeout {n}\n" for n in lives)
+    subprocess.run(["ipset", "restore"], input=lines, text=True, check=True)
+
+
 def listings_are_the_same():
     before = {command: listing(command) for command in LISTINGS}
     for _ in UPDATES:
+        add_brief_entries()
         yield
+        wait_for(
+            lambda: "10.7." not in run("nft list set ip museum ranges") + run("ipset save brief"),
+            "the brief entries to expire",
+        )
         for command, (old_lines, old_counts) in before.items():
             lines, counts = before[command] = listing(command)
             assert lines == old_lines, "\n".join(difflib.unified_diff(old_lines, lines))[:3000]
@@ -283,10 +300,11 @@ def listings_are_the_same():
 
 
 CASES = [
+    the_check_loads_no_firewall,
     an_owned_table_blocks,
     connections_go_on,
-    no_piece_blocks,
     bans_hold,
     timeouts_run_on,
+    recent_packets_still_count,
     listings_are_the_same,
 ]
