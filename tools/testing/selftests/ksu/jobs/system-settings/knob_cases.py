@@ -154,7 +154,9 @@ def loaded_modules():
 
 
 def modules_stay_with_their_parameters():
+    """The parameter of xt_recent can be set only as that is loaded."""
     sh("modprobe", "sch_htb", "htb_hysteresis=1")
+    sh("modprobe", "xt_recent", "ip_list_tot=77")
     sh("modprobe", "--all", "overlay", "xt_comment")
     marker = Path("/srv/job/install-has-run")
     Path("/etc/modprobe.d/test.conf").write_text(f"install xt_comment touch {marker}\n")
@@ -163,6 +165,7 @@ def modules_stay_with_their_parameters():
         yield
         expect(before - loaded_modules(), set())
         expect(read("/sys/module/sch_htb/parameters/htb_hysteresis"), "1")
+        expect(read("/sys/module/xt_recent/parameters/ip_list_tot"), "77")
         assert not marker.exists()
 
 
