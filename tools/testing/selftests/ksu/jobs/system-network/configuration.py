@@ -15,11 +15,12 @@ from ksujob.support import asleep, sh
 PEER, PEER6 = os.environ["KSU_PEER"], os.environ["KSU_PEER6"]
 GUEST, GUEST6 = os.environ["KSU_GUEST"], os.environ["KSU_GUEST6"]
 
+# A bridge with a forward delay tells listeners about each port again once that has passed.
 LINKS = """
 link add name eth0 index 2 address 02:00:00:00:00:02 type dummy
 link set eth0 alias 'in the place of the NIC' group 7 txqueuelen 77 mtu 1400 promisc on up
 link property add dev eth0 altname a-name-that-is-longer-than-fifteen
-link add name br0 index 90 type bridge ageing_time 12300 priority 4096 group_fwd_mask 8
+link add name br0 index 90 type bridge ageing_time 12300 priority 4096 group_fwd_mask 8 forward_delay 0
 link add name port0 index 20 type veth peer name far0 index 21
 link add name port1 index 22 mtu 9000 type veth peer name far1 index 23 mtu 9000
 link set port0 master br0 up
@@ -41,7 +42,7 @@ link add name wg1 index 51 type wireguard
 tuntap add tap7 mode tap user 12 group 34 vnet_hdr multi_queue
 tuntap add tun7 mode tun pi
 token set ::77 dev idle0
-link add name br1 index 91 type bridge
+link add name br1 index 91 type bridge forward_delay 0
 link add name port2 index 24 address 02:00:00:00:00:24 type veth peer name far2 index 25
 link set port2 master br1 up
 link set br1 address 02:00:00:00:00:24
