@@ -32,11 +32,11 @@ struct pid *ksu_audit_get_daemon(const struct net *net, u32 portid)
 	return get_pid(daemon->pid);
 }
 
-int ksu_audit_set_daemon(struct pid *pid, u32 portid)
+int ksu_audit_set_daemon(struct pid *pid, struct net *net, u32 portid)
 {
 	bool ack = false;
 
-	return auditd_set(pid, portid, &init_net, NULL, &ack);
+	return auditd_set(pid, portid, net, NULL, &ack);
 }
 
 struct sk_buff_head *ksu_audit_queue(unsigned int index)

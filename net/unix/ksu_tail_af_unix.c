@@ -39,10 +39,10 @@ int ksu_unix_bind_path(struct sock *sk, struct unix_address *addr, const struct 
 
 	path_get(path);
 	hash = unix_bsd_hash(d_backing_inode(path->dentry));
-	unix_table_double_lock(&init_net, old_hash, hash);
+	unix_table_double_lock(sock_net(sk), old_hash, hash);
 	unix_sk(sk)->path = *path;
-	__unix_set_addr_hash(&init_net, sk, addr, hash);
-	unix_table_double_unlock(&init_net, old_hash, hash);
+	__unix_set_addr_hash(sock_net(sk), sk, addr, hash);
+	unix_table_double_unlock(sock_net(sk), old_hash, hash);
 	unix_insert_bsd_socket(sk);
 	return 0;
 }

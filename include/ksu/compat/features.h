@@ -120,6 +120,7 @@ FEATURE("tcp-cc:westwood", IS_ENABLED(CONFIG_TCP_CONG_WESTWOOD))
 FEATURE("tcp-cc:yeah", IS_ENABLED(CONFIG_TCP_CONG_YEAH))
 
 /* Other sockets */
+FEATURE("net_ns", IS_BUILTIN(CONFIG_NET_NS))
 FEATURE("netlink_audit", IS_BUILTIN(CONFIG_AUDIT))
 FEATURE("netlink_generic", 1)
 FEATURE("netlink_netfilter", IS_ENABLED(CONFIG_NETFILTER_NETLINK))

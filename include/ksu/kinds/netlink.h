@@ -10,6 +10,7 @@
 
 struct net;
 struct netlink_sock;
+struct nlmsghdr;
 struct pid;
 struct sk_buff;
 struct sk_buff_head;
@@ -43,6 +44,10 @@ void ksu_rtnl_save(struct ksu_save *s, u64 groups);
  */
 u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *changes);
 
+/* Calls @visit for each object in @net that @group reports on, until it returns an errno. */
+int ksu_rtnl_dump(struct net *net, unsigned int group,
+		  int (*visit)(const struct nlmsghdr *message, void *data), void *data);
+
 /* Returns a value that changes when a device comes or goes. It is never 0. */
 u64 ksu_devices_digest(void);
 
@@ -74,7 +79,7 @@ bool ksu_taskstats_has_port(u32 portid);
 
 /* Returns a reference to the audit daemon's pid if it has registered this address, or NULL. */
 struct pid *ksu_audit_get_daemon(const struct net *net, u32 portid);
-int ksu_audit_set_daemon(struct pid *pid, u32 portid);
+int ksu_audit_set_daemon(struct pid *pid, struct net *net, u32 portid);
 /* Returns the queues of the records that wait for the daemon, oldest first, and then NULL. */
 struct sk_buff_head *ksu_audit_queue(unsigned int index);
 

@@ -91,7 +91,7 @@ KSU_RECORD(autofs_file, 516, none)
 	KSU_REF(1, path, path)
 KSU_END
 
-/* A descriptor of @mnt_ns or, without that, of the initial network or mount namespace. */
+/* A descriptor of a network namespace, of @mnt_ns, or else of the initial mount namespace. */
 KSU_RECORD(ns_file, 599, none)
 	KSU_BOOL(1, is_network)
 	KSU_OPT_REF(2, mnt_ns, mnt_ns)

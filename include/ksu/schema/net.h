@@ -106,6 +106,16 @@ KSU_RECORD(cookie_counter, 333, none)
 	KSU_S64(2, lowest)
 KSU_END
 
+/* A network namespace that has the defaults in all that no field or child of this mentions. */
+KSU_RECORD(net_ns, 600, none)
+	KSU_BOOL(1, loopback_up)
+KSU_END
+
+/* Says that a task, a socket, a sysfs or an ns_file is not of the initial network namespace. */
+KSU_RECORD(in_net_ns, 601, any)
+	KSU_REF(1, ns, net_ns)
+KSU_END
+
 /* A network interface that a socket refers to. */
 KSU_RECORD(interface, 321, none)
 	KSU_STRING(1, name, 15)

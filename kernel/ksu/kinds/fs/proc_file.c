@@ -4,6 +4,7 @@
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/nsproxy.h>
 #include <linux/poll.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
@@ -13,6 +14,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/file_tails.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/schema/fs.h>
 
 #include "../../../../fs/proc/internal.h"
@@ -136,6 +138,33 @@ static void save_seq(struct ksu_save *s, struct file *file, struct seq_file *m,
 		save_unread_mounts(s, m, rec);
 }
 
+static bool is_in_initial_net(struct task_struct *task)
+{
+	bool is_initial;
+
+	task_lock(task);
+	is_initial = !task->nsproxy || task->nsproxy->net_ns == init_nsproxy.net_ns;
+	task_unlock(task);
+	return is_initial;
+}
+
+/* Returns whether @file is a sysctl of another network namespace, or in its /proc/PID/net. */
+static bool shows_other_network(const struct file *file)
+{
+	const struct ctl_table_header *sysctls = PROC_I(file_inode(file))->sysctl;
+	struct net *net = sysctls ? ksu_net_of_sysctls(sysctls->set) : NULL;
+	const struct inode *dir = d_inode(file->f_path.dentry->d_parent);
+	struct task_struct *task;
+
+	if (net)
+		return net != init_nsproxy.net_ns;
+	if (dir->i_op != &proc_net_inode_operations)
+		return false;
+	guard(rcu)();
+	task = pid_task(proc_pid(dir), PIDTYPE_PID);
+	return task && !is_in_initial_net(task);
+}
+
 static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 {
 	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
@@ -143,6 +172,8 @@ static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 	/* After a refusal, @file may be any in /proc, whose private data is not known. */
 	if (ksu_save_blocked(s) && !proc_pid(file_inode(file)))
 		return 0;
+	if (shows_other_network(file))
+		ksu_refuse_path(s, "file", &file->f_path, "belongs to another network namespace");
 	if (proc_pid(file_inode(file)) && !shows_current_mm(file))
 		ksu_refuse_path(s, "file", &file->f_path,
 				"shows an address space that its process no longer has");

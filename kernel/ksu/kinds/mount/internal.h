@@ -67,6 +67,7 @@ struct mnt_namespace *ksu_init_ns_vacate(struct ksu_restore *r, struct ksu_objec
 
 /* kernel_fs.c */
 void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
+struct vfsmount *ksu_sysfs_mount(struct ksu_restore *r, const struct ksu_object *obj);
 
 /* mount.c */
 struct vfsmount *ksu_get_machine_root(void);

@@ -7,14 +7,17 @@
  */
 
 #include <linux/configfs.h>
+#include <linux/fs_context.h>
 #include <linux/kernfs.h>
 #include <linux/ipc_namespace.h>
 #include <net/net_namespace.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
 
 #include "../../../../fs/configfs/configfs_internal.h"
@@ -108,8 +111,6 @@ static void check_namespace(struct ksu_save *s, struct vfsmount *mnt)
 {
 	struct super_block *sb = mnt->mnt_sb;
 
-	if (ksu_is_type(sb, "sysfs") && kernfs_super_ns(sb) != &init_net)
-		ksu_refuse_mount(s, mnt, "belongs to another network namespace");
 	if (ksu_is_type(sb, "rpc_pipefs") && sb->s_fs_info != &init_net)
 		ksu_refuse_mount(s, mnt, "belongs to another network namespace");
 	if (IS_ENABLED(CONFIG_POSIX_MQUEUE) && ksu_is_type(sb, "mqueue") &&
@@ -131,9 +132,36 @@ void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 	for (unsigned int i = 0; i < ARRAY_SIZE(judges); i++)
 		if (ksu_is_type(mnt->mnt_sb, judges[i].type))
 			refuse_content(s, mnt, judges[i].judge);
+	if (ksu_is_type(mnt->mnt_sb, "sysfs"))
+		ksu_net_ns_save_for(s, (struct net *)kernfs_super_ns(mnt->mnt_sb), id);
 	if (ksu_is_type(mnt->mnt_sb, "autofs"))
 		ksu_autofs_save(s, mnt, id);
 	ksu_emit(s, fs_root, 0, id, &rec);
+}
+
+/* Returns a detached sysfs of the network namespace of the mount @obj, or an ERR_PTR(). */
+struct vfsmount *ksu_sysfs_mount(struct ksu_restore *r, const struct ksu_object *obj)
+{
+	struct file_system_type *type = get_fs_type("sysfs");
+	struct net *net = ksu_net_ns_of(r, obj);
+	struct kernfs_fs_context *context;
+	struct fs_context *fc;
+	struct vfsmount *mnt;
+
+	/* sysfs is never a module, so @type needs no reference. */
+	if (IS_ERR(net) || !type)
+		return ERR_PTR(PTR_ERR_OR_ZERO(net) ?: -ENODEV);
+	fc = fs_context_for_mount(type, ksu_rec(obj, mount)->sb_flags);
+	if (IS_ERR(fc))
+		return ERR_CAST(fc);
+
+	context = fc->fs_private;
+	kobj_ns_drop(KOBJ_NS_TYPE_NET, context->ns_tag);
+	refcount_inc(&net->passive);
+	context->ns_tag = net;
+	mnt = fc_mount(fc);
+	put_fs_context(fc);
+	return mnt;
 }
 
 static int fs_root_link(struct ksu_restore *r, struct ksu_object *obj)

@@ -35,6 +35,7 @@
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
+#include <ksu/schema/net.h>
 
 #include "../../../../fs/internal.h"
 #include "internal.h"
@@ -495,12 +496,16 @@ static bool is_same_filesystem(struct super_block *sb, const struct ksu_mount_re
 }
 
 /* Mounts the file system of @obj detached, and checks that it is the one that was saved. */
-static struct vfsmount *new_filesystem(struct ksu_object *obj)
+static struct vfsmount *new_filesystem(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	const struct ksu_object *autofs = ksu_first_child(obj, autofs);
-	struct vfsmount *mnt = autofs ? ksu_autofs_mount(autofs) : mount_detached(rec);
+	struct vfsmount *mnt;
 
+	if (ksu_first_child(obj, in_net_ns))
+		mnt = ksu_sysfs_mount(r, obj);
+	else
+		mnt = autofs ? ksu_autofs_mount(autofs) : mount_detached(rec);
 	if (IS_ERR(mnt) || is_same_filesystem(mnt->mnt_sb, rec))
 		return mnt;
 	mntput(mnt);
@@ -510,7 +515,7 @@ static struct vfsmount *new_filesystem(struct ksu_object *obj)
 static int mount_again(struct ksu_restore *r, struct ksu_object *obj, const struct path *point)
 {
 	unsigned int flags = ksu_mnt_flags_to_kernel(ksu_rec(obj, mount)->flags);
-	struct vfsmount *mnt = new_filesystem(obj);
+	struct vfsmount *mnt = new_filesystem(r, obj);
 	struct path root;
 	int err;
 
@@ -642,7 +647,7 @@ static bool boot_is_in_rootfs(void)
 /* The init of a whole system may leave it to the restore to mount the root. */
 static struct vfsmount *mount_root(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct vfsmount *mnt = new_filesystem(obj);
+	struct vfsmount *mnt = new_filesystem(r, obj);
 	int err = PTR_ERR_OR_ZERO(mnt);
 
 	if (!err) {
@@ -665,7 +670,7 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 	case KSU_MOUNT_ROOTFS:
 		return mntget(&init_nsproxy.mnt_ns->root->mnt);
 	case KSU_MOUNT_DETACHED:
-		mnt = new_filesystem(obj);
+		mnt = new_filesystem(r, obj);
 		if (IS_ERR(mnt))
 			return leave_out_or_fail(r, obj, NULL, "mounting failed", PTR_ERR(mnt));
 		return mnt;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores the descriptors of the initial network namespace and of mount
- * namespaces. A program such as NetworkManager keeps those of its own, to return to them.
+ * Saves and restores the descriptors of network and mount namespaces. NetworkManager keeps
+ * those of its own, to return to them, and systemd keeps that of a service's private network.
  */
 
 #include <linux/magic.h>
@@ -10,6 +10,7 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/schema/mount.h>
 
 #include "internal.h"
@@ -22,16 +23,18 @@ static bool ns_owns_file(struct file *file)
 	if (file_inode(file)->i_sb->s_magic != NSFS_MAGIC ||
 	    !(file->f_path.mnt->mnt_flags & MNT_INTERNAL))
 		return false;
-	return ns == &init_net.ns || ns->ops == &mntns_operations;
+	return ns->ops->type == CLONE_NEWNET || ns->ops->type == CLONE_NEWNS;
 }
 
 /* By now, the mount namespaces of all kept tasks have been saved. */
 static void save_last(struct ksu_save *s, void *file, ksu_id_t id)
 {
 	struct ns_common *ns = get_proc_ns(file_inode(file));
-	struct ksu_ns_file_rec rec = { .is_network = ns == &init_net.ns };
+	struct ksu_ns_file_rec rec = { .is_network = ns->ops->type == CLONE_NEWNET };
 
-	if (!rec.is_network && ns != &init_nsproxy.mnt_ns->ns) {
+	if (rec.is_network) {
+		ksu_net_ns_save_for(s, container_of(ns, struct net, ns), id);
+	} else if (ns != &init_nsproxy.mnt_ns->ns) {
 		rec.mnt_ns = ksu_save_find(s, mnt_ns, container_of(ns, struct mnt_namespace, ns));
 		if (!rec.mnt_ns)
 			ksu_refuse_file(s, file);
@@ -47,9 +50,9 @@ static ksu_id_t ns_save_file(struct ksu_save *s, struct file *file)
 	return id;
 }
 
-static struct ns_common *get_network(void *unused)
+static struct ns_common *get_network(void *net)
 {
-	return &get_net(&init_net)->ns;
+	return &get_net(net)->ns;
 }
 
 static struct ns_common *get_mounts(void *data)
@@ -64,7 +67,7 @@ static struct file *ns_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				 unsigned int flags, const struct cred *cred)
 {
 	const struct ksu_ns_file_rec *rec = ksu_rec(obj, ns_file);
-	struct mnt_namespace *ns = ksu_restore_get(r, rec->mnt_ns);
+	void *ns = rec->is_network ? ksu_net_ns_of(r, obj) : ksu_restore_get(r, rec->mnt_ns);
 	struct file *file;
 	struct path path;
 	int err;

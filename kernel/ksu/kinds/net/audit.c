@@ -111,7 +111,7 @@ static int register_daemon(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!r->whole_system || !port || sock->sk->sk_protocol != NETLINK_AUDIT)
 		return -EINVAL;
-	return ksu_audit_set_daemon(pid, port);
+	return ksu_audit_set_daemon(pid, sock_net(sock->sk), port);
 }
 
 static const struct ksu_kind daemon_kind = {

@@ -107,6 +107,12 @@ static void check_peer(struct ksu_save *s, struct sock *sk)
 	sock_put(peer);
 }
 
+/* No other network namespace is carried unless it comes back as it was. */
+static bool watches_network(const struct sock *sk)
+{
+	return sk->sk_protocol == NETLINK_ROUTE && net_eq(sock_net(sk), &init_net);
+}
+
 /* Returns the port id of the socket, or 0 if it is not bound. */
 static u32 port_of(const struct netlink_sock *nlk)
 {
@@ -133,7 +139,7 @@ static void save_sock(struct ksu_save *s, void *live, ksu_id_t id)
 	 * Save the state before the queue. A change between the two is then reported
 	 * twice, rather than not at all.
 	 */
-	if (sk->sk_protocol == NETLINK_ROUTE)
+	if (watches_network(sk))
 		ksu_rtnl_save(s, rec.groups);
 	else if (sk->sk_protocol == NETLINK_GENERIC)
 		ksu_genl_save(s, sk, id);
@@ -214,7 +220,7 @@ static int reserve_port(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (protocol == NETLINK_NETFILTER)
 		ksu_conntrack_expect_listeners(rec->groups);
-	if (!rec->port)
+	if (!rec->port || ksu_first_child(ksu_image_object(&r->image, rec->socket), in_net_ns))
 		return 0;
 	return xa_insert(&reserved_ports, port_key(protocol, rec->port), xa_mk_value(0),
 			 GFP_KERNEL);
@@ -407,7 +413,7 @@ static u64 route_groups(struct ksu_restore *r)
 	u64 groups = 0;
 
 	ksu_for_each_object(obj, &r->image, netlink)
-		if (sock_of(obj)->sk_protocol == NETLINK_ROUTE)
+		if (watches_network(sock_of(obj)))
 			groups |= ksu_rec(obj, netlink)->groups;
 	return groups;
 }
@@ -432,7 +438,7 @@ static void report_changes(struct ksu_restore *r)
 		/* Join first, so that a device that comes now is either announced or compared. */
 		if (rec->groups && joins_at_commit(r, sk))
 			ksu_netlink_join(sk, rec->groups);
-		if (sk->sk_protocol == NETLINK_ROUTE)
+		if (watches_network(sk))
 			missed = !queue_changes(obj, &changes) || rec->groups & unknown;
 		else if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT)
 			missed = rec->groups && rec->devices != ksu_devices_digest();

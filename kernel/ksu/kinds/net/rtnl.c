@@ -225,7 +225,7 @@ static int read_dump(struct socket *sock, const struct topic *topic, void *buf, 
 	return 0;
 }
 
-static int dump(const struct topic *topic, visit_t visit, void *data)
+static int dump(struct net *net, const struct topic *topic, visit_t visit, void *data)
 {
 	void *buf __free(kvfree) = kvmalloc(DUMP_BUFFER, GFP_KERNEL);
 	struct socket *sock;
@@ -233,7 +233,7 @@ static int dump(const struct topic *topic, visit_t visit, void *data)
 
 	if (!buf)
 		return -ENOMEM;
-	err = sock_create_kern(&init_net, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE, &sock);
+	err = sock_create_kern(net, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE, &sock);
 	if (err)
 		return err;
 	err = request_dump(sock, topic, buf);
@@ -241,6 +241,16 @@ static int dump(const struct topic *topic, visit_t visit, void *data)
 		err = read_dump(sock, topic, buf, visit, data);
 	sock_release(sock);
 	return min(err, 0);
+}
+
+int ksu_rtnl_dump(struct net *net, unsigned int group, visit_t visit, void *data)
+{
+	int err = 0;
+
+	for (const struct topic *topic = topics; topic < topics + ARRAY_SIZE(topics); topic++)
+		if (topic->group == group)
+			err = err ?: dump(net, topic, visit, data);
+	return err;
 }
 
 struct saving {
@@ -267,7 +277,7 @@ void ksu_rtnl_save(struct ksu_save *s, u64 groups)
 		struct saving saving = { s, { .group = topic->group, .family = topic->family } };
 
 		if (groups & group_bit(topic) && ksu_save_once(s, rtnl_state, topic, &id) &&
-		    !dump(topic, save_message, &saving))
+		    !dump(&init_net, topic, save_message, &saving))
 			ksu_emit(s, rtnl_state, id, 0, &saving.rec);
 	}
 }
@@ -395,7 +405,7 @@ static int find_changes(struct comparison *c, const struct ksu_blob *messages)
 	list_known(c, messages);
 	sort(c->known, c->nr_known, sizeof(*c->known), compare_keys, NULL);
 
-	err = dump(c->topic, compare_message, c);
+	err = dump(&init_net, c->topic, compare_message, c);
 	/* If several objects have one key, only the one that find_known() returns is marked. */
 	for (size_t i = 0; i < c->nr_known && !err; i++)
 		if (!find_known(c, c->known[i].key)->remains)

@@ -10,6 +10,7 @@
 #include <ksu/kinds/bpf.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/filter.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/socket.h>
 
 /* The flags that are carried, or that the kernel sets up again by itself. */
@@ -97,12 +98,22 @@ const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *
 	return file ? ksu_outsider_of(s, file) : NULL;
 }
 
-static const char *find_blocker(const struct sock *sk)
+/* The gate, and the code for ports and interfaces, know only the initial network namespace. */
+static bool needs_initial_net(const struct sock *sk)
+{
+	if (sk_is_tcp(sk) || sk_is_udp(sk))
+		return sk->sk_num || sk->sk_state != TCP_CLOSE;
+	return sk->sk_family != AF_UNIX && sk->sk_family != AF_NETLINK;
+}
+
+static const char *find_blocker(const struct ksu_save *s, const struct sock *sk)
 {
 	bool carries_reports = ksu_carries_reports(sk->sk_family, sk->sk_type);
 
-	if (!net_eq(sock_net(sk), &init_net))
+	if (!net_eq(sock_net(sk), &init_net) && !s->whole_system)
 		return "in another network namespace";
+	if (!net_eq(sock_net(sk), &init_net) && needs_initial_net(sk))
+		return "that has a port or takes packets in another network namespace";
 	if (sock_flag(sk, SOCK_ZEROCOPY))
 		return "with SO_ZEROCOPY";
 	if (READ_ONCE(sk->sk_tsflags) && !carries_reports)
@@ -284,7 +295,7 @@ int ksu_socket_filter_restore(struct sock *sk, const struct ksu_blob *blob)
 
 ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options *options)
 {
-	const char *blocker = find_blocker(sk);
+	const char *blocker = find_blocker(s, sk);
 	struct ksu_socket_rec rec = {
 		.family = sk->sk_family,
 		.type = sk->sk_type,
@@ -311,8 +322,10 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 	rec.options.data = options->list;
 	rec.options.len = options->count * sizeof(*options->list);
 	id = ksu_emit(s, socket, 0, 0, &rec);
-	if (!blocker)
+	if (!blocker) {
 		ksu_error_queue_save(s, sk, id);
+		ksu_net_ns_save_for(s, sock_net(sk), id);
+	}
 	if (IS_ENABLED(CONFIG_CGROUP_BPF))
 		ksu_socket_cgroup_save(s, sk, id);
 	return id;
@@ -334,11 +347,14 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 				 const struct ksu_option_set *const *sets)
 {
 	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
+	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, id));
 	struct socket *sock;
 	struct sock *sk;
 	int err;
 
-	err = __sock_create(&init_net, rec->family, rec->type, rec->protocol, &sock, false);
+	if (IS_ERR(net))
+		return ERR_CAST(net);
+	err = __sock_create(net, rec->family, rec->type, rec->protocol, &sock, false);
 	if (err)
 		return ERR_PTR(ksu_restore_fail(r, err, "cannot create a socket of family %u",
 						rec->family));

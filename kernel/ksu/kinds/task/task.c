@@ -6,6 +6,7 @@
 #include <ksu/compat/task.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mm.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/task_parts.h>
 
 ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
@@ -132,7 +133,8 @@ int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj)
 	err = ksu_fd_table_install(r, rec->fd_table);
 	if (err)
 		return err;
-	return ksu_fs_context_install(r, rec->fs_context);
+	/* The network namespace comes last, so that no object is created in it by accident. */
+	return ksu_fs_context_install(r, rec->fs_context) ?: ksu_net_ns_install(r, obj);
 }
 
 static void task_put(struct ksu_restore *r, struct ksu_object *obj)

@@ -94,9 +94,7 @@ def await_renewal(services, link):
 
 
 def networkd_renews_its_lease_and_resolved_resolves():
-    # A host name would start hostnamed, whose network namespace blocks until it is idle.
-    settings = "[Match]\nName=lan1\n[Network]\nDHCP=ipv4\n[DHCPv4]\nUseHostname=no\n"
-    write("/run/systemd/network/lan1.network", settings)
+    write("/run/systemd/network/lan1.network", "[Match]\nName=lan1\n[Network]\nDHCP=ipv4\n")
     serve_dhcp(1, "--address=/far.test/10.77.9.9", "--local=/far.test/")
     sh("systemctl", "start", "systemd-networkd", "systemd-resolved")
     services = Undisturbed("systemd-networkd", "systemd-resolved", "dnsmasq1")

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Kernel Seamless Update: the hooks that note how a network namespace has been set up. */
+#ifndef _LINUX_KSU_NET_NS_H
+#define _LINUX_KSU_NET_NS_H
+
+struct ctl_table_set;
+struct sock;
+
+#ifdef CONFIG_KSU
+void ksu_note_sysctl_write(const struct ctl_table_set *set);
+void ksu_note_netlink_bind(const struct sock *sk, unsigned int portid);
+#else
+#define ksu_note_sysctl_write(...)	do { } while (0)
+#define ksu_note_netlink_bind(...)	do { } while (0)
+#endif
+
+#endif /* _LINUX_KSU_NET_NS_H */
