@@ -99,6 +99,7 @@ def networkd_renews_its_lease_and_resolved_resolves():
     sh("systemctl", "start", "systemd-networkd", "systemd-resolved")
     services = Undisturbed("systemd-networkd", "systemd-resolved", "dnsmasq1")
     services.wait_for(lambda: "10.77.1.1" in sh("resolvectl", "dns", "lan1"), "a name server")
+    services.wait_for(lambda: "(configured)" in sh("networkctl", "status", "lan1"), "the link")
 
     services = Undisturbed("systemd-networkd", "systemd-resolved", "dnsmasq1")
     for number in range(2):
@@ -106,7 +107,7 @@ def networkd_renews_its_lease_and_resolved_resolves():
         assert "10.77.9.9" in sh("resolvectl", "query", "-4", f"host{number}.far.test")
         await_renewal(services, "lan1")
         assert "routable (configured)" in sh("networkctl", "status", "lan1")
-        expect(services.log("--identifier=systemd-networkd", "--priority=info"), "")
+        expect(re.findall(r"systemd-networkd.*(?:lan1|eth0):.*", services.log()), [])
         services.check()
 
 

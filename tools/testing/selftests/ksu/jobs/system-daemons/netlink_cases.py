@@ -49,7 +49,7 @@ def generic_families_keep_their_ids_and_listeners():
     with listener(NETLINK_GENERIC, *groups) as sock:
 
         def state():
-            memberships = sock.getsockopt(SOL_NETLINK, NETLINK_LIST_MEMBERSHIPS, 4)
+            memberships = sock.getsockopt(SOL_NETLINK, NETLINK_LIST_MEMBERSHIPS, 64)[:4]
             return ids_of("wireguard"), ids_of("acpi_event"), memberships
 
         before = state()
