@@ -22,6 +22,17 @@ void *must(void *allocated)
 	return allocated;
 }
 
+/*
+ * Passes on the @result of a system call whose failure means that a file is absent or has no
+ * value. A lack of memory must not pass for that, or state would be left out without a word.
+ */
+long unless_out_of_memory(long result)
+{
+	if (result < 0 && errno == ENOMEM)
+		must(NULL);
+	return result;
+}
+
 char *vformat(const char *fmt, va_list args)
 {
 	char *text;
@@ -85,7 +96,7 @@ static char *read_all(int fd)
 	char *text = NULL;
 	size_t size;
 	ssize_t len = getdelim(&text, &size, '\0', file);
-	int error = ferror(file) ? errno : 0;
+	int error = unless_out_of_memory(ferror(file) ? -1 : 0) ? errno : 0;
 
 	fclose(file);
 	if (error || len < 0) {
@@ -100,7 +111,7 @@ static char *read_all(int fd)
 
 char *read_file(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = unless_out_of_memory(open(path, O_RDONLY | O_CLOEXEC));
 
 	return fd < 0 ? NULL : read_all(fd);
 }

@@ -31,6 +31,7 @@ static inline void free_indirect(void *p)
 })
 
 void *must(void *allocated);
+long unless_out_of_memory(long result);
 char *vformat(const char *fmt, va_list args) __printf(1, 0);
 char *format(const char *fmt, ...) __printf(1, 2);
 void append(char **text, const char *fmt, ...) __printf(2, 3);

@@ -87,7 +87,7 @@ static int run_saver(struct record *rec, task_t task, struct files files)
 	if (WIFSIGNALED(status))
 		fail(rec, "the saver was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
 	else
-		fail(rec, "the saver could not write " ANSWER);
+		fail(rec, "the saver has run out of memory, or could not write " ANSWER);
 	errno = ECHILD;
 	return -1;
 }

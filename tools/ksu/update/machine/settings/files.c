@@ -38,7 +38,7 @@ int mount_privately(const char *type)
 
 	append(&known, "\n");
 	if (strstr(known, line))
-		return mount_new(type);
+		return unless_out_of_memory(mount_new(type));
 	errno = ENODEV;
 	return -1;
 }
@@ -65,11 +65,11 @@ int mount_to_replay(struct machine_replay *r, const char *type)
  */
 char *read_at(int dir, const char *path)
 {
-	int fd __autofd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	int fd __autofd = unless_out_of_memory(openat(dir, path, O_RDONLY | O_CLOEXEC));
 
 	for (ssize_t room = 1024; fd >= 0; room *= 16) {
 		char *text __autofree = must(malloc(room));
-		ssize_t len = pread(fd, text, room, 0);
+		ssize_t len = unless_out_of_memory(pread(fd, text, room, 0));
 
 		if (len < 0)
 			break;
@@ -102,14 +102,14 @@ char *link_name_at(int dir, const char *path)
 {
 	char target[PATH_MAX] = "";
 
-	if (readlinkat(dir, path, target, sizeof(target) - 1) < 0)
+	if (unless_out_of_memory(readlinkat(dir, path, target, sizeof(target) - 1)) < 0)
 		return NULL;
 	return format("%s", basename(target));
 }
 
 bool exists_at(int dir, const char *path)
 {
-	return !faccessat(dir, path, F_OK, 0);
+	return !unless_out_of_memory(faccessat(dir, path, F_OK, 0));
 }
 
 /* O_PATH triggers no automount, and a symbolic link stands for itself. */
@@ -127,6 +127,16 @@ bool matches(const char *patterns, const char *text)
 		if (!fnmatch(pattern, text, FNM_EXTMATCH))
 			return true;
 	return false;
+}
+
+static struct dirent *next_entry(DIR *stream)
+{
+	struct dirent *entry;
+
+	errno = 0;
+	entry = readdir(stream);
+	unless_out_of_memory(entry ? 0 : -1);
+	return entry;
 }
 
 static void find_below(int dir, const char *prefix, const char *pattern, struct items *found);
@@ -159,10 +169,10 @@ static void find_below(int dir, const char *prefix, const char *pattern, struct 
 		return;
 	}
 	fd = openat(dir, *prefix ? prefix : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
+	if (unless_out_of_memory(fd) < 0)
 		return;
 	stream = must(fdopendir(fd));
-	while ((entry = readdir(stream))) {
+	while ((entry = next_entry(stream))) {
 		const char *name = entry->d_name;
 
 		if (!strcmp(name, ".") || !strcmp(name, "..") || fnmatch(first, name, FNM_EXTMATCH))

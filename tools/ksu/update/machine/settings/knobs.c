@@ -57,7 +57,9 @@ static bool is_writable(int root, const char *path)
 {
 	struct stat st;
 
-	return !fstatat(root, path, &st, 0) && S_ISREG(st.st_mode) && (st.st_mode & 0600) == 0600;
+	if (unless_out_of_memory(fstatat(root, path, &st, 0)))
+		return false;
+	return S_ISREG(st.st_mode) && (st.st_mode & 0600) == 0600;
 }
 
 /* A knob that cannot be read has no value, as a stable_secret has none until it is set. */
