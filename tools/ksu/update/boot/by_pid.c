@@ -33,6 +33,7 @@ static int check(struct record *rec)
 	if ((record_is_dry_run(rec) && shutdown_plan(rec)) || check_processes(rec))
 		return -1;
 	check_hazards(rec);
+	watchdogs_check(rec);
 	return check_conclude(rec);
 }
 

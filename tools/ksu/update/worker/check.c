@@ -11,7 +11,6 @@
 #include "worker/kernels.h"
 #include "worker/locks.h"
 #include "worker/save.h"
-#include "worker/watchdog.h"
 
 static bool cgroup_is_unified(void)
 {
@@ -101,7 +100,6 @@ int check_conclude(struct record *rec)
 	if (is_empty(rec->json, "/blockers"))
 		kernels_check_sums(rec);
 	locks_take(rec);
-	watchdogs_check(rec);
 	check_room(rec);
 	count = json_object_array_length(get(rec->json, "/blockers"));
 	if (count)

@@ -66,13 +66,24 @@ static int check_disconnects(struct record *rec)
 	return 0;
 }
 
+/* The trial save parks PID 1 and any other feeder too, for as long as one task is slow to park. */
+static int check_without_watchdogs(struct record *rec)
+{
+	int ret;
+
+	watchdogs_stop(rec);
+	ret = check_processes(rec);
+	watchdogs_start(rec);
+	return ret;
+}
+
 static int check(struct record *rec)
 {
 	check_kexec_and_cgroups(rec);
 	if (plan_make(rec) || check_disconnects(rec))
 		return -1;
 	list_kept_processes(rec);
-	if (check_processes(rec))
+	if (check_without_watchdogs(rec))
 		return -1;
 	excuse_blockers(rec);
 	plan_blame(rec);
@@ -156,7 +167,7 @@ static void resume(struct record *rec)
 }
 
 const struct phase system_phases[] = {
-	{ "check",	check,		NULL },
+	{ "check",	check,		watchdogs_start },
 	{ "load",	kernels_load,	kernels_unload },
 	{ "stop",	stop,		resume },
 	{ "sync",	prepare,	NULL },
