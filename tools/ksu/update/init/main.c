@@ -15,7 +15,6 @@
 #include "machine/attachment.h"
 #include "machine/disks/disks.h"
 
-#define LOADER			"/usr/libexec/ksu/ksu-loader"
 #define OPEN_DIRECTORIES	16
 
 static void mount_at(const char *dir, const char *type)

@@ -8,6 +8,8 @@
 
 #include "machine/items.h"
 
+#define LOADER	"/usr/libexec/ksu/ksu-loader"
+
 /* Adds @items as those of the part @name, and frees them. */
 void attachment_add(struct items *attachment, const char *name, struct items *items);
 struct items attachment_part(struct items attachment, const char *name);

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/cmdline.h"
+#include "machine/attachment.h"
 #include "system/system.h"
 #include "worker/check.h"
 #include "worker/kernels.h"
@@ -27,6 +30,28 @@ void check_kexec_and_cgroups(struct record *rec)
 		record_blocker(rec, "system", "kernel.kexec_load_disabled is set");
 	if (!cgroup_is_unified())
 		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
+}
+
+static bool turns_log_off(const char *command_line)
+{
+	char *value __autofree = cmdline_value(command_line, "printk.devkmsg");
+
+	return value && !strcmp(value, "off");
+}
+
+/* The fallback needs the loader too, and /dev/kmsg is its only way to tell of a loss. */
+void check_loader(struct record *rec)
+{
+	struct statfs fs;
+	int log;
+
+	if (access(LOADER, X_OK) || statfs(LOADER, &fs) || fs.f_type == TMPFS_MAGIC)
+		record_blocker(rec, "system", LOADER " must be an executable file on a disk");
+	log = open("/dev/kmsg", O_RDONLY | O_CLOEXEC);
+	if ((log < 0 && errno == EPERM) || turns_log_off(get_text(rec->json, "/to/command_line")))
+		record_blocker(rec, "system",
+			       "printk.devkmsg is off, so the update could not tell of a loss");
+	close(log);
 }
 
 static int ask_kernel(struct record *rec, int dump)

@@ -6,6 +6,7 @@
 #include "common/update.h"
 
 void check_kexec_and_cgroups(struct record *rec);
+void check_loader(struct record *rec);
 int check_processes(struct record *rec);
 int check_conclude(struct record *rec);
 int fail_if_blocked(struct record *rec);

@@ -88,6 +88,7 @@ static int check(struct record *rec)
 	excuse_blockers(rec);
 	plan_blame(rec);
 	kernels_check_command_lines(rec);
+	check_loader(rec);
 	served_check(rec);
 	return check_conclude(rec);
 }
