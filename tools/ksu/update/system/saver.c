@@ -7,6 +7,7 @@
  * saver, and the worker finds that it has no child.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/reboot.h>
 #include <signal.h>
@@ -41,6 +42,11 @@ static void close_others(struct files files)
 		if (fd != files.kernel && fd != files.initrd && fd != files.dump)
 			close(fd);
 	closefrom(last + 1);
+
+	/* A library's message to stderr must not end up in the attachment. */
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
 }
 
 static __attr(noreturn) void be_saver(struct record *rec, task_t task, struct files files)
@@ -173,8 +179,12 @@ static int attach(int pause, struct items attachment)
 /* Returns only if it fails. Closing @pause then rolls the update back. */
 static int complete_update(struct record *rec, struct machine_save *s, int pause)
 {
-	struct items attachment = machine_save(s);
+	struct items attachment;
 
+	/* The kernel ends a pause that is too long, but the worker would wait on for the saver. */
+	alarm(2 * KSU_MAX_PAUSE);
+	attachment = machine_save(s);
+	alarm(0);
 	if (add_blockers(rec, s))
 		return fail(rec, "something has changed since the check");
 	if (attach(pause, attachment))
