@@ -121,6 +121,17 @@ static bool is_exempt(struct task_struct *task)
 	       (task->exit_state == EXIT_ZOMBIE && thread_group_leader(task));
 }
 
+/*
+ * Returns true for a helper whose exit the kernel awaits, such as modprobe. It must go on,
+ * because the task that has asked for it cannot park until then.
+ */
+static bool is_awaited_helper(struct task_struct *task)
+{
+	lockdep_assert_held(&tasklist_lock);
+
+	return unrcu_pointer(task->real_parent)->flags & PF_WQ_WORKER;
+}
+
 static bool is_parked(struct task_struct *task)
 {
 	lockdep_assert_held(&park_lock);
@@ -149,7 +160,7 @@ static bool ask_all(bool wait_for_unresumable)
 		if (wait_for_unresumable || !ksu_resume_blocker(task))
 			done = false;
 		if (task->ksu.park == KSU_PARK_NONE && !task->vfork_done &&
-		    !(task->flags & PF_EXITING))
+		    !(task->flags & PF_EXITING) && !is_awaited_helper(task))
 			ask_to_park(task);
 	}
 	return done;
