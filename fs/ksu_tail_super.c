@@ -30,12 +30,12 @@ static bool ksu_is_internal(const struct super_block *sb)
 	return sb->s_flags & SB_KERNMOUNT && !MAJOR(sb->s_dev);
 }
 
-static ksu_id_t ksu_fs_number_emit(struct ksu_save *s, struct super_block *sb)
+static ksu_id_t ksu_fs_number_emit(struct ksu_save *s, struct super_block *sb, const char *internal)
 {
 	struct ksu_fs_number_rec rec = {
 		.major = MAJOR(sb->s_dev),
 		.minor = MINOR(sb->s_dev),
-		.internal = ksu_is_internal(sb) ? sb->s_type->name : NULL,
+		.internal = internal,
 		.next_ino = ksu_shmem_next_ino(sb),
 	};
 
@@ -44,7 +44,12 @@ static ksu_id_t ksu_fs_number_emit(struct ksu_save *s, struct super_block *sb)
 
 ksu_id_t ksu_fs_number_save(struct ksu_save *s, struct super_block *sb)
 {
-	return ksu_is_internal(sb) ? 0 : ksu_fs_number_emit(s, sb);
+	return ksu_is_internal(sb) ? 0 : ksu_fs_number_emit(s, sb, NULL);
+}
+
+ksu_id_t ksu_private_fs_number_save(struct ksu_save *s, struct super_block *sb)
+{
+	return ksu_fs_number_emit(s, sb, NULL);
 }
 
 /*
@@ -60,7 +65,7 @@ static void ksu_save_internal_numbers(struct ksu_save *s)
 	list_for_each_entry(sb, &super_blocks, s_list)
 		if (ksu_is_internal(sb) && sb->s_flags & SB_BORN &&
 		    !hlist_unhashed(&sb->s_instances) && !sb->s_instances.next)
-			ksu_fs_number_emit(s, sb);
+			ksu_fs_number_emit(s, sb, sb->s_type->name);
 	spin_unlock(&sb_lock);
 }
 

@@ -6,7 +6,8 @@
  * carried, whether or not a kept process has it open.
  *
  * From mqueue.c this needs struct mqueue_inode_info and its tree of messages throughout,
- * mqueue_file_operations, and the functions that create, fill and unlink a queue.
+ * mqueue_file_operations, struct mqueue_fs_context, and the functions that create, fill and
+ * unlink a queue.
  */
 
 #include <ksu/compat/fs.h>
@@ -71,6 +72,17 @@ static void ksu_mq_save_notify(struct ksu_save *s, struct dentry *dentry, ksu_id
 	ksu_emit(s, mqueue_notify, 0, id, &rec);
 }
 
+bool ksu_mq_save_ns_for(struct ksu_save *s, struct super_block *sb, ksu_id_t id)
+{
+	struct ipc_namespace *ns = get_ns_from_inode(d_inode(sb->s_root));
+
+	if (!ns)
+		return false;
+	ksu_ipc_ns_save_for(s, ns, id);
+	put_ipc_ns(ns);
+	return true;
+}
+
 static ksu_id_t ksu_mq_save(struct ksu_save *s, struct dentry *dentry)
 {
 	struct inode *inode = d_inode(dentry);
@@ -89,6 +101,12 @@ static ksu_id_t ksu_mq_save(struct ksu_save *s, struct dentry *dentry)
 
 	if (!ksu_save_once(s, mqueue, inode, &id))
 		return id;
+	if (!s->whole_system && inode->i_sb != init_ipc_ns.mq_mnt->mnt_sb)
+		ksu_refuse(s, "a message queue of another IPC namespace cannot be carried");
+	else if (inode->i_sb->s_user_ns != &init_user_ns)
+		ksu_refuse(s, "message queue /%pd was made in a user namespace", dentry);
+	else if (!ksu_mq_save_ns_for(s, inode->i_sb, id))
+		ksu_refuse(s, "message queue /%pd has outlived its IPC namespace", dentry);
 	ksu_mq_save_messages(s, info, id);
 	ksu_mq_save_notify(s, dentry, id);
 	return ksu_emit(s, mqueue, id, 0, &rec);
@@ -101,8 +119,6 @@ static bool ksu_mq_owns_file(struct file *file)
 
 static ksu_id_t ksu_mq_save_file(struct ksu_save *s, struct file *file)
 {
-	if (file_inode(file)->i_sb != init_ipc_ns.mq_mnt->mnt_sb)
-		ksu_refuse(s, "a message queue of another IPC namespace cannot be carried");
 	return ksu_mq_save(s, file->f_path.dentry);
 }
 
@@ -124,13 +140,18 @@ static struct dentry *ksu_mq_next(struct dentry *root, struct dentry *prev)
 	return child;
 }
 
-static void ksu_mq_save_all(struct ksu_save *s)
+void ksu_mq_save_ns(struct ksu_save *s, struct ipc_namespace *ns)
 {
-	struct dentry *root = init_ipc_ns.mq_mnt->mnt_root, *child = NULL;
+	struct dentry *root = ns->mq_mnt->mnt_root, *child = NULL;
 
 	guard(rwsem_read)(&d_inode(root)->i_rwsem);
 	while ((child = ksu_mq_next(root, child)))
 		ksu_mq_save(s, child);
+}
+
+static void ksu_mq_save_all(struct ksu_save *s)
+{
+	ksu_mq_save_ns(s, &init_ipc_ns);
 }
 
 static const char *ksu_mq_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -241,9 +262,13 @@ static void ksu_mq_remove(struct dentry *dentry)
 static void *ksu_mq_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mqueue_rec *rec = ksu_rec(obj, mqueue);
-	struct dentry *dentry, *root = init_ipc_ns.mq_mnt->mnt_root;
+	struct ipc_namespace *ns = ksu_ipc_ns_of(r, obj);
+	struct dentry *dentry, *root;
 	int err;
 
+	if (IS_ERR(ns))
+		return ns;
+	root = ns->mq_mnt->mnt_root;
 	inode_lock_nested(d_inode(root), I_MUTEX_PARENT);
 	dentry = ksu_mq_new(root, rec);
 	err = IS_ERR(dentry) ? PTR_ERR(dentry) : ksu_mq_fill(d_inode(dentry), obj);
@@ -262,10 +287,11 @@ static void *ksu_mq_create(struct ksu_restore *r, struct ksu_object *obj)
 static struct file *ksu_mq_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				     unsigned int flags, const struct cred *cred)
 {
-	struct path path = { .mnt = init_ipc_ns.mq_mnt, .dentry = ksu_restore_get(r, obj->id) };
+	struct path path = { .dentry = ksu_restore_get(r, obj->id) };
 
 	if (IS_ERR(path.dentry))
 		return ERR_CAST(path.dentry);
+	path.mnt = ksu_ipc_ns_of(r, obj)->mq_mnt;
 	return dentry_open(&path, flags & O_ACCMODE, cred);
 }
 
@@ -319,3 +345,28 @@ static const struct ksu_kind ksu_mq_kind = {
 };
 
 ksu_register_kind(mqueue, ksu_mq_kind);
+
+/* An ordinary mount would show the namespace of whichever task first asks for @obj. */
+struct vfsmount *ksu_mq_mount(struct ksu_restore *r, const struct ksu_object *obj)
+{
+	struct ipc_namespace *ns = ksu_ipc_ns_of(r, obj);
+	struct mqueue_fs_context *ctx;
+	struct fs_context *fc;
+	struct vfsmount *mnt;
+
+	if (IS_ERR(ns))
+		return ERR_CAST(ns);
+	fc = fs_context_for_mount(&mqueue_fs_type, 0);
+	if (IS_ERR(fc))
+		return ERR_CAST(fc);
+
+	ctx = fc->fs_private;
+	put_ipc_ns(ctx->ipc_ns);
+	ctx->ipc_ns = get_ipc_ns(ns);
+	put_user_ns(fc->user_ns);
+	fc->user_ns = get_user_ns(ns->user_ns);
+	fc->source = kstrdup(ksu_rec(obj, mount)->source, GFP_KERNEL);
+	mnt = fc->source ? fc_mount(fc) : ERR_PTR(-ENOMEM);
+	put_fs_context(fc);
+	return mnt;
+}

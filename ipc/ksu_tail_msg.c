@@ -44,8 +44,6 @@ static ksu_id_t ksu_msg_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	struct pid *sender, *receiver;
 	ksu_id_t id;
 
-	lockdep_assert_held(&msg_ids(&init_ipc_ns).rwsem);
-
 	ipc_lock_object(perm);
 	sender = get_pid(msq->q_lspid);
 	receiver = get_pid(msq->q_lrpid);
@@ -60,9 +58,14 @@ static ksu_id_t ksu_msg_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	return id;
 }
 
+void ksu_msg_save_ns(struct ksu_save *s, struct ipc_namespace *ns)
+{
+	ksu_ipc_save_all(s, ns, &msg_ids(ns), ksu_msg_save);
+}
+
 static void ksu_msg_save_all(struct ksu_save *s)
 {
-	ksu_ipc_save_all(s, &msg_ids(&init_ipc_ns), ksu_msg_save);
+	ksu_msg_save_ns(s, &init_ipc_ns);
 }
 
 static const char *ksu_msg_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -83,16 +86,17 @@ static int ksu_msg_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /* Ignores kernel.msgmni, which the new boot's user space has not raised yet. */
-static int __init ksu_msg_new(key_t key, const struct ksu_object *obj)
+static int ksu_msg_new(struct ipc_namespace *ns, key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key };
 
-	lockdep_assert_held_write(&msg_ids(&init_ipc_ns).rwsem);
+	lockdep_assert_held_write(&msg_ids(ns).rwsem);
 
-	return ksu_without_limit(init_ipc_ns.msg_ctlmni, INT_MAX, newque(&init_ipc_ns, &params));
+	return ksu_without_limit(ns->msg_ctlmni, INT_MAX, newque(ns, &params));
 }
 
-static bool __init ksu_msg_fill(struct msg_queue *msq, const struct ksu_object *obj)
+static bool ksu_msg_fill(struct ipc_namespace *ns, struct msg_queue *msq,
+			 const struct ksu_object *obj)
 {
 	const struct ksu_msg_queue_rec *rec = ksu_rec(obj, msg_queue);
 	struct ksu_object *child;
@@ -109,8 +113,8 @@ static bool __init ksu_msg_fill(struct msg_queue *msq, const struct ksu_object *
 		list_add_tail(&msg->m_list, &msq->q_messages);
 		msq->q_cbytes += msg->m_ts;
 		msq->q_qnum++;
-		percpu_counter_add_local(&init_ipc_ns.percpu_msg_bytes, msg->m_ts);
-		percpu_counter_add_local(&init_ipc_ns.percpu_msg_hdrs, 1);
+		percpu_counter_add_local(&ns->percpu_msg_bytes, msg->m_ts);
+		percpu_counter_add_local(&ns->percpu_msg_hdrs, 1);
 	}
 	return true;
 }
@@ -119,33 +123,39 @@ static bool __init ksu_msg_fill(struct msg_queue *msq, const struct ksu_object *
  * Drops the restore's reference, and removes the queue if @remove is set. A process of the
  * new boot may have removed it already.
  */
-static void ksu_msg_release(struct msg_queue *msq, bool remove)
+static void ksu_msg_release(struct ipc_namespace *ns, struct msg_queue *msq, bool remove)
 {
-	guard(rwsem_write)(&msg_ids(&init_ipc_ns).rwsem);
+	guard(rwsem_write)(&msg_ids(ns).rwsem);
 	if (remove && ipc_valid_object(&msq->q_perm)) {
 		rcu_read_lock();
 		ipc_lock_object(&msq->q_perm);
-		freeque(&init_ipc_ns, &msq->q_perm);
+		freeque(ns, &msq->q_perm);
 	}
 	ipc_rcu_putref(&msq->q_perm, msg_rcu_free);
 }
 
-/* Creates the queues before user space can take their ids. ksu_msg_link() reports failures. */
+/* ksu_msg_link() reports a failure. */
+static void ksu_msg_make(struct ipc_namespace *ns, struct ksu_object *obj)
+{
+	struct kern_ipc_perm *perm = ksu_ipc_make(ns, &msg_ids(ns), obj, ksu_msg_new);
+	struct msg_queue *msq = container_of(perm, struct msg_queue, q_perm);
+
+	if (perm && ksu_msg_fill(ns, msq, obj))
+		obj->live = msq;
+	else if (perm)
+		ksu_msg_release(ns, msq, true);
+}
+
+/* Creates the queues of the initial namespace before user space can take their ids. */
 static int __init ksu_msg_make_all(void)
 {
 	struct ksu_object *obj;
 
 	if (!ksu_msg_image)
 		return 0;
-	ksu_for_each_object(obj, ksu_msg_image, msg_queue) {
-		struct kern_ipc_perm *perm = ksu_ipc_make(&msg_ids(&init_ipc_ns), obj, ksu_msg_new);
-		struct msg_queue *msq = container_of(perm, struct msg_queue, q_perm);
-
-		if (perm && ksu_msg_fill(msq, obj))
-			obj->live = msq;
-		else if (perm)
-			ksu_msg_release(msq, true);
-	}
+	ksu_for_each_object(obj, ksu_msg_image, msg_queue)
+		if (ksu_in_init_ipc_ns(obj))
+			ksu_msg_make(&init_ipc_ns, obj);
 	return 0;
 }
 late_initcall(ksu_msg_make_all);
@@ -154,8 +164,14 @@ static int ksu_msg_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct pid *sender = ksu_restore_get(r, ksu_rec(obj, msg_queue)->sender);
 	struct pid *receiver = ksu_restore_get(r, ksu_rec(obj, msg_queue)->receiver);
-	struct msg_queue *msq = obj->live;
+	struct ipc_namespace *ns = ksu_ipc_ns_of(r, obj);
+	struct msg_queue *msq;
 
+	if (IS_ERR(ns))
+		return PTR_ERR(ns);
+	if (!ksu_in_init_ipc_ns(obj))
+		ksu_msg_make(ns, obj);
+	msq = obj->live;
 	if (!msq)
 		return ksu_restore_fail(r, -ENOSPC, "cannot make message queue %u again",
 					ksu_ipc_perm(obj)->id);
@@ -173,7 +189,7 @@ static void ksu_msg_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	ksu_msg_image = NULL;
 	if (obj->live)
-		ksu_msg_release(obj->live, !r->committed);
+		ksu_msg_release(ksu_ipc_ns_of(r, obj), obj->live, !r->committed);
 }
 
 static const struct ksu_kind ksu_msg_kind = {

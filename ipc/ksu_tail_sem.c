@@ -82,16 +82,19 @@ static ksu_id_t ksu_sem_save(struct ksu_save *s, struct kern_ipc_perm *perm)
 	};
 	ksu_id_t id = ksu_emit(s, sem_set, 0, 0, &rec);
 
-	lockdep_assert_held(&sem_ids(&init_ipc_ns).rwsem);
-
 	for (int index = 0; index < sma->sem_nsems; index++)
 		ksu_sem_save_one(s, sma, index, id);
 	return id;
 }
 
+void ksu_sem_save_ns(struct ksu_save *s, struct ipc_namespace *ns)
+{
+	ksu_ipc_save_all(s, ns, &sem_ids(ns), ksu_sem_save);
+}
+
 static void ksu_sem_save_all(struct ksu_save *s)
 {
-	ksu_ipc_save_all(s, &sem_ids(&init_ipc_ns), ksu_sem_save);
+	ksu_sem_save_ns(s, &init_ipc_ns);
 }
 
 static const char *ksu_sem_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -118,10 +121,9 @@ static int ksu_sem_reserve(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /* Ignores the limits in kernel.sem, which the new boot's user space has not raised yet. */
-static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
+static int ksu_sem_new(struct ipc_namespace *ns, key_t key, const struct ksu_object *obj)
 {
 	struct ipc_params params = { .key = key, .u.nsems = ksu_rec(obj, sem_set)->size };
-	struct ipc_namespace *ns = &init_ipc_ns;
 
 	lockdep_assert_held_write(&sem_ids(ns).rwsem);
 
@@ -129,7 +131,7 @@ static int __init ksu_sem_new(key_t key, const struct ksu_object *obj)
 			ksu_without_limit(ns->sc_semmns, INT_MAX, newary(ns, &params)));
 }
 
-static void __init ksu_sem_fill(struct sem_array *sma, const struct ksu_object *obj)
+static void ksu_sem_fill(struct sem_array *sma, const struct ksu_object *obj)
 {
 	struct ksu_object *child;
 
@@ -139,30 +141,42 @@ static void __init ksu_sem_fill(struct sem_array *sma, const struct ksu_object *
 		sma->sems[ksu_rec(child, sem)->index].semval = ksu_rec(child, sem)->value;
 }
 
-/* Creates the sets before user space can take their ids. ksu_sem_link() reports failures. */
+/* ksu_sem_link() reports a failure. */
+static void ksu_sem_make(struct ipc_namespace *ns, struct ksu_object *obj)
+{
+	struct kern_ipc_perm *perm = ksu_ipc_make(ns, &sem_ids(ns), obj, ksu_sem_new);
+
+	if (perm) {
+		obj->live = container_of(perm, struct sem_array, sem_perm);
+		ksu_sem_fill(obj->live, obj);
+	}
+}
+
+/* Creates the sets of the initial namespace before user space can take their ids. */
 static int __init ksu_sem_make_all(void)
 {
 	struct ksu_object *obj;
 
 	if (!ksu_sem_image)
 		return 0;
-	ksu_for_each_object(obj, ksu_sem_image, sem_set) {
-		struct kern_ipc_perm *perm = ksu_ipc_make(&sem_ids(&init_ipc_ns), obj, ksu_sem_new);
-
-		if (perm) {
-			obj->live = container_of(perm, struct sem_array, sem_perm);
-			ksu_sem_fill(obj->live, obj);
-		}
-	}
+	ksu_for_each_object(obj, ksu_sem_image, sem_set)
+		if (ksu_in_init_ipc_ns(obj))
+			ksu_sem_make(&init_ipc_ns, obj);
 	return 0;
 }
 late_initcall(ksu_sem_make_all);
 
 static int ksu_sem_link(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct sem_array *sma = obj->live;
+	struct ipc_namespace *ns = ksu_ipc_ns_of(r, obj);
 	struct ksu_object *child;
+	struct sem_array *sma;
 
+	if (IS_ERR(ns))
+		return PTR_ERR(ns);
+	if (!ksu_in_init_ipc_ns(obj))
+		ksu_sem_make(ns, obj);
+	sma = obj->live;
 	if (!sma)
 		return ksu_restore_fail(r, -ENOSPC, "cannot make semaphore set %u again",
 					ksu_ipc_perm(obj)->id);
@@ -182,16 +196,18 @@ static int ksu_sem_link(struct ksu_restore *r, struct ksu_object *obj)
 static void ksu_sem_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct sem_array *sma = obj->live;
+	struct ipc_namespace *ns;
 
 	ksu_sem_image = NULL;
 	if (!sma)
 		return;
 
-	guard(rwsem_write)(&sem_ids(&init_ipc_ns).rwsem);
+	ns = ksu_ipc_ns_of(r, obj);
+	guard(rwsem_write)(&sem_ids(ns).rwsem);
 	if (!r->committed && ipc_valid_object(&sma->sem_perm)) {
 		rcu_read_lock();
 		sem_lock(sma, NULL, -1);
-		freeary(&init_ipc_ns, &sma->sem_perm);
+		freeary(ns, &sma->sem_perm);
 		__release(&sma->sem_perm.lock);
 		__release(RCU);
 	}
@@ -263,13 +279,16 @@ ksu_register_kind(sem_undo_user, ksu_sem_user_kind);
 static int ksu_sem_add_undo(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_sem_undo_rec *rec = ksu_rec(obj, sem_undo);
+	struct ipc_namespace *ns = current->nsproxy->ipc_ns;
 	struct sem_array *sma = obj->parent->live;
 	struct sem_undo *undo;
 
-	guard(rwsem_read)(&sem_ids(&init_ipc_ns).rwsem);
+	if (ns != ksu_ipc_ns_of(r, obj->parent))
+		return -EINVAL;
+	guard(rwsem_read)(&sem_ids(ns).rwsem);
 	if (!sma || !ipc_valid_object(&sma->sem_perm))
 		return 0;
-	undo = find_alloc_undo(&init_ipc_ns, sma->sem_perm.id);
+	undo = find_alloc_undo(ns, sma->sem_perm.id);
 	if (IS_ERR(undo))
 		return PTR_ERR(undo);
 	__acquire(RCU);

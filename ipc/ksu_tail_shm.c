@@ -22,10 +22,10 @@
 static struct ksu_image *ksu_shm_image;
 
 /* Returns the segment without a reference, so the caller must keep it from being destroyed. */
-static struct shmid_kernel *ksu_shm_find(int id)
+static struct shmid_kernel *ksu_shm_find(struct ipc_namespace *ns, int id)
 {
 	guard(rcu)();
-	return shm_obtain_object(&init_ipc_ns, id);
+	return shm_obtain_object(ns, id);
 }
 
 static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_rec *rec)
@@ -69,6 +69,7 @@ static ksu_id_t ksu_shm_save_segment(struct ksu_save *s, struct shmid_kernel *sh
 	creator = creator && ksu_task_is_kept(creator) ? creator : NULL;
 	shm_unlock(shp);
 
+	ksu_ipc_ns_save_for(s, shp->ns, id);
 	if (rec.removed)
 		ksu_shmem_refuse_shared(s, file_inode(shp->shm_file));
 	rec.memory = ksu_shmem_save(s, shp->shm_file);
@@ -107,10 +108,10 @@ static bool ksu_shm_should_carry(struct ksu_save *s, struct shmid_kernel *shp)
 	return !(shp->shm_perm.mode & SHM_DEST) && (s->whole_system || first + last >= 0);
 }
 
-/* Saves the segments that are carried even if no kept process maps them. It ignores @task. */
-static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+/* Saves the segments that are carried even if no kept process maps them. */
+void ksu_shm_save_ns(struct ksu_save *s, struct ipc_namespace *ns)
 {
-	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
+	struct ipc_ids *ids = &shm_ids(ns);
 	struct kern_ipc_perm *perm;
 	int idx;
 
@@ -121,6 +122,11 @@ static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, k
 		if (ksu_shm_should_carry(s, shp))
 			ksu_shm_save_segment(s, shp);
 	}
+}
+
+static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
+{
+	ksu_shm_save_ns(s, &init_ipc_ns);
 }
 
 static const char *ksu_shm_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -156,7 +162,8 @@ static int __init ksu_shm_reserve_ids(void)
 	ksu_for_each_object(obj, ksu_shm_image, shm_segment) {
 		int idx = ipcid_to_idx(ksu_ipc_perm(obj)->id);
 
-		idr_alloc(&shm_ids(&init_ipc_ns).ipcs_idr, NULL, idx, idx + 1, GFP_KERNEL);
+		if (ksu_in_init_ipc_ns(obj))
+			idr_alloc(&shm_ids(&init_ipc_ns).ipcs_idr, NULL, idx, idx + 1, GFP_KERNEL);
 	}
 	return 0;
 }
@@ -236,10 +243,11 @@ static int ksu_shm_new_id(struct ipc_namespace *ns, key_t key)
 			ksu_without_limit(ns->shm_ctlmax, ULONG_MAX, newseg(ns, &params))));
 }
 
-static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *memory)
+static struct shmid_kernel *ksu_shm_new(struct ipc_namespace *ns, struct ksu_object *obj,
+					struct file *memory)
 {
 	const struct ksu_ipc_perm_rec *rec = ksu_ipc_perm(obj);
-	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
+	struct ipc_ids *ids = &shm_ids(ns);
 	struct shmid_kernel *shp;
 	int id;
 
@@ -247,12 +255,12 @@ static struct shmid_kernel *ksu_shm_new(struct ksu_object *obj, struct file *mem
 	ksu_shm_release_id(ids, rec->id);
 	ksu_shm_take_key(ids, rec->key);
 	ids->next_id = rec->id;
-	id = ksu_shm_new_id(&init_ipc_ns, rec->key);
+	id = ksu_shm_new_id(ns, rec->key);
 	ids->next_id = -1;
 	if (id < 0)
 		return ERR_PTR(id);
 
-	shp = ksu_shm_find(id);
+	shp = ksu_shm_find(ns, id);
 	shm_lock_by_ptr(shp);
 	if (id != rec->id) {
 		ksu_shm_remove(shp);
@@ -267,11 +275,14 @@ static void *ksu_shm_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
 	struct file *memory = ksu_restore_get(r, rec->memory);
+	struct ipc_namespace *ns = ksu_ipc_ns_of(r, obj);
 	struct shmid_kernel *shp;
 
 	if (IS_ERR(memory))
 		return memory;
-	shp = ksu_shm_new(obj, memory);
+	if (IS_ERR(ns))
+		return ns;
+	shp = ksu_shm_new(ns, obj, memory);
 	if (IS_ERR(shp))
 		ksu_restore_fail(r, PTR_ERR(shp), "cannot make System V segment %u again: %pe",
 				 ksu_ipc_perm(obj)->id, shp);
@@ -346,15 +357,17 @@ static void ksu_shm_commit(struct ksu_restore *r, struct ksu_object *obj)
 
 static void ksu_shm_put(struct ksu_restore *r, struct ksu_object *obj)
 {
-	struct ipc_ids *ids = &shm_ids(&init_ipc_ns);
+	struct shmid_kernel *shp = obj->live;
+	struct ipc_ids *ids;
 
 	ksu_shm_image = NULL;
-	if (r->committed)
+	if (r->committed || (!shp && !ksu_in_init_ipc_ns(obj)))
 		return;
+	ids = &shm_ids(shp ? shp->ns : &init_ipc_ns);
 	guard(rwsem_write)(&ids->rwsem);
 	ksu_shm_release_id(ids, ksu_ipc_perm(obj)->id);
-	if (obj->live)
-		ksu_shm_detach(obj->live, true);
+	if (shp)
+		ksu_shm_detach(shp, true);
 }
 
 static const struct ksu_kind ksu_shm_segment_kind = {
@@ -380,11 +393,11 @@ static ksu_id_t ksu_shm_save_file(struct ksu_save *s, struct file *file)
 	struct ksu_shm_attachment_rec rec;
 	struct shmid_kernel *shp;
 
-	if (sfd->ns != &init_ipc_ns) {
+	if (sfd->ns != &init_ipc_ns && !s->whole_system) {
 		ksu_refuse(s, "System V memory of another IPC namespace cannot be carried");
 		return 0;
 	}
-	shp = ksu_shm_find(sfd->id);
+	shp = ksu_shm_find(sfd->ns, sfd->id);
 	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(shp), "find the System V segment"))
 		return 0;
 	rec.segment = ksu_shm_save_segment(s, shp);

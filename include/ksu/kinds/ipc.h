@@ -5,6 +5,7 @@
 
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/ipc_ns.h>
 #include <ksu/schema/fs.h>
 
 struct ipc_ids;
@@ -17,10 +18,10 @@ void ksu_ipc_save_perm(struct ksu_save *s, const struct kern_ipc_perm *perm, ksu
 void ksu_ipc_restore_perm(struct kern_ipc_perm *perm, const struct ksu_ipc_perm_rec *rec);
 
 /*
- * Calls @save for every object in @ids, and adds an ipc_perm to the record that it returns.
- * The rwsem of @ids is held meanwhile, so no object is removed.
+ * Calls @save for every object in @ids of @ns, and adds an ipc_perm and the namespace to the
+ * record that it returns. The rwsem of @ids is held meanwhile, so no object is removed.
  */
-void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
+void ksu_ipc_save_all(struct ksu_save *s, struct ipc_namespace *ns, struct ipc_ids *ids,
 		      ksu_id_t (*save)(struct ksu_save *s, struct kern_ipc_perm *perm));
 
 /* Returns the ipc_perm record of @obj. Only a damaged image has none, and then it returns NULL. */
@@ -34,10 +35,12 @@ static inline const struct ksu_ipc_perm_rec *ksu_ipc_perm(const struct ksu_objec
 /*
  * Calls @new to create an object as the system call would, but with the id, the key and
  * the permissions of @obj. Returns the object with a reference, or NULL. This does not
- * lock the object, so it must be called before any process runs.
+ * lock the object, so it must be called before any process runs in @ns.
  */
-struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object *obj,
-				   int (*new)(key_t key, const struct ksu_object *obj));
+struct kern_ipc_perm *ksu_ipc_make(struct ipc_namespace *ns, struct ipc_ids *ids,
+				   const struct ksu_object *obj,
+				   int (*new)(struct ipc_namespace *ns, key_t key,
+					      const struct ksu_object *obj));
 
 /* Makes room so that @count messages, of @bytes in all, can be saved under a spinlock. */
 static inline int ksu_messages_reserve(struct ksu_save *s, size_t bytes, size_t count)

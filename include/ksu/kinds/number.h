@@ -13,6 +13,8 @@ struct ns_common;
  * Returns 0 for one that is internal to the kernel, since those are saved in any case.
  */
 ksu_id_t ksu_fs_number_save(struct ksu_save *s, struct super_block *sb);
+/* Does the same for an internal file system that a namespace has to itself. */
+ksu_id_t ksu_private_fs_number_save(struct ksu_save *s, struct super_block *sb);
 /* Gives @sb the number of the record @id, unless @id is 0. Returns false if it cannot. */
 bool ksu_fs_number_restore(struct ksu_restore *r, ksu_id_t id, struct super_block *sb);
 

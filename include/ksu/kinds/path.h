@@ -76,6 +76,8 @@ struct dentry *ksu_deleted_restore(struct ksu_restore *r, const struct path *dir
 
 /* Refuses @name in /proc unless the next kernel will have it. */
 void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char *name);
+/* Returns whether @inode is in /proc/sys, and belongs to a namespace other than the initial one. */
+bool ksu_is_private_sysctl(const struct inode *inode);
 
 /*
  * Creates a directory, FIFO, socket or device with no permissions. The caller must have

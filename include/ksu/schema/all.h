@@ -15,6 +15,7 @@
 #include <ksu/schema/console.h>
 #include <ksu/schema/mount.h>
 #include <ksu/schema/sandbox.h>
+#include <ksu/schema/ipc.h>
 #include <ksu/schema/ring.h>
 #include <ksu/schema/kernfs.h>
 #include <ksu/schema/bpf.h>

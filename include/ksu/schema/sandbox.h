@@ -88,7 +88,7 @@ KSU_RECORD(device_filter, 497, cgroup)
 	KSU_FLAGS(3, flags, 0x3)
 KSU_END
 
-/* The inode number by which /proc/PID/ns shows a user, UTS or mount namespace. */
+/* The inode number by which /proc/PID/ns shows a namespace. */
 KSU_RECORD(ns_number, 498, any)
 	KSU_U32(1, ino)
 KSU_END

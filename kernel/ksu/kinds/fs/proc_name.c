@@ -3,9 +3,11 @@
 
 #include <linux/ctype.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/pid_namespace.h>
 #include <linux/proc_fs.h>
 #include <linux/string.h>
+#include <linux/sysctl.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
@@ -93,6 +95,17 @@ static bool skip_kept_pid(const char **name)
 	guard(rcu)();
 	task = find_task_by_pid_ns(nr, &init_pid_ns);
 	return task && ksu_task_is_kept(task);
+}
+
+/* The task that saves is in the initial namespaces, so their sysctls are those that it sees. */
+bool ksu_is_private_sysctl(const struct inode *inode)
+{
+	const struct ctl_table_header *head;
+
+	if (inode->i_sb->s_magic != PROC_SUPER_MAGIC)
+		return false;
+	head = PROC_I(inode)->sysctl;
+	return head && head->root->lookup && head->root->lookup(head->root) != head->set;
 }
 
 void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char *name)

@@ -3,8 +3,8 @@
  * Saves and restores the ids, keys and permissions of System V objects.
  *
  * The kernel cannot tell which process remembers which id, so every semaphore set
- * and message queue is carried. They are created before the first process of the
- * new boot runs, while their ids and keys are still free.
+ * and message queue is carried. Those of the initial namespace are created before the
+ * first process of the new boot runs, while their ids and keys are still free.
  */
 
 #include <linux/ipc.h>
@@ -38,7 +38,7 @@ void ksu_ipc_restore_perm(struct kern_ipc_perm *perm, const struct ksu_ipc_perm_
 	perm->mode = rec->mode;
 }
 
-void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
+void ksu_ipc_save_all(struct ksu_save *s, struct ipc_namespace *ns, struct ipc_ids *ids,
 		      ksu_id_t (*save)(struct ksu_save *s, struct kern_ipc_perm *perm))
 {
 	struct kern_ipc_perm *perm;
@@ -46,13 +46,18 @@ void ksu_ipc_save_all(struct ksu_save *s, struct ipc_ids *ids,
 
 	guard(rwsem_read)(&ids->rwsem);
 	idr_for_each_entry(&ids->ipcs_idr, perm, idx) {
-		ksu_ipc_save_perm(s, perm, save(s, perm));
+		ksu_id_t id = save(s, perm);
+
+		ksu_ipc_save_perm(s, perm, id);
+		ksu_ipc_ns_save_for(s, ns, id);
 		cond_resched();
 	}
 }
 
-struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object *obj,
-				   int (*new)(key_t key, const struct ksu_object *obj))
+struct kern_ipc_perm *ksu_ipc_make(struct ipc_namespace *ns, struct ipc_ids *ids,
+				   const struct ksu_object *obj,
+				   int (*new)(struct ipc_namespace *ns, key_t key,
+					      const struct ksu_object *obj))
 {
 	const struct ksu_ipc_perm_rec *rec = ksu_ipc_perm(obj);
 	struct kern_ipc_perm *perm;
@@ -64,7 +69,7 @@ struct kern_ipc_perm *ksu_ipc_make(struct ipc_ids *ids, const struct ksu_object 
 		return NULL;
 
 	ids->next_id = rec->id;
-	id = new(rec->key, obj);
+	id = new(ns, rec->key, obj);
 	ids->next_id = -1;
 	if (id != rec->id)
 		return NULL;

@@ -9,11 +9,11 @@
 #include <linux/configfs.h>
 #include <linux/fs_context.h>
 #include <linux/kernfs.h>
-#include <linux/ipc_namespace.h>
 #include <net/net_namespace.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/ipc_ns.h>
 #include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
@@ -107,15 +107,17 @@ static void refuse_content(struct ksu_save *s, struct vfsmount *mnt, judge_t jud
 	dput(entry);
 }
 
-static void check_namespace(struct ksu_save *s, struct vfsmount *mnt)
+static void save_namespace(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 {
 	struct super_block *sb = mnt->mnt_sb;
 
+	if (ksu_is_type(sb, "sysfs"))
+		ksu_net_ns_save_for(s, (struct net *)kernfs_super_ns(sb), id);
 	if (ksu_is_type(sb, "rpc_pipefs") && sb->s_fs_info != &init_net)
 		ksu_refuse_mount(s, mnt, "belongs to another network namespace");
 	if (IS_ENABLED(CONFIG_POSIX_MQUEUE) && ksu_is_type(sb, "mqueue") &&
-	    sb->s_fs_info != &init_ipc_ns)
-		ksu_refuse_mount(s, mnt, "belongs to another IPC namespace");
+	    !ksu_mq_save_ns_for(s, sb, id))
+		ksu_refuse_mount(s, mnt, "has outlived its IPC namespace");
 }
 
 /* Checks the file system of @mnt, and saves what it has besides its record @id. */
@@ -128,12 +130,10 @@ void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 		.gid = i_gid_read(root),
 	};
 
-	check_namespace(s, mnt);
+	save_namespace(s, mnt, id);
 	for (unsigned int i = 0; i < ARRAY_SIZE(judges); i++)
 		if (ksu_is_type(mnt->mnt_sb, judges[i].type))
 			refuse_content(s, mnt, judges[i].judge);
-	if (ksu_is_type(mnt->mnt_sb, "sysfs"))
-		ksu_net_ns_save_for(s, (struct net *)kernfs_super_ns(mnt->mnt_sb), id);
 	if (ksu_is_type(mnt->mnt_sb, "autofs"))
 		ksu_autofs_save(s, mnt, id);
 	ksu_emit(s, fs_root, 0, id, &rec);

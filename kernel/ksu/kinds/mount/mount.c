@@ -29,6 +29,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/fscrypt.h>
+#include <ksu/kinds/ipc_ns.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
@@ -408,13 +409,13 @@ static const char *mount_validate(const struct ksu_image *image, const struct ks
 }
 
 /*
- * Returns the superblock flags that are set only at the commit. A read-only tmpfs or
- * ramfs has to stay writable until the restore has put its files back.
+ * Returns the superblock flags that are set only at the commit. A read-only file system
+ * in memory has to stay writable until the restore has put its files back.
  */
 static u32 late_sb_flags(const struct ksu_mount_rec *rec)
 {
 	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs") ||
-			 !strcmp(rec->type, "devtmpfs");
+			 !strcmp(rec->type, "devtmpfs") || !strcmp(rec->type, "mqueue");
 
 	return in_memory ? rec->sb_flags & MS_RDONLY : 0;
 }
@@ -504,6 +505,8 @@ static struct vfsmount *new_filesystem(struct ksu_restore *r, struct ksu_object 
 
 	if (ksu_first_child(obj, in_net_ns))
 		mnt = ksu_sysfs_mount(r, obj);
+	else if (IS_ENABLED(CONFIG_POSIX_MQUEUE) && !strcmp(rec->type, "mqueue"))
+		mnt = ksu_mq_mount(r, obj);
 	else
 		mnt = autofs ? ksu_autofs_mount(autofs) : mount_detached(rec);
 	if (IS_ERR(mnt) || is_same_filesystem(mnt->mnt_sb, rec))

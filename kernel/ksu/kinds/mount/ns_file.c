@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores the descriptors of network and mount namespaces. NetworkManager keeps
- * those of its own, to return to them, and systemd keeps that of a service's private network.
+ * Saves and restores the descriptors of network, IPC and mount namespaces. NetworkManager keeps
+ * those of its own, to return to them, and systemd keeps those of a service's private ones.
  */
 
+#include <linux/ipc_namespace.h>
 #include <linux/magic.h>
 #include <linux/proc_ns.h>
 #include <net/net_namespace.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/ipc_ns.h>
 #include <ksu/kinds/net_ns.h>
 #include <ksu/schema/mount.h>
 
@@ -23,7 +25,7 @@ static bool ns_owns_file(struct file *file)
 	if (file_inode(file)->i_sb->s_magic != NSFS_MAGIC ||
 	    !(file->f_path.mnt->mnt_flags & MNT_INTERNAL))
 		return false;
-	return ns->ops->type == CLONE_NEWNET || ns->ops->type == CLONE_NEWNS;
+	return ns->ops->type & (CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWNS);
 }
 
 /* By now, the mount namespaces of all kept tasks have been saved. */
@@ -42,17 +44,36 @@ static void save_last(struct ksu_save *s, void *file, ksu_id_t id)
 	ksu_emit(s, ns_file, id, 0, &rec);
 }
 
+static void save_ipc(struct ksu_save *s, struct file *file, ksu_id_t id)
+{
+	struct ns_common *ns = get_proc_ns(file_inode(file));
+
+	if (s->whole_system)
+		ksu_ipc_ns_save_for(s, container_of(ns, struct ipc_namespace, ns), id);
+	else
+		ksu_refuse_file(s, file);
+	ksu_emit(s, ns_file, id, 0, &(struct ksu_ns_file_rec){ .is_ipc = true });
+}
+
 static ksu_id_t ns_save_file(struct ksu_save *s, struct file *file)
 {
 	ksu_id_t id = ksu_save_new_id(s);
 
-	ksu_save_last(s, save_last, file, id);
+	if (get_proc_ns(file_inode(file))->ops->type == CLONE_NEWIPC)
+		save_ipc(s, file, id);
+	else
+		ksu_save_last(s, save_last, file, id);
 	return id;
 }
 
 static struct ns_common *get_network(void *net)
 {
 	return &get_net(net)->ns;
+}
+
+static struct ns_common *get_ipc(void *ns)
+{
+	return &get_ipc_ns(ns)->ns;
 }
 
 static struct ns_common *get_mounts(void *data)
@@ -63,19 +84,25 @@ static struct ns_common *get_mounts(void *data)
 	return &ns->ns;
 }
 
+static int path_of(struct path *path, ns_get_path_helper_t *get, void *ns)
+{
+	return PTR_ERR_OR_ZERO(ns) ?: ns_get_path_cb(path, get, ns);
+}
+
 static struct file *ns_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				 unsigned int flags, const struct cred *cred)
 {
 	const struct ksu_ns_file_rec *rec = ksu_rec(obj, ns_file);
-	void *ns = rec->is_network ? ksu_net_ns_of(r, obj) : ksu_restore_get(r, rec->mnt_ns);
+	int err = -EOPNOTSUPP;
 	struct file *file;
 	struct path path;
-	int err;
 
-	if (rec->is_network && !IS_ENABLED(CONFIG_NET_NS))
-		return ERR_PTR(-EOPNOTSUPP);
-	err = PTR_ERR_OR_ZERO(ns) ?:
-	      ns_get_path_cb(&path, rec->is_network ? get_network : get_mounts, ns);
+	if (rec->is_network && IS_ENABLED(CONFIG_NET_NS))
+		err = path_of(&path, get_network, ksu_net_ns_of(r, obj));
+	else if (rec->is_ipc && IS_ENABLED(CONFIG_IPC_NS))
+		err = path_of(&path, get_ipc, ksu_ipc_ns_of(r, obj));
+	else if (!rec->is_network && !rec->is_ipc)
+		err = path_of(&path, get_mounts, ksu_restore_get(r, rec->mnt_ns));
 	if (err)
 		return ERR_PTR(err);
 	file = dentry_open(&path, flags, cred);

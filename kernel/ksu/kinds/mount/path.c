@@ -106,7 +106,7 @@ static void check_devpts_name(struct ksu_save *s, const struct path *path, const
 
 /*
  * Refuses a name that the restore might not find. An optional name in /proc, such as a
- * mount point, is checked only if it belongs to a process.
+ * mount point, is checked only if it belongs to a process or a namespace.
  */
 static void check_name(struct ksu_save *s, const struct path *path, const struct ksu_path_rec *rec)
 {
@@ -115,6 +115,8 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 
 	if (inode->i_sb->s_magic == DEVPTS_SUPER_MAGIC)
 		check_devpts_name(s, path, rec->name);
+	else if (rec->optional && ksu_is_private_sysctl(inode))
+		ksu_refuse_path(s, "the mount on", path, "covers a sysctl of a private namespace");
 	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
 	else if (ksu_carries_kernfs(s, inode->i_sb) && !rec->optional)

@@ -20,8 +20,6 @@ static const char *uncarried_namespace(struct task_struct *task)
 
 	if (task_active_pid_ns(task) != &init_pid_ns || ns->pid_ns_for_children != &init_pid_ns)
 		return "a pid namespace";
-	if (ns->ipc_ns != init->ipc_ns)
-		return "an IPC namespace";
 	if (ns->cgroup_ns != init->cgroup_ns)
 		return "a cgroup namespace";
 	if (ns->time_ns != init->time_ns || ns->time_ns_for_children != init->time_ns)
@@ -32,6 +30,7 @@ static const char *uncarried_namespace(struct task_struct *task)
 bool ksu_in_initial_namespaces(void)
 {
 	return !uncarried_namespace(current) && current_user_ns() == &init_user_ns &&
+	       current->nsproxy->ipc_ns == init_nsproxy.ipc_ns &&
 	       current->nsproxy->mnt_ns == init_nsproxy.mnt_ns &&
 	       current->nsproxy->net_ns == init_nsproxy.net_ns &&
 	       current->nsproxy->uts_ns == &init_uts_ns;

@@ -5,6 +5,7 @@
 #include <linux/sched/task.h>
 #include <ksu/compat/task.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/ipc_ns.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/task_parts.h>
@@ -125,6 +126,8 @@ int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj)
 	int err;
 
 	err = ksu_namespaces_install(r, obj);
+	if (!err && IS_ENABLED(CONFIG_IPC_NS))
+		err = ksu_ipc_ns_install(r, obj);
 	if (err)
 		return err;
 	err = ksu_mm_install(r, rec->mm);

@@ -87,7 +87,6 @@ def a_private_ipc_namespace_keeps_its_objects():
     yield from probe.comes_through()
     expect(of_the_host(), host)
     expect(probe.ask(b"drain"), ["shared", "queued", "posted", 3, 0])
-    probe.control("stop")
     probe.restart()
 
 
@@ -160,12 +159,14 @@ def an_inhibitor_keeps_its_lock():
 
 def what_an_ipc_namespace_would_lose_is_refused():
     create = "import ctypes, os; ctypes.CDLL(None).mq_open(b'/owned', os.O_CREAT, 0, None)"
-    script = f'python3 -ISc "{create}"; echo 9 >/proc/sys/kernel/sem_next_id; echo; read -r _'
-    command = ["unshare", "--map-root-user", "--ipc", "sh", "-c", script]
+    script = f"""python3 -ISc "{create}"; cd /proc/sys/kernel; echo 9 >sem_next_id
+        mount --bind shmmax shmmax; cd /; echo; read -r _"""
+    command = ["unshare", "--map-root-user", "--ipc", "--mount", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         found = blockers()
     assert "message queue /owned was made in a user namespace" in found, found
+    assert "shmmax covers a sysctl of a private namespace" in found, found
     assert "has kernel.sem_next_id set" in found, found
 
 
