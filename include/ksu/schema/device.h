@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Virtio serial ports, and the numbers of devices. */
+/* Open devices, and the numbers of devices. */
 #if !defined(_KSU_SCHEMA_DEVICE_H) || defined(KSU_SCHEMA_TABLES)
 #define _KSU_SCHEMA_DEVICE_H
 
@@ -32,6 +32,23 @@ KSU_RECORD(device_number, 573, none)
 	KSU_ENUM(1, class, KSU_EXTENDED_MINOR)
 	KSU_ENUM(2, number, 0xfffff)
 	KSU_STRING(3, name, 255)
+KSU_END
+
+/* An open /dev/hwrng or /dev/mapper/control. */
+KSU_RECORD(misc_file, 579, none)
+	KSU_REF(1, path, path)
+KSU_END
+
+/*
+ * The open real-time clock @name, whose node is in @directory. @frequency is what
+ * RTC_IRQP_READ yields, and @unread is what read() would return, if anything.
+ */
+KSU_RECORD(rtc_file, 580, none)
+	KSU_REF(1, directory, path)
+	KSU_STRING(2, name, 31)
+	KSU_ENUM(3, frequency, 0x7fffffff)
+	KSU_BOOL(4, update_irq)
+	KSU_U64(5, unread)
 KSU_END
 
 #endif /* _KSU_SCHEMA_DEVICE_H */

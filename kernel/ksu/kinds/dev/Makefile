@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += node.o number.o rfkill.o virtio_port.o
+obj-y += misc.o node.o number.o rfkill.o virtio_port.o
 obj-$(CONFIG_KEYS) += crypt_key.o
+obj-$(CONFIG_RTC_CLASS) += rtc.o
 
 # Kinds are always built in. These call the input core and the framebuffer core,
 # so they are built only if that core is built in too.

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """File systems without a journal, the files that monitors hold, and the lockdown level."""
 
+import fcntl
 import os
 import select
 import struct
@@ -12,6 +13,7 @@ from ksujob.support import CGROUPS, JOB, leftovers, read, sh, spawn
 
 SCRATCH = os.environ["KSU_SCRATCH"]
 SECTORS = 131072
+DM_DEV_ARM_POLL, RTC_UIE_ON = 0xC138FD10, 0x7003
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
 
 
@@ -73,6 +75,25 @@ def monitors_keep_their_files():
         expect(file.read(9), first)
 
 
+def the_mapper_control_reports_a_change():
+    sh("modprobe", "dm_mod")
+    control = leftovers.enter_context(open("/dev/mapper/control", "r+b", 0))
+    for _ in range(2):
+        fcntl.ioctl(control, DM_DEV_ARM_POLL, struct.pack("4I296x", 4, 0, 0, 312))
+        expect(select.select([control], [], [], 0)[0], [])
+        yield
+        expect(select.select([control], [], [], 0)[0], [control])
+
+
+def a_real_time_clock_goes_on_ticking():
+    clock = leftovers.enter_context(open("/dev/rtc0", "rb", 0))
+    fcntl.ioctl(clock, RTC_UIE_ON)
+    yield
+    for _ in range(2):
+        expect(select.select([clock], [], [], 60)[0], [clock])
+        clock.read(8)
+
+
 def a_pressure_trigger_fires():
     group = CGROUPS / "pressure"
     group.mkdir()
@@ -100,7 +121,10 @@ CASES = [
     an_idle_vfat_stays_clean,
     an_ext4_without_a_journal_stays_clean,
     monitors_keep_their_files,
+    the_mapper_control_reports_a_change,
     the_lockdown_level_stays,
 ]
+if Path("/dev/rtc0").exists():
+    CASES.append(a_real_time_clock_goes_on_ticking)
 if Path("/proc/pressure").exists():
     CASES.append(a_pressure_trigger_fires)
