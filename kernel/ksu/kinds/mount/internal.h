@@ -12,6 +12,7 @@
 #include "../../../../fs/pnode.h"
 
 struct ksu_mount_rec;
+struct ksu_ns_mount_rec;
 
 /* The flags of a mount that an image can hold. */
 #define KSU_MOUNT_FLAGS								\
@@ -72,6 +73,7 @@ struct vfsmount *ksu_sysfs_mount(struct ksu_restore *r, const struct ksu_object 
 /* mount.c */
 struct vfsmount *ksu_get_machine_root(void);
 ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt);
+bool ksu_mount_lacks_disk(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec);
 struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *source,
 				const char *options);
 

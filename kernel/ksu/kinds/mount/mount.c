@@ -662,10 +662,46 @@ static struct vfsmount *mount_root(struct ksu_restore *r, struct ksu_object *obj
 	return leave_out_or_fail(r, obj, NULL, "mounting the root failed", err);
 }
 
+/* If the fallback failed here, it would lose every process for the sake of one disk. */
+static bool can_do_without(struct ksu_restore *r, const struct ksu_mount_rec *rec, int err)
+{
+	const struct ksu_object *number = ksu_image_object(&r->image, rec->number);
+
+	return r->whole_system && ksu_fallback_cause() && err != -ENOMEM && number &&
+	       ksu_rec(number, fs_number)->major;
+}
+
+static struct vfsmount *find_detached(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
+	struct vfsmount *mnt = new_filesystem(r, obj);
+
+	if (!IS_ERR(mnt))
+		return mnt;
+	if (!can_do_without(r, rec, PTR_ERR(mnt)))
+		return leave_out_or_fail(r, obj, NULL, "mounting failed", PTR_ERR(mnt));
+	ksu_not_carried("the file system on %s, and all that was mounted on it: mounting failed (%pe)",
+			rec->source, mnt);
+	return NULL;
+}
+
+/* Returns whether the root or the mount point of @rec is on a disk that the fallback lacks. */
+bool ksu_mount_lacks_disk(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec)
+{
+	const ksu_id_t places[] = { rec->root, rec->point };
+
+	for (int i = 0; r->whole_system && i < ARRAY_SIZE(places); i++) {
+		const struct ksu_object *place = ksu_image_object(&r->image, places[i]);
+
+		if (place && !ksu_restore_get(r, ksu_rec(place, path)->mount))
+			return ksu_fallback_cause();
+	}
+	return false;
+}
+
 static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
-	struct vfsmount *mnt;
 
 	switch (rec->origin) {
 	case KSU_MOUNT_ROOT:
@@ -673,10 +709,7 @@ static struct vfsmount *find_mount(struct ksu_restore *r, struct ksu_object *obj
 	case KSU_MOUNT_ROOTFS:
 		return mntget(&init_nsproxy.mnt_ns->root->mnt);
 	case KSU_MOUNT_DETACHED:
-		mnt = new_filesystem(r, obj);
-		if (IS_ERR(mnt))
-			return leave_out_or_fail(r, obj, NULL, "mounting failed", PTR_ERR(mnt));
-		return mnt;
+		return find_detached(r, obj);
 	case KSU_MOUNT_MEMBER:
 		return find_member(r, rec);
 	default:

@@ -263,9 +263,12 @@ static int leave_out(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec)
 static int create_mount(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_ns_mount_rec *rec = ksu_rec(obj, ns_mount);
-	const struct path *root = ksu_place_get(r, rec->root), *point;
+	const struct path *root, *point;
 	struct mount *mnt;
 
+	if (ksu_mount_lacks_disk(r, rec))
+		return 0;
+	root = ksu_place_get(r, rec->root);
 	if (IS_ERR_OR_NULL(root))
 		return root ? PTR_ERR(root) : leave_out(r, rec);
 	point = ksu_place_get(r, rec->point);
@@ -436,6 +439,7 @@ static const struct ksu_kind mnt_ns_kind = {
 	.commit		= mnt_ns_commit,
 	.put		= mnt_ns_put,
 	.outlives_users	= true,
+	.independent_of	= KSU_TYPE_path,
 };
 
 ksu_register_kind(mnt_ns, mnt_ns_kind);

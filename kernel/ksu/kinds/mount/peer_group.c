@@ -244,7 +244,8 @@ static int ns_mount_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind ns_mount_kind = {
-	.link = ns_mount_link,
+	.link		= ns_mount_link,
+	.is_common	= ksu_always_common,
 };
 
 ksu_register_kind(ns_mount, ns_mount_kind);
