@@ -94,6 +94,7 @@ static struct ksu_update *begin_update(void)
 {
 	struct ksu_update *u = ERR_PTR(-EBUSY);
 
+	ksu_blockers_clear(&ksu_last_refusal);
 	if (!mutex_trylock(&system_transition_mutex))
 		return u;
 	if (kexec_trylock()) {

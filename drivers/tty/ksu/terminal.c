@@ -110,6 +110,7 @@ static bool suspend_terminal(struct ksu_save *s, struct tty_struct *tty)
 		tty_kref_get(tty->link);
 	tty_unlock(tty);
 	if (!is_open) {
+		ksu_refuse_as_passing(s);
 		ksu_refuse(s, "terminal %s is being closed", tty_name(tty));
 		return false;
 	}

@@ -69,8 +69,10 @@ struct ksu_save {
 	void **slots;
 };
 
-/* Blocks the update. This and the next three functions work in any context. */
+/* Blocks the update. This and the next four functions work in any context. */
 __printf(2, 3) void ksu_refuse(struct ksu_save *s, const char *fmt, ...);
+/* Says that the blocker which is added next usually lasts only a moment. */
+void ksu_refuse_as_passing(struct ksu_save *s);
 /* Blocks the update if @err is a negative errno, saying "cannot @action". Returns @err. */
 int ksu_refuse_error(struct ksu_save *s, int err, const char *action);
 /* Returns whether anything has blocked the update so far. */

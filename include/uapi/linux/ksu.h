@@ -52,7 +52,8 @@ enum ksu_blocker_kind {
  * @comm: The name of the process. The process chooses these bytes.
  * @reason: A sentence without its full stop. It may quote paths.
  * @flags: %KSU_BLOCKER_DISCONNECTABLE if a &struct ksu_disconnect that names
- *	@pid and @fd would lift it.
+ *	@pid and @fd would lift it. %KSU_BLOCKER_PASSING if it usually lasts only
+ *	a moment, so that another try is worthwhile.
  */
 struct ksu_blocker {
 	__u32 kind;
@@ -67,6 +68,7 @@ struct ksu_blocker {
 };
 
 #define KSU_BLOCKER_DISCONNECTABLE	(1U << 0)
+#define KSU_BLOCKER_PASSING		(1U << 1)
 
 /**
  * struct ksu_disconnect - connections that an update may close

@@ -53,6 +53,12 @@ void ksu_refuse(struct ksu_save *s, const char *fmt, ...)
 	va_start(args, fmt);
 	ksu_blockers_add(s->blockers, &s->where, fmt, args);
 	va_end(args);
+	s->where.flags &= ~KSU_BLOCKER_PASSING;
+}
+
+void ksu_refuse_as_passing(struct ksu_save *s)
+{
+	s->where.flags |= KSU_BLOCKER_PASSING;
 }
 
 int ksu_refuse_error(struct ksu_save *s, int err, const char *action)

@@ -66,6 +66,8 @@ static bool kernfs_owns_file(struct file *file)
 	return can_reopen(file_inode(file));
 }
 
+static const char being_read[] = "is being read";
+
 /*
  * A position in a directory is the hash of a name. If the entries belong to a namespace, the
  * hash includes the address of that namespace, and so means nothing to the next kernel.
@@ -76,7 +78,7 @@ static const char *directory_blocker(struct file *file)
 		return "has F_NOTIFY set, which cannot be carried";
 	if (kernfs_ns_enabled(file_inode(file)->i_private) && file->f_pos > 2 &&
 	    file->f_pos < INT_MAX)
-		return "is a directory that is being read";
+		return being_read;
 	return NULL;
 }
 
@@ -87,7 +89,7 @@ static const char *cgroup_file_blocker(const struct kernfs_open_file *of)
 	if (ctx->ns != &init_cgroup_ns)
 		return "was opened in a cgroup namespace";
 	if (ctx->procs.started && ctx->procs.iter.cur_task)
-		return "is being read";
+		return being_read;
 	/* A write gives the open file a peak of its own. */
 	if (of->file->f_mode & FMODE_WRITE && strstr(of->kn->name, ".peak"))
 		return "is open for writing";
@@ -138,6 +140,8 @@ static ksu_id_t kernfs_save_file(struct ksu_save *s, struct file *file)
 	rec.path = ksu_path_save(s, &file->f_path);
 	id = ksu_save_new_id(s);
 	why = S_ISDIR(inode->i_mode) ? directory_blocker(file) : save_regular(s, file, id, &rec);
+	if (why == being_read)
+		ksu_refuse_as_passing(s);
 	if (why)
 		ksu_refuse_path(s, "file", &file->f_path, why);
 	return ksu_emit(s, kernfs_file, id, 0, &rec);

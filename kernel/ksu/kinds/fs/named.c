@@ -61,8 +61,10 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 		ksu_shmem_save(s, file);
 
 	if (S_ISDIR(inode->i_mode) && file->f_pos &&
-	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY)
+	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY) {
+		ksu_refuse_as_passing(s);
 		ksu_refuse_path(s, "directory", &file->f_path, "is on tmpfs and is being read");
+	}
 
 	/*
 	 * Only dnotify signals the owner of a directory, and the owner is its only

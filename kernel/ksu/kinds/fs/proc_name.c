@@ -127,6 +127,9 @@ void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char
 	entry = find_name(list, name);
 	if (!entry && s->whole_system)
 		entry = find_name(more, name);
+	/* A program such as ps is looking at the one process that is not kept. */
+	if (!kept && s->whole_system)
+		ksu_refuse_as_passing(s);
 	if (proc_pid_ns(path->dentry->d_sb) != &init_pid_ns)
 		ksu_refuse_path(s, "file", path, "belongs to another pid namespace");
 	else if (!kept)

@@ -171,10 +171,12 @@ static ksu_id_t netlink_save_file(struct ksu_save *s, struct file *file)
 
 	if (!ksu_netlink_check(s, sk, port_of(nlk), READ_ONCE(nlk->subscriptions)))
 		return 0;
-	if (READ_ONCE(nlk->cb_running))
+	if (READ_ONCE(nlk->cb_running)) {
+		ksu_refuse_as_passing(s);
 		ksu_refuse(s, "a netlink socket in the middle of a dump cannot be carried");
-	else if (ksu_save_once(s, netlink, sk, &id))
+	} else if (ksu_save_once(s, netlink, sk, &id)) {
 		ksu_save_last(s, save_sock, sk, id);
+	}
 	return id;
 }
 

@@ -36,6 +36,8 @@ static void refuse_unkept(struct ksu_save *s)
 		    same_thread_group(process, current))
 			continue;
 		s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = process };
+		/* It is most likely a helper that the kernel has just started. */
+		ksu_refuse_as_passing(s);
 		ksu_refuse(s, "it is not marked, although the whole system is to be carried");
 	}
 	read_unlock(&tasklist_lock);

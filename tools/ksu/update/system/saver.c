@@ -193,15 +193,26 @@ static int complete_update(struct record *rec, struct machine_save *s, int pause
 	return explain_failure(rec, "start the new kernel");
 }
 
+static int begin_pause(void)
+{
+	struct ksu_save_attr attr = {};
+
+	for (int tries = PASSING_TRIES;; usleep(POLL_US)) {
+		int pause = syscall(KSU_NR_enable_save_state, &attr, sizeof(attr), KSU_SAVE_PAUSE);
+
+		if (pause >= 0 || errno != EBUSY || !ksu_refusal_will_pass() || !--tries)
+			return pause;
+	}
+}
+
 static int jump(struct record *rec, struct files files __attr(unused))
 {
 	struct machine_save s = begin_save(rec);
-	struct ksu_save_attr attr = {};
 	int pause;
 
 	if (ksu_mark(rec) < 0)
 		return fail(rec, "cannot mark the processes: %m");
-	pause = syscall(KSU_NR_enable_save_state, &attr, sizeof(attr), KSU_SAVE_PAUSE);
+	pause = begin_pause();
 	if (pause < 0)
 		return explain_failure(rec, "pause the processes");
 	s.paused = true;

@@ -144,10 +144,19 @@ void ksu_unmark(struct record *rec)
 	}
 }
 
-/* Returns the number of blockers, having added them to @rec. */
-static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
+static bool all_pass(const struct ksu_blocker *blockers, int count)
 {
-	struct ksu_blocker *blockers __autofree = NULL;
+	for (int i = 0; i < count; i++)
+		if (!(blockers[i].flags & KSU_BLOCKER_PASSING))
+			return false;
+	return count > 0;
+}
+
+/* Returns the number of blockers, and replaces @list with them. */
+static int ask_for_blockers(struct record *rec, struct ksu_save_attr *attr, unsigned int flags,
+			    struct ksu_blocker **list)
+{
+	struct ksu_blocker *blockers = *list;
 	int count = USUAL_BLOCKERS / 2;
 
 	attr->blocker_size = sizeof(*blockers);
@@ -159,7 +168,21 @@ static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsi
 		count = flags & KSU_SAVE_CHECK ? enable_for_record(rec, *attr, flags) :
 						 enable_save_state(attr, flags);
 	} while (count > (int)attr->nr_blockers);
+	*list = blockers;
+	return count;
+}
 
+/* Returns the number of blockers, having added them to @rec. */
+static int collect_blockers(struct record *rec, struct ksu_save_attr *attr, unsigned int flags)
+{
+	struct ksu_blocker *blockers __autofree = NULL;
+	int count, tries = flags & KSU_SAVE_CHECK ? PASSING_TRIES : 1;
+
+	for (;; usleep(POLL_US)) {
+		count = ask_for_blockers(rec, attr, flags, &blockers);
+		if (!all_pass(blockers, count) || !--tries)
+			break;
+	}
 	for (int i = 0; i < count; i++) {
 		char *reason __autofree = format("%.*s", KSU_REASON_LEN, blockers[i].reason);
 
@@ -186,4 +209,16 @@ int ksu_explain_refusal(struct record *rec)
 	struct ksu_save_attr attr = {};
 
 	return collect_blockers(rec, &attr, KSU_SAVE_REFUSAL);
+}
+
+/* Returns whether the last refusal was only for blockers that last a moment. It keeps errno. */
+bool ksu_refusal_will_pass(void)
+{
+	struct ksu_blocker *blockers __autofree = NULL;
+	struct ksu_save_attr attr = {};
+	int error = errno;
+	int count = ask_for_blockers(NULL, &attr, KSU_SAVE_REFUSAL, &blockers);
+
+	errno = error;
+	return all_pass(blockers, count);
 }
