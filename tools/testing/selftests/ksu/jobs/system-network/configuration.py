@@ -20,7 +20,8 @@ LINKS = """
 link add name eth0 index 2 address 02:00:00:00:00:02 type dummy
 link set eth0 alias 'in the place of the NIC' group 7 txqueuelen 77 mtu 1400 promisc on up
 link property add dev eth0 altname a-name-that-is-longer-than-fifteen
-link add name br0 index 90 type bridge ageing_time 12300 priority 4096 group_fwd_mask 8 forward_delay 0
+link add name br0 index 90 type bridge ageing_time 12300 priority 4096 forward_delay 0
+link set br0 type bridge group_fwd_mask 8
 link add name port0 index 20 type veth peer name far0 index 21
 link add name port1 index 22 mtu 9000 type veth peer name far1 index 23 mtu 9000
 link set port0 master br0 up
