@@ -39,7 +39,8 @@ bool module_is_loaded(const char *name)
 {
 	char *path __autofree = format("/sys/module/%s/initstate", name);
 
-	return !access(path, F_OK);
+	/* In doubt it is, so that no rules are left behind. */
+	return !access(path, F_OK) || errno != ENOENT;
 }
 
 static bool module_has_file(const char *name)
