@@ -14,6 +14,15 @@
 
 #include "common/util.h"
 
+void close_indirect(int *fd)
+{
+	int error = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	errno = error;
+}
+
 /* Dying is safe: systemd has whatever the worker began rolled back. */
 void *must(void *allocated)
 {
@@ -60,17 +69,6 @@ bool ends_with(const char *text, const char *suffix)
 	return len >= suffix_len && !strcmp(text + len - suffix_len, suffix);
 }
 
-/* What follows "@key=" at the start of one of the @lines, or NULL. */
-const char *find_value(const char *lines, const char *key)
-{
-	size_t len = strlen(key);
-
-	for (const char *s = lines; (s = strstr(s, key)); s++)
-		if ((s == lines || s[-1] == '\n') && s[len] == '=')
-			return s + len + 1;
-	return NULL;
-}
-
 bool lies_in(const char *path, const char *dir)
 {
 	size_t len = strlen(dir);
@@ -87,6 +85,40 @@ bool matches_any_of(const char *patterns, const char *name)
 		if (!fnmatch(pattern, name, FNM_NOESCAPE))
 			return true;
 	return false;
+}
+
+bool file_exists(const char *fmt, ...)
+{
+	char *path __autofree = format_rest(fmt);
+
+	return !unless_out_of_memory(access(path, F_OK));
+}
+
+/* Returns the path without symbolic links, or NULL if it leads nowhere. */
+char *real_path(const char *fmt, ...)
+{
+	char *path __autofree = format_rest(fmt);
+	char *real = realpath(path, NULL);
+
+	unless_out_of_memory(real ? 0 : -1);
+	return real;
+}
+
+static int lacks_memory(const char *path __attr(unused), int error)
+{
+	return error == ENOMEM;
+}
+
+/* The pattern may have braces. */
+glob_t glob_paths(const char *fmt, ...)
+{
+	char *pattern __autofree = format_rest(fmt);
+	glob_t paths = {};
+	int error = glob(pattern, GLOB_BRACE, lacks_memory, &paths);
+
+	if (error && error != GLOB_NOMATCH)
+		must(NULL);
+	return paths;
 }
 
 /* Reads @fd to its end and closes it. The last newline is dropped. */

@@ -3,6 +3,7 @@
 #ifndef KSU_UTIL_H
 #define KSU_UTIL_H
 
+#include <glob.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +14,8 @@
 #define __attr(x)	__attribute__((x))
 #define __printf(a, b)	__attr(format(printf, a, b))
 #define __autofree	__attr(cleanup(free_indirect))
+#define __autoglob	__attr(cleanup(globfree))
+#define __autofd	__attr(cleanup(close_indirect))
 
 static inline void free_indirect(void *p)
 {
@@ -30,6 +33,7 @@ static inline void free_indirect(void *p)
 	text_;					\
 })
 
+void close_indirect(int *fd);
 void *must(void *allocated);
 long unless_out_of_memory(long result);
 char *vformat(const char *fmt, va_list args) __printf(1, 0);
@@ -38,7 +42,9 @@ void append(char **text, const char *fmt, ...) __printf(2, 3);
 bool ends_with(const char *text, const char *suffix);
 bool lies_in(const char *path, const char *dir);
 bool matches_any_of(const char *patterns, const char *name);
-const char *find_value(const char *lines, const char *key);
+bool file_exists(const char *fmt, ...) __printf(1, 2);
+char *real_path(const char *fmt, ...) __printf(1, 2);
+glob_t glob_paths(const char *fmt, ...) __printf(1, 2);
 char *read_file(const char *path);
 char *read_attribute(const char *dir, const char *name);
 int write_file(const char *path, const char *text);

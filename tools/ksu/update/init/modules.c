@@ -11,17 +11,15 @@
 #include "init/modules.h"
 #include "machine/attachment.h"
 
+/* A module that finds no hardware for itself, such as a cipher for other CPUs, is not needed. */
 static int load_module(const char *path, const char *options)
 {
 	int flags = ends_with(path, ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	int ret;
+	int fd __autofd = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (fd < 0)
-		return -1;
-	ret = syscall(SYS_finit_module, fd, options, flags);
-	close(fd);
-	return ret && errno != EEXIST ? -1 : 0;
+	if (fd >= 0 && !syscall(SYS_finit_module, fd, options, flags))
+		return 0;
+	return errno == EEXIST || errno == ENODEV ? 0 : -1;
 }
 
 void load_modules(void)
@@ -40,9 +38,15 @@ void load_modules(void)
 
 	items_for_each(module, list) {
 		const char *path = module->data, *options = path + strlen(path) + 1;
+		char *why __autofree = NULL;
 
-		if (load_module(path, options) && module->type == MODULE_REQUIRED)
-			give_up("cannot load the module %s: %m", basename(path));
+		if (!load_module(path, options) || module->type != MODULE_REQUIRED)
+			continue;
+		why = format("cannot load the module %s: %m", basename(path));
+		/* Nothing is left after the fallback. A disk or mount that needs it fails later. */
+		if (!is_fallback())
+			give_up("%s", why);
+		log_to_kernel("warning: %s", why);
 	}
 	items_free(&list);
 }

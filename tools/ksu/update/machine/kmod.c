@@ -1,7 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loads modules, on top of libkmod. */
-#include "common/util.h"
+#include <errno.h>
+
 #include "machine/kmod.h"
+
+struct kmod_ctx *open_modules(const char *release, bool configured)
+{
+	static const char *const no_configuration[] = { NULL };
+	char *dir __autofree = format(MODULE_DIR "%s", release);
+	struct kmod_ctx *kmod = must(kmod_new(dir, configured ? NULL : no_configuration));
+
+	kmod_set_log_priority(kmod, 0);
+	return kmod;
+}
+
+struct kmod_list *look_up_modules(struct kmod_ctx *kmod, const char *name)
+{
+	struct kmod_list *found = NULL;
+
+	if (*name && kmod_module_new_from_lookup(kmod, name, &found) == -ENOMEM)
+		must(NULL);
+	return found;
+}
 
 struct kmod_ctx *running_modules(void)
 {
@@ -48,14 +68,11 @@ int insert_module(struct kmod_module *module, const char *options)
 
 void load_module(const char *alias)
 {
-	struct kmod_list *found = NULL, *entry;
+	struct kmod_list *found __autolist = look_up_modules(running_modules(), alias), *entry;
 
-	kmod_module_new_from_lookup(running_modules(), alias, &found);
 	kmod_list_foreach(entry, found) {
-		struct kmod_module *module = kmod_module_get_module(entry);
+		struct kmod_module *module __automodule = kmod_module_get_module(entry);
 
 		probe(module, KMOD_PROBE_APPLY_BLACKLIST, NULL);
-		kmod_module_unref(module);
 	}
-	kmod_module_unref_list(found);
 }

@@ -5,6 +5,26 @@
 
 #include <libkmod.h>
 
+#include "common/util.h"
+
+#define MODULE_DIR	"/lib/modules/"
+#define __autolist	__attr(cleanup(unref_list))
+#define __automodule	__attr(cleanup(unref_module))
+
+static inline void unref_list(struct kmod_list **list)
+{
+	kmod_module_unref_list(*list);
+}
+
+static inline void unref_module(struct kmod_module **module)
+{
+	kmod_module_unref(*module);
+}
+
+/* Returns the modules of @release, with or without modprobe.d. It may have none at all. */
+struct kmod_ctx *open_modules(const char *release, bool configured);
+/* Returns the modules that have the name or the alias @name, be they built in or not. */
+struct kmod_list *look_up_modules(struct kmod_ctx *kmod, const char *name);
 /* Returns the running kernel's modules, with modprobe.d. They stay open. */
 struct kmod_ctx *running_modules(void);
 /* Returns NULL unless the running kernel has a file for the module @name. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Takes all parts of the machine through a save, a rehearsal or a replay. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
@@ -16,6 +17,13 @@ extern const struct part *const __start_ksu_parts[], *const __stop_ksu_parts[];
 #define NR_PARTS	((size_t)(__stop_ksu_parts - __start_ksu_parts))
 #define for_each_part(i, part) \
 	for (size_t i = 0; i < NR_PARTS && ((part) = __start_ksu_parts[i]); i++)
+
+bool next_is_series(const struct machine_save *s, const char *series)
+{
+	size_t len = strlen(series);
+
+	return !strncmp(s->next_release, series, len) && !isdigit(s->next_release[len]);
+}
 
 void machine_refuse(struct machine_save *s, const char *fmt, ...)
 {

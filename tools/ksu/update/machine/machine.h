@@ -92,6 +92,8 @@ struct part {
 #define register_part(var) \
 	static const struct part *const var##_entry __attr(used) __attr(section("ksu_parts")) = &var
 
+/* Returns whether the next kernel is of a @series such as "6.1". */
+bool next_is_series(const struct machine_save *s, const char *series);
 /* Blocks the update. The reason is a sentence that names the object, without its full stop. */
 __printf(2, 3) void machine_refuse(struct machine_save *s, const char *fmt, ...);
 /* Says why the step fails, unless that is known already. Returns -1. */

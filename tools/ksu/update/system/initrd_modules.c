@@ -7,19 +7,13 @@
  * by its alias as well as by its name. It is missing only if the running kernel knows it as a
  * module: much that is asked for here, such as proc, has never been one.
  */
-#include <glob.h>
-#include <libkmod.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include "init/modules.h"
 #include "machine/disks/disks.h"
+#include "machine/kmod.h"
 #include "system/initrd.h"
-
-#define MODULE_DIR	"/lib/modules/"
-#define __autolist	__attr(cleanup(unref_list))
-#define __automodule	__attr(cleanup(unref_module))
 
 /**
  * struct choice - the modules that are being chosen for one kernel
@@ -29,7 +23,7 @@
  * @release: The release of that kernel.
  * @cmdline: Its command line.
  * @index: Its modules, and the configuration in modprobe.d.
- * @running: The same for the running kernel.
+ * @unpacks: That kernel can load compressed modules, as far as is known.
  * @seen: The names of the modules that have been looked at.
  * @list: What ksu-init is to load.
  */
@@ -40,40 +34,10 @@ struct choice {
 	const char *release;
 	const char *cmdline;
 	struct kmod_ctx *index;
-	struct kmod_ctx *running;
+	bool unpacks;
 	struct items seen;
 	struct items list;
 };
-
-static void unref_list(struct kmod_list **list)
-{
-	kmod_module_unref_list(*list);
-}
-
-static void unref_module(struct kmod_module **module)
-{
-	kmod_module_unref(*module);
-}
-
-/* If @release has no directory, nothing is found in the index. */
-static struct kmod_ctx *open_index(const char *release)
-{
-	char *dir __autofree = format(MODULE_DIR "%s", release);
-	struct kmod_ctx *index = must(kmod_new(dir, NULL));
-
-	kmod_set_log_priority(index, 0);
-	return index;
-}
-
-/* Returns the modules that have the name or the alias @name, be they built in or not. */
-static struct kmod_list *look_up(struct kmod_ctx *index, const char *name)
-{
-	struct kmod_list *found = NULL;
-
-	if (*name)
-		kmod_module_new_from_lookup(index, name, &found);
-	return found;
-}
 
 /* Returns false if @name has been seen before. */
 static bool see(struct choice *c, const char *name)
@@ -93,6 +57,15 @@ static void block_for_lack(struct choice *c, const char *module)
 	record_blocker(c->rec, "system", reason);
 }
 
+static void block_for_compression(struct choice *c, const char *path)
+{
+	char *reason __autofree =
+		format("Linux %s cannot unpack %s by itself. Unpack it and run depmod",
+		       c->release, path);
+
+	record_blocker(c->rec, "system", reason);
+}
+
 /* Drivers name all the firmware that they could use, so some may well not be installed. */
 static void add_firmware(struct choice *c, struct kmod_module *module)
 {
@@ -100,18 +73,15 @@ static void add_firmware(struct choice *c, struct kmod_module *module)
 
 	kmod_module_get_info(module, &info);
 	kmod_list_foreach(entry, info) {
-		char *pattern __autofree = NULL;
-		glob_t files = {};
+		glob_t files __autoglob = {};
 
 		if (strcmp(kmod_module_info_get_key(entry), "firmware"))
 			continue;
-		pattern = format("/lib/firmware/{updates/,}{%s/,}%s{,.xz,.zst}", c->release,
-				 kmod_module_info_get_value(entry));
-		glob(pattern, GLOB_BRACE, NULL, &files);
+		files = glob_paths("/lib/firmware/{updates/,}{%s/,}%s{,.xz,.zst}", c->release,
+				   kmod_module_info_get_value(entry));
 		for (size_t i = 0; i < files.gl_pathc; i++)
-			if (!access(files.gl_pathv[i], R_OK))
+			if (file_exists("%s", files.gl_pathv[i]))
 				archive_add_file(c->archive, files.gl_pathv[i], files.gl_pathv[i]);
-		globfree(&files);
 	}
 	kmod_module_info_free_list(info);
 }
@@ -141,7 +111,9 @@ static void list_module(struct choice *c, struct kmod_module *module, enum modul
 	char *entry __autofree = format("%s%c%s", kmod_module_get_path(module), '\0', options);
 	const char *path = entry;
 
-	if (!access(path, F_OK)) {
+	if (!c->unpacks && !ends_with(path, ".ko"))
+		block_for_compression(c, path);
+	if (file_exists("%s", path)) {
 		archive_add_file(c->archive, path, path);
 		items_add(&c->list, need, entry, strlen(path) + 1 + strlen(options));
 	} else if (need == MODULE_REQUIRED) {
@@ -190,7 +162,7 @@ static bool add_candidates(struct choice *c, struct kmod_list *modules)
 
 static bool add_by_name(struct choice *c, const char *name)
 {
-	struct kmod_list *found __autolist = look_up(c->index, name);
+	struct kmod_list *found __autolist = look_up_modules(c->index, name);
 
 	return add_candidates(c, found);
 }
@@ -198,7 +170,8 @@ static bool add_by_name(struct choice *c, const char *name)
 /* As for modprobe, a blacklist keeps a module from being found by an alias. */
 static bool add_by_alias(struct choice *c, const char *alias)
 {
-	struct kmod_list *found __autolist = look_up(c->index, alias), *allowed __autolist = NULL;
+	struct kmod_list *found __autolist = look_up_modules(c->index, alias);
+	struct kmod_list *allowed __autolist = NULL;
 
 	kmod_module_apply_filter(c->index, KMOD_FILTER_BLACKLIST, found, &allowed);
 	return add_candidates(c, allowed);
@@ -207,16 +180,14 @@ static bool add_by_alias(struct choice *c, const char *alias)
 /* Returns the name that @driver has as a module of the running kernel, or NULL. */
 static char *running_name(struct choice *c, const struct driver *driver)
 {
-	struct kmod_list *found __autolist = look_up(c->running, driver->module) ?:
-					     look_up(c->running, driver->alias);
+	struct kmod_list *found __autolist = look_up_modules(running_modules(), driver->module) ?:
+					     look_up_modules(running_modules(), driver->alias);
 	struct kmod_module *module __automodule = found ? kmod_module_get_module(found) : NULL;
-	char *loaded __autofree = format("/sys/module/%s/initstate", driver->module);
-	char *dir __autofree = format(MODULE_DIR "%s", c->release);
 
-	if (!access(loaded, F_OK))
+	if (file_exists("/sys/module/%s/initstate", driver->module))
 		return format("%s", driver->module);
 	/* Without an index there is no telling what is built in, so that is taken on trust. */
-	if (!module || (!kmod_module_get_path(module) && access(dir, F_OK)))
+	if (!module || (!kmod_module_get_path(module) && !file_exists(MODULE_DIR "%s", c->release)))
 		return NULL;
 	return format("%s", kmod_module_get_name(module));
 }
@@ -247,14 +218,13 @@ void initrd_add_modules(struct archive *a, struct record *rec, const char *field
 	uname(&running);
 	c.release = for_fallback ? running.release : get_text(rec->json, "/to/release");
 	c.cmdline = get_text(get(rec->json, field), "/command_line");
-	c.index = open_index(c.release);
-	c.running = open_index(running.release);
+	c.index = open_modules(c.release, true);
+	c.unpacks = !for_fallback || file_exists("/sys/module/compression");
 	items_for_each(driver, drivers)
 		add_driver(&c, (const struct driver *)driver->data);
 	archive_add_data(a, MODULE_LIST, c.list.data, c.list.len);
 
 	kmod_unref(c.index);
-	kmod_unref(c.running);
 	items_free(&c.seen);
 	items_free(&c.list);
 }

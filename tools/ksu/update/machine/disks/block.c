@@ -3,19 +3,9 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "machine/attachment.h"
 #include "machine/disks/internal.h"
-
-glob_t glob_paths(const char *fmt, ...)
-{
-	char *pattern __autofree = format_rest(fmt);
-	glob_t paths = {};
-
-	glob(pattern, GLOB_BRACE, NULL, &paths);
-	return paths;
-}
 
 char *block_text(const char *name, const char *file)
 {
@@ -74,14 +64,9 @@ int block_open(const char *name, int flags)
 
 int block_ioctl(const char *name, unsigned long request, void *argument)
 {
-	int fd = block_open(name, O_RDONLY | O_NONBLOCK);
-	int ret;
+	int fd __autofd = block_open(name, O_RDONLY | O_NONBLOCK);
 
-	if (fd < 0)
-		return -1;
-	ret = ioctl(fd, request, argument);
-	close(fd);
-	return ret;
+	return fd < 0 ? -1 : ioctl(fd, request, argument);
 }
 
 /*

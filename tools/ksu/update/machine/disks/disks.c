@@ -51,7 +51,7 @@ static void save_lower_disks(struct survey *survey, const char *name)
 	glob_t links __autoglob = glob_paths("/sys/block/%s/slaves/*", name);
 
 	for (size_t i = 0; i < links.gl_pathc; i++) {
-		char *dir __autofree = realpath(links.gl_pathv[i], NULL);
+		char *dir __autofree = real_path("%s", links.gl_pathv[i]);
 
 		if (!dir)
 			continue;

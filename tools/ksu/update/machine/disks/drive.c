@@ -22,9 +22,9 @@ char *drive_device(const char *name)
 	glob_t controllers __autoglob = glob_paths("%s/nvme*/transport", link);
 
 	if (!controllers.gl_pathc)
-		return realpath(link, NULL);
+		return real_path("%s", link);
 	*strrchr(controllers.gl_pathv[0], '/') = '\0';
-	return realpath(controllers.gl_pathv[0], NULL);
+	return real_path("%s", controllers.gl_pathv[0]);
 }
 
 static char *serial_of(const char *name)

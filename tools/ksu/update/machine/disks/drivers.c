@@ -2,7 +2,6 @@
 /* Lists the drivers that the disks and the mounts need, before there is a modprobe. */
 #include <mntent.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "machine/disks/internal.h"
 
@@ -32,21 +31,14 @@ bool has_driver(struct items drivers, const struct driver *driver)
 	return false;
 }
 
-static char *follow(const char *dir, const char *link)
-{
-	char *path __autofree = format("%s/%s", dir, link);
-
-	return realpath(path, NULL);
-}
-
 /* Adds the drivers of @device and of all above it in sysfs, from the top down. */
 void need_device_drivers(struct survey *survey, const char *device, const char *name)
 {
 	char *parent __autofree = must(strndup(device, strrchr(device, '/') - device));
 	/* A driver that is built in may not say which module it would be. */
-	char *driver __autofree = follow(device, "driver/module") ?: follow(device, "driver");
-	char *path __autofree = format("%s/modalias", device);
-	char *alias __autofree = read_file(path);
+	char *driver __autofree = real_path("%s/driver/module", device) ?:
+				  real_path("%s/driver", device);
+	char *alias __autofree = read_attribute(device, "modalias");
 
 	if (*parent)
 		need_device_drivers(survey, parent, name);
@@ -97,12 +89,10 @@ static void need_filesystem(struct survey *survey, const struct mntent *mount)
 	need_character_set(survey, mount, "iocharset", "nls_");
 	check_device_option(survey->s, mount, "logdev");
 	check_device_option(survey->s, mount, "rtdev");
-	for (size_t i = 0; i < ARRAY_SIZE(ext4_extras); i++) {
-		char *loaded __autofree = format("/sys/module/%s/initstate", ext4_extras[i]);
-
-		if (matches_any_of("ext[234]", mount->mnt_type) && !access(loaded, F_OK))
+	for (size_t i = 0; i < ARRAY_SIZE(ext4_extras); i++)
+		if (matches_any_of("ext[234]", mount->mnt_type) &&
+		    file_exists("/sys/module/%s/initstate", ext4_extras[i]))
 			need_driver(survey, "", ext4_extras[i], "the mount %s", mount->mnt_dir);
-	}
 }
 
 /* Other mount namespaces are restored with the processes, when modules load on demand. */
@@ -117,5 +107,7 @@ void need_filesystems(struct survey *survey)
 	}
 	while ((mount = getmntent(mounts)))
 		need_filesystem(survey, mount);
+	if (ferror(mounts))
+		machine_refuse(survey->s, "cannot read all of the mounts");
 	endmntent(mounts);
 }

@@ -6,7 +6,6 @@
 #ifndef KSU_DISKS_INTERNAL_H
 #define KSU_DISKS_INTERNAL_H
 
-#include <glob.h>
 #include <sys/types.h>
 
 #include "machine/disks/disks.h"
@@ -63,7 +62,6 @@ static inline const struct block *disk_of(const struct item *list)
 }
 
 #define copy_text(array, text)	snprintf(array, sizeof(array), "%s", text)
-#define __autoglob		__attr(cleanup(globfree))
 
 /* block.c: @name is that of a disk or a partition, and @file lies in its directory in sysfs. */
 char *block_text(const char *name, const char *file);
@@ -74,7 +72,6 @@ bool block_read(const char *name, struct block *block);
 int block_open(const char *name, int flags);
 int block_ioctl(const char *name, unsigned long request, void *argument);
 int block_verify(struct machine_replay *r, const struct block *old);
-__printf(1, 2) glob_t glob_paths(const char *fmt, ...);
 
 /* partition.c */
 void partitions_save(const struct block *disk, struct items *items);

@@ -10,7 +10,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "machine/disks/internal.h"
 
@@ -67,32 +66,21 @@ static void save_loop(struct survey *survey, const struct block *disk, struct it
 
 static int create(const char *name)
 {
-	int control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
-	int ret;
+	int control __autofd = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
 
-	if (control < 0)
-		return -1;
-	ret = ioctl(control, LOOP_CTL_ADD, atol(name + strlen("loop")));
-	close(control);
-	return ret < 0 && errno != EEXIST ? -1 : 0;
+	if (control >= 0 && ioctl(control, LOOP_CTL_ADD, atol(name + strlen("loop"))) >= 0)
+		return 0;
+	return errno == EEXIST ? 0 : -1;
 }
 
 static int attach(const char *name, const char *path, struct loop_config config)
 {
 	int mode = config.info.lo_flags & LO_FLAGS_READ_ONLY ? O_RDONLY : O_RDWR;
-	int file = open(path, mode | O_CLOEXEC);
-	int device, ret = -1;
+	int file __autofd = open(path, mode | O_CLOEXEC);
+	int device __autofd = file < 0 ? -1 : block_open(name, mode);
 
-	if (file < 0)
-		return -1;
 	config.fd = file;
-	device = block_open(name, mode);
-	if (device >= 0) {
-		ret = ioctl(device, LOOP_CONFIGURE, &config);
-		close(device);
-	}
-	close(file);
-	return ret;
+	return device < 0 ? -1 : ioctl(device, LOOP_CONFIGURE, &config);
 }
 
 static int set_up_loop(struct machine_replay *r, const struct block *disk, struct items items)

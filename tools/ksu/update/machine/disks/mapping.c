@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "machine/disks/internal.h"
 
@@ -24,7 +23,7 @@ enum { MAPPING_HEADER = FIRST_OWN_ITEM, MAPPING_TARGET };
 static struct dm_ioctl *ask(unsigned long request, struct dm_ioctl header, const void *data,
 			    size_t len)
 {
-	int control = open(CONTROL, O_RDWR | O_CLOEXEC);
+	int control __autofd = open(CONTROL, O_RDWR | O_CLOEXEC);
 	struct dm_ioctl *answer = NULL;
 
 	header.version[0] = DM_VERSION_MAJOR;
@@ -46,8 +45,6 @@ static struct dm_ioctl *ask(unsigned long request, struct dm_ioctl header, const
 		if (failed)
 			break;
 	}
-	if (control >= 0)
-		close(control);
 	return answer;
 }
 
@@ -75,7 +72,7 @@ void mappings_check_unloaded(struct survey *survey)
 	const struct dm_name_list *entry;
 
 	/* Opening the node would load the module. */
-	if (access("/sys/class/misc/device-mapper", F_OK))
+	if (!file_exists("/sys/class/misc/device-mapper"))
 		return;
 	list = ask(DM_LIST_DEVICES, (struct dm_ioctl){}, NULL, 0);
 	if (!list) {
@@ -86,6 +83,7 @@ void mappings_check_unloaded(struct survey *survey)
 		struct dm_ioctl *status __autofree =
 			ask(DM_DEV_STATUS, (struct dm_ioctl){ .dev = entry->dev }, NULL, 0);
 
+		unless_out_of_memory(status ? 0 : -1);
 		if (status && !(status->flags & DM_ACTIVE_PRESENT_FLAG))
 			machine_refuse(survey->s,
 				       "the mapped device %s has no table. Remove it with dmsetup remove",
@@ -104,6 +102,7 @@ static bool has_statistics(dev_t dev)
 	struct dm_ioctl *answer __autofree =
 		ask(DM_TARGET_MSG, (struct dm_ioctl){ .dev = dev }, &message, sizeof(message));
 
+	unless_out_of_memory(answer ? 0 : -1);
 	return answer && answer->flags & DM_DATA_OUT_FLAG && *(const char *)data_of(answer, 0);
 }
 

@@ -41,9 +41,7 @@ static int uevents;
 static void find_driver(struct drive *drive)
 {
 	for (char *end; (end = strrchr(drive->device, '/')); *end = '\0') {
-		char *link __autofree = format("%s/driver", drive->device);
-
-		drive->driver = realpath(link, NULL);
+		drive->driver = real_path("%s/driver", drive->device);
 		if (drive->driver)
 			return;
 	}

@@ -37,7 +37,7 @@ extern const struct firewall_section recent_section;
 /* Linux 6.1 lacks some of the features of 6.12, and the other way round. */
 static inline bool next_is_6_1(const struct firewall_save *f)
 {
-	return !strncmp(f->machine->next_release, "6.1.", strlen("6.1."));
+	return next_is_series(f->machine, "6.1");
 }
 
 /* xtables.c */

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <net/if.h>
-#include <unistd.h>
 
 #include "machine/firewall/firewall.h"
 
@@ -56,14 +55,12 @@ static size_t size_of_table(const struct ipt_replace *table)
 
 static int call(const struct family *family, bool set, int option, void *data, socklen_t len)
 {
-	int fd = socket(family->domain, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
+	int fd __autofd = socket(family->domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return -1;
-	err = set ? setsockopt(fd, family->level, option, data, len) :
-		    getsockopt(fd, family->level, option, data, &len);
-	close(fd);
-	return err;
+	return set ? setsockopt(fd, family->level, option, data, len) :
+		     getsockopt(fd, family->level, option, data, &len);
 }
 
 /* This has the kernel create the table if it is not there. */

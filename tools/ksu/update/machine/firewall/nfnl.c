@@ -45,11 +45,9 @@ bool module_is_loaded(const char *name)
 
 static bool module_has_file(const char *name)
 {
-	struct kmod_module *module = find_module(name);
-	bool found = module;
+	struct kmod_module *module __automodule = find_module(name);
 
-	kmod_module_unref(module);
-	return found;
+	return module;
 }
 
 /* An alias that leads to no module is built in, or else its user will fail. */

@@ -20,9 +20,7 @@ static char *read_sysfs(const struct link *link, const char *name)
 /* Returns the real path of one of the link's files in sysfs, or NULL if it has no such file. */
 static char *resolve(const struct link *link, const char *name)
 {
-	char *path __autofree = format("/sys/class/net/%s/%s", link->name, name);
-
-	return realpath(path, NULL);
+	return real_path("/sys/class/net/%s/%s", link->name, name);
 }
 
 /* Virtio devices and USB buses are numbered as they are probed, so those numbers are left out. */
@@ -44,18 +42,14 @@ static void find_place(const struct link *link, struct nic *nic)
 
 static bool has_module(struct kmod_ctx *kmod, const char *alias)
 {
-	struct kmod_list *found = NULL;
-	bool has = *alias && !kmod_module_new_from_lookup(kmod, alias, &found) && found;
+	struct kmod_list *found __autolist = look_up_modules(kmod, alias);
 
-	kmod_module_unref_list(found);
-	return has;
+	return found;
 }
 
 /* The index does not list the devices of a driver that is built in, but only its name. */
 static bool next_kernel_drives(struct network *n, const struct link *link, const struct nic *nic)
 {
-	char *dir __autofree = format("/lib/modules/%s", n->s->next_release);
-	char *index __autofree = format("%s/modules.dep.bin", dir);
 	char *loadable __autofree = resolve(link, "device/driver/module/initstate");
 	char *driver __autofree = resolve(link, "device/driver/module") ?:
 				  resolve(link, "device/driver");
@@ -63,9 +57,9 @@ static bool next_kernel_drives(struct network *n, const struct link *link, const
 	bool drives;
 
 	/* Of a kernel without modules nothing is known. It may well have what this one has. */
-	if (access(index, F_OK) || !driver)
+	if (!file_exists(MODULE_DIR "%s/modules.dep.bin", n->s->next_release) || !driver)
 		return !loadable;
-	kmod = must(kmod_new(dir, NULL));
+	kmod = open_modules(n->s->next_release, true);
 	drives = has_module(kmod, nic->modalias) || has_module(kmod, basename(driver));
 	kmod_unref(kmod);
 	return drives;

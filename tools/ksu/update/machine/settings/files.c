@@ -13,15 +13,6 @@
 
 #include "machine/settings/knobs.h"
 
-void close_indirect(int *fd)
-{
-	int error = errno;
-
-	if (*fd >= 0)
-		close(*fd);
-	errno = error;
-}
-
 static int mount_new(const char *type)
 {
 	int context __autofd = fsopen(type, FSOPEN_CLOEXEC);

@@ -12,9 +12,6 @@
 
 /* files.c */
 
-#define __autofd	__attr(cleanup(close_indirect))
-void close_indirect(int *fd);
-
 /*
  * Returns the root of a mount that is the caller's own, and ends when it is closed. It is
  * writable, and has no automount or other mount on it. Returns -1 if the kernel does not have
@@ -67,7 +64,6 @@ __printf(2, 3) int fail_or_lose(struct machine_replay *r, const char *fmt, ...);
 bool is_dispensable(const char *path, const char *value);
 /* Refuses a knob that has been set, if the next kernel is known to lack it. */
 void check_series(struct machine_save *s, const char *path, const char *value);
-bool next_is_series(const struct machine_save *s, const char *series);
 
 /* overrides.c */
 

@@ -16,24 +16,11 @@ struct survey {
 	int sys;
 };
 
-/* The index alone says what a kernel has, so it is read without modprobe.d. */
-static struct kmod_ctx *open_index(const char *release)
-{
-	char *dir __autofree = format("/lib/modules/%s", release);
-	struct kmod_ctx *kmod = must(kmod_new(dir, (const char *const[]){ NULL }));
-
-	kmod_set_log_priority(kmod, 0);
-	kmod_load_resources(kmod);
-	return kmod;
-}
-
 /* Returns whether the next kernel has anything for @alias, and adds that to any @items. */
 static bool find_successors(struct survey *v, const char *alias, struct items *items)
 {
-	struct kmod_list *found = NULL, *entry;
+	struct kmod_list *found __autolist = look_up_modules(v->next, alias), *entry;
 
-	if (kmod_module_new_from_lookup(v->next, alias, &found) || !found)
-		return false;
 	kmod_list_foreach(entry, found) {
 		struct kmod_module *module = kmod_module_get_module(entry);
 
@@ -41,8 +28,7 @@ static bool find_successors(struct survey *v, const char *alias, struct items *i
 			items_add_text(items, MODULE_SUCCESSOR, kmod_module_get_name(module));
 		kmod_module_unref(module);
 	}
-	kmod_module_unref_list(found);
-	return true;
+	return found;
 }
 
 /* Goes by the names under which the kernel asks for the module, such as "crypto-crc32c". */
@@ -175,8 +161,10 @@ static void save_built_in(struct survey *v)
 static void save_modules(struct machine_save *s)
 {
 	int proc __autofd = mount_to_save(s, "proc"), sys __autofd = mount_to_save(s, "sysfs");
-	struct survey v = { .save = s, .next = open_index(s->next_release), .sys = sys };
+	/* The index alone says what a kernel has, so it is read without modprobe.d. */
+	struct survey v = { .save = s, .next = open_modules(s->next_release, false), .sys = sys };
 
+	kmod_load_resources(v.next);
 	knobs_save(s, proc, MODPROBE, "sys/kernel/modprobe", "");
 	save_built_in(&v);
 	save_loaded(&v);

@@ -82,13 +82,6 @@ bool is_dispensable(const char *path, const char *value)
 	return matches((knob ?: find(by_configuration, path))->unset, value);
 }
 
-bool next_is_series(const struct machine_save *s, const char *series)
-{
-	char *pattern __autofree = format("%s?([!0-9]*)", series);
-
-	return matches(pattern, s->next_release);
-}
-
 void check_series(struct machine_save *s, const char *path, const char *value)
 {
 	char *name __autofree = NULL;
