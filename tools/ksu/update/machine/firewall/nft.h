@@ -103,6 +103,9 @@ char *nft_describe(const struct nft_entry *entry);
 /* nft_check.c */
 void nft_check(struct firewall_save *f, struct items items);
 
+/* nft_order.c */
+void nft_check_order(struct firewall_save *f, const struct ruleset *rules);
+
 /* nft_compat.c */
 void nft_put_compat(struct nlmsghdr *rule, const struct nlattr *expressions);
 

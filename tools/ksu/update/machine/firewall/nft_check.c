@@ -133,4 +133,5 @@ void nft_check(struct firewall_save *f, struct items items)
 		else if (entry->object_type == NFT_OBJECT_SECMARK)
 			refuse(f, entry, "has a security mark, which connections would lose");
 	}
+	nft_check_order(f, &rules);
 }

@@ -7,6 +7,8 @@
 
 #include "machine/firewall/nft.h"
 
+#include <linux/netfilter/nf_tables_compat.h>
+
 #define MAX_ATTR		31
 /* A nest must stay below 64 KiB. */
 #define ELEMENTS_PER_REQUEST	(32 << 10)
@@ -206,6 +208,16 @@ static void put_connection_limit(struct translation *t, const struct nlattr *att
 	copy_attr(t->out, attr);
 }
 
+/* The matches for ICMP are in one module in Linux 6.1, and in another in 6.12. */
+static void put_match_name(struct translation *t, const struct nlattr *attr)
+{
+	if (family_of(t->out) == NFPROTO_IPV4)
+		want_module(t, "ipt_%s", attr_text(attr));
+	else if (family_of(t->out) == NFPROTO_IPV6)
+		want_module(t, "ip6t_%s", attr_text(attr));
+	copy_attr(t->out, attr);
+}
+
 static void put_expression(struct translation *t, const struct nlattr *attr);
 static void put_expressions(struct translation *t, const struct nlattr *attr);
 
@@ -224,6 +236,7 @@ static const struct shape expressions[] = {
 	{ "immediate", { [NFTA_IMMEDIATE_DATA] = put_data } },
 	{ "last", { [NFTA_LAST_SET] = only_send, [NFTA_LAST_MSECS] = put_last_use } },
 	{ "lookup", { [NFTA_LOOKUP_SET] = put_set_name } },
+	{ "match", { [NFTA_MATCH_NAME] = put_match_name } },
 	{ "objref", { [NFTA_OBJREF_IMM_NAME] = put_object_name,
 		      [NFTA_OBJREF_SET_NAME] = put_set_name } },
 	{ "quota", { [NFTA_QUOTA_CONSUMED] = only_send, [NFTA_QUOTA_FLAGS] = put_quota_flags } },

@@ -151,6 +151,26 @@ def an_owned_table_blocks():
     assert "the nftables table ip private is owned by the netlink socket" in blockers, blockers
 
 
+def chains_whose_order_matters_block():
+    """The chains that only filter do not, and connections_go_on() has some of those."""
+    hook = "{ type filter hook forward priority 7; }"
+    nft(
+        "add table ip marking",
+        f"add chain ip marking base {hook}",
+        "add chain ip marking inner",
+        "add rule ip marking inner meta mark set 1",
+        "add rule ip marking base tcp dport vmap { 1 : jump inner, 2 : drop }",
+        "add table inet judging",
+        f"add chain inet judging base {hook}",
+        "add rule inet judging base meta mark 1 drop",
+    )
+    try:
+        blockers = carried.blockers()
+    finally:
+        nft("delete table ip marking", "delete table inet judging")
+    assert "judging (chain base) have the same hook and priority" in blockers, blockers
+
+
 def connections_go_on():
     build_firewall()
     run(f"ip address add {PRIVATE}/32 dev lo")
@@ -302,6 +322,7 @@ def listings_are_the_same():
 CASES = [
     the_check_loads_no_firewall,
     an_owned_table_blocks,
+    chains_whose_order_matters_block,
     connections_go_on,
     bans_hold,
     timeouts_run_on,
