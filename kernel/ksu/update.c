@@ -15,6 +15,7 @@
 #include <ksu/image/frames.h>
 #include <ksu/kinds/clock.h>
 #include <ksu/kinds/gate.h>
+#include <ksu/kinds/watchdog.h>
 
 #include "../rcu/rcu.h"
 #include "engine/fault.h"
@@ -52,6 +53,7 @@ static void prepare(struct ksu_update *u)
 {
 	ksys_sync();
 	ksu_save_prepare(&u->save);
+	ksu_watchdogs_stop(&u->save);
 }
 
 /* Parks the kept tasks and freezes all others. The pause begins here. */
@@ -315,6 +317,7 @@ int ksu_dry_run(struct ksu_blockers *blockers, const struct ksu_save_attr *targe
 
 	err = target ? ksu_target_try(s, target, &manifest) : 0;
 	ksu_machine_check(s);
+	ksu_watchdogs_stop(s);
 	/* No task is paused for a kernel or a machine that could not take any update. */
 	if (!err && !ksu_save_blocked(s))
 		err = run_dry_phases(&u);

@@ -22,3 +22,4 @@
 #include <ksu/schema/boot.h>
 #include <ksu/schema/crypt.h>
 #include <ksu/schema/device.h>
+#include <ksu/schema/watchdog.h>

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += misc.o node.o number.o rfkill.o virtio_port.o
+obj-y += misc.o node.o number.o rfkill.o virtio_port.o watchdog.o
 obj-$(CONFIG_KEYS) += crypt_key.o
 obj-$(CONFIG_RTC_CLASS) += rtc.o
 

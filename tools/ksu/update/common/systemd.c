@@ -263,15 +263,10 @@ bool systemd_has_any(const char *unit, const char *property)
 	       !sd_bus_message_at_end(value, false);
 }
 
-/* These two set properties of the manager. */
+/* Sets a property of the manager. */
 int systemd_set_bool(const char *property, bool value)
 {
 	return call_properties(NULL, OBJECT, "Set", "ssv", MANAGER, property, "b", value);
-}
-
-int systemd_set_number(const char *property, uint64_t value)
-{
-	return call_properties(NULL, OBJECT, "Set", "ssv", MANAGER, property, "t", value);
 }
 
 bool list_has(char **list, const char *text)

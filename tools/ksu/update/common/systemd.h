@@ -37,7 +37,6 @@ bool systemd_text_is(const char *unit, const char *property, const char *pattern
 char **systemd_list(const char *unit, const char *property);
 bool systemd_has_any(const char *unit, const char *property);
 int systemd_set_bool(const char *property, bool value);
-int systemd_set_number(const char *property, uint64_t value);
 bool list_has(char **list, const char *text);
 
 #endif /* KSU_SYSTEMD_H */

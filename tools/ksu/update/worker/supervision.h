@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* systemd's watchdogs, which the pause must not set off. */
+/* The watchdogs of systemd's services, which the pause must not set off. */
 #ifndef KSU_SUPERVISION_H
 #define KSU_SUPERVISION_H
 
 #include "common/update.h"
 
 int supervision_suspend(struct record *rec);
-void supervision_guard_machine(struct record *rec);
 void supervision_resume(struct record *rec);
 
 #endif /* KSU_SUPERVISION_H */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Hardware watchdogs. Nothing feeds one from the pause until the next boot has its
- * driver, and many count on through a kexec. So each is stopped through the file
- * of the process that feeds it, which goes on doing so and notices nothing.
+ * Hardware watchdogs, in an update with --pid alone. Nothing feeds one from the pause until
+ * the next boot has its driver, and many count on through a kexec. So each is stopped through
+ * the file of the process that feeds it, which goes on doing so and notices nothing.
  */
 #include <errno.h>
 #include <glob.h>
@@ -30,28 +30,6 @@ static bool leads_to_watchdog(const char *link, char path[PATH_MAX])
 
 	path[len < 0 ? 0 : len] = '\0';
 	return matches_any_of("/dev/watchdog /dev/watchdog[0-9]*", path);
-}
-
-bool is_watchdog(pid_t pid, int fd)
-{
-	char *link __autofree = format("/proc/%d/fd/%d", pid, fd);
-	char path[PATH_MAX];
-
-	return leads_to_watchdog(link, path);
-}
-
-bool has_watchdog(pid_t pid)
-{
-	char *pattern __autofree = format("/proc/%d/fd/*", pid);
-	char path[PATH_MAX];
-	bool found = false;
-	glob_t links = {};
-
-	glob(pattern, GLOB_NOSORT, NULL, &links);
-	for (size_t i = 0; i < links.gl_pathc && !found; i++)
-		found = leads_to_watchdog(links.gl_pathv[i], path);
-	globfree(&links);
-	return found;
 }
 
 static void visit(struct record *rec, const char *link, handler_t handle)

@@ -5,8 +5,6 @@
 
 #include "common/update.h"
 
-bool is_watchdog(pid_t pid, int fd);
-bool has_watchdog(pid_t pid);
 void watchdogs_check(struct record *rec);
 void watchdogs_stop(struct record *rec);
 void watchdogs_start(struct record *rec);

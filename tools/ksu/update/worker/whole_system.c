@@ -18,7 +18,6 @@
 #include "worker/processes.h"
 #include "worker/restart.h"
 #include "worker/supervision.h"
-#include "worker/watchdog.h"
 
 #define UDEV_QUEUE		"/run/udev/queue"
 #define UDEV_PATIENCE_S		10
@@ -33,19 +32,14 @@
  */
 static bool excused;
 
-static bool will_be_gone(struct record *rec, json_object *blocker)
-{
-	return entry_is(plan_entry(rec, get_text(blocker, "/unit")), "stop") ||
-	       (get_number(blocker, "/pid") == 1 && get(blocker, "/fd") &&
-		is_watchdog(1, get_number(blocker, "/fd")));
-}
-
 static void excuse_blockers(struct record *rec)
 {
 	json_object *blockers = get(rec->json, "/blockers");
 
 	for (size_t i = json_object_array_length(blockers); i--;) {
-		if (will_be_gone(rec, json_object_array_get_idx(blockers, i))) {
+		const char *unit = get_text(json_object_array_get_idx(blockers, i), "/unit");
+
+		if (entry_is(plan_entry(rec, unit), "stop")) {
 			json_object_array_del_idx(blockers, i, 1);
 			excused = true;
 		}
@@ -66,24 +60,13 @@ static int check_disconnects(struct record *rec)
 	return 0;
 }
 
-/* The trial save parks PID 1 and any other feeder too, for as long as one task is slow to park. */
-static int check_without_watchdogs(struct record *rec)
-{
-	int ret;
-
-	watchdogs_stop(rec);
-	ret = check_processes(rec);
-	watchdogs_start(rec);
-	return ret;
-}
-
 static int check(struct record *rec)
 {
 	check_kexec_and_cgroups(rec);
 	if (plan_make(rec) || check_disconnects(rec))
 		return -1;
 	list_kept_processes(rec);
-	if (check_without_watchdogs(rec))
+	if (check_processes(rec))
 		return -1;
 	excuse_blockers(rec);
 	plan_blame(rec);
@@ -162,13 +145,12 @@ static void stay(struct record *rec __attr(unused))
 /* In either kernel. It may run a second time, if the worker dies in it. */
 static void resume(struct record *rec)
 {
-	supervision_guard_machine(rec);
 	units_restart(rec);
 	supervision_resume(rec);
 }
 
 const struct phase system_phases[] = {
-	{ "check",	check,		watchdogs_start },
+	{ "check",	check,		NULL },
 	{ "load",	kernels_load,	kernels_unload },
 	{ "stop",	stop,		resume },
 	{ "sync",	prepare,	NULL },

@@ -43,7 +43,6 @@ SETTINGS = """
     NRestarts Job WatchdogUSec NextElapseUSecMonotonic ActiveEnterTimestampMonotonic
 """
 SLEEP = ("sleep", "infinity")
-SYSTEMD_CONF = Path("/etc/systemd/system.conf.d/watchdog.conf")
 EMPTY_CGROUP = CGROUPS / "odd.slice/transient.service/empty"
 STARTING, MAY_START = Path("/run/starting"), Path("/run/may-start")
 # Its name makes the kernel's report of its crash begin like one of the loader's.
@@ -83,20 +82,8 @@ def manager(name):
     return sh("systemctl", "show", "--value", f"--property={name}")
 
 
-def set_hardware_watchdog(seconds):
-    manager_object = "org.freedesktop.systemd1", "/org/freedesktop/systemd1"
-    name = "org.freedesktop.systemd1.Manager", "RuntimeWatchdogUSec"
-    sh("busctl", "set-property", *manager_object, *name, "t", seconds * 10**6)
-
-
-def watchdog_is_open():
-    return any("/dev/watchdog" in str(fd.resolve()) for fd in Path("/proc/1/fd").iterdir())
-
-
-def expect_supervised(timeout="10min"):
-    expect((manager("ServiceWatchdogs"), manager("RuntimeWatchdogUSec")), ("yes", timeout))
-    assert watchdog_is_open()
-    assert not Path("/run/systemd/system.conf.d").exists()
+def expect_supervised():
+    expect(manager("ServiceWatchdogs"), "yes")
 
 
 def log_to_kernel(text):
@@ -118,10 +105,6 @@ def private_directories():
 
 
 def units_start():
-    sh("modprobe", "i6300esb")
-    SYSTEMD_CONF.parent.mkdir(exist_ok=True)
-    SYSTEMD_CONF.write_text("[Manager]\nRuntimeWatchdogSec=10min\n")
-    sh("systemctl", "daemon-reload")
     (JOB / "fragile").touch()
     sh("systemctl", "start", "stubborn.socket")
     sh("systemctl", "start", *STARTED, *RESTARTED, *ALONG, "tunnel.service", "backup.timer")
@@ -244,9 +227,6 @@ def limit_worker(seconds):
 
 def worker_is_killed_in_the_next_kernel():
     """It waits for slow.service there, while some services end and others are killed."""
-    SYSTEMD_CONF.unlink()
-    sh("systemctl", "daemon-reload")
-    set_hardware_watchdog(540)
     daemon, pids, gate = start_units_to_restart(), start_units_to_end(), Gate()
     kernel, long_job = system.kernel_start(), show("long.service", "InvocationID")
     named = [f"--unit={unit}" for unit in [*KEPT, "v-*"]]
@@ -295,7 +275,7 @@ def worker_is_killed_in_the_next_kernel():
     assert show("long.service", "InvocationID") != long_job
     expect(show("brisk.service", "MainPID"), str(brisk))
     asleep(daemon)
-    expect_supervised("9min")
+    expect_supervised()
 
 
 def fallback_loses_one_unit():
@@ -318,7 +298,7 @@ def fallback_loses_one_unit():
     expect((adopted["simple.service"], adopted["fragile.service"]), (True, False))
     wait_for(lambda: show("fragile.service", "NRestarts") == "1", "systemd to restart it")
     expect(states(*RESTARTED, *ALONG), {"active"})
-    expect_supervised("9min")
+    expect_supervised()
 
 
 def other_units_are_as_they_were():
@@ -368,15 +348,6 @@ def stop_leaves_nothing():
     )
 
 
-def watchdog_that_cannot_be_stopped_blocks():
-    set_hardware_watchdog(0)
-    sh("modprobe", "--remove", "i6300esb")
-    sh("modprobe", "i6300esb", "nowayout=1")
-    set_hardware_watchdog(2000)
-    (blocker,) = carried.blockers(*RESTART).splitlines()
-    assert "which pid 1 feeds, cannot be stopped (nowayout)" in blocker, blocker
-
-
 CASES = [
     update_is_automatic,
     system_is_running,
@@ -395,5 +366,4 @@ CASES = [
     failure_restarts,
     restart_replaces_the_process,
     stop_leaves_nothing,
-    watchdog_that_cannot_be_stopped_blocks,
 ]
