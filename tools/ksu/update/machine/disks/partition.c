@@ -3,10 +3,15 @@
  * The partitions of a disk, as the kernel knows them. The next kernel reads the table on the
  * disk, which says something else after addpart, or if it has been written and not reread.
  */
+#include <fcntl.h>
 #include <linux/blkpg.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "machine/disks/internal.h"
+
+#define SCAN_PATIENCE_US	(5 * 1000000)
+#define SCAN_POLL_US		1000
 
 void partitions_save(const struct block *disk, struct items *items)
 {
@@ -53,10 +58,28 @@ static int change_rest(struct machine_replay *r, const struct block *disk, int o
 	return 0;
 }
 
+/*
+ * An NVMe namespace that could have several paths has its table read only after it has
+ * appeared. Once that has begun, opening the disk waits for the end.
+ */
+static void await_late_scan(const struct block *disk, struct items items)
+{
+	const struct item *first = items_find(items, ITEM_PARTITION);
+	int64_t deadline = monotonic_us() + SCAN_PATIENCE_US;
+
+	if (!first || !file_exists("/sys/block/%s/device/iopolicy", disk->name))
+		return;
+	while (!file_exists("/sys/class/block/%s", ((const struct block *)first->data)->name) &&
+	       monotonic_us() < deadline)
+		usleep(SCAN_POLL_US);
+	close(block_open(disk->name, O_RDONLY));
+}
+
 int partitions_set_up(struct machine_replay *r, const struct block *disk, struct items items)
 {
 	struct items found __autoitems = {};
 
+	await_late_scan(disk, items);
 	partitions_save(disk, &found);
 	if (change_rest(r, disk, BLKPG_DEL_PARTITION, found, items) ||
 	    change_rest(r, disk, BLKPG_ADD_PARTITION, items, found))
