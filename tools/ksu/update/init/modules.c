@@ -14,8 +14,8 @@
 /* A module that finds no hardware for itself, such as a cipher for other CPUs, is not needed. */
 static int load_module(const char *path, const char *options)
 {
-	int flags = ends_with(path, ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
 	int fd __autofd = open(path, O_RDONLY | O_CLOEXEC);
+	int flags = ends_with(path, ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
 
 	if (fd >= 0 && !syscall(SYS_finit_module, fd, options, flags))
 		return 0;
@@ -37,8 +37,8 @@ void load_modules(void)
 	close(fd);
 
 	items_for_each(module, list) {
-		const char *path = module->data, *options = path + strlen(path) + 1;
 		char *why __autofree = NULL;
+		const char *path = module->data, *options = path + strlen(path) + 1;
 
 		if (!load_module(path, options) || module->type != MODULE_REQUIRED)
 			continue;

@@ -6,8 +6,8 @@
 
 struct kmod_ctx *open_modules(const char *release, bool configured)
 {
-	static const char *const no_configuration[] = { NULL };
 	char *dir __autofree = format(MODULE_DIR "%s", release);
+	static const char *const no_configuration[] = { NULL };
 	struct kmod_ctx *kmod = must(kmod_new(dir, configured ? NULL : no_configuration));
 
 	kmod_set_log_priority(kmod, 0);

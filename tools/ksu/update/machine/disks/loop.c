@@ -75,11 +75,14 @@ static int create(const char *name)
 
 static int attach(const char *name, const char *path, struct loop_config config)
 {
+	int file __autofd = -1, device __autofd = -1;
 	int mode = config.info.lo_flags & LO_FLAGS_READ_ONLY ? O_RDONLY : O_RDWR;
-	int file __autofd = open(path, mode | O_CLOEXEC);
-	int device __autofd = file < 0 ? -1 : block_open(name, mode);
 
+	file = open(path, mode | O_CLOEXEC);
+	if (file < 0)
+		return -1;
 	config.fd = file;
+	device = block_open(name, mode);
 	return device < 0 ? -1 : ioctl(device, LOOP_CONFIGURE, &config);
 }
 
