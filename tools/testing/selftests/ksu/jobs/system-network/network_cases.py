@@ -176,6 +176,7 @@ def router_advertisements_still_count():
 
     yield
     sh("ip", "link", "add", "ra0", "type", "veth", "peer", "name", "ra1")
+    sh("udevadm", "settle")
     Path("/proc/sys/net/ipv6/conf/ra0/use_tempaddr").write_text("2")
     batch("ip", "link set ra0 up\nlink set ra1 up\n")
     wait_for(lambda: advertise("fd20::", 1800) or len(usable("fd20::")) == 2, "SLAAC", PATIENCE)
