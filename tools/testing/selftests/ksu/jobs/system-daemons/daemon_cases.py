@@ -65,6 +65,7 @@ def serve_dhcp(number, *options):
         f"dnsmasq{number}.service",
         "/usr/sbin/dnsmasq",
         *common.split(),
+        "--no-hosts",
         f"--interface={server}",
         f"--pid-file=/run/dnsmasq{number}.pid",
         f"--dhcp-leasefile=/run/dnsmasq{number}.leases",
