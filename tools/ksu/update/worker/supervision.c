@@ -13,6 +13,13 @@
 #define DUE_SOON_S	5
 #define PATIENCE_S	(2 * DUE_SOON_S)
 
+int supervision_turn_off(struct record *rec)
+{
+	if (systemd_set_bool(SERVICES, false))
+		return fail(rec, "cannot turn the services' watchdogs off: %s", systemd_error());
+	return 0;
+}
+
 int supervision_suspend(struct record *rec)
 {
 	json_object *settings = must(json_object_new_object());
@@ -26,9 +33,7 @@ int supervision_suspend(struct record *rec)
 	set(rec->json, "/supervision", settings);
 	if (record_save(rec))
 		return fail(rec, "cannot write %s: %m", rec->path);
-	if (systemd_set_bool(SERVICES, false))
-		return fail(rec, "cannot turn the services' watchdogs off: %s", systemd_error());
-	return 0;
+	return supervision_turn_off(rec);
 }
 
 static bool is_starved(const char *service, uint64_t since)

@@ -5,6 +5,7 @@
 
 #include "common/update.h"
 
+int supervision_turn_off(struct record *rec);
 int supervision_suspend(struct record *rec);
 void supervision_resume(struct record *rec);
 

@@ -132,6 +132,9 @@ static int jump(struct record *rec)
 {
 	if (!named_processes_are_alive(rec))
 		return fail(rec, "a process to keep has exited");
+	/* A daemon-reload since the last phase would have turned the watchdogs on again. */
+	if (supervision_turn_off(rec))
+		return -1;
 	systemd_disconnect();
 	extend_time_limit(rec);
 	return system_jump(rec);
