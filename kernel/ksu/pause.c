@@ -159,13 +159,9 @@ int ksu_update(struct kimage *image)
 		return err;
 
 	u = find_update(image);
-	if (IS_ERR_OR_NULL(u))
-		err = PTR_ERR_OR_ZERO(u);
-	else if (ksu_update_complete(u, image))
-		/* The lock is not released, so that nothing changes before the jump. */
+	/* On success the lock is not released, so that nothing changes before the jump. */
+	if (!IS_ERR_OR_NULL(u) && ksu_update_complete(u, image))
 		return 0;
-	else
-		err = -EBUSY;
 	mutex_unlock(&ksu_lock);
-	return err;
+	return IS_ERR_OR_NULL(u) ? PTR_ERR_OR_ZERO(u) : -EBUSY;
 }

@@ -53,7 +53,7 @@ bool ksu_netlink_is_carried(unsigned int protocol)
 
 /* Calls the function @has_port of a tail. A module that is not loaded knows of no socket. */
 #define ask_module(has_port, port) ({			\
-	bool (*__has)(u32) = symbol_get(has_port);	\
+	bool (*__has)(u32 nr) = symbol_get(has_port);	\
 	bool __result = __has && __has(port);		\
 							\
 	if (__has)					\

@@ -11,9 +11,6 @@
 
 #define TIME_OF_SAVE	"the time"
 
-/* The linker defines these, around the entries of register_part(). */
-extern const struct part *const __start_ksu_parts[], *const __stop_ksu_parts[];
-
 #define NR_PARTS	((size_t)(__stop_ksu_parts - __start_ksu_parts))
 #define for_each_part(i, part) \
 	for (size_t i = 0; i < NR_PARTS && ((part) = __start_ksu_parts[i]); i++)
@@ -106,9 +103,10 @@ static bool goes_on_without(struct machine_replay *r, const struct part *part)
 static const struct part *replay(struct machine_replay *r)
 {
 	const struct item *time = items_find(attachment_part(r->attachment, TIME_OF_SAVE), 0);
-	bool *failed __autofree = must(calloc(NR_PARTS, sizeof(*failed)));
 	const struct part *part;
+	bool failed[NR_PARTS];
 
+	memset(failed, 0, sizeof(failed));
 	memcpy(&r->saved_us, time->data, sizeof(r->saved_us));
 	for (enum replay_step step = 0; step < NR_REPLAY_STEPS; step++) {
 		for_each_part(i, part) {

@@ -68,6 +68,8 @@ struct machine_replay {
 	char *error;
 };
 
+typedef int (*replay_t)(struct machine_replay *r, struct items items);
+
 /**
  * struct part - one part of the machine's state
  * @name: A noun that fits "cannot restore ...", such as "the routes".
@@ -86,7 +88,7 @@ struct part {
 	bool essential;
 	void (*prepare)(struct machine_save *s);
 	void (*save)(struct machine_save *s);
-	int (*replay[NR_REPLAY_STEPS])(struct machine_replay *r, struct items items);
+	replay_t replay[NR_REPLAY_STEPS];
 };
 
 #define register_part(var) \
@@ -94,6 +96,9 @@ struct part {
 
 /* Returns whether the next kernel is of a @series such as "6.1". */
 bool next_is_series(const struct machine_save *s, const char *series);
+/* The linker defines these, around the entries of register_part(). */
+extern const struct part *const __start_ksu_parts[], *const __stop_ksu_parts[];
+
 /* Blocks the update. The reason is a sentence that names the object, without its full stop. */
 __printf(2, 3) void machine_refuse(struct machine_save *s, const char *fmt, ...);
 /* Says why the step fails, unless that is known already. Returns -1. */
