@@ -27,20 +27,21 @@ json_object *listed_process(struct record *rec, pid_t pid)
 	return NULL;
 }
 
-static bool is_known(struct record *rec, pid_t pid, const char *unit)
+/* A loss goes by its process, or else by its unit, or else by its reason. */
+static bool is_known(struct record *rec, pid_t pid, const char *unit, const char *reason)
 {
 	json_object *lost = get(rec->json, "/lost"), *item;
 
 	for_each_item(item, lost)
 		if (pid ? get_number(item, "/pid") == pid :
-			  unit && !strcmp(get_text(item, "/unit"), unit))
+			  !strcmp(get_text(item, unit ? "/unit" : "/reason"), unit ?: reason))
 			return true;
 	return false;
 }
 
 bool losses_have(struct record *rec, pid_t pid)
 {
-	return is_known(rec, pid, NULL);
+	return pid && is_known(rec, pid, NULL, NULL);
 }
 
 /* @pid may be 0, and @unit NULL. Returns the entry, or NULL if the loss is known already. */
@@ -48,7 +49,7 @@ json_object *losses_add(struct record *rec, pid_t pid, const char *unit, const c
 {
 	json_object *process = listed_process(rec, pid), *item;
 
-	if (is_known(rec, pid, unit))
+	if (is_known(rec, pid, unit, reason))
 		return NULL;
 	item = add_item(rec->json, "/lost/-");
 	set(item, "/pid", pid ? must(json_object_new_int(pid)) : NULL);

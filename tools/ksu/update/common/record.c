@@ -270,7 +270,11 @@ int reject_or_fail(struct record *rec, const char *fmt, ...)
 void record_warn(struct record *rec, const char *fmt, ...)
 {
 	char *warning __autofree = format_rest(fmt);
+	json_object *warnings = get(rec->json, "/warnings"), *known;
 
+	for_each_item(known, warnings)
+		if (!strcmp(json_object_get_string(known), warning))
+			return;
 	set_text(rec->json, "/warnings/-", warning);
 }
 

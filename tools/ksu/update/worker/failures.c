@@ -11,7 +11,7 @@
 #include "worker/unit.h"
 
 #define REAP_PATIENCE_S	5
-#define KILLED		"signal core-dump watchdog oom-kill"
+#define KILLED		"signal core-dump watchdog oom-kill timeout"
 
 /* For these, an exit code or a restart says nothing of the update. */
 static bool may_end(json_object *entry)
@@ -46,6 +46,11 @@ static void find_failure(struct record *rec, json_object *entry, int64_t deadlin
 	const char *name = get_text(entry, "/name");
 	pid_t pid = get_number(entry, "/main_pid");
 
+	/* The pause may have used up the time for a start, whose processes are then yet to die. */
+	if (get_bool(entry, "/busy") && systemd_text_is(name, "Result", "timeout")) {
+		losses_add(rec, pid, name, "it was starting or stopping, and has run out of time");
+		return;
+	}
 	if (!pid || has_come_through(pid))
 		return;
 	await_reaping(name, pid, deadline);

@@ -166,6 +166,8 @@ void conclude_in_next_kernel(struct record *rec)
 {
 	if (!get(rec->json, "/kept")) {
 		outcome_note_boot(rec);
+		/* The log may have wrapped by the time that the units have started. */
+		kernel_log_heed(rec);
 		record_save(rec);
 	}
 	forget_reboot_request();
