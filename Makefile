@@ -12,7 +12,7 @@ PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-
 .NOTPARALLEL:
 
 help:
-	@echo 'make demo             replace the kernel under a live memcached, in QEMU'
+	@echo 'make demo             replace the kernel under a whole live system, in QEMU'
 	@echo 'make deb              build the Debian packages: ksu, and a kernel with KSU'
 	@echo 'make recording        record an update from an ssh login, for the README'
 	@echo 'make test [T=a,b]     run the usual tests in QEMU, or these areas, programs and jobs'
