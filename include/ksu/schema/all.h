@@ -23,3 +23,4 @@
 #include <ksu/schema/crypt.h>
 #include <ksu/schema/device.h>
 #include <ksu/schema/watchdog.h>
+#include <ksu/schema/tty_port.h>
