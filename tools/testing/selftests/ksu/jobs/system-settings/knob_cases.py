@@ -149,6 +149,34 @@ def settings_in_sysfs_stay():
     expect(read("/sys/devices/system/cpu/online"), "0")
 
 
+def a_closed_serial_port_keeps_its_settings():
+    stty = "stty", "--file", "/dev/ttyS1"
+    sh(*stty, "19200", "raw", "-echo", "intr", "^X")
+    before = sh(*stty, "--all")
+    assert "speed 19200 baud" in before, before
+    # Nobody opens the port between the updates.
+    yield
+    yield
+    expect(sh(*stty, "--all"), before)
+
+
+def pid_of(kernel_thread):
+    return int(sh("pgrep", "--parent", "2", "--exact", kernel_thread))
+
+
+def kernel_threads_keep_their_scheduling():
+    sh("chrt", "--fifo", "--pid", "10", str(pid_of("kswapd0")))
+    sh("taskset", "--pid", "1", str(pid_of("kswapd0")))
+    sh("renice", "-n", "-5", "-p", str(pid_of("ksoftirqd/0")))
+    for _ in range(2):
+        yield
+        kswapd = pid_of("kswapd0")
+        expect(os.sched_getscheduler(kswapd), os.SCHED_FIFO)
+        expect(os.sched_getparam(kswapd).sched_priority, 10)
+        expect(os.sched_getaffinity(kswapd), {0})
+        expect(os.getpriority(os.PRIO_PROCESS, pid_of("ksoftirqd/0")), -5)
+
+
 def loaded_modules():
     return {line.split()[0] for line in read("/proc/modules").splitlines()}
 
@@ -204,6 +232,8 @@ CASES = [
     new_words_on_the_command_line_win_once,
     the_host_name_stays,
     settings_in_sysfs_stay,
+    a_closed_serial_port_keeps_its_settings,
+    kernel_threads_keep_their_scheduling,
     modules_stay_with_their_parameters,
     switches_that_cannot_be_turned_back_stay,
     no_default_draws_a_warning,
