@@ -105,7 +105,7 @@ class Ssh:
 
     COMMAND = (
         "env", "SSH_ASKPASS=./askpass", "SSH_ASKPASS_REQUIRE=force",
-        "ssh", "-q", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null",
+        "ssh", "-oLogLevel=ERROR", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null",
     )
 
     def count(self):
