@@ -14,6 +14,7 @@
 	"/etc/network", "/etc/systemd/network", "/usr/lib/systemd/network", "/etc/netplan",	\
 	"/etc/NetworkManager/system-connections", "/etc/sysconfig/network-scripts",	\
 	"/etc/dhcpcd.conf", "/etc/keepalived", "/etc/wireguard", "/etc/rc.local", "/proc/cmdline"
+#define BOOT_ADDRESSES	RUN_DIR "/boot-addresses"
 #define LEASES "/var/lib/dhcp", "/run/systemd/netif/leases"
 #define NO_BACKUPS \
 	"--exclude=*~", "--exclude=*.bak", "--exclude=*.dpkg-*", "--exclude=*.old", "--exclude=*.orig"
@@ -97,20 +98,38 @@ static bool is_automatic(struct nlmsghdr *message)
 	       (expires && flags && *flags & IFA_F_NOPREFIXROUTE);
 }
 
+/* Adds a line to the text @data for an address that the boot has added. */
+static void note_if_early(void *data, const char *address, bool late)
+{
+	if (!late)
+		append(data, "%s\n", address);
+}
+
 /* Whatever the last boot added, the next will too. */
-static void check_if_late(struct record *rec, struct nlmsghdr *message, int64_t boot_us)
+static void check_if_late(void *rec, const char *address, bool late)
+{
+	char *early __autofree = read_file(BOOT_ADDRESSES);
+	char *line __autofree = format("\n%s\n", address);
+
+	if (late && !(early && strstr(early, line)))
+		check_address(rec, address);
+}
+
+typedef void (*visitor_t)(void *data, const char *address, bool late);
+
+static void visit_address(struct nlmsghdr *message, int64_t boot_us, visitor_t visit, void *data)
 {
 	const struct ifaddrmsg *header = NLMSG_DATA(message);
 	const struct ifa_cacheinfo *times = find_attribute(message, IFA_CACHEINFO);
 	void *local = find_attribute(message, IFA_LOCAL) ?: find_attribute(message, IFA_ADDRESS);
 	char address[INET6_ADDRSTRLEN];
 
-	if (!is_automatic(message) && times && times->cstamp * 10000LL > boot_us &&
-	    local && inet_ntop(header->ifa_family, local, address, sizeof(address)))
-		check_address(rec, address);
+	if (!is_automatic(message) && local &&
+	    inet_ntop(header->ifa_family, local, address, sizeof(address)))
+		visit(data, address, boot_us && times && times->cstamp * 10000LL > boot_us);
 }
 
-static void read_addresses(struct record *rec, int fd, int64_t boot_us)
+static void read_addresses(int fd, int64_t boot_us, visitor_t visit, void *data)
 {
 	struct nlmsghdr buffer[2048], *message;
 	ssize_t len;
@@ -119,13 +138,13 @@ static void read_addresses(struct record *rec, int fd, int64_t boot_us)
 		for (message = buffer; NLMSG_OK(message, len); message = NLMSG_NEXT(message, len)) {
 			if (message->nlmsg_type != RTM_NEWADDR)
 				return;
-			check_if_late(rec, message, boot_us);
+			visit_address(message, boot_us, visit, data);
 		}
 	}
 }
 
 /* Only netlink tells when an address was added. */
-void addresses_check(struct record *rec)
+static void visit_addresses(visitor_t visit, void *data)
 {
 	const struct {
 		struct nlmsghdr header;
@@ -140,7 +159,23 @@ void addresses_check(struct record *rec)
 
 	if (fd < 0)
 		return;
-	if (boot_us && send(fd, &request, sizeof(request), 0) > 0)
-		read_addresses(rec, fd, boot_us);
+	if (send(fd, &request, sizeof(request), 0) > 0)
+		read_addresses(fd, boot_us, visit, data);
 	close(fd);
+}
+
+void addresses_check(struct record *rec)
+{
+	visit_addresses(check_if_late, rec);
+}
+
+/* An update of the whole system adds every address anew, and so makes them all look late. */
+void addresses_remember(void)
+{
+	char *early __autofree = format("\n");
+
+	if (!access(BOOT_ADDRESSES, F_OK))
+		return;
+	visit_addresses(note_if_early, &early);
+	replace_file(BOOT_ADDRESSES, early);
 }

@@ -15,6 +15,7 @@ void cgroup_move_back(struct record *rec);
 
 /* addresses.c */
 void addresses_check(struct record *rec);
+void addresses_remember(void);
 
 /* profiles.c */
 void profiles_check(struct record *rec);

@@ -3,6 +3,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "boot/boot.h"
 #include "common/initrd.h"
 #include "common/losses.h"
 #include "common/outcome.h"
@@ -109,6 +110,7 @@ static int prepare(struct record *rec)
 	/* The initrds would otherwise be carried. */
 	kernels_close();
 	remember_initrd_use();
+	addresses_remember();
 	/* What is written now need not be written during the pause. */
 	sync();
 	if (plan_refresh(rec))
