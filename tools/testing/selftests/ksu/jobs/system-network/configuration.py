@@ -235,10 +235,13 @@ def picture():
     lines += [str(route) for route in routes if route not in own] + sorted(map(str, own))
     for command in ("ip rule", "ip -6 rule", "ip nexthop"):
         lines += map(str, listing(command))
+    # Linux 6.1 has no such list if it is built without IGMP snooping.
+    has_mdb = not subprocess.run(["bridge", "mdb"], capture_output=True, check=False).returncode
     for command in (
         *("ip neighbour show nud permanent", "ip neighbour show proxy", "ip addrlabel"),
         *("ip token", "tc -d qdisc", "tc -d class show dev far0", "bridge -compressvlans vlan"),
-        *("bridge mdb", "ethtool wan0"),
+        *(["bridge mdb"] if has_mdb else []),
+        "ethtool wan0",
     ):
         text = re.sub(r"(refcnt|direct_packets_stat) \d+", "", sh(*command.split()))
         lines += sorted(line.strip() for line in text.splitlines() if " temp" not in line)
