@@ -121,6 +121,9 @@ static uint8_t choose_revision(struct netlink *nl, const struct nlmsghdr *set)
 	if (nfnl_call(nl, request, &replies))
 		return revision;
 	newest = attr_number(attr_of(message_of(items_next(replies, NULL)), IPSET_ATTR_REVISION));
+	/* Only a type's newest revision shows its bucket size, and 6.12 has added one to some. */
+	if (nested_attr(attr_of(set, IPSET_ATTR_DATA), IPSET_ATTR_BUCKETSIZE))
+		revision++;
 	return newest < revision ? newest : revision;
 }
 
