@@ -254,7 +254,9 @@ def picture():
         features = sh("ethtool", "-k", name)
         lines += re.findall(r"(?:generic-receive|tcp-segmentation)-offload: \w+", features)
     lines += sh("ethtool", "-l", "port0").splitlines()
-    return [line for line in lines if not LATECOMERS.search(line)]
+    # Only a kernel with CONFIG_RPS shows this number, and the guest's 6.12 has none.
+    shown = [line for line in lines if " num_rx_queues " not in line]
+    return [line for line in shown if not LATECOMERS.search(line)]
 
 
 def expect_picture(before):
