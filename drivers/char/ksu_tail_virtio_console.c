@@ -28,10 +28,13 @@ static struct device *ksu_port_describe(struct file *file, struct ksu_virtio_por
 static bool ksu_port_has_output(struct file *file)
 {
 	struct port *port = file->private_data;
+	bool has;
 
-	guard(spinlock_irq)(&port->outvq_lock);
+	spin_lock_irq(&port->outvq_lock);
 	reclaim_consumed_buffers(port);
-	return port->portdev && port->out_vq->num_free < virtqueue_get_vring_size(port->out_vq);
+	has = port->portdev && port->out_vq->num_free < virtqueue_get_vring_size(port->out_vq);
+	spin_unlock_irq(&port->outvq_lock);
+	return has;
 }
 
 static void ksu_port_announce(struct file *file, bool is_open)
@@ -63,7 +66,7 @@ static int ksu_port_peek_input(struct file *file, struct ksu_bytes *input)
 	if (!all)
 		return -ENOMEM;
 
-	guard(spinlock_irq)(&port->inbuf_lock);
+	spin_lock_irq(&port->inbuf_lock);
 	for (unsigned int i = 0; i <= nr_queued && (buf = get_inbuf(port)); i++) {
 		memcpy(all->buf + all->len, buf->buf + buf->offset, buf->len - buf->offset);
 		all->len += buf->len - buf->offset;
@@ -72,6 +75,7 @@ static int ksu_port_peek_input(struct file *file, struct ksu_bytes *input)
 	}
 	port->inbuf = all;
 	*input = (struct ksu_bytes){ all->buf, all->len };
+	spin_unlock_irq(&port->inbuf_lock);
 	return 0;
 }
 
@@ -85,16 +89,21 @@ static bool ksu_port_is_wanted(const struct port *port, const struct ksu_virtio_
 static struct device *ksu_port_find(const struct ksu_virtio_port_rec *rec)
 {
 	struct ports_device *portdev;
+	struct device *found = NULL;
 	struct port *port;
 
-	guard(spinlock_irq)(&pdrvdata_lock);
+	spin_lock_irq(&pdrvdata_lock);
 	list_for_each_entry(portdev, &pdrvdata.portdevs, list) {
-		guard(spinlock)(&portdev->ports_lock);
+		if (is_rproc_serial(portdev->vdev))
+			continue;
+		spin_lock(&portdev->ports_lock);
 		list_for_each_entry(port, &portdev->ports, list)
-			if (!is_rproc_serial(portdev->vdev) && ksu_port_is_wanted(port, rec))
-				return get_device(port->dev);
+			if (!found && ksu_port_is_wanted(port, rec))
+				found = get_device(port->dev);
+		spin_unlock(&portdev->ports_lock);
 	}
-	return NULL;
+	spin_unlock_irq(&pdrvdata_lock);
+	return found;
 }
 
 static int ksu_port_restore_input(struct file *file, const struct ksu_blob *input)
@@ -110,21 +119,23 @@ static int ksu_port_restore_input(struct file *file, const struct ksu_blob *inpu
 	memcpy(buf->buf, input->data, input->len);
 	buf->len = input->len;
 
-	guard(spinlock_irq)(&port->inbuf_lock);
-	if (port->inbuf) {
-		free_buf(buf, false);
-		return -EBUSY;
-	}
-	port->inbuf = buf;
-	return 0;
+	spin_lock_irq(&port->inbuf_lock);
+	if (!port->inbuf)
+		swap(port->inbuf, buf);
+	spin_unlock_irq(&port->inbuf_lock);
+	if (!buf)
+		return 0;
+	free_buf(buf, false);
+	return -EBUSY;
 }
 
 static void ksu_port_signal(struct file *file)
 {
 	struct port *port = file->private_data;
 
-	guard(spinlock_irq)(&port->inbuf_lock);
+	spin_lock_irq(&port->inbuf_lock);
 	send_sigio_to_port(port);
+	spin_unlock_irq(&port->inbuf_lock);
 }
 
 const struct ksu_port_driver ksu_port_driver = {

@@ -44,15 +44,16 @@ static void ksu_packet_hook(struct packet_sock *po, struct net_device *dev)
 {
 	ASSERT_RTNL();
 
-	guard(spinlock)(&po->bind_lock);
-	if (po->ifindex != KSU_PACKET_NO_DEVICE || po->fanout)
-		return;
-	netdev_hold(dev, &po->prot_hook.dev_tracker, GFP_ATOMIC);
-	po->prot_hook.dev = dev;
-	WRITE_ONCE(po->ifindex, dev ? dev->ifindex : 0);
-	packet_cached_dev_assign(po, dev);
-	if (po->num && (!dev || dev->flags & IFF_UP))
-		register_prot_hook(&po->sk);
+	spin_lock(&po->bind_lock);
+	if (po->ifindex == KSU_PACKET_NO_DEVICE && !po->fanout) {
+		netdev_hold(dev, &po->prot_hook.dev_tracker, GFP_ATOMIC);
+		po->prot_hook.dev = dev;
+		WRITE_ONCE(po->ifindex, dev ? dev->ifindex : 0);
+		packet_cached_dev_assign(po, dev);
+		if (po->num && (!dev || dev->flags & IFF_UP))
+			register_prot_hook(&po->sk);
+	}
+	spin_unlock(&po->bind_lock);
 }
 
 int ksu_packet_attach(struct sock *sk, int ifindex)

@@ -55,6 +55,8 @@ NOT_OURS = re.compile(
     r"|\S+: note: in included file"
 )
 SPHINX_ONLY = re.compile(r'Unknown (directive type "(toctree|kernel-doc)"|.* role "(doc|ref)")')
+# The tails whose hosts do not even compile without their option.
+HOST_OPTIONS = {"kernel/ksu_tail_taskstats.c": "CONFIG_TASKSTATS"}
 
 
 def complaints(*command: host.Arg, env: dict[str, str] | None = None) -> tuple[int, list[str]]:
@@ -113,12 +115,15 @@ def checkpatch(_: list[kernel.Build], names: list[str]) -> list[str]:
 
 
 def is_configured_out(tree: kernel.Tree, name: str) -> bool:
-    """Whether one of KSU's Makefiles builds this file only with an option that is off."""
+    """Whether this file can be built only with an option that is off."""
+    options = (tree.objects / ".config").read_text().split()
+    if name in HOST_OPTIONS:
+        return f"{HOST_OPTIONS[name]}=y" not in options
     path = Path(name)
     makefile = tree.files.get(str(path.with_name("Makefile")))
     rule = rf"obj-\$\((\w+)\) .* {path.stem}\.o\b"
     match = re.search(rule, makefile.data.decode()) if makefile else None
-    return bool(match and f"{match[1]}=y" not in (tree.objects / ".config").read_text().split())
+    return bool(match and f"{match[1]}=y" not in options)
 
 
 def compile_strictly(tree: kernel.Tree, names: list[str], only: tuple[str, ...]) -> list[str]:

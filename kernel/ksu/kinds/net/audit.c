@@ -35,7 +35,7 @@ static void save_late_records(struct ksu_save *s, struct sk_buff_head *queue, un
 	unsigned int position = 0;
 	struct sk_buff *skb;
 
-	guard(spinlock)(&queue->lock);
+	spin_lock(&queue->lock);
 	skb_queue_walk(queue, skb) {
 		struct ksu_netlink_message_rec rec = {
 			.late_data = { skb->data, skb_headlen(skb) },
@@ -45,6 +45,7 @@ static void save_late_records(struct ksu_save *s, struct sk_buff_head *queue, un
 		if (position++ >= skip)
 			ksu_emit(s, netlink_message, 0, id, &rec);
 	}
+	spin_unlock(&queue->lock);
 }
 
 static void seal_daemon(struct ksu_save *s, void *live, ksu_id_t id)
