@@ -27,15 +27,13 @@ static char *describe_vlan(struct network *n, const struct nlmsghdr *message)
 static void distil_vlans(struct network *n, const struct nlmsghdr *dumped)
 {
 	const struct br_vlan_msg *header = mnl_nlmsg_get_payload(dumped);
-	const struct nlattr *entry, *attr;
+	const struct nlattr *entry;
 
 	mnl_attr_for_each(entry, dumped, sizeof(*header)) {
 		struct nlmsghdr *request = begin_object(n, header);
 		struct nlattr *nest = mnl_attr_nest_start(request, BRIDGE_VLANDB_ENTRY);
 
-		mnl_attr_for_each_nested(attr, entry)
-			if (judge_attr(n, vlan_schema, attr))
-				copy_attr(request, attr);
+		copy_kept_nested(n, vlan_schema, request, entry);
 		mnl_attr_nest_end(request, nest);
 		keep_object(n, 0);
 	}

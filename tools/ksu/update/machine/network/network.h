@@ -227,6 +227,9 @@ const struct attr_rule *judge_attr(struct network *n, const struct attr_rule *sc
 				   const struct nlattr *attr);
 /* Adds those attributes of the dumped message to the draft that @schema keeps. */
 void copy_kept_attrs(struct network *n, const struct attr_rule *schema);
+/* Adds those attributes in @nest to @request that @schema keeps. */
+void copy_kept_nested(struct network *n, const struct attr_rule *schema, struct nlmsghdr *request,
+		      const struct nlattr *nest);
 
 static inline const struct nlmsghdr *request_of(const struct item *item)
 {

@@ -202,3 +202,13 @@ void copy_kept_attrs(struct network *n, const struct attr_rule *schema)
 		if (judge_attr(n, schema, attr))
 			copy_attr(&n->draft->request, attr);
 }
+
+void copy_kept_nested(struct network *n, const struct attr_rule *schema, struct nlmsghdr *request,
+		      const struct nlattr *nest)
+{
+	const struct nlattr *attr;
+
+	mnl_attr_for_each_nested(attr, nest)
+		if (judge_attr(n, schema, attr))
+			copy_attr(request, attr);
+}

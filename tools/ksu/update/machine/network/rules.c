@@ -75,7 +75,7 @@ static char *describe_nexthop(struct network *n __attr(unused), const struct nlm
 static void distil_nexthop(struct network *n, const struct nlmsghdr *dumped)
 {
 	struct nhmsg header = *(struct nhmsg *)mnl_nlmsg_get_payload(dumped);
-	const struct nlattr *resilient = message_attr(dumped, sizeof(header), NHA_RES_GROUP), *attr;
+	const struct nlattr *resilient = message_attr(dumped, sizeof(header), NHA_RES_GROUP);
 	struct nlmsghdr *request;
 
 	header.nh_scope = 0;
@@ -85,9 +85,7 @@ static void distil_nexthop(struct network *n, const struct nlmsghdr *dumped)
 	if (resilient) {
 		struct nlattr *nest = mnl_attr_nest_start(request, NHA_RES_GROUP);
 
-		mnl_attr_for_each_nested(attr, resilient)
-			if (judge_attr(n, resilient_schema, attr))
-				copy_attr(request, attr);
+		copy_kept_nested(n, resilient_schema, request, resilient);
 		mnl_attr_nest_end(request, nest);
 	}
 	keep_object(n, 0);

@@ -76,7 +76,6 @@ static void keep_peer(struct network *n, const struct nlattr *peer, const struct
 	struct nlmsghdr *request = begin_change(n);
 	struct nlattr *peers = mnl_attr_nest_start(request, WGDEVICE_A_PEERS);
 	struct nlattr *entry = mnl_attr_nest_start(request, 0), *addresses;
-	const struct nlattr *attr;
 
 	if (address) {
 		copy_attr(request, nested_attr(peer, WGPEER_A_PUBLIC_KEY));
@@ -84,9 +83,7 @@ static void keep_peer(struct network *n, const struct nlattr *peer, const struct
 		copy_attr(request, address);
 		mnl_attr_nest_end(request, addresses);
 	} else {
-		mnl_attr_for_each_nested(attr, peer)
-			if (judge_attr(n, peer_schema, attr))
-				copy_attr(request, attr);
+		copy_kept_nested(n, peer_schema, request, peer);
 	}
 	mnl_attr_nest_end(request, entry);
 	mnl_attr_nest_end(request, peers);
