@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import host, image, kernel, packages, plans, suite
+from . import debian_config, host, kernel, packages, plans, suite
 
 OUTPUT = host.CHECKOUT / "debs"
 INSTALL_JOB = host.TOOLS / "package/test"
@@ -16,7 +16,6 @@ FOR_COMMANDS = """
     build-essential debhelper libjson-c-dev libkmod-dev libmnl-dev libmount-dev libsystemd-dev
     python3-docutils zlib1g-dev
 """.split()
-FOR_KERNELS = ["build-essential", "cpio", "debhelper", "fakeroot", "kmod", "rsync"]
 
 
 def deliver(package: Path, directory: Path) -> Path:
@@ -39,21 +38,9 @@ def commands(directory: Path) -> Path:
 
 
 def kernel_packages(build: kernel.Build, revision: int, directory: Path) -> list[Path]:
-    """Each revision has a release of its own, so that the running kernel stays to fall back to."""
-    packages.need(*FOR_KERNELS)
-    tree = kernel.Tree(build)
+    tree = kernel.Tree(build, debian_config.modules())
     with tree.grafted():
-        tree.compile(str(revision), "all")
-        release = (tree.objects / "include/config/kernel.release").read_text()
-        version = f"{release.partition('-')[0]}-{revision}"
-        names = [f"KDEB_PKGVERSION={version}", f"KDEB_CHANGELOG_DIST={image.SUITE}"]
-        tree.make("bindeb-pkg", *names)
-        # Debian's own linux-libc-dev stays.
-        wanted = [*tree.source.glob("linux-image-*.deb"), *tree.source.glob("linux-headers-*.deb")]
-        built = [deliver(package, directory) for package in wanted]
-        for rest in tree.source.glob(f"linux-*_{version}_*"):
-            rest.unlink()
-    return built
+        return tree.package(str(revision), directory)
 
 
 def build_in_clone(build: kernel.Build, revision: int, directory: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from . import host, packages
 
 ALWAYS_KEPT = host.TOOLS / "config/debian.modules"
+FOR_TESTS = host.TOOLS / "package/test.modules"
 LOADED = Path("/proc/modules")
 
 
@@ -20,6 +21,10 @@ def text(series: str) -> str:
 def first_words(path: Path) -> set[str]:
     lines = [line.partition("#")[0].split() for line in path.read_text("utf-8-sig").splitlines()]
     return {words[0] for words in lines if words} - {"Module"}
+
+
+def for_tests() -> list[str]:
+    return sorted(first_words(FOR_TESTS) | first_words(ALWAYS_KEPT))
 
 
 def modules() -> list[str]:

@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from . import debian_config, history, host, overlay, signing
+from . import debian_config, debian_kernel, history, host, image, overlay, packages, signing
 
 CONFIGS = host.TOOLS / "config"
 PLAIN = "guest"
@@ -35,6 +35,8 @@ class Kernel:
     # Without the modules, this directory still says what is built in.
     modules: Path
     has_modules: bool
+    # A kernel in Debian's configuration comes out of its package.
+    package: Path | None = None
 
 
 class Build(NamedTuple):
@@ -68,6 +70,11 @@ class Build(NamedTuple):
     @property
     def suffix(self) -> str:
         return "" if self.flavour == PLAIN else f"-{self.flavour}"
+
+    @property
+    def variants(self) -> tuple[str, str]:
+        """What tells two kernels of this build apart. Packages have revisions."""
+        return ("1", "2") if self.flavour == DEBIAN else ("a", "b")
 
     def __str__(self) -> str:
         return self.series + self.suffix + (self.commit and f"@{self.commit[:7]}")
@@ -137,8 +144,10 @@ def index_built_in(entry: Path, stage: Path) -> None:
 class Tree:
     """The kernel tree of this checkout, or of a commit, for one series and one configuration."""
 
-    def __init__(self, build: Build):
+    def __init__(self, build: Build, modules: list[str] | None = None):
+        """Debian's configuration is trimmed to the modules, by default to those of the tests."""
         self.build = build
+        self.modules = debian_config.for_tests() if modules is None else modules
         self.series = build.series
         self.options = build.options()
         self.pristine = overlay.pristine(self.series)
@@ -264,9 +273,9 @@ class Tree:
         lines = [line for line in lines if not names & set(re.findall(r"CONFIG_\w+", line))]
         (objects / ".config").write_text("\n".join([*lines, *options, ""]))
         self.make("olddefconfig", objects=objects)
-        if modules := debian_config.modules():
-            host.say(f"keeping only {len(modules)} modules and what they need; LSMOD=all keeps all")
-            (objects / "lsmod").write_text("\n".join(["Module", *modules, ""]))
+        if self.modules:
+            host.say(f"keeping only {len(self.modules)} modules and what they need")
+            (objects / "lsmod").write_text("\n".join(["Module", *self.modules, ""]))
             self.make(f"LSMOD={objects}/lsmod", "localmodconfig", objects=objects)
 
     def write_config(self, options: list[str], objects: Path) -> None:
@@ -287,7 +296,7 @@ class Tree:
         kconfigs = {name: file for name, file in self.files.items() if "Kconfig" in name}
         state = host.digest(self.options, kconfigs)
         if self.build.flavour == DEBIAN:
-            state = host.digest(state, debian_config.modules())
+            state = host.digest(state, self.modules)
         if self._recall("configured") != state:
             (self.top / "configured").unlink(missing_ok=True)
             self.write_config(self.options, self.objects)
@@ -303,13 +312,31 @@ class Tree:
         self.make(goal)
         (self.top / "built").write_text("yes")
 
+    def release(self) -> str:
+        return (self.objects / "include/config/kernel.release").read_text().strip()
+
+    def package(self, revision: str, directory: Path) -> list[Path]:
+        """The image and the headers. Each revision has a release of its own, to fall back to."""
+        packages.need(*packages.KERNEL_PACKAGES)
+        self.compile(revision, "all")
+        version = f"{self.release().partition('-')[0]}-{revision}"
+        self.make("bindeb-pkg", f"KDEB_PKGVERSION={version}", f"KDEB_CHANGELOG_DIST={image.SUITE}")
+        # Debian's own linux-libc-dev stays.
+        wanted = [*self.source.glob("linux-image-*.deb"), *self.source.glob("linux-headers-*.deb")]
+        directory.mkdir(exist_ok=True)
+        built = [Path(shutil.move(path, directory / path.name)) for path in wanted]
+        for rest in self.source.glob(f"linux-*_{version}_*"):
+            rest.unlink()
+        return built
+
+    def _unpack(self, variant: str, stage: Path) -> None:
+        package, *_ = self.package(variant, stage)
+        (stage / "release").write_text(self.release())
+        debian_kernel.unpack(package, self.release(), stage)
+
     def _link(self, variant: str, stage: Path) -> None:
-        if self.build.flavour == DEBIAN:
-            message = "Debian's configuration needs its modules: see make deb and make test-deb"
-            raise host.Error(message, host.EXIT_USAGE)
         self.compile(variant, "bzImage")
-        release = (self.objects / "include/config/kernel.release").read_text().strip()
-        (stage / "release").write_text(release)
+        (stage / "release").write_text(self.release())
         signing.sign(self.objects / "arch/x86/boot/bzImage", stage / "vmlinuz")
         shutil.copy(self.objects / "System.map", stage)
         shutil.copy(self.objects / "vmlinux.o", stage)
@@ -335,7 +362,8 @@ class Tree:
     def state(self) -> str:
         """A digest of all that decides what its kernels are."""
         parts = [self.pristine.name, self.options, self.inputs(), signing.certificate()]
-        return host.digest(*parts, self.build.commit)
+        modules = self.modules if self.build.flavour == DEBIAN else []
+        return host.digest(*parts, self.build.commit, *modules)
 
     def kernels(self, variants: list[str], with_modules: bool = False) -> dict[str, Kernel]:
         """Builds that differ in their release string. Checkouts that agree share them."""
@@ -343,16 +371,20 @@ class Tree:
         store = host.cache("kernels")
         host.prune(store, keep=8, hours=1)
         kernels = {}
+        is_debian = self.build.flavour == DEBIAN
+        make = self._unpack if is_debian else self._link
+        with_modules |= is_debian
         # Starting with the variant that was built last saves rebuilding what holds the string.
         for variant in sorted(variants, key=lambda name: name != self._recall("variant")):
-            entry = host.cached(store / f"{state}-{variant}", partial(self._link, variant))
+            entry = host.cached(store / f"{state}-{variant}", partial(make, variant))
             release = (entry / "release").read_text()
             if with_modules:
                 installed = host.cached(entry / "modules", partial(self._install_modules, variant))
             else:
                 installed = host.cached(entry / "built-in", partial(index_built_in, entry))
             files = entry / "vmlinuz", entry / "initrd", installed / "lib/modules" / release
-            kernels[variant] = Kernel(release, *files, with_modules)
+            package = next(entry.glob("linux-image-*.deb"), None)
+            kernels[variant] = Kernel(release, *files, with_modules, package)
         return kernels
 
 
@@ -362,12 +394,13 @@ def is_quick() -> bool:
 
 def pair(route: Route, with_modules: bool = False) -> tuple[Kernel, Kernel]:
     """The route's two kernels. Where they are of one build, that is linked twice."""
-    second = "b" if route.old == route.new and not is_quick() else "a"
-    wanted = [(route.old, "a"), (route.new, second)]
+    first = route.old.variants[0]
+    second = route.new.variants[route.old == route.new and not is_quick()]
+    wanted = [(route.old, first), (route.new, second)]
     built = {}
     for build in dict.fromkeys(route):
         tree = Tree(build)
         with tree.grafted():
             variants = [variant for owner, variant in wanted if owner == build]
             built[build] = tree.kernels(variants, with_modules)
-    return built[route.old]["a"], built[route.new][second]
+    return built[route.old][first], built[route.new][second]

@@ -11,6 +11,7 @@ BUILD = """
     bc bison ccache flex gcc kmod libc6-dev libelf-dev libssl-dev lz4 make openssl patch
     sbsigntool xz-utils
 """.split()
+KERNEL_PACKAGES = ["build-essential", "cpio", "debhelper", "fakeroot", "kmod", "rsync"]
 GUEST = """
     debian-archive-keyring e2fsprogs fakeroot iproute2 libjson-c-dev libkmod-dev libmnl-dev
     libmount-dev libsystemd-dev mmdebstrap qemu-system-x86 uidmap util-linux zlib1g-dev
