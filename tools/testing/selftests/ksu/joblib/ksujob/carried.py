@@ -85,7 +85,7 @@ def run_cases(make_update):
     return all(results)
 
 
-def start_runner(make_update):
+def start_runner(test):
     """It is no descendant of ./run, which ends with each kernel."""
     if child := os.fork():
         os.waitpid(child, 0)
@@ -96,17 +96,17 @@ def start_runner(make_update):
         os._exit(0)
     passed = False
     try:
-        passed = run_cases(make_update)
+        passed = test()
     except Exception:
         comment(traceback.format_exc())
     VERDICT.write_text("0" if passed else "1")
     os._exit(0)
 
 
-def main(make_update=update):
-    """The whole of a job's ./run."""
+def carry(test):
+    """The whole of a job's ./run. The test makes the updates, and returns whether it has passed."""
     if not RUNNER.exists():
-        start_runner(make_update)
+        start_runner(test)
     runner = Path(f"/proc/{RUNNER.read_text()}/cmdline")
 
     def has_ended():
@@ -119,3 +119,7 @@ def main(make_update=update):
     if not VERDICT.exists():
         sys.exit("Bail out! the cases have not come through")
     sys.exit(VERDICT.read_text() != "0")
+
+
+def main(make_update=update):
+    carry(lambda: run_cases(make_update))
