@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Tells user space which files it has changed in sysfs and the like, so that it can carry
+ * exactly those. Nothing else tells a setting from a default.
+ *
+ * /proc/ksu_changed_files has a line for each, with the latest change last. The line has a
+ * "w" or a "-" for whether the file has been opened for writing, an "a" or a "-" for whether
+ * its owner or mode has been set, a space, and the path at which it is usually mounted.
+ * Writing such a path to /proc/ksu_changed_files takes the "w" away.
+ */
+
+#include <linux/fs.h>
+#include <linux/kernfs.h>
+#include <linux/ksu_settings.h>
+#include <linux/magic.h>
+#include <linux/mutex.h>
+#include <linux/proc_fs.h>
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+
+#define WRITTEN		BIT(0)
+#define ATTRIBUTES	BIT(1)
+
+/*
+ * A file of sysfs is known by a reference to its @node, because devices are renamed, and come
+ * and go without limit. Any other is known by its @name within its file system.
+ */
+struct changed_file {
+	struct list_head link;
+	unsigned int changes;
+	const char *mount_point;
+	struct kernfs_node *node;
+	char name[];
+};
+
+/* The hooks fill the list from the boot on. The lock also protects the buffer. */
+static DEFINE_MUTEX(files_lock);
+static LIST_HEAD(files);
+static char path_buffer[PATH_MAX];
+
+/* Returns NULL for a file system that has no settings. */
+static const char *usual_mount_point(const struct super_block *sb)
+{
+	switch (sb->s_magic) {
+	case SYSFS_MAGIC:
+		return "/sys";
+	case DEBUGFS_MAGIC:
+		return "/sys/kernel/debug";
+	case SECURITYFS_MAGIC:
+		return "/sys/kernel/security";
+	case TRACEFS_MAGIC:
+		return "/sys/kernel/tracing";
+	default:
+		return NULL;
+	}
+}
+
+static bool is_removed(const struct changed_file *file)
+{
+	return file->node && atomic_read(&file->node->active) < 0;
+}
+
+static void drop(struct changed_file *file)
+{
+	list_del(&file->link);
+	kernfs_put(file->node);
+	kfree(file);
+}
+
+static struct changed_file *new_file(struct dentry *dentry)
+{
+	struct kernfs_node *node = kernfs_node_from_dentry(dentry);
+	const char *name = node ? "" : dentry_path_raw(dentry, path_buffer, PATH_MAX);
+	struct changed_file *file;
+
+	lockdep_assert_held(&files_lock);
+	if (IS_ERR(name))
+		return NULL;
+	file = kzalloc(struct_size(file, name, strlen(name) + 1), GFP_KERNEL | __GFP_NOFAIL);
+	file->mount_point = usual_mount_point(dentry->d_sb);
+	file->node = node;
+	kernfs_get(node);
+	memcpy(file->name, name, strlen(name));
+	return file;
+}
+
+static void note_change(struct dentry *dentry, unsigned int change)
+{
+	struct changed_file *file, *old, *next;
+
+	guard(mutex)(&files_lock);
+	file = new_file(dentry);
+	if (!file)
+		return;
+	file->changes = change;
+	list_for_each_entry_safe(old, next, &files, link) {
+		bool same = old->node == file->node && old->mount_point == file->mount_point &&
+			    !strcmp(old->name, file->name);
+
+		if (same)
+			file->changes |= old->changes;
+		if (same || is_removed(old))
+			drop(old);
+	}
+	list_add_tail(&file->link, &files);
+}
+
+/* udev writes to the uevent of every device, and that sets nothing. */
+void ksu_note_open(const struct file *file)
+{
+	struct dentry *dentry = file->f_path.dentry;
+
+	if (file->f_mode & FMODE_WRITE && usual_mount_point(dentry->d_sb) &&
+	    strcmp(dentry->d_name.name, "uevent"))
+		note_change(dentry, WRITTEN);
+}
+
+/* The owner and mode of a root are carried with its mount. */
+void ksu_note_setattr(struct dentry *dentry, unsigned int ia_valid)
+{
+	if (ia_valid & (ATTR_MODE | ATTR_UID | ATTR_GID) && usual_mount_point(dentry->d_sb) &&
+	    !IS_ROOT(dentry))
+		note_change(dentry, ATTRIBUTES);
+}
+
+static const char *path_of(const struct changed_file *file)
+{
+	int len = scnprintf(path_buffer, PATH_MAX, "%s%s", file->mount_point, file->name);
+
+	lockdep_assert_held(&files_lock);
+	if (file->node)
+		kernfs_path(file->node, path_buffer + len, PATH_MAX - len);
+	return path_buffer;
+}
+
+static int changed_files_show(struct seq_file *m, void *unused)
+{
+	const struct changed_file *file;
+
+	guard(mutex)(&files_lock);
+	list_for_each_entry(file, &files, link)
+		if (file->changes && !is_removed(file))
+			seq_printf(m, "%c%c %s\n", file->changes & WRITTEN ? 'w' : '-',
+				   file->changes & ATTRIBUTES ? 'a' : '-', path_of(file));
+	return 0;
+}
+
+static int forget_write(const char *path)
+{
+	struct changed_file *file;
+	int err = -ENOENT;
+
+	guard(mutex)(&files_lock);
+	list_for_each_entry(file, &files, link) {
+		if (sysfs_streq(path_of(file), path)) {
+			file->changes &= ~WRITTEN;
+			err = 0;
+		}
+	}
+	return err;
+}
+
+static ssize_t changed_files_write(struct file *file, const char __user *buf, size_t len,
+				   loff_t *pos)
+{
+	char *path = len < PATH_MAX ? memdup_user_nul(buf, len) : ERR_PTR(-ENAMETOOLONG);
+	int err;
+
+	if (IS_ERR(path))
+		return PTR_ERR(path);
+	err = forget_write(path);
+	kfree(path);
+	return err ?: len;
+}
+
+static int changed_files_open(struct inode *inode, struct file *file)
+{
+	return single_open(file, changed_files_show, NULL);
+}
+
+static const struct proc_ops changed_files_ops = {
+	.proc_open	= changed_files_open,
+	.proc_read	= seq_read,
+	.proc_write	= changed_files_write,
+	.proc_lseek	= seq_lseek,
+	.proc_release	= single_release,
+};
+
+static int __init changed_files_init(void)
+{
+	return proc_create("ksu_changed_files", 0600, NULL, &changed_files_ops) ? 0 : -ENOMEM;
+}
+late_initcall(changed_files_init);
