@@ -57,6 +57,11 @@ bool ksu_is_foreign_mount(struct vfsmount *mnt, const struct task_struct *task);
 bool ksu_is_mounted(struct vfsmount *mnt);
 /* Blocks the update, saying "the <type> mount <path> @why". */
 void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why);
+/*
+ * Returns true if the whole system cannot be carried with the file system of @mnt. That is one
+ * blocker, however many mounts and files it has.
+ */
+bool ksu_refuse_filesystem(struct ksu_save *s, struct vfsmount *mnt);
 
 static inline struct ksu_bytes ksu_uuid_of(const struct super_block *sb)
 {

@@ -20,6 +20,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
+#include <ksu/kinds/path.h>
 #include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/tty.h>
@@ -87,7 +88,7 @@ void ksu_refuse_file(struct ksu_save *s, const struct file *file)
 		ksu_refuse_path(s, "device", &file->f_path, why);
 	} else if (S_ISBLK(inode->i_mode)) {
 		ksu_refuse_path(s, "device", &file->f_path, "cannot be carried");
-	} else {
+	} else if (!ksu_refuse_filesystem(s, file->f_path.mnt)) {
 		snprintf(why, sizeof(why), "on %s cannot be carried", inode->i_sb->s_type->name);
 		ksu_refuse_path(s, "file", &file->f_path, why);
 	}

@@ -107,17 +107,27 @@ struct vfsmount *ksu_get_primary_mount(struct ksu_save *s, struct super_block *s
 	return NULL;
 }
 
-/* Returns whether the device, or the data on it, disappears with the old kernel. */
-static bool is_volatile_device(const struct block_device *bdev)
+/* Returns why the device, or the data on it, is not there for the restore; or NULL. */
+static const char *device_blocker(const struct gendisk *disk)
 {
-	switch (MAJOR(disk_devt(bdev->bd_disk))) {
-	case LOOP_MAJOR:
-	case NBD_MAJOR:
-	case RAMDISK_MAJOR:
-		return true;
-	default:
-		return str_has_prefix(bdev->bd_disk->disk_name, "zram");
-	}
+	if (disk->major == LOOP_MAJOR)
+		return "is on a loop device, which cannot be carried while it is mounted. Unmount it";
+	if (disk->major == NBD_MAJOR)
+		return "is on a network block device. Unmount it, and disconnect the device";
+	if (disk->major == RAMDISK_MAJOR || str_has_prefix(disk->disk_name, "zram"))
+		return "is on a disk that keeps its contents in memory. Unmount it, and remove the disk";
+	return NULL;
+}
+
+static const char *type_blocker(const struct super_block *sb)
+{
+	static const char *const remote[] = { "9p", "ceph", "cifs", "nfs", "nfs4", "smb3" };
+
+	if (match_string(remote, ARRAY_SIZE(remote), sb->s_type->name) >= 0)
+		return "is on another machine, and cannot be carried. Stop what uses it and unmount it, then mount it again after the update";
+	if (!strcmp(sb->s_type->name, "nfsd"))
+		return "belongs to the NFS server, which cannot be carried. Stop proc-fs-nfsd.mount, then start nfs-server.service after the update";
+	return "is of a type that cannot be carried. Stop what uses it, and unmount it";
 }
 
 static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_init_ns)
@@ -128,7 +138,7 @@ static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_i
 		return in_init_ns || s->whole_system;
 	/* These come back with the whole system, but no file on them can be open. */
 	return s->whole_system && (ksu_is_type(sb, "autofs") || ksu_is_type(sb, "rpc_pipefs") ||
-				   ksu_is_type(sb, "vfat"));
+				   ksu_is_type(sb, "iso9660") || ksu_is_type(sb, "vfat"));
 }
 
 /* Returns whether quotaon has named the quota files, which mounting does not find by itself. */
@@ -141,14 +151,14 @@ static bool has_quota_files(struct super_block *sb)
 static const char *system_blocker(struct super_block *sb)
 {
 	if (has_quota_files(sb))
-		return "has quotas that were turned on after it was mounted";
+		return "has quotas that were turned on after it was mounted. Run quotaoff, then quotaon after the update";
 	if (sb->s_magic == TMPFS_MAGIC && sb_any_quota_loaded(sb))
-		return "has quotas, whose limits cannot be carried";
+		return "has quotas, whose limits cannot be carried. Unmount it";
 	if (READ_ONCE(sb->s_writers.frozen) != SB_UNFROZEN)
-		return "is frozen";
+		return "is frozen. Thaw it with fsfreeze --unfreeze";
 	/* Only acct() pins a superblock. */
 	if (!hlist_empty(&sb->s_pins))
-		return "holds the file for process accounting, which cannot be carried";
+		return "holds the file for process accounting, which cannot be carried. Run accton off";
 	return NULL;
 }
 
@@ -158,14 +168,14 @@ static const char *system_blocker(struct super_block *sb)
  */
 const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, bool in_init_ns)
 {
+	if (sb->s_bdev && device_blocker(sb->s_bdev->bd_disk))
+		return device_blocker(sb->s_bdev->bd_disk);
 	if (!can_mount_type(s, sb, in_init_ns))
-		return "is of a type that cannot be carried";
+		return type_blocker(sb);
 	if (sb->s_user_ns != &init_user_ns)
 		return "was made in a user namespace";
 	if (sb->s_magic == PROC_SUPER_MAGIC && proc_pid_ns(sb) != &init_pid_ns)
 		return "belongs to another pid namespace";
-	if (sb->s_bdev && is_volatile_device(sb->s_bdev))
-		return "is on a device that the next boot will not have";
 	return s->whole_system ? system_blocker(sb) : NULL;
 }
 
@@ -190,11 +200,39 @@ void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
 	ksu_refuse_path(s, what, &root, why);
 }
 
+bool ksu_refuse_filesystem(struct ksu_save *s, struct vfsmount *mnt)
+{
+	if (!s->whole_system || !is_mounted(mnt) || !ksu_filesystem_blocker(s, mnt->mnt_sb, false))
+		return false;
+	ksu_filesystem_save(s, mnt, true);
+	return true;
+}
+
 /* tmpfs shows no limit that equals the default, but that depends on the memory of each boot. */
 static void show_limits(struct seq_file *m, const struct shmem_sb_info *info)
 {
 	seq_printf(m, ",size=%luk,nr_inodes=%lu", info->max_blocks << (PAGE_SHIFT - 10),
 		   info->max_inodes);
+}
+
+static void respell(struct seq_file *m, const char *shown, const char *parsed)
+{
+	char *at = strnstr(m->buf, shown, m->count);
+	size_t count = m->count - strlen(shown) + strlen(parsed);
+
+	if (!at || count >= m->size)
+		return;
+	memmove(at + strlen(parsed), at + strlen(shown), m->buf + m->count - at - strlen(shown));
+	memcpy(at, parsed, strlen(parsed));
+	m->count = count;
+}
+
+/* iso9660 shows some options in another way than it parses them. */
+static void respell_iso9660(struct seq_file *m)
+{
+	respell(m, ",blocksize=", ",block=");
+	respell(m, ",dmode=", ",dmode=0");
+	respell(m, ",fmode=", ",mode=0");
 }
 
 /* Returns the options of @sb as /proc/mounts shows them, or NULL if there are none. */
@@ -214,6 +252,8 @@ const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb)
 	if (!err && sb->s_op->show_options)
 		err = sb->s_op->show_options(&m, sb->s_root);
 	ksu_refuse_error(s, seq_has_overflowed(&m) ? -E2BIG : err, "read the mount options");
+	if (ksu_is_type(sb, "iso9660"))
+		respell_iso9660(&m);
 	m.buf[m.count] = '\0';
 	return m.count ? m.buf + 1 : NULL;
 }

@@ -132,11 +132,8 @@ static ksu_id_t save_mount_root(struct ksu_save *s, const struct listed_mount *l
 	struct ksu_path_rec rec = { .is_root = true, .optional = true };
 	bool vanishes = mnt->mnt_root == listed->point.dentry && may_vanish(mnt->mnt_root);
 
-	/* This refuses the file system once, and not for its copy in every namespace. */
-	if (s->whole_system && ksu_filesystem_blocker(s, mnt->mnt_sb, false)) {
-		ksu_filesystem_save(s, mnt, true);
+	if (ksu_refuse_filesystem(s, mnt))
 		return 0;
-	}
 	if (!why && !counterpart && !vanishes && !ksu_is_whole_mount(mnt) &&
 	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER && !ksu_carries_kernfs(s, mnt->mnt_sb))
 		why = "is a bind mount of a file or directory that the next kernel may not have";

@@ -213,6 +213,8 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 {
 	struct ksu_path_rec rec = { .is_root = true };
 
+	if (ksu_refuse_filesystem(s, path->mnt))
+		return 0;
 	if (!can_carry_paths(s, path->dentry->d_sb)) {
 		ksu_refuse_mount(s, path->mnt,
 				 ksu_filesystem_blocker(s, path->dentry->d_sb, false) ?
