@@ -15,6 +15,7 @@ from . import host, image, kernel, packages, payload, qemu, rehearsal
 MIN_MEMORY_MIB = 384
 MAX_CPUS = 16
 SCRATCH_BYTES = 4 << 30
+DISK_BYTES = 32 << 30
 
 
 def mebibytes(text: str) -> int:
@@ -91,6 +92,8 @@ def parser() -> argparse.ArgumentParser:
         help="further Debian packages for the guest",
     )
     add("--append", action="append", default=[], metavar="TEXT", help="further kernel parameters")
+    add("--disk", choices=qemu.DISKS, action="append", default=[], help="add a blank disk")
+    add("--nic", choices=qemu.NICS, action="append", default=[], help="add a network adapter")
     add("--screen", action="store_true", help="add a screen, a keyboard and a mouse")
     add("--count-instructions", action="store_true", help="let each take the guest a nanosecond")
     add("--stock", action="store_true", help="boot all the units that Debian does")
@@ -112,9 +115,18 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def blank_disk(path: Path, size: int) -> Path:
+    with open(path, "wb") as file:
+        file.truncate(size)
+    return path
+
+
 @contextmanager
 def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
     """Build whatever is missing."""
+    if max(len(args.disk), len(args.nic)) > qemu.MAX_FURTHER:
+        message = f"--disk and --nic can each be given {qemu.MAX_FURTHER} times at most"
+        raise host.Error(message, host.EXIT_USAGE)
     route = kernel.Route.parse(args.old, args.new)
     packages.need_for_guests(route.old.series, route.new.series)
     if args.uefi:
@@ -124,12 +136,14 @@ def prepared(args: argparse.Namespace) -> Iterator[qemu.Machine]:
     with tempfile.TemporaryDirectory(prefix="ksu-vm-") as scratch:
         extras = payload.Extras(route, args.stock, not args.no_ksu)
         archive = payload.write(Path(scratch), old, new, args.job, extras)
-        blank = Path(scratch, "blank.img")
-        with open(blank, "wb") as file:
-            file.truncate(SCRATCH_BYTES)
+        blank = blank_disk(Path(scratch, "blank.img"), SCRATCH_BYTES)
+        disks = [
+            qemu.Disk(kind, blank_disk(Path(scratch, f"disk{number}.img"), DISK_BYTES))
+            for number, kind in enumerate(args.disk)
+        ]
         append = " ".join(args.append)
         hardware = (args.memory, args.cpus, args.uefi, args.screen, args.count_instructions)
-        yield qemu.Machine(old, append, root, archive, blank, *hardware)
+        yield qemu.Machine(old, append, root, archive, blank, *hardware, disks, args.nic)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The guest's only link: a tap device in a network namespace of its own."""
+"""The guest's links: tap devices in a network namespace of its own."""
 
 import os
 
@@ -35,11 +35,17 @@ neighbour add {KSU_GUEST6} lladdr {mac} dev {tap} nud permanent
 """.format(tap=TAP, mac=GUEST_MAC, **ADDRESSES)
 
 
-def unshare() -> list[host.Arg]:
-    """The words that run a command in a new namespace, with the tap device ready."""
+def further_mac(number: int) -> str:
+    return f"52:54:00:4b:54:{number:02x}"
+
+
+def unshare(further_taps: int) -> list[host.Arg]:
+    """The words that run a command in a new namespace, with the tap devices ready."""
     if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
         raise host.Error("the guest's network needs read and write access to /dev/net/tun")
     setup = PEER_SETUP + (PEER_SETUP6 if os.path.exists("/proc/sys/net/ipv6") else "")
+    for number in range(1, further_taps + 1):
+        setup += f"tuntap add tap{number} mode tap\nlink set tap{number} up\n"
     script = 'printf %s "$1" | ip -batch - && shift && exec "$@"'
     user = ["--map-root-user"] if os.geteuid() else []
     return ["unshare", "--net", *user, "sh", "-c", script, "sh", setup]

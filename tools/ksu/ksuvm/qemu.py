@@ -3,6 +3,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from . import emulator, host, image, network
 from .kernel import Kernel
@@ -27,10 +28,49 @@ UEFI = [
 # Room for memory that a peer plugs in.
 MEMORY_SLOTS = 4
 PLUGGABLE_MIB = 4096
+# The devices that make up a further disk. Each has a controller of its own.
+DISKS = {
+    "virtio": ["virtio-blk-pci,{slot},{disk}"],
+    "scsi": ["virtio-scsi-pci,{slot},id={bus}", "scsi-hd,bus={bus}.0,{disk}"],
+    "sata": ["ahci,{slot},id={bus}", "ide-hd,bus={bus}.0,{disk}"],
+    "nvme": ["nvme,{slot},{disk}"],
+}
+NICS = {"virtio": "virtio-net-pci", "e1000": "e1000"}
+# Further disks and NICs take the PCI slots after these, so that vda and eth0 stay what they are.
+DISK_SLOTS = 0x10
+NIC_SLOTS = 0x17
+MAX_FURTHER = 7
 
 
-def drive(path: Path, options: str) -> list[str]:
-    return ["-drive", f"file={str(path).replace(',', ',,')},format=raw,if=virtio,{options}"]
+def drive(path: Path, options: str, interface: str = "virtio") -> list[str]:
+    return ["-drive", f"file={str(path).replace(',', ',,')},format=raw,if={interface},{options}"]
+
+
+class Disk(NamedTuple):
+    kind: str
+    file: Path
+
+    def options(self, number: int) -> list[str]:
+        name = f"ksu-disk{number}"
+        fields = {
+            "slot": f"addr={DISK_SLOTS + number:x}",
+            "bus": f"controller{number}",
+            "disk": f"drive={name},serial={name}",
+        }
+        options = drive(self.file, f"id={name},cache=unsafe", "none")
+        for device in DISKS[self.kind]:
+            options += ["-device", device.format_map(fields)]
+        return options
+
+
+def nic_options(model: str, number: int) -> list[str]:
+    """Without offloads, the frames that a peer sees on the tap device are complete."""
+    tap = f"tap{number}"
+    place = f"addr={NIC_SLOTS + number:x},mac={network.further_mac(number)}"
+    return [
+        *("-netdev", f"tap,id={tap},ifname={tap},script=no,downscript=no,vnet_hdr=off"),
+        *("-device", f"{NICS[model]},netdev={tap},{place},romfile="),
+    ]
 
 
 @dataclass(frozen=True)
@@ -45,6 +85,16 @@ class Machine:
     uefi: bool
     screen: bool
     count_instructions: bool
+    disks: list[Disk]
+    nics: list[str]
+
+    def further_devices(self) -> list[str]:
+        options = []
+        for number, disk in enumerate(self.disks, 1):
+            options += disk.options(number)
+        for number, model in enumerate(self.nics, 1):
+            options += nic_options(model, number)
+        return options
 
     def nodes(self) -> list[str]:
         """Two NUMA nodes, for the kernels that know of such things."""
@@ -65,7 +115,7 @@ class Machine:
         cmdline = [CMDLINE, self.append, SCREEN_MODE if self.screen else ""]
         slots = f"slots={MEMORY_SLOTS},maxmem={self.memory_mib + PLUGGABLE_MIB}M"
         return [
-            *network.unshare(),
+            *network.unshare(len(self.nics)),
             *emulator.command(self.count_instructions),
             *("-nodefaults", "-no-user-config", "-display", "none"),
             # The default machine works out its interrupt routes in AML, for seconds if emulated.
@@ -81,4 +131,5 @@ class Machine:
             *("-netdev", f"tap,id=net,ifname={network.TAP},script=no,downscript=no"),
             *("-device", f"virtio-net-pci,netdev=net,mac={network.GUEST_MAC},romfile="),
             *("-device", "i6300esb"),
+            *self.further_devices(),
         ]
