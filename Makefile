@@ -4,11 +4,11 @@
 # The words of T and F reach the recipes as they are, unread by make or the shell.
 override T := $(value T)
 override F := $(value F)
-export T F SERIES FROM TO TIME LSMOD REVISION UPDATES SEED TRIES
+export T F SERIES FROM TO TIME LSMOD REVISION UPDATES SEED SUITE TRIES
 KSU_MAKE := set -f; exec tools/ksu/ksu-make
-PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-data test-deb tree
+PLAIN := bench-network deb demo fuzz kernels patch recording soak test-all test-data tree
 
-.PHONY: help $(PLAIN) bench test lint objects python
+.PHONY: help $(PLAIN) bench test test-deb lint objects python
 .NOTPARALLEL:
 
 help:
@@ -17,7 +17,7 @@ help:
 	@echo 'make recording        record an update from an ssh login, for the README'
 	@echo 'make test [T=a,b]     run the usual tests in QEMU, or these areas, programs and jobs'
 	@echo 'make test-all         run what is left of all tests, between all series and on debug'
-	@echo 'make test-deb         install the packages in a guest, and update it with apt'
+	@echo 'make test-deb         update servers with Debian 12 and 13, from the packages'
 	@echo 'make test-data        add to the images and the list of tags that the tests keep'
 	@echo 'make soak [UPDATES=n] make 100 updates under load, with aborts and fallbacks'
 	@echo 'make fuzz [TIME=s]    fuzz the reader of images, by default for 20 minutes'
@@ -32,7 +32,7 @@ help:
 $(PLAIN): python
 	@$(KSU_MAKE) $@
 
-bench test: python
+bench test test-deb: python
 	@$(KSU_MAKE) $@ -- $$T
 
 lint objects: python

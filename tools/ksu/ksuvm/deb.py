@@ -1,20 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 """Build the Debian packages, and try them as an admin would."""
 
+import os
+import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from . import debian_config, host, kernel, packages, plans, suite
+from . import debian_config, host, image, kernel, packages, plans, suite
 
 OUTPUT = host.CHECKOUT / "debs"
-INSTALL_JOB = host.TOOLS / "package/test"
+JOBS = ("daemons", "machine")
+MACHINE_JOB = host.TOOLS / "package/test"
 # All that debian/rules reads.
 SOURCES = ["CHANGELOG.md", "debian", "Documentation", "include", "kernel/ksu", "tools/ksu"]
 FOR_COMMANDS = """
-    build-essential debhelper libjson-c-dev libkmod-dev libmnl-dev libmount-dev libsystemd-dev
-    python3-docutils zlib1g-dev
+    build-essential ccache debhelper libjson-c-dev libkmod-dev libmnl-dev libmount-dev
+    libsystemd-dev python3-docutils zlib1g-dev
 """.split()
 
 
@@ -24,16 +26,22 @@ def deliver(package: Path, directory: Path) -> Path:
 
 
 def commands(directory: Path) -> Path:
-    """The package ksu."""
+    """The package ksu. It is built from scratch, but always in one place, for ccache."""
     packages.need(*FOR_COMMANDS)
-    with tempfile.TemporaryDirectory(prefix="ksu-deb-") as scratch:
-        source = Path(scratch, "ksu")
-        source.mkdir()
+    scratch = host.cache() / "deb"
+    with host.locked(scratch):
+        host.remove(scratch)
+        source = scratch / "ksu"
+        source.mkdir(parents=True)
         host.run("cp", "--recursive", "--parents", *SOURCES, source, cwd=host.CHECKOUT)
         options = ["--build=binary", "--no-sign", "--no-pre-clean"]
-        environment = host.environment(DEB_BUILD_OPTIONS="noautodbgsym terse")
+        environment = host.environment(
+            CCACHE_DIR=str(host.cache("ccache")),
+            DEB_BUILD_OPTIONS="noautodbgsym terse",
+            PATH=f"/usr/lib/ccache:{os.environ['PATH']}",
+        )
         host.run("dpkg-buildpackage", *options, cwd=source, env=environment, umask=0o022)
-        (package,) = Path(scratch).glob("ksu_*.deb")
+        (package,) = scratch.glob("ksu_*.deb")
         return deliver(package, directory)
 
 
@@ -43,29 +51,67 @@ def kernel_packages(build: kernel.Build, revision: int, directory: Path) -> list
         return tree.package(str(revision), directory)
 
 
-def build_in_clone(build: kernel.Build, revision: int, directory: Path) -> None:
-    """The clone has the same path each time, and so the same kernel tree."""
-    clone = host.cache() / "clone"
-    with host.locked(clone):
-        host.remove(clone)
-        host.run("git", "clone", "--quiet", host.CHECKOUT, clone)
-        choice = [f"SERIES={build.series}-{build.flavour}", f"REVISION={revision}"]
-        host.run("make", f"--directory={clone}", "deb", "LSMOD=/dev/null", *choice)
-        for package in (clone / OUTPUT.name).iterdir():
-            if not package.name.startswith("linux-headers"):
-                deliver(package, directory)
+def wrap(built: kernel.Kernel, build: kernel.Build, directory: Path) -> None:
+    """A package of one of the small kernels, with no more than the job needs."""
+    name = f"linux-image-{built.release}"
+    hooks = f"run-parts --arg={built.release} --arg=/boot/vmlinuz-{built.release}"
+    files = {
+        "DEBIAN/control": f"Package: {name}\nVersion: 1\nArchitecture: amd64\n"
+        "Maintainer: nobody\nDescription: a kernel for tests",
+        "DEBIAN/postinst": f"#!/bin/sh\nexec {hooks} /etc/kernel/postinst.d",
+        f"boot/config-{built.release}": "\n".join(build.options()),
+    }
+    with tempfile.TemporaryDirectory(prefix="ksu-deb-") as scratch:
+        for path, text in files.items():
+            Path(scratch, path).parent.mkdir(exist_ok=True)
+            Path(scratch, path).write_text(f"{text}\n")
+        for path in ("", "DEBIAN", "DEBIAN/postinst"):
+            Path(scratch, path).chmod(0o755)
+        shutil.copy(built.image, f"{scratch}/boot/vmlinuz-{built.release}")
+        shutil.copytree(built.modules, f"{scratch}/lib/modules/{built.release}")
+        package = directory / f"{name}_1_amd64.deb"
+        host.run("dpkg-deb", "--build", "--root-owner-group", "-Znone", scratch, package)
 
 
-def rehearse(route: kernel.Route) -> int:
-    """The job servers, with package/test/ laid over it."""
-    packages.need("git")
-    plain = kernel.Route.parse(None, None)
-    with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
-        job = suite.copy_job(plans.Step("servers", plain), Path(scratch)).rename(f"{scratch}/deb")
-        shutil.copytree(INSTALL_JOB, job, dirs_exist_ok=True)
-        build_in_clone(route.old, 1, job / "old")
-        build_in_clone(route.new, 2, job / "new")
-        # The first kernel is not to pass its small region on. Emulated, mitigations only slow.
-        options = ["--no-ksu", "--append=ksu_region=0 mitigations=off", "--timeout=3600"]
-        command = [*suite.rehearsal(plain, job), *options]
-        return subprocess.run(command, check=False).returncode
+def machine_job(route: kernel.Route, release: str, job: Path) -> Path:
+    shutil.copytree(MACHINE_JOB, job)
+    shutil.copytree(plans.SELFTESTS / "joblib/ksujob", job / "ksujob")
+    commands(job / "old")
+    (job / "new").mkdir()
+    for built, build, folder in zip(kernel.pair(route, True), route, ("old", "new"), strict=True):
+        if built.package:
+            shutil.copy(built.package, job / folder)
+        else:
+            wrap(built, build, job / folder)
+    options = (job / "options").read_text() + (job / f"options-{release}").read_text()
+    # The small kernels have no other drivers.
+    if any(build.flavour != kernel.DEBIAN for build in route):
+        options = re.sub(r"(--disk|--nic) \w+", r"\1 virtio", options)
+    (job / "options").write_text(options)
+    return job
+
+
+def make_job(step: plans.Step, scratch: Path) -> Path:
+    name, release = step.name.split("-")
+    if name == "machine":
+        return machine_job(step.route, release, scratch / step.name)
+    return suite.copy_job(step._replace(name=name), scratch).rename(scratch / step.name)
+
+
+def choose(known: tuple[str, ...], asked: str | None, what: str) -> list[str]:
+    names = [name for name in (asked or "").split(",") if name]
+    for name in names:
+        if name not in known:
+            message = f"there is no {what} {name!r}; there are: {', '.join(known)}"
+            raise host.Error(message, host.EXIT_USAGE)
+    return list(dict.fromkeys(names or known))
+
+
+def rehearse(route: kernel.Route, words: list[str], suites: str | None) -> int:
+    """Run each job on each release of Debian."""
+    plan = [
+        plans.Step(f"{name}-{release}", route, options=(f"--suite={release}",))
+        for name in choose(JOBS, ",".join(words), "job")
+        for release in choose(image.SUITES, suites, "suite")
+    ]
+    return suite.run(plan, make_job=make_job)

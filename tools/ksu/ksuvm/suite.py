@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,8 @@ RIG = [
     *(host.TOOLS / name for name in ("guest", "image", "ksuvm", "update")),
     *(host.CHECKOUT / name for name in ("include", "kernel")),
 ]
+# Makes a step's job in a scratch directory.
+JobMaker = Callable[[Step, Path], Path]
 
 
 class Outcome(NamedTuple):
@@ -94,14 +96,14 @@ def copy_job(step: Step, scratch: Path) -> Path:
         return Path(shutil.copytree(objects / built, scratch / step.name))
 
 
-def run_step(step: Step, live: bool) -> Outcome:
+def run_step(step: Step, live: bool, make_job: JobMaker) -> Outcome:
     if step.name == TOOL_TESTS:
         series = step.route.new.series if step.route.old == step.route.new else ""
         words = step.programs.split(",")
         return watch(step, ["env", f"SERIES={series}", host.TOOLS / "tests/run", *words], live)
     with tempfile.TemporaryDirectory(prefix="ksu-job-") as scratch:
         try:
-            job = copy_job(step, Path(scratch))
+            job = make_job(step, Path(scratch))
         except host.Error as error:
             host.say(f"{step} could not be built: {error}")
             return Outcome([], host.EXIT_BROKEN)
@@ -124,7 +126,8 @@ def inputs(step: Step) -> str:
 class Run:
     """One run of a plan. If resumable, it leaves out what has passed on the same inputs."""
 
-    def __init__(self, plan: list[Step], resumable: bool):
+    def __init__(self, plan: list[Step], resumable: bool, make_job: JobMaker):
+        self.make_job = make_job
         self.resumable = resumable
         self.left = list(plan)
         self.tally = ktap.Tally()
@@ -141,7 +144,7 @@ class Run:
         print(f"# {len(self.left)} of {len(self.inputs)} jobs are left", flush=True)
 
     def take(self, step: Step, live: bool) -> tuple[Step, ktap.Tally]:
-        lines, status, repeats = run_step(step, live)
+        lines, status, repeats = run_step(step, live, self.make_job)
         tally = ktap.Tally(repeats=list(repeats))
         tally.add(str(step), lines, status)
         # An edit during the run may have reached the step, or not.
@@ -174,9 +177,14 @@ class Run:
         print(self.tally, flush=True)
 
 
-def run(plan: list[Step], failures: Iterable[str] = (), resumable: bool = False) -> int:
+def run(
+    plan: list[Step],
+    failures: Iterable[str] = (),
+    resumable: bool = False,
+    make_job: JobMaker = copy_job,
+) -> int:
     """Whatever goes wrong, and on an interrupt too, the last line is the count."""
-    this = Run(plan, resumable)
+    this = Run(plan, resumable, make_job)
     this.tally.failures += failures
     try:
         this.collect()

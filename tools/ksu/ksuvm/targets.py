@@ -86,10 +86,10 @@ def debs(_: list[str]) -> int:
     return 0
 
 
-def test_deb(_: list[str]) -> int:
+def test_deb(words: list[str]) -> int:
     old = os.environ.get("FROM") or os.environ.get("SERIES")
     builds = (kernel.Build.parse(x, kernel.DEBIAN) for x in (old, os.environ.get("TO") or old))
-    return deb.rehearse(kernel.Route(*builds))
+    return deb.rehearse(kernel.Route(*builds), words, os.environ.get("SUITE"))
 
 
 def fuzz(_: list[str]) -> int:

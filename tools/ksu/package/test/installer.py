@@ -1,0 +1,203 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The first boot, which sets the server up as Debian's installer would."""
+
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import common
+from common import PATHS
+from ksujob import carried, expect
+from ksujob.support import JOB, read, sh
+
+TARGET = Path("/mnt")
+ROOT = "/dev/mapper/vg-root"
+ARRAY = "/dev/md0"
+# The volumes with nofail, and their disks.
+EXTRAS = {"third": 3, "fourth": 4, "fifth": 5}
+NIC_ADDRESSES = ["52:54:00:4b:53:02", *(f"52:54:00:4b:54:0{number}" for number in range(1, 5))]
+
+FSTAB = """\
+/dev/mapper/vg-root / ext4 errors=remount-ro 0 1
+UUID={boot} /boot ext2 defaults 0 2
+UUID={efi} /boot/efi vfat umask=0077 0 1
+/dev/mapper/vg-swap none swap sw 0 0
+/dev/mapper/vg-thin /srv/thin ext4 defaults 0 2
+LABEL=absent /srv/absent ext4 nofail,x-systemd.device-timeout=5s 0 2
+"""
+INTERFACES = """\
+auto lo
+iface lo inet loopback
+
+auto {0}
+iface {0} inet static
+    address {static}.2/24
+
+allow-hotplug {1}
+iface {1} inet dhcp
+
+auto bond0
+iface bond0 inet manual
+    bond-slaves {3} {4}
+    bond-mode active-backup
+    bond-miimon 100
+
+auto bond0.{vlan}
+iface bond0.{vlan} inet manual
+
+auto br0
+iface br0 inet static
+    address {bridge}.2/24
+    bridge_ports bond0.{vlan}
+    bridge_fd 0
+"""
+WIREGUARD = """\
+[Interface]
+Address = {wireguard}.2/24
+ListenPort = {port}
+PrivateKey = {private}
+
+[Peer]
+AllowedIPs = {wireguard}.1
+Endpoint = {static}.1:{port}
+PublicKey = {public}
+"""
+
+
+def say(text):
+    carried.comment(f"{time.monotonic():.0f} s: {text}")
+
+
+def disk(number, partition=0):
+    suffix = f"-part{partition}" if partition else ""
+    return next(Path("/dev/disk/by-id").glob(f"*ksu-disk{number}{suffix}")).resolve()
+
+
+def release(folder):
+    (package,) = (JOB / folder).glob("linux-image-*.deb")
+    return package.name.removeprefix("linux-image-").partition("_")[0]
+
+
+def feed(text, *command):
+    return subprocess.check_output(command, input=text, text=True)
+
+
+def apt_install(folder, *prefix):
+    command = [*prefix, "apt-get", "install", "--yes", "--quiet", *(JOB / folder).glob("*.deb")]
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+    say(result.stdout)
+    expect(result.returncode, 0)
+    return result.stdout
+
+
+def boot(kernel_release, root=Path("/")):
+    """This stands in for a boot loader."""
+    replaced = "root", "rw", "ro", "init", "net.ifnames", "systemd.", "ksu_"
+    words = [word for word in read("/proc/cmdline").split() if not word.startswith(replaced)]
+    line = " ".join([f"root={ROOT}", "ro", *words])
+    initrd = f"--initrd={root}/boot/initrd.img-{kernel_release}"
+    sh("kexec", "-s", "-l", root / f"boot/vmlinuz-{kernel_release}", initrd, f"--append={line}")
+    sh("systemctl", "kexec")
+
+
+def partition():
+    """The root's array has one half on SCSI, and the other on NVMe."""
+    tables = {1: ",36M,uefi\n,160M,linux\n,20G,raid", 2: ",20G,raid"}
+    for number, table in (tables | dict.fromkeys(EXTRAS.values(), ",16M,linux")).items():
+        feed(f"label: gpt\n{table}\n", "sfdisk", "--quiet", "--lock", disk(number))
+    sh("udevadm", "settle")
+    sh("mkfs.vfat", "-F", 32, disk(1, 1))
+    sh("mkfs.ext2", "-q", disk(1, 2))
+    for label, number in EXTRAS.items():
+        sh("mkfs.ext4", "-q", "-L", label, disk(number, 1))
+
+
+def stack_volumes():
+    mirror = "--level=1 --raid-devices=2 --metadata=1.2 --bitmap=internal --assume-clean".split()
+    sh("mdadm", "--create", "--quiet", "--run", ARRAY, *mirror, disk(1, 3), disk(2, 1))
+    quick = "--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000", "--luks2-keyslots-size=1m"
+    feed(common.passphrase(), "cryptsetup", "luksFormat", "--key-file=-", *quick, ARRAY)
+    feed(common.passphrase(), "cryptsetup", "open", "--key-file=-", ARRAY, "md0_crypt")
+    root_size = sh("blockdev", "--getsize64", "/dev/vda")
+    sh("vgcreate", "vg", "/dev/mapper/md0_crypt")
+    sh("lvcreate", f"--size={root_size}b", "--name=root", "vg")
+    sh("lvcreate", "--size=128m", "--name=swap", "vg")
+    sh("lvcreate", "--size=256m", "--thinpool=pool", "--virtualsize=128m", "--name=thin", "vg")
+    sh("mkswap", "/dev/vg/swap")
+    sh("mkfs.ext4", "-q", "/dev/vg/thin")
+
+
+def copy_root():
+    """Block by block, since file by file would take minutes if emulated."""
+    sh("fsfreeze", "--freeze", "/")
+    try:
+        copy = subprocess.run(
+            ["e2image", "-fra", "/dev/vda", ROOT], capture_output=True, check=False
+        )
+    finally:
+        sh("fsfreeze", "--unfreeze", "/")
+    assert not copy.returncode, copy.stderr
+    sh("mount", ROOT, TARGET)
+    sh("mount", disk(1, 2), TARGET / "boot")
+    sh("mount", "--mkdir", disk(1, 1), TARGET / "boot/efi")
+    for name in "dev", "proc", "sys":
+        sh("mount", "--bind", f"/{name}", TARGET / name)
+
+
+def write(path, text):
+    (TARGET / path).parent.mkdir(exist_ok=True)
+    (TARGET / path).write_text(text)
+
+
+def uuid(device):
+    return sh("blkid", "--probe", "--output=value", "--match-tag=UUID", device)
+
+
+def configure_disks():
+    extras = "".join(f"LABEL={label} /srv/{label} ext4 nofail 0 2\n" for label in EXTRAS)
+    write("etc/fstab", FSTAB.format(efi=uuid(disk(1, 1)), boot=uuid(disk(1, 2))) + extras)
+    write("etc/crypttab", f"md0_crypt UUID={uuid(ARRAY)} none luks,discard,x-initrd.attach\n")
+    write("etc/mdadm/mdadm.conf", f"MAILADDR root\n{sh('mdadm', '--detail', '--scan')}\n")
+    write("etc/initramfs-tools/conf.d/resume", "RESUME=/dev/mapper/vg-swap\n")
+    write("etc/initramfs-tools/conf.d/open-iscsi", "NO_ISCSI_IN_INITRAMFS=yes\n")
+
+
+def name_by_udev(address):
+    (link,) = (x for x in Path("/sys/class/net").glob("eth*") if read(x / "address") == address)
+    facts = dict(x.split("=", 1) for x in sh("udevadm", "info", "-qproperty", link).splitlines())
+    return facts.get("ID_NET_NAME_SLOT") or facts["ID_NET_NAME_PATH"]
+
+
+def configure_network():
+    names = map(name_by_udev, NIC_ADDRESSES)
+    write("etc/network/interfaces", INTERFACES.format(*names, vlan=common.VLAN, **PATHS))
+    keys = {"private": common.private_key("server"), "public": common.public_key("peer")}
+    write("etc/wireguard/wg0.conf", WIREGUARD.format(port=common.WIREGUARD_PORT, **keys, **PATHS))
+    (TARGET / "etc/systemd/system/multi-user.target.wants/ksu-vm-network.service").unlink()
+
+
+def configure_system():
+    wanted = "systemd-networkd", "wg-quick@wg0", "tunnel", "serial-getty@ttyS1"
+    sh("systemctl", "--quiet", f"--root={TARGET}", "enable", *wanted)
+    for unit in "nfs-blkmap", "nfs-server", "tgt":
+        for link in TARGET.glob(f"etc/systemd/system/*.wants/{unit}.service"):
+            link.unlink()
+    sh("chroot", TARGET, "passwd", "--delete", "user")
+    write("etc/sudoers.d/user", "user ALL=(ALL) NOPASSWD: ALL\n")
+    # These are ksu-vm's. The server has only what its packages bring.
+    shutil.rmtree(TARGET / "usr/lib/modules")
+
+
+def install():
+    assert not shutil.which("ksu-update"), "the guest has KSU already"
+    sh("systemctl", "start", "basic.target")
+    sh("udevadm", "settle")
+    steps = partition, stack_volumes, copy_root, configure_disks, configure_network
+    for step in *steps, configure_system:
+        say(step.__name__)
+        step()
+    apt_install("old", "chroot", TARGET)
+    boot(release("old"), TARGET)
