@@ -4,6 +4,7 @@
 import json
 import re
 import shutil
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
