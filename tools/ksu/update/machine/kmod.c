@@ -23,6 +23,23 @@ struct kmod_list *look_up_modules(struct kmod_ctx *kmod, const char *name)
 	return found;
 }
 
+bool release_has_module(const char *release, const char *name, const char *alias)
+{
+	struct kmod_list *found;
+	struct kmod_ctx *kmod;
+	bool has;
+
+	/* Of a kernel without modules nothing is known. It may well have what this one has. */
+	if (!file_exists(MODULE_DIR "%s/modules.dep.bin", release))
+		return !file_exists("/sys/module/%s/initstate", name);
+	kmod = open_modules(release, true);
+	found = look_up_modules(kmod, name) ?: look_up_modules(kmod, alias);
+	has = found;
+	kmod_module_unref_list(found);
+	kmod_unref(kmod);
+	return has;
+}
+
 struct kmod_ctx *running_modules(void)
 {
 	static struct kmod_ctx *kmod;

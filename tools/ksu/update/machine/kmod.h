@@ -25,6 +25,8 @@ static inline void unref_module(struct kmod_module **module)
 struct kmod_ctx *open_modules(const char *release, bool configured);
 /* Returns the modules that have the name or the alias @name, be they built in or not. */
 struct kmod_list *look_up_modules(struct kmod_ctx *kmod, const char *name);
+/* Returns whether @release has a module with that @name or @alias, be it built in or not. */
+bool release_has_module(const char *release, const char *name, const char *alias);
 /* Returns the running kernel's modules, with modprobe.d. They stay open. */
 struct kmod_ctx *running_modules(void);
 /* Returns NULL unless the running kernel has a file for the module @name. */

@@ -139,6 +139,14 @@ void load_kinds(struct network *n)
 	}
 }
 
+/* A link holds no reference to its module, so the part for the modules takes that for idle. */
+void check_module(struct network *n, const struct link *link, const char *name, const char *alias)
+{
+	if (!n->s->paused && !release_has_module(n->s->next_release, name, alias))
+		network_fail(n, "Linux %s lacks the module %s, which the link %s needs. Install it",
+			     n->s->next_release, name, link->name);
+}
+
 static void check_bridge(struct network *n, const struct link *link)
 {
 	uint32_t stp = value_of(nested_attr(link->data, IFLA_BR_STP_STATE));
@@ -164,6 +172,7 @@ void check_kind(struct network *n, const struct link *link)
 {
 	const struct link *master = find_link(n, value_of(link_attr(link, IFLA_MASTER)));
 	const struct ifinfomsg *header = mnl_nlmsg_get_payload(link->message);
+	const struct link_kind *kind = find_kind(link->kind);
 	bool has_no_header = is_kind(link, "wireguard") ||
 			     (is_kind(link, "tun") &&
 			      value_of(nested_attr(link->data, IFLA_TUN_TYPE)) == IFF_TUN);
@@ -172,6 +181,8 @@ void check_kind(struct network *n, const struct link *link)
 	    header->ifi_type != (has_no_header ? ARPHRD_NONE : ARPHRD_ETHER))
 		network_fail(n, "the link %s has the hardware type %u, which cannot be carried",
 			     link->name, header->ifi_type);
+	if (kind)
+		check_module(n, link, kind->module, "");
 	if (is_kind(link, "bridge"))
 		check_bridge(n, link);
 	if (master && is_kind(master, "bridge"))

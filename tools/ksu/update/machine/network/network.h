@@ -275,6 +275,8 @@ void place_links(struct network *n);
 
 const struct link_kind *find_kind(const char *name);
 void load_kinds(struct network *n);
+/* Refuses @link unless the next kernel has the module @name, or one with the @alias. */
+void check_module(struct network *n, const struct link *link, const char *name, const char *alias);
 void check_kind(struct network *n, const struct link *link);
 void create_link(struct network *n, struct link *link);
 /* Returns a descriptor that is attached to the tun link, which it creates if need be, or -1. */

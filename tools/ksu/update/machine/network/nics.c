@@ -40,29 +40,14 @@ static void find_place(const struct link *link, struct nic *nic)
 	snprintf(nic->place, sizeof(nic->place), "%s, port %s", place, port);
 }
 
-static bool has_module(struct kmod_ctx *kmod, const char *alias)
-{
-	struct kmod_list *found __autolist = look_up_modules(kmod, alias);
-
-	return found;
-}
-
 /* The index does not list the devices of a driver that is built in, but only its name. */
-static bool next_kernel_drives(struct network *n, const struct link *link, const struct nic *nic)
+static void check_driver(struct network *n, const struct link *link, const struct nic *nic)
 {
-	char *loadable __autofree = resolve(link, "device/driver/module/initstate");
 	char *driver __autofree = resolve(link, "device/driver/module") ?:
 				  resolve(link, "device/driver");
-	struct kmod_ctx *kmod;
-	bool drives;
 
-	/* Of a kernel without modules nothing is known. It may well have what this one has. */
-	if (!file_exists(MODULE_DIR "%s/modules.dep.bin", n->s->next_release) || !driver)
-		return !loadable;
-	kmod = open_modules(n->s->next_release, true);
-	drives = has_module(kmod, nic->modalias) || has_module(kmod, basename(driver));
-	kmod_unref(kmod);
-	return drives;
+	if (driver)
+		check_module(n, link, basename(driver), nic->modalias);
 }
 
 void save_nic(struct network *n, const struct link *link)
@@ -85,9 +70,7 @@ void save_nic(struct network *n, const struct link *link)
 		network_fail(n, "the NIC %s has SR-IOV virtual functions", link->name);
 	if (radio && link->flags & IFF_UP)
 		network_fail(n, "the wireless link %s is up, and cannot be carried", link->name);
-	if (!n->s->paused && !next_kernel_drives(n, link, &nic))
-		network_fail(n, "Linux %s has no driver for the NIC %s", n->s->next_release,
-			     link->name);
+	check_driver(n, link, &nic);
 }
 
 /* Returns the saved link that @present is, if that is a NIC. */
