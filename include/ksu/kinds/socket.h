@@ -65,10 +65,10 @@ extern const struct ksu_option_set ksu_socket_options;
 void ksu_options_save(struct ksu_save *s, struct ksu_options *options, struct sock *sk,
 		      const struct ksu_option_set *set);
 /*
- * Sets @options on @sock. Each must be in ksu_socket_options or in one of @sets, which
+ * Sets @options on @sk. Each must be in ksu_socket_options or in one of @sets, which
  * is NULL or an array that ends with NULL.
  */
-int ksu_options_restore(struct ksu_restore *r, struct socket *sock, struct ksu_bytes options,
+int ksu_options_restore(struct ksu_restore *r, struct sock *sk, struct ksu_bytes options,
 			const struct ksu_option_set *const *sets);
 
 static inline const struct ksu_socket_rec *ksu_socket_rec(const struct ksu_image *image,
@@ -85,7 +85,7 @@ struct sock *ksu_file_sock(struct file *file);
  */
 const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *sk);
 
-/* Returns whether the time stamps and the error queue of such a socket are carried. */
+/* Returns whether the error queue of such a socket, and the time stamps of its data, are carried. */
 static inline bool ksu_carries_reports(int family, int type)
 {
 	return (family == AF_INET || family == AF_INET6 || family == AF_PACKET) &&
@@ -95,6 +95,10 @@ static inline bool ksu_carries_reports(int family, int type)
 /* These save the error queue of @sk as children of its socket record, and restore it. */
 void ksu_error_queue_save(struct ksu_save *s, struct sock *sk, ksu_id_t socket);
 int ksu_error_queue_restore(struct sock *sk, const struct ksu_object *socket);
+
+/* These save and restore SO_TIMESTAMPING. If @sk is a TCP sock, the first needs it locked. */
+void ksu_stamping_save(struct ksu_save *s, struct sock *sk, struct ksu_socket_rec *rec);
+int ksu_stamping_restore(struct sock *sk, const struct ksu_socket_rec *rec);
 
 /* These save, check and restore a classic filter. Any other filter blocks the update. */
 void ksu_socket_filter_save(struct ksu_save *s, struct ksu_blob *blob, struct sock *sk);
@@ -114,6 +118,10 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
  */
 struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 				 const struct ksu_option_set *const *sets);
+/* These are its two halves. @sk may also be the subflow of a new MPTCP socket. */
+struct socket *ksu_socket_create_blank(struct ksu_restore *r, ksu_id_t id);
+int ksu_socket_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
+		       const struct ksu_option_set *const *sets);
 /* Sets SO_REUSEADDR as the socket record @id has it, after a bind that had to override it. */
 void ksu_socket_restore_reuse(struct ksu_restore *r, struct socket *sock, ksu_id_t id);
 /* Every family uses these two as its &ksu_kind.open_file and &ksu_kind.put. */

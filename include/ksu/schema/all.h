@@ -10,6 +10,8 @@
 #include <ksu/schema/net.h>
 #include <ksu/schema/unix.h>
 #include <ksu/schema/netlink.h>
+#include <ksu/schema/netlink_client.h>
+#include <ksu/schema/mptcp.h>
 #include <ksu/schema/raw.h>
 #include <ksu/schema/tty.h>
 #include <ksu/schema/console.h>
@@ -18,6 +20,7 @@
 #include <ksu/schema/ipc.h>
 #include <ksu/schema/ring.h>
 #include <ksu/schema/kernfs.h>
+#include <ksu/schema/kernel_file.h>
 #include <ksu/schema/bpf.h>
 #include <ksu/schema/boot.h>
 #include <ksu/schema/crypt.h>

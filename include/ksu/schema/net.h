@@ -16,8 +16,8 @@ struct ksu_option {
 
 #define KSU_MAX_OPTIONS		64
 
-/* The flags of SO_TIMESTAMPING that every series has, and that need no hardware clock. */
-#define KSU_TIMESTAMPING_FLAGS	0x7f9a
+/* The flags of SO_TIMESTAMPING, except the one that binds a socket to a hardware clock. */
+#define KSU_TIMESTAMPING_FLAGS	0x37fff
 
 /*
  * Says how a TCP socket is reached: through a file, through a listener's accept queue,

@@ -2,6 +2,7 @@
 /* Puts the features that <ksu/compat/features.h> lists into this kernel's manifest. */
 
 #include <linux/mm_types.h>
+#include <linux/net_tstamp.h>
 #include <linux/threads.h>
 #include <ksu/image/manifest.h>
 

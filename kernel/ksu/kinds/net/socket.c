@@ -4,7 +4,6 @@
 #include <linux/file.h>
 #include <linux/filter.h>
 #include <linux/net.h>
-#include <linux/net_tstamp.h>
 #include <net/sock.h>
 #include <ksu/compat/net.h>
 #include <ksu/kinds/bpf.h>
@@ -108,23 +107,18 @@ static bool needs_initial_net(const struct sock *sk)
 
 static const char *find_blocker(const struct ksu_save *s, const struct sock *sk)
 {
-	bool carries_reports = ksu_carries_reports(sk->sk_family, sk->sk_type);
-
 	if (!net_eq(sock_net(sk), &init_net) && !s->whole_system)
 		return "in another network namespace";
 	if (!net_eq(sock_net(sk), &init_net) && needs_initial_net(sk))
 		return "that has a port or takes packets in another network namespace";
 	if (sock_flag(sk, SOCK_ZEROCOPY))
 		return "with SO_ZEROCOPY";
-	if (READ_ONCE(sk->sk_tsflags) && !carries_reports)
-		return "of this type with SO_TIMESTAMPING";
-	if (READ_ONCE(sk->sk_tsflags) & ~KSU_TIMESTAMPING_FLAGS)
-		return "with SO_TIMESTAMPING for hardware, or with its newer flags,";
 	if (sock_flag(sk, SOCK_TXTIME))
 		return "with SO_TXTIME";
 	if (READ_ONCE(sk->sk_reserved_mem))
 		return "with SO_RESERVE_MEM";
-	if (!skb_queue_empty_lockless(&sk->sk_error_queue) && !carries_reports)
+	if (!skb_queue_empty_lockless(&sk->sk_error_queue) &&
+	    !ksu_carries_reports(sk->sk_family, sk->sk_type))
 		return "with messages in its error queue";
 	if (ksu_sk_has_ipsec_policy(sk))
 		return "with an IPsec policy";
@@ -171,14 +165,15 @@ static void save_owner(struct ksu_socket_rec *rec, const struct sock *sk)
 			    test_bit(SOCKWQ_ASYNC_NOSPACE, &sock->wq.flags);
 }
 
-static void restore_owner(struct socket *sock, const struct ksu_socket_rec *rec)
+static void restore_owner(struct sock *sk, const struct ksu_socket_rec *rec)
 {
+	struct socket *sock = sk->sk_socket;
 	struct inode *inode = SOCK_INODE(sock);
 
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
 	inode->i_mode = S_IFSOCK | rec->mode;
-	sock->sk->sk_uid = inode->i_uid;
+	sk->sk_uid = inode->i_uid;
 	sock->state = rec->state;
 	if (rec->awaits_space) {
 		set_bit(SOCK_NOSPACE, &sock->flags);
@@ -206,9 +201,6 @@ static void save_settings(struct ksu_socket_rec *rec, struct sock *sk)
 	rec->max_pacing_rate = rec->paced ? READ_ONCE(sk->sk_max_pacing_rate) : 0;
 	rec->stamps = sock_flag(sk, SOCK_TIMESTAMP);
 	rec->stamp = rec->stamps ? ktime_to_ns(sock_read_timestamp(sk)) : 0;
-	rec->stamping = READ_ONCE(sk->sk_tsflags) & KSU_TIMESTAMPING_FLAGS;
-	rec->new_stamping = rec->stamping && sock_flag(sk, SOCK_TSTAMP_NEW);
-	rec->stamp_key = rec->stamping & SOF_TIMESTAMPING_OPT_ID ? atomic_read(&sk->sk_tskey) : 0;
 }
 
 static void restore_settings(struct sock *sk, const struct ksu_socket_rec *rec)
@@ -232,17 +224,6 @@ static void restore_settings(struct sock *sk, const struct ksu_socket_rec *rec)
 		sock_enable_timestamp(sk, SOCK_TIMESTAMP);
 		sock_write_timestamp(sk, ns_to_ktime(rec->stamp));
 	}
-}
-
-static int restore_stamping(struct sock *sk, const struct ksu_socket_rec *rec)
-{
-	int name = rec->new_stamping ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD, err;
-
-	if (!rec->stamping)
-		return 0;
-	err = sock_set_timestamping(sk, name, (struct so_timestamping){ .flags = rec->stamping });
-	atomic_set(&sk->sk_tskey, rec->stamp_key);
-	return err;
 }
 
 void ksu_socket_filter_save(struct ksu_save *s, struct ksu_blob *blob, struct sock *sk)
@@ -312,6 +293,7 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
 	if (blocker)
 		ksu_refuse(s, "a socket %s cannot be carried", blocker);
 	save_settings(&rec, sk);
+	ksu_stamping_save(s, sk, &rec);
 	ksu_socket_filter_save(s, &rec.filter, sk);
 
 	read_lock_bh(&sk->sk_callback_lock);
@@ -343,13 +325,11 @@ static const char *socket_validate(const struct ksu_image *image, const struct k
 	return ksu_socket_filter_validate(&rec->filter);
 }
 
-struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
-				 const struct ksu_option_set *const *sets)
+struct socket *ksu_socket_create_blank(struct ksu_restore *r, ksu_id_t id)
 {
 	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
 	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, id));
 	struct socket *sock;
-	struct sock *sk;
 	int err;
 
 	if (IS_ERR(net))
@@ -358,19 +338,25 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 	if (err)
 		return ERR_PTR(ksu_restore_fail(r, err, "cannot create a socket of family %u",
 						rec->family));
-	err = ksu_options_restore(r, sock, rec->options, sets) ?:
-	      restore_stamping(sock->sk, rec) ?:
-	      ksu_socket_filter_restore(sock->sk, &rec->filter) ?:
-	      ksu_error_queue_restore(sock->sk, ksu_image_object(&r->image, id));
-	if (!err && IS_ENABLED(CONFIG_CGROUP_BPF))
-		err = ksu_socket_cgroup_restore(r, sock->sk, id);
-	if (err) {
-		sock_release(sock);
-		return ERR_PTR(err);
-	}
+	return sock;
+}
 
-	sk = sock->sk;
-	restore_owner(sock, rec);
+int ksu_socket_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
+		       const struct ksu_option_set *const *sets)
+{
+	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
+	int err;
+
+	err = ksu_options_restore(r, sk, rec->options, sets) ?:
+	      ksu_stamping_restore(sk, rec) ?:
+	      ksu_socket_filter_restore(sk, &rec->filter) ?:
+	      ksu_error_queue_restore(sk, ksu_image_object(&r->image, id));
+	if (!err && IS_ENABLED(CONFIG_CGROUP_BPF))
+		err = ksu_socket_cgroup_restore(r, sk, id);
+	if (err)
+		return err;
+
+	restore_owner(sk, rec);
 	restore_settings(sk, rec);
 	sk->sk_err = rec->error;
 	sk->sk_err_soft = rec->soft_error;
@@ -378,7 +364,19 @@ struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 			  (rec->write_shut ? SEND_SHUTDOWN : 0);
 	atomic_set(&sk->sk_drops, rec->drops);
 	atomic64_set(&sk->sk_cookie, rec->cookie);
-	return sock;
+	return 0;
+}
+
+struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
+				 const struct ksu_option_set *const *sets)
+{
+	struct socket *sock = ksu_socket_create_blank(r, id);
+	int err = IS_ERR(sock) ? 0 : ksu_socket_restore(r, sock->sk, id, sets);
+
+	if (!err)
+		return sock;
+	sock_release(sock);
+	return ERR_PTR(err);
 }
 
 void ksu_socket_restore_reuse(struct ksu_restore *r, struct socket *sock, ksu_id_t id)

@@ -197,10 +197,6 @@ TEST(options_are_refused)
 	int fd;
 
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_SOCKET, SO_ZEROCOPY, (int){ 1 }), "SO_ZEROCOPY");
-	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_SOCKET, SO_TIMESTAMPING,
-				   (int){ SOF_TIMESTAMPING_SOFTWARE }), "SO_TIMESTAMPING");
-	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_SOCKET, SO_TIMESTAMPING,
-				   (int){ SOF_TIMESTAMPING_RX_HARDWARE }), "for hardware");
 	assert_refused(SOCKET_WITH(SOCK_DGRAM, SOL_SOCKET, SO_TXTIME,
 				   (struct sock_txtime){ CLOCK_MONOTONIC }), "SO_TXTIME");
 	assert_refused(SOCKET_WITH(SOCK_STREAM, SOL_TCP, TCP_REPAIR, (int){ 1 }), "repair mode");

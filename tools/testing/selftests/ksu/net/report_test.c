@@ -86,6 +86,48 @@ TEST_CARRY_FLAVOURS(stamps_keep_their_flags_and_key)
 	}
 }
 
+TEST_CARRY(hardware_flags_stay_and_give_software_stamps)
+{
+	const int flags = SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_RX_SOFTWARE |
+			  SOF_TIMESTAMPING_RAW_HARDWARE | SOF_TIMESTAMPING_RX_HARDWARE |
+			  SOF_TIMESTAMPING_TX_HARDWARE | SOF_TIMESTAMPING_TX_SOFTWARE |
+			  SOF_TIMESTAMPING_OPT_TX_SWHW;
+	int fd = udp_to_self();
+
+	set_option(fd, SOL_SOCKET, SO_TIMESTAMPING, flags);
+	ksu_update();
+	ASSERT_EQ(get_option(fd, SOL_SOCKET, SO_TIMESTAMPING), flags);
+	send_text(fd, "0");
+	ASSERT_GT(stamp_of(next_report(fd)), 0);
+}
+
+#define STREAM_STAMPS (SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_TX_ACK | \
+		       SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY)
+
+TEST_CARRY_FAMILIES(stream_counts_its_bytes_on)
+{
+	struct pair pair = tcp_pair();
+
+	set_option(pair.client, SOL_SOCKET, SO_TIMESTAMPING, STREAM_STAMPS);
+	send_text(pair.client, "012");
+	ASSERT_EQ(error_of(next_report(pair.client)).ee_data, 2);
+	ksu_update();
+	ksu_update();
+	ASSERT_EQ(get_option(pair.client, SOL_SOCKET, SO_TIMESTAMPING), STREAM_STAMPS);
+	send_text(pair.client, "345");
+	ASSERT_EQ(error_of(next_report(pair.client)).ee_data, 5);
+}
+
+TEST(stream_that_is_owed_a_stamp_is_refused)
+{
+	struct pair pair = tcp_pair();
+
+	set_option(pair.client, SOL_SOCKET, SO_TIMESTAMPING, STREAM_STAMPS);
+	set_deaf(pair.server, true);
+	send_text(pair.client, "lost");
+	assert_refused(pair.client, "time stamps");
+}
+
 /* Makes the same error twice, and compares the report that is carried with the other. */
 static void carry_error(int fd, void (*cause)(int fd), int origin)
 {
