@@ -82,7 +82,7 @@ bool matches_any_of(const char *patterns, const char *name)
 	char *copy __autofree = format("%s", patterns);
 
 	for (char *rest = copy, *pattern; (pattern = strsep(&rest, " "));)
-		if (!fnmatch(pattern, name, FNM_NOESCAPE))
+		if (!fnmatch(pattern, name, FNM_NOESCAPE | FNM_EXTMATCH))
 			return true;
 	return false;
 }

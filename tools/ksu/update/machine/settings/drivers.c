@@ -25,7 +25,7 @@ void drivers_save(struct machine_save *s, int sys)
 	items_for_each(device, devices) {
 		char *driver __autofree = driver_of(sys, device->data);
 
-		if (driver && matches("vfio?pci pci-stub uio_pci_generic igb_uio", driver))
+		if (driver && matches_any_of("vfio?pci pci-stub uio_pci_generic igb_uio", driver))
 			machine_refuse(s, "the device %s has been bound to %s, which cannot be carried. Unbind it",
 				       basename(device->data), driver);
 		else if (driver)
@@ -83,7 +83,7 @@ int drivers_replay(struct machine_replay *r, int sys, struct items items)
 	items_for_each(device, items) {
 		if (device->type == UNBOUND_DEVICE && keep_unbound(r, sys, items, device->data))
 			return -1;
-		if (device->type == BOUND_DEVICE && matches(REAL_DEVICES, device->data) &&
+		if (device->type == BOUND_DEVICE && matches_any_of(REAL_DEVICES, device->data) &&
 		    lacks_driver(sys, device->data))
 			replay_lose(r, "the device %s has no driver now", basename(device->data));
 	}

@@ -112,14 +112,6 @@ bool is_in_memory(const char *path)
 	return !fstatfs(fd, &fs) && (fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC);
 }
 
-bool matches(const char *patterns, const char *text)
-{
-	for (char *rest = strdupa(patterns), *pattern; (pattern = strsep(&rest, " "));)
-		if (!fnmatch(pattern, text, FNM_EXTMATCH))
-			return true;
-	return false;
-}
-
 static struct dirent *next_entry(DIR *stream)
 {
 	struct dirent *entry;

@@ -71,7 +71,7 @@ void knobs_save(struct machine_save *s, int root, uint32_t type, const char *pat
 	items_for_each(path, paths) {
 		char *value __autofree = NULL;
 
-		if (!matches(except, path->data) && is_writable(root, path->data))
+		if (!matches_any_of(except, path->data) && is_writable(root, path->data))
 			value = read_knob(root, path->data);
 		if (!value)
 			continue;

@@ -3,7 +3,7 @@
  * A knob is a file of the kernel's that holds one setting as text: a sysctl, an attribute in
  * sysfs, or a module's parameter. It is named by its path in /proc or /sys.
  *
- * Patterns are those of fnmatch() with FNM_EXTMATCH, and a list of them is parted by spaces.
+ * Patterns are as for matches_any_of().
  */
 #ifndef KSU_KNOBS_H
 #define KSU_KNOBS_H
@@ -33,7 +33,6 @@ bool exists_at(int dir, const char *path);
 /* Returns whether @path is on tmpfs or ramfs, whose files are not back during a replay. */
 bool is_in_memory(const char *path);
 
-bool matches(const char *patterns, const char *text);
 /*
  * Returns a text item for each path below @dir that matches one of @patterns, in the order of
  * those. A last component "**" stands for all files at any depth.
@@ -64,6 +63,8 @@ __printf(2, 3) int fail_or_lose(struct machine_replay *r, const char *fmt, ...);
 bool is_dispensable(const char *path, const char *value);
 /* Refuses a knob that has been set, if the next kernel is known to lack it. */
 void check_series(struct machine_save *s, const char *path, const char *value);
+/* Returns the name of the module that has taken in the module @name, or an empty string. */
+const char *heir_of_module(const char *name);
 
 /* overrides.c */
 

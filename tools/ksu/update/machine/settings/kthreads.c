@@ -123,7 +123,8 @@ static void replay_thread(struct machine_replay *r, const struct kthread *old,
 {
 	bool same_policy = old->policy == now->policy &&
 			   old->param.sched_priority == now->param.sched_priority;
-	bool overridden = matches("rcu*", old->name) && is_overridden(r, "kthreads/rcu_policy");
+	bool overridden = matches_any_of("rcu*", old->name) &&
+			  is_overridden(r, "kthreads/rcu_policy");
 
 	if (old->nice != now->nice && setpriority(PRIO_PROCESS, now->pid, old->nice) &&
 	    errno != ESRCH)

@@ -88,7 +88,7 @@ static void save_parameters(struct survey *v, const char *name, struct items *it
 		char *value __autofree = NULL;
 
 		if (!fstatat(v->sys, path->data, &st, 0) && !(st.st_mode & 0200) &&
-		    !matches(COUNTERS, path->data))
+		    !matches_any_of(COUNTERS, path->data))
 			value = read_at(v->sys, path->data);
 		if (value)
 			knob_add(items, MODULE_PARAMETER, path->data, value);
@@ -101,12 +101,6 @@ static bool has_taint(struct survey *v, const char *name, char flag)
 	char *flags __autofree = read_at(v->sys, path);
 
 	return flags && strchr(flags, flag);
-}
-
-/* A module that has become a part of another leaves no alias behind. */
-static bool find_heir(struct survey *v, const char *name, struct items *items)
-{
-	return !strcmp(name, "nft_objref") && find_successors(v, "nf_tables", items);
 }
 
 static void save_module(struct survey *v, struct kmod_module *module)
@@ -124,7 +118,8 @@ static void save_module(struct survey *v, struct kmod_module *module)
 		items_add(&items, MODULE_NEEDED, NULL, 0);
 	if (has_taint(v, name, 'O'))
 		items_add(&items, MODULE_FOREIGN, NULL, 0);
-	if (!find_successors(v, name, &items) && !find_heir(v, name, &items)) {
+	if (!find_successors(v, name, &items) &&
+	    !find_successors(v, heir_of_module(name), &items)) {
 		if (!find_by_aliases(v, module, &items) && in_use && !devices.len)
 			machine_refuse(v->save, "the module %s is in use, and Linux %s does not have it. Install the module for it, or stop what uses it",
 				       name, v->save->next_release);

@@ -79,7 +79,7 @@ static void add_knobs_of(char **patterns, char *key)
 	replace_all(key, '-', '_');
 	replace_all(key, '/', '.');
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
-		if (matches(aliases[i].key, key))
+		if (matches_any_of(aliases[i].key, key))
 			append(patterns, " %s", aliases[i].paths);
 
 	/* Each of these stands for either of two characters. */
@@ -118,5 +118,5 @@ bool is_overridden(const struct machine_replay *r, const char *path)
 
 	if (!patterns)
 		patterns = find_overrides(attachment_part(r->attachment, COMMAND_LINE));
-	return matches(patterns, path);
+	return matches_any_of(patterns, path);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The knobs that only one series of Linux has. The kernel does not tell whether a knob has been
- * set, so this file knows their defaults.
+ * The knobs and modules that only one series of Linux has. A knob that is at its default may be
+ * left behind, so this file knows those.
  */
 #include <string.h>
 
@@ -9,6 +9,7 @@
 
 #define ANY	"*"
 #define MM	"kernel/mm/"
+#define SCHED	"kernel/debug/sched/"
 #define THP	MM "transparent_hugepage/"
 
 /* Both members are patterns. With ANY, the knob means nothing to a kernel that lacks it. */
@@ -47,6 +48,7 @@ static const struct optional_knob not_in_6_1[] = {
 	{ "sys/vm/enable_soft_offline", "1" },
 	{ "sys/vm/mem_profiling", ANY },
 	{ "sys/vm/memfd_noexec", "0" },
+	{ SCHED "base_slice_ns", ANY },
 	{ MM "ksm/advisor_mode", "none" },
 	{ MM "ksm/@(advisor_*|smart_scan)", ANY },
 	{ THP "hugepages-2048kB/*", "inherit" },
@@ -57,6 +59,8 @@ static const struct optional_knob not_in_6_1[] = {
 
 static const struct optional_knob not_in_6_12[] = {
 	{ "sys/kernel/sched_child_runs_first", "0" },
+	/* The series have different schedulers. tuned sets these. */
+	{ SCHED "@(latency|*_granularity)_ns", ANY },
 	{}
 };
 
@@ -68,9 +72,25 @@ static const struct optional_knob by_configuration[] = {
 	{}
 };
 
+/* A module that has become a part of another leaves no alias behind. */
+static const struct {
+	const char *name;
+	const char *heir;
+} merged_modules[] = {
+	{ "nft_objref", "nf_tables" },
+};
+
+const char *heir_of_module(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(merged_modules); i++)
+		if (!strcmp(merged_modules[i].name, name))
+			return merged_modules[i].heir;
+	return "";
+}
+
 static const struct optional_knob *find(const struct optional_knob *knob, const char *path)
 {
-	while (knob->path && !matches(knob->path, path))
+	while (knob->path && !matches_any_of(knob->path, path))
 		knob++;
 	return knob->path ? knob : NULL;
 }
@@ -79,7 +99,7 @@ bool is_dispensable(const char *path, const char *value)
 {
 	const struct optional_knob *knob = find(not_in_6_1, path) ?: find(not_in_6_12, path);
 
-	return matches((knob ?: find(by_configuration, path))->unset, value);
+	return matches_any_of((knob ?: find(by_configuration, path))->unset, value);
 }
 
 void check_series(struct machine_save *s, const char *path, const char *value)
@@ -91,7 +111,7 @@ void check_series(struct machine_save *s, const char *path, const char *value)
 		knob = find(not_in_6_1, path);
 	else if (next_is_series(s, "6.12"))
 		knob = find(not_in_6_12, path);
-	if (!knob || matches(knob->unset, value))
+	if (!knob || matches_any_of(knob->unset, value))
 		return;
 	name = knob_name(path);
 	machine_refuse(s, "%s is set to %s, and Linux %s does not have it. Set it back to its default",

@@ -124,10 +124,10 @@ static int replay_first(struct machine_replay *r, struct items knobs)
 		return -1;
 	items_free(left);
 	items_for_each(knob, knobs) {
-		if (knob->type != SYSCTL || matches(LAST, knob->data) ||
+		if (knob->type != SYSCTL || matches_any_of(LAST, knob->data) ||
 		    is_overridden(r, knob->data))
 			continue;
-		if (knob_replay(proc, knob) || matches(RESET_BY_LINKS, knob->data))
+		if (knob_replay(proc, knob) || matches_any_of(RESET_BY_LINKS, knob->data))
 			items_add(left, SYSCTL, knob->data, knob->len);
 	}
 	return 0;
@@ -168,7 +168,7 @@ static int replay_or_report(struct machine_replay *r, struct items knobs, const 
 	if (proc < 0)
 		return -1;
 	items_for_each(knob, knobs)
-		if (matches(patterns, knob->data) && !is_overridden(r, knob->data) &&
+		if (matches_any_of(patterns, knob->data) && !is_overridden(r, knob->data) &&
 		    knob_replay(proc, knob) && report(r, knob, errno, defaults))
 			return -1;
 	return 0;

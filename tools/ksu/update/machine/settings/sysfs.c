@@ -124,7 +124,7 @@ static void replay_knob(struct machine_replay *r, int sys, const struct item *kn
 	const char *path = knob->data, *value = knob_value(knob);
 	enum weight weight = groups[knob->type].weight;
 
-	if (matches(NO_VALUES, value) || is_overridden(r, path))
+	if (matches_any_of(NO_VALUES, value) || is_overridden(r, path))
 		return;
 	if (!(weight == POOL ? replay_pool(sys, knob) : knob_replay(sys, knob)))
 		return;
