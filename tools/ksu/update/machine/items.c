@@ -68,6 +68,14 @@ const char *items_text(struct items items, uint32_t type)
 	return item ? item->data : NULL;
 }
 
+bool items_contain(struct items items, const struct item *item)
+{
+	items_for_each(other, items)
+		if (other->len == item->len && !memcmp(other->data, item->data, item->len))
+			return true;
+	return false;
+}
+
 struct items item_children(const struct item *item)
 {
 	return item ? (struct items){ .data = (char *)item->data, .len = item->len } : (struct items){};

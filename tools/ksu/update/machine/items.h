@@ -35,6 +35,8 @@ const struct item *items_next(struct items items, const struct item *item);
 const struct item *items_find(struct items items, uint32_t type);
 /* Returns the text of the first item of @type, or NULL. */
 const char *items_text(struct items items, uint32_t type);
+/* Returns whether any of the @items has the same data as @item. */
+bool items_contain(struct items items, const struct item *item);
 /* An @item that is NULL has no children. */
 struct items item_children(const struct item *item);
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The affinities of interrupts. Their numbers change, so each is known by its handlers' names. */
+/*
+ * The affinities of interrupts. Their numbers change, so each is known by its handlers' names.
+ * Those that share their names are told apart by their PCI devices, and then by their order.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -7,39 +10,76 @@
 
 #define DEFAULT_AFFINITY	"irq/default_smp_affinity"
 
-/* An AFFINITY is a knob that has the names of the handlers in place of a path. */
+/* An AFFINITY is a knob that has the interrupt's name in place of a path. */
 enum { DEFAULT, AFFINITY };
 
-/* Returns knobs that have those names for a path, and the path of the affinity for a value. */
-static struct items find_irqs(int sys)
+/* Returns the names of each interrupt's handlers, with its number as their type. */
+static struct items find_handlers(int sys)
 {
 	struct items paths __autoitems = find_paths(sys, "kernel/irq/*/actions");
-	struct items irqs = {};
+	struct items handlers = {};
 
 	items_for_each(path, paths) {
-		char *file __autofree = format("irq/%d/smp_affinity_list",
-					       atoi(path->data + strlen("kernel/irq/")));
 		char *names __autofree = read_at(sys, path->data);
 
 		if (names && *names)
-			knob_add(&irqs, 0, names, file);
+			items_add_text(&handlers, atoi(path->data + strlen("kernel/irq/")), names);
+	}
+	return handlers;
+}
+
+/* Returns the address of the PCI device whose message signals the interrupt, or "none". */
+static char *device_of(struct items messages, uint32_t irq)
+{
+	items_for_each(path, messages) {
+		const char *address = path->data + strlen("bus/pci/devices/");
+
+		if (strtoul(basename(path->data), NULL, 10) == irq)
+			return must(strndup(address, strcspn(address, "/")));
+	}
+	return format("none");
+}
+
+static char *name_of(struct items handlers, struct items messages, const struct item *irq)
+{
+	char *device __autofree = NULL;
+	int earlier = 0;
+
+	items_for_each(other, handlers) {
+		char *others __autofree = NULL;
+
+		if (other == irq || strcmp(other->data, irq->data))
+			continue;
+		device = device ?: device_of(messages, irq->type);
+		others = device_of(messages, other->type);
+		earlier += other->type < irq->type && !strcmp(device, others);
+	}
+	return device ? format("%s (%d of %s)", irq->data, earlier, device) :
+			format("%s", irq->data);
+}
+
+/* Returns knobs that have an interrupt's name for a path, and its affinity's path for a value. */
+static struct items find_irqs(int sys)
+{
+	struct items messages __autoitems = find_paths(sys, "bus/pci/devices/*/msi_irqs/*");
+	struct items handlers __autoitems = find_handlers(sys);
+	struct items irqs = {};
+
+	items_for_each(irq, handlers) {
+		char *file __autofree = format("irq/%u/smp_affinity_list", irq->type);
+		char *name __autofree = name_of(handlers, messages, irq);
+
+		knob_add(&irqs, 0, name, file);
 	}
 	return irqs;
 }
 
-/* Returns the path of the affinity, unless the @names fit no interrupt or several. */
-static const char *affinity_of(struct items irqs, const char *names)
+static const char *affinity_of(struct items irqs, const char *name)
 {
-	const char *path = NULL;
-
-	items_for_each(irq, irqs) {
-		if (strcmp(irq->data, names))
-			continue;
-		if (path)
-			return NULL;
-		path = knob_value(irq);
-	}
-	return path;
+	items_for_each(irq, irqs)
+		if (!strcmp(irq->data, name))
+			return knob_value(irq);
+	return NULL;
 }
 
 static void save_irqs(struct machine_save *s)

@@ -39,11 +39,9 @@ char *knob_name(const char *path)
 	return name;
 }
 
-/* Many attributes list their choices, such as "always [madvise] never". */
-static char *read_knob(int root, const char *path)
+char *keep_choice(char *text)
 {
-	char *text = read_at(root, path);
-	char *start = text && !is_sysctl(path) ? strchr(text, '[') : NULL;
+	char *start = text ? strchr(text, '[') : NULL;
 	char *end = start ? strchr(start, ']') : NULL;
 
 	if (end) {
@@ -51,6 +49,11 @@ static char *read_knob(int root, const char *path)
 		memmove(text, start + 1, end - start);
 	}
 	return text;
+}
+
+static char *read_knob(int root, const char *path)
+{
+	return is_sysctl(path) ? read_at(root, path) : keep_choice(read_at(root, path));
 }
 
 static bool is_writable(int root, const char *path)

@@ -44,6 +44,8 @@ struct items find_paths(int dir, const char *patterns);
 /* A knob's item has its path, a zero byte and its value. */
 void knob_add(struct items *items, uint32_t type, const char *path, const char *value);
 const char *knob_value(const struct item *knob);
+/* Cuts a list of choices, such as "always [madvise] never", down to the one in brackets. */
+char *keep_choice(char *text);
 /* Adds the writable knobs that match @patterns, unless they match @except. */
 void knobs_save(struct machine_save *s, int root, uint32_t type, const char *patterns,
 		const char *except);
@@ -56,6 +58,16 @@ int knob_replay(int root, const struct item *knob);
 char *knob_name(const char *path);
 /* Fails the step and returns -1. The fallback reports a loss instead, and goes on with the rest. */
 __printf(2, 3) int fail_or_lose(struct machine_replay *r, const char *fmt, ...);
+
+/* changed_files.c */
+
+/* Returns whether user space has written any file whose path below /sys matches. */
+bool has_been_written(const char *patterns);
+
+/* sysfs.c */
+
+/* Returns whether it takes more than a write to carry the attribute, which this part sees to. */
+bool sysfs_is_carried_with_care(const char *path);
 
 /* series.c */
 

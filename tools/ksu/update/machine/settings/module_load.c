@@ -36,13 +36,14 @@ static void load_in_parallel(struct loader *l, struct items items)
 	int running = 0;
 
 	items_for_each(item, items) {
+		struct items saved = item_children(item);
 		struct kmod_module *module;
 		const char *name;
 		pid_t child;
 
 		if (item->type != MODULE)
 			continue;
-		name = items_text(item_children(item), MODULE_NAME);
+		name = items_text(saved, MODULE_NAME);
 		module = is_early(l, name) ? NULL : find_module(name);
 		if (!module)
 			continue;
@@ -50,7 +51,7 @@ static void load_in_parallel(struct loader *l, struct items items)
 			running--;
 		child = fork();
 		if (!child)
-			_exit(!!insert_module(module, NULL));
+			_exit(!!insert_module(module, module_options_given(l->replay, saved)));
 		running += child > 0;
 		kmod_module_unref(module);
 	}
@@ -58,11 +59,9 @@ static void load_in_parallel(struct loader *l, struct items items)
 		wait(NULL);
 }
 
-/* Returns the read-only parameters that differ now, as options with their old values, or NULL. */
-static char *differing_options(struct loader *l, struct items saved)
+/* Returns @options, with those read-only parameters added that differ now; or NULL. */
+static char *add_differing(struct loader *l, struct items saved, char *options)
 {
-	char *options = NULL;
-
 	items_for_each(knob, saved) {
 		char *now __autofree = NULL;
 
@@ -72,6 +71,12 @@ static char *differing_options(struct loader *l, struct items saved)
 			append(&options, " %s=\"%s\"", basename(knob->data), knob_value(knob));
 	}
 	return options;
+}
+
+/* Returns the options that the module would have to be given to be as it was, or NULL. */
+static char *differing_options(struct loader *l, struct items saved)
+{
+	return add_differing(l, saved, module_options_missing(l->replay, saved));
 }
 
 /* The modules that use it come later in the list, and are loaded again in their turn. */
@@ -89,17 +94,19 @@ static void unload(struct kmod_module *module)
 	kmod_module_remove_module(module, 0);
 }
 
-/* Only the loaded module tells whether it had options that are not in modprobe.d. */
+/* It may have been loaded without its options, for another module's sake. */
 static int load_as_before(struct loader *l, struct kmod_module *module, struct items saved)
 {
-	char *options __autofree = NULL;
-	int ret = insert_module(module, NULL);
+	char *options __autofree = module_options_given(l->replay, saved);
+	int ret = insert_module(module, options) ? insert_module(module, NULL) : 0;
+	char *differing __autofree = NULL;
 
 	if (ret || is_early(l, kmod_module_get_name(module)))
 		return ret;
-	options = differing_options(l, saved);
-	if (!options)
+	differing = differing_options(l, saved);
+	if (!differing)
 		return 0;
+	options = add_differing(l, saved, options);
 	unload(module);
 	return insert_module(module, options) ? insert_module(module, NULL) : 0;
 }

@@ -126,6 +126,7 @@ static void save_module(struct survey *v, struct kmod_module *module)
 		check_devices(v, name, devices);
 	}
 	save_parameters(v, name, &items);
+	module_options_save(module, &items);
 	items_add_list(&v->save->items, MODULE, &items);
 }
 

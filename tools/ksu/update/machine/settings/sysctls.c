@@ -133,14 +133,6 @@ static int replay_first(struct machine_replay *r, struct items knobs)
 	return 0;
 }
 
-static bool is_among(struct items knobs, const struct item *knob)
-{
-	items_for_each(other, knobs)
-		if (other->len == knob->len && !memcmp(other->data, knob->data, knob->len))
-			return true;
-	return false;
-}
-
 /* Returns -1 if the machine had better fall back than do without the sysctl. */
 static int report(struct machine_replay *r, const struct item *knob, int error,
 		  struct items defaults)
@@ -152,7 +144,7 @@ static int report(struct machine_replay *r, const struct item *knob, int error,
 	if (r->rehearsal && error != EINVAL)
 		return 0;
 	if (error == ENOENT) {
-		if (!is_among(defaults, knob))
+		if (!items_contain(defaults, knob))
 			replay_lose(r, "this kernel has no sysctl %s, which was %s", name, value);
 		return 0;
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The settings in sysfs that admins, tuned and udev's rules make. Most other attributes that can
- * be written are actions, so only those in this list are touched.
+ * The settings in sysfs that keep their values whether or not anybody has written them, since
+ * sysctls, ioctls and the command line set them too. changed_files.c carries the others.
  */
 #include <errno.h>
 #include <string.h>
@@ -77,6 +77,15 @@ static const struct group groups[] = {
 
 /* A knob's type is the index of its group. A DRIVER comes before the knobs of its group. */
 #define DRIVER	0x8000
+
+bool sysfs_is_carried_with_care(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
+		if ((groups[i].weight != OF_DRIVER || groups[i].driver) &&
+		    matches_any_of(groups[i].patterns, path))
+			return true;
+	return false;
+}
 
 /* A disk without a size, such as a free loop device, has only what its last user has left. */
 static char *find_exceptions(int sys)

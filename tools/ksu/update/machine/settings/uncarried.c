@@ -36,13 +36,6 @@ static const struct sign in_sysfs[] = {
 	{}
 };
 
-static const struct sign in_proc[] = {
-	{ "net/rpc/nfsd", "*\nth [1-9]*", "the NFS server runs",
-	  "Stop nfs-server.service before the update, and start it after it" },
-	{ "fs/nfs/exports", "*\n/*", "the NFS server has exports", "Run exportfs -ua" },
-	{}
-};
-
 static const struct sign in_tracefs[] = {
 	{ "instances/*", NULL, "there is a tracing instance", "Remove it" },
 	{ "set_event", NOT_EMPTY, "trace events are enabled", "Empty that file" },
@@ -92,6 +85,16 @@ static void check_signs(struct machine_save *s, const char *type, const char *us
 	}
 }
 
+/* The kernel refuses a mount of nfsd, and to stop that ends the server too. */
+static void check_nfs_server(struct machine_save *s, const char *mounts)
+{
+	int proc __autofd = mount_privately("proc");
+
+	if (!strstr(mounts, " nfsd ") && (shows(proc, "net/rpc/nfsd", "*\nth [1-9]*") ||
+					  shows(proc, "fs/nfs/exports", "*\n/*")))
+		machine_refuse(s, "the NFS server runs or has exports, which cannot be carried. Stop nfs-server.service and run exportfs -ua, then start it after the update");
+}
+
 /* Unless IMA takes further rules, its file is gone or read-only once it has a policy. */
 static void check_ima(struct machine_save *s)
 {
@@ -100,6 +103,7 @@ static void check_ima(struct machine_save *s)
 
 	if (exists_at(root, "ima") &&
 	    (fstatat(root, "ima/policy", &st, 0) || !(st.st_mode & 0200) ||
+	     has_been_written("kernel/security/*ima/policy") ||
 	     exists_at(AT_FDCWD, "/etc/ima/ima-policy")))
 		machine_refuse(s, "IMA has been given a policy, which cannot be carried. " BY_PID);
 }
@@ -109,11 +113,11 @@ static void refuse_uncarried(struct machine_save *s)
 	char *mounts __autofree = read_file("/proc/self/mounts");
 
 	check_signs(s, "sysfs", "/sys", in_sysfs);
-	check_signs(s, "proc", "/proc", in_proc);
 	check_signs(s, "tracefs", "/sys/kernel/tracing", in_tracefs);
 	check_signs(s, "securityfs", "/sys/kernel/security", in_securityfs);
 	if (mounts && !strstr(mounts, " configfs "))
 		check_signs(s, "configfs", "/sys/kernel/config", in_unmounted_configfs);
+	check_nfs_server(s, mounts ?: "");
 	check_ima(s);
 }
 

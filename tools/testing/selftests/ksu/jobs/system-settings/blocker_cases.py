@@ -42,6 +42,15 @@ def driver_override(undo):
     return f"a device's driver is overridden ({path})"
 
 
+def added_device_id(undo):
+    """The updates of the other cases show that the way out works."""
+    path = Path("/sys/bus/pci/drivers/virtio-pci/new_id")
+    path.write_text("1af4 fffe")
+    undo.callback(Path("/proc/ksu_changed_files").write_text, str(path))
+    undo.callback(path.with_name("remove_id").write_text, "1af4 fffe")
+    return f"{path} has been written, and does not tell what that has set"
+
+
 def cad_pid(undo):
     written(undo, "/proc/sys/kernel/cad_pid", os.getpid(), 1)
     return f"kernel.cad_pid is {os.getpid()}"
@@ -90,6 +99,7 @@ def what_cannot_be_carried_blocks_by_name():
     setups = (
         missing_modules,
         driver_override,
+        added_device_id,
         cad_pid,
         interpreter_in_memory,
         audited_device,

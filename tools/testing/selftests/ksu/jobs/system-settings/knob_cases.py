@@ -149,6 +149,47 @@ def settings_in_sysfs_stay():
     expect(read("/sys/devices/system/cpu/online"), "0")
 
 
+def owner_of(path):
+    status = os.stat(path)
+    return status.st_uid, status.st_gid, status.st_mode & 0o777
+
+
+def whatever_has_been_changed_in_sys_stays():
+    """A value that is the default has to stay on the kernel's list, as defaults may change."""
+    at_default = "/sys/bus/pci/drivers_autoprobe"
+    values = {
+        at_default: 1,
+        "/sys/bus/pci/devices/0000:00:00.0/msi_bus": 0,
+        "/sys/kernel/debug/fault_around_bytes": 32768,
+    }
+    if Path("/sys/kernel/tracing/options").exists():
+        values["/sys/kernel/tracing/options/sym-addr"] = 1
+        values["/sys/kernel/tracing/set_ftrace_notrace"] = "vfs_rmdir"
+    if Path("/sys/power/resume").exists():
+        values["/sys/power/resume"] = read("/sys/block/vda/dev")
+    before = set_all(values)
+    keyboard = Path("/sys/devices/platform/i8042/serio0/input")
+    write(next(keyboard.glob("input*/inhibited")), 1)
+    owned = "/sys/kernel/uevent_seqnum", "/sys/kernel/debug/fault_around_bytes"
+    for path in owned:
+        os.chown(path, 5, 6)
+        os.chmod(path, 0o640)
+    for _ in range(2):
+        yield
+        expect_all(before)
+        expect([read(path) for path in keyboard.glob("input*/inhibited")], ["1"])
+        expect([owner_of(path) for path in owned], [(5, 6, 0o640)] * 2)
+        assert f"w- {at_default}" in read("/proc/ksu_changed_files").splitlines()
+
+
+def an_unbound_disk_stays_unbound():
+    device = Path("/sys/block", Path(os.environ["KSU_SCRATCH"]).name, "device").resolve()
+    write(device / "driver/unbind", device.name)
+    for _ in range(2):
+        yield
+        expect((device.exists(), (device / "driver").exists()), (True, False))
+
+
 def a_closed_serial_port_keeps_its_settings():
     stty = "stty", "--file", "/dev/ttyS1"
     sh(*stty, "19200", "raw", "-echo", "intr", "^X")
@@ -197,6 +238,16 @@ def modules_stay_with_their_parameters():
         assert not marker.exists()
 
 
+def an_option_that_cannot_be_read_stays():
+    """It is the default for new bonds."""
+    sh("modprobe", "bonding", "miimon=123")
+    for name in "first", "second":
+        yield
+        sh("ip", "link", "add", name, "type", "bond")
+        expect(read(f"/sys/class/net/{name}/bonding/miimon"), "123")
+        sh("ip", "link", "delete", name)
+
+
 def switches_that_cannot_be_turned_back_stay():
     yield
     before = set_all(
@@ -232,9 +283,12 @@ CASES = [
     new_words_on_the_command_line_win_once,
     the_host_name_stays,
     settings_in_sysfs_stay,
+    whatever_has_been_changed_in_sys_stays,
+    an_unbound_disk_stays_unbound,
     a_closed_serial_port_keeps_its_settings,
     kernel_threads_keep_their_scheduling,
     modules_stay_with_their_parameters,
+    an_option_that_cannot_be_read_stays,
     switches_that_cannot_be_turned_back_stay,
     no_default_draws_a_warning,
     all_sysctls_are_the_same,

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The files that user space has changed in sysfs, debugfs and tracefs, as the kernel lists them.
+ *
+ * One that has been written gets the value back that it reads now, if the next kernel has another.
+ * So a file that is an action, and always reads the same, is not set off again. One that cannot
+ * be read back blocks the update, unless it is known to be an action.
+ */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "machine/settings/knobs.h"
+
+#define CHANGED_FILES	"/proc/ksu_changed_files"
+/* A line of that has two letters, a space and the path. */
+#define PATH_COLUMN	(sizeof("wa /sys/") - 1)
+
+#define MAX_VALUE	(64 << 10)
+#define USB_PATIENCE_US	(3 * 1000000LL)
+#define USB_POLL_US	20000
+
+/* Other parts carry or refuse what these set, or they read as something other than a setting. */
+#define NO_SETTINGS \
+	"*/block/md*/md/* class/net/bonding_masters */net/*/@(bonding|bridge|brport)/* " \
+	"power/@(state|wakeup_count) */rom kernel/security/* " \
+	"kernel/tracing/@(trace|trace_marker*|free_buffer|snapshot|per_cpu/*/trace|instances/*) " \
+	"kernel/tracing/@(set_event|*_events|events/?(*/)enable|current_tracer)"
+
+/* These cannot be read, and leave nothing behind but what other parts see to. */
+#define ACTIONS \
+	"*/@(bind|unbind|drivers_probe|remove_id|delete|delete_*|remove|hot_remove|new_array) " \
+	"*/@(scan|*rescan*|*reset*|issue_lip|*flush*|*clear*|reload|compact|reclaim|probe) " \
+	"*/@(unexport|trigger_fs_error) */block/zram*/@(mem_limit|mem_used_max|idle|recompress)"
+
+/* These are a device's registers, and even reading them may do harm. */
+#define REGISTERS	"devices/pci*/@(config|resource[0-9]*)"
+
+/* The first number in these names depends on the order in which devices are probed. */
+#define NUMBERED \
+	"@(ata|card|dev|event|host|hwmon|input|link|ptp|rfkill|target|usb)[0-9]*([0-9.:]) " \
+	"@(cooling_device|thermal_zone|end_device-|expander-|phy-|port-|rport-)[0-9]* " \
+	"+([0-9])-[0-9]* +([0-9]):+([0-9]):+([0-9]):+([0-9])"
+
+/* A path is relative to /sys, and belongs to the first of these that it begins with. */
+static const struct {
+	const char *prefix;
+	const char *type;
+} filesystems[] = {
+	{ "kernel/debug/", "debugfs" },
+	{ "kernel/security/", "securityfs" },
+	{ "kernel/tracing/", "tracefs" },
+	{ "", "sysfs" },
+};
+
+/* A mount of each of those, which is made when it is first needed. */
+struct roots {
+	bool mounted[ARRAY_SIZE(filesystems)];
+	int fds[ARRAY_SIZE(filesystems)];
+};
+
+/* A file as the calls that end in "at" take it. */
+struct file {
+	int root;
+	const char *name;
+	bool in_sysfs;
+};
+
+/* The items of a file. */
+enum { PATH, RANK, VALUE, OWNER };
+
+/* It is the file at @index among the @count whose paths differ only in NUMBERED names. */
+struct rank {
+	size_t index, count;
+};
+
+struct owner {
+	uid_t uid;
+	gid_t gid;
+	mode_t mode;
+};
+
+static void close_roots(struct roots *roots)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(filesystems); i++)
+		if (roots->mounted[i])
+			close(roots->fds[i]);
+}
+
+static struct file locate(struct roots *roots, const char *path)
+{
+	size_t i = 0;
+
+	while (strncmp(path, filesystems[i].prefix, strlen(filesystems[i].prefix)))
+		i++;
+	if (!roots->mounted[i])
+		roots->fds[i] = mount_privately(filesystems[i].type);
+	roots->mounted[i] = true;
+	return (struct file){
+		.root = roots->fds[i],
+		.name = path + strlen(filesystems[i].prefix),
+		.in_sysfs = !*filesystems[i].prefix,
+	};
+}
+
+bool has_been_written(const char *patterns)
+{
+	char *list __autofree = read_file(CHANGED_FILES);
+
+	for (char *rest = list, *line; (line = strsep(&rest, "\n"));)
+		if (*line == 'w' && matches_any_of(patterns, line + PATH_COLUMN))
+			return true;
+	return false;
+}
+
+/* Returns a pattern for the paths that differ from @path only in NUMBERED names, or NULL. */
+static char *pattern_for_peers(const char *path)
+{
+	char *copy __autofree = format("%s", path), *pattern = NULL;
+
+	if (!lies_in(path, "devices") || strpbrk(path, " *?[("))
+		return NULL;
+	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
+		int before = strcspn(name, "0123456789");
+
+		if (matches_any_of(NUMBERED, name))
+			append(&pattern, "%.*s+([0-9])%s", before, name,
+			       name + before + strspn(name + before, "0123456789"));
+		else
+			append(&pattern, "%s", name);
+		append(&pattern, "%s", rest ? "/" : "");
+	}
+	return pattern;
+}
+
+static struct items find_peers(struct file file)
+{
+	char *pattern __autofree = file.in_sysfs ? pattern_for_peers(file.name) : NULL;
+
+	return pattern ? find_paths(file.root, pattern) : (struct items){};
+}
+
+static struct rank rank_among(struct items peers, const char *path)
+{
+	struct rank rank = {};
+
+	items_for_each(peer, peers) {
+		rank.index += strverscmp(peer->data, path) < 0;
+		rank.count++;
+	}
+	return rank;
+}
+
+static bool is_one_line(const char *text, size_t len)
+{
+	while (len && (isprint(*text) || *text == '\t')) {
+		text++;
+		len--;
+	}
+	return !len;
+}
+
+/*
+ * Returns the setting, or NULL with errno set, which is EACCES if the file does not show one.
+ * The lines of tracefs that begin with "#" are comments.
+ */
+static char *read_value(struct file file)
+{
+	int fd __autofd = openat(file.root, file.name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char *text __autofree = must(malloc(MAX_VALUE + 1));
+	char *start = text;
+	ssize_t len = 0, got = unless_out_of_memory(fd);
+
+	while (got >= 0 && len < MAX_VALUE && (got = read(fd, text + len, MAX_VALUE - len)) > 0)
+		len += got;
+	if (unless_out_of_memory(got) < 0) {
+		/* An attribute of sysfs may have no value for the moment. */
+		if (!file.in_sysfs && errno != ENOENT)
+			errno = EACCES;
+		return NULL;
+	}
+	text[len] = '\0';
+	while (*start == '#' && strchr(start, '\n'))
+		start = strchr(start, '\n') + 1;
+	while (text + len > start && isspace(text[len - 1]))
+		text[--len] = '\0';
+	errno = EACCES;
+	return is_one_line(start, text + len - start) ? keep_choice(format("%s", start)) : NULL;
+}
+
+static void save_value(struct machine_save *s, const char *path, struct file file,
+		       struct items *items)
+{
+	char *value __autofree = NULL;
+
+	if (matches_any_of(NO_SETTINGS, path) || sysfs_is_carried_with_care(path))
+		return;
+	errno = EACCES;
+	if (!matches_any_of(REGISTERS, path))
+		value = read_value(file);
+	if (value) {
+		check_series(s, path, value);
+		items_add_text(items, VALUE, value);
+	} else if (errno == EACCES && !matches_any_of(ACTIONS, path)) {
+		machine_refuse(s, "/sys/%s has been written, and does not tell what that has set. If it may be lost, write that path to " CHANGED_FILES,
+			       path);
+	}
+}
+
+static void save_file(struct machine_save *s, struct roots *roots, const char *line)
+{
+	const char *path = line + PATH_COLUMN;
+	struct file file = locate(roots, path);
+	struct items items = {}, peers __autoitems = {};
+	struct rank rank;
+	struct stat st;
+
+	if (unless_out_of_memory(fstatat(file.root, file.name, &st, AT_SYMLINK_NOFOLLOW)))
+		return;
+	if (line[0] == 'w')
+		save_value(s, path, file, &items);
+	if (line[1] == 'a')
+		items_add(&items, OWNER, &(struct owner){ st.st_uid, st.st_gid, st.st_mode },
+			  sizeof(struct owner));
+	if (!items.len)
+		return;
+	peers = find_peers(file);
+	rank = rank_among(peers, path);
+	items_add(&items, RANK, &rank, sizeof(rank));
+	items_add_text(&items, PATH, path);
+	items_add_list(&s->items, 0, &items);
+}
+
+static void save_changed_files(struct machine_save *s)
+{
+	struct roots roots __attr(cleanup(close_roots)) = {};
+	char *list __autofree = read_file(CHANGED_FILES);
+
+	for (char *rest = list, *line; (line = strsep(&rest, "\n"));)
+		if (strlen(line) > PATH_COLUMN)
+			save_file(s, &roots, line);
+}
+
+/* Returns the path that the file has in this kernel, to be freed, or NULL. */
+static char *find_again(struct roots *roots, struct items saved)
+{
+	const struct rank *old = (const struct rank *)items_find(saved, RANK)->data;
+	const char *path = items_text(saved, PATH);
+	struct file file = locate(roots, path);
+	struct items peers __autoitems = find_peers(file);
+
+	items_for_each(peer, peers) {
+		struct rank rank = rank_among(peers, peer->data);
+
+		if (rank.count == old->count && rank.index == old->index)
+			return format("%s", peer->data);
+	}
+	return exists_at(file.root, file.name) ? format("%s", path) : NULL;
+}
+
+static bool has_value(struct file file, const char *value)
+{
+	char *now __autofree = read_value(file);
+
+	return now && !strcmp(now, value);
+}
+
+/* To open it for writing puts it on this kernel's list, for the next update. */
+static void replay_value(struct machine_replay *r, const char *path, struct file file,
+			 const char *value)
+{
+	if (has_value(file, value))
+		close(openat(file.root, file.name, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+	else if (write_at(file.root, file.name, value))
+		replay_lose(r, "/sys/%s cannot be set to %s: %m", path, value);
+	else if (!has_value(file, value))
+		replay_lose(r, "/sys/%s does not keep the value %s", path, value);
+}
+
+static void replay_owner(struct machine_replay *r, const char *path, struct file file,
+			 const struct owner *owner)
+{
+	if (fchownat(file.root, file.name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW) ||
+	    (!S_ISLNK(owner->mode) && fchmodat(file.root, file.name, owner->mode & ALLPERMS, 0)))
+		replay_lose(r, "the owner and mode of /sys/%s: %m", path);
+}
+
+/* Nothing else waits for the hubs of USB, and udev sets up a device that comes later. */
+static void replay_file(struct machine_replay *r, struct roots *roots, struct items saved,
+			int64_t deadline)
+{
+	const char *old_path = items_text(saved, PATH), *value = items_text(saved, VALUE);
+	bool on_usb = matches_any_of("devices/*/usb[0-9]*", old_path);
+	const struct item *owner = items_find(saved, OWNER);
+	char *path __autofree = NULL;
+
+	while (!(path = find_again(roots, saved)) && on_usb && monotonic_us() < deadline)
+		usleep(USB_POLL_US);
+	if (!path && on_usb)
+		replay_warn(r, "the USB device of /sys/%s has not appeared yet", old_path);
+	else if (!path && value && !is_dispensable(old_path, value))
+		replay_lose(r, "this kernel has no /sys/%s, which was %s", old_path, value);
+	if (path && value && !is_overridden(r, path))
+		replay_value(r, path, locate(roots, path), value);
+	if (path && owner)
+		replay_owner(r, path, locate(roots, path), (const struct owner *)owner->data);
+}
+
+/* They are set in the order in which they were last changed. */
+static int replay_changed_files(struct machine_replay *r, struct items files)
+{
+	struct roots roots __attr(cleanup(close_roots)) = {};
+	int64_t deadline = monotonic_us() + USB_PATIENCE_US;
+
+	items_for_each(file, files)
+		replay_file(r, &roots, item_children(file), deadline);
+	return 0;
+}
+
+/* The other parts have brought back the devices by then, and most of the values. */
+static const struct part changed_files = {
+	.name = "the files that were changed in /sys",
+	.save = save_changed_files,
+	.replay[STEP_ONE_WAY] = replay_changed_files,
+};
+
+register_part(changed_files);
