@@ -3,7 +3,11 @@
  * The arrays of md. The old kernel marks them clean as it shuts down, and the next one reads
  * all else from the members' superblocks. An array is started in the state read-auto, in which
  * md writes nothing, and only becomes active once it has proved to be as it was.
+ *
+ * A resynchronization or a rebuild goes on by itself, from where the superblocks say. They tell
+ * nothing of a scrub, so that is started again at the sector that it had reached.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,8 +16,19 @@
 #include "machine/disks/internal.h"
 
 #define NEW_ARRAY	"/sys/module/md_mod/parameters/new_array"
+#define SCRUBS		"check repair"
+#define BUSY_TRIES	100
+#define BUSY_POLL_US	20000
 
-enum { ARRAY_METADATA = FIRST_OWN_ITEM, ARRAY_UUID, ARRAY_STATE, ARRAY_MEMBER, ARRAY_SETTING };
+enum {
+	ARRAY_METADATA = FIRST_OWN_ITEM,
+	ARRAY_UUID,
+	ARRAY_STATE,
+	ARRAY_MEMBER,
+	ARRAY_SETTING,
+	ARRAY_ACTION,
+	ARRAY_PROGRESS,
+};
 
 struct member {
 	char name[NAME_SIZE];
@@ -105,10 +120,7 @@ static void save_settings(const char *array, struct items *items)
 	}
 }
 
-/*
- * Returns why the array cannot be carried, or NULL. Linux 6.12 lets a resynchronization run on
- * while it shuts the members down, and could take their errors for a failure.
- */
+/* Returns why the array cannot be carried, or NULL. */
 static const char *array_blocker(const char *name)
 {
 	if (block_has(name, "md/metadata_version", "external:*"))
@@ -124,11 +136,14 @@ static const char *array_blocker(const char *name)
 		return "has its bitmap in a file or a cluster. Use mdadm --grow --bitmap=none";
 	if (block_has(name, "md/sync_action", "frozen"))
 		return "is frozen. Thaw it with mdadm --action=idle";
-	if (block_has(name, "md/sync_action", "check repair"))
-		return "is being scrubbed. Wait, or end that with mdadm --action=idle";
-	if (block_has(name, "md/sync_action", "re*") ||
+	if (block_has(name, "md/sync_action", SCRUBS) && block_number(name, "md/mismatch_cnt"))
+		return "is being scrubbed, and its count of mismatches would be lost. Wait, or end that with mdadm --action=idle";
+	if (block_has(name, "md/sync_action", "recover") &&
+	    block_has(name, "md/metadata_version", "0.9*"))
+		return "is being rebuilt, which its old metadata cannot record. Wait with mdadm --wait";
+	if (block_has(name, "md/sync_action", "reshape") ||
 	    !block_has(name, "md/reshape_position", "none"))
-		return "is being resynchronized or reshaped. Wait with mdadm --wait";
+		return "is being reshaped. Wait with mdadm --wait";
 	return NULL;
 }
 
@@ -152,17 +167,21 @@ static void save_array(struct survey *survey, const struct block *disk, struct i
 	save_text(items, ARRAY_METADATA, disk->name, "md/metadata_version");
 	save_text(items, ARRAY_UUID, disk->name, "md/uuid");
 	save_text(items, ARRAY_STATE, disk->name, "md/array_state");
+	save_text(items, ARRAY_PROGRESS, disk->name, "md/sync_completed");
+	save_text(items, ARRAY_ACTION, disk->name, "md/sync_action");
 	save_members(survey->s, disk->name, items);
 	save_settings(disk->name, items);
 	need_driver(survey, "", "md_mod", "the array %s", disk->name);
 	need_driver(survey, alias, level ?: "", "the array %s", disk->name);
 }
 
+/* An array that has just started is busy for a moment, while md looks for work to do. */
 static int tell_array(struct machine_replay *r, const char *array, const char *file,
 		      const char *text)
 {
-	if (block_write(array, file, text))
-		return replay_fail(r, "cannot write %s to %s of %s: %m", text, file, array);
+	for (int tries = BUSY_TRIES; block_write(array, file, text); usleep(BUSY_POLL_US))
+		if (errno != EBUSY || !--tries)
+			return replay_fail(r, "cannot write %s to %s of %s: %m", text, file, array);
 	return 0;
 }
 
@@ -185,6 +204,14 @@ static int assemble(struct machine_replay *r, const char *array, struct items it
 	return 0;
 }
 
+/* A rebuild may have ended between the save and the jump. */
+static bool has_same_role(const char *old, const char *now)
+{
+	return !strcmp(old, now) ||
+	       (strstr(old, "spare") && strstr(now, "in_sync") &&
+		!strcmp(strchr(old, '('), strchr(now, '(')));
+}
+
 /* The fallback goes on with an array that has lost a member, as a boot would. */
 static int verify_members(struct machine_replay *r, const char *array, struct items items)
 {
@@ -195,7 +222,7 @@ static int verify_members(struct machine_replay *r, const char *array, struct it
 		if (item->type != ARRAY_MEMBER)
 			continue;
 		role = role_of(array, member->name);
-		if (!strcmp(role, member->role))
+		if (has_same_role(member->role, role))
 			continue;
 		change = format("%s was %s in the array %s, and is now %s", member->name,
 				member->role, array, role);
@@ -222,14 +249,29 @@ static int replay_settings(struct machine_replay *r, const char *array, struct i
 	return 0;
 }
 
+/* A scrub that was waiting for another array has not left its sync_min yet. */
+static int resume_scrub(struct machine_replay *r, const char *array, struct items items)
+{
+	uint64_t sector = strtoull(items_text(items, ARRAY_PROGRESS), NULL, 10);
+	const char *action = items_text(items, ARRAY_ACTION);
+	char *text __autofree = format("%ju", (uintmax_t)sector);
+
+	if (!matches_any_of(SCRUBS, action))
+		return 0;
+	if (sector && tell_array(r, array, "md/sync_min", text))
+		return -1;
+	return tell_array(r, array, "md/sync_action", action);
+}
+
 static int set_up_array(struct machine_replay *r, const struct block *disk, struct items items)
 {
 	if (assemble(r, disk->name, items) || verify_members(r, disk->name, items))
 		return -1;
+	/* Some settings cannot be changed once a resynchronization runs. */
+	if (replay_settings(r, disk->name, items) || resume_scrub(r, disk->name, items))
+		return -1;
 	if (!matches_any_of("read*", items_text(items, ARRAY_STATE)) &&
 	    tell_array(r, disk->name, "md/array_state", "active"))
-		return -1;
-	if (replay_settings(r, disk->name, items))
 		return -1;
 	/* The kernel reads the partition table at the first open. */
 	close(block_open(disk->name, O_RDONLY));

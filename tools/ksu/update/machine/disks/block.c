@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reaches a disk or a partition by its name, through sysfs and the kernel's own node. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
@@ -67,6 +68,25 @@ int block_ioctl(const char *name, unsigned long request, void *argument)
 	int fd __autofd = block_open(name, O_RDONLY | O_NONBLOCK);
 
 	return fd < 0 ? -1 : ioctl(fd, request, argument);
+}
+
+/*
+ * Returns whether the disk or one of its partitions is mounted. The kernel refuses a mount on a
+ * disk that it will not have in time, so such a disk needs no second blocker.
+ */
+bool block_is_mounted(const char *name)
+{
+	glob_t paths __autoglob = glob_paths("/sys/block/%s/{.,%sp*}/dev", name, name);
+	char *mounts __autofree = read_file("/proc/1/mountinfo");
+
+	for (size_t i = 0; mounts && i < paths.gl_pathc; i++) {
+		char *number __autofree = read_file(paths.gl_pathv[i]);
+		char *field __autofree = format(" %s /", number ?: "none");
+
+		if (strstr(mounts, field))
+			return true;
+	}
+	return false;
 }
 
 /*

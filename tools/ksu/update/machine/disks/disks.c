@@ -22,7 +22,6 @@ static const struct {
 	const char *names;
 	const char *why;
 } refusals[] = {
-	{ "zram*", "keeps its contents in memory. Reset it with zramctl --reset" },
 	{ "ram*", "keeps its contents in memory. Unload the module brd" },
 	{ "drbd* etherd* nbd* rbd*", "is reached over the network. Disconnect it" },
 	{ "bcache*", "is cached by bcache, which cannot be carried. Stop it" },
@@ -39,7 +38,8 @@ static void refuse_unless_empty(struct machine_save *s, const struct block *disk
 
 	while (!matches_any_of(refusals[i].names, disk->name))
 		i++;
-	if (disk->sectors)
+	if (disk->sectors && !(matches_any_of("nbd* ram*", disk->name) &&
+			       block_is_mounted(disk->name)))
 		machine_refuse(s, "the disk %s %s", disk->name, refusals[i].why);
 }
 
@@ -73,6 +73,9 @@ static void save_disk(struct survey *survey, const char *name)
 	items_add_text(&survey->seen, 0, name);
 	/* Opening a node of md is enough to leave an array behind that has nothing in it. */
 	if (!block_read(name, &disk) || block_has(name, "md/array_state", "clear"))
+		return;
+	/* These have a part of their own, and a blocker of their own. */
+	if (matches_any_of("zram*", name) || is_on_iscsi(name))
 		return;
 	while (type < NR_DISK_TYPES && !matches_any_of(disk_types[type]->names, name))
 		type++;
@@ -109,6 +112,7 @@ static struct items take_survey(struct machine_save *s)
 	for (size_t i = 0; i < paths.gl_pathc; i++)
 		save_disk(&survey, basename(paths.gl_pathv[i]));
 	mappings_check_unloaded(&survey);
+	iscsi_check(s);
 	need_filesystems(&survey);
 	items_free(&survey.seen);
 	return survey.drivers;

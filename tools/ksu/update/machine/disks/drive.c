@@ -8,7 +8,7 @@
 /* Where in sysfs the machine's own buses are, and what on them leads to another machine. */
 #define LOCAL_DEVICES	"/sys/devices/pci* /sys/devices/platform/* /sys/devices/LNXSYSTM* " \
 			"/sys/devices/vbd-*"
-#define REMOTE_DEVICES	"*/session[0-9]*/* */ctlr_[0-9]*/* */vhci_hcd* */nvme-fabrics/*"
+#define REMOTE_DEVICES	"*/ctlr_[0-9]*/* */vhci_hcd*"
 /* The devices that a controller's driver creates, and numbers in the order of its probes. */
 #define NUMBERED_DEVICES "ata[0-9]* host[0-9]* nvme usb[0-9]* virtio[0-9]*"
 
@@ -75,25 +75,30 @@ static size_t count_paths(glob_t paths)
 	return count;
 }
 
-/* Drivers hand out the lowest name that is free, so no kernel would leave a gap again. */
-static bool follows_a_gap(const char *name)
+/* Returns the number from which the driver makes the name: 0 for sda, and 1 for nvme1n1. */
+size_t drive_index(const char *name)
 {
 	size_t index = 0;
 
-	if (sscanf(name, "nvme%zu", &index) == 1)
-		return index >= count_paths(glob_paths("/sys/class/nvme/nvme*"));
-	if (sscanf(name, "sr%zu", &index) == 1)
-		return index >= count_paths(glob_paths("/sys/block/sr*"));
 	if (!matches_any_of("sd* vd*", name))
-		return false;
+		return atol(name + strcspn(name, "0123456789"));
 	for (const char *letter = name + 2; *letter; letter++)
 		index = index * 26 + *letter - 'a' + 1;
-	return index > count_paths(glob_paths("/sys/block/%.2s*", name));
+	return index - 1;
+}
+
+/* Drivers hand out the lowest name that is free. Only that of CD-ROMs cannot be told otherwise. */
+static bool follows_a_gap(const char *name)
+{
+	return matches_any_of("sr*", name) &&
+	       drive_index(name) >= count_paths(glob_paths("/sys/block/sr*"));
 }
 
 /* Returns why the drive @name, whose directory is @device, cannot be carried; or NULL. */
 static const char *drive_blocker(const char *name, const char *device)
 {
+	if (device && strstr(device, "/nvme-fabrics/"))
+		return "is reached over the network. Disconnect it with nvme disconnect";
 	if (device && matches_any_of(REMOTE_DEVICES, device))
 		return "is reached over the network. Disconnect it";
 	if (!device || !matches_any_of(LOCAL_DEVICES, device))
@@ -104,6 +109,15 @@ static const char *drive_blocker(const char *name, const char *device)
 	if (matches_any_of("nvme*", name) && !ends_with(name, "n1"))
 		return "is not its controller's first, and could get another name. Detach it";
 	return NULL;
+}
+
+/* The multipath device is refused, and that covers its paths. */
+static bool is_a_path(const char *name)
+{
+	glob_t uuids __autoglob = glob_paths("/sys/block/%s/holders/*/dm/uuid", name);
+	char *uuid __autofree = uuids.gl_pathc ? read_file(uuids.gl_pathv[0]) : NULL;
+
+	return uuid && matches_any_of("mpath-*", uuid);
 }
 
 static void refuse_twins(struct machine_save *s, const struct block *disk, const char *identity)
@@ -127,7 +141,8 @@ static void save_drive(struct survey *survey, const struct block *disk, struct i
 		machine_refuse(survey->s, "the disk %s %s", disk->name, why);
 		return;
 	}
-	refuse_twins(survey->s, disk, identity);
+	if (!is_a_path(disk->name))
+		refuse_twins(survey->s, disk, identity);
 	need_device_drivers(survey, device, disk->name);
 }
 

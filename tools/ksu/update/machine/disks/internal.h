@@ -71,6 +71,7 @@ int block_write(const char *name, const char *file, const char *text);
 bool block_read(const char *name, struct block *block);
 int block_open(const char *name, int flags);
 int block_ioctl(const char *name, unsigned long request, void *argument);
+bool block_is_mounted(const char *name);
 int block_verify(struct machine_replay *r, const struct block *old);
 
 /* partition.c */
@@ -81,6 +82,12 @@ int partitions_set_up(struct machine_replay *r, const struct block *disk, struct
 char *drive_device(const char *name);
 char *drive_identity(const char *name);
 const char *drive_old_identity(struct items items);
+size_t drive_index(const char *name);
+
+/* iscsi.c */
+/* Returns whether the disk @name is of iSCSI, or is made directly of such disks. */
+bool is_on_iscsi(const char *name);
+void iscsi_check(struct machine_save *s);
 
 /* probe.c */
 void drives_await(struct items disks);

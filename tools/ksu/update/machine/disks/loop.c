@@ -55,7 +55,7 @@ static void save_loop(struct survey *survey, const struct block *disk, struct it
 		return;
 	}
 	why = loop_blocker(disk->name, path, &config.info);
-	if (why)
+	if (why && !block_is_mounted(disk->name))
 		machine_refuse(survey->s,
 			       "the loop device %s, for %s, %s. Detach it with losetup -d",
 			       disk->name, path, why);

@@ -166,6 +166,23 @@ static void check_pool(struct survey *survey, const struct dm_ioctl *table)
 	need_driver(survey, "", "dm_thin_pool", "the mapped device %s", table->name);
 }
 
+/* The parameters are the origin, the store, and N if that lasts only as long as the table. */
+static void check_snapshot(struct survey *survey, const struct dm_ioctl *table,
+			   const char *parameters)
+{
+	struct dm_ioctl *answer __autofree =
+		ask(DM_TABLE_STATUS, (struct dm_ioctl){ .dev = table->dev }, NULL, 0);
+	const char *status = answer ? parameters_of(data_of(answer, 0)) : "";
+
+	if (strstr(parameters, " N "))
+		machine_refuse(survey->s, "the snapshot %s is not persistent. Remove it",
+			       table->name);
+	else if (!matches_any_of("[0-9]* Invalid", status))
+		machine_refuse(survey->s, "the snapshot %s has overflowed. Extend or remove it",
+			       table->name);
+	need_driver(survey, "", "dm_snapshot", "the mapped device %s", table->name);
+}
+
 static void check_target(struct survey *survey, const struct dm_ioctl *table,
 			 const struct dm_target_spec *target)
 {
@@ -175,6 +192,17 @@ static void check_target(struct survey *survey, const struct dm_ioctl *table,
 		check_crypt(survey, table->name, parameters_of(target));
 	else if (!strcmp(type, "thin-pool"))
 		check_pool(survey, table);
+	else if (!strcmp(type, "snapshot"))
+		check_snapshot(survey, table, parameters_of(target));
+	else if (!strcmp(type, "snapshot-origin"))
+		need_driver(survey, "", "dm_snapshot", "the mapped device %s", table->name);
+	else if (!strcmp(type, "snapshot-merge"))
+		machine_refuse(survey->s, "a snapshot is being merged into %s. Wait for that",
+			       table->name);
+	else if (!strcmp(type, "multipath"))
+		machine_refuse(survey->s,
+			       "the multipath device %s cannot be carried. Unmount and deactivate all that is on it, and run multipath -f %s",
+			       table->name, table->name);
 	else if (!strcmp(type, "zero"))
 		need_driver(survey, "", "dm_zero", "the mapped device %s", table->name);
 	else if (!matches_any_of("error linear striped thin", type))

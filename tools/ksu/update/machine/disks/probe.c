@@ -4,7 +4,8 @@
  *
  * A drive shows in sysfs before its partition table has been read, but its uevent comes
  * afterwards. Its name depends on the order of the probes. So those that have got the wrong
- * name are taken from their drivers, and are given back one by one in the old order.
+ * name are taken from their drivers, and are given back one by one in the old order. The
+ * kernel is told the index of each, in case that follows a gap.
  */
 #include <linux/netlink.h>
 #include <poll.h>
@@ -16,6 +17,7 @@
 #include "machine/disks/internal.h"
 
 #define PATIENCE_US		(60 * 1000000LL)
+#define FIRST_DRIVE		"/sys/module/kernel/parameters/ksu_first_drive"
 #define KERNEL_UEVENTS		1
 #define UEVENT_BUFFER_BYTES	(64 << 20)
 
@@ -126,6 +128,13 @@ static void tell_driver(const struct drive *drive, const char *file)
 	write_file(path, basename(drive->device));
 }
 
+static void set_first_drive(size_t index)
+{
+	char *text __autofree = format("%zu", index);
+
+	write_file(FIRST_DRIVE, text);
+}
+
 static bool has_old_name(const struct drive *drive, struct items disks)
 {
 	items_for_each(disk, disks)
@@ -149,10 +158,12 @@ static void probe_in_old_order(struct items disks)
 	items_for_each(disk, disks) {
 		drive = disk->type == DISK_DRIVE ? find_drive(disk) : NULL;
 		if (drive && !drive->name) {
+			set_first_drive(drive_index(disk_of(disk)->name));
 			tell_driver(drive, "bind");
 			await_drive(disk, deadline);
 		}
 	}
+	set_first_drive(0);
 }
 
 void drives_await(struct items disks)

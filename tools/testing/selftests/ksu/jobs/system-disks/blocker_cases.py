@@ -55,22 +55,25 @@ def make_bad_loops(undo):
 
 
 def make_bad_arrays(undo):
-    scrubbed = storage.create_array("md5", *map(storage.add_partition, (10, 11)))
+    frozen = storage.create_array("md5", *map(storage.add_partition, (10, 11)))
     undo.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md5")
-    (scrubbed / "sync_speed_max").write_text("1")
-    (scrubbed / "sync_speed_min").write_text("1")
-    (scrubbed / "sync_action").write_text("check")
-    yield "the array md5 is being scrubbed"
+    (frozen / "sync_action").write_text("frozen")
+    yield "the array md5 is frozen"
     storage.create_array("md6", *map(storage.add_partition, (12, 13)))
     undo.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md6")
     sh("mdadm", "--quiet", "/dev/md6", "--fail", storage.scratch(13))
     yield f'{Path(storage.scratch(13)).name} has the state "faulty" in the array md6'
 
 
-def leave_a_gap(undo):
-    storage.tell_driver("unbind", storage.PAYLOAD)
-    undo.callback(storage.tell_driver, "bind", storage.PAYLOAD)
-    yield "the disk vdc would get another name"
+def mount_a_loop(undo):
+    """Neither the loop device nor the open files add a blocker."""
+    image, point = JOB / "mounted.img", JOB / "mounted"
+    sh("mkfs.ext4", "-q", image, "4M")
+    sh("mount", "--mkdir", "-o", "loop", image, point)
+    undo.callback(sh, "umount", point)
+    for name in "first", "second":
+        undo.enter_context(open(point / name, "w"))
+    yield f"the ext4 mount {point} is on a loop device"
 
 
 def lose_modules(undo):
@@ -86,11 +89,11 @@ def lose_modules(undo):
 
 
 def each_obstacle_is_named():
-    makers = make_bad_loops, make_bad_arrays, leave_a_gap, make_bad_mappings, lose_modules
+    makers = make_bad_loops, make_bad_arrays, mount_a_loop, make_bad_mappings, lose_modules
     with ExitStack() as undo:
         wanted = [reason for make in makers for reason in make(undo)]
         blockers = carried.blockers()
-    assert all(reason in blockers for reason in wanted), f"{wanted}\n{blockers}"
+    assert all(blockers.count(reason) == 1 for reason in wanted), f"{wanted}\n{blockers}"
     # The part that loads the other modules misses those two as well.
     others = [line for line in blockers.splitlines() if not any(why in line for why in wanted)]
     assert all(re.search("module (raid1|dm_crypt) ", line) for line in others), others

@@ -15,6 +15,9 @@ from ksujob.support import JOB, NEXT, ksu_json, read, sh
 UPDATES = range(3)
 BLOCK = 4096
 MIB = 1 << 20
+FIRST_DRIVE = Path("/sys/module/kernel/parameters/ksu_first_drive")
+# In sectors. An array that works its way through the members waits here, as long as is needed.
+HALFWAY = 65536
 # There is no thin_check here, and the kernel cannot carry dmeventd.
 LVM = '--config=global{thin_check_executable=""} activation{monitoring=0}'
 
@@ -68,12 +71,16 @@ class Writer(threading.Thread):
 
 def disks_keep_names_that_the_boot_would_not_give():
     storage.tell_driver("unbind", storage.PAYLOAD, storage.SCRATCH)
-    storage.tell_driver("bind", storage.SCRATCH, storage.PAYLOAD)
+    storage.tell_driver("bind", storage.SCRATCH)
+    # This leaves the gap that two disks would, had they been detached.
+    FIRST_DRIVE.write_text("4")
+    storage.tell_driver("bind", storage.PAYLOAD)
+    FIRST_DRIVE.write_text("0")
     storage.write_partition_table(4)
     for _ in UPDATES:
-        expect(storage.scratch(), "/dev/vdb")
         yield
-    expect(storage.scratch(), "/dev/vdb")
+        expect((storage.scratch(), os.listdir(storage.PAYLOAD / "block")), ("/dev/vdb", ["vde"]))
+        expect(read(FIRST_DRIVE), "0")
 
 
 def partitions_differ_from_their_table():
@@ -93,6 +100,7 @@ def partitions_differ_from_their_table():
 def volumes_on_a_mirror_are_written_throughout():
     array = storage.create_array("md0", storage.scratch(1), storage.scratch(2))
     (array / "sync_speed_max").write_text("12345")
+    (array / "sync_force_parallel").write_text("1")
     sh("vgcreate", "mirrored", "/dev/md0")
     sh("lvcreate", "--size=16m", "--name=data", "mirrored")
     sh("lvcreate", "--size=4m", "--name=fixed", "--permission=r", "--zero=n", "mirrored")
@@ -114,6 +122,77 @@ def volumes_on_a_mirror_are_written_throughout():
     expect(read(array / "mismatch_cnt"), "0")
     assert re.search(r"State : (clean|active) *\n", sh("mdadm", "--detail", "/dev/md0"))
     sh("mdadm", "--stop", "--quiet", "/dev/md0")
+
+
+def expect_halfway(array, action):
+    wait_for(lambda: read(array / "sync_completed").startswith(f"{HALFWAY} /"), "the array", 60)
+    expect(read(array / "sync_action"), action)
+
+
+def let_finish(array):
+    (array / "sync_max").write_text("max")
+    wait_for(lambda: read(array / "sync_action") == "idle", "the array to finish", 60)
+
+
+def a_scrub_goes_on():
+    """All arrays here share a disk, and so would take turns."""
+    array = storage.create_array("md1", *map(storage.add_partition, (8, 9)))
+    (array / "sync_force_parallel").write_text("1")
+    (array / "sync_max").write_text(str(HALFWAY))
+    (array / "sync_action").write_text("check")
+    expect_halfway(array, "check")
+    for _ in UPDATES:
+        yield
+        expect_halfway(array, "check")
+        expect(read(array / "sync_min"), str(HALFWAY))
+    let_finish(array)
+    expect([read(array / name) for name in ("sync_min", "degraded")], ["0", "0"])
+    sh("mdadm", "--stop", "--quiet", "/dev/md1")
+
+
+def a_rebuild_goes_on():
+    old, new = map(storage.add_partition, (16, 17))
+    array = storage.create_array("md2", old, "missing")
+    writer = Writer("/dev/md2")
+    (array / "sync_force_parallel").write_text("1")
+    (array / "sync_max").write_text(str(HALFWAY))
+    sh("mdadm", "--quiet", "/dev/md2", "--add", new)
+    for _ in UPDATES:
+        expect_halfway(array, "recover")
+        writer.goes_on()
+        yield
+    let_finish(array)
+    sh("mdadm", "--quiet", "/dev/md2", "--fail", old)
+    writer.finish()
+    sh("mdadm", "--stop", "--quiet", "/dev/md2")
+
+
+def a_snapshot_keeps_the_old_blocks():
+    sh("vgcreate", "shots", storage.add_partition(18))
+    sh("lvcreate", "--size=8m", "--name=origin", "shots")
+    origin, snapshot = Path("/dev/shots/origin"), Path("/dev/shots/snapshot")
+    old = b"".join(map(block, range(4)))
+    origin.write_bytes(old)
+    sh("lvcreate", LVM, "--snapshot", "--size=4m", "--name=snapshot", "shots/origin")
+    for count in UPDATES:
+        origin.write_bytes(new := block(-count - 1) * (count + 1))
+        yield
+        assert origin.read_bytes().startswith(new)
+        assert snapshot.read_bytes().startswith(old)
+    storage.settle()
+    sh("vgchange", LVM, "--activate=n", "shots")
+
+
+def a_config_drive_stays_mounted():
+    device, point = storage.add_partition(19), JOB / "config"
+    Path(device).write_bytes(storage.iso9660("SEED", b"data"))
+    sh("mount", "--mkdir", "-t", "iso9660", "-o", "ro,mode=0440,dmode=0550", device, point)
+    before = sh("findmnt", point)
+    for _ in UPDATES:
+        yield
+        expect((sh("findmnt", point), read(point / "seed")), (before, "data"))
+        expect([path.stat().st_mode & 0o777 for path in (point, point / "seed")], [0o550, 0o440])
+    sh("umount", point)
 
 
 def key_in_a_table_needs_no_passphrase():
@@ -223,6 +302,10 @@ CASES = [
     disks_keep_names_that_the_boot_would_not_give,
     partitions_differ_from_their_table,
     volumes_on_a_mirror_are_written_throughout,
+    a_scrub_goes_on,
+    a_rebuild_goes_on,
+    a_snapshot_keeps_the_old_blocks,
+    a_config_drive_stays_mounted,
     key_in_a_table_needs_no_passphrase,
     key_from_a_keyring_needs_no_passphrase_and_stays_secret,
     thin_volume_keeps_its_new_blocks,

@@ -65,3 +65,22 @@ def encrypt(device, name, *options):
 def attach_loop(file, *options):
     sh("truncate", "--size=8M", file)
     return sh("losetup", "--find", "--show", *options, file)
+
+
+def iso9660(name, data):
+    """An image with one short file. Its sectors 16 to 19 are in use."""
+
+    def both(kind, number):
+        return struct.pack(f"<{kind}", number) + struct.pack(f">{kind}", number)
+
+    def entry(name, sector, size, flags):
+        fields = both("I", sector) + both("I", size) + bytes([100, 1, 1, 0, 0, 0, 0, flags, 0, 0])
+        fields += both("H", 1) + bytes([len(name)]) + name + bytes(~len(name) % 2)
+        return bytes([len(fields) + 2, 0]) + fields
+
+    root, parent = (entry(name, 18, 2048, 2) for name in (b"\0", b"\1"))
+    primary = b"\1CD001\1".ljust(80, b"\0") + both("I", 20) + bytes(32)
+    primary += both("H", 1) * 2 + both("H", 2048) + bytes(24) + root
+    directory = root + parent + entry(f"{name}.;1".encode(), 19, len(data), 0)
+    sectors = [b""] * 16 + [primary, b"\xffCD001\1", directory, data]
+    return b"".join(sector.ljust(2048, b"\0") for sector in sectors)

@@ -79,11 +79,42 @@ def swap_stays_on():
         return swap_areas(), show(unit, "ActiveState"), show(unit, "StateChangeTimestampMonotonic")
 
     before = state()
-    expect(before[0][1], "010")
+    expect(before[0][1][-3:], "010")
     for _ in range(2):
         memory.madvise(MADV_PAGEOUT)
         yield
         expect(state(), before)
+        assert memory[:] == data
+
+
+def swap_on_zram_stays():
+    """Only the second of the two disks is left."""
+    sh("modprobe", "zram", "num_devices=2")
+    sh("udevadm", "settle")
+    Path("/sys/class/zram-control/hot_remove").write_text("0")
+    disk = Path("/sys/block/zram1")
+    for name, value in ("comp_algorithm", "zstd"), ("disksize", "32M"), ("mem_limit", "16M"):
+        (disk / name).write_text(value)
+    sh("mkswap", "--quiet", "/dev/zram1")
+    sh("swapon", "--priority=100", "/dev/zram1")
+    memory = mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE)
+    memory.write(data := os.urandom(64) * (len(memory) // 64))
+
+    def statistic(column):
+        return int(read(disk / "mm_stat").split()[column])
+
+    def state():
+        files = (read(disk / name) for name in ("comp_algorithm", "disksize", "dev"))
+        uuid = sh("blkid", "--probe", "--match-tag=UUID", "/dev/zram1")
+        return *files, uuid, statistic(3), list(disk.parent.glob("zram*"))
+
+    before = state()
+    for _ in range(2):
+        memory.madvise(MADV_PAGEOUT)
+        assert statistic(0) > len(memory) // 2
+        yield
+        expect(state(), before)
+        assert "/dev/zram1 " in read("/proc/swaps")
         assert memory[:] == data
 
 
@@ -125,3 +156,5 @@ def binfmt_entries_still_run():
 
 
 CASES = [audit_rules_still_log, swap_stays_on, binfmt_entries_still_run]
+if any(Path("/lib/modules", os.uname().release).rglob("zram.ko*")):
+    CASES.insert(0, swap_on_zram_stays)
