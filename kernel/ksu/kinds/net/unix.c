@@ -146,6 +146,22 @@ static void save_peer_creds(struct ksu_save *s, struct sock *sk, struct ksu_unix
 	put_cred(cred);
 }
 
+/*
+ * Clients find a socket by its inode. If the name that it was bound to has been removed from
+ * tmpfs, a hard link may still lead there, and stands in for that name.
+ */
+static ksu_id_t save_bound_path(struct ksu_save *s, const struct path *path)
+{
+	struct path link = { .mnt = path->mnt };
+	ksu_id_t id;
+
+	if (d_unlinked(path->dentry) && ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_MEMORY)
+		link.dentry = d_find_alias(d_inode(path->dentry));
+	id = ksu_path_save(s, link.dentry ? &link : path);
+	dput(link.dentry);
+	return id;
+}
+
 /* An endpoint whose record is complete except for its peer. */
 struct endpoint {
 	struct sock *sk;
@@ -179,7 +195,7 @@ static void save_endpoint(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 	end->rec.backlog = READ_ONCE(sk->sk_max_ack_backlog);
 	end->rec.bound = ksu_unix_is_bound(sk) && !redelivered;
 	if (end->rec.bound && unix_sk(sk)->path.dentry)
-		end->rec.path = ksu_path_save(s, &unix_sk(sk)->path);
+		end->rec.path = save_bound_path(s, &unix_sk(sk)->path);
 	save_peer_creds(s, sk, &end->rec);
 
 	/* In a dry run the server is still reading, so its queue says nothing about an update. */
