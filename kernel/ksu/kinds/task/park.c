@@ -10,6 +10,7 @@
 
 #include <linux/delay.h>
 #include <linux/ksu.h>
+#include <linux/ksu_notify.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <ksu/engine/save.h>
@@ -18,6 +19,10 @@
 #include <ksu/limits.h>
 
 #include "park.h"
+
+/* While a vfork child holds the pause up, the others run for a moment at this interval. */
+#define RESPITE_INTERVAL	HZ
+#define RESPITE_MS		200
 
 /*
  * A task in KSU_PARK_PARKED still dies when it is killed, because a sibling thread
@@ -173,6 +178,10 @@ static void refuse_unparked(struct ksu_save *s, struct task_struct *task)
 	lockdep_assert_held(&tasklist_lock);
 
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
+	if (ksu_awaits_permission(task)) {
+		ksu_refuse_as_passing(s);
+		blocker = "a wait for the permission of a fanotify listener";
+	}
 	if (task->ptrace)
 		ksu_refuse(s, "a traced process cannot be carried (its tracer is pid %d)",
 			   unrcu_pointer(task->parent)->tgid);
@@ -219,11 +228,37 @@ static void finish_parking(struct ksu_save *s)
 	}
 }
 
+static bool has_vfork_child(void)
+{
+	struct task_struct *process, *task;
+
+	guard(rcu)();
+	for_each_process_thread(process, task)
+		if (ksu_task_is_kept(task) && READ_ONCE(task->vfork_done))
+			return true;
+	return false;
+}
+
+/*
+ * A task that waits for the permission of a fanotify listener cannot park, and the listener
+ * may need any other task to decide. So all go on until no kept task waits, or until @deadline.
+ */
+static void let_listeners_answer(unsigned long deadline)
+{
+	while (ksu_awaits_permission(NULL) && time_before(jiffies, deadline) &&
+	       !task_sigpending(current)) {
+		ksu_unpark_all();
+		usleep_range(200, 400);
+	}
+}
+
 /**
  * ksu_park_all() - park the kept tasks, and make them unkillable
  * @s: The save, which gets a blocker for each task that does not park in time.
  *
- * Tasks may fork until they park, so the task list is read again and again.
+ * Tasks may fork until they park, so the task list is read again and again. A vfork
+ * child may be waiting for a task that has parked, as when posix_spawn() opens a FIFO.
+ * So if one is slow to exec, all tasks are let go for a moment.
  *
  * Return: 0, or -EINTR if the caller gets a signal. In either case the caller
  * must call ksu_unpark_all() to let the tasks go on.
@@ -232,10 +267,13 @@ int ksu_park_all(struct ksu_save *s)
 {
 	unsigned long deadline = jiffies + KSU_PARK_TIMEOUT * HZ;
 	unsigned long unresumable_deadline = jiffies + msecs_to_jiffies(KSU_UNRESUMABLE_MS);
+	unsigned long respite = jiffies + RESPITE_INTERVAL;
 	unsigned long delay_us = 100;
 	bool done;
 
 	do {
+		/* The last second is left for all the others to park. */
+		let_listeners_answer(deadline - HZ);
 		read_lock(&tasklist_lock);
 		spin_lock(&park_lock);
 		done = ask_all(time_before(jiffies, unresumable_deadline)) ||
@@ -247,6 +285,13 @@ int ksu_park_all(struct ksu_save *s)
 		if (done)
 			return 0;
 
+		if (time_in_range(jiffies, respite, deadline - RESPITE_INTERVAL) &&
+		    has_vfork_child()) {
+			ksu_unpark_all();
+			msleep(RESPITE_MS);
+			respite = jiffies + RESPITE_INTERVAL;
+			unresumable_deadline = jiffies + msecs_to_jiffies(KSU_UNRESUMABLE_MS);
+		}
 		usleep_range(delay_us, 2 * delay_us);
 		delay_us = min(2 * delay_us, 4 * USEC_PER_MSEC);
 	} while (!task_sigpending(current));
