@@ -6,8 +6,9 @@
  * carried, except those that seem to be used only by processes that are not kept.
  *
  * From shm.c this needs struct shmid_kernel throughout, struct shm_file_data,
- * shm_file_operations, and the functions that create, find, lock and remove a segment.
+ * both shm_file_operations, and the functions that create, find, lock and remove a segment.
  */
+#include <ksu/kinds/hugetlb.h>
 #include <ksu/kinds/ipc.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/task.h>
@@ -40,6 +41,7 @@ static void ksu_shm_describe(struct shmid_kernel *shp, struct ksu_shm_segment_re
 		.ctime = shp->shm_ctim,
 		.removed = perm->mode & SHM_DEST,
 		.locked = perm->mode & SHM_LOCKED,
+		.size = is_file_hugepages(shp->shm_file) ? shp->shm_segsz : 0,
 	};
 	if (rec->locked)
 		rec->lock_uid = from_kuid(&init_user_ns, shp->mlock_ucounts->uid);
@@ -55,11 +57,6 @@ static ksu_id_t ksu_shm_save_segment(struct ksu_save *s, struct shmid_kernel *sh
 
 	if (!ksu_save_once(s, shm_segment, shp, &id))
 		return id;
-	if (is_file_hugepages(shp->shm_file)) {
-		ksu_refuse(s, "System V segment %d is hugetlb memory, which cannot be carried",
-			   shp->shm_perm.id);
-		return id;
-	}
 
 	shm_lock_by_ptr(shp);
 	ksu_shm_describe(shp, &rec);
@@ -132,11 +129,13 @@ static void ksu_shm_save_process(struct ksu_save *s, struct task_struct *task, k
 static const char *ksu_shm_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_shm_segment_rec *rec = ksu_rec(obj, shm_segment);
-	const struct ksu_shmem_rec *memory = ksu_rec(ksu_image_object(image, rec->memory), shmem);
+	const struct ksu_object *file = ksu_image_object(image, rec->memory);
+	const struct ksu_shmem_rec *memory = ksu_rec(file, shmem);
 
 	if (!ksu_ipc_perm(obj))
 		return "a System V segment has no id";
-	if (!memory->kernel_private || memory->size < SHMMIN)
+	if (!memory->kernel_private || memory->size < SHMMIN || rec->size > memory->size ||
+	    (rec->locked && ksu_is_hugetlb_file(file)))
 		return "a System V segment has the wrong memory";
 	if (rec->removed && ksu_ipc_perm(obj)->key != IPC_PRIVATE)
 		return "a removed System V segment has a key";
@@ -217,7 +216,7 @@ static void ksu_shm_fill(struct shmid_kernel *shp, struct ksu_object *obj, struc
 
 	fput(shp->shm_file);
 	shp->shm_file = get_file(memory);
-	shp->shm_segsz = i_size_read(file_inode(memory));
+	shp->shm_segsz = ksu_rec(obj, shm_segment)->size ?: i_size_read(file_inode(memory));
 	shp->ns->shm_tot += PFN_UP(shp->shm_segsz) - PFN_UP(SHMMIN);
 	file_inode(memory)->i_ino = perm->id;
 	ksu_ipc_restore_perm(perm, ksu_ipc_perm(obj));
@@ -384,7 +383,7 @@ ksu_register_kind(shm_segment, ksu_shm_segment_kind);
 
 static bool ksu_shm_owns_file(struct file *file)
 {
-	return file->f_op == &shm_file_operations;
+	return file->f_op == &shm_file_operations || file->f_op == &shm_file_operations_huge;
 }
 
 static ksu_id_t ksu_shm_save_file(struct ksu_save *s, struct file *file)
@@ -415,7 +414,9 @@ static struct file *ksu_shm_open_file(struct ksu_restore *r, struct ksu_object *
 		return ERR_CAST(shp);
 	if (!sfd)
 		return ERR_PTR(-ENOMEM);
-	file = alloc_file_clone(shp->shm_file, flags & O_ACCMODE, &shm_file_operations);
+	file = alloc_file_clone(shp->shm_file, flags & O_ACCMODE,
+				is_file_hugepages(shp->shm_file) ? &shm_file_operations_huge :
+								   &shm_file_operations);
 	if (IS_ERR(file))
 		return file;
 	sfd->id = shp->shm_perm.id;

@@ -32,6 +32,7 @@ static unsigned long long region_request __initdata = (u64)CONFIG_KSU_REGION_MB 
  * @bitmap: A physical address, because the direct map may move during boot.
  * @nr_bits: 0 while no frame is kept.
  * @count: The bits that are set.
+ * @pooled: How many of those are hugetlb pages, in a save.
  * @missing: How many of those the page allocator has not yet offered in this boot.
  * @adopted: They come from the previous kernel.
  *
@@ -41,6 +42,7 @@ static struct kept_frames {
 	phys_addr_t bitmap;
 	unsigned long nr_bits;
 	unsigned long count;
+	unsigned long pooled;
 	atomic_long_t missing;
 	bool adopted;
 } kept;
@@ -146,6 +148,11 @@ unsigned long ksu_frames_count(void)
 	return kept.count;
 }
 
+unsigned long ksu_frames_count_pooled(void)
+{
+	return kept.pooled;
+}
+
 /* Starts a save, with no frame kept. @nr_frames is a multiple of BITS_PER_LONG. */
 void ksu_frames_begin(phys_addr_t bitmap, unsigned long nr_frames)
 {
@@ -169,6 +176,8 @@ int ksu_frames_keep(struct folio *folio)
 	else
 		bitmap_set(kept_bitmap(), pfn, nr);
 	kept.count += nr;
+	if (nr > 1 && folio_test_hugetlb(folio))
+		kept.pooled += nr;
 	return 0;
 }
 

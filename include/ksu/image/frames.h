@@ -44,6 +44,7 @@ void ksu_frames_adopt(phys_addr_t bitmap, unsigned long nr_frames);
 int ksu_frames_keep(struct folio *folio);
 int ksu_frames_set_aside(u64 pfn);
 unsigned long ksu_frames_count(void);
+unsigned long ksu_frames_count_pooled(void);
 bool ksu_frames_intact(void);
 void ksu_frames_release(void);
 

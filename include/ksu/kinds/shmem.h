@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Shmem files are regular files on tmpfs, memfds, and the files behind shared memory. */
+/*
+ * Shmem files are regular files on tmpfs or hugetlbfs, memfds, and the files behind
+ * shared memory.
+ */
 #ifndef _KSU_KINDS_SHMEM_H
 #define _KSU_KINDS_SHMEM_H
 
@@ -24,7 +27,7 @@ bool ksu_is_shmem(const struct inode *inode);
 void ksu_shmem_allow_link(struct inode *inode);
 /* Blocks the update if a process that is not kept has @inode open, or has a shared mapping. */
 void ksu_shmem_refuse_shared(struct ksu_save *s, struct inode *inode);
-/* Blocks the update if the shmem inode at @path, of any type, would lose an attribute. */
+/* Blocks the update if the tmpfs inode at @path, of any type, would lose an attribute. */
 void ksu_shmem_check_inode(struct ksu_save *s, const struct path *path);
 /* Lets the restore set user.* attributes on @sb, even in a series whose tmpfs has none. */
 void ksu_shmem_allow_user_xattrs(struct super_block *sb);

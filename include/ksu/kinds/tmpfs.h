@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The names on tmpfs, devtmpfs and ramfs. They disappear with the old kernel, so the
- * restore creates them again.
+ * The names on tmpfs, devtmpfs, ramfs and hugetlbfs. They disappear with the old kernel,
+ * so the restore creates them again.
  */
 #ifndef _KSU_KINDS_TMPFS_H
 #define _KSU_KINDS_TMPFS_H

@@ -6,6 +6,7 @@
 #include <ksu/schema/time.h>
 #include <ksu/schema/resume.h>
 #include <ksu/schema/mm.h>
+#include <ksu/schema/hugetlb.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/net.h>
 #include <ksu/schema/unix.h>

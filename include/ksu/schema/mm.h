@@ -188,6 +188,7 @@ KSU_END
 /*
  * A System V segment, as in struct shmid64_ds, with an ipc_perm as its child.
  * If it is @locked, it counts against the RLIMIT_MEMLOCK of the user @lock_uid.
+ * It has the size of its @memory, unless that was rounded up to huge pages from @size.
  */
 KSU_RECORD(shm_segment, 140, none)
 	KSU_REF(1, memory, shmem)
@@ -200,6 +201,7 @@ KSU_RECORD(shm_segment, 140, none)
 	KSU_BOOL(8, removed)
 	KSU_BOOL(9, locked)
 	KSU_U32(10, lock_uid)
+	KSU_U64(11, size)
 KSU_END
 
 /* The file that one shmat() made. */

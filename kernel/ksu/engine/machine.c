@@ -55,13 +55,14 @@ static long nr_to_swap_in(const struct ksu_save *s)
  *
  * The next kernel is assumed to use as much as this one for itself and for the
  * objects of the kept processes. That leaves the memory that is available now, and
- * that of the processes that are not kept.
+ * that of the processes that are not kept. The pools of huge pages are part of neither.
  */
 void ksu_machine_check_room(struct ksu_save *s)
 {
 	long available = si_mem_available(), swapped = nr_to_swap_in(s);
+	long kept = ksu_frames_count() - ksu_frames_count_pooled();
 	long room = available + global_node_page_state(NR_ANON_MAPPED) +
-		    global_node_page_state(NR_SHMEM) - ksu_frames_count() - swapped;
+		    global_node_page_state(NR_SHMEM) - kept - swapped;
 	long required = PFN_UP(KSU_BOOT_MEMORY) + s->nr_for_boot;
 
 	if (swapped > available)

@@ -5,21 +5,20 @@
 
 #include "memory.h"
 
-/* Makes a huge page of the frames from @head on. Returns false if they cannot form one. */
-static bool join_frames(struct page *head)
+/* Makes a compound page of the kept frames from @head on. Returns false if they cannot form one. */
+bool ksu_join_frames(struct page *head, unsigned int order)
 {
-	unsigned int i;
+	unsigned int i, nr = 1U << order;
 
-	if (page_zone(head) != page_zone(nth_page(head, KSU_HUGE_NR - 1)))
+	if (page_zone(head) != page_zone(nth_page(head, nr - 1)))
 		return false;
-	for (i = 0; i < KSU_HUGE_NR; i++) {
+	for (i = 0; i < nr; i++) {
 		if (!ksu_frame_is_unclaimed(nth_page(head, i)))
 			return false;
 	}
-	for (i = 1; i < KSU_HUGE_NR; i++)
+	for (i = 1; i < nr; i++)
 		set_page_count(nth_page(head, i), 0);
-	prep_compound_page(head, PMD_ORDER);
-	page_rmappable_folio(head);
+	prep_compound_page(head, order);
 	return true;
 }
 
@@ -83,8 +82,10 @@ struct folio *ksu_adopt(unsigned long pfn, bool huge, struct ksu_payer *payer)
 {
 	struct page *page = pfn_to_page(pfn);
 
-	if (huge ? !join_frames(page) : !ksu_frame_is_unclaimed(page))
+	if (huge ? !ksu_join_frames(page, PMD_ORDER) : !ksu_frame_is_unclaimed(page))
 		return NULL;
+	if (huge)
+		page_rmappable_folio(page);
 	charge(payer, page_folio(page));
 	return page_folio(page);
 }

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Saves and restores the anonymous pages of a mapping. The most common sort of
- * page is restored by plain.c.
+ * page is restored by plain.c, and hugetlb pages are left to hugetlb_pages.c.
  *
  * Only page tables are walked, so the cost depends on the number of pages in use.
  * The zero page is left out, because a hole in anonymous memory reads the same.
  */
+#include <linux/hugetlb_inline.h>
 #include <linux/pagewalk.h>
 #include <linux/swap.h>
 #include <linux/swapops.h>
 #include <ksu/image/frames.h>
+#include <ksu/kinds/hugetlb.h>
 
 #include "memory.h"
 
@@ -199,6 +201,10 @@ void ksu_anon_save(struct ksu_save *s, struct vm_area_struct *vma, struct ksu_vm
 	if (!vma->anon_vma || (vma->vm_flags & VM_MAYSHARE))
 		return;
 	rec->anon_set = save_anon_set(s, vma->anon_vma);
+	if (is_vm_hugetlb_page(vma)) {
+		ksu_hugetlb_anon_save(s, vma, &rec->pages);
+		return;
+	}
 	walk_pages(&w, vma->vm_start, vma->vm_end);
 	ksu_extent_flush(&w.out);
 }
@@ -314,7 +320,7 @@ static struct folio *find_shared(struct anon_cursor *c)
 		adopt_shared(c, index);
 	folio = page_folio(page);
 	if (folio_anon_vma(folio) != c->vma->anon_vma->root || PageAnonExclusive(&folio->page) ||
-	    folio->index + folio_page_idx(folio, page) != index)
+	    folio_test_hugetlb(folio) || folio->index + folio_page_idx(folio, page) != index)
 		return NULL;
 	return folio;
 }
@@ -457,14 +463,17 @@ int ksu_anon_restore(struct ksu_restore *r, struct vm_area_struct *vma,
 		     const struct ksu_vma_rec *rec)
 {
 	struct anon_cursor c = { .vma = vma, .blob = &rec->pages, .adopted = adopted_folios(r) };
+	struct ksu_object *set = ksu_image_object(&r->image, rec->anon_set);
 	int err;
 
 	mmap_assert_write_locked(vma->vm_mm);
 
-	if (!rec->anon_set)
+	if (!set)
 		return 0;
+	if (is_vm_hugetlb_page(vma))
+		return join_anon_set(r, vma, set) ?: ksu_hugetlb_anon_restore(r, vma, c.blob);
 	ksu_payer_begin(r, &c.payer);
-	err = join_anon_set(r, vma, ksu_image_object(&r->image, rec->anon_set));
+	err = join_anon_set(r, vma, set);
 	if (!err)
 		err = ksu_plain_restore(vma, c.blob, &c.payer, c.adopted, &c.run);
 	if (!err)

@@ -117,6 +117,7 @@ struct ksu_payer {
 };
 
 /* adopt.c */
+bool ksu_join_frames(struct page *head, unsigned int order);
 void ksu_payer_begin(struct ksu_restore *r, struct ksu_payer *payer);
 void ksu_payer_switch(struct ksu_payer *payer, struct mem_cgroup *memcg);
 void ksu_payer_end(struct ksu_payer *payer);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Saves and restores shmem files: regular files on tmpfs, memfds, and the files behind
- * shared memory. Their pages are left to shmem_pages.c.
+ * shared memory. Their pages are left to shmem_pages.c. Regular files on hugetlbfs count
+ * as shmem files too, and their pages are left to hugetlb_pages.c.
  */
 #include <linux/file.h>
 #include <linux/fs.h>
@@ -11,6 +12,7 @@
 #include <linux/sched/signal.h>
 #include <ksu/compat/fs.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/hugetlb.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
@@ -20,7 +22,13 @@
 
 bool ksu_is_shmem(const struct inode *inode)
 {
-	return S_ISREG(inode->i_mode) && shmem_mapping(inode->i_mapping);
+	return S_ISREG(inode->i_mode) &&
+	       (shmem_mapping(inode->i_mapping) || ksu_is_hugetlbfs(inode->i_sb));
+}
+
+static unsigned int *seals_of(struct inode *inode)
+{
+	return ksu_is_hugetlbfs(inode->i_sb) ? ksu_hugetlb_seals(inode) : &SHMEM_I(inode)->seals;
 }
 
 static bool is_on_tmpfs(const struct inode *inode)
@@ -72,13 +80,9 @@ void ksu_shmem_check_inode(struct ksu_save *s, const struct path *path)
 
 static void describe_inode(struct inode *inode, struct ksu_shmem_rec *rec)
 {
-	struct shmem_inode_info *info = SHMEM_I(inode);
-
 	*rec = (struct ksu_shmem_rec){
 		.size = i_size_read(inode),
-		.allocated_end = info->fallocend,
-		.seals = info->seals,
-		.reserved = !(info->flags & VM_NORESERVE),
+		.seals = *seals_of(inode),
 		.kernel_private = IS_PRIVATE(inode),
 		.linkable = READ_ONCE(inode->i_state) & I_LINKABLE,
 		.mode = inode->i_mode & S_IALLUGO,
@@ -91,9 +95,25 @@ static void describe_inode(struct inode *inode, struct ksu_shmem_rec *rec)
 		.mtime_nsec = inode_get_mtime(inode).tv_nsec,
 		.ctime_sec = inode_get_ctime(inode).tv_sec,
 		.ctime_nsec = inode_get_ctime(inode).tv_nsec,
-		.btime_sec = info->i_crtime.tv_sec,
-		.btime_nsec = info->i_crtime.tv_nsec,
 	};
+}
+
+/* Saves the pages, and all else that a file on hugetlbfs does not have. */
+static void save_content(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			 struct ksu_shmem_rec *rec)
+{
+	struct inode *inode = d_inode(path->dentry);
+	struct shmem_inode_info *info = SHMEM_I(inode);
+
+	rec->allocated_end = info->fallocend;
+	rec->reserved = !(info->flags & VM_NORESERVE);
+	rec->btime_sec = info->i_crtime.tv_sec;
+	rec->btime_nsec = info->i_crtime.tv_nsec;
+	ksu_shmem_check_inode(s, path);
+	ksu_tmpfs_xattrs_save(s, path, id);
+	if (IS_ENABLED(CONFIG_NUMA))
+		ksu_policy_save_shmem(s, inode, id);
+	ksu_shmem_pages_save(s, inode, &rec->pages);
 }
 
 ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path)
@@ -104,18 +124,17 @@ ksu_id_t ksu_shmem_inode_save(struct ksu_save *s, const struct path *path)
 
 	if (!ksu_save_once(s, shmem, inode, &id))
 		return id;
-	ksu_shmem_check_inode(s, path);
-	ksu_tmpfs_xattrs_save(s, path, id);
 	describe_inode(inode, &rec);
 	if (rec.seals & F_SEAL_EXEC)
 		ksu_need(s, "memfd_exec_seal");
-	if (IS_ENABLED(CONFIG_NUMA))
-		ksu_policy_save_shmem(s, inode, id);
 	if (is_on_tmpfs(inode))
 		rec.mount = ksu_filesystem_save(s, path->mnt, true);
 	else
 		rec.label = path->dentry->d_name.name;
-	ksu_shmem_pages_save(s, inode, &rec.pages);
+	if (ksu_is_hugetlbfs(inode->i_sb))
+		ksu_hugetlb_file_save(s, path, id, &rec.pages);
+	else
+		save_content(s, path, id, &rec);
 	return ksu_emit(s, shmem, id, 0, &rec);
 }
 
@@ -146,27 +165,31 @@ static const char *shmem_validate(const struct ksu_image *image, const struct ks
 /*
  * Keeps new inodes off this one's number, since not every image has the inode counter
  * of each tmpfs. Kernel-private inodes are skipped, because the number of one that
- * belongs to a System V segment is the segment's id.
+ * belongs to a System V segment is the segment's id. So are those on hugetlbfs, which
+ * takes its numbers from the kernel's common counter.
  */
 static int shmem_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
 
-	if (!rec->kernel_private)
+	if (!rec->kernel_private && !ksu_is_hugetlb_file(obj))
 		ksu_shmem_reserve_inos(!rec->mount, rec->ino + 1);
 	return 0;
 }
 
 /*
  * The file is created with VM_NORESERVE, because the new boot may not have raised the
- * overcommit limit yet. shmem_create() adds the reservation without a check.
+ * overcommit limit yet. restore_content() adds the reservation without a check.
  */
-static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *rec)
+static struct file *new_file(struct ksu_restore *r, const struct ksu_object *obj)
 {
+	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
 	struct vfsmount *mnt = rec->mount ? ksu_mount_get(r, rec->mount) : NULL;
 
 	if (IS_ERR(mnt))
 		return ERR_CAST(mnt);
+	if (ksu_is_hugetlb_file(obj))
+		return ksu_hugetlb_file_new(r, obj, mnt);
 	if (mnt && mnt->mnt_sb->s_magic != TMPFS_MAGIC)
 		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "%s is not a tmpfs",
 						mnt->mnt_sb->s_id));
@@ -177,10 +200,28 @@ static struct file *new_file(struct ksu_restore *r, const struct ksu_shmem_rec *
 	return shmem_file_setup(rec->label, rec->size, VM_NORESERVE);
 }
 
+static int restore_content(struct ksu_restore *r, const struct ksu_object *obj, struct file *file)
+{
+	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
+	struct inode *inode = file_inode(file);
+
+	/* Drop the NUMA policy inherited from the mount. policy.c sets all that the file had. */
+	mpol_free_shared_policy(&SHMEM_I(inode)->policy);
+	SHMEM_I(inode)->fallocend = rec->allocated_end;
+	SHMEM_I(inode)->i_crtime = (struct timespec64){ rec->btime_sec, rec->btime_nsec };
+	if (rec->reserved) {
+		SHMEM_I(inode)->flags &= ~VM_NORESERVE;
+		vm_acct_memory(PFN_UP((u64)rec->size));
+	}
+
+	return ksu_tmpfs_xattrs_restore(obj, file->f_path.dentry) ?:
+	       ksu_shmem_pages_restore(r, inode, &rec->pages);
+}
+
 static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_shmem_rec *rec = ksu_rec(obj, shmem);
-	struct file *file = new_file(r, rec);
+	struct file *file = new_file(r, obj);
 	struct inode *inode;
 	int err;
 
@@ -193,16 +234,8 @@ static void *shmem_create(struct ksu_restore *r, struct ksu_object *obj)
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
 	ksu_set_ino(inode, rec->ino);
-	/* Drop the NUMA policy inherited from the mount. policy.c sets all that the file had. */
-	mpol_free_shared_policy(&SHMEM_I(inode)->policy);
-	SHMEM_I(inode)->fallocend = rec->allocated_end;
-	if (rec->reserved) {
-		SHMEM_I(inode)->flags &= ~VM_NORESERVE;
-		vm_acct_memory(PFN_UP((u64)rec->size));
-	}
-
-	err = ksu_tmpfs_xattrs_restore(obj, file->f_path.dentry) ?:
-	      ksu_shmem_pages_restore(r, inode, &rec->pages);
+	err = ksu_is_hugetlb_file(obj) ? ksu_hugetlb_file_fill(r, obj, inode) :
+					 restore_content(r, obj, file);
 	if (err) {
 		fput(file);
 		return ERR_PTR(err);
@@ -219,7 +252,8 @@ void ksu_shmem_allow_link(struct inode *inode)
 
 /*
  * This runs once the file has its mappings and names. Seals could have prevented the
- * mappings, and adding those or the names changes the times and clears I_LINKABLE.
+ * mappings, and adding those or the names changes the times and clears I_LINKABLE. On
+ * hugetlbfs, a mapping also enlarges the file.
  */
 static int shmem_link(struct ksu_restore *r, struct ksu_object *obj)
 {
@@ -229,10 +263,10 @@ static int shmem_link(struct ksu_restore *r, struct ksu_object *obj)
 	guard(rwsem_write)(&inode->i_rwsem);
 	if ((rec->seals & F_SEAL_WRITE) && mapping_deny_writable(inode->i_mapping))
 		return ksu_restore_fail(r, -EINVAL, "sealed memory is mapped for writing");
-	SHMEM_I(inode)->seals = rec->seals;
+	*seals_of(inode) = rec->seals;
+	i_size_write(inode, rec->size);
 	if (rec->linkable)
 		ksu_shmem_allow_link(inode);
-	SHMEM_I(inode)->i_crtime = (struct timespec64){ rec->btime_sec, rec->btime_nsec };
 	inode_set_atime(inode, rec->atime_sec, rec->atime_nsec);
 	inode_set_mtime(inode, rec->mtime_sec, rec->mtime_nsec);
 	inode_set_ctime(inode, rec->ctime_sec, rec->ctime_nsec);
@@ -276,7 +310,7 @@ static ksu_id_t shmem_save_file(struct ksu_save *s, struct file *file)
 	 * An outsider can open a file again if it has a name, and exchanges nothing through
 	 * a file that is sealed against writes. Any other file must not be shared with one.
 	 */
-	if (!inode->i_nlink && !(SHMEM_I(inode)->seals & F_SEAL_WRITE) &&
+	if (!inode->i_nlink && !(*seals_of(inode) & F_SEAL_WRITE) &&
 	    !ksu_save_find(s, shmem, inode))
 		ksu_shmem_refuse_shared(s, inode);
 	rec.inode = ksu_shmem_save(s, file);

@@ -9,6 +9,7 @@
 #include <linux/pkeys.h>
 #include <linux/secretmem.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/hugetlb.h>
 #include <ksu/kinds/mapper.h>
 #include <ksu/kinds/vdso.h>
 
@@ -46,6 +47,8 @@ const struct ksu_flag ksu_vma_flags[] = {
 #define DERIVED_FLAGS (VM_SHARED | VM_SOFTDIRTY | ARCH_VM_PKEY_FLAGS)
 /* If the file has a struct ksu_mapper, its f_op->mmap() sets these flags again. */
 #define MAPPER_FLAGS (VM_SPECIAL | VM_PAT)
+/* So does that of hugetlbfs for these. */
+#define HUGETLB_FLAGS (VM_HUGETLB | VM_DONTEXPAND)
 
 /* The registered mappers. Only initcalls change the list, so it has no lock. */
 static LIST_HEAD(mappers);
@@ -72,8 +75,7 @@ static bool is_mappable(struct file *file)
 
 	if (S_ISCHR(inode->i_mode))
 		return inode->i_rdev == DEV_ZERO;
-	return S_ISREG(inode->i_mode) && !IS_DAX(inode) && !is_file_hugepages(file) &&
-	       file->f_op->mmap;
+	return S_ISREG(inode->i_mode) && !IS_DAX(inode) && file->f_op->mmap;
 }
 
 /* Returns a description of @vma if it is of a known sort that cannot be carried, or else NULL. */
@@ -85,8 +87,6 @@ static const char *vma_blocker(struct vm_area_struct *vma)
 
 	if (mapper && mapper->blocker)
 		return mapper->blocker(vma);
-	if (is_vm_hugetlb_page(vma))
-		return "hugetlb memory";
 	if (vma->vm_flags & (VM_UFFD_MISSING | VM_UFFD_WP | VM_UFFD_MINOR))
 		return "memory registered with userfaultfd";
 	if (vma->vm_flags & VM_SHADOW_STACK)
@@ -104,6 +104,8 @@ static bool can_map_again(struct vm_area_struct *vma)
 {
 	if (mapper_of(vma->vm_file))
 		return vma->vm_flags & VM_MAYSHARE;
+	if (is_vm_hugetlb_page(vma))
+		return true;
 	return is_mappable(vma->vm_file) && !(vma->vm_flags & VM_SPECIAL);
 }
 
@@ -115,6 +117,8 @@ static bool check_vma(struct ksu_save *s, struct vm_area_struct *vma)
 
 	if (mapper_of(file))
 		known |= MAPPER_FLAGS;
+	if (is_vm_hugetlb_page(vma))
+		known = (known | HUGETLB_FLAGS) & ~KSU_NOT_FOR_HUGETLB;
 
 	if (blocker)
 		ksu_refuse(s, "%s cannot be carried", blocker);
@@ -155,6 +159,8 @@ static void save_vma(struct ksu_save *s, struct vm_area_struct *vma, ksu_id_t mm
 		ksu_need(s, "pkeys");
 	if (IS_ENABLED(CONFIG_NUMA))
 		ksu_policy_save_vma(s, vma, id);
+	if (is_vm_hugetlb_page(vma))
+		ksu_hugetlb_reserve_save(s, vma, id);
 	if (!mapper_of(file)) {
 		ksu_anon_save(s, vma, &rec);
 		ksu_resident_save(s, vma, &rec.resident);
@@ -257,6 +263,8 @@ static int map_pages(struct vm_area_struct *vma)
 	struct file *file = vma->vm_file;
 	int err;
 
+	if (is_file_hugepages(file))
+		return ksu_hugetlb_mmap(vma);
 	if (!is_mappable(file) || (vma->vm_flags & VM_SHARED && !S_ISREG(file_inode(file)->i_mode)))
 		return -ENODEV;
 	err = mmap_file(file, vma);
@@ -329,8 +337,9 @@ static struct vm_area_struct *insert_vma(const struct ksu_vma_rec *rec, struct f
 	return err ? ERR_PTR(err) : vma;
 }
 
-static int build_vma(struct ksu_restore *r, const struct ksu_vma_rec *rec, struct file *file)
+static int build_vma(struct ksu_restore *r, const struct ksu_object *obj, struct file *file)
 {
+	const struct ksu_vma_rec *rec = ksu_rec(obj, vma);
 	struct vm_area_struct *vma = insert_vma(rec, file);
 	int err;
 
@@ -338,7 +347,9 @@ static int build_vma(struct ksu_restore *r, const struct ksu_vma_rec *rec, struc
 		return PTR_ERR(vma);
 	if (mapper_of(file))
 		return 0;
-	err = ksu_anon_restore(r, vma, rec);
+	err = is_vm_hugetlb_page(vma) ? ksu_hugetlb_reserve_restore(r, vma, obj) : 0;
+	if (!err)
+		err = ksu_anon_restore(r, vma, rec);
 	if (err)
 		return err;
 	khugepaged_enter_vma(vma, vma->vm_flags);
@@ -358,7 +369,7 @@ int ksu_vma_restore(struct ksu_restore *r, struct ksu_object *obj)
 		return ksu_restore_fail(r, -EOPNOTSUPP, "there is no protection key %u", rec->pkey);
 
 	mmap_write_lock(current->mm);
-	err = build_vma(r, rec, file);
+	err = build_vma(r, obj, file);
 	mmap_write_unlock(current->mm);
 	if (err)
 		return ksu_restore_fail(r, err, "cannot map %#llx-%#llx", rec->start, rec->end);

@@ -29,6 +29,7 @@ enum ksu_storage ksu_storage_of(const struct super_block *sb)
 	switch (sb->s_magic) {
 	case TMPFS_MAGIC:
 	case RAMFS_MAGIC:
+	case HUGETLBFS_MAGIC:
 		return KSU_STORAGE_MEMORY;
 	case DEVPTS_SUPER_MAGIC:
 	case PROC_SUPER_MAGIC:
@@ -132,10 +133,10 @@ static const char *type_blocker(const struct super_block *sb)
 
 static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_init_ns)
 {
-	if (ksu_storage_of(sb) != KSU_STORAGE_OTHER)
-		return true;
 	if (is_kernel_interface(sb->s_type->name))
 		return in_init_ns || s->whole_system;
+	if (ksu_storage_of(sb) != KSU_STORAGE_OTHER)
+		return true;
 	/* These come back with the whole system, but no file on them can be open. */
 	return s->whole_system && (ksu_is_type(sb, "autofs") || ksu_is_type(sb, "rpc_pipefs") ||
 				   ksu_is_type(sb, "iso9660") || ksu_is_type(sb, "vfat"));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Carries the kernel's own file systems, such as proc and hugetlbfs, with a whole system.
+ * Carries the kernel's own file systems, such as proc and configfs, with a whole system.
  * The restore mounts them afresh, and gives their roots the old owner and mode. Anything
  * that user space has created in one, and that would be lost, blocks the update. The entries
  * of binfmt_misc are settings of the machine, which user space carries.
@@ -40,11 +40,6 @@ static bool is_named(const struct dentry *entry, const char *name)
 	return !strcmp(entry->d_name.name, name);
 }
 
-static enum verdict judge_hugetlbfs(const struct dentry *entry, unsigned int depth)
-{
-	return FROM_USER;
-}
-
 /* User space cannot create a name with a dot. Those are the iterators that are preloaded. */
 static enum verdict judge_bpf(const struct dentry *entry, unsigned int depth)
 {
@@ -74,7 +69,6 @@ static const struct {
 } judges[] = {
 	{ "bpf", judge_bpf },
 	{ "configfs", judge_configfs },
-	{ "hugetlbfs", judge_hugetlbfs },
 	{ "tracefs", judge_tracefs },
 };
 

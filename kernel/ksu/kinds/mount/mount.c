@@ -29,6 +29,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/fscrypt.h>
+#include <ksu/kinds/hugetlb.h>
 #include <ksu/kinds/ipc_ns.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
@@ -246,6 +247,9 @@ static void save_for_system(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t i
 		ksu_unjournalled_save(s, mnt);
 	} else if (ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_MEMORY) {
 		ksu_kernel_fs_save(s, mnt, id);
+	} else if (ksu_is_hugetlbfs(mnt->mnt_sb)) {
+		rec->options = ksu_hugetlb_minimum_save(s, mnt->mnt_sb, id, rec->options);
+		ksu_tmpfs_save_all(s, mnt);
 	}
 }
 
@@ -415,7 +419,8 @@ static const char *mount_validate(const struct ksu_image *image, const struct ks
 static u32 late_sb_flags(const struct ksu_mount_rec *rec)
 {
 	bool in_memory = !strcmp(rec->type, "tmpfs") || !strcmp(rec->type, "ramfs") ||
-			 !strcmp(rec->type, "devtmpfs") || !strcmp(rec->type, "mqueue");
+			 !strcmp(rec->type, "devtmpfs") || !strcmp(rec->type, "mqueue") ||
+			 !strcmp(rec->type, "hugetlbfs");
 
 	return in_memory ? rec->sb_flags & MS_RDONLY : 0;
 }

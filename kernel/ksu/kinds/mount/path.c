@@ -18,6 +18,7 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/hugetlb.h>
 #include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
@@ -157,7 +158,9 @@ static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t 
 		rec->major = imajor(inode);
 		rec->minor = iminor(inode);
 	}
-	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_MEMORY) {
+	/* A kernel that cannot carry the names on a hugetlbfs can still find its root. */
+	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_MEMORY ||
+	    (ksu_is_hugetlbfs(inode->i_sb) && IS_ROOT(path->dentry))) {
 		save_by_name(s, path, id, rec);
 		return;
 	}

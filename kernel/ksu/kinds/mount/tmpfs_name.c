@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves each name on tmpfs or ramfs once, and creates it again in its directory.
+ * Saves each name on tmpfs, ramfs or hugetlbfs once, and creates it again in its directory.
  *
  * The new boot's user space may have created the same name already. Two directories are
  * then merged, and a regular file that a kept process uses replaces the new file. In
@@ -18,9 +18,11 @@
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
+#include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/hugetlb.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
@@ -51,6 +53,8 @@ static bool save_in(struct ksu_save *s, const struct path *path, ksu_id_t dir)
 		rec.mount = ksu_filesystem_save(s, path->mnt, false);
 	if (!ksu_save_once(s, tmpfs_name, path->dentry, &id))
 		return id;
+	if (ksu_is_hugetlbfs(path->dentry->d_sb))
+		ksu_need(s, "hugetlb");
 	rec.inode = is_shmem ? ksu_shmem_inode_save(s, path) : ksu_tmpfs_node_save(s, path);
 	rec.deleted = is_shmem && d_unlinked(path->dentry);
 

@@ -24,12 +24,6 @@ static char *map_at_address(size_t size, int flags)
 	return ASSERT_OK(mmap(ADDRESS, size, RW, flags | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
 }
 
-TEST(hugetlb)
-{
-	ASSERT_REFUSED(KSU_BLOCKER_MAPPING, ADDRESS, "hugetlb",
-		       map_at_address(HUGE, MAP_PRIVATE | MAP_HUGETLB | MAP_NORESERVE));
-}
-
 static void map_secret(void)
 {
 	int fd = ASSERT_OK(syscall(SYS_memfd_secret, 0));

@@ -200,9 +200,7 @@ def automounts_still_trigger():
 
 
 def what_would_be_lost_is_refused():
-    huge, indirect, namespace = map(directory, ("huge", "indirect", "ns"))
-    mount("-t", "hugetlbfs", "none", huge)
-    (huge / "pages").touch()
+    indirect, namespace = map(directory, ("indirect", "ns"))
     ends = os.pipe()
     options = f"fd={ends[1]},pgrp={os.getpgrp()},minproto=5,maxproto=5,indirect"
     command = ["mount", "--no-mtab", "-t", "autofs", "-o", options, "none", indirect]
@@ -212,11 +210,10 @@ def what_would_be_lost_is_refused():
     try:
         found = blockers()
     finally:
-        sh("umount", "--no-mtab", "--no-canonicalize", huge, indirect, namespace / "uts")
+        sh("umount", "--no-mtab", "--no-canonicalize", indirect, namespace / "uts")
         for end in ends:
             os.close(end)
     for reason in (
-        f"the hugetlbfs mount {huge} holds pages, which cannot be carried",
         f"the autofs mount {indirect} is not a direct automount",
         "the nsfs mount ",
     ):
