@@ -51,6 +51,40 @@ static void check_write_errors(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_refuse_path(s, "file", &file->f_path, "has an unreported write error");
 }
 
+/* A listing in memory has "." and ".." first, and its position is this one after them. */
+#define AFTER_DOTS	2
+/* Where a directory without a cursor has been read to its end. */
+#define END_OF_LISTING	S32_MAX
+
+static bool is_listing_in_memory(const struct file *file)
+{
+	return S_ISDIR(file_inode(file)->i_mode) && file->f_pos &&
+	       ksu_storage_of(file_inode(file)->i_sb) == KSU_STORAGE_MEMORY;
+}
+
+static bool has_cursor(const struct file *file)
+{
+	return file->f_op->open == dcache_dir_open;
+}
+
+/* A cursor is among the entries only in the middle of a listing, so a new one is at the end. */
+static bool is_between_entries(struct file *file)
+{
+	struct dentry *dir = file->f_path.dentry, *entry;
+
+	if (file->f_pos <= AFTER_DOTS)
+		return false;
+	if (!has_cursor(file))
+		return file->f_pos < END_OF_LISTING;
+
+	spin_lock(&dir->d_lock);
+	entry = d_first_child(dir);
+	while (entry && entry != file->private_data)
+		entry = d_next_sibling(entry);
+	spin_unlock(&dir->d_lock);
+	return entry;
+}
+
 static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 {
 	struct ksu_named_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
@@ -60,8 +94,8 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 	if (ksu_is_shmem(inode))
 		ksu_shmem_save(s, file);
 
-	if (S_ISDIR(inode->i_mode) && file->f_pos &&
-	    ksu_storage_of(inode->i_sb) == KSU_STORAGE_MEMORY) {
+	/* agetty reads its directory of credentials to the end, and never closes it. */
+	if (is_listing_in_memory(file) && (!s->whole_system || is_between_entries(file))) {
 		ksu_refuse_as_passing(s);
 		ksu_refuse_path(s, "directory", &file->f_path, "is on tmpfs and is being read");
 	}
@@ -111,10 +145,27 @@ static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *ob
 		file = ERR_PTR(-EISDIR);
 	else
 		file = dentry_open(path, flags, cred);
+	if (!IS_ERR(file) && S_ISDIR(inode->i_mode) && !obj->live)
+		obj->live = get_file(file);
 	if (!IS_ERR(file))
 		return verified(r, file, rec);
 	ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4: %pe", path->dentry, file);
 	return file;
+}
+
+/* The old kernel may have had a cursor, with which any position can be the end. */
+static void named_commit(struct ksu_restore *r, struct ksu_object *obj)
+{
+	struct file *dir = obj->live;
+
+	if (dir && is_listing_in_memory(dir) && dir->f_pos > AFTER_DOTS && !has_cursor(dir))
+		dir->f_pos = END_OF_LISTING;
+}
+
+static void named_put(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (obj->live)
+		fput(obj->live);
 }
 
 static const struct ksu_kind named_kind = {
@@ -123,6 +174,8 @@ static const struct ksu_kind named_kind = {
 	.owns_file	= named_owns_file,
 	.save_file	= named_save_file,
 	.open_file	= named_open_file,
+	.commit		= named_commit,
+	.put		= named_put,
 };
 
 ksu_register_kind(named_file, named_kind);

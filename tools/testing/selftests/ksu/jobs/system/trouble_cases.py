@@ -17,7 +17,7 @@ import os, resource, sys, time
 def switches():
     return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 fd = os.open("/run", os.O_RDONLY)
-os.lseek(fd, 2, os.SEEK_SET)
+os.lseek(fd, 3, os.SEEK_SET)
 print(flush=True)
 pauses = 0
 while pauses < int(sys.argv[1]):
