@@ -28,6 +28,7 @@ static void save_firewall(struct machine_save *s)
 		items_free(&f.items);
 	}
 	items_free(&f.recent_matches);
+	items_free(&f.legacy_chains);
 	refuse_the_rest(s);
 }
 

@@ -12,11 +12,22 @@
  * @machine: The reading of the machine that it belongs to.
  * @items: What the section in hand has saved so far.
  * @recent_matches: A struct xt_recent_mtinfo for each use of the match "recent".
+ * @legacy_chains: A struct legacy_chain for each built-in chain of iptables-legacy that has rules.
  */
 struct firewall_save {
 	struct machine_save *machine;
 	struct items items;
 	struct items recent_matches;
+	struct items legacy_chains;
+};
+
+/* @effects are those of its whole table, from effects_of_extension(). */
+struct legacy_chain {
+	const char *program;
+	char table[32];
+	uint8_t family;
+	uint32_t hook;
+	unsigned int effects;
 };
 
 /**
@@ -44,6 +55,11 @@ static inline bool next_is_6_1(const struct firewall_save *f)
 
 /* Returns whether a rule with this match or target of iptables can be carried. */
 bool note_extension(struct firewall_save *f, const char *name, uint8_t revision, const void *info);
+
+/* nft_order.c */
+
+/* Returns what a match or target of iptables may do, as far as the order of chains goes. */
+unsigned int effects_of_extension(bool is_target, const char *name);
 
 /* refusals.c */
 void prepare_refusals(void);

@@ -107,11 +107,15 @@ static struct ipt_replace *read_table(const struct family *family, const char *n
 	}
 }
 
-/* A rule ends with its matches and then its target, which all have the same header. */
-static void check_rule(struct firewall_save *f, const struct family *family, const char *table,
-		       const char *rule)
+/*
+ * Returns the effects of the rule. It ends with its matches and then its target, which all have
+ * the same header.
+ */
+static unsigned int check_rule(struct firewall_save *f, const struct family *family,
+			       const char *table, const char *rule)
 {
 	const struct rule_tail *tail = tail_of(family, rule);
+	unsigned int effects = 0;
 
 	for (size_t at = family->rule_size; at <= tail->target_offset;) {
 		const struct xt_entry_match *match = (struct xt_entry_match *)(rule + at);
@@ -122,13 +126,29 @@ static void check_rule(struct firewall_save *f, const struct family *family, con
 				       "the table %s of %s has a %s %s that cannot be carried",
 				       table, family->program,
 				       at < tail->target_offset ? "match" : "target", name);
+		effects |= effects_of_extension(at == tail->target_offset, name);
 		at += match->u.match_size;
 	}
+	return effects;
+}
+
+/* A chain without rules begins with its policy. The domains are also netfilter's families. */
+static void note_chains(struct firewall_save *f, const struct family *family,
+			const struct ipt_replace *table, unsigned int effects)
+{
+	struct legacy_chain chain = { family->program, "", family->domain, 0, effects };
+
+	snprintf(chain.table, sizeof(chain.table), "%s", table->name);
+	for (; chain.hook < NF_INET_NUMHOOKS; chain.hook++)
+		if (table->valid_hooks & 1U << chain.hook &&
+		    table->hook_entry[chain.hook] != table->underflow[chain.hook])
+			items_add(&f->legacy_chains, 0, &chain, sizeof(chain));
 }
 
 static void save_table(struct firewall_save *f, const struct family *family, const char *name)
 {
 	struct ipt_replace *table __autofree = read_table(family, name);
+	unsigned int effects = 0;
 
 	if (!table) {
 		machine_refuse(f->machine, "cannot read the table %s of %s: %m", name,
@@ -136,7 +156,8 @@ static void save_table(struct firewall_save *f, const struct family *family, con
 		return;
 	}
 	table_for_each_rule(rule, family, table)
-		check_rule(f, family, name, rule);
+		effects |= check_rule(f, family, name, rule);
+	note_chains(f, family, table, effects);
 	items_add(&f->items, family - families, table, size_of_table(table));
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Of the base chains that share a hook and a priority, the youngest runs first. Handles tell
- * the ages within a table, and a replay keeps that order. Nothing tells them across tables.
+ * the ages within a table, and a replay keeps that order. Nothing tells them across tables, or
+ * against the tables of iptables-legacy.
  *
  * That does no harm to chains that only filter, since a packet must pass them all. So two such
  * chains are refused only if one changes something that the other may look at.
@@ -41,11 +42,8 @@ static unsigned int effects_of_access(bool is_mark, bool sets)
 	return sets ? CHANGES : 0;
 }
 
-/* The name of a match or target is its first attribute. */
-static unsigned int effects_of_extension(bool is_target, const struct nlattr *data)
+unsigned int effects_of_extension(bool is_target, const char *name)
 {
-	const char *name = attr_text(nested_attr(data, 1));
-
 	if (!strcmp(name, "MASQUERADE"))
 		return MASQUERADES;
 	if (matches_any_of("CONNMARK HMARK MARK connmark mark mark_m", name))
@@ -57,8 +55,10 @@ static unsigned int effects_of_expression(const char *name, const struct nlattr 
 {
 	uint32_t key;
 
+	/* The name of a match or target is its first attribute. */
 	if (!strcmp(name, "match") || !strcmp(name, "target"))
-		return effects_of_extension(!strcmp(name, "target"), data);
+		return effects_of_extension(!strcmp(name, "target"),
+					    attr_text(nested_attr(data, 1)));
 	if (!strcmp(name, "meta")) {
 		key = attr_number(nested_attr(data, NFTA_META_KEY));
 		return effects_of_access(key == NFT_META_MARK, key != NFT_META_NFTRACE &&
@@ -154,15 +154,18 @@ static bool is_nat(const struct nft_entry *chain)
 	return !strcmp(attr_text(attr_of(chain->message, NFTA_CHAIN_TYPE)), "nat");
 }
 
-/* The chains of NAT run together, at a fixed priority. Their own counts only among them. */
-static int32_t priority_beside(const struct nft_entry *chain, const struct nft_entry *other)
+static int32_t priority_of_nat(uint32_t hook)
 {
-	uint32_t hook = attr_number(hook_attr(chain, NFTA_HOOK_HOOKNUM));
-
-	if (!is_nat(chain) || is_nat(other))
-		return attr_number(hook_attr(chain, NFTA_HOOK_PRIORITY));
 	return hook == NF_INET_PRE_ROUTING || hook == NF_INET_LOCAL_OUT ? NF_IP_PRI_NAT_DST :
 									  NF_IP_PRI_NAT_SRC;
+}
+
+/* The chains of NAT run together, at a fixed priority. Their own counts only among them. */
+static int32_t priority_beside(const struct nft_entry *chain, bool other_is_nat)
+{
+	if (!is_nat(chain) || other_is_nat)
+		return attr_number(hook_attr(chain, NFTA_HOOK_PRIORITY));
+	return priority_of_nat(attr_number(hook_attr(chain, NFTA_HOOK_HOOKNUM)));
 }
 
 static bool covers(uint8_t family, uint8_t other)
@@ -185,14 +188,19 @@ static bool share_a_hook(const struct nft_entry *a, const struct nft_entry *b)
 }
 
 /* Whichever chain of NAT masquerades a connection, it gets the same address. */
-static bool affects(const struct ruleset *rules, const struct nft_entry *chain,
-		    const struct nft_entry *other)
+static bool affects(unsigned int own, unsigned int others, bool other_is_nat)
 {
-	unsigned int own = effects_of_chain(rules, chain), others = effects_of_chain(rules, other);
-
-	if (own & CHANGES || (own & MASQUERADES && !is_nat(other)))
+	if (own & CHANGES || (own & MASQUERADES && !other_is_nat))
 		return others;
 	return own & SETS_MARK && others & USES_MARK;
+}
+
+static bool order_matters(const struct ruleset *rules, const struct nft_entry *chain,
+			  unsigned int others, bool other_is_nat)
+{
+	unsigned int own = effects_of_chain(rules, chain);
+
+	return affects(own, others, other_is_nat) || affects(others, own, is_nat(chain));
 }
 
 static void check_pair(struct firewall_save *f, const struct ruleset *rules,
@@ -201,14 +209,42 @@ static void check_pair(struct firewall_save *f, const struct ruleset *rules,
 	char *first __autofree = NULL, *second __autofree = NULL;
 
 	if (a->table == b->table || !share_a_hook(a, b) ||
-	    priority_beside(a, b) != priority_beside(b, a) ||
-	    (!affects(rules, a, b) && !affects(rules, b, a)))
+	    priority_beside(a, is_nat(b)) != priority_beside(b, is_nat(a)) ||
+	    !order_matters(rules, a, effects_of_chain(rules, b), is_nat(b)))
 		return;
 	first = nft_describe(a);
 	second = nft_describe(b);
 	machine_refuse(f->machine,
 		       "%s and %s have the same hook and priority, and their order matters; give one of them another priority",
 		       first, second);
+}
+
+static int32_t priority_of_legacy(const struct legacy_chain *legacy)
+{
+	if (!strcmp(legacy->table, "nat"))
+		return priority_of_nat(legacy->hook);
+	if (!strcmp(legacy->table, "raw"))
+		return NF_IP_PRI_RAW;
+	if (!strcmp(legacy->table, "mangle"))
+		return NF_IP_PRI_MANGLE;
+	return strcmp(legacy->table, "security") ? NF_IP_PRI_FILTER : NF_IP_PRI_SECURITY;
+}
+
+static void check_legacy(struct firewall_save *f, const struct ruleset *rules,
+			 const struct nft_entry *chain, const struct legacy_chain *legacy)
+{
+	bool does_nat = !strcmp(legacy->table, "nat");
+	char *what __autofree = NULL;
+
+	if (!covers(family_of(chain->message), legacy->family) ||
+	    attr_number(hook_attr(chain, NFTA_HOOK_HOOKNUM)) != legacy->hook ||
+	    priority_beside(chain, does_nat) != priority_of_legacy(legacy) ||
+	    !order_matters(rules, chain, LOOKS | legacy->effects, does_nat))
+		return;
+	what = nft_describe(chain);
+	machine_refuse(f->machine,
+		       "%s and the table %s of %s have the same hook and priority, and their order matters; give the chain another priority",
+		       what, legacy->table, legacy->program);
 }
 
 void nft_check_order(struct firewall_save *f, const struct ruleset *rules)
@@ -219,5 +255,7 @@ void nft_check_order(struct firewall_save *f, const struct ruleset *rules)
 		for (const struct nft_entry *other = rules->entries; other < chain; other++)
 			if (is_base_chain(other))
 				check_pair(f, rules, other, chain);
+		items_for_each(legacy, f->legacy_chains)
+			check_legacy(f, rules, chain, (const struct legacy_chain *)legacy->data);
 	}
 }

@@ -163,11 +163,17 @@ def chains_whose_order_matters_block():
         "add table inet judging",
         f"add chain inet judging base {hook}",
         "add rule inet judging base meta mark 1 drop",
+        "add chain ip marking beside { type filter hook forward priority filter; }",
+        "add rule ip marking beside jump inner",
     )
+    legacy = "FORWARD -m mark --mark 1 -j DROP"
+    run(f"iptables-legacy -A {legacy}")
     try:
         blockers = carried.blockers()
     finally:
         nft("delete table ip marking", "delete table inet judging")
+        run(f"iptables-legacy -D {legacy}")
+    assert "(chain beside) and the table filter of iptables-legacy have" in blockers, blockers
     assert "judging (chain base) have the same hook and priority" in blockers, blockers
 
 
