@@ -35,7 +35,7 @@ DISKS = {
     "sata": ["ahci,{slot},id={bus}", "ide-hd,bus={bus}.0,{disk}"],
     "nvme": ["nvme,{slot},{disk}"],
 }
-NICS = {"virtio": "virtio-net-pci", "e1000": "e1000"}
+NICS = {"virtio": "virtio-net-pci", "rss": "virtio-net-pci,rss=on", "e1000": "e1000"}
 # Further disks and NICs take the PCI slots after these, so that vda and eth0 stay what they are.
 DISK_SLOTS = 0x10
 NIC_SLOTS = 0x17

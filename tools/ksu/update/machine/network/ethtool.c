@@ -266,6 +266,7 @@ void save_ethtool(struct network *n, const struct link *link)
 	if (is_nic(link)) {
 		save_rss_table(n, link);
 		save_timestamping(n, link);
+		save_tuning(n, link);
 	}
 }
 
@@ -288,7 +289,9 @@ void replay_ethtool(struct network *n, enum network_item first, enum network_ite
 			replay_modes(n, link, &((const struct saved_modes *)saved)->modes.settings);
 		else if (item->type == ITEM_RSS_TABLE)
 			replay_rss_table(n, link, saved);
-		else
+		else if (item->type == ITEM_TIMESTAMPING)
 			replay_timestamping(n, link, saved);
+		else
+			replay_tuning(n, link, item);
 	}
 }

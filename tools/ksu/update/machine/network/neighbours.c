@@ -122,6 +122,33 @@ const struct topic bridge_fdb = {
 	.describe = describe_entry,
 };
 
+/*
+ * Nothing tells an address that was added by hand from one that a link above has asked for. But
+ * those of the second sort are back before this topic is replayed.
+ */
+static void distil_unicast_address(struct network *n, const struct nlmsghdr *dumped)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(dumped);
+	const struct nlattr *address = neighbour_attr(dumped, NDA_LLADDR);
+	const struct link *link = find_link(n, header->ndm_ifindex);
+
+	if (link && !is_kind(link, "bridge") && header->ndm_flags == NTF_SELF &&
+	    header->ndm_state == NUD_PERMANENT && !neighbour_attr(dumped, NDA_MASTER) &&
+	    address && !(*(const uint8_t *)mnl_attr_get_payload(address) & 1))
+		keep_neighbour(n, NTF_SELF);
+}
+
+const struct topic unicast_addresses = {
+	.name = "unicast addresses",
+	.type = RTM_NEWNEIGH,
+	.family = AF_BRIDGE,
+	.header_len = sizeof(struct ndmsg),
+	.flags = NLM_F_CREATE | NLM_F_EXCL,
+	.drifts = true,
+	.distil = distil_unicast_address,
+	.describe = describe_entry,
+};
+
 /* Only this file tells the addresses that were added by hand, as lldpd does, from the others. */
 static void read_multicast_addresses(struct network *n)
 {

@@ -14,6 +14,7 @@ static const struct topic *const topics[] = {
 	&kind_settings, &link_settings, &masters, &port_settings, &link_states, &active_ports,
 	&bridge_vlans, &wireguard, &qdiscs, &ipv4_addresses, &ipv6_addresses, &address_labels,
 	&nexthops, &routes, &rules, &neighbours, &multicast_addresses, &bridge_fdb, &bridge_mdb,
+	&unicast_addresses,
 };
 
 void network_fail(struct network *n, const char *fmt, ...)
@@ -172,6 +173,7 @@ static void set_up_routes(struct network *n)
 	reconcile(n, &multicast_addresses);
 	reconcile(n, &bridge_fdb);
 	reconcile(n, &bridge_mdb);
+	reconcile(n, &unicast_addresses);
 }
 
 static void verify_topics(struct network *n)

@@ -26,8 +26,12 @@ enum network_item {
 	ITEM_DEFAULT_QDISC,
 	ITEM_ETHTOOL_FLAGS,
 	ITEM_ETHTOOL_PARAMETERS,
+	ITEM_TUNABLE,
+	ITEM_NETLINK_OPTION,
 	ITEM_ETHTOOL_MODES,
 	ITEM_RSS_TABLE,
+	ITEM_RSS_KEY,
+	ITEM_QUEUE_COALESCING,
 	ITEM_TIMESTAMPING,
 	ITEM_FIRST_TOPIC,
 };
@@ -325,6 +329,11 @@ void replay_ethtool(struct network *n, enum network_item first, enum network_ite
 void save_features(struct network *n, const struct link *link);
 void replay_features(struct network *n, const struct link *link, const struct item *item);
 
+/* tuning.c */
+
+void save_tuning(struct network *n, const struct link *link);
+void replay_tuning(struct network *n, const struct link *link, const struct item *item);
+
 /* refusals.c */
 
 void load_xfrm_user(struct machine_save *s);
@@ -333,6 +342,6 @@ void refuse_other_state(struct network *n);
 extern const struct topic kind_settings, link_settings, masters, port_settings, link_states,
 	active_ports, bridge_vlans, wireguard, qdiscs, ipv4_addresses, ipv6_addresses,
 	address_labels, nexthops, routes, rules, neighbours, multicast_addresses, bridge_fdb,
-	bridge_mdb;
+	bridge_mdb, unicast_addresses;
 
 #endif /* KSU_NETWORK_H */

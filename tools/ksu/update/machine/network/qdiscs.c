@@ -7,6 +7,7 @@
 
 #include "machine/network/network.h"
 
+#include <linux/gen_stats.h>
 #include <linux/pkt_sched.h>
 
 /* These are newer than Linux 6.1. */
@@ -155,6 +156,8 @@ static void distil_qdisc(struct network *n, const struct nlmsghdr *dumped)
 			return;
 		}
 	}
+	if (nested_attr(message_attr(dumped, sizeof(header), TCA_STATS2), TCA_STATS_RATE_EST))
+		refuse_object(n, "has a rate estimator, which cannot be carried. Create it without");
 	header.tcm_info = 0;
 	request = begin_object(n, &header);
 	request->nlmsg_type = dumped->nlmsg_type;

@@ -127,6 +127,7 @@ ip maddress add 01:80:c2:00:00:0e dev wan0
 ip -6 rule add pref 200 to fd12::/48 prohibit
 bridge fdb add 02:00:00:00:01:01 dev port0 master static sticky
 bridge fdb add 02:00:00:00:01:02 dev br0 self permanent
+bridge fdb add 02:00:00:00:01:03 dev wan0 self permanent
 ethtool -K wan0 gro off
 ethtool -s wan0 speed 2500 duplex full
 ethtool -K port1 tso off
@@ -203,6 +204,7 @@ def configure():
 
 # What is added between the updates has cases of its own.
 LATECOMERS = re.compile(r"\b(ra[01]|vpn0|lacp\w+)\b|'table': '9'")
+CONFIGURED_ENTRY = "master.*(static|permanent)|^02:.* self permanent"
 # These are timers, counters, and a read-only limit that a VLAN copies when it is created.
 VOLATILE = re.compile(
     r".*_timer|.*_life_time|unbalanced_time|expires|link_failure_count|tso_max_size"
@@ -247,7 +249,7 @@ def picture():
         lines += sorted(line.strip() for line in text.splitlines() if " temp" not in line)
     lines += [line for line in sh("ip", "maddress").splitlines() if "static" in line]
     entries = sh("bridge", "fdb").splitlines()
-    lines += sorted(entry for entry in entries if re.search("master.*(static|permanent)", entry))
+    lines += sorted(entry for entry in entries if re.search(CONFIGURED_ENTRY, entry))
     lines += sh("wg", "showconf", "wg0").splitlines()
     lines += sh("wg", "showconf", "wg1").replace(", ", "\n").splitlines()
     for name in ("wan0", "port1", "port0"):

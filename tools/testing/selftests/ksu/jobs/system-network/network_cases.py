@@ -54,7 +54,9 @@ def what_is_not_carried_is_refused_by_name():
         """,
     )
     sh("tc", "qdisc", "add", "dev", "odd2", "root", "handle", "6:", "netem", "delay", "9ms", "2ms")
+    sh("tc", "qdisc", "add", "dev", "odd1", "root", "handle", "7:", "est", "1s", "8s", "pfifo")
     wanted = [
+        "the pfifo qdisc 7: on odd1 has a rate estimator",
         "the address fd66::1/64 on odd1 is a duplicate",
         "the neighbour 10.66.0.1 on odd0 is managed or externally learned",
         "the local route of an IPv6 address on odd0 has been deleted",
@@ -243,6 +245,16 @@ def a_bond_negotiates_with_its_partner_again():
     expect(wait_for(aggregated, "the partner", PATIENCE), before)
 
 
+def a_nic_keeps_its_rss_key():
+    """The first update finds the key that the kernel has drawn."""
+    nic = next(path.parent.name for path in Path("/sys/class/net").glob("eth[1-9]/device"))
+    yield
+    key = ":".join(["6d", "5a"] * 20)
+    sh("ethtool", "--rxfh", nic, "hkey", key)
+    yield
+    assert key in sh("ethtool", "--show-rxfh", nic)
+
+
 def a_large_table_is_carried():
     yield
     lines = (f"route add 100.64.{i >> 8}.{i & 255} via 10.1.0.9 table 9\n" for i in range(5000))
@@ -294,6 +306,7 @@ CASES = [
     router_advertisements_still_count,
     a_tunnel_that_is_open_keeps_its_addresses_and_routes,
     a_bond_negotiates_with_its_partner_again,
+    a_nic_keeps_its_rss_key,
     a_large_table_is_carried,
 ]
 LAST_CASES = [traffic_flows]
