@@ -21,7 +21,7 @@ static int ksu_proc_take_ino(u64 ino)
 	return min(ida_alloc_range(&proc_inum_ida, index, index, GFP_KERNEL), 0);
 }
 
-/* The number is never freed, because only permanent entries of /proc can be kept. */
+/* The entry of /proc that gets the number frees it, should it ever be removed. */
 int ksu_proc_reserve_ino(u64 ino)
 {
 	return ksu_proc_take_ino(ino) == -ENOMEM ? -ENOMEM : 0;

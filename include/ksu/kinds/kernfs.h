@@ -21,8 +21,12 @@ static inline bool ksu_carries_kernfs(const struct ksu_save *s, const struct sup
 	return s->whole_system && ksu_is_kernfs(sb);
 }
 
-/* Refuses @path unless @name, which starts at the root of its file system, still leads to it. */
-void ksu_kernfs_check_name(struct ksu_save *s, const struct path *path, const char *name);
+bool ksu_kernfs_is_removed(const struct inode *inode);
+/*
+ * Returns the name that @path has now, from the root of its file system, or blocks the update.
+ * It is written to @buf, which has PATH_MAX bytes.
+ */
+const char *ksu_kernfs_name(struct ksu_save *s, const struct path *path, char *buf);
 /*
  * Returns the dentry of @inode with a reference, or an ERR_PTR(), or NULL if the kernel has
  * removed the file. A watched inode can outlive all its dentries.

@@ -8,45 +8,64 @@
 
 #include <linux/cgroup.h>
 #include <linux/file.h>
+#include <linux/sched/stat.h>
 #include <linux/seq_file.h>
-#include <linux/slab.h>
 #include <ksu/engine/restore.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/kernfs.h>
 #include <ksu/schema/kernfs.h>
 
 #include "../../../../fs/kernfs/kernfs-internal.h"
 #include "../../../cgroup/cgroup-internal.h"
+#include "peak.h"
 #include "pressure.h"
 #include "seq.h"
 
-static bool is_removed(struct kernfs_node *node)
+bool ksu_kernfs_is_removed(const struct inode *inode)
 {
+	struct kernfs_node *node = inode->i_private;
+
 	if (!kernfs_get_active(node))
 		return true;
 	kernfs_put_active(node);
 	return false;
 }
 
-/* A dentry learns only at its next lookup that the kernel has removed or renamed its node. */
-void ksu_kernfs_check_name(struct ksu_save *s, const struct path *path, const char *name)
+/* Returns whether @dentry belongs to a link that has left the network namespace of its sysfs. */
+static bool has_left(const struct dentry *dentry)
 {
-	char *buf __free(kfree) = kzalloc(PATH_MAX, GFP_KERNEL);
-	struct kernfs_node *node = kernfs_dentry_node(path->dentry);
+	guard(rcu)();
+	for (; !IS_ROOT(dentry); dentry = READ_ONCE(dentry->d_parent)) {
+		const struct kernfs_node *node = d_inode(dentry)->i_private;
 
-	if (ksu_refuse_error(s, buf ? 0 : -ENOMEM, "name the file"))
-		return;
-	if (is_removed(node))
+		if (node->ns && node->ns != kernfs_info(dentry->d_sb)->ns)
+			return true;
+	}
+	return false;
+}
+
+/* A dentry learns only at its next lookup that the kernel has removed or renamed its node. */
+const char *ksu_kernfs_name(struct ksu_save *s, const struct path *path, char *buf)
+{
+	int len = kernfs_path(kernfs_dentry_node(path->dentry), buf, PATH_MAX);
+
+	if (ksu_kernfs_is_removed(d_inode(path->dentry)))
 		ksu_refuse_path(s, "file", path, "has been removed");
-	else if (kernfs_path(node, buf, PATH_MAX) < 0 || strcmp(buf + 1, name))
-		ksu_refuse_path(s, "file", path, "has been renamed");
+	else if (has_left(path->dentry))
+		ksu_refuse_path(s, "file", path, "has moved to another network namespace");
+	else if (len < 0 || len >= PATH_MAX)
+		ksu_refuse_path(s, "file", path, "has too long a name");
+	else
+		return buf;
+	return "/";
 }
 
 struct dentry *ksu_kernfs_get_name(struct inode *inode)
 {
-	struct kernfs_node *node = inode->i_private;
-
-	return is_removed(node) ? NULL : kernfs_node_dentry(node, inode->i_sb);
+	if (ksu_kernfs_is_removed(inode))
+		return NULL;
+	return kernfs_node_dentry(inode->i_private, inode->i_sb);
 }
 
 void ksu_kernfs_renotify(struct inode *inode)
@@ -82,17 +101,45 @@ static const char *directory_blocker(struct file *file)
 	return NULL;
 }
 
-static const char *cgroup_file_blocker(const struct kernfs_open_file *of)
+/* Returns whether @of, whose node must be active, is a list of tasks that is partly read. */
+static bool is_amid_tasks(const struct kernfs_open_file *of)
 {
 	const struct cgroup_file_ctx *ctx = of->priv;
 
+	return file_inode(of->file)->i_sb->s_magic == CGROUP2_SUPER_MAGIC && !of->released &&
+	       of->seq_file->read_pos && ctx->procs.started && ctx->procs.iter.cur_task;
+}
+
+/* A position among the tasks means nothing to the next kernel, so their rest is kept as text. */
+static void read_tasks_ahead(struct kernfs_open_file *of)
+{
+	bool is_needed;
+
+	if (!kernfs_get_active(of->kn))
+		return;
+	is_needed = is_amid_tasks(of);
+	kernfs_put_active(of->kn);
+	if (is_needed)
+		ksu_seq_read_ahead(of->file, 2 * PAGE_SIZE + of->seq_file->count +
+					     nr_threads * sizeof("4194304"));
+}
+
+static const char *save_active(struct ksu_save *s, struct kernfs_open_file *of, ksu_id_t id)
+{
+	const struct cgroup_file_ctx *ctx = of->priv;
+
+	if (of->released)
+		return "has been removed and put back";
+	if (of->mmapped)
+		return "has been mapped";
+	if (file_inode(of->file)->i_sb->s_magic != CGROUP2_SUPER_MAGIC)
+		return NULL;
 	if (ctx->ns != &init_cgroup_ns)
 		return "was opened in a cgroup namespace";
-	if (ctx->procs.started && ctx->procs.iter.cur_task)
+	if (is_amid_tasks(of))
 		return being_read;
-	/* A write gives the open file a peak of its own. */
-	if (of->file->f_mode & FMODE_WRITE && strstr(of->kn->name, ".peak"))
-		return "is open for writing";
+	ksu_pressure_save(s, of, id);
+	ksu_peak_save(s, of, id);
 	return NULL;
 }
 
@@ -100,25 +147,16 @@ static const char *cgroup_file_blocker(const struct kernfs_open_file *of)
 static const char *save_regular(struct ksu_save *s, struct file *file, ksu_id_t id,
 				struct ksu_kernfs_file_rec *rec)
 {
-	bool in_cgroup = file_inode(file)->i_sb->s_magic == CGROUP2_SUPER_MAGIC;
 	struct seq_file *m = file->private_data;
 	struct kernfs_open_file *of = m->private;
 	const char *why = NULL;
 
+	read_tasks_ahead(of);
 	guard(mutex)(&m->lock);
-	/* The path of a removed file has been refused already. */
-	if (!kernfs_get_active(of->kn))
-		return NULL;
-	if (of->released)
-		why = "has been removed";
-	else if (of->mmapped)
-		why = "has been mapped";
-	else if (in_cgroup)
-		why = cgroup_file_blocker(of);
-	if (in_cgroup && !why)
-		ksu_pressure_save(s, of, id);
-	kernfs_put_active(of->kn);
-
+	if (kernfs_get_active(of->kn)) {
+		why = save_active(s, of, id);
+		kernfs_put_active(of->kn);
+	}
 	rec->index = m->index;
 	rec->read_pos = m->read_pos;
 	if (m->count)
@@ -179,10 +217,11 @@ static struct file *reopen(const struct path *path, struct ksu_object *obj, unsi
 	if (d_is_dir(path->dentry))
 		return flags & O_ACCMODE ? ERR_PTR(-EISDIR) : dentry_open(path, flags, cred);
 
-	file = dentry_open(path, flags, cred);
+	file = ksu_kernfs_open(path, flags, cred);
 	if (IS_ERR(file))
 		return file;
-	err = ksu_pressure_restore(obj, file) ?: restore_position(file, ksu_rec(obj, kernfs_file));
+	err = ksu_pressure_restore(obj, file) ?: ksu_peak_restore(obj, file) ?:
+	      restore_position(file, ksu_rec(obj, kernfs_file));
 	if (!err)
 		return file;
 	fput(file);

@@ -4,7 +4,6 @@
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
-#include <linux/nsproxy.h>
 #include <linux/poll.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
@@ -14,10 +13,11 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/file_tails.h>
-#include <ksu/kinds/net_ns.h>
+#include <ksu/kinds/kernel_file.h>
 #include <ksu/schema/fs.h>
 
 #include "../../../../fs/proc/internal.h"
+#include "pressure.h"
 #include "seq.h"
 
 #define MOUNT_LINE_MAX (4 * PATH_MAX)
@@ -37,29 +37,79 @@ static bool proc_file_owns_file(struct file *file)
 	return is_proc_file(file_inode(file));
 }
 
-/*
- * Some files refer to the address space that their task had when they were opened.
- * Returns false if @file is one of these, and the task has since exited or called exec.
- */
-static bool shows_current_mm(struct file *file)
-{
-	static const char *const direct[] = {
-		"auxv", "current", "environ", "mem", "pagemap", NULL
-	};
-	static const char *const maps[] = { "maps", "smaps", "smaps_rollup", NULL };
-	struct task_struct *task;
-	struct mm_struct *mm;
+/* These files of a task refer to the address space that it had when they were opened. */
+static const char *const files_with_mm[] = {
+	"auxv", "current", "environ", "exec", "fscreate", "keycreate", "mem", "pagemap", "prev",
+	"sockcreate", NULL
+};
 
-	if (is_one_of(file, direct))
-		mm = file->private_data;
-	else if (is_one_of(file, maps))
-		mm = ((struct proc_maps_private *)ksu_proc_seq(file)->private)->mm;
-	else
-		return true;
+static const char *const lists_with_mm[] = { "maps", "numa_maps", "smaps", "smaps_rollup", NULL };
+static const char *const lists_of_mounts[] = { "mountinfo", "mounts", "mountstats", NULL };
+
+static bool is_mm_of_task(const struct file *file, const struct mm_struct *mm)
+{
+	struct task_struct *task;
 
 	guard(rcu)();
 	task = pid_task(proc_pid(file_inode(file)), PIDTYPE_PID);
 	return task && mm && mm == READ_ONCE(task->mm);
+}
+
+/* Returns whether the open file keeps nothing, or nothing but a seq_file that KSU can find. */
+static bool is_plain(struct file *file, int (*release)(struct inode *inode, struct file *file))
+{
+	return !release || (ksu_releases_only_seq(release) && ksu_proc_seq(file));
+}
+
+static const char has_state[] = "keeps state while it is open, and cannot be carried";
+
+static const char *find_task_blocker(struct ksu_save *s, struct file *file)
+{
+	struct mm_struct *mm;
+
+	if (is_one_of(file, files_with_mm))
+		mm = file->private_data;
+	else if (is_one_of(file, lists_with_mm))
+		mm = ((struct proc_maps_private *)ksu_proc_seq(file)->private)->mm;
+	else if (is_one_of(file, lists_of_mounts))
+		return ksu_is_gone(file->f_path.dentry) ? "is of a task that has exited" : NULL;
+	else
+		return is_plain(file, file->f_op->release) ? NULL : has_state;
+
+	if (is_mm_of_task(file, mm))
+		return NULL;
+	/* Usually a program such as ps has opened the file just before its task went on. */
+	ksu_refuse_as_passing(s);
+	return "shows an address space that its process no longer has";
+}
+
+static bool is_global(const struct proc_dir_entry *entry, const char *name)
+{
+	return entry && entry->parent == &proc_root && !strcmp(entry->name, name);
+}
+
+static bool is_pressure_file(const struct file *file)
+{
+	return PDE(file_inode(file)) && is_global(PDE(file_inode(file))->parent, "pressure");
+}
+
+/* Returns why opening @file again would not give the same file, or NULL. It must be in use. */
+static const char *find_blocker(struct ksu_save *s, struct file *file)
+{
+	const struct proc_dir_entry *entry = PDE(file_inode(file));
+
+	if (proc_pid(file_inode(file)))
+		return find_task_blocker(s, file);
+	/* Sysctls have no entry. Those from proc_create_seq() and its like have @seq_ops. */
+	if (!entry || entry->seq_ops || is_pressure_file(file))
+		return NULL;
+	if (is_global(entry, "kmsg"))
+		return s->whole_system ? NULL : "can be carried only with the whole system";
+	/* The ranges that ioctl() has added through /proc/mtrr end with the open file. */
+	if (is_global(entry, "mtrr"))
+		return ksu_proc_seq(file)->private ?
+		       "was used to add memory type ranges, which cannot be carried" : NULL;
+	return is_plain(file, entry->proc_ops->proc_release) ? NULL : has_state;
 }
 
 /*
@@ -117,75 +167,41 @@ static bool has_changed(struct file *file)
 	return changed;
 }
 
-static void save_seq(struct ksu_save *s, struct file *file, struct seq_file *m,
+static void save_seq(struct ksu_save *s, struct file *file, ksu_id_t id,
 		     struct ksu_proc_file_rec *rec)
 {
-	static const char *const mounts[] = { "mountinfo", "mounts", NULL };
+	struct seq_file *m = ksu_proc_seq(file);
 
 	guard(mutex)(&m->lock);
-	/* The ranges that ioctl() has added through /proc/mtrr end with the open file. */
-	if (m->private && !strcmp(file->f_path.dentry->d_name.name, "mtrr"))
-		ksu_refuse_path(s, "file", &file->f_path,
-				"was used to add memory type ranges, which cannot be carried");
-	if (m->private && !strcmp(file->f_path.dentry->d_parent->d_name.name, "pressure"))
-		ksu_refuse_path(s, "file", &file->f_path,
-				"has a trigger, which can be carried only on a cgroup's file");
+	if (is_pressure_file(file))
+		ksu_system_trigger_save(s, m, id);
 	rec->index = m->index;
 	rec->read_pos = m->read_pos;
 	if (m->count)
 		ksu_blob_append(s, &rec->unread, m->buf + m->from, m->count);
-	if (m->index && is_one_of(file, mounts))
+	if (m->index && proc_pid(file_inode(file)) && is_one_of(file, lists_of_mounts))
 		save_unread_mounts(s, m, rec);
-}
-
-static bool is_in_initial_net(struct task_struct *task)
-{
-	bool is_initial;
-
-	task_lock(task);
-	is_initial = !task->nsproxy || task->nsproxy->net_ns == init_nsproxy.net_ns;
-	task_unlock(task);
-	return is_initial;
-}
-
-/* Returns whether @file is a sysctl of another network namespace, or in its /proc/PID/net. */
-static bool shows_other_network(const struct file *file)
-{
-	const struct ctl_table_header *sysctls = PROC_I(file_inode(file))->sysctl;
-	struct net *net = sysctls ? ksu_net_of_sysctls(sysctls->set) : NULL;
-	const struct inode *dir = d_inode(file->f_path.dentry->d_parent);
-	struct task_struct *task;
-
-	if (net)
-		return net != init_nsproxy.net_ns;
-	if (dir->i_op != &proc_net_inode_operations)
-		return false;
-	guard(rcu)();
-	task = pid_task(proc_pid(dir), PIDTYPE_PID);
-	return task && !is_in_initial_net(task);
 }
 
 static ksu_id_t proc_file_save_file(struct ksu_save *s, struct file *file)
 {
 	struct ksu_proc_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
+	ksu_id_t id = ksu_save_new_id(s);
+	const char *why;
 
-	/* After a refusal, @file may be any in /proc, whose private data is not known. */
-	if (ksu_save_blocked(s) && !proc_pid(file_inode(file)))
-		return 0;
-	if (shows_other_network(file))
-		ksu_refuse_path(s, "file", &file->f_path, "belongs to another network namespace");
-	if (proc_pid(file_inode(file)) && !shows_current_mm(file))
-		ksu_refuse_path(s, "file", &file->f_path,
-				"shows an address space that its process no longer has");
 	if (!ksu_proc_use(file)) {
-		ksu_refuse_path(s, "file", &file->f_path, "has been removed");
+		if (!ksu_save_blocked(s))
+			ksu_refuse_path(s, "file", &file->f_path, "has been removed");
 		return 0;
 	}
+	why = find_blocker(s, file);
+	if (why)
+		ksu_refuse_path(s, "file", &file->f_path, why);
+	else if (ksu_proc_seq(file))
+		save_seq(s, file, id, &rec);
 	rec.changed = s->whole_system && has_changed(file);
-	if (ksu_proc_seq(file))
-		save_seq(s, file, ksu_proc_seq(file), &rec);
 	ksu_proc_unuse(file);
-	return ksu_emit(s, proc_file, 0, 0, &rec);
+	return ksu_emit(s, proc_file, id, 0, &rec);
 }
 
 static const char *proc_file_validate(const struct ksu_image *image, const struct ksu_object *obj)
@@ -193,6 +209,22 @@ static const char *proc_file_validate(const struct ksu_image *image, const struc
 	const struct ksu_proc_file_rec *rec = ksu_rec(obj, proc_file);
 
 	return rec->read_pos < 0 || rec->unread.len > MAX_RW_COUNT ? "bad position" : NULL;
+}
+
+static struct file *open_with_trigger(struct ksu_object *obj, const struct path *path,
+				      unsigned int flags, const struct cred *cred)
+{
+	struct ksu_object *trigger = ksu_first_child(obj, system_trigger);
+	struct file *file = dentry_open(path, flags, cred);
+	int err;
+
+	if (IS_ERR(file) || !trigger)
+		return file;
+	err = is_pressure_file(file) ? ksu_system_trigger_restore(trigger, file) : -EINVAL;
+	if (!err)
+		return file;
+	fput(file);
+	return ERR_PTR(err);
 }
 
 static struct file *proc_file_open_file(struct ksu_restore *r, struct ksu_object *obj,
@@ -206,7 +238,7 @@ static struct file *proc_file_open_file(struct ksu_restore *r, struct ksu_object
 	if (obj->live || flags & O_PATH || !is_proc_file(d_inode(path->dentry)))
 		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "bad /proc file %u", obj->id));
 
-	file = dentry_open(path, flags, cred);
+	file = open_with_trigger(obj, path, flags, cred);
 	if (IS_ERR(file))
 		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4: %pe", path->dentry, file);
 	else
@@ -231,25 +263,6 @@ static int reopen(struct file *file)
 		ksu_proc_seq(fresh)->file = fresh;
 	}
 	fput(fresh);
-	return 0;
-}
-
-int ksu_seq_restore(struct seq_file *m, loff_t index, loff_t read_pos,
-		    const struct ksu_blob *unread)
-{
-	m->index = index;
-	m->read_pos = read_pos;
-	if (!unread->len)
-		return 0;
-
-	/* A few files allocate their buffer at open(). The new buffer must not be smaller. */
-	kvfree(m->buf);
-	m->size = max(m->size, PAGE_ALIGN(unread->len));
-	m->buf = kvmalloc(m->size, GFP_KERNEL_ACCOUNT);
-	if (!m->buf)
-		return -ENOMEM;
-	memcpy(m->buf, unread->data, unread->len);
-	m->count = unread->len;
 	return 0;
 }
 

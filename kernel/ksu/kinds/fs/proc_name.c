@@ -1,85 +1,54 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Decides which paths in /proc can be carried. */
+/* Decides which paths in /proc can be found again in the next kernel. */
 
 #include <linux/ctype.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/nsproxy.h>
 #include <linux/pid_namespace.h>
 #include <linux/proc_fs.h>
 #include <linux/string.h>
 #include <linux/sysctl.h>
+#include <net/net_namespace.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/kernel_file.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/path.h>
 
 #include "../../../../fs/proc/internal.h"
 
-/*
- * A name in /proc that can be carried. Every series has these names from the start of
- * the boot, and their files keep no state other than a read position. If a name depends
- * on the configuration, the next kernel must have its @feature.
- */
-struct known_name {
+/* A common name that depends on the configuration. All that lies below it needs @feature too. */
+struct optional_name {
 	const char *name;
 	const char *feature;
 };
 
-#define SYSCTL(name) { "sys" name, "proc_sysctl" }
-
-static const struct known_name global_names[] = {
-	{ "" }, { "cmdline" }, { "cpuinfo" }, { "diskstats" }, { "filesystems" }, { "interrupts" },
-	{ "loadavg" }, { "locks", "file_locks" }, { "meminfo" }, { "mtrr", "proc_mtrr" },
-	{ "partitions" }, { "stat" }, { "swaps", "proc_swaps" }, { "uptime" }, { "version" },
-	{ "vmstat" },
-	SYSCTL(""), SYSCTL("/fs/file-max"), SYSCTL("/fs/file-nr"),
-	SYSCTL("/fs/nr_open"), SYSCTL("/fs/pipe-max-size"),
-	SYSCTL("/kernel/cap_last_cap"), SYSCTL("/kernel/domainname"),
-	SYSCTL("/kernel/hostname"), SYSCTL("/kernel/ngroups_max"),
-	SYSCTL("/kernel/osrelease"), SYSCTL("/kernel/ostype"),
-	SYSCTL("/kernel/pid_max"), SYSCTL("/kernel/random/boot_id"),
-	SYSCTL("/kernel/random/entropy_avail"), SYSCTL("/kernel/random/uuid"),
-	SYSCTL("/kernel/threads-max"), SYSCTL("/net/core/somaxconn"),
-	SYSCTL("/vm/max_map_count"), SYSCTL("/vm/min_free_kbytes"),
-	SYSCTL("/vm/overcommit_memory"), SYSCTL("/vm/swappiness"),
+static const struct optional_name global_names[] = {
+	{ "kmsg", "proc_kmsg" }, { "locks", "file_locks" }, { "mdstat", "proc_mdstat" },
+	{ "mtrr", "proc_mtrr" }, { "pressure", "proc_pressure" }, { "swaps", "proc_swaps" },
+	{ "sys", "proc_sysctl" }, { "sys/net/ipv6", "ipv6" },
 	{}
 };
 
-static const struct known_name task_names[] = {
-	{ "" }, { "auxv" }, { "cgroup" }, { "children", "proc_children" },
-	{ "cmdline" }, { "comm" }, { "environ" }, { "fd" }, { "fdinfo" }, { "io", "io_accounting" },
-	{ "limits" }, { "maps" }, { "mem" }, { "mountinfo" }, { "mounts" }, { "net" },
-	{ "net/dev" }, { "net/netstat" }, { "net/route" }, { "net/snmp" }, { "net/tcp" },
-	{ "net/udp" }, { "net/unix", "proc_unix" }, { "oom_score" }, { "oom_score_adj" },
-	{ "pagemap", "proc_pages" }, { "smaps", "proc_pages" }, { "smaps_rollup", "proc_pages" },
-	{ "stat" }, { "statm" }, { "status" }, { "task" },
-	{}
-};
-
-/*
- * These are carried only with the whole system, whose loggers and monitors have them open.
- * mdstat comes with a module, which is back before the restore.
- */
-static const struct known_name system_global_names[] = {
-	{ "buddyinfo" }, { "devices" }, { "kmsg", "proc_kmsg" }, { "mdstat", "proc_mdstat" },
-	{ "pressure/cpu", "proc_pressure" }, { "pressure/io", "proc_pressure" },
-	{ "pressure/memory", "proc_pressure" }, { "softirqs" }, { "zoneinfo" },
-	{}
-};
-
-static const struct known_name system_task_names[] = {
-	{ "attr/current", "proc_attr" }, { "loginuid", "login_uid" }, { "sessionid", "login_uid" },
-	{ "net/if_inet6", "ipv6" }, { "net/snmp6", "ipv6" }, { "net/sockstat" },
+static const struct optional_name task_names[] = {
+	{ "attr", "proc_attr" }, { "children", "proc_children" }, { "io", "io_accounting" },
+	{ "loginuid", "login_uid" }, { "net/if_inet6", "ipv6" }, { "net/snmp6", "ipv6" },
 	{ "net/sockstat6", "ipv6" }, { "net/tcp6", "ipv6" }, { "net/udp6", "ipv6" },
+	{ "net/unix", "proc_unix" }, { "numa_maps", "numa_nodes" }, { "pagemap", "proc_pages" },
+	{ "sessionid", "login_uid" }, { "smaps", "proc_pages" }, { "smaps_rollup", "proc_pages" },
 	{}
 };
 
-static const struct known_name *find_name(const struct known_name *list, const char *name)
+static void need_features(struct ksu_save *s, const struct optional_name *list, const char *name)
 {
-	for (; list->name; list++)
-		if (!strcmp(name, list->name))
-			return list;
-	return NULL;
+	for (; list->name; list++) {
+		size_t len = str_has_prefix(name, list->name);
+
+		if (len && (!name[len] || name[len] == '/'))
+			ksu_need(s, list->feature);
+	}
 }
 
 /* Advances *@name past the pid that it starts with. Returns whether that task is kept. */
@@ -97,6 +66,17 @@ static bool skip_kept_pid(const char **name)
 	return task && ksu_task_is_kept(task);
 }
 
+/* Advances *@name past "PID/" or "PID/task/TID/". Returns whether that task is kept. */
+static bool skip_task(const char **name)
+{
+	bool kept = skip_kept_pid(name);
+
+	if (!strstarts(*name, "task/"))
+		return kept;
+	*name += strlen("task/");
+	return skip_kept_pid(name) && kept;
+}
+
 /* The task that saves is in the initial namespaces, so their sysctls are those that it sees. */
 bool ksu_is_private_sysctl(const struct inode *inode)
 {
@@ -108,34 +88,97 @@ bool ksu_is_private_sysctl(const struct inode *inode)
 	return head && head->root->lookup && head->root->lookup(head->root) != head->set;
 }
 
+static bool is_removed(const struct inode *inode)
+{
+	const struct ctl_table_header *head = PROC_I(inode)->sysctl;
+
+	if (head)
+		return READ_ONCE(head->unregistering);
+	return PDE(inode) && atomic_read(&PDE(inode)->in_use) < 0;
+}
+
+static const char other_network[] = "belongs to another network namespace";
+
+/* Returns why the entry @name of a network namespace would not be found again, or NULL. */
+static const char *find_network_blocker(struct ksu_save *s, const struct dentry *dentry, bool gone)
+{
+	struct task_struct *task;
+	const char *why = NULL;
+
+	while (!proc_pid(d_inode(dentry->d_parent)))
+		dentry = dentry->d_parent;
+	if (PDE(d_inode(dentry))->parent != init_net.proc_net)
+		return other_network;
+
+	guard(rcu)();
+	task = gone ? NULL : pid_task(proc_pid(d_inode(dentry->d_parent)), PIDTYPE_PID);
+	if (!task)
+		return NULL;
+	task_lock(task);
+	if (!task->nsproxy) {
+		ksu_refuse_as_passing(s);
+		why = "belongs to a zombie";
+	} else if (task->nsproxy->net_ns != &init_net) {
+		why = other_network;
+	}
+	task_unlock(task);
+	return why;
+}
+
+static const char *find_task_blocker(struct ksu_save *s, struct dentry *dentry, const char *name,
+				     bool gone)
+{
+	const struct inode *inode = d_inode(dentry);
+
+	/* If the task has exited, its number may have passed to another process. */
+	if ((!skip_task(&name) || ksu_is_gone(dentry)) && !gone) {
+		/* A program such as ps is looking at a kernel thread, or at the update itself. */
+		if (s->whole_system)
+			ksu_refuse_as_passing(s);
+		return "belongs to a process that is not kept";
+	}
+	/* These exist only once their task has its descriptors or mappings. */
+	if (strstarts(name, "fd/") || strstarts(name, "fdinfo/") || strstarts(name, "map_files/") ||
+	    (gone && !strcmp(name, "fdinfo"))) {
+		ksu_refuse_as_passing(s);
+		return "stands for a descriptor or a mapping, and cannot be carried";
+	}
+	need_features(s, task_names, name);
+	return PDE(inode) ? find_network_blocker(s, dentry, gone) : NULL;
+}
+
+static const char *find_blocker(struct ksu_save *s, struct dentry *dentry, const char *name,
+				bool gone)
+{
+	const struct inode *inode = d_inode(dentry);
+
+	if (proc_pid_ns(dentry->d_sb) != &init_pid_ns)
+		return "belongs to another pid namespace";
+	if (is_removed(inode))
+		return "has been removed";
+	if (ksu_is_private_sysctl(inode))
+		return ksu_net_of_sysctls(PROC_I(inode)->sysctl->set) ? other_network :
+			"belongs to a private namespace";
+	if (isdigit(*name))
+		return find_task_blocker(s, dentry, name, gone);
+	need_features(s, global_names, name);
+	return NULL;
+}
+
+static void check_name(struct ksu_save *s, const struct path *path, const char *name, bool gone)
+{
+	const char *why = find_blocker(s, path->dentry, name, gone);
+
+	if (why)
+		ksu_refuse_path(s, "file", path, why);
+}
+
 void ksu_proc_check_name(struct ksu_save *s, const struct path *path, const char *name)
 {
-	const struct known_name *entry, *list = global_names, *more = system_global_names;
-	struct pid *pid = proc_pid(d_inode(path->dentry));
-	bool kept = true;
+	check_name(s, path, name, false);
+}
 
-	if (isdigit(*name)) {
-		list = task_names;
-		more = system_task_names;
-		/* If the task has exited, its number may have passed to another process. */
-		kept = (!pid || pid_has_task(pid, PIDTYPE_PID)) && skip_kept_pid(&name);
-		if (kept && strstarts(name, "task/")) {
-			name += strlen("task/");
-			kept = skip_kept_pid(&name);
-		}
-	}
-	entry = find_name(list, name);
-	if (!entry && s->whole_system)
-		entry = find_name(more, name);
-	/* A program such as ps is looking at the one process that is not kept. */
-	if (!kept && s->whole_system)
-		ksu_refuse_as_passing(s);
-	if (proc_pid_ns(path->dentry->d_sb) != &init_pid_ns)
-		ksu_refuse_path(s, "file", path, "belongs to another pid namespace");
-	else if (!kept)
-		ksu_refuse_path(s, "file", path, "belongs to a process that is not kept");
-	else if (!entry)
-		ksu_refuse_path(s, "file", path, "cannot be carried");
-	else if (entry->feature)
-		ksu_need(s, entry->feature);
+void ksu_proc_check_gone_name(struct ksu_save *s, const struct path *path, const char *name)
+{
+	check_name(s, path, name, true);
 }

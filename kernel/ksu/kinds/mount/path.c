@@ -19,6 +19,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/hugetlb.h>
+#include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
@@ -120,8 +121,8 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 		ksu_refuse_path(s, "the mount on", path, "covers a sysctl of a private namespace");
 	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
-	else if (ksu_carries_kernfs(s, inode->i_sb) && !rec->optional)
-		ksu_kernfs_check_name(s, path, rec->name);
+	else if (ksu_has_plain_files(inode->i_sb) && !rec->optional)
+		ksu_plain_check_name(s, path, rec->name);
 	/* A file that is known only by its handle can be deleted without d_unlinked() saying so. */
 	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
 		ksu_refuse_path(s, type_name(inode), path, "cannot be reached by its name");
@@ -136,6 +137,8 @@ static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t i
 
 	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
 		return;
+	if (ksu_carries_kernfs(s, path->dentry->d_sb) && !rec->optional)
+		name = ksu_kernfs_name(s, path, buf);
 	rec->name = name + 1;
 	check_name(s, path, rec);
 	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC && !rec->optional)
@@ -209,7 +212,8 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 
 static bool can_carry_paths(const struct ksu_save *s, const struct super_block *sb)
 {
-	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb);
+	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb) ||
+	       (s->whole_system && ksu_has_plain_files(sb));
 }
 
 ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
@@ -232,6 +236,8 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 	 */
 	if (path->dentry == path->mnt->mnt_root && is_deleted(path->dentry))
 		return ksu_emit(s, path, 0, 0, &rec);
+	if (ksu_is_gone(path->dentry))
+		return ksu_gone_save(s, path, rec.mount);
 	return ksu_place_save(s, path, rec.mount, false);
 }
 
@@ -404,15 +410,17 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
 {
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 	struct ksu_object *deleted = ksu_first_child(obj, deleted);
+	struct ksu_object *gone = ksu_first_child(obj, gone_name);
 	struct path existing = { .mnt = mnt };
 	struct dentry *dentry;
 
 	if (rec->is_root)
 		return dget(mnt->mnt_root);
 	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
-	if (!deleted || IS_ERR_OR_NULL(existing.dentry))
+	if (!(deleted || gone) || IS_ERR_OR_NULL(existing.dentry))
 		return existing.dentry;
-	dentry = ksu_deleted_restore(r, &existing, deleted);
+	dentry = gone ? ksu_gone_restore(r, existing.dentry, gone) :
+			ksu_deleted_restore(r, &existing, deleted);
 	dput(existing.dentry);
 	return dentry;
 }

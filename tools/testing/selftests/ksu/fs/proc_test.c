@@ -46,6 +46,96 @@ TEST_CARRY(the_memory_of_another_process)
 	ASSERT_EQ(atoi(get(ASSERT_OK(openat(dir, "stat", O_RDONLY)), 20)), child);
 }
 
+TEST_CARRY(any_plain_file_is_opened_again)
+{
+	static const char *const names[] = {
+		"iomem", "consoles", "net/ptype", "net/softnet_stat", "net/stat/arp_cache",
+		"sys/vm/page-cluster", "sys/net/ipv4/conf/lo/forwarding", "filesystems", "misc",
+		"tty/drivers", "self/mountstats", "self/personality", "thread-self/oom_adj",
+		"self/timerslack_ns", "self/coredump_filter",
+	};
+	int fds[ARRAY_SIZE(names)], dir = ASSERT_OK(open("/proc/sys/net/ipv4", O_RDONLY));
+	int path = ASSERT_OK(open("/proc/self/exe", O_PATH | O_NOFOLLOW));
+	char *links[ARRAY_SIZE(names)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		fds[i] = ASSERT_OK(open(ksu_format("/proc/%s", names[i]), O_RDONLY));
+		links[i] = name_of(fds[i]);
+	}
+	ksu_update();
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		ASSERT_STREQ(name_of(fds[i]), links[i]);
+		ASSERT_STREQ(get(fds[i], 6),
+			     ksu_format("%.6s", ksu_read_file("/proc/%s", names[i])));
+	}
+	ASSERT_OK(faccessat(dir, "ip_forward", R_OK, 0));
+	ASSERT_TRUE(S_ISLNK(stat_of(path).st_mode));
+}
+
+static int open_of(pid_t pid, const char *name, int flags)
+{
+	return ASSERT_OK(open(ksu_format("/proc/%d%s", pid, name), flags));
+}
+
+/* Returns the name of @fd, and what the usual calls make of it. */
+static char *behaviour_of(int fd)
+{
+	char buf[512];
+	int reads = pread(fd, buf, 1, 0) < 0 ? errno : 0;
+	int opens = openat(fd, "stat", O_RDONLY) < 0 ? errno : 0;
+	int lists = syscall(SYS_getdents64, fd, buf, sizeof(buf)) < 0 ? errno : 0;
+	int signals = syscall(SYS_pidfd_send_signal, fd, 0, NULL, 0) < 0 ? errno : 0;
+
+	return ksu_format("%s: %o %d %d %d %d", name_of(fd), stat_of(fd).st_mode, reads, opens,
+			  lists, signals);
+}
+
+TEST_CARRY(files_of_a_process_that_has_exited_keep_failing)
+{
+	pid_t child = HOLDER();
+	int fds[] = {
+		open_of(child, "", O_RDONLY), open_of(child, "", O_PATH),
+		open_of(child, "/stat", O_RDONLY), open_of(child, "/cmdline", O_RDONLY),
+		open_of(child, "/task", O_RDONLY), open_of(child, "/oom_score_adj", O_RDWR),
+		open_of(child, ksu_format("/task/%d/status", child), O_RDONLY),
+		open_of(child, "/net/dev", O_RDONLY),
+	};
+	char *before[ARRAY_SIZE(fds)];
+
+	ksu_kill(child);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		before[i] = behaviour_of(fds[i]);
+	ksu_update();
+	ksu_update();
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		ASSERT_STREQ(behaviour_of(fds[i]), before[i]);
+	ASSERT_ERRNO(read(fds[2], &child, 1), ESRCH);
+	/* A daemon may have opened this one before it forked. */
+	ASSERT_CONTAINS(get(fds[7], 4000), "lo:");
+}
+
+static void *await_end(void *unused)
+{
+	ksu_await("end");
+	return NULL;
+}
+
+TEST_CARRY(file_of_a_thread_that_has_exited_keeps_failing)
+{
+	pid_t tid;
+	pthread_t thread = ksu_thread(await_end, NULL, &tid);
+	int fd = open_of(getpid(), ksu_format("/task/%d/stat", tid), O_RDONLY);
+	char *before;
+
+	ksu_post("end");
+	ksu_thread_join(thread);
+	WAIT_FOR(!ksu_task_state(tid));
+	before = behaviour_of(fd);
+	ksu_update();
+	ASSERT_STREQ(behaviour_of(fd), before);
+}
+
 static char *rest_of(int fd)
 {
 	char *text = "", *more;

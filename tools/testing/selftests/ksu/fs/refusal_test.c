@@ -44,12 +44,12 @@ static int make_namespace(void)
 
 static int make_proc_file(void)
 {
-	return open("/proc/iomem", O_RDONLY);
+	return open("/proc/sysvipc/shm", O_RDONLY);
 }
 
-static int make_rare_sysctl(void)
+static int make_fdinfo(void)
 {
-	return open("/proc/sys/vm/page-cluster", O_RDONLY);
+	return open("/proc/self/fdinfo/1", O_RDONLY);
 }
 
 /* F_NOTIFY does the same, where the kernel has it. */
@@ -130,8 +130,8 @@ static const struct row rows[] = {
 	{ "device", make_device, "device /dev/kmsg cannot be carried" },
 	{ "sysfs", make_sysfs_file, "/sys/kernel/kexec_loaded on sysfs cannot be carried" },
 	{ "namespace", make_namespace, "a descriptor of a namespace cannot be carried" },
-	{ "proc", make_proc_file, "/proc/iomem cannot be carried" },
-	{ "sysctl", make_rare_sysctl, "/proc/sys/vm/page-cluster cannot be carried" },
+	{ "proc", make_proc_file, "/proc/sysvipc/shm keeps state while it is open" },
+	{ "fdinfo", make_fdinfo, "stands for a descriptor" },
 	{ "dnotify", make_notified_directory, "F_NOTIFY on /" },
 	{ "foreign_proc", make_foreign_proc_file, "belongs to a process that is not kept" },
 	{ "lease", make_lease, "a lease on /" },

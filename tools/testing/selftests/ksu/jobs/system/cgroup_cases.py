@@ -196,20 +196,12 @@ def polls_in_proc_lose_no_change():
 
 
 def what_cannot_be_carried_is_refused():
-    frozen, removed = make_cgroup("frozen"), make_cgroup("removed")
+    noted = make_cgroup("noted")
     with contextlib.ExitStack() as undo:
-        undo.callback(frozen.rmdir)
-        (frozen / "cgroup.freeze").write_text("1")
-        os.setxattr(frozen / "pids.max", "user.note", b"x")
-        undo.callback(os.close, os.open(removed / "cgroup.events", os.O_RDONLY))
-        removed.rmdir()
+        undo.callback(noted.rmdir)
+        os.setxattr(noted / "pids.max", "user.note", b"x")
         found = blockers()
-    for reason in (
-        "the frozen cgroup frozen cannot be carried",
-        "the extended attributes of pids.max of cgroup frozen",
-        "has been removed",
-    ):
-        assert reason in found, found
+    assert "the extended attributes of pids.max of cgroup noted" in found, found
 
 
 CASES = [
