@@ -2,8 +2,8 @@
 /*
  * Gives kernel/ksu/kinds/net/netlink.c the static functions of af_netlink.c that it
  * needs: those that lock, search and add to the table of sockets, those that add a
- * socket to a group, and the one that makes a socket the owner of a message. It also
- * needs the bit that says that a socket is congested.
+ * socket to a group, the one that goes on with a dump, and the one that makes a socket
+ * the owner of a message. It also needs the bit that says that a socket is congested.
  */
 
 #include <ksu/kinds/netlink.h>
@@ -50,6 +50,11 @@ void ksu_netlink_join(struct sock *sk, unsigned long groups)
 	for_each_set_bit(bit, &groups, BITS_PER_LONG)
 		netlink_update_socket_mc(nlk_sk(sk), bit + 1, true);
 	netlink_table_ungrab();
+}
+
+int ksu_netlink_dump(struct sock *sk)
+{
+	return netlink_dump(sk, false);
 }
 
 void ksu_netlink_end_congestion(struct netlink_sock *nlk)

@@ -24,6 +24,11 @@ bool ksu_netlink_is_carried(unsigned int protocol);
  * 0 if the socket is not bound. @listens says whether it is in any group.
  */
 bool ksu_netlink_check(struct ksu_save *s, struct sock *sk, u32 port, bool listens);
+/* Saves what the kernel's end keeps for @sk, as children of @socket. This may queue messages. */
+void ksu_netlink_save_client(struct ksu_save *s, struct sock *sk, u32 port, ksu_id_t socket);
+/* These are its parts in tails. They exist only with CONFIG_PROC_EVENTS and CONFIG_TASKSTATS. */
+void ksu_process_events_save(struct ksu_save *s, struct sock *sk, ksu_id_t socket);
+void ksu_taskstats_save(struct ksu_save *s, u32 portid, ksu_id_t socket);
 /* Joins a group as setsockopt() does. */
 int ksu_netlink_add_membership(struct socket *sock, int group);
 
@@ -62,18 +67,18 @@ void ksu_netlink_skb_set_owner_r(struct sk_buff *skb, struct sock *sk);
 int ksu_netlink_prepare_join(struct sock *sk, unsigned long groups);
 /* Adds @sk to the @groups, without asking its protocol or telling it. */
 void ksu_netlink_join(struct sock *sk, unsigned long groups);
+/* Queues the next part of the dump that is running, as a read does. Returns 0 or an errno. */
+int ksu_netlink_dump(struct sock *sk);
 /* Lets the senders that wait for room in the socket try again. */
 void ksu_netlink_end_congestion(struct netlink_sock *nlk);
 
 /*
  * These tails say whether their subsystem holds on to a socket of the initial network
- * namespace. The first three may be in modules, so they must be reached through symbol_get().
+ * namespace. They may be in modules, so they must be reached through symbol_get().
  */
 
-bool ksu_nflog_has_port(u32 portid);
 bool ksu_nfqueue_has_port(u32 portid);
 bool ksu_nftables_has_port(u32 portid);
-bool ksu_taskstats_has_port(u32 portid);
 
 /* kernel/ksu_tail_audit.c, which exists only with CONFIG_AUDIT */
 

@@ -85,7 +85,7 @@ struct sock *ksu_file_sock(struct file *file);
  */
 const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *sk);
 
-/* Returns whether the error queue of such a socket, and the time stamps of its data, are carried. */
+/* Returns whether the error queue of such a socket, and the stamps of its data, are carried. */
 static inline bool ksu_carries_reports(int family, int type)
 {
 	return (family == AF_INET || family == AF_INET6 || family == AF_PACKET) &&

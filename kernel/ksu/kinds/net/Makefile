@@ -7,6 +7,7 @@ obj-y += devices.o netlink.o netlink_protocol.o rtnl.o
 
 obj-$(CONFIG_AUDIT) += audit.o
 obj-$(CONFIG_MPTCP) += mptcp.o
+obj-$(subst m,y,$(CONFIG_NETFILTER_NETLINK_LOG)) += nflog.o
 obj-$(filter y,$(CONFIG_PACKET)) += packet.o
 obj-$(CONFIG_SYN_COOKIES) += syncookies.o
 obj-$(CONFIG_UNIX) += unix.o unix_queue.o unix_redeliver.o

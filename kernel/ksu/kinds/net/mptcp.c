@@ -73,7 +73,8 @@ bool ksu_mptcp_check(struct ksu_save *s, struct sock *sk)
 		ksu_refuse_as_passing(s);
 		ksu_refuse(s, "an MPTCP socket that does not listen cannot be carried");
 	} else if (state != TCP_LISTEN) {
-		ksu_refuse(s, "an MPTCP connection cannot be carried (%s)", ksu_inet_name(name, sk));
+		ksu_refuse(s, "an MPTCP connection cannot be carried (%s)",
+			   ksu_inet_name(name, sk));
 	} else if (!mptcp_is_enabled(sock_net(sk))) {
 		ksu_refuse(s, "an MPTCP listener can be carried only if net.mptcp.enabled is 1");
 	} else {
@@ -124,7 +125,8 @@ void ksu_mptcp_save(struct ksu_save *s, struct sock *sk, ksu_id_t subflow)
 static const char *listener_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_tcp_rec *subflow = ksu_rec(obj->parent, tcp);
-	const struct ksu_socket_rec *own = ksu_socket_rec(image, ksu_rec(obj, mptcp_listener)->socket);
+	const struct ksu_mptcp_listener_rec *rec = ksu_rec(obj, mptcp_listener);
+	const struct ksu_socket_rec *own = ksu_socket_rec(image, rec->socket);
 
 	if (subflow->state != TCP_LISTEN)
 		return "its subflow does not listen";
@@ -144,7 +146,8 @@ static struct sock *add_subflow(struct ksu_restore *r, struct sock *sk,
 
 	lock_sock(sk);
 	subflow = __mptcp_nmpc_sk(msk);
-	err = PTR_ERR_OR_ZERO(subflow) ?: ksu_inet_restore(r, sk, ksu_inet_rec(&r->image, rec->inet));
+	err = PTR_ERR_OR_ZERO(subflow) ?:
+	      ksu_inet_restore(r, sk, ksu_inet_rec(&r->image, rec->inet));
 	if (!err) {
 		strscpy(msk->ca_name, rec->congestion, sizeof(msk->ca_name));
 		/* This makes any later subflow take over the options, as after a setsockopt(). */

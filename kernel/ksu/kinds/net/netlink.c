@@ -9,6 +9,7 @@
  * has put back what they watch.
  */
 
+#include <linux/cred.h>
 #include <linux/device.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
@@ -145,6 +146,7 @@ static void save_sock(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_genl_save(s, sk, id);
 	else if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT && rec.groups)
 		rec.devices = ksu_devices_digest();
+	ksu_netlink_save_client(s, sk, rec.port, id);
 
 	ksu_options_save(s, &options, sk, &netlink_options);
 	rec.socket = ksu_socket_save(s, sk, &options);
@@ -163,6 +165,28 @@ static bool netlink_owns_file(struct file *file)
 	return sk && sk->sk_family == AF_NETLINK;
 }
 
+/*
+ * A position in a dump means nothing to the next kernel, so this queues the rest of the dump.
+ * It fills the buffer no further than a read would, and shows only what the reader may see.
+ * Returns whether the dump has ended.
+ */
+static bool finish_dump(struct sock *sk, struct task_struct *reader)
+{
+	const struct netlink_sock *nlk = nlk_sk(sk);
+	const struct cred *cred, *own;
+
+	if (!READ_ONCE(nlk->cb_running) || !reader)
+		return !READ_ONCE(nlk->cb_running);
+	cred = get_task_cred(reader);
+	own = override_creds(cred);
+	while (READ_ONCE(nlk->cb_running) &&
+	       sk_rmem_alloc_get(sk) <= READ_ONCE(sk->sk_rcvbuf) / 2 && !ksu_netlink_dump(sk))
+		cond_resched();
+	revert_creds(own);
+	put_cred(cred);
+	return !READ_ONCE(nlk->cb_running);
+}
+
 static ksu_id_t netlink_save_file(struct ksu_save *s, struct file *file)
 {
 	struct sock *sk = ksu_file_sock(file);
@@ -171,9 +195,9 @@ static ksu_id_t netlink_save_file(struct ksu_save *s, struct file *file)
 
 	if (!ksu_netlink_check(s, sk, port_of(nlk), READ_ONCE(nlk->subscriptions)))
 		return 0;
-	if (READ_ONCE(nlk->cb_running)) {
+	if (!finish_dump(sk, s->where.task)) {
 		ksu_refuse_as_passing(s);
-		ksu_refuse(s, "a netlink socket in the middle of a dump cannot be carried");
+		ksu_refuse(s, "a netlink socket in the middle of a long dump cannot be carried");
 	} else if (ksu_save_once(s, netlink, sk, &id)) {
 		ksu_save_last(s, save_sock, sk, id);
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Decides which netlink sockets are carried, by their protocol and by the state that the
- * kernel's end of it keeps for them.
+ * kernel's end of it keeps for them, and has that state saved.
  */
 
 #include <linux/module.h>
@@ -10,6 +10,7 @@
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/netlink.h>
+#include <ksu/kinds/nflog.h>
 
 /**
  * enum support - how much of a protocol is carried
@@ -30,19 +31,20 @@ static const struct protocol {
 	const char *feature;
 } protocols[MAX_LINKS] = {
 	[NETLINK_AUDIT]		 = { "AUDIT", CARRIED, "netlink_audit" },
-	[NETLINK_CONNECTOR]	 = { "CONNECTOR" },
-	[NETLINK_CRYPTO]	 = { "CRYPTO" },
-	[NETLINK_FIB_LOOKUP]	 = { "FIB_LOOKUP" },
+	[NETLINK_CONNECTOR]	 = { "CONNECTOR", LISTENERS_WITH_SYSTEM, "netlink_connector" },
+	[NETLINK_CRYPTO]	 = { "CRYPTO", LISTENERS_WITH_SYSTEM, "netlink_crypto" },
+	[NETLINK_FIB_LOOKUP]	 = { "FIB_LOOKUP", LISTENERS_WITH_SYSTEM, "netlink_fib_lookup" },
 	[NETLINK_GENERIC]	 = { "GENERIC", LISTENERS_WITH_SYSTEM, "netlink_generic" },
-	[NETLINK_ISCSI]		 = { "ISCSI" },
+	[NETLINK_ISCSI]		 = { "ISCSI", LISTENERS_WITH_SYSTEM, "netlink_iscsi" },
 	[NETLINK_KOBJECT_UEVENT] = { "KOBJECT_UEVENT", CARRIED },
 	[NETLINK_NETFILTER]	 = { "NETFILTER", LISTENERS_WITH_SYSTEM, "netlink_netfilter" },
 	[NETLINK_RDMA]		 = { "RDMA" },
 	[NETLINK_ROUTE]		 = { "ROUTE", CARRIED },
-	[NETLINK_SCSITRANSPORT]	 = { "SCSITRANSPORT" },
-	[NETLINK_SELINUX]	 = { "SELINUX" },
+	[NETLINK_SCSITRANSPORT]	 = { "SCSITRANSPORT", LISTENERS_WITH_SYSTEM,
+				     "netlink_scsi_transport" },
+	[NETLINK_SELINUX]	 = { "SELINUX", LISTENERS_WITH_SYSTEM, "netlink_selinux" },
 	[NETLINK_SOCK_DIAG]	 = { "SOCK_DIAG", LISTENERS_WITH_SYSTEM, "netlink_sock_diag" },
-	[NETLINK_USERSOCK]	 = { "USERSOCK" },
+	[NETLINK_USERSOCK]	 = { "USERSOCK", LISTENERS_WITH_SYSTEM, "netlink_usersock" },
 	[NETLINK_XFRM]		 = { "XFRM", LISTENERS_WITH_SYSTEM, "netlink_xfrm" },
 };
 
@@ -65,8 +67,6 @@ static const char *find_netfilter_blocker(u32 port)
 {
 	if (ask_module(ksu_nfqueue_has_port, port))
 		return "is bound to an nfqueue";
-	if (ask_module(ksu_nflog_has_port, port))
-		return "is bound to an nflog group";
 	if (ask_module(ksu_nftables_has_port, port))
 		return "owns an nftables table";
 	return NULL;
@@ -79,9 +79,6 @@ static const char *find_blocker(struct ksu_save *s, struct sock *sk, u32 port, b
 		return "is in a multicast group, without the whole system,";
 	if (port && sk->sk_protocol == NETLINK_NETFILTER)
 		return find_netfilter_blocker(port);
-	if (port && sk->sk_protocol == NETLINK_GENERIC && IS_ENABLED(CONFIG_TASKSTATS) &&
-	    ksu_taskstats_has_port(port))
-		return "has registered for taskstats";
 	return NULL;
 }
 
@@ -100,4 +97,17 @@ bool ksu_netlink_check(struct ksu_save *s, struct sock *sk, u32 port, bool liste
 	else
 		return !protocol->feature || ksu_need(s, protocol->feature);
 	return false;
+}
+
+void ksu_netlink_save_client(struct ksu_save *s, struct sock *sk, u32 port, ksu_id_t socket)
+{
+	if (!net_eq(sock_net(sk), &init_net))
+		return;
+	if (IS_ENABLED(CONFIG_PROC_EVENTS) && sk->sk_protocol == NETLINK_CONNECTOR)
+		ksu_process_events_save(s, sk, socket);
+	if (IS_ENABLED(CONFIG_TASKSTATS) && sk->sk_protocol == NETLINK_GENERIC && port)
+		ksu_taskstats_save(s, port, socket);
+	if (IS_ENABLED(CONFIG_NETFILTER_NETLINK_LOG) && sk->sk_protocol == NETLINK_NETFILTER &&
+	    port)
+		ksu_nflog_save(s, port, socket);
 }

@@ -105,6 +105,13 @@ static bool needs_initial_net(const struct sock *sk)
 	return sk->sk_family != AF_UNIX && sk->sk_family != AF_NETLINK;
 }
 
+/* The connector keeps a socket's request there, and saves that by itself. */
+static bool has_foreign_data(const struct sock *sk)
+{
+	return READ_ONCE(sk->sk_user_data) &&
+	       !(sk->sk_family == AF_NETLINK && sk->sk_protocol == NETLINK_CONNECTOR);
+}
+
 static const char *find_blocker(const struct ksu_save *s, const struct sock *sk)
 {
 	if (!net_eq(sock_net(sk), &init_net) && !s->whole_system)
@@ -124,7 +131,7 @@ static const char *find_blocker(const struct ksu_save *s, const struct sock *sk)
 		return "with an IPsec policy";
 	if (ksu_sk_has_bpf_storage(sk))
 		return "with BPF storage";
-	if (READ_ONCE(sk->sk_user_data) || (sk->sk_flags & ~CARRIED_FLAGS))
+	if (has_foreign_data(sk) || (sk->sk_flags & ~CARRIED_FLAGS))
 		return "that the kernel or a BPF map uses";
 	return NULL;
 }

@@ -497,13 +497,42 @@ TEST(pause_loses_nothing_and_says_nothing)
 }
 
 /* However few the links, the kernel holds back the dump's end until they have been read. */
-TEST(dump_is_refused_until_it_has_been_read)
+TEST_CARRY(dump_is_read_to_its_end)
+{
+	int fd = netlink(NETLINK_ROUTE, 0);
+	struct nlmsghdr header;
+
+	ask_for_links(fd, NLM_F_DUMP, 1);
+	ksu_update();
+	expect_link(fd, 1);
+	do {
+		ASSERT_EQ(recv(fd, &header, sizeof(header), 0), sizeof(header));
+		ASSERT_EQ(header.nlmsg_seq, 1);
+	} while (header.nlmsg_type == RTM_NEWLINK);
+	ASSERT_EQ(header.nlmsg_type, NLMSG_DONE);
+	expect_error(fd, EAGAIN);
+}
+
+TEST_CARRY(processes_talk_over_usersock)
+{
+	int a = netlink(NETLINK_USERSOCK, 0), b = netlink(NETLINK_USERSOCK, 0);
+
+	connect_to(a, port_of(b));
+	say(a, "before");
+	ksu_update();
+	say(a, "after");
+	hear(b, "before");
+	hear(b, "after");
+}
+
+TEST(dump_that_does_not_fit_is_refused_until_it_has_been_read)
 {
 	int fd = netlink(NETLINK_ROUTE, 0);
 	pid_t child = holder_of(dup(fd));
 
+	set_option(fd, SOL_SOCKET, SO_RCVBUF, 1);
 	ask_for_links(fd, NLM_F_DUMP, 1);
-	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "in the middle of a dump");
+	ksu_assert_refused(child, KSU_BLOCKER_FD, HELD_FD, "in the middle of a long dump");
 	while (recv(fd, NULL, 0, 0) != -1)
 		;
 	ksu_pause(child);
