@@ -13,7 +13,7 @@ override CPPFLAGS += $(addprefix -idirafter ,$(top)/include/uapi $(top)/include 
 override LDLIBS += -ljson-c -lz
 
 from_kernel := header reader schema writer
-from_update := common/text common/util
+from_update := lib/text lib/util
 objects = $(patsubst %,$(O)/%.o,$1)
 library := $(call objects,file frames header reader show $(from_update))
 

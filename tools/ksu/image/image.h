@@ -2,9 +2,8 @@
 #ifndef KSU_IMAGE_TOOL_H
 #define KSU_IMAGE_TOOL_H
 
-#include "common/json.h"
-#include "common/text.h"
-#include "common/util.h"
+#include "lib/text.h"
+#include "lib/util.h"
 #include "shim.h"
 
 #include <ksu/engine/kind.h>

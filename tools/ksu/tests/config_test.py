@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""ksu.conf as people type it, read under ASan and UBSan."""
+"""ksu.conf as people type it, and saved records, read under ASan and UBSan."""
 
 import functools
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from ksuvm import dumps, host
 
 UPDATE = host.TOOLS / "update"
+RELEASED_RECORD = host.CHECKOUT / "tools/testing/selftests/ksu/jobs/command/released-record.json"
 SCRATCH = tempfile.TemporaryDirectory(prefix="ksu-config-")
 DEFAULTS = {"units": [], "restart": [], "automatic": False}
 
@@ -76,13 +77,65 @@ FAULTS = {
 
 @functools.cache
 def program():
-    path = Path(SCRATCH.name, "show_config")
-    names = ("attend", "config", "json", "record", "store", "syscalls", "text", "util")
-    sources = [UPDATE / f"common/{name}.c" for name in names]
-    sources.append(Path(__file__).with_name("show_config.c"))
+    path = Path(SCRATCH.name, "show_record")
+    names = "input/config lib/list lib/text lib/util record/json record/mapper record/record"
+    sources = [UPDATE / f"{name}.c" for name in names.split()]
+    sources.append(Path(__file__).with_name("show_record.c"))
     flags = [*dumps.SANITISED.split(), "-D_GNU_SOURCE", f"-idirafter{host.CHECKOUT}/include/uapi"]
     host.run("cc", *flags, f"-I{UPDATE}", "-o", path, *sources, "-ljson-c")
     return path
+
+
+def show(test, status, *arguments):
+    command = [program(), *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+    test.assertEqual(result.returncode, status, result)
+    return result.stderr if status else json.loads(result.stdout)
+
+
+class Record(unittest.TestCase):
+    def setUp(self):
+        self.released = json.loads(RELEASED_RECORD.read_text())
+
+    def read(self, text, status=0):
+        path = Path(SCRATCH.name, "record.json")
+        path.write_text(text)
+        return show(self, status, "record", path)
+
+    def test_that_of_the_release_is_read_whole(self):
+        record = self.read(json.dumps(self.released))
+        for kernel in ("from", "to"):
+            self.released[kernel]["kernel_id"] = None
+        self.assertEqual(record, self.released | {"volumes": []})
+
+    def test_zero_is_not_null(self):
+        blocker = dict.fromkeys(["unit", "tid", "disconnect"])
+        blocker |= {
+            "kind": "mapping",
+            "pid": 7,
+            "comm": "a",
+            "fd": 0,
+            "start": "0",
+            "end": "f" * 16,
+        }
+        blocker |= {"reason": "b", "message": "c", "repeats": 0, "remedies": [], "also": []}
+        record = self.read(json.dumps(self.released))
+        record["fallback"]["deadline_s"] = record["pause_us"] = 0
+        record["phases"][0]["duration_us"] = 0
+        record["disconnects"] = [{"pid": 7, "fd": fd, "inode": None} for fd in (0, None)]
+        record["blockers"] = [blocker | {"also": [blocker]}]
+        self.assertEqual(self.read(json.dumps(record)), record)
+
+    def test_a_damaged_one_is_rejected(self):
+        changes = [{"units": 1}, {"units": [1]}, {"to": []}, {"id": "7"}, {"pids": [[]]}]
+        for text in [
+            "",
+            "[]",
+            "{}",
+            '{"schema": 1',
+            *(json.dumps(self.released | x) for x in changes),
+        ]:
+            self.assertEqual(self.read(text, 2), "Bad message\n", text)
 
 
 class Config(unittest.TestCase):
@@ -92,10 +145,8 @@ class Config(unittest.TestCase):
         self.drop_ins = self.folder / "ksu.conf.d"
 
     def show(self, status):
-        command = [program(), self.folder]
-        result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
-        self.assertEqual(result.returncode, status, result)
-        return result.stderr if status else json.loads(result.stdout)
+        shown = show(self, status, "config", self.folder)
+        return shown if status else shown["config"]
 
     def read(self, text, status=0):
         self.main.write_bytes(text.encode())

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The shape of the kernel code, as Documentation/ksu/developer/internals.rst gives it."""
+"""The shape of the code, as internals.rst and user-space.rst in the manual give it."""
 
 import os
 import re
 import unittest
 
-from ksuvm import overlay
+from ksuvm import host, overlay
 
 IMAGE, ENGINE, KINDS, PHASES = range(4)
 SOURCES = {
@@ -62,3 +62,19 @@ class Layers(unittest.TestCase):
     def test_nothing_depends_on_a_version_number(self):
         found = [name for name, text in SOURCES.items() if "LINUX_VERSION_CODE" in text]
         self.assertEqual(found, [])
+
+
+class Commands(unittest.TestCase):
+    ORDER = "lib machine init record input save plan advice system boot worker command loader"
+    FILES = sorted((host.TOOLS / "update").rglob("*.[ch]"))
+
+    def test_no_folder_includes_a_later_one(self):
+        order = self.ORDER.split()
+        for path in self.FILES:
+            own = order.index(path.relative_to(host.TOOLS / "update").parts[0])
+            folders = re.findall(r'#include "(\w+)/', path.read_text())
+            self.assertEqual([x for x in folders if order.index(x) > own], [], path)
+
+    def test_json_stays_at_the_edge(self):
+        found = {path.stem for path in self.FILES if "json_object" in path.read_text()}
+        self.assertEqual(found, {"json", "mapper", "text"})

@@ -14,11 +14,12 @@ unitdir := $(DESTDIR)/usr/lib/systemd/system
 
 all: $(programs)
 
-$(O)/ksu-update: $(call objects,command/*.c common/*.c)
-$(O)/ksu-worker: $(call objects,worker/*.c boot/*.c system/*.c machine/*.c machine/*/*.c common/*.c)
-$(O)/ksu-loader: $(call objects,loader/*.c machine/*.c machine/*/*.c common/util.c)
+$(O)/ksu-update: $(call objects,command/*.c input/*.c record/*.c lib/*.c)
+$(O)/ksu-worker: $(call objects,worker/*.c advice/*.c boot/*.c system/*.c plan/*.c save/*.c)
+$(O)/ksu-worker: $(call objects,machine/*.c machine/*/*.c input/*.c record/*.c lib/*.c)
+$(O)/ksu-loader: $(call objects,loader/*.c machine/*.c machine/*/*.c lib/util.c)
 # It is the only program in the next kernel's initrd.
-$(O)/ksu-init: $(call objects,init/*.c machine/disks/*.c common/util.c)
+$(O)/ksu-init: $(call objects,init/*.c machine/disks/*.c lib/util.c)
 $(O)/ksu-init: $(call objects,machine/attachment.c machine/items.c machine/machine.c)
 $(O)/ksu-init: override LDLIBS := -static
 $(programs):

@@ -6,9 +6,10 @@
 #include <unistd.h>
 
 #include "boot/boot.h"
-#include "common/syscalls.h"
-#include "common/systemd.h"
-#include "worker/blockers.h"
+#include "lib/syscalls.h"
+#include "lib/systemd.h"
+#include "machine/netlink.h"
+#include "record/blocker.h"
 
 #define NETWORK_CONFIGURATION								\
 	"/etc/network", "/etc/systemd/network", "/usr/lib/systemd/network", "/etc/netplan",	\
@@ -18,6 +19,16 @@
 #define LEASES "/var/lib/dhcp", "/run/systemd/netif/leases"
 #define NO_BACKUPS \
 	"--exclude=*~", "--exclude=*.bak", "--exclude=*.dpkg-*", "--exclude=*.old", "--exclude=*.orig"
+
+/* @late: It was added after the boot. */
+struct address {
+	const char *text;
+	bool late;
+};
+
+struct addresses {
+	LIST_MEMBERS(struct address);
+};
 
 /* How long after this kernel's start the boot was over; 0 if it is not. */
 static int64_t boot_duration_us(void)
@@ -52,130 +63,102 @@ static void check_address(struct record *rec, const char *address)
 {
 	char *filter __autofree = format("[%s]", address);
 	char *sockets __autofree = NULL, *reason __autofree = NULL;
-	json_object *processes = get(rec->json, "/processes"), *process;
 
 	if (is_configured(address))
 		return;
 	if (run(&sockets, "ss", "-Hatunp", "src", strchr(address, ':') ? filter : address)) {
-		reason = format("cannot tell what uses %s, which a boot would not add: %s", address,
-				sockets);
-		record_blocker(rec, "system", reason);
+		record_block(rec, BLOCKER_SYSTEM,
+			     "cannot tell what uses %s, which a boot would not add: %s", address,
+			     sockets);
 		return;
 	}
 	reason = format("it uses the address %s, which a boot would not add. Put that in the network's configuration",
 			address);
-	for_each_item(process, processes) {
-		struct ksu_blocker where = { .kind = KSU_BLOCKER_TASK, .pid = get_number(process, "/pid") };
+	for_each(process, &rec->processes) {
+		struct blocker where = { .kind = BLOCKER_TASK, .pid = process->pid };
 
 		if (is_among_owners(where.pid, sockets))
-			blocker_add_process(rec, &where, reason);
+			record_block_process(rec, where, reason);
 	}
-}
-
-static void *find_attribute(struct nlmsghdr *message, unsigned short type)
-{
-	struct rtattr *attr = IFA_RTA(NLMSG_DATA(message));
-
-	for (int len = IFA_PAYLOAD(message); RTA_OK(attr, len); attr = RTA_NEXT(attr, len))
-		if (attr->rta_type == type)
-			return RTA_DATA(attr);
-	return NULL;
 }
 
 /*
  * Whether the kernel has made the address, or else dhcpcd or NetworkManager, which
  * add the route for a lease themselves. Other DHCP clients have their leases in files.
  */
-static bool is_automatic(struct nlmsghdr *message)
+static bool is_automatic(const struct nlmsghdr *message)
 {
-	const struct ifaddrmsg *header = NLMSG_DATA(message);
-	const uint32_t *flags = find_attribute(message, IFA_FLAGS);
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+	const struct nlattr *flags = message_attr(message, sizeof(*header), IFA_FLAGS);
 	bool expires = !(header->ifa_flags & IFA_F_PERMANENT);
 
 	if (header->ifa_family == AF_INET6)
 		return expires || header->ifa_scope >= RT_SCOPE_LINK;
 	return header->ifa_scope >= RT_SCOPE_HOST ||
-	       (expires && flags && *flags & IFA_F_NOPREFIXROUTE);
+	       (expires && flags && mnl_attr_get_u32(flags) & IFA_F_NOPREFIXROUTE);
 }
 
-/* Adds a line to the text @data for an address that the boot has added. */
-static void note_if_early(void *data, const char *address, bool late)
+static void add_address(struct addresses *addresses, const struct nlmsghdr *message, int64_t boot_us)
 {
-	if (!late)
-		append(data, "%s\n", address);
-}
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+	const struct nlattr *cache = message_attr(message, sizeof(*header), IFA_CACHEINFO);
+	const struct nlattr *local = message_attr(message, sizeof(*header), IFA_LOCAL) ?:
+				     message_attr(message, sizeof(*header), IFA_ADDRESS);
+	const struct ifa_cacheinfo *times = cache ? mnl_attr_get_payload(cache) : NULL;
+	char text[INET6_ADDRSTRLEN];
 
-/* Whatever the last boot added, the next will too. */
-static void check_if_late(void *rec, const char *address, bool late)
-{
-	char *early __autofree = read_file(BOOT_ADDRESSES);
-	char *line __autofree = format("\n%s\n", address);
-
-	if (late && !(early && strstr(early, line)))
-		check_address(rec, address);
-}
-
-typedef void (*visitor_t)(void *data, const char *address, bool late);
-
-static void visit_address(struct nlmsghdr *message, int64_t boot_us, visitor_t visit, void *data)
-{
-	const struct ifaddrmsg *header = NLMSG_DATA(message);
-	const struct ifa_cacheinfo *times = find_attribute(message, IFA_CACHEINFO);
-	void *local = find_attribute(message, IFA_LOCAL) ?: find_attribute(message, IFA_ADDRESS);
-	char address[INET6_ADDRSTRLEN];
-
-	if (!is_automatic(message) && local &&
-	    inet_ntop(header->ifa_family, local, address, sizeof(address)))
-		visit(data, address, boot_us && times && times->cstamp * 10000LL > boot_us);
-}
-
-static void read_addresses(int fd, int64_t boot_us, visitor_t visit, void *data)
-{
-	struct nlmsghdr buffer[2048], *message;
-	ssize_t len;
-
-	while ((len = recv(fd, buffer, sizeof(buffer), 0)) > 0) {
-		for (message = buffer; NLMSG_OK(message, len); message = NLMSG_NEXT(message, len)) {
-			if (message->nlmsg_type != RTM_NEWADDR)
-				return;
-			visit_address(message, boot_us, visit, data);
-		}
-	}
+	if (is_automatic(message) || !local ||
+	    !inet_ntop(header->ifa_family, mnl_attr_get_payload(local), text, sizeof(text)))
+		return;
+	*list_add(addresses) = (struct address){
+		.text = intern(text),
+		.late = boot_us && times && times->cstamp * 10000LL > boot_us,
+	};
 }
 
 /* Only netlink tells when an address was added. */
-static void visit_addresses(visitor_t visit, void *data)
+static int read_addresses(struct addresses *addresses)
 {
-	const struct {
-		struct nlmsghdr header;
-		struct ifaddrmsg body;
-	} request = {
-		.header.nlmsg_len = sizeof(request),
-		.header.nlmsg_type = RTM_GETADDR,
-		.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP,
-	};
 	int64_t boot_us = boot_duration_us();
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	struct items replies __autoitems = {};
+	struct netlink nl __autoclose = {};
 
-	if (fd < 0)
-		return;
-	if (send(fd, &request, sizeof(request), 0) > 0)
-		read_addresses(fd, boot_us, visit, data);
-	close(fd);
+	if (netlink_open(&nl, NETLINK_ROUTE))
+		return -1;
+	netlink_begin(&nl, RTM_GETADDR, 0, sizeof(struct ifaddrmsg));
+	if (netlink_dump(&nl, &replies, 0))
+		return -1;
+	items_for_each(reply, replies)
+		add_address(addresses, message_of(reply), boot_us);
+	return 0;
 }
 
+/* Whatever the last boot has added, the next will too. */
 void addresses_check(struct record *rec)
 {
-	visit_addresses(check_if_late, rec);
+	char *early __autofree = read_file(BOOT_ADDRESSES);
+	struct addresses addresses __autoclear = {};
+
+	if (read_addresses(&addresses))
+		record_block(rec, BLOCKER_SYSTEM, "cannot list the addresses: %m");
+	for_each(address, &addresses) {
+		char *line __autofree = format("\n%s\n", address->text);
+
+		if (address->late && !(early && strstr(early, line)))
+			check_address(rec, address->text);
+	}
 }
 
 /* An update of the whole system adds every address anew, and so makes them all look late. */
 void addresses_remember(void)
 {
+	struct addresses addresses __autoclear = {};
 	char *early __autofree = format("\n");
 
-	if (!access(BOOT_ADDRESSES, F_OK))
+	if (!access(BOOT_ADDRESSES, F_OK) || read_addresses(&addresses))
 		return;
-	visit_addresses(note_if_early, &early);
+	for_each(address, &addresses)
+		if (!address->late)
+			append(&early, "%s\n", address->text);
 	replace_file(BOOT_ADDRESSES, early);
 }

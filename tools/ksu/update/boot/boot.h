@@ -3,7 +3,7 @@
 #ifndef KSU_BOOT_H
 #define KSU_BOOT_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 /* shutdown.c */
 int shutdown_plan(struct record *rec);
@@ -27,7 +27,7 @@ void tmpfs_check(struct record *rec);
 void settings_check(struct record *rec);
 
 /* terminal.c */
-json_object *terminal_gettys(struct record *rec);
+struct texts terminal_gettys(struct record *rec);
 void terminal_claim_all(struct record *rec);
 int terminal_release(const char *terminal);
 

@@ -17,8 +17,8 @@
 #include <unistd.h>
 
 #include "boot/boot.h"
-#include "common/attend.h"
-#include "common/process.h"
+#include "record/attend.h"
+#include "lib/process.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 #define KSU_CGROUP	"/ksu"
@@ -28,7 +28,7 @@
 
 static char *twin_of(struct record *rec, const char *cgroup)
 {
-	return format(KSU_CGROUP "/%s%s", get_text(rec->json, "/id"), cgroup);
+	return format(KSU_CGROUP "/%ld%s", rec->id, cgroup);
 }
 
 /* Returns the unit that @pid is in, or that this update has moved it out of. */
@@ -185,7 +185,7 @@ static int leave_stand_in(struct record *rec, const char *cgroup)
 }
 
 /* Returns 1 if it moved @pid. @vacated is the set of cgroups that have twins. */
-static int move_out(struct record *rec, pid_t pid, json_object *vacated)
+static int move_out(struct record *rec, pid_t pid, struct texts *vacated)
 {
 	char *cgroup __autofree = process_cgroup(pid);
 	char *unit __autofree = cgroup ? cgroup_unit(cgroup) : NULL;
@@ -193,20 +193,18 @@ static int move_out(struct record *rec, pid_t pid, json_object *vacated)
 
 	if (!unit)
 		return 0;
-	if (!json_object_object_get_ex(vacated, cgroup, NULL)) {
-		if (make_twin(rec, cgroup) || leave_stand_in(rec, cgroup))
-			return -1;
-		json_object_object_add(vacated, cgroup, NULL);
-	}
+	if (texts_add_new(vacated, cgroup) &&
+	    (make_twin(rec, cgroup) || leave_stand_in(rec, cgroup)))
+		return -1;
 	if (enter(twin, pid))
 		return fail(rec, "cannot move pid %d out of %s: %m", pid, unit);
 	return 1;
 }
 
-static int move_trees_out(struct record *rec, json_object *vacated)
+static int move_trees_out(struct record *rec, struct texts *vacated)
 {
 	size_t count;
-	struct process *trees __autofree = process_trees(get(rec->json, "/pids"), &count);
+	struct process *trees __autofree = process_trees(&rec->pids, &count);
 	int moved = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -222,12 +220,11 @@ static int move_trees_out(struct record *rec, json_object *vacated)
 
 int cgroup_move_out(struct record *rec)
 {
-	json_object *vacated = must(json_object_new_object());
+	struct texts vacated __autoclear = {};
 	int moved = 1;
 
 	for (int pass = 0; moved > 0 && pass < MAX_PASSES; pass++)
-		moved = move_trees_out(rec, vacated);
-	json_object_put(vacated);
+		moved = move_trees_out(rec, &vacated);
 	return moved > 0 ? fail(rec, "the processes fork faster than they can be moved") : moved;
 }
 

@@ -4,9 +4,11 @@
 #include <limits.h>
 #include <mntent.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "boot/volume.h"
-#include "common/systemd.h"
+#include "lib/systemd.h"
+#include "record/blocker.h"
 
 #define LOCAL_FS	"local-fs.target"
 
@@ -180,9 +182,7 @@ bool boot_mounts_another(const struct mount *mount)
 
 void block_boot(struct record *rec, const char *dir, const char *why)
 {
-	char *reason __autofree = format("the next boot would wait in vain for %s: %s", dir, why);
-
-	record_blocker(rec, "system", reason);
+	record_block(rec, BLOCKER_SYSTEM, "the next boot would wait in vain for %s: %s", dir, why);
 }
 
 /* A boot that misses such a disk ends in emergency mode, and so does the fallback. */

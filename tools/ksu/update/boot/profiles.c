@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "boot/boot.h"
-#include "worker/blockers.h"
+#include "record/blocker.h"
 
 /* As /proc shows it: "unconfined", or profiles that "//&" joins, and then a mode. */
 static char *label_of(pid_t pid)
@@ -32,7 +32,7 @@ static char *profiles_of_boot(void)
 static void check_label(struct record *rec, pid_t pid, char **known)
 {
 	char *label __autofree = label_of(pid);
-	struct ksu_blocker where = { .kind = KSU_BLOCKER_TASK, .pid = pid };
+	struct blocker where = { .kind = BLOCKER_TASK, .pid = pid };
 
 	for (char *name = label, *next; name; name = next) {
 		char *line __autofree = NULL, *reason __autofree = NULL;
@@ -49,15 +49,14 @@ static void check_label(struct record *rec, pid_t pid, char **known)
 			continue;
 		reason = format("it has the AppArmor profile %s, which a boot would not load. Put that in /etc/apparmor.d",
 				name);
-		blocker_add_process(rec, &where, reason);
+		record_block_process(rec, where, reason);
 	}
 }
 
 void profiles_check(struct record *rec)
 {
 	char *known __autofree = NULL;
-	json_object *processes = get(rec->json, "/processes"), *process;
 
-	for_each_item(process, processes)
-		check_label(rec, get_number(process, "/pid"), &known);
+	for_each(process, &rec->processes)
+		check_label(rec, process->pid, &known);
 }

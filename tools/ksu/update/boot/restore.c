@@ -9,13 +9,15 @@
 
 #include "boot/boot.h"
 #include "boot/volume.h"
-#include "common/attend.h"
-#include "common/losses.h"
-#include "common/outcome.h"
-#include "common/report.h"
-#include "common/syscalls.h"
-#include "common/systemd.h"
-#include "common/text.h"
+#include "lib/syscalls.h"
+#include "lib/systemd.h"
+#include "lib/text.h"
+#include "record/attend.h"
+#include "record/file.h"
+#include "record/losses.h"
+#include "record/outcome.h"
+#include "record/report.h"
+#include "record/running.h"
 
 /* For this boot, each line of the file @name that begins with @from begins with @to. */
 static int retype_rules(const char *name, char from, char to)
@@ -45,27 +47,24 @@ static int spare_tmp(void)
 /* An update that was made with the system calls alone gets a record too. */
 static void find_record(struct record *rec, const struct ksu_state_info *info)
 {
-	char *release __autofree = format("%.*s", KSU_RELEASE_LEN, info->release);
-
 	record_load_last(rec);
-	if (info->state == KSU_STATE_NONE || record_outcome(rec) == OUTCOME_RUNNING ||
-	    record_has_this_kernel(rec, "/from") || record_has_this_kernel(rec, "/to"))
+	if (info->state == KSU_STATE_NONE || rec->outcome == OUTCOME_RUNNING ||
+	    is_this_kernel(&rec->from) || is_this_kernel(&rec->to))
 		return;
-	record_free(rec);
-	record_init(rec);
-	set_text(rec->json, "/from/release", release);
+	record_clear(rec);
+	rec->from.release = internf("%.*s", KSU_RELEASE_LEN, info->release);
 	record_begin(rec);
 }
 
 static int record_result(const struct ksu_state_info *info)
 {
-	static struct record rec;
+	struct record rec __autorecord = RECORD_INIT;
 
 	find_record(&rec, info);
-	if (record_outcome(&rec) != OUTCOME_RUNNING || record_has_this_kernel(&rec, "/from"))
+	if (rec.outcome != OUTCOME_RUNNING || is_this_kernel(&rec.from))
 		return 0;
 	/* The restore has been seen before, and the verdict has not followed. */
-	if (get(rec.json, "/kept"))
+	if (rec.restored)
 		return outcome_settle(&rec);
 	if (info->state == KSU_STATE_RESTORED && spare_tmp())
 		record_warn(&rec, "cannot keep /tmp from being emptied: %m");
@@ -81,13 +80,11 @@ static int record_result(const struct ksu_state_info *info)
 /* An image of the whole system cannot be restored once a boot has begun, and gives EPERM. */
 static int load(void)
 {
-	struct record rec;
-	bool by_pid = !record_load_last(&rec) && record_outcome(&rec) == OUTCOME_RUNNING &&
-		      !record_is_system(&rec);
+	struct record rec __autorecord = RECORD_INIT;
+	bool by_pid = !record_load_last(&rec) && rec.outcome == OUTCOME_RUNNING && !rec.whole_system;
 
 	if (by_pid)
 		volumes_await(&rec);
-	record_free(&rec);
 	if (!ksu_load())
 		return 0;
 	if (errno != EPERM || by_pid)

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "boot/boot.h"
-#include "common/systemd.h"
+#include "lib/systemd.h"
+#include "record/blocker.h"
 
 /* The kernel lifts most limits for a restore. These would also stop the boot, or other tasks. */
 static const char *const strict_sysctls[] = {
@@ -36,7 +37,7 @@ static void find_sysctl(const char *files, const char *name, long long *value)
 static void check_sysctl(struct record *rec, const char *files, const char *name)
 {
 	char *path __autofree = format("/proc/sys/%s", name);
-	char *text __autofree = read_file(path), *reason __autofree = NULL;
+	char *text __autofree = read_file(path);
 	long long now, next;
 
 	if (!text)
@@ -46,9 +47,9 @@ static void check_sysctl(struct record *rec, const char *files, const char *name
 	find_sysctl(files, name, &next);
 	if (next == now)
 		return;
-	reason = format("the next boot would change %s from %lld to %lld, and kept processes might not fit. Make sysctl.d agree with it",
-			path, now, next);
-	record_blocker(rec, "system", reason);
+	record_block(rec, BLOCKER_SYSTEM,
+		     "the next boot would change %s from %lld to %lld, and kept processes might not fit. Make sysctl.d agree with it",
+		     path, now, next);
 }
 
 static void check_sysctls(struct record *rec)
@@ -70,9 +71,9 @@ static void check_restore_unit(struct record *rec)
 		sd_bus_message_read(reply, "s", &state);
 	/* A mask in /run, which is "masked-runtime", ends with this boot. */
 	if (!strcmp(state, "masked") ||
-	    strstr(get_text(rec->json, "/to/command_line"), "systemd.mask=" RESTORE_UNIT))
-		record_blocker(rec, "system",
-			       RESTORE_UNIT " would be masked, so nothing would be restored");
+	    strstr(rec->next.command_line, "systemd.mask=" RESTORE_UNIT))
+		record_block(rec, BLOCKER_SYSTEM,
+			     RESTORE_UNIT " would be masked, so nothing would be restored");
 }
 
 void settings_check(struct record *rec)

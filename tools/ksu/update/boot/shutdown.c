@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "boot/boot.h"
-#include "common/systemd.h"
-#include "worker/unit.h"
+#include "lib/systemd.h"
+#include "plan/unit.h"
 
 #define TYPES	"*.service *.scope *.socket *.timer *.path *.target *.mount *.swap"
 
@@ -42,22 +42,20 @@ static void need_by_name(struct units *units, const char *name, const char *reas
 
 static void find_needed(struct record *rec, struct units *units)
 {
-	json_object *processes = get(rec->json, "/processes"), *item;
-	json_object *gettys = terminal_gettys(rec);
+	struct texts gettys __autoclear = terminal_gettys(rec);
 
-	for_each_item(item, processes)
-		need_by_name(units, get_text(item, "/unit"), "started a kept process");
-	for_each_item(item, gettys)
-		need_by_name(units, json_object_get_string(item), "has a kept process's terminal");
-	json_object_put(gettys);
+	for_each(process, &rec->processes)
+		need_by_name(units, process->unit, "started a kept process");
+	for_each(getty, &gettys)
+		need_by_name(units, *getty, "has a kept process's terminal");
 	/* It should hear of a roll-back, and must not be made to ask again by one. */
-	need_by_name(units, get_text(rec->json, "/caller_unit"), "runs ksu-update");
+	need_by_name(units, rec->caller_unit, "runs ksu-update");
 	need_by_name(units, WORKER_UNIT, "runs the update");
 	need_by_name(units, "systemd-journald.service", "keeps the journal");
-	for_each_unit(unit, units)
+	for_each(unit, units)
 		if (unit->foundation)
 			need(units, unit, unit->foundation);
-	for_each_unit(unit, units)
+	for_each(unit, units)
 		if (unit_is_mount(unit))
 			need(units, unit, "is mounted");
 }
@@ -91,28 +89,28 @@ static void plan_stop(struct units *units, struct unit *unit)
 
 static void record_entry(struct record *rec, struct unit *unit)
 {
-	json_object *entry = add_item(rec->json, "/units/-");
-
-	set_text(entry, "/name", unit->name);
-	set_text(entry, "/action", unit->fate == FATE_STOPS ? "stop" : "leave");
-	set_text(entry, "/reason", unit->reason);
+	*list_add(&rec->units) = (struct plan_entry){
+		.name = intern(unit->name),
+		.action = unit->fate == FATE_STOPS ? ACTION_STOP : ACTION_LEAVE,
+		.reason = intern(unit->reason),
+	};
 }
 
-static int decide(struct record *rec, struct units *units)
+static int decide(struct record *rec, struct units *units, void *data __attr(unused))
 {
 	find_needed(rec, units);
-	for_each_unit(unit, units)
+	for_each(unit, units)
 		if (shutdown_would_stop(unit))
 			plan_stop(units, unit);
-	for_each_unit(unit, units)
+	for_each(unit, units)
 		if (strcmp(unit->name, WORKER_UNIT) &&
 		    (unit->fate == FATE_STOPS || shutdown_would_stop(unit)))
 			record_entry(rec, unit);
 	return 0;
 }
 
-/* Fills in the record's "units". Goes by its "processes". */
+/* Fills in the record's plan. Goes by its processes. */
 int shutdown_plan(struct record *rec)
 {
-	return units_decide(rec, TYPES, decide);
+	return units_decide(rec, TYPES, decide, NULL);
 }

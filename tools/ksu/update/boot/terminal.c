@@ -12,20 +12,15 @@
 #include <unistd.h>
 
 #include "boot/boot.h"
-#include "common/process.h"
-#include "common/systemd.h"
-#include "common/text.h"
+#include "lib/process.h"
+#include "lib/systemd.h"
+#include "lib/text.h"
 
 /* ksu-getty.conf makes it a condition of each getty that this does not exist. */
 #define CLAIM		RUN_DIR "/terminal-%s"
 #define LOOK_AGAIN_MS	10000
 
 static const char *const gettys[] = { "getty@%s.service", "serial-getty@%s.service" };
-
-static void add_terminal(json_object *held, const char *path, pid_t pid)
-{
-	json_object_object_add(held, basename(path), must(json_object_new_int(pid)));
-}
 
 static bool read_link(const char *link, char path[PATH_MAX])
 {
@@ -53,7 +48,7 @@ static bool may_have_getty(const char *path)
 	return matches_any_of("/dev/tty[!0]* /dev/hvc*", path);
 }
 
-static void add_open_terminals(json_object *held, pid_t pid)
+static void add_open_terminals(struct texts *terminals, pid_t pid)
 {
 	char *pattern __autofree = format("/proc/%d/fd/*", pid);
 	char path[PATH_MAX];
@@ -63,11 +58,11 @@ static void add_open_terminals(json_object *held, pid_t pid)
 	for (size_t i = 0; i < links.gl_pathc; i++)
 		if (read_link(links.gl_pathv[i], path) && may_have_getty(path) &&
 		    is_alive(pid, atoi(basename(links.gl_pathv[i]))))
-			add_terminal(held, path, pid);
+			texts_add_new(terminals, basename(path));
 	globfree(&links);
 }
 
-static void add_terminals(json_object *held, pid_t pid)
+static void add_terminals(struct texts *terminals, pid_t pid)
 {
 	char *link __autofree = NULL;
 	struct process process;
@@ -77,39 +72,31 @@ static void add_terminals(json_object *held, pid_t pid)
 		return;
 	link = format("/sys/dev/char/%u:%u", major(process.terminal), minor(process.terminal));
 	if (process.terminal && read_link(link, path))
-		add_terminal(held, path, pid);
-	add_open_terminals(held, pid);
+		texts_add_new(terminals, basename(path));
+	add_open_terminals(terminals, pid);
 }
 
-/* Returns an object with the name of each terminal in use, and the pid of one user. */
-static json_object *terminals_in_use(void)
+static struct texts terminals_in_use(void)
 {
 	size_t count;
 	struct process *all __autofree = process_all(&count);
-	json_object *held = must(json_object_new_object());
+	struct texts terminals = {};
 
 	for (size_t i = 0; i < count; i++)
-		add_terminals(held, all[i].pid);
-	return held;
+		add_terminals(&terminals, all[i].pid);
+	return terminals;
 }
 
-/* Returns the names of the gettys for the terminals of the kept processes, as an array. */
-json_object *terminal_gettys(struct record *rec)
+/* Returns the names of the gettys for the terminals of the kept processes. */
+struct texts terminal_gettys(struct record *rec)
 {
-	json_object *processes = get(rec->json, "/processes"), *process;
-	json_object *held = must(json_object_new_object()), *names = must(json_object_new_array());
-	json_object_iter terminal;
+	struct texts terminals __autoclear = {}, names = {};
 
-	for_each_item(process, processes)
-		add_terminals(held, get_number(process, "/pid"));
-	json_object_object_foreachC(held, terminal) {
-		for (size_t i = 0; i < ARRAY_SIZE(gettys); i++) {
-			char *name __autofree = format(gettys[i], terminal.key);
-
-			set_text(names, "/-", name);
-		}
-	}
-	json_object_put(held);
+	for_each(process, &rec->processes)
+		add_terminals(&terminals, process->pid);
+	for_each(terminal, &terminals)
+		for (size_t i = 0; i < ARRAY_SIZE(gettys); i++)
+			list_append(&names, internf(gettys[i], *terminal));
 	return names;
 }
 
@@ -127,25 +114,30 @@ static void claim(struct record *rec, const char *terminal)
 /* After the restore, and before any getty starts. */
 void terminal_claim_all(struct record *rec)
 {
-	json_object *held = terminals_in_use();
-	json_object_iter terminal;
+	struct texts terminals __autoclear = terminals_in_use();
 
-	json_object_object_foreachC(held, terminal)
-		claim(rec, terminal.key);
-	json_object_put(held);
+	for_each(terminal, &terminals)
+		claim(rec, *terminal);
 }
 
-/* One process that has @terminal, or 0. With a @suspect, only that is looked at. */
-static pid_t find_holder(const char *terminal, pid_t suspect)
+static bool has_terminal(pid_t pid, const char *terminal)
 {
-	json_object *held = suspect ? must(json_object_new_object()) : terminals_in_use();
-	pid_t pid;
+	struct texts terminals __autoclear = {};
 
-	if (suspect)
-		add_terminals(held, suspect);
-	pid = json_object_get_int(json_object_object_get(held, terminal));
-	json_object_put(held);
-	return pid;
+	add_terminals(&terminals, pid);
+	return texts_have(&terminals, terminal);
+}
+
+/* One process that has @terminal, or 0. */
+static pid_t find_holder(const char *terminal)
+{
+	size_t count;
+	struct process *all __autofree = process_all(&count);
+
+	while (count--)
+		if (has_terminal(all[count].pid, terminal))
+			return all[count].pid;
+	return 0;
 }
 
 static void await_holder(const char *terminal, pid_t pid)
@@ -153,7 +145,7 @@ static void await_holder(const char *terminal, pid_t pid)
 	struct pollfd exited = { .fd = pidfd_open(pid, 0), .events = POLLIN };
 
 	print_line(stdout, "pid %d has %s, so no getty starts there", pid, terminal);
-	while (find_holder(terminal, pid))
+	while (has_terminal(pid, terminal))
 		if (poll(&exited, 1, LOOK_AGAIN_MS))
 			usleep(POLL_US);
 	close(exited.fd);
@@ -173,7 +165,7 @@ int terminal_release(const char *terminal)
 	char *path __autofree = format(CLAIM, terminal);
 	int ret = 0;
 
-	for (pid_t pid; (pid = find_holder(terminal, 0));)
+	for (pid_t pid; (pid = find_holder(terminal));)
 		await_holder(terminal, pid);
 	unlink(path);
 	for (size_t i = 0; i < ARRAY_SIZE(gettys); i++) {

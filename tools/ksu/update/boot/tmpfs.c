@@ -7,7 +7,7 @@
 
 #include "boot/boot.h"
 #include "boot/volume.h"
-#include "worker/mounts.h"
+#include "lib/mounts.h"
 
 /* Goes by names, since stat() could hang on a network file system. */
 static bool uses_directory(pid_t pid, const char *dir)
@@ -30,27 +30,24 @@ static bool uses_directory(pid_t pid, const char *dir)
 /* The restore mounts it, but only the files that kept processes hold will be there. */
 static void check_mount(struct record *rec, const struct mount *mount)
 {
-	json_object *processes = get(rec->json, "/processes"), *user;
-
 	if (!matches_any_of("tmpfs ramfs", mount->type) || boot_mounts(mount->point))
 		return;
-	for_each_item(user, processes) {
-		const char *unit = get_text(user, "/unit");
+	for_each(user, &rec->processes) {
+		const char *unit = user->unit ?: "";
 
-		if (!uses_directory(get_number(user, "/pid"), mount->point))
+		if (!uses_directory(user->pid, mount->point))
 			continue;
-		record_warn(rec, "%s%spid %s (%s) uses %s (%s), which a boot would not mount: only its open files would be kept",
-			    unit, *unit ? ": " : "", get_text(user, "/pid"), get_text(user, "/comm"),
-			    mount->point, mount->type);
+		record_warn(rec, "%s%spid %d (%s) uses %s (%s), which a boot would not mount: only its open files would be kept",
+			    unit, *unit ? ": " : "", user->pid, user->comm, mount->point,
+			    mount->type);
 		return;
 	}
 }
 
 void tmpfs_check(struct record *rec)
 {
-	struct mounts mounts = mounts_of(getpid());
+	struct mounts mounts __autoclear = mounts_of(getpid());
 
-	for_each_mount(mount, &mounts)
+	for_each(mount, &mounts)
 		check_mount(rec, mount);
-	mounts_free(&mounts);
 }

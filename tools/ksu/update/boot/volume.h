@@ -3,7 +3,8 @@
 #ifndef KSU_VOLUME_H
 #define KSU_VOLUME_H
 
-#include "worker/mounts.h"
+#include "lib/mounts.h"
+#include "record/record.h"
 
 #define AWAIT	". List it in /etc/fstab, without nofail"
 

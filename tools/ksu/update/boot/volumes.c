@@ -12,42 +12,44 @@
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "boot/volume.h"
-#include "common/process.h"
-#include "common/systemd.h"
-#include "worker/blockers.h"
-#include "worker/mounts.h"
+#include "lib/mounts.h"
+#include "lib/process.h"
+#include "lib/systemd.h"
+#include "record/blocker.h"
 
 #define KERNEL_MINOR_BITS	20
 #define AWAIT_US		(60 * 1000000LL)
+
+/* @why_late is NULL if the boot has it in time. */
+struct device {
+	dev_t dev;
+	const char *why_late;
+};
 
 /**
  * struct survey - the state of one check
  * @rec: Where the blockers go.
  * @host: The host's mounts.
- * @reasons: For each device that has been looked at, why it is late, or null.
- * @any_late: Whether any of those is.
- * @seen: The mount namespaces and mount points that have been looked at, and
- *	the causes that each process has been blocked for.
+ * @devices: The devices that have been looked at.
+ * @any_late: Whether any of those is late.
+ * @seen: The mount namespaces and mount points that have been looked at.
  * @pid: The process in hand.
+ * @causes: What that has been blocked for.
  */
 struct survey {
 	struct record *rec;
 	struct mounts host;
-	json_object *reasons;
+	list_of(struct device) devices;
 	bool any_late;
-	json_object *seen;
+	struct texts seen;
 	pid_t pid;
+	struct texts causes;
 };
-
-static bool is_new(struct survey *survey, const char *key)
-{
-	return !json_object_object_get_ex(survey->seen, key, NULL) &&
-	       !json_object_object_add(survey->seen, key, NULL);
-}
 
 /* @dir is where the host has @dev, or NULL. One that holds up the whole boot is told of here. */
 static char *why_device_is_late(struct survey *survey, dev_t dev, const char *dir)
@@ -70,57 +72,54 @@ static char *why_device_is_late(struct survey *survey, dev_t dev, const char *di
 /* A file system is late too if the one that it is mounted on is. */
 static const char *why_late(struct survey *survey, dev_t dev)
 {
-	char *key __autofree = format("%ju", (uintmax_t)dev), *reason __autofree = NULL;
 	const struct mount *mount, *parent;
-	json_object *known;
+	size_t index = survey->devices.count;
+	char *own __autofree = NULL;
+	const char *reason;
 
-	if (json_object_object_get_ex(survey->reasons, key, &known))
-		return json_object_get_string(known);
-	json_object_object_add(survey->reasons, key, NULL);
+	for_each(known, &survey->devices)
+		if (known->dev == dev)
+			return known->why_late;
+	list_add(&survey->devices)->dev = dev;
 
 	mount = mounts_first_of(&survey->host, dev);
 	parent = mount ? mounts_parent(&survey->host, mount) : NULL;
 	if (major(dev) && mount && boot_mounts_another(mount))
-		reason = format("/etc/fstab has another device for %s", mount->point);
+		own = format("/etc/fstab has another device for %s", mount->point);
 	else if (major(dev))
-		reason = why_device_is_late(survey, dev, mount ? mount->point : NULL);
-	if (!reason && parent && why_late(survey, parent->dev))
-		reason = format("%s", why_late(survey, parent->dev));
-	if (!reason)
-		return NULL;
-	known = must(json_object_new_string(reason));
-	json_object_object_add(survey->reasons, key, known);
-	survey->any_late = true;
-	return json_object_get_string(known);
+		own = why_device_is_late(survey, dev, mount ? mount->point : NULL);
+	reason = !own && parent ? why_late(survey, parent->dev) : intern(own);
+	survey->devices.all[index].why_late = reason;
+	if (reason)
+		survey->any_late = true;
+	return reason;
 }
 
 /* @where says which object of the process is meant. Each cause is told once for a process. */
-static void block(struct survey *survey, struct ksu_blocker where, const char *what, const char *cause)
+static void block(struct survey *survey, struct blocker where, const char *what, const char *cause)
 {
-	char *key __autofree = format("%d %s", survey->pid, cause);
 	char *reason __autofree = format("%s %s", what, cause);
 
 	where.pid = survey->pid;
-	if (is_new(survey, key))
-		blocker_add_process(survey->rec, &where, reason);
+	if (texts_add_new(&survey->causes, cause))
+		record_block_process(survey->rec, where, reason);
 }
 
 /* Lists, for volumes_await(), the mounts from @mount down that the boot does not wait for. */
 static void note_use(struct survey *survey, const struct mount *mount)
 {
-	for (; mount && is_new(survey, mount->point); mount = mounts_parent(&survey->host, mount)) {
-		char *dev __autofree = format("%u:%u", major(mount->dev), minor(mount->dev));
-		json_object *item;
-
+	for (; mount && texts_add_new(&survey->seen, mount->point);
+	     mount = mounts_parent(&survey->host, mount)) {
 		if (!major(mount->dev) || boot_awaits(mount->point))
 			continue;
-		item = add_item(survey->rec->json, "/volumes/-");
-		set_text(item, "/device", dev);
-		set_text(item, "/point", boot_mounts(mount->point) ? mount->point : NULL);
+		*list_add(&survey->rec->volumes) = (struct volume){
+			.device = internf("%u:%u", major(mount->dev), minor(mount->dev)),
+			.point = boot_mounts(mount->point) ? mount->point : NULL,
+		};
 	}
 }
 
-static void check_device(struct survey *survey, struct ksu_blocker where, const char *what, dev_t dev)
+static void check_device(struct survey *survey, struct blocker where, const char *what, dev_t dev)
 {
 	char *cause __autofree = NULL;
 	const char *why = why_late(survey, dev);
@@ -133,7 +132,7 @@ static void check_device(struct survey *survey, struct ksu_blocker where, const 
 	block(survey, where, what, cause);
 }
 
-static void check_watches(struct survey *survey, struct ksu_blocker where, pid_t thread)
+static void check_watches(struct survey *survey, struct blocker where, pid_t thread)
 {
 	char *path __autofree = format("/proc/%d/fdinfo/%d", thread, where.fd);
 	char *info __autofree = read_file(path);
@@ -147,19 +146,19 @@ static void check_watches(struct survey *survey, struct ksu_blocker where, pid_t
 }
 
 /* The mode of a link in /proc tells how its file was opened. */
-static void check_writer(struct survey *survey, struct ksu_blocker where, const char *link,
+static void check_writer(struct survey *survey, struct blocker where, const char *link,
 			 const char *path, dev_t dev)
 {
 	const struct mount *mount = mounts_first_of(&survey->host, dev);
 	struct stat st;
 
-	if (where.kind != KSU_BLOCKER_TASK && mount && !lstat(link, &st) && st.st_mode & 0200 &&
+	if (where.kind != BLOCKER_TASK && mount && !lstat(link, &st) && st.st_mode & 0200 &&
 	    boot_mounts_read_only(mount->point))
 		block(survey, where, path, "is open for writing, and /etc/fstab mounts its volume read-only");
 }
 
 /* Asks no server, which might not answer. Returns whether @link is an inotify instance. */
-static bool check_link(struct survey *survey, struct ksu_blocker where, const char *link)
+static bool check_link(struct survey *survey, struct blocker where, const char *link)
 {
 	char path[PATH_MAX] = "";
 	struct statx st;
@@ -185,13 +184,13 @@ static void check_links(struct survey *survey, pid_t thread)
 
 	glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &links);
 	for (size_t i = 0; i < links.gl_pathc; i++) {
-		struct ksu_blocker where = { .kind = KSU_BLOCKER_TASK };
+		struct blocker where = { .kind = BLOCKER_TASK };
 		const char *link = links.gl_pathv[i];
 
 		if (sscanf(link, "/proc/%*d/fd/%d", &where.fd) == 1)
-			where.kind = KSU_BLOCKER_FD;
-		else if (sscanf(link, "/proc/%*d/map_files/%llx-%llx", &where.start, &where.end) == 2)
-			where.kind = KSU_BLOCKER_MAPPING;
+			where.kind = BLOCKER_FD;
+		else if (sscanf(link, "/proc/%*d/map_files/%lx-%lx", &where.start, &where.end) == 2)
+			where.kind = BLOCKER_MAPPING;
 		if (check_link(survey, where, link))
 			check_watches(survey, where, thread);
 	}
@@ -210,7 +209,7 @@ static void check_socket_name(struct survey *survey, pid_t pid, int fd)
 	if (file >= 0) {
 		char *link __autofree = format("/proc/self/fd/%d", file);
 
-		check_link(survey, (struct ksu_blocker){ .kind = KSU_BLOCKER_FD, .fd = fd }, link);
+		check_link(survey, (struct blocker){ .kind = BLOCKER_FD, .fd = fd }, link);
 		close(file);
 	}
 	close(copy);
@@ -231,37 +230,27 @@ static void check_socket_names(struct survey *survey, pid_t pid)
 	globfree(&links);
 }
 
-static bool host_has(struct survey *survey, const struct mount *mount)
-{
-	for_each_mount(other, &survey->host)
-		if (other->dev == mount->dev && !strcmp(other->root, mount->root) &&
-		    !strcmp(other->point, mount->point))
-			return true;
-	return false;
-}
-
 /* A namespace can go without its copies of the host's mounts, but not without its own. */
 static void check_own_mounts(struct survey *survey, pid_t thread)
 {
 	char *link __autofree = format("/proc/%d/ns/mnt", thread);
-	struct ksu_blocker where = { .kind = KSU_BLOCKER_TASK };
+	struct blocker where = { .kind = BLOCKER_TASK };
 	char name[NAME_MAX] = "";
-	struct mounts mounts;
+	struct mounts mounts __autoclear = {};
 
-	if (readlink(link, name, sizeof(name) - 1) < 0 || !is_new(survey, name))
+	if (readlink(link, name, sizeof(name) - 1) < 0 || !texts_add_new(&survey->seen, name))
 		return;
 	mounts = mounts_of(thread);
-	for_each_mount(mount, &mounts) {
+	for_each(mount, &mounts) {
 		char *what __autofree = format("its mount %s", mount->point);
 		const struct mount *parent = mounts_parent(&mounts, mount);
 
-		if (host_has(survey, mount))
+		if (mounts_copy_of(&survey->host, mount))
 			continue;
 		check_device(survey, where, what, mount->dev);
 		if (parent)
 			check_device(survey, where, what, parent->dev);
 	}
-	mounts_free(&mounts);
 }
 
 static void check_process(struct survey *survey, pid_t pid)
@@ -273,60 +262,51 @@ static void check_process(struct survey *survey, pid_t pid)
 	check_own_mounts(survey, thread);
 	if (survey->any_late)
 		check_socket_names(survey, pid);
+	list_clear(&survey->causes);
 }
 
-/* Goes by the record's "processes". */
+/* Goes by the record's processes. */
 void volumes_check(struct record *rec)
 {
-	json_object *processes = get(rec->json, "/processes"), *process;
-	struct survey survey = {
-		.rec = rec,
-		.host = mounts_of(getpid()),
-		.reasons = must(json_object_new_object()),
-		.seen = must(json_object_new_object()),
-	};
+	struct survey survey = { .rec = rec, .host = mounts_of(getpid()) };
 
-	set_empty(rec->json, "/volumes");
+	list_clear(&rec->volumes);
 	boot_check_fstab(rec);
-	served_check(rec);
-	for_each_mount(mount, &survey.host)
+	for_each(mount, &survey.host)
 		why_late(&survey, mount->dev);
-	for_each_item(process, processes)
-		check_process(&survey, get_number(process, "/pid"));
-	json_object_put(survey.seen);
-	json_object_put(survey.reasons);
-	mounts_free(&survey.host);
+	for_each(process, &rec->processes)
+		check_process(&survey, process->pid);
+	list_clear(&survey.seen);
+	list_clear(&survey.devices);
+	list_clear(&survey.host);
 }
 
-static bool has_come(json_object *volume)
+static bool has_come(const struct volume *volume)
 {
-	char *device __autofree = format("/sys/dev/block/%s", get_text(volume, "/device"));
-	struct mounts mounts;
-	bool mounted = false;
+	struct mounts mounts __autoclear = {};
 
-	if (!get(volume, "/point"))
-		return !access(device, F_OK);
+	if (!volume->point)
+		return file_exists("/sys/dev/block/%s", volume->device);
 	mounts = mounts_of(getpid());
-	for_each_mount(mount, &mounts)
-		mounted |= major(mount->dev) && !strcmp(mount->point, get_text(volume, "/point"));
-	mounts_free(&mounts);
-	return mounted;
+	for_each(mount, &mounts)
+		if (major(mount->dev) && !strcmp(mount->point, volume->point))
+			return true;
+	return false;
 }
 
 /* Before the restore, which could otherwise overtake the probe of a disk, or its fsck. */
 void volumes_await(struct record *rec)
 {
-	json_object *volumes = get(rec->json, "/volumes"), *volume;
 	int64_t deadline = monotonic_us() + AWAIT_US;
 
-	for_each_item(volume, volumes) {
-		char *unit __autofree = mount_unit(get_text(volume, "/point"));
+	for_each(volume, &rec->volumes) {
+		char *unit __autofree = volume->point ? mount_unit(volume->point) : NULL;
 
 		/* It may be an automount, which waits for its first use. */
-		if (get(volume, "/point"))
+		if (unit)
 			systemd_start(unit);
 	}
-	for_each_item(volume, volumes)
+	for_each(volume, &rec->volumes)
 		while (!has_come(volume) && monotonic_us() < deadline)
 			usleep(POLL_US);
 }

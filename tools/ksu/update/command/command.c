@@ -11,16 +11,20 @@
 #include <unistd.h>
 
 #include "command/options.h"
-#include "common/attend.h"
-#include "common/config.h"
-#include "common/outcome.h"
-#include "common/process.h"
-#include "common/report.h"
-#include "common/request.h"
-#include "common/store.h"
-#include "common/syscalls.h"
-#include "common/systemd.h"
-#include "common/text.h"
+#include "input/config.h"
+#include "input/installed.h"
+#include "input/request.h"
+#include "lib/process.h"
+#include "lib/syscalls.h"
+#include "lib/systemd.h"
+#include "lib/text.h"
+#include "record/attend.h"
+#include "record/file.h"
+#include "record/json.h"
+#include "record/outcome.h"
+#include "record/report.h"
+#include "record/running.h"
+#include "record/store.h"
 
 static int check_machine(struct record *rec)
 {
@@ -37,9 +41,6 @@ static int check_machine(struct record *rec)
 				       "the last update's processes still wait for ksu-restore.service");
 	if (access("/run/systemd/system", F_OK))
 		return record_conclude(rec, OUTCOME_INVALID, "needs a machine that systemd runs");
-	if (record_is_system(rec) && ksu_is_too_old())
-		return record_conclude(rec, OUTCOME_INVALID,
-				       "the running kernel is too old to carry the whole system. Make this one update with version 0.1 of ksu, or name the processes to keep with --pid");
 	return 0;
 }
 
@@ -52,31 +53,46 @@ static int check_idle(struct record *rec)
 
 static int select_by_unit(struct record *rec, const struct options *opts)
 {
-	json_object *selection = add_item(rec->json, "/selection");
-
-	set(selection, "/pids", json_object_get(get(rec->json, "/pids")));
-	set(selection, "/units", json_object_get(opts->units));
-	set(selection, "/restart", json_object_get(opts->restarts));
+	rec->whole_system = true;
+	for_each(pid, &rec->pids)
+		list_append(&rec->selection.pids, *pid);
+	for_each(name, &opts->units)
+		list_append(&rec->selection.units, intern(*name));
+	for_each(name, &opts->restarts)
+		list_append(&rec->selection.restart, intern(*name));
 	return config_read(rec);
+}
+
+static int choose_target(struct record *rec, const struct options *opts)
+{
+	char *newest __autofree = opts->kernel ? NULL : newest_kernel();
+
+	if (!opts->kernel && !newest)
+		return record_conclude(rec, OUTCOME_NONE,
+				       "nothing to do: no kernel in /boot is newer than %s, which runs",
+				       rec->from.release);
+	if (newest && !opts->json && !opts->dry_run)
+		print_line(stderr, "The newest kernel is %s.", newest);
+	return request_target(rec, opts->kernel ?: newest, opts->initrd, opts->append ?: "");
 }
 
 static int make_request(struct record *rec, const struct options *opts)
 {
 	char *unit __autofree = process_unit(getpid());
 
-	record_running_kernel(rec, "/from");
-	set_text(rec->json, "/caller_unit", unit);
+	rec->from = running_kernel();
+	rec->caller_unit = intern(unit);
 	if (opts->dump && request_dump(rec, opts->dump))
 		return -1;
-	for (int i = 0; i < opts->nr_pids; i++)
-		if (request_pid(rec, opts->pids[i]))
+	for_each(pid, &opts->pids)
+		if (request_pid(rec, *pid))
 			return -1;
-	if ((!opts->nr_pids || names_units(opts)) && select_by_unit(rec, opts))
+	if ((!opts->pids.count || names_units(opts)) && select_by_unit(rec, opts))
 		return -1;
-	for (int i = 0; i < opts->nr_disconnects; i++)
-		if (request_disconnect(rec, opts->disconnects[i]))
+	for_each(disconnect, &opts->disconnects)
+		if (request_disconnect(rec, *disconnect))
 			return -1;
-	return request_target(rec, opts->kernel, opts->initrd, opts->append ?: "");
+	return choose_target(rec, opts);
 }
 
 static int start_worker_locked(struct record *rec)
@@ -110,7 +126,6 @@ static void read_record(struct record *rec, const char *path)
 	/* Asked first, since a worker may write its last word at any moment. */
 	bool attended = update_is_running();
 
-	record_free(rec);
 	if (!(path ? record_load(rec, path) : record_load_last(rec))) {
 		if (!attended) {
 			outcome_settle(rec);
@@ -142,7 +157,7 @@ static void await_record(struct record *rec, const char *path, const sigset_t *c
 				call_off();
 		} while (update_is_running());
 		read_record(rec, path);
-	} while (record_outcome(rec) == OUTCOME_RUNNING);
+	} while (rec->outcome == OUTCOME_RUNNING);
 }
 
 /* A shell has its background jobs ignore SIGINT, and that is to be respected. */
@@ -158,16 +173,13 @@ static void catch_interrupt(sigset_t *cancel)
 
 static void have_worker_do(struct record *rec)
 {
-	char *path __autofree = NULL;
 	sigset_t cancel;
 
 	sigemptyset(&cancel);
 	catch_interrupt(&cancel);
-	if (!start_worker(rec)) {
-		path = format("%s", rec->path);
-		await_record(rec, path, &cancel);
-	}
-	if (record_is_dry_run(rec) && rec->path)
+	if (!start_worker(rec))
+		await_record(rec, rec->path, &cancel);
+	if (rec->dry_run && rec->path)
 		unlink(rec->path);
 }
 
@@ -192,7 +204,7 @@ static bool admin_agrees(struct record *rec)
 		sigaction(SIGINT, &(struct sigaction){ .sa_handler = note_interrupt }, NULL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, &blocked);
-	fprintf(stderr, "Update to %s? [y/N] ", get_text(rec->json, "/to/release"));
+	fprintf(stderr, "Update to %s? [y/N] ", rec->to.release);
 	agrees = !interrupted && getline(&answer, &size, stdin) > 0 &&
 		 rpmatch(answer + strspn(answer, " \t")) > 0;
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
@@ -204,14 +216,14 @@ static bool admin_agrees(struct record *rec)
 /* Shows the plan of a dry run. If no update is to follow, its outcome is the update's. */
 static int preview(struct record *rec, bool ask)
 {
-	static struct record trial;
+	struct record trial __autorecord = RECORD_INIT;
 
-	must(json_object_deep_copy(rec->json, &trial.json, NULL) ? NULL : &trial);
-	set_bool(trial.json, "/dry_run", true);
+	record_copy(&trial, rec);
+	trial.dry_run = true;
 	have_worker_do(&trial);
-	if (record_outcome(&trial) == OUTCOME_READY || record_outcome(&trial) == OUTCOME_BLOCKED)
+	if (trial.outcome == OUTCOME_READY || trial.outcome == OUTCOME_BLOCKED)
 		report_plan(stderr, &trial);
-	if (record_outcome(&trial) == OUTCOME_READY) {
+	if (trial.outcome == OUTCOME_READY) {
 		report_trouble(stderr, &trial);
 		if (!ask || admin_agrees(rec))
 			return 0;
@@ -228,25 +240,25 @@ static void run_update(struct record *rec, const struct options *opts)
 	if (check_idle(rec) || make_request(rec, opts) || check_machine(rec) ||
 	    request_fallback(rec, opts->fallback, opts->deadline))
 		return;
-	if (record_is_system(rec) && !opts->dry_run && (ask || !opts->json) && preview(rec, ask))
+	if (rec->whole_system && !opts->dry_run && (ask || !opts->json) && preview(rec, ask))
 		return;
 	if (!opts->dry_run && !opts->json && isatty(STDERR_FILENO))
 		print_line(stderr, "Updating to %s. If this is cut off, see ksu-update --status.",
-			   get_text(rec->json, "/to/release"));
+			   rec->to.release);
 	have_worker_do(rec);
 }
 
 static void report(struct record *rec, const struct options *opts)
 {
-	enum outcome outcome = record_outcome(rec);
+	enum outcome outcome = rec->outcome;
 	bool turned_away = outcome == OUTCOME_INVALID || outcome == OUTCOME_BUSY;
 
 	if (opts->json)
-		print_json(stdout, rec->json);
+		record_print_json(stdout, rec);
 	else if ((opts->status || opts->dry_run) && !turned_away)
 		report_details(stdout, rec);
 	else
-		report_summary(outcome == OUTCOME_UPDATED ? stdout : stderr, rec);
+		report_summary(record_exit_code(rec) ? stderr : stdout, rec);
 }
 
 static void obey(struct record *rec, const struct options *opts)
@@ -265,18 +277,17 @@ static void obey(struct record *rec, const struct options *opts)
 int main(int argc, char **argv)
 {
 	static struct options opts;
-	static struct record rec;
+	struct record rec __autorecord = RECORD_INIT;
 	int ret;
 
-	record_init(&rec);
 	ret = parse_options(&rec, &opts, argc, argv);
 	if (opts.help) {
 		fputs(help_text, stdout);
 		return EXIT_SUCCESS;
 	}
-	set_bool(rec.json, "/dry_run", opts.dry_run);
+	rec.dry_run = opts.dry_run;
 	if (!ret && !check_usage(&rec, &opts))
 		obey(&rec, &opts);
 	report(&rec, &opts);
-	return get_number(rec.json, "/exit_code");
+	return record_exit_code(&rec);
 }

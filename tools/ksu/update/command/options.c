@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "command/options.h"
-#include "common/pending.h"
 
 const char help_text[] =
-	"Usage: ksu-update [OPTION]... VMLINUZ\n"
+	"Usage: ksu-update [OPTION]... [VMLINUZ]\n"
 	"       ksu-update --status [--wait] [--json]\n"
 	"\n"
 	"Replace the running kernel with VMLINUZ, and keep the whole system running.\n"
+	"The default is the newest kernel in /boot.\n"
 	"\n"
 	"  --unit NAME    keep this unit, and restart the other services and logins;\n"
 	"                 may be a pattern, and be repeated\n"
@@ -74,21 +74,17 @@ int parse_options(struct record *rec, struct options *opts, int argc, char **arg
 	};
 	int c, ret = 0;
 
-	opts->pids = must(calloc(argc, sizeof(*opts->pids)));
-	opts->disconnects = must(calloc(argc, sizeof(*opts->disconnects)));
-	opts->units = must(json_object_new_array());
-	opts->restarts = must(json_object_new_array());
 	while ((c = getopt_long(argc, argv, ":hy", known, NULL)) != -1) {
 		if (c == 'p')
-			opts->pids[opts->nr_pids++] = optarg;
+			list_append(&opts->pids, optarg);
 		else if (c == 'u')
-			set_text(opts->units, "/-", optarg);
+			list_append(&opts->units, optarg);
 		else if (c == 'r')
-			set_text(opts->restarts, "/-", optarg);
+			list_append(&opts->restarts, optarg);
 		else if (c == 'y')
 			opts->yes = true;
 		else if (c == 'c')
-			opts->disconnects[opts->nr_disconnects++] = optarg;
+			list_append(&opts->disconnects, optarg);
 		else if (c == 'i')
 			ret = ret ?: take_once(rec, "--initrd", &opts->initrd);
 		else if (c == 'a')
@@ -116,16 +112,7 @@ int parse_options(struct record *rec, struct options *opts, int argc, char **arg
 
 bool names_units(const struct options *opts)
 {
-	return !is_empty(opts->units, "") || !is_empty(opts->restarts, "");
-}
-
-static int ask_for_kernel(struct record *rec)
-{
-	char *pending __autofree = pending_kernel();
-
-	if (pending)
-		return usage_error(rec, "name the kernel to update to, such as %s", pending);
-	return usage_error(rec, "name the kernel to update to");
+	return opts->units.count || opts->restarts.count;
 }
 
 int check_usage(struct record *rec, const struct options *opts)
@@ -133,15 +120,13 @@ int check_usage(struct record *rec, const struct options *opts)
 	if (opts->dump && !opts->dry_run)
 		return usage_error(rec, "--dump goes with --dry-run only");
 	if (opts->status) {
-		if (opts->kernel || opts->nr_pids || opts->nr_disconnects || opts->initrd ||
+		if (opts->kernel || opts->pids.count || opts->disconnects.count || opts->initrd ||
 		    opts->append || opts->fallback || opts->deadline || opts->dry_run ||
 		    opts->yes || names_units(opts))
 			return usage_error(rec, "--status goes with --wait and --json only");
 	} else if (opts->wait) {
 		return usage_error(rec, "--wait goes with --status only");
-	} else if (!opts->kernel) {
-		return ask_for_kernel(rec);
-	} else if (opts->nr_pids && is_empty(opts->units, "") && names_units(opts)) {
+	} else if (opts->pids.count && !opts->units.count && opts->restarts.count) {
 		return usage_error(rec, "--restart does not go with --pid, which keeps no unit");
 	}
 	return geteuid() ? record_conclude(rec, OUTCOME_INVALID, "must be run as root") : 0;

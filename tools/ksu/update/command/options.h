@@ -3,15 +3,13 @@
 #ifndef KSU_OPTIONS_H
 #define KSU_OPTIONS_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 struct options {
-	const char **pids;
-	int nr_pids;
-	const char **disconnects;
-	int nr_disconnects;
-	json_object *units;
-	json_object *restarts;
+	struct texts pids;
+	struct texts disconnects;
+	struct texts units;
+	struct texts restarts;
 	const char *kernel;
 	const char *initrd;
 	char *append;

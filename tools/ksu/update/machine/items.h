@@ -6,7 +6,7 @@
 #ifndef KSU_ITEMS_H
 #define KSU_ITEMS_H
 
-#include "common/util.h"
+#include "lib/util.h"
 
 /* A zero byte that @len does not count follows @data, so any item can be read as text. */
 struct item {

@@ -5,7 +5,7 @@
 
 #include <libkmod.h>
 
-#include "common/util.h"
+#include "lib/util.h"
 
 #define MODULE_DIR	"/lib/modules/"
 #define __autolist	__attr(cleanup(unref_list))

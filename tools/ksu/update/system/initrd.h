@@ -28,7 +28,7 @@ void archive_end(struct archive *a);
 
 /* initrd_modules.c */
 
-/* Adds the modules that the kernel @field of @rec needs, or a blocker for each that it lacks. */
-void initrd_add_modules(struct archive *a, struct record *rec, const char *field);
+/* Adds the modules that the kernel of @files needs, or a blocker for each that it lacks. */
+void initrd_add_modules(struct archive *a, struct record *rec, const struct boot_files *files);
 
 #endif /* KSU_INITRD_H */

@@ -13,6 +13,7 @@
 #include "init/modules.h"
 #include "machine/disks/disks.h"
 #include "machine/kmod.h"
+#include "record/blocker.h"
 #include "system/initrd.h"
 
 /**
@@ -54,7 +55,7 @@ static void block_for_lack(struct choice *c, const char *module)
 	char *reason __autofree = format("Linux %s lacks the module %s, which %s needs. Install it",
 					 c->release, module, c->driver->user);
 
-	record_blocker(c->rec, "system", reason);
+	record_block(c->rec, BLOCKER_SYSTEM, "%s", reason);
 }
 
 static void block_for_compression(struct choice *c, const char *path)
@@ -63,7 +64,7 @@ static void block_for_compression(struct choice *c, const char *path)
 		format("Linux %s cannot unpack %s by itself. Unpack it and run depmod",
 		       c->release, path);
 
-	record_blocker(c->rec, "system", reason);
+	record_block(c->rec, BLOCKER_SYSTEM, "%s", reason);
 }
 
 /* Drivers name all the firmware that they could use, so some may well not be installed. */
@@ -208,16 +209,16 @@ static void add_driver(struct choice *c, const struct driver *driver)
 		block_for_lack(c, name);
 }
 
-void initrd_add_modules(struct archive *a, struct record *rec, const char *field)
+void initrd_add_modules(struct archive *a, struct record *rec, const struct boot_files *files)
 {
-	bool for_fallback = !strcmp(field, "/fallback");
+	bool for_fallback = files == &rec->fallback;
 	struct items drivers = disks_choose_drivers(for_fallback);
 	struct choice c = { .archive = a, .rec = rec };
 	struct utsname running;
 
 	uname(&running);
-	c.release = for_fallback ? running.release : get_text(rec->json, "/to/release");
-	c.cmdline = get_text(get(rec->json, field), "/command_line");
+	c.release = for_fallback ? running.release : rec->to.release;
+	c.cmdline = files->command_line;
 	c.index = open_modules(c.release, true);
 	c.unpacks = !for_fallback || file_exists("/sys/module/compression");
 	items_for_each(driver, drivers)

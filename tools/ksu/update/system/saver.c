@@ -20,9 +20,13 @@
 #include <unistd.h>
 
 #include "machine/machine.h"
+#include "record/blocker.h"
+#include "record/json.h"
 #include "system/system.h"
 
 #define ANSWER	RUN_DIR "/saver.json"
+/* If its task fails, the saver exits with the errno plus this. */
+#define ERRNO_BASE	EXIT_FAILURE
 
 /* The descriptors that the saver keeps open. Each may be -1. */
 struct files {
@@ -51,26 +55,32 @@ static void close_others(struct files files)
 
 static __attr(noreturn) void be_saver(struct record *rec, task_t task, struct files files)
 {
+	int status = EXIT_SUCCESS;
+
 	prctl(PR_SET_NAME, "ksu-saver");
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	close_others(files);
-	set_number(rec->json, "/errno", task(rec, files) ? errno ?: EIO : 0);
-	_exit(json_object_to_file(ANSWER, rec->json) ? EXIT_FAILURE : EXIT_SUCCESS);
+	if (task(rec, files))
+		status = ERRNO_BASE + (errno > 0 && errno <= EHWPOISON ? errno : EIO);
+	_exit(replace_file(ANSWER, record_to_json(rec)) ? EXIT_FAILURE : status);
 }
 
-static int take_answer(struct record *rec)
+static int take_answer(struct record *rec, int status)
 {
-	json_object *answer = json_object_from_file(ANSWER);
-	int error = get_number(answer, "/errno");
+	struct record answer __autorecord = RECORD_INIT;
+	char *text __autofree = read_file(ANSWER);
 
-	if (!answer)
+	if (!text || record_from_json(&answer, text))
 		return fail(rec, "cannot read " ANSWER ": %m");
-	set(rec->json, "/blockers", json_object_get(get(answer, "/blockers")));
-	set(rec->json, "/message", json_object_get(get(answer, "/message")));
-	json_object_put(answer);
 	unlink(ANSWER);
-	errno = error;
-	return error ? -1 : 0;
+	blockers_clear(&rec->blockers);
+	rec->blockers = answer.blockers;
+	answer.blockers = (struct blockers){};
+	rec->message = answer.message;
+	if (status == EXIT_SUCCESS)
+		return 0;
+	errno = status - ERRNO_BASE;
+	return -1;
 }
 
 /* Returns what @task has, or 0 if the saver has been left behind in the old kernel. */
@@ -87,8 +97,8 @@ static int run_saver(struct record *rec, task_t task, struct files files)
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
 	if (syscall(KSU_NR_was_state_restored, 0) != updates)
 		return 0;
-	if (!status)
-		return take_answer(rec);
+	if (WIFEXITED(status) && WEXITSTATUS(status) != EXIT_FAILURE)
+		return take_answer(rec, WEXITSTATUS(status));
 
 	if (WIFSIGNALED(status))
 		fail(rec, "the saver was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
@@ -101,8 +111,8 @@ static int run_saver(struct record *rec, task_t task, struct files files)
 static struct machine_save begin_save(struct record *rec)
 {
 	struct machine_save s = {
-		.next_release = get_text(rec->json, "/to/release"),
-		.next_cmdline = get_text(rec->json, "/to/command_line"),
+		.next_release = rec->to.release,
+		.next_cmdline = rec->next.command_line,
 	};
 
 	machine_prepare(&s);
@@ -113,7 +123,7 @@ static struct machine_save begin_save(struct record *rec)
 static bool add_blockers(struct record *rec, struct machine_save *s)
 {
 	items_for_each(blocker, s->blockers)
-		record_blocker(rec, "system", blocker->data);
+		record_block(rec, BLOCKER_SYSTEM, "%s", blocker->data);
 	return s->blockers.len;
 }
 

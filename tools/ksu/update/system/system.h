@@ -3,7 +3,7 @@
 #ifndef KSU_SYSTEM_H
 #define KSU_SYSTEM_H
 
-#include "worker/save.h"
+#include "save/save.h"
 
 /* saver.c */
 
@@ -23,10 +23,10 @@ void system_unmark(void);
 /* initrd.c */
 
 /*
- * Returns a descriptor of the initrd for the kernel @field of @rec, which is "/to" or
- * "/fallback". It adds a blocker for each driver that this kernel lacks. Returns -1 from
+ * Returns a descriptor of the initrd for @files, which are those of the next kernel or the
+ * fallback. It adds a blocker for each driver that this kernel lacks. Returns -1 from
  * fail() if it cannot be written.
  */
-int system_initrd(struct record *rec, const char *field);
+int system_initrd(struct record *rec, const struct boot_files *files);
 
 #endif /* KSU_SYSTEM_H */

@@ -8,13 +8,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/attend.h"
-#include "common/bzimage.h"
-#include "common/config.h"
-#include "common/pending.h"
-#include "common/report.h"
-#include "common/request.h"
-#include "common/text.h"
+#include "input/config.h"
+#include "input/installed.h"
+#include "input/request.h"
+#include "lib/bzimage.h"
+#include "lib/text.h"
+#include "record/attend.h"
+#include "record/json.h"
+#include "record/report.h"
 #include "worker/automatic.h"
 #include "worker/locks.h"
 
@@ -51,20 +52,15 @@ static __printf(3, 4) enum verdict rule(struct record *rec, enum verdict verdict
 {
 	char *reason __autofree = format_rest(fmt);
 
-	set_text(rec->json, "/message", reason);
+	rec->message = intern(reason);
 	return verdict;
-}
-
-static bool is_on(struct record *rec)
-{
-	return get_bool(rec->json, "/config/automatic");
 }
 
 static enum verdict judge_wish(struct record *rec)
 {
 	if (config_read(rec))
 		return GIVE_UP;
-	return is_on(rec) ? GO : rule(rec, DONE, "Automatic= is off");
+	return rec->config.automatic ? GO : rule(rec, DONE, "Automatic= is off");
 }
 
 static enum verdict judge_locks(struct record *rec)
@@ -72,8 +68,8 @@ static enum verdict judge_locks(struct record *rec)
 	if (update_is_running())
 		return rule(rec, WAIT, "another update is running");
 	locks_look(rec);
-	if (get(rec->json, "/blockers/0"))
-		return rule(rec, WAIT, "%s", get_text(rec->json, "/blockers/0/message"));
+	if (rec->blockers.count)
+		return rule(rec, WAIT, "%s", rec->blockers.all->message);
 	return GO;
 }
 
@@ -100,32 +96,30 @@ static enum verdict judge_files(struct record *rec, const char *kernel)
 	if (!request_target(rec, kernel, NULL, ""))
 		return GO;
 	/* If the kernel was good, the initrd is what is missing. */
-	return get(rec->json, "/to/release") ? WAIT : GIVE_UP;
+	return rec->to.release ? WAIT : GIVE_UP;
 }
 
 /* Many blockers pass, such as those of a program that runs for a short time. */
 static bool may_pass(struct record *result)
 {
-	return record_outcome(result) == OUTCOME_BLOCKED || record_outcome(result) == OUTCOME_BUSY;
+	return result->outcome == OUTCOME_BLOCKED || result->outcome == OUTCOME_BUSY;
 }
 
 /* This process is carried too, so it hears of the outcome in the next kernel. */
 static enum verdict run_update(struct record *rec, const char *kernel)
 {
 	char *output __autofree = NULL;
-	struct record result = {};
+	struct record result __autorecord = RECORD_INIT;
 	enum verdict verdict;
 
 	print_line(stdout, "updating to %s", kernel);
 	verdict = run(&output, "/usr/sbin/ksu-update", "--yes", "--json", kernel) ? GIVE_UP : DONE;
-	result.json = json_tokener_parse(output);
-	if (!get(result.json, "/blockers")) {
+	if (record_from_json(&result, output)) {
 		rule(rec, verdict, "ksu-update said: %s", output);
 	} else {
 		report_summary(stdout, &result);
 		verdict = rule(rec, may_pass(&result) ? RETRY : verdict, "see ksu-update --status");
 	}
-	record_free(&result);
 	return verdict;
 }
 
@@ -142,13 +136,11 @@ static enum verdict update_to_pending(struct record *rec)
 static enum verdict attempt(char **reason)
 {
 	enum verdict verdict;
-	struct record rec;
+	struct record rec __autorecord = RECORD_INIT;
 
-	record_init(&rec);
 	verdict = judge_wish(&rec) ?: judge_locks(&rec) ?: judge_packages(&rec) ?:
 		  update_to_pending(&rec);
-	*reason = format("%s", get_text(rec.json, "/message"));
-	record_free(&rec);
+	*reason = format("%s", rec.message ?: "");
 	return verdict;
 }
 
@@ -191,13 +183,11 @@ int automatic_update(void)
 /* Returns an exit status: 0 if it is on, 1 if it is off, 2 if ksu.conf is faulty. */
 int automatic_is_on(void)
 {
-	struct record rec;
+	struct record rec __autorecord = RECORD_INIT;
 	int status;
 
-	record_init(&rec);
-	status = config_read(&rec) ? 2 : !is_on(&rec);
+	status = config_read(&rec) ? 2 : !rec.config.automatic;
 	if (status == 2)
 		report_summary(stderr, &rec);
-	record_free(&rec);
 	return status;
 }

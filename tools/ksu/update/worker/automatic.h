@@ -3,7 +3,7 @@
 #ifndef KSU_AUTOMATIC_H
 #define KSU_AUTOMATIC_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 int automatic_is_on(void);
 int automatic_update(void);

@@ -7,13 +7,15 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/cmdline.h"
+#include "lib/cmdline.h"
 #include "machine/attachment.h"
+#include "record/blocker.h"
+#include "record/file.h"
+#include "save/save.h"
 #include "system/system.h"
 #include "worker/check.h"
 #include "worker/kernels.h"
 #include "worker/locks.h"
-#include "worker/save.h"
 
 static bool cgroup_is_unified(void)
 {
@@ -27,9 +29,9 @@ void check_kexec_and_cgroups(struct record *rec)
 	char *disabled __autofree = read_file("/proc/sys/kernel/kexec_load_disabled");
 
 	if (disabled && atoi(disabled))
-		record_blocker(rec, "system", "kernel.kexec_load_disabled is set");
+		record_block(rec, BLOCKER_SYSTEM, "kernel.kexec_load_disabled is set");
 	if (!cgroup_is_unified())
-		record_blocker(rec, "system", "/sys/fs/cgroup is not the unified hierarchy");
+		record_block(rec, BLOCKER_SYSTEM, "/sys/fs/cgroup is not the unified hierarchy");
 }
 
 static bool turns_log_off(const char *command_line)
@@ -46,11 +48,11 @@ void check_loader(struct record *rec)
 	int log;
 
 	if (access(LOADER, X_OK) || statfs(LOADER, &fs) || fs.f_type == TMPFS_MAGIC)
-		record_blocker(rec, "system", LOADER " must be an executable file on a disk");
+		record_block(rec, BLOCKER_SYSTEM, LOADER " must be an executable file on a disk");
 	log = open("/dev/kmsg", O_RDONLY | O_CLOEXEC);
-	if ((log < 0 && errno == EPERM) || turns_log_off(get_text(rec->json, "/to/command_line")))
-		record_blocker(rec, "system",
-			       "printk.devkmsg is off, so the update could not tell of a loss");
+	if ((log < 0 && errno == EPERM) || turns_log_off(rec->next.command_line))
+		record_block(rec, BLOCKER_SYSTEM,
+			     "printk.devkmsg is off, so the update could not tell of a loss");
 	close(log);
 }
 
@@ -58,11 +60,11 @@ static int ask_kernel(struct record *rec, int dump)
 {
 	struct kernel_files next = kernels_next();
 
-	if (record_is_system(rec) ? !system_check(rec, next.kernel, next.initrd, dump) :
+	if (rec->whole_system ? !system_check(rec, next.kernel, next.initrd, dump) :
 				    ksu_check(rec, next.kernel, next.initrd, dump) >= 0)
 		return 0;
 	/* The saver has said why it failed. */
-	if (get(rec->json, "/message"))
+	if (rec->message)
 		return -1;
 	if (errno == ESRCH)
 		return record_conclude(rec, OUTCOME_INVALID, "a process to keep has exited");
@@ -72,14 +74,14 @@ static int ask_kernel(struct record *rec, int dump)
 		return record_conclude(rec, OUTCOME_INVALID, "a kernel in lockdown writes no dump");
 	if (dump >= 0 && errno == EACCES)
 		return record_conclude(rec, OUTCOME_INVALID, "%s would be open to other users",
-				       get_text(rec->json, "/dump"));
+				       rec->dump);
 	return fail(rec, "cannot %s the processes: %m", dump < 0 ? "check" : "dump");
 }
 
 /* An image holds secrets, so its file is new and private. It stays only if it is whole. */
 static int ask_kernel_with_dump(struct record *rec)
 {
-	char *path __autofree = format("%s", get_text(rec->json, "/dump"));
+	const char *path = rec->dump;
 	int dump = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	bool whole = false;
 	int ret;
@@ -94,7 +96,7 @@ static int ask_kernel_with_dump(struct record *rec)
 			unlink(path);
 	}
 	if (!whole)
-		set(rec->json, "/dump", NULL);
+		rec->dump = NULL;
 	return ret;
 }
 
@@ -103,34 +105,37 @@ int check_processes(struct record *rec)
 {
 	if (kernels_open(rec))
 		return -1;
-	return get(rec->json, "/dump") ? ask_kernel_with_dump(rec) : ask_kernel(rec, -1);
+	return rec->dump ? ask_kernel_with_dump(rec) : ask_kernel(rec, -1);
 }
 
 static void check_room(struct record *rec)
 {
-	char *reason __autofree = NULL;
+	if (record_reserve_room(rec))
+		record_block(rec, BLOCKER_SYSTEM,
+			     "the record for the next boot cannot be kept in " STATE_DIR ": %m");
+}
 
-	if (!record_reserve_room(rec))
-		return;
-	reason = format("the record for the next boot cannot be kept in " STATE_DIR ": %m");
-	record_blocker(rec, "system", reason);
+int conclude_if_blocked(struct record *rec)
+{
+	size_t count = rec->blockers.count;
+
+	if (!count)
+		return 0;
+	return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed", count,
+			       count == 1 ? "" : "s");
 }
 
 /* The last checks. Returns 0 if an update is to follow. */
 int check_conclude(struct record *rec)
 {
-	size_t count;
-
 	/* The kernel's own reason, such as a bad signature, says more. */
-	if (is_empty(rec->json, "/blockers"))
+	if (!rec->blockers.count)
 		kernels_check_sums(rec);
 	locks_take(rec);
 	check_room(rec);
-	count = json_object_array_length(get(rec->json, "/blockers"));
-	if (count)
-		return record_conclude(rec, OUTCOME_BLOCKED, "%zu blocker%s; nothing was changed",
-				       count, count == 1 ? "" : "s");
-	if (record_is_dry_run(rec))
+	if (conclude_if_blocked(rec))
+		return -1;
+	if (rec->dry_run)
 		return record_conclude(rec, OUTCOME_READY, "ready: nothing stands in the way");
 	return 0;
 }
@@ -138,7 +143,7 @@ int check_conclude(struct record *rec)
 /* For the phases that follow the check. */
 int fail_if_blocked(struct record *rec)
 {
-	if (is_empty(rec->json, "/blockers"))
+	if (!rec->blockers.count)
 		return 0;
 	return fail(rec, "something has changed since the check");
 }

@@ -3,11 +3,12 @@
 #ifndef KSU_CHECK_H
 #define KSU_CHECK_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 void check_kexec_and_cgroups(struct record *rec);
 void check_loader(struct record *rec);
 int check_processes(struct record *rec);
+int conclude_if_blocked(struct record *rec);
 int check_conclude(struct record *rec);
 int fail_if_blocked(struct record *rec);
 

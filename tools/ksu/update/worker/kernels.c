@@ -7,36 +7,34 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/bzimage.h"
-#include "common/cmdline.h"
+#include "lib/bzimage.h"
+#include "lib/cmdline.h"
+#include "record/blocker.h"
+#include "save/save.h"
 #include "system/system.h"
 #include "worker/kernels.h"
-#include "worker/save.h"
 
 static struct kernel_files next = { -1, -1 }, fallback = { -1, -1 };
 
 static int open_file(struct record *rec, const char *path, int *fd)
 {
-	*fd = *path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	return *path && *fd < 0 ? reject_or_fail(rec, "%s: %m", path) : 0;
+	*fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	return path && *fd < 0 ? reject_or_fail(rec, "%s: %m", path) : 0;
 }
 
-/* @field is "/to" or "/fallback". */
-static int open_files(struct record *rec, const char *field, struct kernel_files *files)
+static int open_files(struct record *rec, const struct boot_files *names, struct kernel_files *files)
 {
-	json_object *names = get(rec->json, field);
-
-	if (open_file(rec, get_text(names, "/kernel"), &files->kernel))
+	if (open_file(rec, names->kernel, &files->kernel))
 		return -1;
-	if (files->kernel < 0 || !record_is_system(rec))
-		return open_file(rec, get_text(names, "/initrd"), &files->initrd);
-	files->initrd = system_initrd(rec, field);
+	if (files->kernel < 0 || !rec->whole_system)
+		return open_file(rec, names->initrd, &files->initrd);
+	files->initrd = system_initrd(rec, names);
 	return files->initrd < 0 ? -1 : 0;
 }
 
 int kernels_open(struct record *rec)
 {
-	return open_files(rec, "/to", &next) ?: open_files(rec, "/fallback", &fallback);
+	return open_files(rec, &rec->next, &next) ?: open_files(rec, &rec->fallback, &fallback);
 }
 
 struct kernel_files kernels_next(void)
@@ -60,41 +58,39 @@ void kernels_close(void)
 /* One that cannot unpack itself halts, before it could fall back. */
 static void check_sum(struct record *rec, const char *path)
 {
-	char *reason __autofree = format("the kernel %s is damaged: its checksum is wrong", path);
-
-	if (*path && kernel_image_is_damaged(path))
-		record_blocker(rec, "target", reason);
+	if (path && kernel_image_is_damaged(path))
+		record_block(rec, BLOCKER_TARGET, "the kernel %s is damaged: its checksum is wrong",
+			     path);
 }
 
 void kernels_check_sums(struct record *rec)
 {
-	check_sum(rec, get_text(rec->json, "/to/kernel"));
-	check_sum(rec, get_text(rec->json, "/fallback/kernel"));
+	check_sum(rec, rec->next.kernel);
+	check_sum(rec, rec->fallback.kernel);
 }
 
 static void check_command_line(struct record *rec, const char *line, const char *whose)
 {
 	char *noinitrd __autofree = cmdline_value(line, "noinitrd");
 	char *rdinit __autofree = cmdline_value(line, "rdinit");
-	char *reason __autofree = NULL;
 
-	if (!noinitrd && (!rdinit || !strcmp(rdinit, "/init")))
-		return;
-	reason = format("the command line of %s has %s%s, but the update must run /init from an initrd of its own",
-			whose, noinitrd ? "noinitrd" : "rdinit=", noinitrd ? "" : rdinit);
-	record_blocker(rec, "target", reason);
+	if (noinitrd || (rdinit && strcmp(rdinit, "/init")))
+		record_block(rec, BLOCKER_TARGET,
+			     "the command line of %s has %s%s, but the update must run /init from an initrd of its own",
+			     whose, noinitrd ? "noinitrd" : "rdinit=", noinitrd ? "" : rdinit);
 }
 
 /* For the whole system. */
 void kernels_check_command_lines(struct record *rec)
 {
-	check_command_line(rec, get_text(rec->json, "/to/command_line"), "the next kernel");
-	check_command_line(rec, get_text(rec->json, "/fallback/command_line"), "the fallback");
+	check_command_line(rec, rec->next.command_line, "the next kernel");
+	if (rec->fallback.kernel)
+		check_command_line(rec, rec->fallback.command_line, "the fallback");
 }
 
 static int load_next(struct record *rec)
 {
-	const char *line = get_text(rec->json, "/to/command_line");
+	const char *line = rec->next.command_line;
 
 	if (syscall(SYS_kexec_file_load, next.kernel, next.initrd, strlen(line) + 1, line,
 		    next.initrd < 0 ? KEXEC_FILE_NO_INITRAMFS : 0UL))

@@ -3,7 +3,7 @@
 #ifndef KSU_KERNELS_H
 #define KSU_KERNELS_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 /* A kernel and its initrd. Each is -1 if there is none. */
 struct kernel_files {

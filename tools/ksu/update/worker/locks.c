@@ -5,8 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/process.h"
-#include "common/systemd.h"
+#include "lib/process.h"
+#include "lib/systemd.h"
+#include "record/blocker.h"
 #include "worker/locks.h"
 
 #define LOGIND		"org.freedesktop.login1"
@@ -16,16 +17,15 @@
 static __printf(3, 4) void block(struct record *rec, pid_t holder, const char *fmt, ...)
 {
 	char *reason __autofree = format_rest(fmt);
-	char *message __autofree = NULL;
-	json_object *blocker = record_blocker(rec, "lock", reason);
+	struct blocker *blocker = record_block(rec, BLOCKER_LOCK, "%s", reason);
 	struct process process;
 
+	list_add(&blocker->remedies)->action = REMEDY_RETRY;
 	if (holder <= 0 || process_read(holder, &process))
 		return;
-	message = format("pid %d (%s): %s", holder, process.comm, reason);
-	set_number(blocker, "/pid", holder);
-	set_text(blocker, "/comm", process.comm);
-	set_text(blocker, "/message", message);
+	blocker->pid = holder;
+	blocker->comm = intern(process.comm);
+	blocker_describe(blocker, NULL);
 }
 
 static int read_inhibitors(struct record *rec, sd_bus_message *reply)
@@ -122,5 +122,5 @@ void locks_look(struct record *rec)
 /* The same, and keeps dpkg from starting until this process ends, unless in a dry run. */
 void locks_take(struct record *rec)
 {
-	heed_locks(rec, !record_is_dry_run(rec));
+	heed_locks(rec, !rec->dry_run);
 }

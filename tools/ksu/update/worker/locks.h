@@ -3,7 +3,7 @@
 #ifndef KSU_LOCKS_H
 #define KSU_LOCKS_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 void locks_look(struct record *rec);
 void locks_take(struct record *rec);

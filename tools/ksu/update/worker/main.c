@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "boot/boot.h"
-#include "common/syscalls.h"
+#include "lib/syscalls.h"
 #include "worker/automatic.h"
 #include "worker/phases.h"
 

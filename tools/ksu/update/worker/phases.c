@@ -8,29 +8,34 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/attend.h"
-#include "common/report.h"
+#include "advice/advice.h"
+#include "plan/restart.h"
+#include "record/attend.h"
+#include "record/file.h"
+#include "record/report.h"
+#include "record/running.h"
 #include "worker/phases.h"
-#include "worker/restart.h"
 
 static const struct phase *phases_of(struct record *rec)
 {
-	return record_is_system(rec) ? system_phases : pid_phases;
+	return rec->whole_system ? system_phases : pid_phases;
 }
 
 /* The last phase jumps, and after that the machine may boot. */
 static int run_phase(struct record *rec, const struct phase *phase)
 {
-	record_phase(rec, phase->name, monotonic_us());
-	if (phase[1].name ? record_save(rec) : record_save_for_next_boot(rec))
+	record_phase(rec, phase->id, monotonic_us());
+	if (phase[1].go ? record_save(rec) : record_save_for_next_boot(rec))
 		return fail(rec, "cannot write %s: %m", rec->path);
 	return phase->go(rec);
 }
 
 static void update(struct record *rec)
 {
-	for (const struct phase *phase = phases_of(rec); phase->name; phase++) {
+	for (const struct phase *phase = phases_of(rec); phase->go; phase++) {
 		if (run_phase(rec, phase)) {
+			if (rec->whole_system && phase->id != PHASE_CHECK)
+				advise_on_failure(rec);
 			record_end_phase(rec, monotonic_us());
 			return;
 		}
@@ -43,10 +48,10 @@ static char *cause_of_failure(struct record *rec)
 {
 	const char *result = getenv("SERVICE_RESULT") ?: "";
 	const char *status = getenv("EXIT_STATUS") ?: "unknown";
-	const char *phase = record_last_phase(rec);
+	const char *phase = record_phase_name(rec);
 
-	if (get(rec->json, "/message"))
-		return format("%s", get_text(rec->json, "/message"));
+	if (rec->message)
+		return format("%s", rec->message);
 	if (!strcmp(result, "timeout")) {
 		units_name_stragglers(rec);
 		return format("time ran out in the %s phase", phase);
@@ -58,7 +63,7 @@ static char *cause_of_failure(struct record *rec)
 
 static void undo_from(struct record *rec, const struct phase *phase)
 {
-	if (!phase->name || !record_has_phase(rec, phase->name))
+	if (!phase->go || !record_has_phase(rec, phase->id))
 		return;
 	undo_from(rec, phase + 1);
 	if (phase->undo)
@@ -69,7 +74,7 @@ static void roll_back(struct record *rec)
 {
 	char *cause __autofree = cause_of_failure(rec);
 
-	record_phase(rec, "roll-back", monotonic_us());
+	record_phase(rec, PHASE_ROLL_BACK, monotonic_us());
 	record_save(rec);
 	undo_from(rec, phases_of(rec));
 	record_end_phase(rec, monotonic_us());
@@ -78,7 +83,7 @@ static void roll_back(struct record *rec)
 
 static void finish(struct record *rec)
 {
-	if (record_has_this_kernel(rec, "/from"))
+	if (is_this_kernel(&rec->from))
 		roll_back(rec);
 	else
 		conclude_in_next_kernel(rec);
@@ -86,12 +91,12 @@ static void finish(struct record *rec)
 
 static int attend(void (*work)(struct record *rec))
 {
-	static struct record rec;
+	struct record rec __autorecord = RECORD_INIT;
 	char path[PATH_MAX] = "";
 
 	close(lock_records());
 	if (readlink(JOB_RECORD, path, sizeof(path) - 1) < 0 || record_load(&rec, path) ||
-	    record_outcome(&rec) != OUTCOME_RUNNING)
+	    rec.outcome != OUTCOME_RUNNING)
 		return EXIT_SUCCESS;
 	work(&rec);
 	return save_and_report(&rec) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -3,16 +3,16 @@
 #ifndef KSU_PHASES_H
 #define KSU_PHASES_H
 
-#include "common/update.h"
+#include "record/record.h"
 
 /**
  * struct phase - one step of an update
- * @name: What the record calls it. The last phase is followed by one without a name.
+ * @id: What the record calls it. The last phase is followed by one that is zeroed.
  * @go: Returns 0 if the update goes on.
  * @undo: Runs in a roll-back if the phase has begun, however far it has come. It is optional.
  */
 struct phase {
-	const char *name;
+	enum phase_id id;
 	int (*go)(struct record *rec);
 	void (*undo)(struct record *rec);
 };
@@ -21,7 +21,7 @@ struct phase {
 extern const struct phase system_phases[];
 void conclude_in_next_kernel(struct record *rec);
 
-/* boot/by_pid.c */
+/* by_pid.c */
 extern const struct phase pid_phases[];
 
 /* phases.c */

@@ -3,22 +3,27 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "advice/advice.h"
 #include "boot/boot.h"
-#include "common/initrd.h"
-#include "common/losses.h"
-#include "common/outcome.h"
-#include "common/pending.h"
-#include "common/process.h"
-#include "common/systemd.h"
+#include "input/initrd.h"
+#include "input/installed.h"
+#include "lib/process.h"
+#include "lib/syscalls.h"
+#include "lib/systemd.h"
+#include "plan/plan.h"
+#include "plan/restart.h"
+#include "plan/supervision.h"
+#include "plan/timeouts.h"
+#include "record/blocker.h"
+#include "record/file.h"
+#include "record/losses.h"
+#include "record/outcome.h"
+#include "save/processes.h"
+#include "save/served.h"
 #include "system/system.h"
 #include "worker/check.h"
 #include "worker/kernels.h"
-#include "worker/mounts.h"
 #include "worker/phases.h"
-#include "worker/plan.h"
-#include "worker/processes.h"
-#include "worker/restart.h"
-#include "worker/supervision.h"
 
 #define UDEV_QUEUE		"/run/udev/queue"
 #define UDEV_PATIENCE_S		10
@@ -29,52 +34,45 @@
 
 /*
  * Whether a blocker was dropped because it will be gone. The kernel does not verify an
- * image that has blockers, and names only one of the processes that share an object.
+ * image that has blockers, so the check must then be made again.
  */
 static bool excused;
 
-static void excuse_blockers(struct record *rec)
-{
-	json_object *blockers = get(rec->json, "/blockers");
-
-	for (size_t i = json_object_array_length(blockers); i--;) {
-		const char *unit = get_text(json_object_array_get_idx(blockers, i), "/unit");
-
-		if (entry_is(plan_entry(rec, unit), "stop")) {
-			json_object_array_del_idx(blockers, i, 1);
-			excused = true;
-		}
-	}
-}
-
 static int check_disconnects(struct record *rec)
 {
-	json_object *disconnects = get(rec->json, "/disconnects"), *item;
+	for_each(disconnect, &rec->disconnects) {
+		char *unit __autofree = process_unit(disconnect->pid);
 
-	for_each_item(item, disconnects) {
-		char *unit __autofree = process_unit(get_number(item, "/pid"));
-
-		if (entry_is(plan_entry(rec, unit), "stop"))
-			return reject_or_fail(rec, "--disconnect: pid %s is not kept; name the end that is",
-					      get_text(item, "/pid"));
+		if (plan_stops(rec, unit))
+			return reject_or_fail(rec, "--disconnect: pid %d is not kept; name the end that is",
+					      disconnect->pid);
 	}
 	return 0;
 }
 
+/* The first release's command could carry services into a new boot, and today's cannot. */
+static int refuse_old_kernel(struct record *rec)
+{
+	record_block(rec, BLOCKER_SYSTEM,
+		     "Linux %s is too old to carry the whole system. Install version 0.1 of the package ksu, make this one update with it, and then upgrade the package again. Or name the processes to keep with --pid, or reboot",
+		     rec->from.release);
+	return conclude_if_blocked(rec);
+}
+
 static int check(struct record *rec)
 {
+	if (ksu_is_too_old())
+		return refuse_old_kernel(rec);
 	check_kexec_and_cgroups(rec);
 	if (plan_make(rec) || check_disconnects(rec))
 		return -1;
 	list_kept_processes(rec);
 	if (check_processes(rec))
 		return -1;
-	excuse_blockers(rec);
-	plan_blame(rec);
 	kernels_check_command_lines(rec);
 	check_loader(rec);
 	served_check(rec);
-	return check_conclude(rec);
+	return advise_on_check(rec, &excused) ?: check_conclude(rec);
 }
 
 static int stop(struct record *rec)
@@ -99,7 +97,7 @@ static int check_again(struct record *rec)
 
 	if (!system_check(rec, next.kernel, next.initrd, -1))
 		return fail_if_blocked(rec);
-	return get(rec->json, "/message") ? -1 : fail(rec, "cannot check the processes: %m");
+	return rec->message ? -1 : fail(rec, "cannot check the processes: %m");
 }
 
 static int prepare(struct record *rec)
@@ -113,6 +111,7 @@ static int prepare(struct record *rec)
 	addresses_remember();
 	/* What is written now need not be written during the pause. */
 	sync();
+	timeouts_await(rec);
 	if (plan_refresh(rec))
 		return -1;
 	list_kept_processes(rec);
@@ -123,7 +122,7 @@ static int prepare(struct record *rec)
 /* The clock runs on through the pause, and RuntimeMaxSec= is not meant for that. */
 static void extend_time_limit(struct record *rec)
 {
-	int64_t deadline = get_number(rec->json, "/fallback/deadline_s") ?: KSU_MAX_DEADLINE;
+	int64_t deadline = rec->deadline_s > 0 ? rec->deadline_s : KSU_MAX_DEADLINE;
 
 	sd_notifyf(false, "EXTEND_TIMEOUT_USEC=%lld",
 		   (DEADLINES * deadline + SPARE_S) * USEC_PER_SEC);
@@ -155,18 +154,18 @@ static void resume(struct record *rec)
 }
 
 const struct phase system_phases[] = {
-	{ "check",	check,		NULL },
-	{ "load",	kernels_load,	kernels_unload },
-	{ "stop",	stop,		resume },
-	{ "sync",	prepare,	NULL },
-	{ "quiesce",	jump,		stay },
+	{ PHASE_CHECK,	check,		NULL },
+	{ PHASE_LOAD,	kernels_load,	kernels_unload },
+	{ PHASE_STOP,	stop,		resume },
+	{ PHASE_SYNC,	prepare,	NULL },
+	{ PHASE_QUIESCE,	jump,		stay },
 	{}
 };
 
 /* Or in the fallback. */
 void conclude_in_next_kernel(struct record *rec)
 {
-	if (!get(rec->json, "/kept")) {
+	if (!rec->restored) {
 		outcome_note_boot(rec);
 		/* The log may have wrapped by the time that the units have started. */
 		kernel_log_heed(rec);

@@ -39,7 +39,8 @@ def update(*options):
 def blockers(*options):
     """The messages of a dry run that is blocked, a line each."""
     record = ksu_json(3, "--dry-run", *options, other_kernel())
-    return "\n".join(blocker["message"] for blocker in record["blockers"])
+    found = [one for blocker in record["blockers"] for one in (blocker, *blocker["also"])]
+    return "\n".join(blocker["message"] for blocker in found)
 
 
 def find_cases(kind):

@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import socket
+import struct
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -77,6 +78,17 @@ def ksu_json(code: int, *args: Arg) -> Record:
     record = dict(json.loads(result.stdout))
     expect((record["exit_code"], result.stderr), (code, ""))
     return record
+
+
+def with_release(release: str, folder: Path = JOB) -> Path:
+    """A copy of the next kernel, whose header names another release."""
+    image = bytearray(Path(NEXT).read_bytes())
+    banner = 0x200 + struct.unpack_from("<H", image, 0x20E)[0]
+    image[banner : banner + len(release) + 1] = f"{release} ".encode()
+    path = folder / f"vmlinuz-{release}"
+    path.write_bytes(image)
+    leftovers.callback(path.unlink)
+    return path
 
 
 def spawn(*args: Arg, **how: Any) -> subprocess.Popen[bytes]:

@@ -36,6 +36,7 @@ from ksujob.support import (
     sleeper,
     spawn,
     start_unit,
+    with_release,
 )
 
 FILES = JOB / "files"
@@ -61,7 +62,6 @@ def dry_run(*args: Arg) -> Record:
 
 def bad_usage() -> None:
     assert ksu_update(0, "--help").stdout.startswith("Usage: ksu-update")
-    rejected("name the kernel")
     rejected("unknown option --frob", "--frob", NEXT)
     rejected("--pid needs a value", NEXT, "--pid")
     rejected("unexpected argument 'b'", "a", "b")
@@ -70,6 +70,28 @@ def bad_usage() -> None:
     for option in ("--initrd", "--fallback", "--deadline", "--dump"):
         rejected(f"{option} takes one value.* '1' and '2'", option, "1", option, "2", NEXT)
     expect(ksu_json(2, "--frob")["outcome"], "invalid")
+
+
+def newest_kernel_is_the_default() -> None:
+    boot, running = Path("/boot"), os.uname().release
+
+    def chosen() -> str:
+        """The deadline is rejected only once there is a kernel."""
+        return str(ksu_json(2, "--deadline=never")["to"]["kernel"])
+
+    releases = ["5.19.200", "99.0.9", "99.0.10", "99.1.0", "99.2.0.old"]
+    _, older, newest, plain, _ = (with_release(release, boot) for release in releases)
+    plain.write_bytes(plain.read_bytes().replace(b"KSU!", b"none"))
+    expect(chosen(), str(newest))
+
+    for kernel in (Path(NEXT), older, newest):
+        leftovers.callback(kernel.rename(JOB / kernel.name).rename, kernel)
+    expect(chosen(), str(plain))
+
+    leftovers.callback(plain.rename(JOB / plain.name).rename, plain)
+    wanted = f"nothing to do: no kernel in /boot is newer than {running}, which runs\n"
+    expect(ksu_update(0).stdout, wanted)
+    expect(ksu_json(0, "--dry-run")["outcome"], "none")
 
 
 def bad_pids() -> None:
@@ -323,6 +345,7 @@ def blocked_update_changes_nothing() -> None:
 
 CASES: list[Case] = [
     bad_usage,
+    newest_kernel_is_the_default,
     bad_pids,
     bad_disconnects,
     bad_files,

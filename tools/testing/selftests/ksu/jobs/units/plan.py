@@ -42,6 +42,7 @@ from updates import (
 )
 
 JOURNAL = "systemd-journald.service"
+BOTH = "add --restart stubborn.service --restart leaning.service"
 CHURN = ("sh", "-c", "while :; do (sleep 0.05 &); sleep 0.03; done")
 
 
@@ -63,7 +64,7 @@ def service_that_cannot_be_carried_blocks():
     expect(row(table, LOGIN), ("keep", "a login"))
     expect(row(table, "simple.service"), ("keep", "it runs"))
     expect(row(table, JOURNAL), ("keep", "part of the system"))
-    assert f"pid {pid} (sleep), fd " in table and "--restart stubborn.service" in table, table
+    assert f"pid {pid} (sleep), fd " in table and BOTH in table, table
     record = ksu_json(3, "--status")
     expect({blocker["unit"] for blocker in record["blockers"]}, {"stubborn.service", ENDED})
     expect(show("stubborn.service", "MainPID"), pid)
@@ -74,10 +75,12 @@ def what_a_kept_unit_needs_cannot_restart():
     """The command line is refused too. Both would come to light only after the stop."""
     options = ["--restart=stubborn", f"--restart={ENDED}", "--append=rdinit=/bin/sh"]
     record = ksu_json(3, "--dry-run", *options, NEXT)
-    found = {item["kind"]: item for item in record["blockers"] if not item["pid"]}
-    expect(found["unit"]["unit"], "stubborn.service")
-    assert "needed by leaning.service" in found["unit"]["reason"], found
-    assert "rdinit=/bin/sh" in found["target"]["reason"], found
+    target, service = record["blockers"]
+    assert target["kind"] == "target" and "rdinit=/bin/sh" in target["reason"], target
+    assert service["message"].endswith(BOTH), service
+    (needed,) = service["also"]
+    expect((needed["kind"], needed["unit"]), ("unit", "stubborn.service"))
+    assert "needed by leaning.service" in needed["reason"], needed
     expect(planned(record, "stop").keys(), {ENDED})
 
 
@@ -164,6 +167,7 @@ def late_blocker_is_rolled_back():
     record = json.loads(command.communicate()[0])
     expect(record["message"], "something has changed since the check; rolled back")
     expect([blocker["unit"] for blocker in record["blockers"]], ["late.service"])
+    assert record["blockers"][0]["message"].endswith("add --restart late.service"), record
     expect(record["warnings"], [f"{ENDED} was stopped and is not running again"])
     expect(states(*RESTARTED, *ALONG), {"active"})
     expect(subprocess.getoutput(f"pgrep --parent {show('parent.service', 'MainPID')}"), "")

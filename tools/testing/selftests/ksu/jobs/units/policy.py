@@ -4,7 +4,6 @@
 import fcntl
 import os
 import socket
-import struct
 import subprocess
 from pathlib import Path
 from typing import IO
@@ -24,6 +23,7 @@ from ksujob.support import (
     show,
     spawn,
     stop_at_end,
+    with_release,
 )
 
 AUTOMATIC = "ksu-automatic.service"
@@ -187,17 +187,6 @@ def await_word(text: str) -> None:
 def await_end(text: str, state: str) -> None:
     await_word(text)
     wait_for(lambda: show(AUTOMATIC, "ActiveState") == state, "the automatic update to end")
-
-
-def with_release(release: str) -> Path:
-    """A copy of the next kernel, whose header names another release."""
-    image = bytearray(Path(NEXT).read_bytes())
-    banner = 0x200 + struct.unpack_from("<H", image, 0x20E)[0]
-    image[banner : banner + len(release) + 1] = f"{release} ".encode()
-    path = JOB / f"vmlinuz-{release}"
-    path.write_bytes(image)
-    leftovers.callback(path.unlink)
-    return path
 
 
 def automatic_knows_when_not_to() -> None:

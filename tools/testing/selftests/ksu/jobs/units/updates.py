@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import advice
 import policy
 from ksujob import carried, expect, faults, system, wait_for
 from ksujob.support import (
@@ -25,6 +26,7 @@ from ksujob.support import (
     show,
     spawn,
     start_transient,
+    stop_at_end,
 )
 
 WORKER = "ksu-update.service"
@@ -278,6 +280,27 @@ def worker_is_killed_in_the_next_kernel():
     expect_supervised()
 
 
+def start_what_the_pause_would_kill():
+    """Returns a check. One service has a short watchdog, and one will run out of time to start."""
+    advice.start_user_manager()
+    settings = f"Type=notify\nWatchdogSec=4\nExecStart=python3 {JOB}/watched.py"
+    brisk = advice.start_users("brisk.service", settings)
+    leftovers.callback(sh, "systemctl", "reset-failed", "hurried.service")
+    stop_at_end("hurried.service")
+    hurried = ["--unit=hurried", "--no-block", "-pType=notify", "-pTimeoutStartSec=45", *SLEEP]
+    sh("systemd-run", "--quiet", *hurried)
+
+    def check(record):
+        expect(advice.show_users("brisk.service", "MainPID"), str(brisk))
+        users = [*advice.AS_USER, "systemctl", "--user", "show", "--property=ServiceWatchdogs"]
+        expect(sh(*users), "ServiceWatchdogs=yes")
+        (pause,) = (phase["start_us"] for phase in record["phases"] if phase["name"] == "quiesce")
+        expect(show("hurried.service", "Result"), "timeout")
+        assert int(show("hurried.service", "InactiveEnterTimestampMonotonic")) < pause
+
+    return check
+
+
 def fallback_loses_one_unit():
     hook = JOB / "spoil"
     hook.write_text(f"""#!/bin/sh
@@ -288,7 +311,9 @@ def fallback_loses_one_unit():
     hook.chmod(0o755)
     faults.hook_loader(hook)
     release, kernel = os.uname().release, system.kernel_start()
+    expect_spared = start_what_the_pause_would_kill()
     record = ksu_json(5, *RESTART, carried.other_kernel())
+    expect_spared(record)
     lost = [(item["unit"], str(item["pid"])) for item in record["lost"]]
     expect(lost, [("fragile.service", first["fragile.service"]["MainPID"]), (None, "None")])
     expect((record["lost"][1]["reason"], record["warnings"]), ("a setting", ["a remark"]))
