@@ -11,10 +11,10 @@
 /* kernel/ksu/kinds/fs/gone.c */
 
 /*
- * Returns whether @dentry is in the /proc of a task that has exited, or is a node of sysfs or
- * cgroup2 that has been removed.
+ * Returns whether @dentry is in the /proc of a task that has exited or ends with the jump, or
+ * is a node of sysfs or cgroup2 that has been removed.
  */
-bool ksu_is_gone(struct dentry *dentry);
+bool ksu_is_gone(const struct ksu_save *s, struct dentry *dentry);
 /* Works like ksu_place_save(), for a path that is gone. */
 ksu_id_t ksu_gone_save(struct ksu_save *s, const struct path *path, ksu_id_t mount);
 /* Makes a stand-in for the gone_name @obj in @dir. Returns it with a reference, or an ERR_PTR(). */

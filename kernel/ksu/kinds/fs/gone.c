@@ -28,32 +28,38 @@ static bool is_proc(const struct dentry *dentry)
 	return dentry->d_sb->s_magic == PROC_SUPER_MAGIC;
 }
 
-/* A file in /proc/PID/net has no pid of its own. Nothing in /proc ever changes its parent. */
-static bool has_exited(const struct dentry *dentry)
+/*
+ * With the whole system, a task that is not kept is a kernel thread or the update itself, and
+ * ends with the jump. A file in /proc/PID/net has no pid of its own.
+ */
+static bool has_exited(const struct ksu_save *s, const struct dentry *dentry)
 {
-	for (; !IS_ROOT(dentry); dentry = dentry->d_parent) {
-		struct pid *pid = proc_pid(d_inode(dentry));
+	struct task_struct *task;
 
-		if (pid)
-			return !pid_has_task(pid, PIDTYPE_PID);
-	}
-	return false;
+	while (!IS_ROOT(dentry) && !proc_pid(d_inode(dentry)))
+		dentry = dentry->d_parent;
+	if (IS_ROOT(dentry))
+		return false;
+
+	guard(rcu)();
+	task = pid_task(proc_pid(d_inode(dentry)), PIDTYPE_PID);
+	return !task || (s->whole_system && !ksu_task_is_kept(task));
 }
 
-bool ksu_is_gone(struct dentry *dentry)
+bool ksu_is_gone(const struct ksu_save *s, struct dentry *dentry)
 {
 	if (is_proc(dentry))
-		return has_exited(dentry);
+		return has_exited(s, dentry);
 	return ksu_is_kernfs(dentry->d_sb) && !IS_ROOT(dentry) &&
 	       ksu_kernfs_is_removed(d_inode(dentry));
 }
 
 /* Returns the nearest ancestor of @dentry that is not gone, with a reference. */
-static struct dentry *get_existing(struct dentry *dentry)
+static struct dentry *get_existing(const struct ksu_save *s, struct dentry *dentry)
 {
 	struct dentry *dir = dget_parent(dentry);
 
-	while (ksu_is_gone(dir)) {
+	while (ksu_is_gone(s, dir)) {
 		dentry = dir;
 		dir = dget_parent(dentry);
 		dput(dentry);
@@ -95,7 +101,7 @@ ksu_id_t ksu_gone_save(struct ksu_save *s, const struct path *path, ksu_id_t mou
 	else if (S_ISLNK(rec.mode))
 		ksu_refuse_path(s, "the symbolic link", path, "has been removed");
 
-	dir.dentry = get_existing(path->dentry);
+	dir.dentry = get_existing(s, path->dentry);
 	id = ksu_place_save(s, &dir, mount, false);
 	rec.name = name_below(dir.dentry, path->dentry, name);
 	ksu_emit(s, gone_name, 0, id, &rec);

@@ -63,24 +63,28 @@ static bool is_plain(struct file *file, int (*release)(struct inode *inode, stru
 
 static const char has_state[] = "keeps state while it is open, and cannot be carried";
 
+/* Those files that take hold of a part of their task cannot be opened without the task. */
 static const char *find_task_blocker(struct ksu_save *s, struct file *file)
 {
-	struct mm_struct *mm;
+	const struct mm_struct *mm = NULL;
+	const char *why;
 
 	if (is_one_of(file, files_with_mm))
 		mm = file->private_data;
 	else if (is_one_of(file, lists_with_mm))
 		mm = ((struct proc_maps_private *)ksu_proc_seq(file)->private)->mm;
-	else if (is_one_of(file, lists_of_mounts))
-		return ksu_is_gone(file->f_path.dentry) ? "is of a task that has exited" : NULL;
-	else
+	else if (!is_one_of(file, lists_of_mounts))
 		return is_plain(file, file->f_op->release) ? NULL : has_state;
 
-	if (is_mm_of_task(file, mm))
+	if (ksu_is_gone(s, file->f_path.dentry))
+		why = "belongs to a task that has exited, or is not kept";
+	else if (!is_one_of(file, lists_of_mounts) && !is_mm_of_task(file, mm))
+		why = "shows an address space that its process no longer has";
+	else
 		return NULL;
-	/* Usually a program such as ps has opened the file just before its task went on. */
+	/* Usually a program such as ps has the file open, and only for a moment. */
 	ksu_refuse_as_passing(s);
-	return "shows an address space that its process no longer has";
+	return why;
 }
 
 static bool is_global(const struct proc_dir_entry *entry, const char *name)

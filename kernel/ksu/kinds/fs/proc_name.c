@@ -131,12 +131,8 @@ static const char *find_task_blocker(struct ksu_save *s, struct dentry *dentry, 
 	const struct inode *inode = d_inode(dentry);
 
 	/* If the task has exited, its number may have passed to another process. */
-	if ((!skip_task(&name) || ksu_is_gone(dentry)) && !gone) {
-		/* A program such as ps is looking at a kernel thread, or at the update itself. */
-		if (s->whole_system)
-			ksu_refuse_as_passing(s);
+	if ((!skip_task(&name) || ksu_is_gone(s, dentry)) && !gone)
 		return "belongs to a process that is not kept";
-	}
 	/* These exist only once their task has its descriptors or mappings. */
 	if (strstarts(name, "fd/") || strstarts(name, "fdinfo/") || strstarts(name, "map_files/") ||
 	    (gone && !strcmp(name, "fdinfo"))) {

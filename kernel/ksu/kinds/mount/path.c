@@ -236,7 +236,7 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 	 */
 	if (path->dentry == path->mnt->mnt_root && is_deleted(path->dentry))
 		return ksu_emit(s, path, 0, 0, &rec);
-	if (ksu_is_gone(path->dentry))
+	if (ksu_is_gone(s, path->dentry))
 		return ksu_gone_save(s, path, rec.mount);
 	return ksu_place_save(s, path, rec.mount, false);
 }

@@ -62,6 +62,16 @@ def removed_files_keep_failing_although_their_names_are_back():
     expect(read(group / "cgroup.procs"), "")
 
 
+def kernel_threads_count_as_exited():
+    """Whenever top is paused, it is likely to be looking at one."""
+    folder = Path("/proc", sh("pgrep", "--parent", "2", "--oldest").strip())
+    fds = [held(folder), held(folder / "stat")]
+    for _ in range(2):
+        yield
+        expect(error_of(os.stat, "stat", dir_fd=fds[0]), "ESRCH")
+        expect(error_of(os.read, fds[1], 9), "ESRCH")
+
+
 def file_of_a_renamed_link_is_found():
     sh("ip", "link", "add", "early", "mtu", "1234", "type", "bridge")
     fd = held("/sys/class/net/early/mtu")
@@ -141,6 +151,7 @@ def pressure_trigger_of_the_system_fires():
 
 CASES = [
     removed_files_keep_failing_although_their_names_are_back,
+    kernel_threads_count_as_exited,
     file_of_a_renamed_link_is_found,
     half_read_list_of_tasks_is_finished,
     plain_files_of_debugfs_and_securityfs_are_opened_again,
