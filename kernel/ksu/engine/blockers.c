@@ -20,10 +20,10 @@ static void describe(struct ksu_blocker *blocker, const struct ksu_where *where)
 	blocker->kind = where->kind;
 	blocker->flags = where->flags;
 	blocker->fd = where->kind == KSU_BLOCKER_FD ? where->fd : -1;
-	if (where->kind == KSU_BLOCKER_MAPPING) {
-		blocker->start = where->start;
+	/* For any other kind, the start is the id of a mount that is refused, or 0. */
+	blocker->start = where->start;
+	if (where->kind == KSU_BLOCKER_MAPPING)
 		blocker->end = where->end;
-	}
 	if (where->task) {
 		blocker->pid = where->task->tgid;
 		blocker->tid = where->task->pid;

@@ -195,10 +195,15 @@ const char *ksu_mount_blocker(struct ksu_save *s, struct vfsmount *mnt)
 void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)
 {
 	struct path root = ksu_root_of(mnt);
+	unsigned long start = s->where.start;
 	char what[48];
 
+	/* By this id, user space finds the mount's binds, copies and users. */
+	if (s->where.kind != KSU_BLOCKER_MAPPING)
+		s->where.start = real_mount(mnt)->mnt_id;
 	scnprintf(what, sizeof(what), "the %s mount", mnt->mnt_sb->s_type->name);
 	ksu_refuse_path(s, what, &root, why);
+	s->where.start = start;
 }
 
 bool ksu_refuse_filesystem(struct ksu_save *s, struct vfsmount *mnt)
