@@ -23,7 +23,8 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		return EXIT_FAILURE;
-	if (strcmp(argv[1], "config") ? read_record(&rec, argv[2]) : config_read_from(&rec, argv[2])) {
+	if (strcmp(argv[1], "config") ? read_record(&rec, argv[2]) :
+					config_read_from(&rec, argv[2])) {
 		print_line(stderr, "%s", rec.message);
 		return 2;
 	}

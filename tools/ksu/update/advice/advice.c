@@ -53,7 +53,8 @@ static bool belong_together(const struct finding *a, const struct finding *b)
 		if (steps_find(&b->steps, step->target))
 			return true;
 	return !a->steps.count && !b->steps.count && a->blocker.kind == b->blocker.kind &&
-	       a->blocker.unit == b->blocker.unit && same_text(a->blocker.reason, b->blocker.reason);
+	       a->blocker.unit == b->blocker.unit &&
+	       same_text(a->blocker.reason, b->blocker.reason);
 }
 
 static size_t leader_of(const struct findings *findings, size_t index)

@@ -30,10 +30,11 @@ struct sentence {
 	const char *program;
 };
 
-static void add_goal(struct sentence *sentence, const struct steps *steps, enum remedy_action action)
+static void add_goal(struct sentence *sentence, const struct steps *steps,
+		     enum remedy_action action)
 {
-	const char *after = phrases[action].after;
 	char *names __autofree = NULL;
+	bool only_scopes = true;
 	size_t count = 0;
 
 	for_each(step, steps) {
@@ -41,16 +42,14 @@ static void add_goal(struct sentence *sentence, const struct steps *steps, enum 
 			continue;
 		if (++count <= MOST_NAMES)
 			append(&names, "%s%s", names ? " and " : "", step->name);
-		if (action == REMEDY_RESTART && count == 1 && ends_with(step->target, ".scope"))
-			after = " end";
-		else if (!ends_with(step->target, ".scope"))
-			after = phrases[action].after;
+		only_scopes &= ends_with(step->target, ".scope");
 	}
 	if (count > MOST_NAMES)
 		append(&names, " and %zu more", count - MOST_NAMES);
 	if (count)
 		append(&sentence->goals, "%s%s%s%s", sentence->goals ? ", and " : "",
-		       phrases[action].before, names, after);
+		       phrases[action].before, names,
+		       action == REMEDY_RESTART && only_scopes ? " end" : phrases[action].after);
 }
 
 static void add_step(struct sentence *sentence, struct blocker *blocker, const struct step *step)
@@ -67,7 +66,8 @@ static void add_step(struct sentence *sentence, struct blocker *blocker, const s
 	if (same_text(sentence->program, step->program))
 		append(&sentence->commands, " %s", argument);
 	else
-		append(&sentence->commands, "%s%s", sentence->commands ? "; " : "", remedy->command);
+		append(&sentence->commands, "%s%s", sentence->commands ? "; " : "",
+		       remedy->command);
 	sentence->program = step->program;
 }
 
@@ -83,8 +83,8 @@ static void append_sentence(char **advice, const struct sentence *sentence)
 
 void put_into_words(struct blocker *blocker, const struct steps *steps)
 {
-	struct sentence sentence = {};
 	char *advice __autofree = NULL;
+	struct sentence sentence = {};
 
 	if (blocker->passing) {
 		list_add(&blocker->remedies)->action = REMEDY_RETRY;
@@ -99,7 +99,7 @@ void put_into_words(struct blocker *blocker, const struct steps *steps)
 	if (steps->count)
 		append_sentence(&advice, &sentence);
 	else if (!advice && blocker->pid == 1 && blocker->kind == BLOCKER_FD)
-		append(&advice, "If systemd holds that for a unit, such as a socket, stop the unit");
+		append(&advice, "If systemd holds it for a unit, such as a socket, stop that");
 	blocker_describe(blocker, advice);
 	free(sentence.goals);
 	free(sentence.options);

@@ -98,7 +98,8 @@ static bool is_automatic(const struct nlmsghdr *message)
 	       (expires && flags && mnl_attr_get_u32(flags) & IFA_F_NOPREFIXROUTE);
 }
 
-static void add_address(struct addresses *addresses, const struct nlmsghdr *message, int64_t boot_us)
+static void add_address(struct addresses *addresses, const struct nlmsghdr *message,
+			int64_t boot_us)
 {
 	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
 	const struct nlattr *cache = message_attr(message, sizeof(*header), IFA_CACHEINFO);

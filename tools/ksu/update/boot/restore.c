@@ -81,7 +81,8 @@ static int record_result(const struct ksu_state_info *info)
 static int load(void)
 {
 	struct record rec __autorecord = RECORD_INIT;
-	bool by_pid = !record_load_last(&rec) && rec.outcome == OUTCOME_RUNNING && !rec.whole_system;
+	bool by_pid = !record_load_last(&rec) && rec.outcome == OUTCOME_RUNNING &&
+		      !rec.whole_system;
 
 	if (by_pid)
 		volumes_await(&rec);

@@ -31,6 +31,10 @@ struct device {
 	const char *why_late;
 };
 
+struct devices {
+	LIST_MEMBERS(struct device);
+};
+
 /**
  * struct survey - the state of one check
  * @rec: Where the blockers go.
@@ -44,7 +48,7 @@ struct device {
 struct survey {
 	struct record *rec;
 	struct mounts host;
-	list_of(struct device) devices;
+	struct devices devices;
 	bool any_late;
 	struct texts seen;
 	pid_t pid;
@@ -72,9 +76,9 @@ static char *why_device_is_late(struct survey *survey, dev_t dev, const char *di
 /* A file system is late too if the one that it is mounted on is. */
 static const char *why_late(struct survey *survey, dev_t dev)
 {
+	char *own __autofree = NULL;
 	const struct mount *mount, *parent;
 	size_t index = survey->devices.count;
-	char *own __autofree = NULL;
 	const char *reason;
 
 	for_each(known, &survey->devices)

@@ -9,13 +9,11 @@
 
 /* The members of a list. One that is zeroed is empty. */
 #define LIST_MEMBERS(type)	\
-	type *all;		\
+	typeof(type *) all;	\
 	size_t count
 
-#define list_of(type)	struct { LIST_MEMBERS(type); }
-
 #define for_each(item, list) \
-	for (typeof(*(list)->all) *item = (list)->all; item != (list)->all + (list)->count; item++)
+	for (__auto_type item = (list)->all; item != (list)->all + (list)->count; item++)
 
 /* Appends a zeroed item, and returns it. The others may move. */
 #define list_add(list) ({								\

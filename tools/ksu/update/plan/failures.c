@@ -16,8 +16,7 @@
 /* For these, an exit code or a restart says nothing of the update. */
 static bool may_end(const struct plan_entry *entry)
 {
-	return entry->busy || entry->connection ||
-	       matches_any_of(GETTYS, entry->name);
+	return entry->busy || entry->connection || matches_any_of(GETTYS, entry->name);
 }
 
 static void await_reaping(const char *name, pid_t pid, int64_t deadline)
@@ -34,8 +33,7 @@ static char *failure_of(const struct plan_entry *entry, const char *name)
 	if (may_end(entry) ? matches_any_of(KILLED, result) :
 			     *result && !matches_any_of("success", result))
 		return format("it has failed during the update, with the result '%s'", result);
-	if (!may_end(entry) &&
-	    systemd_number(name, "NRestarts") > entry->nr_restarts)
+	if (!may_end(entry) && systemd_number(name, "NRestarts") > entry->nr_restarts)
 		return format("it has ended during the update, and systemd has restarted it");
 	return NULL;
 }
@@ -48,7 +46,7 @@ static void find_failure(struct record *rec, const struct plan_entry *entry, int
 
 	/* The pause may have used up the time for a start, whose processes are then yet to die. */
 	if (entry->busy && systemd_text_is(name, "Result", "timeout")) {
-		losses_add(rec, pid, name, "it was starting or stopping, and has run out of time");
+		losses_add(rec, pid, name, "it was starting, and has run out of time");
 		return;
 	}
 	if (!pid || has_come_through(pid))

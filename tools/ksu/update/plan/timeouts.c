@@ -30,7 +30,8 @@ static bool is_pressed(const char *unit)
 {
 	uint64_t limit = time_limit_of(unit);
 
-	if (!limit || limit == UINT64_MAX || systemd_text_is(unit, "Unit.SubState", "auto-restart*"))
+	if (!limit || limit == UINT64_MAX ||
+	    systemd_text_is(unit, "Unit.SubState", "auto-restart*"))
 		return false;
 	return systemd_number(unit, "Unit.StateChangeTimestampMonotonic") + limit <
 	       (uint64_t)monotonic_us() + MARGIN_US;

@@ -29,7 +29,8 @@ const struct kept_process *listed_process(const struct record *rec, pid_t pid)
 static bool is_known(const struct record *rec, pid_t pid, const char *unit, const char *reason)
 {
 	for_each(loss, &rec->lost)
-		if (pid ? loss->pid == pid : same_text(unit ? loss->unit : loss->reason, unit ?: reason))
+		if (pid ? loss->pid == pid :
+			  same_text(unit ? loss->unit : loss->reason, unit ?: reason))
 			return true;
 	return false;
 }

@@ -110,8 +110,8 @@ void outcome_note_boot(struct record *rec)
 /* Adds the first loss to @message. Returns whether there is any. */
 static bool tell_of_losses(struct record *rec, char **message)
 {
+	char *name __autofree = rec->lost.count ? losses_name(rec->lost.all) : NULL;
 	size_t count = rec->lost.count;
-	char *name __autofree = count ? losses_name(rec->lost.all) : NULL;
 	struct ksu_state_info info;
 
 	ksu_state(&info);
@@ -126,8 +126,8 @@ static bool tell_of_losses(struct record *rec, char **message)
 /* The last step of an update that has restored its processes, once the losses are known. */
 void outcome_judge(struct record *rec)
 {
-	enum outcome outcome = rec->fell_back ? OUTCOME_FELL_BACK : OUTCOME_UPDATED;
 	char *message __autofree = NULL;
+	enum outcome outcome = rec->fell_back ? OUTCOME_FELL_BACK : OUTCOME_UPDATED;
 
 	if (rec->outcome != OUTCOME_RUNNING || !rec->restored)
 		return;

@@ -60,6 +60,10 @@ struct phase_time {
 	int64_t duration_us;
 };
 
+struct phase_times {
+	LIST_MEMBERS(struct phase_time);
+};
+
 /* One start of one kernel. */
 struct kernel_run {
 	const char *release;
@@ -94,10 +98,18 @@ struct disconnect {
 	ino_t inode;
 };
 
+struct disconnects {
+	LIST_MEMBERS(struct disconnect);
+};
+
 struct kept_process {
 	pid_t pid;
 	const char *comm;
 	const char *unit;
+};
+
+struct kept_processes {
+	LIST_MEMBERS(struct kept_process);
 };
 
 struct loss {
@@ -105,6 +117,10 @@ struct loss {
 	const char *comm;
 	const char *unit;
 	const char *reason;
+};
+
+struct losses {
+	LIST_MEMBERS(struct loss);
 };
 
 /* Why the next kernel has fallen back. */
@@ -168,16 +184,28 @@ struct plan_entry {
 	const char *others;
 };
 
+struct plan {
+	LIST_MEMBERS(struct plan_entry);
+};
+
 /* A volume that the restore waits for: @device is "MAJOR:MINOR", and the boot mounts @point. */
 struct volume {
 	const char *device;
 	const char *point;
 };
 
+struct volumes {
+	LIST_MEMBERS(struct volume);
+};
+
+struct uids {
+	LIST_MEMBERS(uid_t);
+};
+
 /* Whose watchdogs were on before the update: PID 1's, and those of the managers of @users. */
 struct supervision {
 	bool services;
-	list_of(uid_t) users;
+	struct uids users;
 };
 
 enum blocker_kind {
@@ -207,6 +235,10 @@ struct remedy {
 	enum remedy_action action;
 	const char *target;
 	const char *command;
+};
+
+struct remedies {
+	LIST_MEMBERS(struct remedy);
 };
 
 struct blockers {
@@ -245,7 +277,7 @@ struct blocker {
 	const char *reason;
 	const char *disconnect;
 	unsigned int repeats;
-	list_of(struct remedy) remedies;
+	struct remedies remedies;
 	struct blockers also;
 	const char *message;
 };
@@ -302,23 +334,23 @@ struct record {
 	int deadline_s;
 	bool fell_back;
 	struct failure failure;
-	list_of(struct loss) lost;
+	struct losses lost;
 	bool whole_system;
 	struct selection selection;
 	struct config config;
 	struct pids pids;
-	list_of(struct disconnect) disconnects;
-	list_of(struct kept_process) processes;
+	struct disconnects disconnects;
+	struct kept_processes processes;
 	bool restored;
 	struct totals kept;
 	int64_t pause_us;
-	list_of(struct plan_entry) units;
-	list_of(struct volume) volumes;
+	struct plan units;
+	struct volumes volumes;
 	bool unsupervised;
 	struct supervision supervision;
 	struct blockers blockers;
 	struct texts warnings;
-	list_of(struct phase_time) phases;
+	struct phase_times phases;
 	const char *others;
 };
 

@@ -22,7 +22,8 @@ static int open_file(struct record *rec, const char *path, int *fd)
 	return path && *fd < 0 ? reject_or_fail(rec, "%s: %m", path) : 0;
 }
 
-static int open_files(struct record *rec, const struct boot_files *names, struct kernel_files *files)
+static int open_files(struct record *rec, const struct boot_files *names,
+		      struct kernel_files *files)
 {
 	if (open_file(rec, names->kernel, &files->kernel))
 		return -1;
