@@ -17,6 +17,7 @@
 #include <linux/memblock.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
+#include <linux/slab.h>
 #include <linux/xarray.h>
 #include <ksu/compat/folio.h>
 #include <ksu/image/frames.h>
@@ -30,6 +31,7 @@ static unsigned long long region_request __initdata = (u64)CONFIG_KSU_REGION_MB 
 /**
  * struct kept_frames - the frames that are kept, on either side of the jump
  * @bitmap: A physical address, because the direct map may move during boot.
+ * @copy: If it is set, it stands in for the bitmap. See ksu_frames_copy_bitmap().
  * @nr_bits: 0 while no frame is kept.
  * @count: The bits that are set.
  * @pooled: How many of those are hugetlb pages, in a save.
@@ -40,6 +42,7 @@ static unsigned long long region_request __initdata = (u64)CONFIG_KSU_REGION_MB 
  */
 static struct kept_frames {
 	phys_addr_t bitmap;
+	unsigned long *copy;
 	unsigned long nr_bits;
 	unsigned long count;
 	unsigned long pooled;
@@ -110,7 +113,7 @@ bool ksu_region_has_page(struct page *page)
 
 static unsigned long *kept_bitmap(void)
 {
-	return phys_to_virt(kept.bitmap);
+	return kept.copy ?: phys_to_virt(kept.bitmap);
 }
 
 /* Returns the first kept frame in [pfn, end), or @end. */
@@ -284,6 +287,20 @@ bool ksu_frames_intact(void)
 	return !atomic_long_read(&kept.missing);
 }
 
+int ksu_frames_copy_bitmap(void)
+{
+	size_t size = kept.nr_bits / BITS_PER_BYTE;
+	unsigned long *copy;
+
+	if (kept.copy)
+		return 0;
+	copy = kvmalloc(size, GFP_KERNEL);
+	if (!copy)
+		return -ENOMEM;
+	kept.copy = memcpy(copy, kept_bitmap(), size);
+	return 0;
+}
+
 void ksu_frames_put(struct folio *folio)
 {
 	bitmap_clear(kept_bitmap(), folio_pfn(folio), folio_nr_pages(folio));
@@ -312,5 +329,6 @@ void ksu_frames_release(void)
 		pr_err("%lu kept pages cannot be freed until the next boot\n", kept.count);
 
 	xa_destroy(&set_aside);
+	kvfree(kept.copy);
 	kept = (struct kept_frames){};
 }

@@ -7,7 +7,7 @@
  * and extend a struct resv_map, the HPAGE_RESV_* flags and make_huge_pte().
  */
 #include <linux/ksu.h>
-#include <ksu/compat/hugetlb.h>
+#include <ksu/compat/hugetlb_pool.h>
 #include <ksu/kinds/hugetlb_tail.h>
 
 /* The value of hugepages= for each size. This is static because it is set before any initcall. */

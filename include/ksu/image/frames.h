@@ -20,6 +20,8 @@ struct folio;
 bool ksu_frames_kept(u64 pfn, u64 nr);
 /* Drops the boot reference of @folio ahead of time. Its frames no longer count as kept. */
 void ksu_frames_put(struct folio *folio);
+/* Call this before doing so ahead of the commit, because a fallback needs the image unchanged. */
+int ksu_frames_copy_bitmap(void);
 
 /* The kinds do not use the rest. */
 

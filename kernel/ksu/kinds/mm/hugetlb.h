@@ -13,7 +13,6 @@
 ksu_id_t ksu_pool_save(struct ksu_save *s, struct hstate *h);
 void ksu_pool_keep(struct ksu_save *s, struct folio *folio);
 void ksu_pool_keep_reserved(struct ksu_save *s, struct hstate *h, unsigned long nr);
-struct folio *ksu_pool_claim(struct ksu_restore *r, struct inode *inode, u64 pfn);
 int ksu_pool_claim_reserved(struct ksu_restore *r, struct hstate *h, unsigned long nr);
 struct folio *ksu_pool_find(struct hstate *h, u64 pfn);
 

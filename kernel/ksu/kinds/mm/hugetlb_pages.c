@@ -23,8 +23,27 @@ static bool save_folio(struct ksu_extent_writer *out, struct folio *folio, pgoff
 	if (!ksu_hugetlb_check_charges(out->s, folio))
 		return false;
 	ksu_pool_keep(out->s, folio);
-	ksu_extent_add(out, index, folio_pfn(folio), folio_nr_pages(folio), KSU_EXTENT_HUGE | flags);
+	ksu_extent_add(out, index, folio_pfn(folio), folio_nr_pages(folio),
+		       KSU_EXTENT_HUGE | flags);
 	return true;
+}
+
+/*
+ * Claims the page at @pfn for @inode or for a private mapping of it. The caller must give
+ * it its mapping, and take its own reference. Returns the folio, or an ERR_PTR().
+ */
+static struct folio *claim_folio(struct ksu_restore *r, struct inode *inode, u64 pfn)
+{
+	struct folio *folio = ksu_pool_find(hstate_inode(inode), pfn);
+
+	if (!folio || folio->mapping)
+		return ERR_PTR(ksu_restore_fail(r, -EINVAL,
+						"frame %#llx is no unclaimed huge page", pfn));
+	ksu_subpool_add(inode, 1);
+	hugetlb_set_folio_subpool(folio, HUGETLBFS_SB(inode->i_sb)->spool);
+	folio_mark_uptodate(folio);
+	folio_set_hugetlb_migratable(folio);
+	return folio;
 }
 
 /* Returns the number of huge pages that it has listed. */
@@ -84,8 +103,9 @@ static struct vfsmount *internal_mount(struct ksu_restore *r, const struct ksu_o
 	const struct ksu_hugetlb_pool_rec *rec = ksu_rec(pool, hugetlb_pool);
 	struct hstate *h = pool->live;
 	struct vfsmount *mnt = ksu_hugetlbfs_mount(h);
+	bool is_default = h == &default_hstate;
 
-	if (mnt && (rec->is_default != (h == &default_hstate) ||
+	if (mnt && (rec->is_default != is_default ||
 		    !ksu_fs_number_restore(r, rec->number, mnt->mnt_sb)))
 		ksu_not_carried("the device number of memory from the pool %s, because the default size has changed",
 				h->name);
@@ -126,7 +146,7 @@ static int fill_run(struct ksu_restore *r, struct inode *inode, const struct ksu
 	if (!ksu_run_is_aligned(run, order) || run->nr >> order > *reserved)
 		return -EINVAL;
 	for (u64 i = 0; i < run->nr; i += 1UL << order) {
-		struct folio *folio = ksu_pool_claim(r, inode, run->pfn + i);
+		struct folio *folio = claim_folio(r, inode, run->pfn + i);
 
 		if (IS_ERR(folio))
 			return PTR_ERR(folio);
@@ -152,7 +172,6 @@ int ksu_hugetlb_file_fill(struct ksu_restore *r, const struct ksu_object *shmem,
 				  &ksu_rec(obj, hugetlb_file)->regions, &reserved);
 	ksu_for_each_extent(&run, &ksu_rec(shmem, shmem)->pages)
 		err = err ?: fill_run(r, inode, &run, &reserved);
-	/* Its own failure is only a consequence if there has been another. */
 	if (err)
 		ksu_restore_fail(r, err, "cannot fill hugetlb memory: %pe", ERR_PTR(err));
 	return ksu_reservation_restore(r, inode, reserved) ?: err;
@@ -230,7 +249,7 @@ static struct folio *add_rmap(struct ksu_restore *r, struct vm_area_struct *vma,
 		hugetlb_add_anon_rmap(folio, vma, addr, RMAP_NONE);
 		return folio;
 	}
-	folio = ksu_pool_claim(r, file_inode(vma->vm_file), pfn);
+	folio = claim_folio(r, file_inode(vma->vm_file), pfn);
 	if (IS_ERR(folio))
 		return folio;
 	hugetlb_add_new_anon_rmap(folio, vma, addr);

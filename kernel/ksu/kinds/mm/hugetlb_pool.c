@@ -293,6 +293,9 @@ static int __init adopt_pool(struct hstate *h, struct adopted_pool *pool)
 	LIST_HEAD(batch);
 	int err;
 
+	err = ksu_frames_copy_bitmap();
+	if (err)
+		return err;
 	err = add_frames(h, &rec->used, &batch) ?: add_frames(h, &rec->spare, &batch);
 	ksu_hugetlb_add_batch(h, &batch);
 	/* The pool was empty, so this gives each of the new pages its boot reference back. */
@@ -383,24 +386,6 @@ static void *pool_create(struct ksu_restore *r, struct ksu_object *obj)
 		return hstate_of(obj);
 	return ERR_PTR(ksu_restore_fail(r, err, "cannot take over the huge pages of %lu KiB: %pe",
 					K(1UL << ksu_rec(obj, hugetlb_pool)->order), ERR_PTR(err)));
-}
-
-/*
- * Claims the page at @pfn for @inode or for a private mapping of it. The caller must give
- * it its mapping, and take its own reference. Returns the folio, or an ERR_PTR().
- */
-struct folio *ksu_pool_claim(struct ksu_restore *r, struct inode *inode, u64 pfn)
-{
-	struct folio *folio = ksu_pool_find(hstate_inode(inode), pfn);
-
-	if (!folio || folio->mapping)
-		return ERR_PTR(ksu_restore_fail(r, -EINVAL,
-						"frame %#llx is no unclaimed huge page", pfn));
-	ksu_subpool_add(inode, 1);
-	hugetlb_set_folio_subpool(folio, HUGETLBFS_SB(inode->i_sb)->spool);
-	folio_mark_uptodate(folio);
-	folio_set_hugetlb_migratable(folio);
-	return folio;
 }
 
 /* Hands @nr reservations over to the caller, who must return them even if this fails. */

@@ -160,7 +160,8 @@ void ksu_hugetlb_reserve_save(struct ksu_save *s, struct vm_area_struct *vma, ks
 		ksu_refuse(s, "hugetlb memory that has lost a page since fork(), because the pool was too small, cannot be carried");
 	if (!map)
 		return;
-	ksu_pool_keep_reserved(s, h, nr - save_regions(s, map, h, start, start + nr, &rec.consumed));
+	nr -= save_regions(s, map, h, start, start + nr, &rec.consumed);
+	ksu_pool_keep_reserved(s, h, nr);
 	ksu_emit(s, hugetlb_reserve, 0, id, &rec);
 }
 

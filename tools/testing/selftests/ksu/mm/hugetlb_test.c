@@ -274,6 +274,31 @@ TEST_ALONE(mapping_that_has_lost_a_page_is_refused)
 	set_pool(0);
 }
 
+static void remount_cgroups(const char *more_options)
+{
+	ASSERT_OK(mount(NULL, "/sys/fs/cgroup", NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+			ksu_format("nsdelegate,memory_recursiveprot%s", more_options)));
+}
+
+TEST_ALONE(page_that_a_memory_cgroup_pays_for_is_refused)
+{
+	char *data;
+	pid_t child;
+
+	if (!ksu_has("memory_hugetlb_accounting"))
+		ksu_skip("this kernel charges no huge page to a memory cgroup");
+	set_pool(1);
+	data = map_hugetlb(1, MAP_PRIVATE);
+	remount_cgroups(",memory_hugetlb_accounting");
+	mark(data, 1);
+	remount_cgroups("");
+	child = CHILD(ksu_idle());
+	ksu_assert_refused(child, KSU_BLOCKER_MAPPING, data, "charged to a memory cgroup");
+	ksu_kill(child);
+	ASSERT_OK(munmap(data, HUGE));
+	set_pool(0);
+}
+
 TEST_ALONE(file_on_a_mount_with_a_minimum_is_refused)
 {
 	pid_t child;
