@@ -15,6 +15,7 @@
 #define pr_fmt(fmt) "ksu: " fmt
 
 #include <linux/fs.h>
+#include <linux/ksu_notify.h>
 #include <linux/mount.h>
 #include <linux/namei.h>
 #include <linux/sched/mm.h>
@@ -179,12 +180,15 @@ static int try_to_remove(struct super_block *sb, u64 ino)
 /* This retries until there is memory, because a lack of it may have caused the roll-back. */
 static void remove_from_stash(struct super_block *sb, u64 ino)
 {
+	struct ksu_notify_entry quiet;
 	int err;
 
 	lockdep_assert(sb_write_started(sb));
 
+	ksu_notify_begin_quiet(&quiet);
 	while ((err = try_to_remove(sb, ino)) == -ENOMEM)
 		memalloc_retry_wait(GFP_KERNEL);
+	ksu_notify_end(&quiet);
 	if (err && err != -ENOENT && err != -EEXIST)
 		pr_warn("cannot remove /%s/%llu on %s: %pe\n", KSU_STASH_NAME, ino, sb->s_id,
 			ERR_PTR(err));
@@ -443,20 +447,27 @@ static struct dentry *name_orphan(struct dentry *dir, const char *name, struct d
 	return dentry;
 }
 
+/* This leaves the times of @dir as they were, or a watch of it would report a change. */
 static struct dentry *make_and_delete(struct dentry *dir, const char *name,
 				      const struct ksu_deleted_rec *rec)
 {
 	struct dentry *dentry = lock_child(dir, name);
+	struct timespec64 mtime, ctime;
 	int err;
 
 	if (IS_ERR(dentry))
 		return dentry;
+	mtime = inode_get_mtime(d_inode(dir));
+	ctime = inode_get_ctime(d_inode(dir));
 	err = ksu_make_node(dentry, rec->mode & S_IFMT, 0);
 	if (!err) {
 		/* Deleting a dentry that has only one reference would turn it negative. */
 		dget(dentry);
 		err = remove_locked(dir, dentry);
 		dput(dentry);
+		inode_set_mtime(d_inode(dir), mtime.tv_sec, mtime.tv_nsec);
+		inode_set_ctime(d_inode(dir), ctime.tv_sec, ctime.tv_nsec);
+		mark_inode_dirty_sync(d_inode(dir));
 	}
 	inode_unlock(d_inode(dir));
 

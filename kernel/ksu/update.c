@@ -5,6 +5,7 @@
 
 #include <linux/freezer.h>
 #include <linux/ksu.h>
+#include <linux/ksu_notify.h>
 #include <linux/slab.h>
 #include <linux/stop_machine.h>
 #include <linux/syscalls.h>
@@ -87,6 +88,7 @@ static void save(struct ksu_update *u)
 	struct ksu_save *s = &u->save;
 
 	ksu_header()->save_ns = cpu_to_le64(ktime_get_ns());
+	ksu_notify_quiet_save(s);
 	ksu_tree_save(s, &u->tree);
 	ksu_disconnects_apply(s, &u->tree);
 	ksu_ties_save(s);

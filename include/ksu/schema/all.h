@@ -8,6 +8,7 @@
 #include <ksu/schema/mm.h>
 #include <ksu/schema/hugetlb.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/notify.h>
 #include <ksu/schema/net.h>
 #include <ksu/schema/unix.h>
 #include <ksu/schema/netlink.h>

@@ -141,37 +141,6 @@ static void save_events(struct ksu_save *s, struct fsnotify_group *group, ksu_id
 	spin_unlock(&group->notification_lock);
 }
 
-/*
- * KSU creates and removes the stash for deleted files. A kept process must not see the
- * events that this has caused.
- */
-static void drop_stash_events(struct fsnotify_group *group)
-{
-	struct inotify_event_info *event, *next;
-	LIST_HEAD(forgotten);
-
-	spin_lock(&group->notification_lock);
-	list_for_each_entry_safe(event, next, &group->notification_list, fse.list) {
-		if (event->name_len && !strcmp(event->name, KSU_STASH_NAME)) {
-			fsnotify_remove_queued_event(group, &event->fse);
-			list_add(&event->fse.list, &forgotten);
-		}
-	}
-	spin_unlock(&group->notification_lock);
-
-	list_for_each_entry_safe(event, next, &forgotten, fse.list)
-		kfree(event);
-}
-
-/*
- * The stash is created after the files have been saved, so the undo action that removes
- * it has run before this one.
- */
-static void inotify_undo(struct ksu_save *s, void *live, ksu_id_t id)
-{
-	drop_stash_events(live);
-}
-
 static ksu_id_t inotify_save_file(struct ksu_save *s, struct file *file)
 {
 	struct fsnotify_group *group = file->private_data;
@@ -184,8 +153,6 @@ static ksu_id_t inotify_save_file(struct ksu_save *s, struct file *file)
 	ksu_refuse_shared(s, file, "the inotify instance");
 	save_watches(s, group, id);
 	save_events(s, group, id);
-	if (!s->dry_run)
-		ksu_save_on_undo(s, inotify_undo, group, id);
 	return id;
 }
 
@@ -376,12 +343,9 @@ static void inotify_commit_all(struct ksu_restore *r)
 {
 	struct ksu_object *obj;
 
-	ksu_for_each_object(obj, &r->image, inotify) {
-		if (!obj->live)
-			continue;
-		drop_stash_events(obj->live);
-		report_changes(r, obj);
-	}
+	ksu_for_each_object(obj, &r->image, inotify)
+		if (obj->live)
+			report_changes(r, obj);
 }
 
 static const struct ksu_kind inotify_kind = {

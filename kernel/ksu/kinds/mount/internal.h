@@ -47,6 +47,9 @@ static inline struct path ksu_root_of(struct vfsmount *mnt)
 void ksu_autofs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
 struct vfsmount *ksu_autofs_mount(const struct ksu_object *obj);
 
+/* deleted_dir.c */
+bool ksu_needs_deleted_dir(const struct dentry *dentry);
+
 /* flags.c */
 u32 ksu_mnt_flags_to_image(unsigned int mnt_flags);
 unsigned int ksu_mnt_flags_to_kernel(u32 flags);

@@ -26,6 +26,7 @@
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/notify.h>
 
 #include "internal.h"
 
@@ -197,7 +198,8 @@ static struct dentry *get_existing(struct dentry *dentry)
 	return dentry;
 }
 
-ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount, bool optional)
+static ksu_id_t save_place(struct ksu_save *s, const struct path *path, ksu_id_t mount,
+			   bool optional)
 {
 	struct path existing = { .mnt = path->mnt, .dentry = get_existing(path->dentry) };
 	struct ksu_path_rec rec = { .mount = mount, .optional = optional };
@@ -207,6 +209,20 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 	if (existing.dentry != path->dentry)
 		ksu_deleted_save(s, path, id);
 	dput(existing.dentry);
+	return id;
+}
+
+ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mount, bool optional)
+{
+	ksu_id_t id = save_place(s, path, mount, optional);
+	struct ksu_deleted_dir_rec rec;
+	struct path at = *path;
+
+	for (ksu_id_t entry = id; ksu_needs_deleted_dir(at.dentry); entry = rec.dir) {
+		at.dentry = at.dentry->d_parent;
+		rec.dir = save_place(s, &at, mount, optional);
+		ksu_emit(s, deleted_dir, 0, entry, &rec);
+	}
 	return id;
 }
 
@@ -241,12 +257,32 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 	return ksu_place_save(s, path, rec.mount, false);
 }
 
+/* Returns a name that @inode had, and through which it is still in use, or NULL. */
+static struct dentry *get_deleted_name(struct inode *inode)
+{
+	struct dentry *alias, *name = NULL;
+
+	spin_lock(&inode->i_lock);
+	hlist_for_each_entry(alias, &inode->i_dentry, d_u.d_alias) {
+		spin_lock(&alias->d_lock);
+		if (d_unlinked(alias))
+			name = dget_dlock(alias);
+		spin_unlock(&alias->d_lock);
+		if (name)
+			break;
+	}
+	spin_unlock(&inode->i_lock);
+	return name;
+}
+
 /* Returns a dentry of @inode, or NULL. An inode on a disk can outlive all its dentries. */
 static struct dentry *get_any_name(struct inode *inode)
 {
 	struct dentry *dentry = d_find_alias(inode);
 
-	if (dentry || !inode->i_nlink || ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
+	if (!dentry && !inode->i_nlink)
+		return get_deleted_name(inode);
+	if (dentry || ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
 		return dentry;
 	dentry = d_obtain_alias(igrab(inode));
 	return IS_ERR(dentry) ? NULL : dentry;
