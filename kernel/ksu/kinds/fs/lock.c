@@ -14,6 +14,7 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/lease.h>
 #include <ksu/kinds/path.h>
 #include <ksu/schema/fs.h>
 
@@ -75,8 +76,8 @@ static void save_locks(struct ksu_save *s, void *live, ksu_id_t id)
 	save_list(s, &ctx->flc_flock, file, id);
 	save_list(s, &ctx->flc_posix, file, id);
 	for_each_file_lock(lease, &ctx->flc_lease)
-		if (ksu_flc(lease, file) == file)
-			ksu_refuse_path(s, "a lease on", &file->f_path, "cannot be carried");
+		if (IS_ENABLED(CONFIG_FILE_LOCKING) && ksu_flc(lease, file) == file)
+			ksu_lease_save(s, lease, id);
 	spin_unlock(&ctx->flc_lock);
 }
 

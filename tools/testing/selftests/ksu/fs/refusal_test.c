@@ -66,14 +66,6 @@ static int make_foreign_proc_file(void)
 	return open("/proc/1/stat", O_RDONLY);
 }
 
-static int make_lease(void)
-{
-	int fd = open_with("leased", "", O_RDONLY);
-
-	ASSERT_OK(fcntl(fd, F_SETLEASE, F_RDLCK));
-	return fd;
-}
-
 static int make_pipe(void)
 {
 	int fds[2];
@@ -134,7 +126,6 @@ static const struct row rows[] = {
 	{ "fdinfo", make_fdinfo, "stands for a descriptor" },
 	{ "dnotify", make_notified_directory, "F_NOTIFY on /" },
 	{ "foreign_proc", make_foreign_proc_file, "belongs to a process that is not kept" },
-	{ "lease", make_lease, "a lease on /" },
 	{ "pipe_end", make_pipe, "the pipe is shared with pid" },
 	{ "shared_eventfd", make_eventfd, "the eventfd is shared with pid", true },
 	{ "shared_epoll", make_epoll, "the epoll is shared with pid", true },
