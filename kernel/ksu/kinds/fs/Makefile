@@ -5,4 +5,5 @@ obj-y += gone.o peak.o plain_file.o seq.o
 obj-y += kernfs_file.o pidfd.o pipe.o pressure.o proc_file.o proc_name.o
 obj-y += disconnect.o held.o quiet.o subtree.o tie.o
 
+obj-$(CONFIG_FANOTIFY) += fanotify.o fanotify_mark.o watched.o
 obj-$(CONFIG_INOTIFY_USER) += inotify.o watched.o

@@ -18,6 +18,7 @@
 #include <ksu/compat/fs.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/fanotify.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
@@ -211,6 +212,8 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.no_reuse = !!(file->f_mode & FMODE_NOREUSE);
 	save_owner(s, file, id);
 	ksu_locks_save(s, file, id);
+	if (IS_ENABLED(CONFIG_FANOTIFY))
+		ksu_fanotify_save_quiet(s, file, id);
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))
 		ksu_apparmor_save_file(s, file, id);
 	return ksu_emit(s, file, id, 0, &rec);

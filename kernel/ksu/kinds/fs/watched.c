@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Computes a digest of a file or directory that inotify watches, so that the new kernel
- * can tell whether it has changed.
+ * Computes a digest of a file or directory that inotify or fanotify watches, so that
+ * the new kernel can tell whether it has changed.
  *
  * A digest leaves out all that the update itself changes: the stash and, on a file
  * system in memory, the ctimes, the inode numbers and the times of directories. The

@@ -10,6 +10,7 @@
 
 #include <linux/delay.h>
 #include <linux/ksu.h>
+#include <linux/ksu_notify.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <ksu/engine/save.h>
@@ -177,6 +178,10 @@ static void refuse_unparked(struct ksu_save *s, struct task_struct *task)
 	lockdep_assert_held(&tasklist_lock);
 
 	s->where = (struct ksu_where){ .kind = KSU_BLOCKER_TASK, .task = task };
+	if (ksu_awaits_permission(task)) {
+		ksu_refuse_as_passing(s);
+		blocker = "a wait for the permission of a fanotify listener";
+	}
 	if (task->ptrace)
 		ksu_refuse(s, "a traced process cannot be carried (its tracer is pid %d)",
 			   unrcu_pointer(task->parent)->tgid);
@@ -234,6 +239,19 @@ static bool has_vfork_child(void)
 	return false;
 }
 
+/*
+ * A task that waits for the permission of a fanotify listener cannot park, and the listener
+ * may need any other task to decide. So all go on until no kept task waits, or until @deadline.
+ */
+static void let_listeners_answer(unsigned long deadline)
+{
+	while (ksu_awaits_permission(NULL) && time_before(jiffies, deadline) &&
+	       !task_sigpending(current)) {
+		ksu_unpark_all();
+		usleep_range(200, 400);
+	}
+}
+
 /**
  * ksu_park_all() - park the kept tasks, and make them unkillable
  * @s: The save, which gets a blocker for each task that does not park in time.
@@ -254,6 +272,8 @@ int ksu_park_all(struct ksu_save *s)
 	bool done;
 
 	do {
+		/* The last second is left for all the others to park. */
+		let_listeners_answer(deadline - HZ);
 		read_lock(&tasklist_lock);
 		spin_lock(&park_lock);
 		done = ask_all(time_before(jiffies, unresumable_deadline)) ||
