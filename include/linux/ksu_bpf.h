@@ -3,15 +3,18 @@
 #ifndef _LINUX_KSU_BPF_H
 #define _LINUX_KSU_BPF_H
 
+#include <linux/types.h>
+
 struct bpf_prog;
 struct bpf_prog_aux;
 union bpf_attr;
 
 #if defined(CONFIG_KSU) && defined(CONFIG_CGROUP_BPF)
-void ksu_bpf_source_keep(const struct bpf_prog *prog, const union bpf_attr *attr);
+void ksu_bpf_source_keep(const struct bpf_prog *prog, const union bpf_attr *attr, bool is_kernel);
 void ksu_bpf_source_free(const struct bpf_prog_aux *aux);
 #else
-static inline void ksu_bpf_source_keep(const struct bpf_prog *prog, const union bpf_attr *attr)
+static inline void ksu_bpf_source_keep(const struct bpf_prog *prog, const union bpf_attr *attr,
+				       bool is_kernel)
 {
 }
 

@@ -20,6 +20,10 @@ static int attach_type_of(enum cgroup_bpf_attach_type list)
 		return BPF_CGROUP_INET_EGRESS;
 	case CGROUP_INET_INGRESS:
 		return BPF_CGROUP_INET_INGRESS;
+	case CGROUP_INET4_BIND:
+		return BPF_CGROUP_INET4_BIND;
+	case CGROUP_INET6_BIND:
+		return BPF_CGROUP_INET6_BIND;
 	default:
 		return -EOPNOTSUPP;
 	}
@@ -29,33 +33,38 @@ static void save_entry(struct ksu_save *s, struct cgroup *cgroup, int list,
 		       const struct bpf_prog_list *entry)
 {
 	struct ksu_bpf_attachment_rec rec = { .flags = cgroup->bpf.flags[list] };
+	struct bpf_prog *prog = entry->link ? entry->link->link.prog : entry->prog;
 	ksu_id_t parent = ksu_save_find(s, cgroup, cgroup);
 	int type = attach_type_of(list);
 	char name[64];
 
 	lockdep_assert_held(&cgroup_mutex);
 
+	if (entry->link) {
+		rec.link = ksu_save_find(s, bpf_link, &entry->link->link);
+		/* No kept process holds it, so stray.c refuses it. */
+		if (!rec.link)
+			return;
+	}
 	if (!parent || type < 0 || ksu_bpf_is_preorder(entry)) {
 		cgroup_name(cgroup, name, sizeof(name));
 		ksu_refuse(s, "the BPF program \"%s\" of cgroup %s cannot be carried%s",
-			   entry->prog->aux->name, name,
+			   prog->aux->name, name,
 			   ksu_bpf_is_preorder(entry) ? " with BPF_F_PREORDER" : "");
 		return;
 	}
 	rec.type = type;
-	rec.prog = ksu_bpf_prog_save(s, entry->prog);
+	rec.prog = ksu_bpf_prog_save(s, prog);
 	ksu_emit(s, bpf_attachment, 0, parent, &rec);
 }
 
-/* An entry without a program is that of a BPF link, which stray.c refuses. */
 static void save_cgroup(struct ksu_save *s, struct cgroup *cgroup)
 {
 	const struct bpf_prog_list *entry;
 
 	for (int list = 0; list < ARRAY_SIZE(cgroup->bpf.progs); list++)
 		hlist_for_each_entry(entry, &cgroup->bpf.progs[list], node)
-			if (entry->prog)
-				save_entry(s, cgroup, list, entry);
+			save_entry(s, cgroup, list, entry);
 }
 
 /*
@@ -88,18 +97,50 @@ void ksu_bpf_attachments_count(struct ksu_save *s, struct xarray *counts)
 					ksu_bpf_count(s, counts, entry->prog->aux->id);
 }
 
+static bool fits(const struct ksu_bpf_prog_rec *prog, u32 type)
+{
+	switch (type) {
+	case BPF_CGROUP_DEVICE:
+		return prog->type == BPF_PROG_TYPE_CGROUP_DEVICE;
+	case BPF_CGROUP_INET_EGRESS:
+	case BPF_CGROUP_INET_INGRESS:
+		return prog->type == BPF_PROG_TYPE_CGROUP_SKB;
+	case BPF_CGROUP_INET4_BIND:
+	case BPF_CGROUP_INET6_BIND:
+		return prog->type == BPF_PROG_TYPE_CGROUP_SOCK_ADDR &&
+		       prog->expected_attach_type == type;
+	default:
+		return false;
+	}
+}
+
+const char *ksu_bpf_validate_attach_type(const struct ksu_image *image, ksu_id_t prog, u32 type)
+{
+	if (!fits(ksu_rec(ksu_image_object(image, prog), bpf_prog), type))
+		return "its program is of another type";
+	return NULL;
+}
+
 static const char *attachment_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_bpf_attachment_rec *rec = ksu_rec(obj, bpf_attachment);
-	u32 prog_type = ksu_rec(ksu_image_object(image, rec->prog), bpf_prog)->type;
-	bool for_packets = rec->type == BPF_CGROUP_INET_INGRESS ||
-			   rec->type == BPF_CGROUP_INET_EGRESS;
 
-	if (prog_type == BPF_PROG_TYPE_CGROUP_SKB ? !for_packets : rec->type != BPF_CGROUP_DEVICE)
-		return "its program is of another type";
 	if (rec->flags & BPF_F_ALLOW_OVERRIDE && rec->flags & BPF_F_ALLOW_MULTI)
 		return "its flags exclude each other";
-	return NULL;
+	return ksu_bpf_validate_attach_type(image, rec->prog, rec->type);
+}
+
+static int attach_link(struct ksu_restore *r, ksu_id_t id, int dir_fd)
+{
+	struct file *file = ksu_restore_get(r, id);
+	struct cgroup *cgroup = IS_ERR(file) ? ERR_CAST(file) : cgroup_get_from_fd(dir_fd);
+	int err;
+
+	if (IS_ERR(cgroup))
+		return PTR_ERR(cgroup);
+	err = ksu_bpf_link_attach(file->private_data, cgroup);
+	cgroup_put(cgroup);
+	return err;
 }
 
 static int attach(struct ksu_restore *r, const struct ksu_bpf_attachment_rec *rec, int dir_fd)
@@ -135,7 +176,7 @@ static int attachment_link(struct ksu_restore *r, struct ksu_object *obj)
 	if (!IS_ERR(dir))
 		fput(dir);
 	if (fd >= 0) {
-		err = attach(r, rec, fd);
+		err = rec->link ? attach_link(r, rec->link, fd) : attach(r, rec, fd);
 		close_fd(fd);
 	}
 	if (err)

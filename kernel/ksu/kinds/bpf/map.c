@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Saves and restores BPF arrays and LPM tries, with their entries, and their descriptors. */
+/* Saves and restores BPF arrays, hash tables and LPM tries, with their entries and descriptors. */
 
 #include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/slab.h>
+#include <ksu/compat/bpf.h>
 #include <ksu/compat/core.h>
 
 #include "internal.h"
 
 static bool is_carried(enum bpf_map_type type)
 {
-	return type == BPF_MAP_TYPE_ARRAY || type == BPF_MAP_TYPE_LPM_TRIE;
+	return type == BPF_MAP_TYPE_ARRAY || type == BPF_MAP_TYPE_HASH ||
+	       type == BPF_MAP_TYPE_LPM_TRIE;
 }
 
 static const char *find_blocker(const struct bpf_map *map)
@@ -19,13 +21,11 @@ static const char *find_blocker(const struct bpf_map *map)
 	    map->map_type == BPF_MAP_TYPE_PERCPU_CGROUP_STORAGE)
 		return "it is cgroup storage";
 	if (!is_carried(map->map_type) || map->ops == &bpf_map_offload_ops)
-		return "it is neither an array nor an LPM trie";
-	if (map->btf)
-		return "it has BTF";
-	if (map->map_flags & BPF_F_MMAPABLE)
-		return "it can be mapped";
+		return "it is no plain array, hash table or LPM trie";
+	if (ksu_bpf_map_has_fields(map))
+		return "its values hold locks, timers or pointers of the kernel";
 	if (map->map_flags & ~KSU_BPF_MAP_FLAGS)
-		return "it is bound to a NUMA node, or is meant for a map of maps";
+		return "it is bound to a NUMA node, has a fixed seed, or is meant for a map of maps";
 	/* The restore has privilege, so its array would lack the guard against speculation. */
 	if (map->map_type == BPF_MAP_TYPE_ARRAY && !map->bypass_spec_v1)
 		return "it was created without CAP_PERFMON";
@@ -86,6 +86,9 @@ static void emit_map(struct ksu_save *s, void *live, ksu_id_t id)
 		.max_entries = map->max_entries,
 		.flags = map->map_flags,
 		.frozen = READ_ONCE(map->frozen),
+		.btf = ksu_btf_save(s, map->btf),
+		.key_type = map->btf_key_type_id,
+		.value_type = map->btf_value_type_id,
 	};
 
 	ksu_refuse_error(s, save_entries(s, map, &rec), "read a BPF map");
@@ -131,16 +134,20 @@ static const char *map_validate(const struct ksu_image *image, const struct ksu_
 	const struct ksu_bpf_map_rec *rec = ksu_rec(obj, bpf_map);
 
 	if (!is_carried(rec->type))
-		return "it is neither an array nor an LPM trie";
+		return "it is no plain array, hash table or LPM trie";
 	if (!rec->key_size || !rec->value_size || rec->entries.len % entry_size(rec) ||
 	    rec->entries.len / entry_size(rec) > rec->max_entries)
 		return "its entries have an impossible size";
 	return NULL;
 }
 
-static int create_empty(const struct ksu_bpf_map_rec *rec)
+static int create_empty(struct ksu_restore *r, const struct ksu_bpf_map_rec *rec)
 {
+	int fd, btf_fd = rec->btf ? ksu_bpf_lend_fd(ksu_restore_get(r, rec->btf)) : 0;
 	union bpf_attr attr;
+
+	if (btf_fd < 0)
+		return btf_fd;
 
 	memset(&attr, 0, sizeof(attr));
 	attr.map_type = rec->type;
@@ -148,8 +155,14 @@ static int create_empty(const struct ksu_bpf_map_rec *rec)
 	attr.value_size = rec->value_size;
 	attr.max_entries = rec->max_entries;
 	attr.map_flags = rec->flags;
+	attr.btf_fd = btf_fd;
+	attr.btf_key_type_id = rec->key_type;
+	attr.btf_value_type_id = rec->value_type;
 	strscpy(attr.map_name, rec->name, sizeof(attr.map_name));
-	return ksu_bpf(BPF_MAP_CREATE, &attr);
+	fd = ksu_bpf(BPF_MAP_CREATE, &attr);
+	if (rec->btf)
+		close_fd(btf_fd);
+	return fd;
 }
 
 static int fill(int fd, const struct ksu_bpf_map_rec *rec)
@@ -176,7 +189,7 @@ static int fill(int fd, const struct ksu_bpf_map_rec *rec)
 static void *map_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_bpf_map_rec *rec = ksu_rec(obj, bpf_map);
-	int fd = create_empty(rec);
+	int fd = create_empty(r, rec);
 	int err = fd < 0 ? fd : fill(fd, rec);
 
 	if (!err)

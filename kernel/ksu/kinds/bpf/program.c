@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores the BPF programs that filter a cgroup's devices and packets, and
+ * Saves and restores the BPF programs that filter a cgroup's devices, packets and ports, and
  * their descriptors. The next kernel loads each from its source, and verifies it again.
  */
 
@@ -72,15 +72,22 @@ static bool is_carried_insn(const struct bpf_insn *insn)
 
 static const char *find_blocker(const struct bpf_prog *prog, const struct ksu_bpf_source *source)
 {
+	/* systemd attaches one at boot, and keeps it, whenever the kernel has BTF of its own. */
+	if (prog->type == BPF_PROG_TYPE_LSM)
+		return "it is a security module. Reboot once with an lsm= that leaves out bpf";
 	if (!ksu_bpf_is_carried(prog->type))
-		return "its type is neither cgroup_device nor cgroup_skb";
+		return "its type is not cgroup_device, cgroup_skb or cgroup_sock_addr";
+	if (prog->type == BPF_PROG_TYPE_CGROUP_SOCK_ADDR &&
+	    prog->expected_attach_type != BPF_CGROUP_INET4_BIND &&
+	    prog->expected_attach_type != BPF_CGROUP_INET6_BIND)
+		return "it is for a call other than bind()";
 	if (!source)
 		return "there was no memory to keep its instructions";
 	/* The restore is privileged, so the verifier would omit the guards against speculation. */
 	if (!source->privileged)
 		return "it was loaded without CAP_BPF and CAP_PERFMON";
-	if (prog->aux->btf)
-		return "it has BTF";
+	if (source->has_odd_info)
+		return "it has CO-RE relocations, or line or function records of an unknown size";
 	if (source->flags & ~KSU_BPF_PROG_FLAGS)
 		return "it was loaded with flags other than those for alignment";
 	return NULL;
@@ -96,8 +103,9 @@ static int index_of_map(struct bpf_prog_aux *aux, u32 map_id)
 	return -ENOENT;
 }
 
-static void save_insns(struct ksu_save *s, const struct bpf_prog *prog,
-		       const struct ksu_bpf_source *source, struct ksu_blob *blob)
+/* Returns the number of maps that the instructions name. Those come first in used_maps. */
+static int save_insns(struct ksu_save *s, const struct bpf_prog *prog,
+		      const struct ksu_bpf_source *source, struct ksu_blob *blob)
 {
 	int nr_maps = 0;
 
@@ -110,21 +118,19 @@ static void save_insns(struct ksu_save *s, const struct bpf_prog *prog,
 			else
 				refuse(s, prog, "its instruction %u (code %#x) is not portable", i,
 				       insn.code);
-			return;
+			break;
 		}
 		if (ksu_bpf_names_map(&insn)) {
 			insn.imm = index_of_map(prog->aux, insn.imm);
 			if (insn.imm < 0) {
 				refuse(s, prog, "a descriptor was replaced while it was loaded");
-				return;
+				break;
 			}
 			nr_maps = max(nr_maps, insn.imm + 1);
 		}
 		ksu_blob_append(s, blob, &insn, sizeof(insn));
 	}
-	/* BPF_PROG_BIND_MAP adds its maps after those that the instructions name. */
-	if (nr_maps != prog->aux->used_map_cnt)
-		refuse(s, prog, "a map has been bound to it");
+	return nr_maps;
 }
 
 static void save_prog(struct ksu_save *s, const struct bpf_prog *prog,
@@ -139,14 +145,25 @@ static void save_prog(struct ksu_save *s, const struct bpf_prog *prog,
 		.gpl_compatible = prog->gpl_compatible,
 		.uid = from_kuid(&init_user_ns, aux->user->uid),
 		.load_time = aux->load_time,
+		.btf = ksu_btf_save(s, aux->btf),
 	};
+	int nr_named;
 
 	guard(mutex)(&aux->used_maps_mutex);
-	save_insns(s, prog, source, &rec.insns);
+	if (aux->used_map_cnt > MAX_USED_MAPS)
+		refuse(s, prog, "too many maps have been bound to it");
+	nr_named = save_insns(s, prog, source, &rec.insns);
+	if (source->func_info.len)
+		ksu_blob_append(s, &rec.func_info, source->func_info.data, source->func_info.len);
+	if (source->line_info.len)
+		ksu_blob_append(s, &rec.line_info, source->line_info.data, source->line_info.len);
 	ksu_emit(s, bpf_prog, id, 0, &rec);
 
 	for (u32 i = 0; i < aux->used_map_cnt; i++) {
-		struct ksu_bpf_prog_map_rec use = { .map = ksu_bpf_map_save(s, aux->used_maps[i]) };
+		struct ksu_bpf_prog_map_rec use = {
+			.map = ksu_bpf_map_save(s, aux->used_maps[i]),
+			.bound = i >= nr_named,
+		};
 
 		ksu_emit(s, bpf_prog_map, 0, id, &use);
 	}
@@ -186,7 +203,7 @@ static const char *prog_validate(const struct ksu_image *image, const struct ksu
 	u32 nr_maps = 0;
 
 	if (!ksu_bpf_is_carried(rec->type))
-		return "its type is neither cgroup_device nor cgroup_skb";
+		return "its type is not cgroup_device, cgroup_skb or cgroup_sock_addr";
 	if (!len || len > BPF_COMPLEXITY_LIMIT_INSNS || rec->insns.len % sizeof(*insns))
 		return "its instructions have an impossible size";
 	if (!uid_valid(make_kuid(&init_user_ns, rec->uid)))
@@ -206,7 +223,7 @@ static const char *prog_validate(const struct ksu_image *image, const struct ksu
 }
 
 /* Returns the descriptor of the new program. @map_fds are those of its maps. */
-static int load(const struct ksu_bpf_prog_rec *rec, const int *map_fds)
+static int load(const struct ksu_bpf_prog_rec *rec, int btf_fd, const int *map_fds)
 {
 	struct bpf_insn *insns __free(kvfree) = kvmalloc(rec->insns.len, GFP_KERNEL);
 	union bpf_attr attr;
@@ -221,6 +238,13 @@ static int load(const struct ksu_bpf_prog_rec *rec, const int *map_fds)
 	attr.insns = (unsigned long)insns;
 	attr.insn_cnt = rec->insns.len / sizeof(*insns);
 	attr.license = (unsigned long)(rec->gpl_compatible ? "GPL" : "");
+	attr.prog_btf_fd = btf_fd;
+	attr.func_info = (unsigned long)rec->func_info.data;
+	attr.func_info_rec_size = sizeof(struct bpf_func_info);
+	attr.func_info_cnt = rec->func_info.len / attr.func_info_rec_size;
+	attr.line_info = (unsigned long)rec->line_info.data;
+	attr.line_info_rec_size = sizeof(struct bpf_line_info);
+	attr.line_info_cnt = rec->line_info.len / attr.line_info_rec_size;
 	strscpy(attr.prog_name, rec->name, sizeof(attr.prog_name));
 
 	memcpy(insns, rec->insns.data, rec->insns.len);
@@ -228,6 +252,40 @@ static int load(const struct ksu_bpf_prog_rec *rec, const int *map_fds)
 		if (ksu_bpf_names_map(&insns[i]))
 			insns[i].imm = map_fds[insns[i].imm];
 	return ksu_bpf(BPF_PROG_LOAD, &attr);
+}
+
+static int load_with_btf(struct ksu_restore *r, const struct ksu_bpf_prog_rec *rec,
+			 const int *map_fds)
+{
+	int fd, btf_fd;
+
+	if (!rec->btf)
+		return load(rec, -1, map_fds);
+	btf_fd = ksu_bpf_lend_fd(ksu_restore_get(r, rec->btf));
+	if (btf_fd < 0)
+		return btf_fd;
+	fd = load(rec, btf_fd, map_fds);
+	close_fd(btf_fd);
+	return fd;
+}
+
+/* Returns @prog_fd, or closes it and returns an errno. */
+static int bind_maps(struct ksu_object *obj, int prog_fd, const int *map_fds)
+{
+	struct ksu_object *use;
+	union bpf_attr attr;
+	int err = 0;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_bind_map.prog_fd = prog_fd;
+	ksu_for_each_child(use, obj, bpf_prog_map) {
+		attr.prog_bind_map.map_fd = *map_fds++;
+		if (!err && ksu_rec(use, bpf_prog_map)->bound)
+			err = ksu_bpf(BPF_PROG_BIND_MAP, &attr);
+	}
+	if (err)
+		close_fd(prog_fd);
+	return err ?: prog_fd;
 }
 
 static int load_with_maps(struct ksu_restore *r, struct ksu_object *obj)
@@ -242,7 +300,9 @@ static int load_with_maps(struct ksu_restore *r, struct ksu_object *obj)
 		map_fds[nr_maps++] = fd;
 	}
 	if (fd >= 0)
-		fd = load(ksu_rec(obj, bpf_prog), map_fds);
+		fd = load_with_btf(r, ksu_rec(obj, bpf_prog), map_fds);
+	if (fd >= 0)
+		fd = bind_maps(obj, fd, map_fds);
 	while (nr_maps)
 		close_fd(map_fds[--nr_maps]);
 	return fd;

@@ -13,12 +13,14 @@
 #include "../../../cgroup/cgroup-internal.h"
 #include "internal.h"
 
-static bool filters_packets(const struct cgroup *cgroup)
+static bool filters_sockets(const struct cgroup *cgroup)
 {
 	lockdep_assert_held(&cgroup_mutex);
 
 	return !hlist_empty(&cgroup->bpf.progs[CGROUP_INET_INGRESS]) ||
-	       !hlist_empty(&cgroup->bpf.progs[CGROUP_INET_EGRESS]);
+	       !hlist_empty(&cgroup->bpf.progs[CGROUP_INET_EGRESS]) ||
+	       !hlist_empty(&cgroup->bpf.progs[CGROUP_INET4_BIND]) ||
+	       !hlist_empty(&cgroup->bpf.progs[CGROUP_INET6_BIND]);
 }
 
 /* A removed cgroup without programs of its own filters just as its parent does. */
@@ -29,7 +31,7 @@ static void emit_cgroup(struct ksu_save *s, void *live, ksu_id_t socket)
 
 	guard(mutex)(&cgroup_mutex);
 	for (cgroup = live; cgroup_is_dead(cgroup); cgroup = cgroup_parent(cgroup)) {
-		if (filters_packets(cgroup)) {
+		if (filters_sockets(cgroup)) {
 			ksu_refuse(s, "a socket that the BPF programs of a removed cgroup filter cannot be carried");
 			return;
 		}

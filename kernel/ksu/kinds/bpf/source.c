@@ -38,20 +38,51 @@ static u32 map_id_of(int fd)
 	return id;
 }
 
-/* If there is no memory for the copy, the program is loaded anyway, and blocks an update. */
-void ksu_bpf_source_keep(const struct bpf_prog *prog, const union bpf_attr *attr)
+/* The verifier allows no more records than instructions. */
+static size_t info_size(const struct bpf_prog *prog, u32 count, size_t record_size)
 {
+	return min(count, prog->len) * record_size;
+}
+
+/* Copies @count records of @size bytes to @to, and returns whether they are all of @info. */
+static bool keep_info(struct ksu_bytes *info, void *to, bpfptr_t from, u32 count, u32 size)
+{
+	info->data = to;
+	return (u64)count * size == info->len && (!count || !copy_from_bpfptr(to, from, info->len));
+}
+
+static bool keep_infos(struct ksu_bpf_source *source, const union bpf_attr *attr, bool is_kernel)
+{
+	void *room = &source->insns[source->len];
+
+	return !attr->core_relo_cnt &&
+	       keep_info(&source->func_info, room, make_bpfptr(attr->func_info, is_kernel),
+			 attr->func_info_cnt, attr->func_info_rec_size) &&
+	       keep_info(&source->line_info, room + source->func_info.len,
+			 make_bpfptr(attr->line_info, is_kernel), attr->line_info_cnt,
+			 attr->line_info_rec_size);
+}
+
+/* If there is no memory for the copy, the program is loaded anyway, and blocks an update. */
+void ksu_bpf_source_keep(const struct bpf_prog *prog, const union bpf_attr *attr, bool is_kernel)
+{
+	size_t func_size = info_size(prog, attr->func_info_cnt, sizeof(struct bpf_func_info));
+	size_t line_size = info_size(prog, attr->line_info_cnt, sizeof(struct bpf_line_info));
 	struct ksu_bpf_source *source;
 
 	if (!ksu_bpf_is_carried(prog->type))
 		return;
-	source = kvmalloc(struct_size(source, insns, prog->len), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	source = kvmalloc(struct_size(source, insns, prog->len) + func_size + line_size,
+			  GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!source)
 		return;
 
 	source->flags = attr->prog_flags;
 	source->privileged = has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));
 	source->len = prog->len;
+	source->func_info.len = func_size;
+	source->line_info.len = line_size;
+	source->has_odd_info = !keep_infos(source, attr, is_kernel);
 	for (u32 i = 0; i < prog->len; i++) {
 		source->insns[i] = prog->insnsi[i];
 		if (ksu_bpf_names_map(&prog->insnsi[i]))

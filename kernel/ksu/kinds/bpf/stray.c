@@ -15,9 +15,10 @@
 /* How many grace periods may pass between closing a socket or link and freeing its program. */
 #define MAX_GRACE_PERIODS	3
 
-/* The number of saved files of each map and program, by its id. */
+/* The number of saved files of each object, by its id. For a program, its saved links count too. */
+DEFINE_KSU_SAVE_XARRAY(link_files);
 DEFINE_KSU_SAVE_XARRAY(map_files);
-DEFINE_KSU_SAVE_XARRAY(prog_files);
+DEFINE_KSU_SAVE_XARRAY(prog_holders);
 
 static long count_of(struct xarray *counts, u32 id)
 {
@@ -31,15 +32,22 @@ void ksu_bpf_count(struct ksu_save *s, struct xarray *counts, u32 id)
 	ksu_refuse_error(s, xa_err(old), "keep track of a BPF object");
 }
 
-/* Counts the file of a map or program, and returns true; or refuses it. */
+void ksu_bpf_count_holder(struct ksu_save *s, const struct bpf_prog *prog)
+{
+	ksu_bpf_count(s, prog_holders(s), prog->aux->id);
+}
+
+/* Counts the file of a link, map or program, and returns true; or refuses it. */
 bool ksu_bpf_admit_file(struct ksu_save *s, struct file *file)
 {
 	if (!s->whole_system)
 		ksu_refuse(s, "%pD cannot be carried", file);
 	else if (file->f_op == &bpf_map_fops)
 		ksu_bpf_count(s, map_files(s), ((struct bpf_map *)file->private_data)->id);
+	else if (ksu_is_bpf_link(file))
+		ksu_bpf_count(s, link_files(s), ((struct bpf_link *)file->private_data)->id);
 	else
-		ksu_bpf_count(s, prog_files(s), ((struct bpf_prog *)file->private_data)->aux->id);
+		ksu_bpf_count_holder(s, file->private_data);
 	return s->whole_system;
 }
 
@@ -57,11 +65,14 @@ static void refuse_links(struct ksu_save *s)
 	struct bpf_link *link;
 
 	for (u32 id = 0; (link = bpf_link_get_curr_or_next(&id)); id++) {
+		/* One reference is that of this loop. */
+		bool is_stray = atomic64_read(&link->refcnt) > 1 + count_of(link_files(s), id);
+
 		scoped_guard(rcu) {
 			const struct bpf_prog *prog = READ_ONCE(link->prog);
 
-			if (!prog || !is_preloaded(prog))
-				ksu_refuse(s, "the BPF link %u of the program \"%s\" cannot be carried",
+			if (is_stray && (!prog || !is_preloaded(prog)))
+				ksu_refuse(s, "the BPF link %u of the program \"%s\" cannot be carried: it is pinned, or held by no kept process",
 					   id, prog ? prog->aux->name : "");
 		}
 		bpf_link_put(link);
@@ -100,7 +111,7 @@ static bool find_stray_progs(struct ksu_save *s, bool refuse)
 
 	for (u32 id = 0; (prog = bpf_prog_get_curr_or_next(&id)); id++) {
 		/* One reference is that of this loop. */
-		long known = 1 + count_of(prog_files(s), id) + count_of(&attachments, id);
+		long known = 1 + count_of(prog_holders(s), id) + count_of(&attachments, id);
 		bool is_stray = atomic64_read(&prog->aux->refcnt) > known && !is_preloaded(prog);
 
 		if (is_stray && refuse)

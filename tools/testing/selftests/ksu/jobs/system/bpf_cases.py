@@ -18,7 +18,8 @@ SYS_BPF = 321
 MAP_CREATE, LOOKUP, UPDATE, PROG_LOAD, PIN, ATTACH, DETACH, QUERY, FREEZE = (
     0, 1, 2, 5, 6, 8, 9, 16, 22,
 )  # fmt: skip
-HASH, ARRAY, PROG_ARRAY, LPM_TRIE = 1, 2, 3, 11
+LINK_CREATE = 28
+HASH, ARRAY, PROG_ARRAY, LRU_HASH, LPM_TRIE = 1, 2, 3, 9, 11
 SOCKET_FILTER, CGROUP_SKB = 1, 8
 EGRESS = 1
 ALLOW_MULTI = 2
@@ -90,6 +91,11 @@ def opened(group):
 def change(command, group, program, flags=0):
     with opened(group) as fd:
         bpf(command, "4I", fd, program, EGRESS, flags)
+
+
+def link(group, program):
+    with opened(group) as fd:
+        return bpf(LINK_CREATE, "3I", program, fd, EGRESS)[0]
 
 
 def attached(group):
@@ -177,6 +183,23 @@ def attachments_keep_their_order_and_their_sockets():
     expect(error_of(sender.sendto, b"x", address), 0)
 
 
+def a_link_keeps_its_place_until_it_is_closed():
+    group = CGROUPS / "linked"
+    group.mkdir()
+    programs = [load(f"verdict_{x}", returns(x)) for x in (1, 0, 1)]
+    change(ATTACH, group, programs[0], ALLOW_MULTI)
+    held = link(group, programs[1])
+    change(ATTACH, group, programs[2], ALLOW_MULTI)
+    sender, address = socket_of(group), receiver()
+
+    for _ in range(2):
+        yield
+        expect(attached(group), (ALLOW_MULTI, [fact(program, "prog_id") for program in programs]))
+        expect(error_of(sender.sendto, b"x", address), errno.EPERM)
+    os.close(held)
+    wait_for(lambda: not error_of(sender.sendto, b"x", address), "the link to be detached")
+
+
 def maps_keep_their_entries():
     def prefix(bits, address):
         return struct.pack("I", bits) + socket.inet_aton(address)
@@ -184,6 +207,8 @@ def maps_keep_their_entries():
     array, trie = new_map("array", ARRAY), new_map("trie", LPM_TRIE, 8, NO_PREALLOC)
     store(array, struct.pack("I", 3), b"last")
     bpf(FREEZE, "I", array)
+    table = new_map("table", HASH)
+    store(table, b"key1", bytes(4))
     routes = {0: b"none", 8: b"wide", 24: b"near", 32: b"host"}
     for bits, value in routes.items():
         store(trie, prefix(bits, "10.0.0.0"), value)
@@ -192,6 +217,8 @@ def maps_keep_their_entries():
         yield
         expect([look_up(array, struct.pack("I", x)) for x in (0, 3)], [bytes(4), b"last"])
         expect(error_of(store, array, bytes(4), b"cold"), errno.EPERM)
+        expect(look_up(table, b"key1"), bytes(4))
+        expect(error_of(look_up, table, b"key2"), errno.ENOENT)
         hosts = ["11.0.0.0", "10.1.0.0", "10.0.0.1", "10.0.0.0"]
         expect([look_up(trie, prefix(32, host)) for host in hosts], list(routes.values()))
 
@@ -203,13 +230,20 @@ def other_objects_are_refused():
             stack.callback(os.close, fd)
             return fd
 
-        held(new_map("hashed", HASH))
+        held(new_map("recent", LRU_HASH))
         jumps = held(new_map("jumps", PROG_ARRAY))
         tail_call = insn(0x18, 2, 1, jumps) + insn(0) + insn(0xB7, 3) + insn(0x85, imm=12)
         held(load("jumper", tail_call + returns(1)))
 
-        # These two could be carried, but for their pins.
-        for name, fd in ("pin_map", new_map("pin_map", ARRAY)), ("pin", load("pin", returns(1))):
+        # These could be carried, but for their pins.
+        group = CGROUPS / "pinned"
+        group.mkdir()
+        stack.callback(group.rmdir)
+        for name, fd in {
+            "pin_map": new_map("pin_map", ARRAY),
+            "pin": load("pin", returns(1)),
+            "pin_link": link(group, held(load("pin_link", returns(1)))),
+        }.items():
             path = Path("/sys/fs/bpf", name)
             pin(held(fd), path)
             stack.callback(path.unlink)
@@ -221,10 +255,11 @@ def other_objects_are_refused():
         found = [line for line in blockers().splitlines() if "BPF" in line]
 
     for name, why in {
-        "hashed": "neither an array nor an LPM trie",
+        "recent": "no plain array, hash table or LPM trie",
         "jumper": "it calls bpf_tail_call()",
         "pin_map": "it is pinned",
         "pin": "it is pinned",
+        "pin_link": "it is pinned",
         "on_socket": "attached other than directly to a cgroup",
     }.items():
         assert any(f'"{name}"' in line and why in line for line in found), (name, found)
@@ -235,6 +270,7 @@ def other_objects_are_refused():
 CASES = [
     a_unit_keeps_its_filters_and_counters,
     attachments_keep_their_order_and_their_sockets,
+    a_link_keeps_its_place_until_it_is_closed,
     maps_keep_their_entries,
     other_objects_are_refused,
 ]
