@@ -332,8 +332,8 @@ void ksu_deleted_save(struct ksu_save *s, const struct path *path, ksu_id_t id)
 		rec.orphan = orphan_save(s, path);
 	} else if (has_no_content(inode->i_mode) && !inode->i_nlink && !sb_rdonly(inode->i_sb)) {
 		rec.mode = inode->i_mode;
-		rec.uid = i_uid_read(inode);
-		rec.gid = i_gid_read(inode);
+		rec.uid = from_kuid(&init_user_ns, inode->i_uid);
+		rec.gid = from_kgid(&init_user_ns, inode->i_gid);
 		rec.inode = deleted_inode_save(s, path);
 	} else {
 		ksu_refuse_path(s, "the name", path, "cannot be carried");

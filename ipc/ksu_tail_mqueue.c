@@ -12,6 +12,7 @@
 
 #include <ksu/compat/fs.h>
 #include <ksu/kinds/ipc.h>
+#include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/task.h>
 #include <ksu/kinds/without_limit.h>
 
@@ -91,8 +92,8 @@ static ksu_id_t ksu_mq_save(struct ksu_save *s, struct dentry *dentry)
 		.name = dentry->d_name.name,
 		.unlinked = !inode->i_nlink,
 		.mode = inode->i_mode & S_IALLUGO,
-		.uid = i_uid_read(inode),
-		.gid = i_gid_read(inode),
+		.uid = from_kuid(&init_user_ns, inode->i_uid),
+		.gid = from_kgid(&init_user_ns, inode->i_gid),
 		.user = info->ucounts ? from_kuid(&init_user_ns, info->ucounts->uid) : 0,
 		.max_messages = info->attr.mq_maxmsg,
 		.message_size = info->attr.mq_msgsize,
@@ -103,8 +104,6 @@ static ksu_id_t ksu_mq_save(struct ksu_save *s, struct dentry *dentry)
 		return id;
 	if (!s->whole_system && inode->i_sb != init_ipc_ns.mq_mnt->mnt_sb)
 		ksu_refuse(s, "a message queue of another IPC namespace cannot be carried");
-	else if (inode->i_sb->s_user_ns != &init_user_ns)
-		ksu_refuse(s, "message queue /%pd was made in a user namespace", dentry);
 	else if (!ksu_mq_save_ns_for(s, inode->i_sb, id))
 		ksu_refuse(s, "message queue /%pd has outlived its IPC namespace", dentry);
 	ksu_mq_save_messages(s, info, id);
@@ -209,8 +208,6 @@ static int ksu_mq_fill(struct inode *inode, const struct ksu_object *obj)
 	const struct ksu_mqueue_rec *rec = ksu_rec(obj, mqueue);
 	struct ksu_object *child;
 
-	i_uid_write(inode, rec->uid);
-	i_gid_write(inode, rec->gid);
 	ksu_for_each_child(child, obj, ipc_message) {
 		struct msg_msg *msg = ksu_message_restore(child);
 
@@ -264,13 +261,19 @@ static void *ksu_mq_create(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_mqueue_rec *rec = ksu_rec(obj, mqueue);
 	struct ipc_namespace *ns = ksu_ipc_ns_of(r, obj);
 	struct dentry *dentry, *root;
+	const struct cred *own;
 	int err;
 
 	if (IS_ERR(ns))
 		return ns;
+	/* The user namespace that owns @ns may have no id for root. */
+	own = ksu_act_as(rec->uid, rec->gid);
+	if (!own)
+		return ERR_PTR(-ENOMEM);
 	root = ns->mq_mnt->mnt_root;
 	inode_lock_nested(d_inode(root), I_MUTEX_PARENT);
 	dentry = ksu_mq_new(root, rec);
+	revert_creds(own);
 	err = IS_ERR(dentry) ? PTR_ERR(dentry) : ksu_mq_fill(d_inode(dentry), obj);
 	if (err && !IS_ERR(dentry)) {
 		ksu_mq_remove(dentry);

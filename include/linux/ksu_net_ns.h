@@ -8,10 +8,10 @@ struct sock;
 
 #ifdef CONFIG_KSU
 void ksu_note_sysctl_write(const struct ctl_table_set *set);
-void ksu_note_netlink_bind(const struct sock *sk, unsigned int portid);
+void ksu_note_netlink_request(const struct sock *sk);
 #else
 #define ksu_note_sysctl_write(...)	do { } while (0)
-#define ksu_note_netlink_bind(...)	do { } while (0)
+#define ksu_note_netlink_request(...)	do { } while (0)
 #endif
 
 #endif /* _LINUX_KSU_NET_NS_H */

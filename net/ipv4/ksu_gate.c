@@ -12,7 +12,9 @@
  *
  * With the whole system, the closed gate drops every IP packet that arrives. Connection
  * tracking then stands still while user space saves it, and nothing gets in or is
- * forwarded before the firewall is back.
+ * forwarded before the firewall is back. That goes for the other network namespaces too, and is
+ * all that they need. Both ends of their connections are kept, so there is nothing to drain,
+ * and no one else can take their ports.
  */
 #include <linux/xarray.h>
 #include <net/ip.h>
@@ -143,16 +145,11 @@ bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset)
 }
 EXPORT_SYMBOL_GPL(__ksu_gate_drops);
 
-static bool drops_all(const struct sk_buff *skb)
-{
-	return READ_ONCE(covers_all_packets) && net_eq(dev_net(skb->dev), &init_net);
-}
-
 bool __ksu_gate_drops_ip(const struct sk_buff *skb)
 {
 	const struct iphdr *iph = ip_hdr(skb);
 
-	if (drops_all(skb))
+	if (READ_ONCE(covers_all_packets))
 		return true;
 	return !(iph->frag_off & htons(IP_OFFSET)) &&
 	       __ksu_gate_drops(skb, iph->protocol, ip_hdrlen(skb));
@@ -164,7 +161,7 @@ bool __ksu_gate_drops_ipv6(const struct sk_buff *skb)
 	__be16 fragment;
 	int offset = ipv6_skip_exthdr(skb, sizeof(struct ipv6hdr), &protocol, &fragment);
 
-	if (drops_all(skb))
+	if (READ_ONCE(covers_all_packets))
 		return true;
 	return offset >= 0 && !(fragment & htons(IP6_OFFSET)) &&
 	       __ksu_gate_drops(skb, protocol, offset);
@@ -177,7 +174,9 @@ bool ksu_gate_covers(const struct sock *sk)
 	/* A full sock that is sending its reset has cleared sk_num already. */
 	u16 port = sk_fullsock(sk) ? ntohs(inet_sk(sk)->inet_sport) : sk->sk_num;
 
-	return net_eq(sock_net(sk), &init_net) && has_pair(IPPROTO_TCP, port, ntohs(sk->sk_dport));
+	if (!net_eq(sock_net(sk), &init_net))
+		return READ_ONCE(covers_all_packets);
+	return has_pair(IPPROTO_TCP, port, ntohs(sk->sk_dport));
 }
 
 /*
@@ -259,7 +258,7 @@ void ksu_gate_add_ports(struct ksu_save *s, int protocol, u16 local_port, u16 re
 /* Adds the port of a kept socket. The caller must not save its state before the gate has closed. */
 void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk)
 {
-	if (sk->sk_num)
+	if (sk->sk_num && net_eq(sock_net(sk), &init_net))
 		ksu_gate_add_ports(s, sk->sk_protocol, sk->sk_num, 0);
 }
 
@@ -291,7 +290,7 @@ int ksu_gate_reserve(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_inet_rec *rec = ksu_rec(obj, inet);
 
-	if (!rec->bound)
+	if (!rec->bound || ksu_first_child(obj, in_net_ns))
 		return 0;
 	ksu_gate_set(KSU_GATE_CLOSED);
 	return add_pair(rec->protocol, rec->local_port, rec->ownerless ? rec->remote_port : 0);

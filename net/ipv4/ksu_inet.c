@@ -5,6 +5,7 @@
 #include <net/sock_reuseport.h>
 #include <net/transp_v6.h>
 #include <ksu/kinds/inet.h>
+#include <ksu/kinds/net_ns.h>
 
 /* Marks an option whose default depends on a sysctl, so that any value of it is saved. */
 #define NO_INITIAL INT_MIN
@@ -275,6 +276,7 @@ ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless)
 		.ipv6_only = sk->sk_state != TCP_NEW_SYN_RECV && sk->sk_ipv6only,
 		.device = ksu_interface_save(s, READ_ONCE(sk->sk_bound_dev_if)),
 	};
+	ksu_id_t id;
 
 	if (ksu_sk_is_ipv6(sk))
 		ksu_need(s, "ipv6");
@@ -284,7 +286,10 @@ ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless)
 		if (!ipv6_addr_equal(&source, &local))
 			rec.source = KSU_BYTES_OF(source);
 	}
-	return ksu_emit(s, inet, 0, 0, &rec);
+	id = ksu_emit(s, inet, 0, 0, &rec);
+	if (s->whole_system)
+		ksu_net_ns_save_for(s, sock_net(sk), id);
+	return id;
 }
 
 static const char *inet_validate(const struct ksu_image *image, const struct ksu_object *obj)

@@ -11,6 +11,7 @@
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mptcp.h>
+#include <ksu/kinds/net_ns.h>
 
 /* This is NULL until IPv6 has initialized, and never changes afterwards. */
 const struct ksu_tcp6_ops *ksu_tcp6;
@@ -119,7 +120,7 @@ static bool is_carried(struct ksu_save *s, struct sock *sk)
 	 * of a kept listener after that queue has been saved.
 	 */
 	return s->dry_run && !READ_ONCE(sk->sk_socket) &&
-	       ksu_gate_has_port(IPPROTO_TCP, sk->sk_num);
+	       (ksu_gate_has_port(IPPROTO_TCP, sk->sk_num) || !net_eq(sock_net(sk), &init_net));
 }
 
 static bool disconnect(struct ksu_save *s, struct sock *sk, struct sock *peer)
@@ -144,7 +145,7 @@ bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk)
 	bool disconnected;
 	struct sock *peer;
 
-	peer = ksu_tcp_lookup(&remote, ntohs(sk->sk_dport), &local, sk->sk_num,
+	peer = ksu_tcp_lookup(sock_net(sk), &remote, ntohs(sk->sk_dport), &local, sk->sk_num,
 			      READ_ONCE(sk->sk_bound_dev_if) ?: LOOPBACK_IFINDEX);
 	if (!peer)
 		return false;
@@ -296,6 +297,8 @@ static ksu_id_t tcp_save_file(struct ksu_save *s, struct file *file)
 		return id;
 	if (ksu_is_mptcp(sock->sk))
 		ksu_mptcp_save(s, sock->sk, id);
+	/* tcp_save_all() has to know of the namespace, even if no task is in it. */
+	ksu_net_ns_save(s, sock_net(sk));
 	ksu_gate_add_socket(s, sk);
 	if (sk->sk_state == TCP_LISTEN)
 		note_listener(s, sk, id);
@@ -319,6 +322,8 @@ static void save_ownerless(struct sock *sk, void *data)
 {
 	struct ksu_save *s = data;
 
+	if (!ksu_net_ns_is_saved(s, sock_net(sk)))
+		return;
 	if (sk->sk_state == TCP_NEW_SYN_RECV)
 		save_request(s, inet_reqsk(sk));
 	else if (ksu_tcp_is_leftover(sk) && sk->sk_state == TCP_TIME_WAIT)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Saves and restores TCP's minisocks: request socks, and socks in TIME_WAIT. */
 #include <ksu/kinds/mptcp.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/without_limit.h>
 
 /*
@@ -160,8 +161,8 @@ ksu_register_kind(tcp_request, request_kind);
 /* The timer of @tw frees the bind bucket, and does so under the lock that this takes. */
 static bool port_is_shared(const struct inet_timewait_sock *tw)
 {
-	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo();
-	u32 hash = inet_bhashfn(&init_net, tw->tw_num, hashinfo->bhash_size);
+	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo(twsk_net(tw));
+	u32 hash = inet_bhashfn(twsk_net(tw), tw->tw_num, hashinfo->bhash_size);
 	bool shared;
 
 	spin_lock_bh(&hashinfo->bhash[hash].lock);
@@ -242,13 +243,13 @@ static void time_wait_restore(struct sock *sk, const struct ksu_tcp_time_wait_re
  * this looks it up.
  */
 static void time_wait_adjust(struct ksu_restore *r, const struct ksu_tcp_time_wait_rec *rec,
-			     int ifindex)
+			     struct net *net, int ifindex)
 {
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, rec->inet);
 	struct in6_addr local = ksu_address(inet->local), remote = ksu_address(inet->remote);
 	struct sock *sk;
 
-	sk = ksu_tcp_lookup(&local, inet->local_port, &remote, inet->remote_port, ifindex);
+	sk = ksu_tcp_lookup(net, &local, inet->local_port, &remote, inet->remote_port, ifindex);
 	if (!sk)
 		return;
 	if (sk->sk_state == TCP_TIME_WAIT) {
@@ -278,12 +279,13 @@ static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_tcp_time_wait_rec *rec = ksu_rec(obj, tcp_time_wait);
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, rec->inet);
+	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, rec->inet));
 	int ifindex = ksu_interface_index(r, inet->device);
 	struct socket *sock;
 	struct sock *sk;
 
-	if (sock_create_kern(&init_net, rec->ipv6 ? AF_INET6 : AF_INET, SOCK_STREAM, IPPROTO_TCP,
-			     &sock))
+	if (IS_ERR_OR_NULL(net) ||
+	    sock_create_kern(net, rec->ipv6 ? AF_INET6 : AF_INET, SOCK_STREAM, IPPROTO_TCP, &sock))
 		return;
 	sk = sock->sk;
 	lock_sock(sk);
@@ -291,11 +293,11 @@ static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 	ksu_inet_restore_ends(sk, inet);
 	inet_sk(sk)->inet_sport = htons(inet->local_port);
 	sk->sk_bound_dev_if = ifindex;
-	ksu_without_limit(init_net.ipv4.tcp_death_row.sysctl_max_tw_buckets, INT_MAX,
+	ksu_without_limit(net->ipv4.tcp_death_row.sysctl_max_tw_buckets, INT_MAX,
 			  time_wait_enter(sk, rec, inet));
 	release_sock(sk);
 	sock_release(sock);
-	time_wait_adjust(r, rec, ifindex);
+	time_wait_adjust(r, rec, net, ifindex);
 }
 
 static const struct ksu_kind time_wait_kind = {

@@ -45,9 +45,9 @@ struct sock_list {
 	size_t count, capacity;
 };
 
-static void collect_bucket(struct sock_list *list, unsigned int bucket)
+static void collect_bucket(struct sock_list *list, struct inet_hashinfo *hashinfo,
+			   unsigned int bucket)
 {
-	struct inet_hashinfo *hashinfo = ksu_tcp_hashinfo();
 	struct hlist_nulls_node *node;
 	struct sock *sk;
 
@@ -55,17 +55,17 @@ static void collect_bucket(struct sock_list *list, unsigned int bucket)
 		return;
 	spin_lock_bh(inet_ehash_lockp(hashinfo, bucket));
 	sk_nulls_for_each(sk, node, &hashinfo->ehash[bucket].chain)
-		if (list->count < list->capacity && net_eq(sock_net(sk), &init_net) &&
+		if (list->count < list->capacity && check_net(sock_net(sk)) &&
 		    refcount_inc_not_zero(&sk->sk_refcnt))
 			list->socks[list->count++] = sk;
 	spin_unlock_bh(inet_ehash_lockp(hashinfo, bucket));
 }
 
 /* Returns false if the list has filled up, and so may be incomplete. */
-static bool collect(struct sock_list *list)
+static bool collect_table(struct sock_list *list, struct inet_hashinfo *hashinfo)
 {
-	for (unsigned int bucket = 0; bucket <= ksu_tcp_hashinfo()->ehash_mask; bucket++) {
-		collect_bucket(list, bucket);
+	for (unsigned int bucket = 0; bucket <= hashinfo->ehash_mask; bucket++) {
+		collect_bucket(list, hashinfo, bucket);
 		if (list->count == list->capacity)
 			return false;
 		if (!(bucket % 1024))
@@ -74,7 +74,23 @@ static bool collect(struct sock_list *list)
 	return true;
 }
 
-/* Calls @fn, which may sleep, for every connection, request and sock in TIME_WAIT in init_net. */
+/* A namespace shares the table of the initial one, unless tcp_child_ehash_entries is set. */
+static bool collect(struct sock_list *list)
+{
+	struct net *net;
+
+	guard(rwsem_read)(&net_rwsem);
+	for_each_net(net)
+		if ((net_eq(net, &init_net) || ksu_tcp_hashinfo(net)->pernet) &&
+		    !collect_table(list, ksu_tcp_hashinfo(net)))
+			return false;
+	return true;
+}
+
+/*
+ * Calls @fn, which may sleep, for every connection, request and sock in TIME_WAIT. The last
+ * of these does not keep its network namespace alive.
+ */
 int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data)
 {
 	struct sock_list list = { .capacity = 1024 };
@@ -99,15 +115,15 @@ int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data)
 }
 
 /* Returns a reference to the connection, request or sock in TIME_WAIT with these ends, or NULL. */
-struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
+struct sock *ksu_tcp_lookup(struct net *net, const struct in6_addr *local, u16 local_port,
 			    const struct in6_addr *remote, u16 remote_port, int ifindex)
 {
 	guard(rcu)();
 	if (ipv6_addr_v4mapped(remote))
-		return __inet_lookup_established(&init_net, ksu_tcp_hashinfo(),
+		return __inet_lookup_established(net, ksu_tcp_hashinfo(net),
 						 remote->s6_addr32[3], htons(remote_port),
 						 local->s6_addr32[3], local_port, ifindex, 0);
-	return ksu_inet6_lookup_established(&init_net, ksu_tcp_hashinfo(), remote,
+	return ksu_inet6_lookup_established(net, ksu_tcp_hashinfo(net), remote,
 					    htons(remote_port), local, local_port, ifindex, 0);
 }
 
@@ -183,6 +199,8 @@ static void start_draining(struct sock *sk, void *data)
 {
 	struct drain *drain = data;
 
+	if (!net_eq(sock_net(sk), &init_net))
+		return;
 	if (ksu_tcp_is_leftover(sk) && sk->sk_num)
 		ksu_gate_add_ports(drain->save, IPPROTO_TCP, sk->sk_num, ntohs(sk->sk_dport));
 	if (!ksu_gate_is_empty())
@@ -296,7 +314,7 @@ struct sleeper {
 static bool ipv6_address_is_up(const struct sock *sk)
 {
 	struct flowi6 flow = { .daddr = *ksu_sk_local6(sk), .flowi6_oif = sk->sk_bound_dev_if };
-	struct dst_entry *dst = ipv6_stub->ipv6_dst_lookup_flow(&init_net, NULL, &flow, NULL);
+	struct dst_entry *dst = ipv6_stub->ipv6_dst_lookup_flow(sock_net(sk), NULL, &flow, NULL);
 	bool up;
 
 	if (IS_ERR(dst))

@@ -109,9 +109,9 @@ struct ksu_tcp6_ops {
 
 extern const struct ksu_tcp6_ops *ksu_tcp6;
 
-static inline struct inet_hashinfo *ksu_tcp_hashinfo(void)
+static inline struct inet_hashinfo *ksu_tcp_hashinfo(const struct net *net)
 {
-	return init_net.ipv4.tcp_death_row.hashinfo;
+	return net->ipv4.tcp_death_row.hashinfo;
 }
 
 bool ksu_tcp_check_peer(struct ksu_save *s, struct sock *sk);
@@ -165,7 +165,7 @@ siphash_key_t *ksu_net_secret(void);
 #define KSU_TCP_REQUEST_TIMEOUT (2 * KSU_NETWORK_TIMEOUT)
 
 int ksu_tcp_for_each(void (*fn)(struct sock *sk, void *data), void *data);
-struct sock *ksu_tcp_lookup(const struct in6_addr *local, u16 local_port,
+struct sock *ksu_tcp_lookup(struct net *net, const struct in6_addr *local, u16 local_port,
 			    const struct in6_addr *remote, u16 remote_port, int ifindex);
 bool ksu_tcp_is_leftover(const struct sock *sk);
 void ksu_tcp_drain(struct ksu_save *s);

@@ -8,6 +8,10 @@
 struct ctl_table_set;
 struct net;
 
+/* Saves @net and returns its id. That is 0 for the initial one, or without the whole system. */
+ksu_id_t ksu_net_ns_save(struct ksu_save *s, struct net *net);
+/* Returns whether @net is the initial namespace, or has been saved. It only uses the address. */
+bool ksu_net_ns_is_saved(struct ksu_save *s, const struct net *net);
 /*
  * Saves @net, and notes in a child of the record @id that its object is in there. It does
  * nothing for the initial namespace. Only the whole system is saved with any other.

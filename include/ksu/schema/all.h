@@ -24,6 +24,7 @@
 #include <ksu/schema/kernfs.h>
 #include <ksu/schema/kernel_file.h>
 #include <ksu/schema/bpf.h>
+#include <ksu/schema/isolation.h>
 #include <ksu/schema/boot.h>
 #include <ksu/schema/crypt.h>
 #include <ksu/schema/device.h>

@@ -109,9 +109,11 @@ KSU_END
 /* A network namespace that has the defaults in all that no field or child of this mentions. */
 KSU_RECORD(net_ns, 600, none)
 	KSU_BOOL(1, loopback_up)
+	KSU_OPT_REF(2, owner, user_ns)
+	KSU_U32(3, creator)			/* The user whose limits it counts against. */
 KSU_END
 
-/* Says that a task, a socket, a sysfs or an ns_file is not of the initial network namespace. */
+/* Says that a task, socket, inet, sysfs or ns_file is not of the initial network namespace. */
 KSU_RECORD(in_net_ns, 601, any)
 	KSU_REF(1, ns, net_ns)
 KSU_END

@@ -73,8 +73,8 @@ static void identify(struct traits *traits, const struct inode *inode)
 static void describe(struct traits *traits, const struct inode *inode, bool times)
 {
 	traits->mode = cpu_to_le64(inode->i_mode);
-	traits->uid = cpu_to_le64(i_uid_read(inode));
-	traits->gid = cpu_to_le64(i_gid_read(inode));
+	traits->uid = cpu_to_le64(from_kuid(&init_user_ns, inode->i_uid));
+	traits->gid = cpu_to_le64(from_kgid(&init_user_ns, inode->i_gid));
 	if (!is_on_disk(inode) || (S_ISDIR(inode->i_mode) && !times))
 		return;
 	if (S_ISREG(inode->i_mode))

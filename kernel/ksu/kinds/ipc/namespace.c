@@ -149,24 +149,6 @@ static void ipc_ns_save_task(struct ksu_save *s, struct task_struct *task, ksu_i
 	ksu_ipc_ns_save_for(s, task->nsproxy->ipc_ns, id);
 }
 
-/* Creates a namespace as @creator, because it counts against the limit of the effective user. */
-static struct ipc_namespace *make_as(kuid_t creator, struct user_namespace *owner)
-{
-	struct cred *cred = prepare_creds();
-	struct ipc_namespace *ns;
-	const struct cred *old;
-
-	if (!cred)
-		return ERR_PTR(-ENOMEM);
-	cred->euid = creator;
-	old = override_creds(cred);
-	ns = ksu_without_ucount_limit(UCOUNT_IPC_NAMESPACES,
-				      copy_ipcs(CLONE_NEWIPC, owner, &init_ipc_ns));
-	revert_creds(old);
-	put_cred(cred);
-	return ns;
-}
-
 static void *ipc_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_ipc_ns_rec *rec = ksu_rec(obj, ipc_ns);
@@ -177,7 +159,8 @@ static void *ipc_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 		return owner;
 	if (!r->whole_system)
 		return ERR_PTR(-EINVAL);
-	ns = make_as(make_kuid(&init_user_ns, rec->creator), owner);
+	ns = ksu_create_ns_as(rec->creator, UCOUNT_IPC_NAMESPACES,
+			      copy_ipcs(CLONE_NEWIPC, owner, &init_ipc_ns));
 	if (IS_ERR(ns))
 		return ns;
 

@@ -3,4 +3,4 @@
 obj-y += filesystem.o flags.o mount.o mount_ns.o ns_file.o peer_group.o
 obj-y += deleted_dir.o dm_minor.o inode.o path.o
 obj-y += tmpfs_name.o tmpfs_node.o tmpfs_tree.o tmpfs_xattr.o
-obj-y += autofs.o init_ns.o kernel_fs.o unjournalled.o
+obj-y += autofs.o init_ns.o kernel_fs.o ownership.o unjournalled.o

@@ -173,7 +173,7 @@ const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, b
 		return device_blocker(sb->s_bdev->bd_disk);
 	if (!can_mount_type(s, sb, in_init_ns))
 		return type_blocker(sb);
-	if (sb->s_user_ns != &init_user_ns)
+	if (!ksu_carries_fs_owner(s, sb))
 		return "was made in a user namespace";
 	if (sb->s_magic == PROC_SUPER_MAGIC && proc_pid_ns(sb) != &init_pid_ns)
 		return "belongs to another pid namespace";
@@ -189,7 +189,7 @@ const char *ksu_mount_blocker(struct ksu_save *s, struct vfsmount *mnt)
 	mntput(primary);
 	if (why)
 		return why;
-	return is_idmapped_mnt(mnt) ? "is idmapped" : NULL;
+	return ksu_carries_idmap(s, mnt) ? NULL : "is idmapped";
 }
 
 void ksu_refuse_mount(struct ksu_save *s, struct vfsmount *mnt, const char *why)

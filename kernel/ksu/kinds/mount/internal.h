@@ -83,6 +83,13 @@ struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *sour
 /* mount_ns.c */
 ksu_id_t ksu_mounts_save(struct ksu_save *s, struct mnt_namespace *ns);
 
+/* ownership.c */
+bool ksu_carries_fs_owner(const struct ksu_save *s, const struct super_block *sb);
+void ksu_fs_owner_save(struct ksu_save *s, struct super_block *sb, ksu_id_t id);
+bool ksu_carries_idmap(const struct ksu_save *s, const struct vfsmount *mnt);
+void ksu_idmap_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
+int ksu_idmap_restore(struct ksu_restore *r, const struct ksu_object *obj, struct vfsmount *mnt);
+
 /* peer_group.c */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);
 void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member);

@@ -9,6 +9,7 @@
 #include <linux/configfs.h>
 #include <linux/fs_context.h>
 #include <linux/kernfs.h>
+#include <linux/user_namespace.h>
 #include <net/net_namespace.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
@@ -120,8 +121,8 @@ void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 	struct inode *root = d_inode(mnt->mnt_sb->s_root);
 	struct ksu_fs_root_rec rec = {
 		.mode = root->i_mode & S_IALLUGO,
-		.uid = i_uid_read(root),
-		.gid = i_gid_read(root),
+		.uid = from_kuid(&init_user_ns, root->i_uid),
+		.gid = from_kgid(&init_user_ns, root->i_gid),
 	};
 
 	save_namespace(s, mnt, id);
@@ -153,6 +154,8 @@ struct vfsmount *ksu_sysfs_mount(struct ksu_restore *r, const struct ksu_object 
 	kobj_ns_drop(KOBJ_NS_TYPE_NET, context->ns_tag);
 	refcount_inc(&net->passive);
 	context->ns_tag = net;
+	put_user_ns(fc->user_ns);
+	fc->user_ns = get_user_ns(net->user_ns);
 	mnt = fc_mount(fc);
 	put_fs_context(fc);
 	return mnt;

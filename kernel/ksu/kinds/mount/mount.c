@@ -250,6 +250,8 @@ static void save_for_system(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t i
 	} else if (ksu_is_hugetlbfs(mnt->mnt_sb)) {
 		rec->options = ksu_hugetlb_minimum_save(s, mnt->mnt_sb, id, rec->options);
 		ksu_tmpfs_save_all(s, mnt);
+	} else {
+		ksu_fs_owner_save(s, mnt->mnt_sb, id);
 	}
 }
 

@@ -177,6 +177,7 @@ static void save_listed(struct ksu_save *s, const struct listed_mount *listed, k
 		rec.parent = ksu_save_find(s, ns_mount, listed->point.mnt);
 		rec.point = save_mount_point(s, listed);
 	}
+	ksu_idmap_save(s, mnt, listed->id);
 	ksu_emit(s, ns_mount, listed->id, ns, &rec);
 }
 
@@ -279,7 +280,7 @@ static int create_mount(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
 	obj->live = &mnt->mnt;
-	return set_source(r, mnt, rec->source);
+	return ksu_idmap_restore(r, obj, &mnt->mnt) ?: set_source(r, mnt, rec->source);
 }
 
 static int attach(struct vfsmount *mnt, struct vfsmount *parent, struct dentry *dentry)

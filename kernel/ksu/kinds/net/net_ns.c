@@ -21,7 +21,11 @@
 static void save_net(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct net *net = live;
-	struct ksu_net_ns_rec rec = { .loopback_up = netif_running(net->loopback_dev) };
+	struct ksu_net_ns_rec rec = {
+		.loopback_up = netif_running(net->loopback_dev),
+		.owner = ksu_user_ns_save(s, net->user_ns),
+		.creator = from_kuid(&init_user_ns, net->ucounts->uid),
+	};
 
 	ksu_need(s, "net_ns");
 	ksu_net_ns_check(s, net);
@@ -35,24 +39,33 @@ static void drop_net(struct ksu_save *s, void *net, ksu_id_t id)
 }
 
 /* The check is deferred because it takes the RTNL, and the caller may have locked a socket. */
+ksu_id_t ksu_net_ns_save(struct ksu_save *s, struct net *net)
+{
+	ksu_id_t id = 0;
+
+	if (net_eq(net, &init_net) || !s->whole_system || !ksu_save_once(s, net_ns, net, &id))
+		return id;
+	/* A sysfs mount outlasts its namespace. */
+	if (!maybe_get_net(net))
+		ksu_refuse(s, "a network namespace that has ended cannot be carried");
+	else if (!ksu_save_on_undo(s, drop_net, net, 0))
+		ksu_save_last(s, save_net, net, id);
+	return id;
+}
+
 void ksu_net_ns_save_for(struct ksu_save *s, struct net *net, ksu_id_t id)
 {
-	struct ksu_in_net_ns_rec rec;
+	struct ksu_in_net_ns_rec rec = { .ns = ksu_net_ns_save(s, net) };
 
-	if (net_eq(net, &init_net))
-		return;
-	if (!s->whole_system) {
+	if (rec.ns)
+		ksu_emit(s, in_net_ns, 0, id, &rec);
+	else if (!net_eq(net, &init_net))
 		ksu_refuse(s, "a network namespace cannot be carried");
-		return;
-	}
-	if (ksu_save_once(s, net_ns, net, &rec.ns)) {
-		/* A sysfs mount outlasts its namespace. */
-		if (!maybe_get_net(net))
-			ksu_refuse(s, "a network namespace that has ended cannot be carried");
-		else if (!ksu_save_on_undo(s, drop_net, net, 0))
-			ksu_save_last(s, save_net, net, rec.ns);
-	}
-	ksu_emit(s, in_net_ns, 0, id, &rec);
+}
+
+bool ksu_net_ns_is_saved(struct ksu_save *s, const struct net *net)
+{
+	return net_eq(net, &init_net) || ksu_save_find(s, net_ns, net);
 }
 
 static void net_ns_save_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
@@ -72,15 +85,19 @@ static int raise_loopback(struct net *net)
 
 static void *net_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 {
+	const struct ksu_net_ns_rec *rec = ksu_rec(obj, net_ns);
+	struct user_namespace *owner = ksu_user_ns_get(r, rec->owner);
 	struct net *net;
 	int err;
 
-	net = ksu_without_ucount_limit(UCOUNT_NET_NAMESPACES,
-				       copy_net_ns(CLONE_NEWNET, &init_user_ns, &init_net));
+	if (IS_ERR(owner))
+		return owner;
+	net = ksu_create_ns_as(rec->creator, UCOUNT_NET_NAMESPACES,
+			       copy_net_ns(CLONE_NEWNET, owner, &init_net));
 	if (IS_ERR(net))
 		return net;
 	ksu_ns_number_restore(obj, &net->ns);
-	err = ksu_rec(obj, net_ns)->loopback_up ? raise_loopback(net) : 0;
+	err = rec->loopback_up ? raise_loopback(net) : 0;
 	if (!err)
 		return net;
 	put_net(net);

@@ -9,6 +9,7 @@
 #include <linux/ksu_net_ns.h>
 #include <linux/netdevice.h>
 #include <linux/rtnetlink.h>
+#include <linux/security.h>
 #include <linux/sizes.h>
 #include <net/ipv6.h>
 #include <net/netns/generic.h>
@@ -54,15 +55,20 @@ void ksu_note_sysctl_write(const struct ctl_table_set *set)
 	note(ksu_net_of_sysctls(set), "sysctls of its own");
 }
 
-/* The kernel's own sockets have the port id 0. */
-void ksu_note_netlink_bind(const struct sock *sk, unsigned int portid)
+/* A request can set something up only if its sender has CAP_NET_ADMIN. */
+void ksu_note_netlink_request(const struct sock *sk)
 {
-	if (portid && sk->sk_protocol == NETLINK_NETFILTER)
-		note(sock_net(sk), "a firewall, or a past use of NETLINK_NETFILTER,");
-	else if (portid && sk->sk_protocol == NETLINK_XFRM)
-		note(sock_net(sk), "IPsec, or a past use of NETLINK_XFRM,");
-	else if (portid && sk->sk_protocol == NETLINK_GENERIC)
-		note(sock_net(sk), "a past use of NETLINK_GENERIC");
+	const struct net *net = sock_net(sk);
+
+	if (net_eq(net, &init_net) || sk->sk_kern_sock ||
+	    security_capable(current_cred(), net->user_ns, CAP_NET_ADMIN, CAP_OPT_NOAUDIT))
+		return;
+	if (sk->sk_protocol == NETLINK_NETFILTER)
+		note(net, "a firewall, or a past use of NETLINK_NETFILTER,");
+	else if (sk->sk_protocol == NETLINK_XFRM)
+		note(net, "IPsec, or a past use of NETLINK_XFRM,");
+	else if (sk->sk_protocol == NETLINK_GENERIC)
+		note(net, "a past use of NETLINK_GENERIC with CAP_NET_ADMIN");
 }
 
 /* The module of such a tunnel creates it in every namespace. */
@@ -179,8 +185,6 @@ static const char *find_blocker(struct net *net)
 
 	if (blocker)
 		return blocker;
-	if (net->user_ns != &init_user_ns)
-		return "a user namespace as its owner";
 	if (ksu_net_has_firewall(net))
 		return "a firewall";
 	if (ksu_net_has_ipsec(net))

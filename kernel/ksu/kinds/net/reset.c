@@ -10,6 +10,7 @@
 
 #include <net/ip6_checksum.h>
 #include <ksu/kinds/inet.h>
+#include <ksu/kinds/net_ns.h>
 
 /* Nothing acknowledges a reset, so it is repeated, after ever longer waits. */
 #define NR_RESETS	8
@@ -17,6 +18,7 @@
 
 struct reset {
 	struct ksu_waiter waiter;
+	struct net *net;
 	struct in6_addr local, remote;
 	struct tcphdr segment;
 	u32 snd_una, snd_nxt;
@@ -77,7 +79,7 @@ static int send_reset(const struct reset *reset)
 {
 	union address from = make_address(&reset->local, reset->ifindex);
 	struct socket *sock;
-	int err = sock_create_kern(&init_net, from.family, SOCK_RAW, IPPROTO_TCP, &sock);
+	int err = sock_create_kern(reset->net, from.family, SOCK_RAW, IPPROTO_TCP, &sock);
 
 	if (err)
 		return err;
@@ -104,7 +106,10 @@ static bool reset_poll(struct ksu_waiter *waiter, bool late)
 
 static void reset_free(struct ksu_waiter *waiter)
 {
-	kfree(container_of(waiter, struct reset, waiter));
+	struct reset *reset = container_of(waiter, struct reset, waiter);
+
+	put_net(reset->net);
+	kfree(reset);
 }
 
 /*
@@ -113,11 +118,13 @@ static void reset_free(struct ksu_waiter *waiter)
  */
 void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp)
 {
-	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, ksu_rec(tcp, tcp)->inet);
+	const struct ksu_object *ends = ksu_image_object(&r->image, ksu_rec(tcp, tcp)->inet);
+	const struct ksu_inet_rec *inet = ksu_rec(ends, inet);
 	const struct ksu_object *stream = ksu_first_child(tcp, tcp_stream);
+	struct net *net = ksu_net_ns_of(r, ends);
 	struct reset *reset;
 
-	if (!stream || ksu_rec(tcp, tcp)->state == TCP_CLOSE)
+	if (!stream || IS_ERR_OR_NULL(net) || ksu_rec(tcp, tcp)->state == TCP_CLOSE)
 		return;
 	reset = kmalloc(sizeof(*reset), GFP_KERNEL);
 	if (!reset)
@@ -125,6 +132,7 @@ void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp)
 
 	*reset = (struct reset){
 		.waiter = { .poll = reset_poll, .free = reset_free },
+		.net = get_net(net),
 		.local = ksu_address(inet->local),
 		.remote = ksu_address(inet->remote),
 		.segment = {

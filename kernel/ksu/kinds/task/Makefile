@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-y += cgroup.o cgroup_system.o cgroup_xattr.o
+obj-y += cgroup.o cgroup_freeze.o cgroup_ns.o cgroup_system.o cgroup_xattr.o
 obj-y += async_io.o attributes.o cred.o init.o namespaces.o park.o pid.o
 obj-y += process.o puppet.o registers.o scheduling.o signal.o task.o tree.o usage.o
 

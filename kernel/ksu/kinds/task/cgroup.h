@@ -11,7 +11,11 @@ struct dentry;
 bool ksu_cgroup_is_setting(const char *file);
 int ksu_cgroup_read(const struct path *dir, const char *name, char *text);
 
+/* cgroup_freeze.c */
+void ksu_cgroup_freeze_save(struct ksu_save *s, struct cgroup *cgroup, ksu_id_t id);
+
 /* cgroup_system.c */
+struct cgroup *ksu_cgroup_get(struct ksu_restore *r, ksu_id_t id);
 void ksu_cgroup_save_rest(struct ksu_save *s, struct cgroup *cgroup, const struct path *dir,
 			  ksu_id_t id, char *text);
 int ksu_cgroup_restore_id(const struct ksu_object *obj, struct dentry *parent);

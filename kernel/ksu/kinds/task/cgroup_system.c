@@ -115,8 +115,7 @@ void ksu_cgroup_save_rest(struct ksu_save *s, struct cgroup *cgroup, const struc
 		rec.id = ksu_kernfs_last_id(cgrp_dfl_root.kf_root);
 	ksu_emit(s, cgroup_id, 0, id, &rec);
 
-	if (READ_ONCE(cgroup->freezer.freeze))
-		ksu_refuse(s, "the frozen cgroup %pd cannot be carried", dir->dentry);
+	ksu_cgroup_freeze_save(s, cgroup, id);
 	/* Writing this state back would fail. */
 	if (!ksu_cgroup_read(dir, "cpuset.cpus.partition", text) && strstr(text, "invalid"))
 		ksu_refuse(s, "the invalid partition of cgroup %pd cannot be carried", dir->dentry);
@@ -136,6 +135,19 @@ void ksu_cgroup_save_rest(struct ksu_save *s, struct cgroup *cgroup, const struc
 static int create_cgroup(struct ksu_restore *r, struct ksu_object *obj)
 {
 	return PTR_ERR_OR_ZERO(ksu_restore_get(r, obj->id));
+}
+
+/* Returns the cgroup of the record @id with a reference, or an ERR_PTR(). */
+struct cgroup *ksu_cgroup_get(struct ksu_restore *r, ksu_id_t id)
+{
+	struct ksu_object *obj = ksu_image_object(&r->image, id);
+	struct cgroup_subsys_state *css;
+	int err = create_cgroup(r, obj);
+
+	if (err)
+		return ERR_PTR(err);
+	css = css_tryget_online_from_dir(ksu_cgroup_path(obj)->dentry, NULL);
+	return IS_ERR(css) ? ERR_CAST(css) : css->cgroup;
 }
 
 /* Whether ksu_cgroups_restore() has been called. */

@@ -20,8 +20,6 @@ static const char *uncarried_namespace(struct task_struct *task)
 
 	if (task_active_pid_ns(task) != &init_pid_ns || ns->pid_ns_for_children != &init_pid_ns)
 		return "a pid namespace";
-	if (ns->cgroup_ns != init->cgroup_ns)
-		return "a cgroup namespace";
 	if (ns->time_ns != init->time_ns || ns->time_ns_for_children != init->time_ns)
 		return "a time namespace";
 	return NULL;
@@ -30,6 +28,7 @@ static const char *uncarried_namespace(struct task_struct *task)
 bool ksu_in_initial_namespaces(void)
 {
 	return !uncarried_namespace(current) && current_user_ns() == &init_user_ns &&
+	       current->nsproxy->cgroup_ns == init_nsproxy.cgroup_ns &&
 	       current->nsproxy->ipc_ns == init_nsproxy.ipc_ns &&
 	       current->nsproxy->mnt_ns == init_nsproxy.mnt_ns &&
 	       current->nsproxy->net_ns == init_nsproxy.net_ns &&
@@ -61,6 +60,21 @@ struct user_namespace *ksu_user_ns_of(struct ksu_restore *r, struct ksu_object *
 	struct ksu_object *in = ksu_first_child(obj, in_user_ns);
 
 	return ksu_user_ns_get(r, in ? ksu_rec(in, in_user_ns)->ns : 0);
+}
+
+const struct cred *ksu_act_as(u32 uid, u32 gid)
+{
+	struct cred *cred = prepare_creds();
+	const struct cred *own;
+
+	if (!cred)
+		return NULL;
+	cred->euid = make_kuid(&init_user_ns, uid);
+	cred->fsuid = cred->euid;
+	cred->fsgid = make_kgid(&init_user_ns, gid);
+	own = override_creds(cred);
+	put_cred(cred);
+	return own;
 }
 
 static void namespaces_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)

@@ -16,13 +16,13 @@ ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
 }
 
 /* Returns the name of something about @task that cannot be carried, or NULL. */
-static const char *uncarried_feature(struct task_struct *task)
+static const char *uncarried_feature(const struct ksu_save *s, struct task_struct *task)
 {
 	if (ksu_task_is_kernel_worker(task))
 		return "a worker thread of vhost";
 	if (!list_empty(&task->ptraced))
 		return "a process that traces another";
-	if (task->jobctl & JOBCTL_TRAP_FREEZE)
+	if (task->jobctl & JOBCTL_TRAP_FREEZE && !s->whole_system)
 		return "a process in a frozen cgroup";
 	return ksu_task_optional_feature(task);
 }
@@ -45,7 +45,7 @@ static ksu_id_t save_cred_of(struct ksu_save *s, struct task_struct *task)
 static void save_live_task(struct ksu_save *s, struct task_struct *task, ksu_id_t id,
 			   struct ksu_task_rec *rec)
 {
-	const char *feature = uncarried_feature(task);
+	const char *feature = uncarried_feature(s, task);
 	struct ksu_where where = s->where;
 	const struct ksu_kind *kind;
 
@@ -125,7 +125,8 @@ int ksu_task_install_resources(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
 	int err;
 
-	err = ksu_namespaces_install(r, obj);
+	/* The owner of the network namespace could not be created from within a chroot. */
+	err = PTR_ERR_OR_ZERO(ksu_net_ns_of(r, obj)) ?: ksu_namespaces_install(r, obj);
 	if (!err && IS_ENABLED(CONFIG_IPC_NS))
 		err = ksu_ipc_ns_install(r, obj);
 	if (err)

@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <linux/slab.h>
 #include <ksu/kinds/async_io.h>
+#include <ksu/kinds/cgroup_ns.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/task_parts.h>
 
@@ -223,15 +224,16 @@ static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
 }
 
 /*
- * This runs in the restored task. Scheduling comes before the credentials, because it
- * takes privilege. The attributes come after them, because commit_creds() resets the
- * parent-death signal.
+ * This runs in the restored task. Its cgroup namespace has waited until now, because it would
+ * have applied to the objects that the task has created. Scheduling comes before the
+ * credentials, because it takes privilege. The attributes come after them, because
+ * commit_creds() resets the parent-death signal.
  */
 static int confine_self(struct ksu_restore *r, struct ksu_object *task)
 {
 	int err;
 
-	err = ksu_scheduling_install(r, task);
+	err = ksu_cgroup_ns_install(r, task) ?: ksu_scheduling_install(r, task);
 	if (err)
 		return err;
 	err = ksu_cred_install(r, task);

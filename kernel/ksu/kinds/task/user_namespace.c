@@ -109,6 +109,21 @@ ksu_id_t __ksu_user_ns_save(struct ksu_save *s, struct user_namespace *ns)
 	return ksu_save_find(s, user_ns, ns);
 }
 
+/* @uids may lie at the address of a real namespace, so @gids is the key. */
+ksu_id_t ksu_id_maps_save(struct ksu_save *s, const struct uid_gid_map *uids,
+			  const struct uid_gid_map *gids)
+{
+	struct ksu_user_ns_rec rec = {};
+	ksu_id_t id;
+
+	if (!ksu_save_once(s, user_ns, gids, &id))
+		return id;
+	guard(mutex)(ksu_userns_state_mutex());
+	save_id_map(s, uids, &rec.uid_map);
+	save_id_map(s, gids, &rec.gid_map);
+	return ksu_emit(s, user_ns, id, 0, &rec);
+}
+
 static bool is_id_map(const struct ksu_blob *blob)
 {
 	return !(blob->len % sizeof(struct id_range)) &&

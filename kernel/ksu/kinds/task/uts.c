@@ -32,24 +32,6 @@ ksu_id_t ksu_uts_ns_save(struct ksu_save *s, struct uts_namespace *ns)
 	return id;
 }
 
-/* Creates a namespace as @creator, because it counts against the limit of the effective user. */
-static struct uts_namespace *make_as(kuid_t creator, struct user_namespace *owner)
-{
-	struct cred *cred = prepare_creds();
-	struct uts_namespace *ns;
-	const struct cred *old;
-
-	if (!cred)
-		return ERR_PTR(-ENOMEM);
-	cred->euid = creator;
-	old = override_creds(cred);
-	ns = ksu_without_ucount_limit(UCOUNT_UTS_NAMESPACES,
-				      copy_utsname(CLONE_NEWUTS, owner, &init_uts_ns));
-	revert_creds(old);
-	put_cred(cred);
-	return ns;
-}
-
 static void *uts_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_uts_ns_rec *rec = ksu_rec(obj, uts_ns);
@@ -58,7 +40,8 @@ static void *uts_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(owner))
 		return owner;
-	ns = make_as(make_kuid(&init_user_ns, rec->creator), owner);
+	ns = ksu_create_ns_as(rec->creator, UCOUNT_UTS_NAMESPACES,
+			      copy_utsname(CLONE_NEWUTS, owner, &init_uts_ns));
 	if (IS_ERR(ns))
 		return ns;
 
