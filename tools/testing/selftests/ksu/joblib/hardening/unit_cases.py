@@ -1,76 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 """Each unit runs the probe, which tries what the unit's options forbid."""
 
-import ctypes
-import json
 import os
+import select
 import socket
 import subprocess
 from pathlib import Path
 
 from ksujob import expect, wait_for
 from ksujob.carried import blockers
-from ksujob.support import read, sh, show, start_transient
+from ksujob.support import CGROUPS, cgroup, read, sh, show, spawn, start_transient
+from probing import AS_USER, LIMIT, Probe, start_user_manager
 
-HOST_KEY, IPC_CREAT = 0x4B5301, 0o1000
-LIMIT = 60
-AS_USER = ["setpriv", "--reuid=user", "--regid=user", "--init-groups"]
-AS_USER += ["env", "XDG_RUNTIME_DIR=/run/user/1000"]
-
-
-class Probe:
-    def __init__(self, name, systemctl=("systemctl",), run="/run"):
-        self.name, self.systemctl, self.directory = name, systemctl, Path(run, name)
-        self.control("start")
-        self.identity, self.first = self.identify(), self.ask()
-
-    def control(self, *args):
-        try:
-            return sh(*self.systemctl, *args, f"{self.name}.service")
-        except subprocess.CalledProcessError as error:
-            raise AssertionError(sh("journalctl", "--lines=20", "--output=cat")) from error
-
-    def identify(self):
-        lines = self.control("show", "--property=MainPID,InvocationID").splitlines()
-        return dict(line.split("=") for line in lines)
-
-    def ask(self, question=b"report"):
-        with socket.socket(socket.AF_UNIX) as client:
-            client.settimeout(LIMIT)
-            client.connect(f"\0probe-{self.name}")
-            client.sendall(question)
-            return json.load(client.makefile())
-
-    def attempts(self, denied):
-        return {name for name, error in self.first["errors"].items() if bool(error) == denied}
-
-    def reload(self):
-        self.control("reload")
-        shared = read(self.directory / "reloaded").split()
-        (self.directory / "reloaded").unlink()
-        return shared
-
-    def comes_through(self):
-        shared = self.reload()
-        for _ in range(2):
-            yield
-            expect(self.identify(), self.identity)
-            for name, found in self.ask().items():
-                expect((name, found), (name, self.first[name]))
-            expect(self.reload(), shared)
-
-    def restart(self):
-        self.control("restart")
-        assert not self.identify().items() & self.identity.items()
-        found = self.ask()
-        expect(found["errors"], self.first["errors"])
-        return found
+PRIVATE_PORT = 4700
 
 
 def a_stored_descriptor_reaches_the_next_invocation():
     """This unit has no sandbox, which shows that each of the attempts can succeed."""
-    Path("/tmp/of-the-host").touch()
-    assert ctypes.CDLL(None).shmget(HOST_KEY, 1, IPC_CREAT | 0o666) >= 0
     probe = Probe("storing")
     expect(probe.attempts(denied=True), set())
     yield from probe.comes_through()
@@ -115,7 +61,9 @@ def a_dynamic_user_keeps_its_directories_and_credentials():
 
 def a_hardened_unit_stays_confined():
     probe = Probe("hardened")
-    expect(probe.attempts(denied=False), {"write /var/tmp", "make a queue"})
+    # Only Debian 13 can forbid ports.
+    allowed = probe.attempts(denied=False) - {"bind a TCP port", "bind a UDP port"}
+    expect(allowed, {"write /var/tmp", "make a queue"})
     yield from probe.comes_through()
     probe.restart()
 
@@ -125,10 +73,8 @@ def a_lingering_user_keeps_services_and_bus():
         lines = sh(*AS_USER, "busctl", "--user", "status", "org.freedesktop.systemd1").splitlines()
         return [line for line in lines if line.startswith(("PID=", "UniqueName="))]
 
-    sh("systemctl", "--global", "enable", "dbus.socket")
-    sh("loginctl", "enable-linger", "user")
-    sh("systemctl", "start", "user@1000.service")
-    probe = Probe("personal", [*AS_USER, "systemctl", "--user"], "/run/user/1000")
+    start_user_manager()
+    probe = Probe("personal", of_user=True)
     assert probe.attempts(denied=True) >= {"map writable code", "open netlink"}
     sh(*AS_USER, "systemctl", "--user", "start", "dbus.service")
     wait_for(
@@ -140,6 +86,59 @@ def a_lingering_user_keeps_services_and_bus():
     yield from probe.comes_through()
     expect((len(before), names()), (2, before))
     probe.restart()
+
+
+def a_private_network_keeps_its_connections():
+    with socket.create_server(("127.0.0.1", PRIVATE_PORT)) as of_the_host:
+        probe = Probe("private-network")
+        yield from probe.comes_through()
+        expect(probe.ask(b"drain"), ["queued", "unaccepted", "orphaned", "datagram", "new"])
+        assert not select.select([of_the_host], [], [], 0)[0]
+
+
+def a_sandbox_of_a_user_stays_confined():
+    start_user_manager()
+    probe = Probe("sandboxed", of_user=True)
+    assert probe.attempts(denied=True) >= {"see a device", "see a home", "see the host's segment"}
+    assert probe.first["namespaces"]["net"] != os.readlink("/proc/1/ns/net")
+    yield from probe.stays()
+    expect(probe.ask(b"drain"), ["queued", "unaccepted", "orphaned", "datagram", "new"])
+    probe.restart()
+
+
+def a_user_namespace_still_owns_what_it_has_made():
+    """Only the owner of a file system may remount it, and that of a network configure it."""
+    script = """
+        mount -t tmpfs none /mnt; mount -t sysfs none /sys; mount -t mqueue none /dev/mqueue
+        echo kept >/mnt/file; touch /dev/mqueue/queue; echo; read -r _
+        mount -o remount,size=8k none /mnt; ip link set lo up; touch /mnt/new /dev/mqueue/new
+        mkdir /mnt/sys; mount -t sysfs none /mnt/sys
+        cat /mnt/file /sys/class/net/*/flags; stat --format=%u /mnt /mnt/file /dev/mqueue/queue
+        grep -c idmapped /proc/self/mountinfo
+    """
+    unshare = ["unshare", "--map-root-user", "--mount", "--net", "--ipc", "sh", "-ec", script]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    process = spawn(*AS_USER, *unshare, **pipes)
+    expect(process.stdout.readline(), b"\n")
+    yield
+    yield
+    output = process.communicate(b"\n", LIMIT)[0].decode()
+    expect(output.split(), ["kept", "0x9", "0", "0", "0", "0"])
+
+
+def a_frozen_unit_stays_frozen():
+    unit, fifo, copy = "frozen.service", Path("/run/frozen-fifo"), Path("/run/frozen-copy")
+    os.mkfifo(fifo)
+    pid = start_transient(unit, "sh", "-c", f"exec cat <>{fifo} >{copy}")
+    wait_for(copy.exists, "the unit to open its files", LIMIT)
+    sh("systemctl", "freeze", unit)
+    fifo.write_text("thawed")
+    for _ in range(2):
+        yield
+        assert "frozen 1" in read(f"{CGROUPS}{cgroup(pid)}/cgroup.events")
+        expect((show(unit, "FreezerState"), read(copy)), ("frozen", ""))
+    sh("systemctl", "thaw", unit)
+    wait_for(lambda: read(copy) == "thawed", "the unit to go on", LIMIT)
 
 
 def an_inhibitor_keeps_its_lock():
@@ -158,14 +157,12 @@ def an_inhibitor_keeps_its_lock():
 
 
 def what_an_ipc_namespace_would_lose_is_refused():
-    create = "import ctypes, os; ctypes.CDLL(None).mq_open(b'/owned', os.O_CREAT, 0, None)"
-    script = f"""python3 -ISc "{create}"; cd /proc/sys/kernel; echo 9 >sem_next_id
+    script = """cd /proc/sys/kernel; echo 9 >sem_next_id
         mount --bind shmmax shmmax; cd /; echo; read -r _"""
     command = ["unshare", "--map-root-user", "--ipc", "--mount", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         found = blockers()
-    assert "message queue /owned was made in a user namespace" in found, found
     assert "shmmax covers a sysctl of a private namespace" in found, found
     assert "has kernel.sem_next_id set" in found, found
 
@@ -177,6 +174,10 @@ CASES = [
     a_dynamic_user_keeps_its_directories_and_credentials,
     a_hardened_unit_stays_confined,
     a_lingering_user_keeps_services_and_bus,
+    a_private_network_keeps_its_connections,
+    a_sandbox_of_a_user_stays_confined,
+    a_user_namespace_still_owns_what_it_has_made,
+    a_frozen_unit_stays_frozen,
     an_inhibitor_keeps_its_lock,
     what_an_ipc_namespace_would_lose_is_refused,
 ]

@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The sandboxes that Debian 12's systemd lacks."""
+
+import os
+from pathlib import Path
+
+from ksujob import expect
+from ksujob.carried import blockers
+from ksujob.support import read, sh, show, start_transient
+from option_cases import each_alone
+from probing import Probe
+
+NOBODY = 65534
+
+
+def links():
+    """What PID 1's descriptors show of its BPF links, and whether each still has a cgroup."""
+    found = []
+    for path in Path("/proc/1/fdinfo").iterdir():
+        try:
+            facts = dict(line.split(":\t", 1) for line in read(path).splitlines() if ":\t" in line)
+        except FileNotFoundError:
+            continue
+        if "link_type" in facts:
+            found.append([path.name, *(facts[x] for x in ("prog_tag", "attach_type", "cgroup_id"))])
+    return sorted(found)
+
+
+def pid_namespaces_are_refused():
+    start_transient("pids.service", "-pType=exec", "-pPrivatePIDs=yes", "sleep", "infinity")
+    found = blockers()
+    sh("systemctl", "kill", "--signal=KILL", "--wait", "pids.service")
+    assert "a pid namespace cannot be carried" in found, found
+
+
+def ports_and_interfaces_stay_forbidden():
+    probe = Probe("fenced")
+    assert probe.attempts(denied=True) >= {"bind a TCP port", "send a packet"}
+    assert "bind a UDP port" in probe.attempts(denied=False)
+    yield from probe.comes_through()
+    sh("systemctl", "daemon-reexec")
+    probe.expect_same()
+    # This takes effect only if systemd can close the old links.
+    sh("systemctl", "set-property", "--runtime", "fenced.service", "SocketBindDeny=")
+    expect(probe.ask()["errors"]["bind a TCP port"], "")
+
+
+def links_outlast_their_cgroup():
+    unit = "ended.service"
+    sh("systemd-run", "--quiet", f"--unit={unit}", "-pSocketBindDeny=any", "false")
+    yield
+    before = links()
+    yield
+    expect((links(), show(unit, "ActiveState")), (before, "failed"))
+    assert any(link[-1] == "0" for link in before), before
+    sh("systemctl", "reset-failed", unit)
+
+
+def a_state_directory_keeps_its_id_mapping():
+    """This goes on from the shared case, in which the unit writes there."""
+    yield
+    mounts = read(f"/proc/{show('dynamic.service', 'MainPID')}/mountinfo")
+    assert "idmapped" in mounts, mounts
+    expect({x.stat().st_uid for x in Path("/var/lib/private/dynamic").iterdir()}, {NOBODY})
+
+
+def a_cgroup_namespace_keeps_its_root():
+    probe = Probe("delegated")
+    pid = probe.identity["MainPID"]
+    assert probe.first["namespaces"]["cgroup"] != os.readlink("/proc/1/ns/cgroup")
+    assert probe.first["cgroup"] != read(f"/proc/{pid}/cgroup").splitlines()
+    yield from probe.stays()
+    probe.restart()
+
+
+def each_newer_option_holds_alone():
+    options = ["PrivateTmp=disconnected", "PrivateUsers=identity", "ProtectControlGroups=strict"]
+    yield from each_alone(options, "newer")
+
+
+CASES = [
+    pid_namespaces_are_refused,
+    links_outlast_their_cgroup,
+    ports_and_interfaces_stay_forbidden,
+    a_state_directory_keeps_its_id_mapping,
+    a_cgroup_namespace_keeps_its_root,
+    each_newer_option_holds_alone,
+]
