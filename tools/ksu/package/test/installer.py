@@ -93,13 +93,13 @@ def apt_install(folder, *prefix):
     return result.stdout
 
 
-def boot(kernel_release, root=Path("/")):
-    """This stands in for a boot loader."""
-    replaced = "root", "rw", "ro", "init", "net.ifnames", "systemd.", "ksu_"
+def boot(root):
+    """This stands in for a boot loader, and starts the first kernel."""
+    replaced = "root", "rw", "ro", "init", "net.ifnames", "systemd.unit", "systemd.wants", "ksu_"
     words = [word for word in read("/proc/cmdline").split() if not word.startswith(replaced)]
     line = " ".join([f"root={ROOT}", "ro", *words])
-    initrd = f"--initrd={root}/boot/initrd.img-{kernel_release}"
-    sh("kexec", "-s", "-l", root / f"boot/vmlinuz-{kernel_release}", initrd, f"--append={line}")
+    kernel, initrd = (root / f"boot/{x}-{release('old')}" for x in ("vmlinuz", "initrd.img"))
+    sh("kexec", "-s", "-l", kernel, f"--initrd={initrd}", f"--append={line}")
     sh("systemctl", "kexec")
 
 
@@ -125,21 +125,22 @@ def stack_volumes():
     sh("vgcreate", "vg", "/dev/mapper/md0_crypt")
     sh("lvcreate", f"--size={root_size}b", "--name=root", "vg")
     sh("lvcreate", "--size=128m", "--name=swap", "vg")
-    sh("lvcreate", "--size=256m", "--thinpool=pool", "--virtualsize=128m", "--name=thin", "vg")
+    pool = "--thinpool=pool", "--size=256m", "--poolmetadataspare=n", "--monitor=n"
+    sh("lvcreate", *pool, "--virtualsize=128m", "--name=thin", "vg")
     sh("mkswap", "/dev/vg/swap")
     sh("mkfs.ext4", "-q", "/dev/vg/thin")
 
 
 def copy_root():
     """Block by block, since file by file would take minutes if emulated."""
+    # To learn whether the root is writable, e2image would create a file in it.
+    copy = "env", "EXT2FS_PRETEND_RO_MOUNT=1", "e2image", "-ra", "/dev/vda", ROOT
     sh("fsfreeze", "--freeze", "/")
     try:
-        copy = subprocess.run(
-            ["e2image", "-fra", "/dev/vda", ROOT], capture_output=True, check=False
-        )
+        result = subprocess.run(copy, capture_output=True, check=False)
     finally:
         sh("fsfreeze", "--unfreeze", "/")
-    assert not copy.returncode, copy.stderr
+    assert not result.returncode, result.stderr
     sh("mount", ROOT, TARGET)
     sh("mount", disk(1, 2), TARGET / "boot")
     sh("mount", "--mkdir", disk(1, 1), TARGET / "boot/efi")
@@ -191,6 +192,12 @@ def configure_system():
     shutil.rmtree(TARGET / "usr/lib/modules")
 
 
+def spare_second_initramfs():
+    """It would take minutes if emulated, and an update takes only microcode from it."""
+    (TARGET / "etc/kernel/postinst.d/initramfs-tools").unlink()
+    (TARGET / f"boot/initrd.img-{release('new')}").symlink_to(f"initrd.img-{release('old')}")
+
+
 def install():
     assert not shutil.which("ksu-update"), "the guest has KSU already"
     sh("systemctl", "start", "basic.target")
@@ -200,4 +207,5 @@ def install():
         say(step.__name__)
         step()
     apt_install("old", "chroot", TARGET)
-    boot(release("old"), TARGET)
+    spare_second_initramfs()
+    boot(TARGET)
