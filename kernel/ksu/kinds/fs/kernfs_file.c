@@ -11,6 +11,7 @@
 #include <linux/sched/stat.h>
 #include <linux/seq_file.h>
 #include <ksu/engine/restore.h>
+#include <ksu/kinds/cgroup_ns.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/kernfs.h>
@@ -134,10 +135,9 @@ static const char *save_active(struct ksu_save *s, struct kernfs_open_file *of, 
 		return "has been mapped";
 	if (file_inode(of->file)->i_sb->s_magic != CGROUP2_SUPER_MAGIC)
 		return NULL;
-	if (ctx->ns != &init_cgroup_ns)
-		return "was opened in a cgroup namespace";
 	if (is_amid_tasks(of))
 		return being_read;
+	ksu_cgroup_ns_save_for(s, ctx->ns, id);
 	ksu_pressure_save(s, of, id);
 	ksu_peak_save(s, of, id);
 	return NULL;
@@ -206,8 +206,19 @@ static int restore_position(struct file *file, const struct ksu_kernfs_file_rec 
 	return end < 0 ? end : ksu_seq_restore(m, rec->index, rec->read_pos, &rec->unread);
 }
 
-static struct file *reopen(const struct path *path, struct ksu_object *obj, unsigned int flags,
-			   const struct cred *cred)
+/* The namespace in which a cgroup's file was opened limits what may be written to it. */
+static int restore_namespace(struct ksu_restore *r, struct ksu_object *obj, struct file *file)
+{
+	struct kernfs_open_file *of = ((struct seq_file *)file->private_data)->private;
+	struct cgroup_file_ctx *ctx = of->priv;
+
+	if (file_inode(file)->i_sb->s_magic != CGROUP2_SUPER_MAGIC || !ctx)
+		return 0;
+	return ksu_cgroup_ns_assign(r, obj, &ctx->ns);
+}
+
+static struct file *reopen(struct ksu_restore *r, const struct path *path, struct ksu_object *obj,
+			   unsigned int flags, const struct cred *cred)
 {
 	struct file *file;
 	int err;
@@ -221,7 +232,7 @@ static struct file *reopen(const struct path *path, struct ksu_object *obj, unsi
 	if (IS_ERR(file))
 		return file;
 	err = ksu_pressure_restore(obj, file) ?: ksu_peak_restore(obj, file) ?:
-	      restore_position(file, ksu_rec(obj, kernfs_file));
+	      restore_position(file, ksu_rec(obj, kernfs_file)) ?: restore_namespace(r, obj, file);
 	if (!err)
 		return file;
 	fput(file);
@@ -237,7 +248,7 @@ static struct file *kernfs_open(struct ksu_restore *r, struct ksu_object *obj, u
 
 	if (IS_ERR(path))
 		return ERR_CAST(path);
-	file = reopen(path, obj, flags, cred);
+	file = reopen(r, path, obj, flags, cred);
 	if (IS_ERR(file))
 		ksu_restore_fail(r, PTR_ERR(file), "cannot open %pd4 on %s: %pe", path->dentry,
 				 path->dentry->d_sb->s_id, file);
