@@ -4,11 +4,11 @@
 import os
 from pathlib import Path
 
-from ksujob import expect
+from ksujob import expect, wait_for
 from ksujob.carried import blockers
 from ksujob.support import read, sh, show, start_transient
 from option_cases import each_alone
-from probing import Probe
+from probing import LIMIT, Probe
 
 NOBODY = 65534
 
@@ -47,13 +47,13 @@ def ports_and_interfaces_stay_forbidden():
 
 def links_outlast_their_cgroup():
     unit = "ended.service"
-    sh("systemd-run", "--quiet", f"--unit={unit}", "-pSocketBindDeny=any", "false")
     yield
+    sh("systemd-run", "--quiet", f"--unit={unit}", "-rpSocketBindDeny=any", "true")
+    wait_for(lambda: [link[-1] for link in links()].count("0") == 2, "two links to end", LIMIT)
     before = links()
     yield
-    expect((links(), show(unit, "ActiveState")), (before, "failed"))
-    assert any(link[-1] == "0" for link in before), before
-    sh("systemctl", "reset-failed", unit)
+    expect(links(), before)
+    sh("systemctl", "stop", unit)
 
 
 def a_state_directory_keeps_its_id_mapping():

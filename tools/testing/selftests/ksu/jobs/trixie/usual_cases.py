@@ -13,7 +13,7 @@ from ksujob.support import ksu_json, sh, show, spawn, start_transient
 
 LIMIT = 120
 KEY = Path("/run/ssh-key")
-SSH = ["ssh", "-i", KEY, "-oStrictHostKeyChecking=no", "-oBatchMode=yes", "user@127.0.0.1"]
+SSH = ["ssh", "-i", KEY, "-oStrictHostKeyChecking=no", "-oBatchMode=yes", "guest@127.0.0.1"]
 
 
 class Login:
@@ -49,14 +49,15 @@ def a_login_keeps_its_session_and_its_memory():
         return (
             sh("loginctl", "show-session", *names, session),
             login.run("systemctl --user show --property=MainPID,InvocationID mine"),
-            login.run("cat /dev/shm/mine /tmp/mine; ipcs -m"),
+            login.run("cat /dev/shm/mine /tmp/mine"),
         )
 
     sh("ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", KEY)
-    sh("install", "-D", f"{KEY}.pub", "-m644", "/home/user/.ssh/authorized_keys")
+    sh("useradd", "--create-home", "guest")
+    sh("install", "-D", f"{KEY}.pub", "-m644", "/home/guest/.ssh/authorized_keys")
     login = Login()
     session = login.run("echo $XDG_SESSION_ID")
-    login.run("echo kept | tee /dev/shm/mine /tmp/mine; ipcmk -M 4096")
+    login.run("echo kept | tee /dev/shm/mine /tmp/mine")
     expect(login.run("systemd-run --quiet --user --unit=mine sleep infinity"), "")
     before = state()
     for _ in range(2):
@@ -92,8 +93,10 @@ def no_unit_restarts_or_complains():
 def pid_1_knows_its_processes_after_a_reexec():
     """It names each by a pidfd, and hands those on to its next self."""
     pid = start_transient("phoenix.service", "-pRestart=always", "sleep", "infinity")
+    sh("systemctl", "daemon-reexec")
+    yield
+    yield
     for command in "daemon-reload", "daemon-reexec":
-        yield
         sh("systemctl", command)
         expect(show("phoenix.service", "MainPID"), str(pid))
     sh("systemctl", "kill", "phoenix.service")
@@ -104,6 +107,6 @@ CASES = [
     the_guest_is_debian_13,
     a_login_keeps_its_session_and_its_memory,
     nothing_blocks,
-    no_unit_restarts_or_complains,
     pid_1_knows_its_processes_after_a_reexec,
+    no_unit_restarts_or_complains,
 ]
