@@ -52,6 +52,17 @@ static int ksu_take_ext_minor(unsigned int minor)
 	return ida_alloc_range(&ext_devt_ida, minor, minor, GFP_KERNEL);
 }
 
+/* A drive that is probed again has just given its minors up, and those are freed by RCU. */
+static int ksu_take_old_ext_minor(unsigned int minor)
+{
+	int ret = ksu_take_ext_minor(minor);
+
+	if (ret != -ENOSPC)
+		return ret;
+	rcu_barrier();
+	return ksu_take_ext_minor(minor);
+}
+
 /* Allocates the extended minor that the device @name had, or else one that no device had. */
 int ksu_alloc_ext_minor(const char *name)
 {
@@ -60,7 +71,7 @@ int ksu_alloc_ext_minor(const char *name)
 	if (!ksu_has_device_numbers(KSU_EXTENDED_MINOR))
 		return blk_alloc_ext_minor();
 	minor = ksu_device_number_of(KSU_EXTENDED_MINOR, name);
-	minor = minor < 0 ? -ENOSPC : ksu_take_ext_minor(minor);
+	minor = minor < 0 ? -ENOSPC : ksu_take_old_ext_minor(minor);
 	for (unsigned int next = 0; minor == -ENOSPC && next < NR_EXT_DEVT; next++)
 		if (!ksu_device_number_owner(KSU_EXTENDED_MINOR, next))
 			minor = ksu_take_ext_minor(next);
