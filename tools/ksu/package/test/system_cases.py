@@ -82,8 +82,8 @@ def log_in_to_iscsi(undo):
     sh(*node, "--op=new")
     sh(*node, "--login")
     undo.callback(sh, *node, "--logout")
-    link = wait_for(lambda: next(Path("/dev/disk/by-path").glob("*iscsi*lun-1"), None), "the disk")
-    return rf"(?=.*\b{link.resolve().name}\b).*iSCSI"
+    wait_for(lambda: list(Path("/dev/disk/by-path").glob("*iscsi*lun-1")), "the disk")
+    return f"the iSCSI target {TARGET} .*iscsiadm"
 
 
 def map_paths(undo):
@@ -92,7 +92,7 @@ def map_paths(undo):
     table = f"0 2048 multipath 0 0 1 1 round-robin 0 1 1 {disk(4)}2 1"
     sh("dmsetup", "create", "mpatha", f"--table={table}")
     undo.callback(sh, "dmsetup", "remove", "--retry", "mpatha")
-    return r"(?=.*mpatha).*multipath"
+    return "the multipath device mpatha .*multipath -f"
 
 
 def mount_nfs(undo):
@@ -101,7 +101,7 @@ def mount_nfs(undo):
     sh("exportfs", "-o", "ro,fsid=0,no_subtree_check", "127.0.0.1:/srv/third")
     sh("mount", "--mkdir", "-t", "nfs4", "127.0.0.1:/", "/srv/nfs")
     undo.callback(sh, "umount", "/srv/nfs")
-    return r"(?=.*/srv/nfs).*(NFS|nfs4)"
+    return "/srv/nfs.* is on another machine.* unmount it"
 
 
 def remote_storage_blocks_by_name_until_it_is_gone():
