@@ -22,6 +22,7 @@
 #include "save/served.h"
 #include "system/system.h"
 #include "worker/check.h"
+#include "worker/crash_kernel.h"
 #include "worker/kernels.h"
 #include "worker/phases.h"
 
@@ -71,6 +72,7 @@ static int check(struct record *rec)
 		return -1;
 	kernels_check_command_lines(rec);
 	check_loader(rec);
+	crash_kernel_check(rec);
 	served_check(rec);
 	return advise_on_check(rec, &excused) ?: check_conclude(rec);
 }
@@ -112,7 +114,7 @@ static int prepare(struct record *rec)
 	/* What is written now need not be written during the pause. */
 	sync();
 	timeouts_await(rec);
-	if (plan_refresh(rec))
+	if (plan_refresh(rec) || crash_kernel_remember(rec))
 		return -1;
 	list_kept_processes(rec);
 	served_check(rec);
@@ -173,6 +175,7 @@ void conclude_in_next_kernel(struct record *rec)
 	}
 	forget_reboot_request();
 	resume(rec);
+	crash_kernel_reload(rec);
 	losses_find(rec);
 	failures_find(rec);
 	outcome_judge(rec);

@@ -34,7 +34,8 @@
 #define ACTIONS \
 	"*/@(bind|unbind|drivers_probe|remove_id|delete|delete_*|remove|hot_remove|new_array) " \
 	"*/@(scan|*rescan*|*reset*|issue_lip|*flush*|*clear*|reload|compact|reclaim|probe) " \
-	"*/@(unexport|trigger_fs_error) */block/zram*/@(mem_limit|mem_used_max|idle|recompress)"
+	"*/@(demote|unexport|trigger_fs_error) " \
+	"*/block/zram*/@(mem_limit|mem_used_max|idle|recompress)"
 
 /* These are a device's registers, and even reading them may do harm. */
 #define REGISTERS	"devices/pci*/@(config|resource[0-9]*)"

@@ -27,8 +27,6 @@ struct sign {
 #define BY_PID		"Reboot, or keep single processes with --pid"
 
 static const struct sign in_sysfs[] = {
-	{ "kernel/kexec_crash_loaded", NOT_ZERO, "a crash kernel is loaded",
-	  "Run kdump-config unload before the update, and kdump-config load after it" },
 	{ "bus/pci/devices/*/sriov_numvfs", NOT_ZERO, "a device has virtual functions",
 	  "Write 0 to that file" },
 	{ "bus/@(pci|vmbus)/devices/*/driver_override", "[!(]*", "a device's driver is overridden",

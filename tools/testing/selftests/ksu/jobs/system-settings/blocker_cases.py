@@ -26,14 +26,14 @@ def missing_modules(undo):
     """One is in use, and the other is idle."""
     modules = Path("/lib/modules", NEXT_RELEASE)
     undo.callback(sh, "depmod", NEXT_RELEASE)
-    for name in "ip_set_hash_net", "xt_mark":
+    for name in "ip_set_hash_ip", "xt_mark":
         sh("modprobe", name)
         (path,) = modules.rglob(f"{name}.ko*")
         undo.callback(shutil.move, shutil.move(path, JOB), path)
     sh("depmod", NEXT_RELEASE)
-    sh("ipset", "create", "holder", "hash:net")
+    sh("ipset", "create", "holder", "hash:ip")
     undo.callback(sh, "ipset", "destroy", "holder")
-    return f"the module ip_set_hash_net is in use, and Linux {NEXT_RELEASE} does not have it"
+    return f"the module ip_set_hash_ip is in use, and Linux {NEXT_RELEASE} does not have it"
 
 
 def driver_override(undo):
@@ -49,6 +49,12 @@ def added_device_id(undo):
     undo.callback(Path("/proc/ksu_changed_files").write_text, str(path))
     undo.callback(path.with_name("remove_id").write_text, "1af4 fffe")
     return f"{path} has been written, and does not tell what that has set"
+
+
+def crash_kernel(undo):
+    sh(JOB / "kdump-config", "load")
+    undo.callback(sh, JOB / "kdump-config", "unload")
+    return "a crash kernel is loaded, and kdump-tools.service is not there"
 
 
 def cad_pid(undo):
@@ -100,6 +106,7 @@ def what_cannot_be_carried_blocks_by_name():
         missing_modules,
         driver_override,
         added_device_id,
+        crash_kernel,
         cad_pid,
         interpreter_in_memory,
         audited_device,

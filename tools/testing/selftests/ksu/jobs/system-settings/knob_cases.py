@@ -11,7 +11,7 @@ from ksujob.support import leftovers, read, sh
 
 # They count things, or tell which kernel runs.
 MOVING = re.compile(
-    r"fs\.(dentry-state|file-nr|inode-nr|inode-state) |net\.core\.netdev_rss_key "
+    r"fs\.(dentry-state|file-nr|inode-nr|inode-state) |fs\.quota\.|net\.core\.netdev_rss_key "
     r"|kernel\.(ns_last_pid|osrelease|version|random\.|tainted|pty\.nr|cap_last_cap|bootloader_)"
     r"|net\.netfilter\.nf_conntrack_count |net\.ipv4\.tcp_available_|fs\.binfmt_misc\."
 )
@@ -223,19 +223,25 @@ def loaded_modules():
 
 
 def modules_stay_with_their_parameters():
-    """The parameter of xt_recent can be set only as that is loaded."""
-    sh("modprobe", "sch_htb", "htb_hysteresis=1")
-    sh("modprobe", "xt_recent", "ip_list_tot=77")
-    sh("modprobe", "--all", "overlay", "xt_comment")
+    sh("modprobe", "overlay", "redirect_max=77")
+    sh("modprobe", "xt_comment")
     marker = Path("/srv/job/install-has-run")
     Path("/etc/modprobe.d/test.conf").write_text(f"install xt_comment touch {marker}\n")
     for _ in range(2):
         before = loaded_modules()
         yield
         expect(before - loaded_modules(), set())
-        expect(read("/sys/module/sch_htb/parameters/htb_hysteresis"), "1")
-        expect(read("/sys/module/xt_recent/parameters/ip_list_tot"), "77")
+        expect(read("/sys/module/overlay/parameters/redirect_max"), "77")
         assert not marker.exists()
+
+
+def a_read_only_parameter_stays():
+    """It wins over what modprobe.d has come to say."""
+    sh("modprobe", "xt_recent", "ip_list_tot=77")
+    Path("/etc/modprobe.d/recent.conf").write_text("options xt_recent ip_list_tot=88\n")
+    for _ in range(2):
+        yield
+        expect(read("/sys/module/xt_recent/parameters/ip_list_tot"), "77")
 
 
 def an_option_that_cannot_be_read_stays():
@@ -293,3 +299,5 @@ CASES = [
     no_default_draws_a_warning,
     all_sysctls_are_the_same,
 ]
+if any(Path("/lib/modules", os.uname().release).rglob("xt_recent.ko*")):
+    CASES.insert(0, a_read_only_parameter_stays)

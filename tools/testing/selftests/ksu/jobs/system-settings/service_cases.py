@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Audit rules, swap areas and binfmt_misc."""
+"""Audit rules, swap areas, the crash kernel and binfmt_misc."""
 
 import mmap
 import os
@@ -118,6 +118,16 @@ def swap_on_zram_stays():
         assert memory[:] == data
 
 
+def the_crash_kernel_is_loaded_again():
+    script = shutil.copy(JOB / "kdump-config", "/usr/sbin")
+    unit = f"[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart={script} load\n"
+    Path("/run/systemd/system/kdump-tools.service").write_text(unit)
+    sh("systemctl", "start", "kdump-tools")
+    for _ in range(2):
+        yield
+        expect(read("/sys/kernel/kexec_crash_loaded"), "1")
+
+
 def program(name, text):
     path = JOB / name
     path.write_text(text)
@@ -155,6 +165,11 @@ def binfmt_entries_still_run():
     expect(sh(word), "by extension")
 
 
-CASES = [audit_rules_still_log, swap_stays_on, binfmt_entries_still_run]
+CASES = [
+    audit_rules_still_log,
+    swap_stays_on,
+    the_crash_kernel_is_loaded_again,
+    binfmt_entries_still_run,
+]
 if any(Path("/lib/modules", os.uname().release).rglob("zram.ko*")):
     CASES.insert(0, swap_on_zram_stays)
