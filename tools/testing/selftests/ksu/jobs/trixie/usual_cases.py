@@ -63,7 +63,8 @@ def a_login_keeps_its_session_and_its_memory():
     for _ in range(2):
         yield
         expect(state(), before)
-        expect(login.run("systemctl --user daemon-reexec"), "")
+    expect(login.run("systemctl --user daemon-reexec"), "")
+    expect(state(), before)
     login.leave()
     wait_for(
         lambda: session not in [line.split()[0] for line in sessions().splitlines()],
