@@ -34,7 +34,7 @@ static void *btf_create(struct ksu_restore *r, struct ksu_object *obj)
 	attr.btf_size = rec->data.len;
 	file = ksu_bpf_take_fd(ksu_bpf(BPF_BTF_LOAD, &attr));
 	if (IS_ERR(file))
-		ksu_restore_fail(r, PTR_ERR(file), "cannot load the BTF of a BPF object: %pe", file);
+		ksu_restore_fail(r, PTR_ERR(file), "cannot load BTF: %pe", file);
 	return file;
 }
 

@@ -25,7 +25,7 @@ static const char *find_blocker(const struct bpf_map *map)
 	if (ksu_bpf_map_has_fields(map))
 		return "its values hold locks, timers or pointers of the kernel";
 	if (map->map_flags & ~KSU_BPF_MAP_FLAGS)
-		return "it is bound to a NUMA node, has a fixed seed, or is meant for a map of maps";
+		return "it has a NUMA node or a fixed seed, or is meant for a map of maps";
 	/* The restore has privilege, so its array would lack the guard against speculation. */
 	if (map->map_type == BPF_MAP_TYPE_ARRAY && !map->bypass_spec_v1)
 		return "it was created without CAP_PERFMON";
