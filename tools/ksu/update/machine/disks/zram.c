@@ -78,10 +78,12 @@ static int create(const char *name)
 static int fill(const struct zram *zram)
 {
 	char *size __autofree = format("%ju", (uintmax_t)zram->disk.sectors * SECTOR_SIZE);
+	char *chosen __autofree = format("*[[]%s]*", zram->algorithm);
 	const char *name = zram->disk.name;
 	int fd __autofd = -1;
 
-	block_write(name, "comp_algorithm", zram->algorithm);
+	if (!block_has(name, "comp_algorithm", chosen))
+		block_write(name, "comp_algorithm", zram->algorithm);
 	if (block_write(name, "disksize", size) || block_write(name, "mem_limit", zram->limit))
 		return -1;
 	fd = block_open(name, O_WRONLY);
