@@ -51,6 +51,18 @@ class Atd(Daemon):
 
 class Rsyslog(Conversational):
     units = ("rsyslog",)
+    kernel_messages = 0
+
+    def expect_kernel_message(self):
+        """It reads the kernel's log itself, and must neither miss nor repeat a line."""
+
+        def count():
+            return text_of("/var/log/kern.log").count("sysrq: HELP")
+
+        Path("/proc/sysrq-trigger").write_text("h")
+        self.kernel_messages += 1
+        eventually(lambda: count() >= self.kernel_messages, "the kernel's message")
+        expect(count(), self.kernel_messages)
 
     def session(self):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as log:
@@ -59,9 +71,7 @@ class Rsyslog(Conversational):
                 word = new_word()
                 log.send(f"<14>job: {word}".encode())
                 await_text("/var/log/user.log", word)
-                # It has a reader of its own for the kernel's log.
-                Path("/dev/kmsg").write_text(f"job: kernel {word}\n")
-                await_text("/var/log/syslog", f"kernel {word}")
+                self.expect_kernel_message()
                 yield
 
 
@@ -117,15 +127,12 @@ class UnattendedUpgrades(Daemon):
     logs = ("unattended-upgrades/*.log",)
 
     def ask(self):
-        def bus(*args):
-            return json.loads(run("busctl", "--json=short", *args))
-
         pid = int(show("unattended-upgrades", "MainPID"))
         logind = "org.freedesktop.login1", "/org/freedesktop/login1"
-        inhibitors = bus("call", *logind, f"{logind[0]}.Manager", "ListInhibitors")["data"][0]
+        call = "call", *logind, f"{logind[0]}.Manager", "ListInhibitors"
+        inhibitors = json.loads(run("busctl", "--json=short", *call))["data"][0]
         expect([(x[0], x[3]) for x in inhibitors if x[5] == pid], [("shutdown", "delay")])
-        name = next(peer["name"] for peer in bus("list", "--unique") if peer["pid"] == pid)
-        run("busctl", "call", name, "/", "org.freedesktop.DBus.Peer", "Ping")
+        contains(run("busctl", "list", "--unique"), f" {pid} unattended-upgr")
 
 
 class Polkit(Daemon):

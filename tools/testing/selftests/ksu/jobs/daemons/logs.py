@@ -14,10 +14,12 @@ DIRECTORY = Path("/var/log")
 FIELDS = "MESSAGE,PRIORITY,SYSLOG_IDENTIFIER,UNIT,USER_UNIT,_SYSTEMD_UNIT,_SYSTEMD_USER_UNIT"
 # Many daemons log everything with the same priority.
 TROUBLE = re.compile(
-    r"(?i)\berr\b|error|fail|warn|fatal|panic|\bcrit|alert|emerg|can.?not|can't|could.?n.t|unable"
+    r"(?i)\berr\b|error|fail(?!2ban)|warn|fatal|panic|\bcrit|alert|emerg|can.?not|can't|could.?n.t|unable"
     r"|denied|refus|invalid|\bbad\b|wrong|unexpected|broken|\blost\b|abort|abend|corrupt|\breset"
-    r"|timed? ?out|no such|not found|killed|died|crash|jump|exception|traceback|overflow|stale"
+    r"|timed? ?out|no such|not found|killed|died|crash|segfault|traps:|jump|exception|traceback|overflow|stale"
 )
+# Most of the kernel's messages are those of any boot, and tell of the emulator's quirks.
+ABOUT_PROCESSES = re.compile(r"^ksu: |apparmor=|segfault|traps: ")
 DATES = r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b"
 VARYING = re.compile(rf"{DATES}|\b[0-9a-fA-F]{{6,}}\b|\d+|\s+")
 
@@ -26,7 +28,7 @@ class Message(NamedTuple):
     # A unit, or a file in /var/log.
     source: str
     text: str
-    is_urgent: bool = False
+    priority: int = syslog.LOG_INFO
 
     def __str__(self):
         return f"{self.source}: {self.text:.400}"
@@ -35,7 +37,9 @@ class Message(NamedTuple):
         return VARYING.sub("", f"{self.source} {self.text}")
 
     def is_complaint(self):
-        return self.is_urgent or bool(TROUBLE.search(self.text))
+        if self.source == "kernel" and not ABOUT_PROCESSES.search(self.text):
+            return self.priority <= syslog.LOG_ERR
+        return self.priority <= syslog.LOG_WARNING or bool(TROUBLE.search(self.text))
 
     def is_from(self, daemon):
         patterns = [*(f"{unit}.service" for unit in daemon.units), *daemon.logs]
@@ -48,8 +52,7 @@ def from_journal(entry):
     text = entry.get("MESSAGE") or ""
     if not isinstance(text, str):
         text = bytes(text).decode(errors="replace")
-    is_urgent = int(entry.get("PRIORITY", syslog.LOG_INFO)) <= syslog.LOG_WARNING
-    return Message(source, text, is_urgent)
+    return Message(source, text, int(entry.get("PRIORITY", syslog.LOG_INFO)))
 
 
 class Logs:

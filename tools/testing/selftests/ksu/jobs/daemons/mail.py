@@ -70,6 +70,7 @@ class Postfix(Daemon):
 
 class Dovecot(Daemon):
     units = ("dovecot",)
+    after_a_pause = ("Time (moved|jumped) forwards",)
 
     def ask(self):
         word = new_word()

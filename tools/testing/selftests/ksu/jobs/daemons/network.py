@@ -77,6 +77,8 @@ class Avahi(Daemon):
 
 class Chrony(Daemon):
     units = ("chrony",)
+    # If select() returns over 10 seconds late, it drops its samples and takes new ones.
+    after_a_pause = ("Forward time jump detected", "Can't synchronise: no selectable sources")
 
     def ask(self):
         def samples():

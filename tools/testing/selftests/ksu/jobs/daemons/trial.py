@@ -167,7 +167,9 @@ class Trial:
             excuses = [*case.daemon.after_a_pause, *case.daemon.anyway]
             if message.is_complaint() and not any(re.search(x, message.text) for x in excuses):
                 case.fail(f"in its log {stage}", str(message))
-            elif "restart" not in stage and "audit" not in message.source:
+            elif message.is_complaint() or (
+                "restart" not in stage and not re.search("audit|kernel|dovecot", message.source)
+            ):
                 carried.comment(f"   {message}")
             self.usual.add(message.shape())
 
@@ -177,7 +179,8 @@ class Trial:
         for blocker in ksu_json(3, "--dry-run", carried.other_kernel())["blockers"]:
             unit = blocker["unit"] or ""
             owners = (case for case in self.cases if any(fnmatch(unit, x) for x in case.patterns))
-            culprits.setdefault(next(owners, self.rest), []).append(blocker["message"])
+            messages = [one["message"] for one in (blocker, *blocker["also"])]
+            culprits.setdefault(next(owners, self.rest), []).extend(messages)
         for case, messages in culprits.items():
             case.fail("by blocking the update", "\n".join(messages))
         culprits.pop(self.rest, None)
@@ -190,7 +193,6 @@ class Trial:
         command = ["sudo", "ksu-update", kernel]
         how = as_user("user") | {"capture_output": True, "text": True}
         while (result := subprocess.run(command, check=False, **how)).returncode == 3:
-            carried.comment(result.stderr[-1000:])
             self.stop_those_that_block()
         record = ksu_json(result.returncode, "--status")
         if result.returncode or record["warnings"]:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The web servers and proxies."""
 
+import contextlib
 import http.client
 import http.server
 import os
@@ -26,6 +27,11 @@ class Origin(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", len(self.path))
         self.end_headers()
         self.wfile.write(self.path.encode())
+
+    def handle(self):
+        """HAProxy closes an idle connection with a reset."""
+        with contextlib.suppress(ConnectionResetError):
+            super().handle()
 
     def log_message(self, *_):
         pass
