@@ -20,6 +20,7 @@ from daemon import (
     await_text,
     client,
     connect,
+    contains,
     eventually,
     new_word,
     run,

@@ -14,9 +14,10 @@ DIRECTORY = Path("/var/log")
 FIELDS = "MESSAGE,PRIORITY,SYSLOG_IDENTIFIER,UNIT,USER_UNIT,_SYSTEMD_UNIT,_SYSTEMD_USER_UNIT"
 # Many daemons log everything with the same priority.
 TROUBLE = re.compile(
-    r"(?i)\berr\b|error|fail(?!2ban)|warn|fatal|panic|\bcrit|alert|emerg|can.?not|can't|could.?n.t|unable"
-    r"|denied|refus|invalid|\bbad\b|wrong|unexpected|broken|\blost\b|abort|abend|corrupt|\breset"
-    r"|timed? ?out|no such|not found|killed|died|crash|segfault|traps:|jump|exception|traceback|overflow|stale"
+    r"(?i)\berr\b|error|fail(?!2ban)|warn|fatal|panic|\bcrit|alert|emerg|can.?not|can't|could.?n.t"
+    r"|unable|denied|refus|invalid|\bbad\b|wrong|unexpected|broken|\blost\b|abort|abend|corrupt"
+    r"|\breset|timed? ?out|no such|not found|killed|died|crash|segfault|traps:|jump|exception"
+    r"|traceback|overflow|stale"
 )
 # Most of the kernel's messages are those of any boot, and tell of the emulator's quirks.
 ABOUT_PROCESSES = re.compile(r"^ksu: |apparmor=|segfault|traps: ")
