@@ -109,6 +109,8 @@ def choose(known: tuple[str, ...], asked: str | None, what: str) -> list[str]:
 
 def rehearse(route: kernel.Route, words: list[str], suites: str | None) -> int:
     """Run each job on each release of Debian."""
+    # apt can install a second kernel only if that has a release of its own.
+    os.environ["KSU_QUICK"] = "0"
     plan = [
         plans.Step(f"{name}-{release}", route, options=(f"--suite={release}",))
         for name in choose(JOBS, ",".join(words), "job")
