@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The first boot, which sets the server up as Debian's installer would."""
 
+import mmap
+import os
+import re
 import shutil
 import subprocess
 import time
@@ -131,20 +134,40 @@ def stack_volumes():
     sh("mkfs.ext4", "-q", "/dev/vg/thin")
 
 
+def used_ranges(device):
+    """Those of an ext4 file system, in bytes."""
+    text = sh("dumpe2fs", device)
+    size, count = (int(re.search(rf"Block {x}: *(\d+)", text)[1]) for x in ("size", "count"))
+    free = re.findall(r"(\d+)-(\d+)", " ".join(re.findall(r"\n  Free blocks: (.*)", text)))
+    start = 0
+    for first, last in [*free, (count, count)]:
+        yield start * size, int(first) * size
+        start = int(last) + 1
+
+
+def copy_blocks(source, target):
+    reader = os.open(source, os.O_RDONLY | os.O_DIRECT)
+    writer = os.open(target, os.O_WRONLY | os.O_DIRECT)
+    buffer = memoryview(mmap.mmap(-1, 4 << 20))
+    for start, end in used_ranges(source):
+        for offset in range(start, end, len(buffer)):
+            length = os.preadv(reader, [buffer[: end - offset]], offset)
+            expect(os.pwrite(writer, buffer[:length], offset), length)
+    os.close(reader)
+    os.close(writer)
+
+
 def copy_root():
-    """Block by block, since file by file would take minutes if emulated."""
-    # To learn whether the root is writable, e2image would create a file in it.
-    copy = "env", "EXT2FS_PRETEND_RO_MOUNT=1", "e2image", "-ra", "/dev/vda", ROOT
+    """In large pieces, since file by file would take minutes if emulated."""
     sh("fsfreeze", "--freeze", "/")
     try:
-        result = subprocess.run(copy, capture_output=True, check=False)
+        copy_blocks("/dev/vda", ROOT)
     finally:
         sh("fsfreeze", "--unfreeze", "/")
-    assert not result.returncode, result.stderr
     sh("mount", ROOT, TARGET)
     sh("mount", disk(1, 2), TARGET / "boot")
     sh("mount", "--mkdir", disk(1, 1), TARGET / "boot/efi")
-    for name in "dev", "proc", "sys":
+    for name in "dev", "dev/pts", "proc", "sys":
         sh("mount", "--bind", f"/{name}", TARGET / name)
 
 
@@ -160,7 +183,7 @@ def uuid(device):
 def configure_disks():
     extras = "".join(f"LABEL={label} /srv/{label} ext4 nofail 0 2\n" for label in EXTRAS)
     write("etc/fstab", FSTAB.format(efi=uuid(disk(1, 1)), boot=uuid(disk(1, 2))) + extras)
-    write("etc/crypttab", f"md0_crypt UUID={uuid(ARRAY)} none luks,discard,x-initrd.attach\n")
+    write("etc/crypttab", f"md0_crypt UUID={uuid(ARRAY)} none luks,discard\n")
     write("etc/mdadm/mdadm.conf", f"MAILADDR root\n{sh('mdadm', '--detail', '--scan')}\n")
     write("etc/initramfs-tools/conf.d/resume", "RESUME=/dev/mapper/vg-swap\n")
     write("etc/initramfs-tools/conf.d/open-iscsi", "NO_ISCSI_IN_INITRAMFS=yes\n")
