@@ -25,6 +25,8 @@ CONFIGS = host.TOOLS / "config"
 PLAIN = "guest"
 DEBIAN = "debian"
 PROGRESS_SECONDS = 15
+# A guest needs no headers, and takes long to unpack what is compressed.
+FOR_GUESTS = ["DEB_BUILD_PROFILES=pkg.linux-upstream.nokernelheaders", "KDEB_COMPRESS=none"]
 
 
 @dataclass(frozen=True)
@@ -315,12 +317,13 @@ class Tree:
     def release(self) -> str:
         return (self.objects / "include/config/kernel.release").read_text().strip()
 
-    def package(self, revision: str, directory: Path) -> list[Path]:
+    def package(self, revision: str, directory: Path, *options: str) -> list[Path]:
         """The image and the headers. Each revision has a release of its own, to fall back to."""
         packages.need(*packages.KERNEL_PACKAGES)
         self.compile(revision, "all")
         version = f"{self.release().partition('-')[0]}-{revision}"
-        self.make("bindeb-pkg", f"KDEB_PKGVERSION={version}", f"KDEB_CHANGELOG_DIST={image.SUITE}")
+        names = [f"KDEB_PKGVERSION={version}", f"KDEB_CHANGELOG_DIST={image.SUITE}"]
+        self.make("bindeb-pkg", *names, *options)
         # Debian's own linux-libc-dev stays.
         wanted = [*self.source.glob("linux-image-*.deb"), *self.source.glob("linux-headers-*.deb")]
         directory.mkdir(exist_ok=True)
@@ -330,7 +333,7 @@ class Tree:
         return built
 
     def _unpack(self, variant: str, stage: Path) -> None:
-        package, *_ = self.package(variant, stage)
+        package, *_ = self.package(variant, stage, *FOR_GUESTS)
         (stage / "release").write_text(self.release())
         debian_kernel.unpack(package, self.release(), stage)
 
