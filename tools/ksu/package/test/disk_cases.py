@@ -100,7 +100,7 @@ def picture():
         *sh("lsblk", "-arno", "KNAME,MAJ:MIN,SIZE,RO,UUID,MOUNTPOINTS").splitlines(),
         *sh("dmsetup", "table").splitlines(),
         *sh("swapon", "--noheadings", "--raw", "--show=NAME,SIZE,PRIO").splitlines(),
-        *read("/proc/1/mountinfo").splitlines(),
+        *(x for x in read("/proc/1/mountinfo").splitlines() if " /run/credentials/" not in x),
         # The first root and its copy have one UUID, and udev may pick either.
         *(link for link in links if not re.search("by-diskseq|by-uuid", link)),
         *(

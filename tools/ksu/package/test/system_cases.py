@@ -11,13 +11,17 @@ from pathlib import Path
 from common import UPDATES
 from installer import disk, release
 from ksujob import carried, expect, system, wait_for
-from ksujob.support import JOB, ksu_json, sh
+from ksujob.support import JOB, ksu_json, memory, sh
 
 # These end by themselves when they are idle.
 IDLING = [f"systemd-{name}.service" for name in ("fsckd", "hostnamed", "rfkill", "timedated")]
 TARGET = "iqn.2000-01.test.ksu:disk"
 # The small kernels have neither its drivers nor iSCSI, multipath and NFS.
 IS_DEBIAN = all("-debian-" in release(folder) for folder in ("old", "new"))
+
+
+def no_unit_has_failed_in_the_boot():
+    expect(memory()["failed_units"], "")
 
 
 def no_unit_restarts():
@@ -110,7 +114,12 @@ def remote_storage_blocks_by_name_until_it_is_gone():
     ksu_json(0, "--dry-run", carried.other_kernel())
 
 
-CASES = [no_unit_restarts, no_update_warns, no_program_logs_a_warning]
+CASES = [
+    no_unit_has_failed_in_the_boot,
+    no_unit_restarts,
+    no_update_warns,
+    no_program_logs_a_warning,
+]
 LAST_CASES = [missing_modules_block_by_name]
 if IS_DEBIAN:
     LAST_CASES.append(remote_storage_blocks_by_name_until_it_is_gone)
