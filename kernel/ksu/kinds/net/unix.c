@@ -9,6 +9,7 @@
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/task.h>
+#include <ksu/kinds/tmpfs.h>
 #include <ksu/kinds/unix.h>
 #include <ksu/schema/task.h>
 
@@ -147,18 +148,21 @@ static void save_peer_creds(struct ksu_save *s, struct sock *sk, struct ksu_unix
 }
 
 /*
- * Clients find a socket by its inode. If the name that it was bound to has been removed from
- * tmpfs, a hard link may still lead there, and stands in for that name.
+ * Clients find a socket by its inode, so on tmpfs all of its hard links are saved. If the name
+ * that it was bound to has been removed, one of those stands in for that name.
  */
 static ksu_id_t save_bound_path(struct ksu_save *s, const struct path *path)
 {
 	struct path link = { .mnt = path->mnt };
 	ksu_id_t id;
 
-	if (d_unlinked(path->dentry) && ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_MEMORY)
+	if (ksu_storage_of(path->dentry->d_sb) != KSU_STORAGE_MEMORY)
+		return ksu_path_save(s, path);
+	if (d_unlinked(path->dentry))
 		link.dentry = d_find_alias(d_inode(path->dentry));
 	id = ksu_path_save(s, link.dentry ? &link : path);
 	dput(link.dentry);
+	ksu_tmpfs_links_save(s, path);
 	return id;
 }
 

@@ -47,11 +47,6 @@ static int make_proc_file(void)
 	return open("/proc/sysvipc/shm", O_RDONLY);
 }
 
-static int make_fdinfo(void)
-{
-	return open("/proc/self/fdinfo/1", O_RDONLY);
-}
-
 /* F_NOTIFY does the same, where the kernel has it. */
 static int make_notified_directory(void)
 {
@@ -123,7 +118,6 @@ static const struct row rows[] = {
 	{ "sysfs", make_sysfs_file, "/sys/kernel/kexec_loaded on sysfs cannot be carried" },
 	{ "namespace", make_namespace, "a descriptor of a namespace cannot be carried" },
 	{ "proc", make_proc_file, "/proc/sysvipc/shm keeps state while it is open" },
-	{ "fdinfo", make_fdinfo, "stands for a descriptor" },
 	{ "dnotify", make_notified_directory, "F_NOTIFY on /" },
 	{ "foreign_proc", make_foreign_proc_file, "belongs to a process that is not kept" },
 	{ "pipe_end", make_pipe, "the pipe is shared with pid" },
@@ -206,6 +200,14 @@ TEST(a_shared_descriptor_table)
 TEST(a_shared_working_directory)
 {
 	refuse_sharing(CLONE_FS, "the working directory is shared with pid");
+}
+
+TEST(proc_fdinfo)
+{
+	pid_t child = HOLDER(ASSERT_OK(dup2(open("/proc/self/fdinfo/1", O_RDONLY), FD));
+			     close_range(3, FD - 1, 0));
+
+	ksu_assert_refused(child, KSU_BLOCKER_FD, FD, "stands for a descriptor");
 }
 
 TEST(proc_mem_from_before_an_exec)
