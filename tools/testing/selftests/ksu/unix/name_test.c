@@ -85,13 +85,12 @@ static void serve(const char *(*change)(void))
 struct row {
 	const char *name;
 	const char *(*change)(void);
-	bool tmpfs;
 };
 
-static void carry_row(void)
+static void carry_row(bool tmpfs)
 {
 	const struct row *row = ksu_row;
-	pid_t server = CHILD(enter(row->tmpfs); serve(row->change));
+	pid_t server = CHILD(enter(tmpfs); serve(row->change));
 
 	ksu_await("changed");
 	ksu_update();
@@ -100,17 +99,30 @@ static void carry_row(void)
 	ksu_join(server);
 }
 
-#define ROWS(change) { #change ".disk", change }, { #change ".tmpfs", change, true }
+static void carry_on_disk(void)
+{
+	carry_row(false);
+}
+
+static void carry_on_tmpfs(void)
+{
+	carry_row(true);
+}
+
+#define ROW(change) { #change, change }
 
 static void __attribute__((constructor)) add_rows(void)
 {
 	static const struct row rows[] = {
-		ROWS(renamed), ROWS(linked), ROWS(unlinked), ROWS(linked_and_unlinked),
-		ROWS(linked_out_of_a_removed_directory), ROWS(in_a_renamed_directory),
+		ROW(renamed), ROW(linked), ROW(unlinked), ROW(linked_and_unlinked),
+		ROW(linked_out_of_a_removed_directory), ROW(in_a_renamed_directory),
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-		ksu_add_case(rows[i].name, KSU_CASE_CARRY, carry_row, &rows[i]);
+	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		ksu_add_case(ksu_format("%s.disk", row->name), KSU_CASE_CARRY, carry_on_disk, row);
+		ksu_add_case(ksu_format("%s.tmpfs", row->name), KSU_CASE_CARRY, carry_on_tmpfs,
+			     row);
+	}
 }
 
 static void carry_replaced(bool tmpfs)
