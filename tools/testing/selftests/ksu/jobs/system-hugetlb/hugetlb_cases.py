@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ksujob import carried, expect
 from ksujob.faults import NO_NETWORK_CARD, expect_injected, fail_after
-from ksujob.support import JOB, ksu_json, leftovers, read, sh
+from ksujob.support import CGROUPS, JOB, ksu_json, leftovers, read, sh
 
 HUGE, GIGANTIC = 2 << 20, 1 << 30
 MAP_HUGETLB, MAP_HUGE_1GB = 0x40000, 30 << 26
@@ -15,8 +15,9 @@ POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 GIGANTIC_POOL = POOL.with_name("hugepages-1048576kB")
 COUNTERS = "nr", "free", "resv", "surplus"
 # With the gigantic page, this is 70% of the guest's memory.
-PAGES = 560
-ON_COMMAND_LINE = 520
+PAGES = 920
+ON_COMMAND_LINE = 880
+DATABASE = 760
 
 
 def counters(pool=POOL):
@@ -27,6 +28,12 @@ def all_counters():
     return counters(), counters(GIGANTIC_POOL)
 
 
+def node_counters():
+    """A kernel without NUMA has none."""
+    paths = Path("/sys/devices/system/node").glob("node*/hugepages/*/*_hugepages")
+    return {str(path): read(path) for path in paths}
+
+
 def resize(pages):
     (POOL / "nr_hugepages").write_text(str(pages))
 
@@ -35,7 +42,9 @@ def update():
     """A new hugepages= wins over the pool's size, but only in the update that adds it."""
     before = all_counters()
     if "hugepagesz=2M" in read("/proc/cmdline"):
+        nodes = node_counters()
         carried.update()
+        expect(node_counters(), nodes)
     else:
         carried.update("--append", f"hugepagesz=2M hugepages={ON_COMMAND_LINE}")
         expect(counters()["nr"], ON_COMMAND_LINE)
@@ -73,21 +82,38 @@ def the_pools_fill_most_of_the_memory():
     expect([pool["nr"] for pool in all_counters()], [PAGES, 1])
 
 
+def a_charge_blocks_until_the_controller_is_turned_off():
+    """Debian's kernel has the controller, and the small one does not."""
+    control = CGROUPS / "cgroup.subtree_control"
+    has_controller = "hugetlb" in read(CGROUPS / "cgroup.controllers")
+    if has_controller:
+        control.write_text("+hugetlb")
+    with anonymous(2 * HUGE, mmap.MAP_SHARED) as memory:
+        mark(memory, [0])
+        if has_controller:
+            found = carried.blockers()
+            control.write_text("-hugetlb")
+            assert "Turn off the hugetlb controller" in found, found
+        yield
+        yield
+        expect_marks(memory, [0])
+
+
 def reserved_pages_can_be_touched_when_no_other_is_free():
-    with anonymous(400 * HUGE, mmap.MAP_SHARED) as memory:
-        mark(memory, range(0, 400, 3))
+    with anonymous(DATABASE * HUGE, mmap.MAP_SHARED) as memory:
+        mark(memory, range(0, DATABASE, 3))
         yield
         yield
-        expect_marks(memory, range(0, 400, 3))
+        expect_marks(memory, range(0, DATABASE, 3))
         pool = counters()
         with anonymous((pool["free"] - pool["resv"]) * HUGE, mmap.MAP_SHARED):
-            mark(memory, range(400))
+            mark(memory, range(DATABASE))
 
 
 def a_gigantic_page_stays():
     with anonymous(GIGANTIC, mmap.MAP_PRIVATE | MAP_HUGE_1GB) as memory:
         mark(memory, range(512))
-        before = [line for line in mappings() if "anon_hugepage" in line]
+        before = [line for line in mappings() if "rw-p" in line]
         yield
         expect([line for line in before if line not in mappings()], [])
         yield
@@ -148,6 +174,7 @@ def surplus_pages_outlast_a_roll_back_and_a_fallback():
     resize(100)
     before = {"nr": 500, "free": 490, "resv": 490, "surplus": 400}
     expect(counters(), before)
+    nodes = node_counters()
 
     fail_after("verify")
     expect_injected(ksu_json(1, carried.other_kernel()), "verify")
@@ -155,6 +182,7 @@ def surplus_pages_outlast_a_roll_back_and_a_fallback():
 
     record = ksu_json(1, "--append", NO_NETWORK_CARD[0], carried.other_kernel())
     expect((record["outcome"], counters()), ("fell_back", before))
+    expect(node_counters(), nodes)
     expect_marks(memory, range(10))
     mark(memory, [499])
     memory.close()
@@ -163,6 +191,7 @@ def surplus_pages_outlast_a_roll_back_and_a_fallback():
 
 CASES = [
     the_pools_fill_most_of_the_memory,
+    a_charge_blocks_until_the_controller_is_turned_off,
     reserved_pages_can_be_touched_when_no_other_is_free,
     a_gigantic_page_stays,
     files_in_dev_hugepages_stay,
