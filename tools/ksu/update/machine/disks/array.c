@@ -252,13 +252,12 @@ static int replay_settings(struct machine_replay *r, const char *array, struct i
 /* A scrub that was waiting for another array has not left its sync_min yet. */
 static int resume_scrub(struct machine_replay *r, const char *array, struct items items)
 {
-	uint64_t sector = strtoull(items_text(items, ARRAY_PROGRESS), NULL, 10);
+	char *sector __autofree = format("%lld", atoll(items_text(items, ARRAY_PROGRESS)));
 	const char *action = items_text(items, ARRAY_ACTION);
-	char *text __autofree = format("%ju", (uintmax_t)sector);
 
 	if (!matches_any_of(SCRUBS, action))
 		return 0;
-	if (sector && tell_array(r, array, "md/sync_min", text))
+	if (strcmp(sector, "0") && tell_array(r, array, "md/sync_min", sector))
 		return -1;
 	return tell_array(r, array, "md/sync_action", action);
 }

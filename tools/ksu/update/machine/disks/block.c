@@ -76,8 +76,8 @@ int block_ioctl(const char *name, unsigned long request, void *argument)
  */
 bool block_is_mounted(const char *name)
 {
-	glob_t paths __autoglob = glob_paths("/sys/block/%s/{.,%sp*}/dev", name, name);
 	char *mounts __autofree = read_file("/proc/1/mountinfo");
+	glob_t paths __autoglob = glob_paths("/sys/block/%s/{.,%sp*}/dev", name, name);
 
 	for (size_t i = 0; mounts && i < paths.gl_pathc; i++) {
 		char *number __autofree = read_file(paths.gl_pathv[i]);

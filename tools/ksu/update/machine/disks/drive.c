@@ -114,9 +114,11 @@ static const char *drive_blocker(const char *name, const char *device)
 /* The multipath device is refused, and that covers its paths. */
 static bool is_a_path(const char *name)
 {
+	char *uuid __autofree = NULL;
 	glob_t uuids __autoglob = glob_paths("/sys/block/%s/holders/*/dm/uuid", name);
-	char *uuid __autofree = uuids.gl_pathc ? read_file(uuids.gl_pathv[0]) : NULL;
 
+	if (uuids.gl_pathc)
+		uuid = read_file(uuids.gl_pathv[0]);
 	return uuid && matches_any_of("mpath-*", uuid);
 }
 

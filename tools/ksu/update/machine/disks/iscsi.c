@@ -11,10 +11,11 @@
 
 bool is_on_iscsi(const char *name)
 {
+	char *dir __autofree = NULL;
 	glob_t lower __autoglob = glob_paths("/sys/block/%s/slaves/*", name);
-	char *dir __autofree = real_path("%s", lower.gl_pathc ? lower.gl_pathv[0] : "") ?:
-			       real_path("/sys/block/%s", name);
 
+	dir = lower.gl_pathc ? real_path("%s", lower.gl_pathv[0]) :
+			       real_path("/sys/block/%s", name);
 	return dir && matches_any_of("*/session[0-9]*/*", dir);
 }
 

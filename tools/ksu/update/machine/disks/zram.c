@@ -29,9 +29,9 @@ static bool is_swap_area(const char *name)
 
 static void save_area(struct machine_save *s, struct zram *zram)
 {
+	char *algorithms __autofree = block_text(zram->disk.name, "comp_algorithm");
+	char *statistics __autofree = block_text(zram->disk.name, "mm_stat");
 	const char *name = zram->disk.name;
-	char *algorithms __autofree = block_text(name, "comp_algorithm");
-	char *statistics __autofree = block_text(name, "mm_stat");
 	int fd __autofd = block_open(name, O_RDONLY);
 
 	if (!algorithms || sscanf(strchrnul(algorithms, '['), "[%31[^]]", zram->algorithm) != 1 ||

@@ -233,8 +233,8 @@ static int32_t priority_of_legacy(const struct legacy_chain *legacy)
 static void check_legacy(struct firewall_save *f, const struct ruleset *rules,
 			 const struct nft_entry *chain, const struct legacy_chain *legacy)
 {
-	bool does_nat = !strcmp(legacy->table, "nat");
 	char *what __autofree = NULL;
+	bool does_nat = !strcmp(legacy->table, "nat");
 
 	if (!covers(family_of(chain->message), legacy->family) ||
 	    attr_number(hook_attr(chain, NFTA_HOOK_HOOKNUM)) != legacy->hook ||

@@ -213,7 +213,8 @@ static void save_queues(struct network *n, const struct link *link)
 	if (ethtool(n, link, &common) || ethtool(n, link, &channels))
 		return;
 	count = channels.combined_count + MAX(channels.rx_count, channels.tx_count);
-	for (uint32_t i = 0; i < MIN(count, MAX_NUM_QUEUE) && read_queue(n, link, i, &request); i++) {
+	count = MIN(count, MAX_NUM_QUEUE);
+	for (uint32_t i = 0; i < count && read_queue(n, link, i, &request); i++) {
 		struct tuning queue = { .which = i, .coalescing = common };
 
 		if (take_over(&queue.coalescing, request.values))

@@ -170,8 +170,8 @@ static bool is_one_line(const char *text, size_t len)
  */
 static char *read_value(struct file file)
 {
-	int fd __autofd = openat(file.root, file.name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char *text __autofree = must(malloc(MAX_VALUE + 1));
+	int fd __autofd = openat(file.root, file.name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char *start = text;
 	ssize_t len = 0, got = unless_out_of_memory(fd);
 
@@ -293,10 +293,10 @@ static void replay_owner(struct machine_replay *r, const char *path, struct file
 static void replay_file(struct machine_replay *r, struct roots *roots, struct items saved,
 			int64_t deadline)
 {
+	char *path __autofree = NULL;
 	const char *old_path = items_text(saved, PATH), *value = items_text(saved, VALUE);
 	bool on_usb = matches_any_of("devices/*/usb[0-9]*", old_path);
 	const struct item *owner = items_find(saved, OWNER);
-	char *path __autofree = NULL;
 
 	while (!(path = find_again(roots, saved)) && on_usb && monotonic_us() < deadline)
 		usleep(USB_POLL_US);

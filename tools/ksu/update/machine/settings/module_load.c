@@ -98,8 +98,8 @@ static void unload(struct kmod_module *module)
 static int load_as_before(struct loader *l, struct kmod_module *module, struct items saved)
 {
 	char *options __autofree = module_options_given(l->replay, saved);
-	int ret = insert_module(module, options) ? insert_module(module, NULL) : 0;
 	char *differing __autofree = NULL;
+	int ret = insert_module(module, options) ? insert_module(module, NULL) : 0;
 
 	if (ret || is_early(l, kmod_module_get_name(module)))
 		return ret;
