@@ -31,8 +31,9 @@ class Daemon:
     logs = ()
     # What it logs because time has passed, as it would after SIGSTOP and SIGCONT.
     after_a_pause = ()
-    # What it logs now and then without any update, or whenever it reloads or restarts.
-    anyway = ()
+    # What it logs when it reloads or restarts, or its session ends, even without an update.
+    at_the_end = ()
+    survives_reload = True
 
     @property
     def name(self):

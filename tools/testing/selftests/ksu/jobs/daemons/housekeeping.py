@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import socket
-import time
 import uuid
 import xmlrpc.client
 from pathlib import Path
@@ -126,6 +125,7 @@ class UnattendedUpgrades(Daemon):
 
     units = ("unattended-upgrades",)
     logs = ("unattended-upgrades/*.log",)
+    at_the_end = ("SIGTERM or SIGHUP received",)
 
     def ask(self):
         pid = int(show("unattended-upgrades", "MainPID"))
@@ -175,11 +175,11 @@ class Acpid(Conversational):
 
 class Uuidd(Daemon):
     units = ("uuidd",)
+    latest = 0
 
     def ask(self):
-        seconds_to_1970 = 12219292800
-        made = uuid.UUID(run("uuidd", "--time")).time / 1e7 - seconds_to_1970
-        assert abs(made - time.time()) < 60, made
+        previous, self.latest = self.latest, uuid.UUID(run("uuidd", "--time")).time
+        assert previous < self.latest <= uuid.uuid1().time
 
 
 class Monit(Daemon):
@@ -202,6 +202,7 @@ class Monit(Daemon):
 class Supervisor(Conversational):
     units = ("supervisor",)
     logs = ("supervisor/supervisord.log",)
+    at_the_end = ("unset environment variable", r"stopped: cat \(terminated by SIGTERM")
 
     def session(self):
         with connect("/run/supervisor.sock") as line:

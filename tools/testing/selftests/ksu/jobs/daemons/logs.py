@@ -22,7 +22,7 @@ TROUBLE = re.compile(
 # Most of the kernel's messages are those of any boot, and tell of the emulator's quirks.
 ABOUT_PROCESSES = re.compile(r"^ksu: |apparmor=|segfault|traps: ")
 DATES = r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b"
-VARYING = re.compile(rf"{DATES}|\b[0-9a-fA-F]{{6,}}\b|\d+|\s+")
+VARYING = re.compile(rf"{DATES}|<[\w+/]+>|\b[0-9a-fA-F]{{6,}}\b|\d+|\s+")
 
 
 class Message(NamedTuple):

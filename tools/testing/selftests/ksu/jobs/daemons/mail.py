@@ -70,7 +70,8 @@ class Postfix(Daemon):
 
 class Dovecot(Daemon):
     units = ("dovecot",)
-    after_a_pause = ("Time (moved|jumped) forwards",)
+    after_a_pause = ("Time (moved|jumped) forward",)
+    at_the_end = ("SIGHUP received", "Killed with signal 15")
 
     def ask(self):
         word = new_word()
@@ -84,11 +85,14 @@ class Dovecot(Daemon):
             contains(line.ask(f"a LOGIN alice {PASSWORD}\r\n", r"\na .*\n"), "\na OK")
             contains(line.ask("b SELECT INBOX\r\n", r"\nb .*\n"), "\nb OK")
             line.ask("c IDLE\r\n", r"\+ idling")
-            while True:
-                yield
-                line.discard()
-                self.ask()
-                line.until(r"\d+ EXISTS")
+            try:
+                while True:
+                    yield
+                    line.discard()
+                    self.ask()
+                    line.until(r"\d+ EXISTS")
+            finally:
+                line.ask("DONE\r\nd LOGOUT\r\n", r"\nd OK.*\n")
 
 
 class MailFromSmtpToImap(Daemon):

@@ -62,6 +62,7 @@ class Bind(Daemon):
 
 class Avahi(Daemon):
     units = ("avahi-daemon",)
+    at_the_end = ("trying to remove PID file",)
 
     def ask(self):
         with datagram_socket() as sock:
@@ -149,6 +150,8 @@ class Snmpd(Daemon):
 
 class NodeExporter(Conversational):
     units = ("prometheus-node-exporter",)
+    # Its unit sends SIGHUP, for which it has no handler.
+    survives_reload = False
 
     def session(self):
         """It has no limit for an idle connection."""

@@ -34,6 +34,7 @@ class Postgresql(Database):
     logs = ("postgresql/*.log",)
     command = ("psql", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1")
     account = "postgres"
+    at_the_end = ("aborting any active transactions",)
 
 
 class Mariadb(Database):

@@ -16,12 +16,13 @@ import network
 import sharing
 import stores
 import web
-from daemon import LIMIT, Daemon, as_user, text_of
+from daemon import LIMIT, Daemon, as_user, eventually, text_of
 from ksujob import carried, expect, system
-from ksujob.support import CGROUPS, ksu_json
+from ksujob.support import CGROUPS, ksu_json, read
 from logs import Logs
 
-UPDATES = 2
+# With daemons.updates=0 on the kernel's command line, the job shows what happens anyway.
+UPDATES = int(dict(re.findall(r"(\S+)=(\S+)", read("/proc/cmdline"))).get("daemons.updates", 2))
 # Most of them wait, while a few keep the CPUs busy.
 AT_ONCE = 6
 PROPERTIES = "--property=Id,SubState,MainPID,InvocationID,NRestarts,ControlGroup,CanReload"
@@ -29,6 +30,9 @@ PROPERTIES = "--property=Id,SubState,MainPID,InvocationID,NRestarts,ControlGroup
 
 class RestOfTheSystem(Daemon):
     """It answers for the messages and blockers that are no daemon's."""
+
+    # Debian 13 has no /run/utmp, in which sshd would note the end of a login.
+    at_the_end = (r"logout\(\) returned an error",)
 
     def ask(self):
         expect(self.systemctl("--failed", "--plain", "--no-legend"), "")
@@ -110,10 +114,12 @@ class Case:
         self.session.close()
 
     def reload(self):
-        if units := [name for name, unit in self.services.items() if unit["CanReload"] == "yes"]:
+        units = [name for name, unit in self.services.items() if unit["CanReload"] == "yes"]
+        if units and self.daemon.survives_reload:
             self.daemon.systemctl("reload", *units)
             self.ask_when_ready()
-            expect(invocations(self.running_services()), invocations(self.services))
+            now = eventually(self.running_services, "the reload to end")
+            expect(invocations(now), invocations(self.services))
 
     def restart(self):
         if self.services:
@@ -159,19 +165,18 @@ class Trial:
                 own = [message for message in messages if message.is_from(case.daemon)]
                 carried.comment("\n".join(map(str, own[-15:])))
 
-    def check_logs(self, stage):
+    def check_logs(self, stage, excuses):
+        """A daemon's other new messages are shown, since not all harm sounds like it."""
         for message in self.logs.news():
             if message.shape() in self.usual:
                 continue
-            case = next((case for case in self.cases if message.is_from(case.daemon)), self.rest)
-            excuses = [*case.daemon.after_a_pause, *case.daemon.anyway]
-            if message.is_complaint() and not any(re.search(x, message.text) for x in excuses):
-                case.fail(f"in its log {stage}", str(message))
-            elif message.is_complaint() or (
-                "restart" not in stage and not re.search("audit|kernel|dovecot", message.source)
-            ):
-                carried.comment(f"   {message}")
             self.usual.add(message.shape())
+            case = next((case for case in self.cases if message.is_from(case.daemon)), self.rest)
+            is_excused = any(re.search(x, message.text) for x in getattr(case.daemon, excuses))
+            if message.is_complaint() and not is_excused:
+                case.fail(f"in its log {stage}", str(message))
+            elif is_excused or (case is not self.rest and excuses == "after_a_pause"):
+                carried.comment(f"  {message}")
 
     def stop_those_that_block(self):
         """The others can then still be tried."""
@@ -203,23 +208,24 @@ class Trial:
 
     def go_through_stages(self):
         self.each(Case.start, "at the start")
+        self.each(Case.converse, "at the start of the session")
+        self.learn_usual_messages()
         for number in range(1, UPDATES + 1):
-            self.each(Case.converse, f"in the session before update {number}")
-            if number == 1:
-                self.learn_usual_messages()
+            if number > 1:
+                self.each(Case.converse, f"in the session before update {number}")
             self.update()
             self.each(Case.converse, f"in the session after update {number}")
             self.each(Case.is_unharmed, f"after update {number}")
-            self.check_logs(f"of update {number}")
+            self.check_logs(f"of update {number}", "after_a_pause")
         self.each(Case.hang_up, "at the end of the session")
         self.each(Case.reload, "in the reload")
         self.each(Case.restart, "in the restart")
         self.each(Case.has_restarted, "after the restart")
-        self.check_logs("of the reload and the restart")
+        self.check_logs("of the reload and the restart", "at_the_end")
 
 
 def run():
-    groups = housekeeping, mail, network, sharing, stores, web
+    groups = web, housekeeping, mail, network, sharing, stores
     trial = Trial([daemon() for group in groups for daemon in group.DAEMONS])
     print(f"KTAP version 1\n1..{len(trial.cases)}", flush=True)
     carried.comment(f"booted in {time.monotonic():.0f} s")

@@ -83,6 +83,7 @@ class Apache(WebServer):
     units = ("apache2",)
     logs = ("apache2/error.log",)
     port = 8080
+    at_the_end = ("Could not reliably determine the server's fully qualified domain name",)
 
 
 class PhpFpm(Conversational):
@@ -124,6 +125,7 @@ def fetch_from_origin(line):
 
 class Haproxy(Conversational):
     units = ("haproxy",)
+    at_the_end = (r"Proxy \w+ stopped", "Former worker .* exited with code 0")
 
     def session(self):
         with connect(8082) as line:
@@ -133,6 +135,7 @@ class Haproxy(Conversational):
 class Squid(Daemon):
     units = ("squid",)
     logs = ("squid/cache.log",)
+    at_the_end = (r"Shutdown: \w+ authentication",)
 
     def ask(self):
         path = f"/{new_word()}"
@@ -144,4 +147,5 @@ class Squid(Daemon):
             yield from fetch_from_origin(line)
 
 
+# squid comes first, because it takes 30 seconds to stop.
 DAEMONS = [Squid, Nginx, Apache, PhpFpm, Haproxy]
