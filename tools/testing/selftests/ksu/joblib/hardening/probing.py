@@ -18,7 +18,7 @@ USER_SYSTEMCTL = [*AS_USER, "systemctl", "--user"]
 
 
 def start_user_manager():
-    sh("systemctl", "--global", "enable", "dbus.socket")
+    sh("systemctl", "--quiet", "--global", "enable", "dbus.socket")
     sh("loginctl", "enable-linger", "user")
     sh("systemctl", "start", "user@1000.service")
 

@@ -27,19 +27,31 @@ def links():
 
 
 def pid_namespaces_are_refused():
-    start_transient("pids.service", "-pType=exec", "-pPrivatePIDs=yes", "sleep", "infinity")
+    settings = ["-pType=exec", "-pPrivatePIDs=yes", "-pKillSignal=KILL"]
+    start_transient("pids.service", *settings, "sleep", "infinity")
     found = blockers()
-    sh("systemctl", "kill", "--signal=KILL", "--wait", "pids.service")
+    sh("systemctl", "stop", "pids.service")
     assert "a pid namespace cannot be carried" in found, found
 
 
 def ports_and_interfaces_stay_forbidden():
+    def after_a_reexec():
+        sh("systemctl", "daemon-reexec")
+        probe.identify()
+        errors = probe.ask()["errors"]
+        print("# after a reexec:", errors["bind a TCP port"], links(), flush=True)
+        return errors
+
+    probe = Probe("fenced")
+    without_update = after_a_reexec()
+    probe.control("stop")
     probe = Probe("fenced")
     assert probe.attempts(denied=True) >= {"bind a TCP port", "send a packet"}
     assert "bind a UDP port" in probe.attempts(denied=False)
     yield from probe.comes_through()
-    sh("systemctl", "daemon-reexec")
-    probe.expect_same()
+    found = after_a_reexec()
+    print(*(f"# {x}" for x in sh("journalctl", "-n25", "_PID=1").splitlines()), sep="\n")
+    expect(found, without_update)
     # This takes effect only if systemd can close the old links.
     sh("systemctl", "set-property", "--runtime", "fenced.service", "SocketBindDeny=")
     expect(probe.ask()["errors"]["bind a TCP port"], "")

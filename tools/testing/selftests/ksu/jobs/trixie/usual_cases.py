@@ -109,5 +109,6 @@ CASES = [
     a_login_keeps_its_session_and_its_memory,
     nothing_blocks,
     pid_1_knows_its_processes_after_a_reexec,
-    no_unit_restarts_or_complains,
 ]
+# The other cases give systemd reasons of their own to complain.
+LAST_CASES = [no_unit_restarts_or_complains]
