@@ -36,6 +36,10 @@ class Postgresql(Database):
     account = "postgres"
     at_the_end = ("aborting any active transactions",)
 
+    def ask(self):
+        super().ask()
+        contains(self.query("SELECT pg_read_file('/proc/self/maps');"), "/anon_hugepage")
+
 
 class Mariadb(Database):
     units = ("mariadb",)

@@ -18,11 +18,12 @@ import stores
 import web
 from daemon import LIMIT, Daemon, as_user, eventually, text_of
 from ksujob import carried, expect, system
-from ksujob.support import CGROUPS, ksu_json, read
+from ksujob.faults import parameter
+from ksujob.support import CGROUPS, ksu_json
 from logs import Logs
 
 # With daemons.updates=0 on the kernel's command line, the job shows what happens anyway.
-UPDATES = int(dict(re.findall(r"(\S+)=(\S+)", read("/proc/cmdline"))).get("daemons.updates", 2))
+UPDATES = parameter("daemons.updates", 2)
 # Most of them wait, while a few keep the CPUs busy.
 AT_ONCE = 6
 PROPERTIES = "--property=Id,SubState,MainPID,InvocationID,NRestarts,ControlGroup,CanReload"
