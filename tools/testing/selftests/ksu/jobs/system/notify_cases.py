@@ -8,16 +8,18 @@ import fcntl
 import os
 import signal
 import struct
+import time
 from pathlib import Path
 
 from cgroup_cases import IN_MODIFY, Inotify
 from ksujob import expect
+from ksujob.support import spawn
 
 IN_DELETE_SELF, IN_IGNORED = 0x400, 0x8000
 FAN_MODIFY, FAN_OPEN, FAN_CREATE, FAN_OPEN_PERM, FAN_ONDIR = 0x2, 0x20, 0x100, 0x10000, 1 << 30
 FAN_NONBLOCK, FAN_CLASS_CONTENT, FAN_UNLIMITED_QUEUE, FAN_REPORT_DFID_NAME = 0x2, 0x4, 0x10, 0xC00
 FAN_MARK_ADD, FAN_MARK_MOUNT, FAN_MARK_FILESYSTEM = 0x1, 0x10, 0x100
-FAN_ALLOW, FAN_DENY, FAN_CLOEXEC = 1, 2, 0x1
+FAN_ACCESS_PERM, FAN_ALLOW, FAN_DENY, FAN_CLOEXEC = 0x20000, 1, 2, 0x1
 # The length, the mask, the descriptor and the pid.
 EVENT = struct.Struct("I4xQii")
 libc = ctypes.CDLL(None, use_errno=True)
@@ -42,6 +44,12 @@ def drain(group):
         while True:
             data += os.read(group, 65536)
     return data
+
+
+def take_name(fd):
+    name = os.readlink(f"/proc/self/fd/{fd}")
+    os.close(fd)
+    return name
 
 
 def watches_of_deleted_files_go_on():
@@ -90,41 +98,58 @@ def fanotify_reports_all_but_the_update():
     assert 0 < events.find(b"made-before") < events.find(b"made-after"), events
     assert b".ksu-" not in events, events
     os.write(held, b"text")
-    events = list(EVENT.iter_unpack(drain(opens)))
-    expect([(mask, pid) for _, mask, _, pid in events], [(FAN_MODIFY, os.getpid())])
-    for fd in (names, opens, stashed, held, events[0][2]):
+    events = [(mask, take_name(fd)) for _, mask, fd, _ in EVENT.iter_unpack(drain(opens))]
+    # Another case reads the files in that directory.
+    events = [event for event in events if not event[1].startswith("/run/lock/unused/")]
+    expect(events, [(FAN_MODIFY, "/run/lock/held")])
+    for fd in (names, opens, stashed, held):
         os.close(fd)
 
 
-def deny_only(group, secret):
+def deny_reading(group, secret, slow):
+    """It decides so slowly on the one file that the pause has to wait for it."""
     while True:
-        for _, _, fd, _ in EVENT.iter_unpack(os.read(group, 4096)):
-            denied = os.readlink(f"/proc/self/fd/{fd}") == secret
+        for _, mask, fd, _ in EVENT.iter_unpack(os.read(group, 4096)):
+            name = os.readlink(f"/proc/self/fd/{fd}")
+            if name == slow:
+                time.sleep(0.3)
+            denied = (mask, name) == (FAN_ACCESS_PERM, secret)
             os.write(group, struct.pack("iI", fd, FAN_DENY if denied else FAN_ALLOW))
             os.close(fd)
 
 
+def is_readable(fd):
+    with contextlib.suppress(PermissionError):
+        return bool(os.pread(fd, 1, 0))
+    return False
+
+
 def a_listener_that_guards_the_root_goes_on_deciding():
     """The saver opens files while the listener is parked."""
-    secret = "/var/tmp/guarded"
-    Path(secret).touch()
+    secret, slow = "/var/tmp/guarded", "/var/tmp/slow"
+    Path(secret).write_text("text")
+    Path(slow).touch()
     group = new_group(FAN_CLASS_CONTENT)
     if not (listener := os.fork()):
         try:
-            deny_only(group, secret)
+            deny_reading(group, secret, slow)
         finally:
             os._exit(1)
     try:
         errors = {mark(group, FAN_MARK_FILESYSTEM, FAN_OPEN_PERM, at) for at in ("/", "/run")}
+        errors.add(mark(group, 0, FAN_ACCESS_PERM, secret))
         os.close(group)
         if errors == {errno.EINVAL}:
             print("# this kernel has no permission events", flush=True)
             return
         expect(errors, {0})
+        held = os.open(secret, os.O_RDONLY)
+        assert not is_readable(held)
+        opener = spawn("bash", "-c", f"while : <{slow}; do sleep 0.3; done")
         yield
-        with contextlib.suppress(PermissionError):
-            os.open(secret, os.O_RDONLY)
-            raise AssertionError("the listener was not asked")
+        assert not is_readable(held)
+        assert not is_readable(os.open(secret, os.O_RDONLY))
+        expect(opener.poll(), None)
     finally:
         os.kill(listener, signal.SIGKILL)
         os.waitpid(listener, 0)
