@@ -23,7 +23,7 @@ static bool is_loaded(void)
 
 void crash_kernel_check(struct record *rec)
 {
-	if (is_loaded() && !systemd_text_is("kdump-tools.service", "ActiveState", "active"))
+	if (is_loaded() && !systemd_text_is("kdump-tools.service", "Unit.ActiveState", "active"))
 		record_block(rec, BLOCKER_SYSTEM,
 			     "a crash kernel is loaded, and kdump-tools.service is not there to load it again. Unload it with kexec -p -u, and load it again after the update");
 }

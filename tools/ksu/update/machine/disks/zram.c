@@ -31,8 +31,8 @@ static void save_area(struct machine_save *s, struct zram *zram)
 {
 	char *algorithms __autofree = block_text(zram->disk.name, "comp_algorithm");
 	char *statistics __autofree = block_text(zram->disk.name, "mm_stat");
+	int fd __autofd = block_open(zram->disk.name, O_RDONLY);
 	const char *name = zram->disk.name;
-	int fd __autofd = block_open(name, O_RDONLY);
 
 	if (!algorithms || sscanf(strchrnul(algorithms, '['), "[%31[^]]", zram->algorithm) != 1 ||
 	    !statistics || sscanf(statistics, "%*s %*s %*s %23s", zram->limit) != 1 ||

@@ -170,10 +170,10 @@ def a_rebuild_goes_on():
 def a_snapshot_keeps_the_old_blocks():
     sh("vgcreate", "shots", storage.add_partition(18))
     sh("lvcreate", "--size=8m", "--name=origin", "shots")
-    origin, snapshot = Path("/dev/shots/origin"), Path("/dev/shots/snapshot")
+    origin, snapshot = Path("/dev/shots/origin"), Path("/dev/shots/earlier")
     old = b"".join(map(block, range(4)))
     origin.write_bytes(old)
-    sh("lvcreate", LVM, "--snapshot", "--size=4m", "--name=snapshot", "shots/origin")
+    sh("lvcreate", LVM, "--snapshot", "--size=4m", "--name=earlier", "shots/origin")
     for count in UPDATES:
         origin.write_bytes(new := block(-count - 1) * (count + 1))
         yield

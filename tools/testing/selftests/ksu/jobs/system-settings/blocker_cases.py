@@ -45,9 +45,9 @@ def driver_override(undo):
 def added_device_id(undo):
     """The updates of the other cases show that the way out works."""
     path = Path("/sys/bus/pci/drivers/virtio-pci/new_id")
-    path.write_text("1af4 fffe")
+    path.write_text("1234 9999")
     undo.callback(Path("/proc/ksu_changed_files").write_text, str(path))
-    undo.callback(path.with_name("remove_id").write_text, "1af4 fffe")
+    undo.callback(path.with_name("remove_id").write_text, "1234 9999")
     return f"{path} has been written, and does not tell what that has set"
 
 

@@ -168,8 +168,9 @@ def whatever_has_been_changed_in_sys_stays():
     if Path("/sys/power/resume").exists():
         values["/sys/power/resume"] = read("/sys/block/vda/dev")
     before = set_all(values)
-    keyboard = Path("/sys/devices/platform/i8042/serio0/input")
-    write(next(keyboard.glob("input*/inhibited")), 1)
+    # The number of an input device depends on the order in which the modules start.
+    speaker = Path("/sys/devices/platform/pcspkr")
+    inhibited = list(set_all(dict.fromkeys(speaker.glob("input/*/inhibited"), 1)).values())
     owned = "/sys/kernel/uevent_seqnum", "/sys/kernel/debug/fault_around_bytes"
     for path in owned:
         os.chown(path, 5, 6)
@@ -177,7 +178,7 @@ def whatever_has_been_changed_in_sys_stays():
     for _ in range(2):
         yield
         expect_all(before)
-        expect([read(path) for path in keyboard.glob("input*/inhibited")], ["1"])
+        expect([read(path) for path in speaker.glob("input/*/inhibited")], inhibited)
         expect([owner_of(path) for path in owned], [(5, 6, 0o640)] * 2)
         assert f"w- {at_default}" in read("/proc/ksu_changed_files").splitlines()
 
