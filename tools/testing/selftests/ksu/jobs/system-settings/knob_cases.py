@@ -66,6 +66,7 @@ def sysctls():
 
 
 def sysctls_that_depend_on_each_other():
+    sh("modprobe", "nf_conntrack")
     sh("ip", "link", "add", "a.b", "mtu", "1400", "type", "dummy")
     sh("ip", "link", "set", "a.b", "up")
     values = {

@@ -103,6 +103,10 @@ def swap_on_zram_stays():
     def statistic(column):
         return int(read(disk / "mm_stat").split()[column])
 
+    def is_swapped_out():
+        memory.madvise(MADV_PAGEOUT)
+        return statistic(0) > len(memory) // 2
+
     def state():
         files = (read(disk / name) for name in ("comp_algorithm", "disksize", "dev"))
         uuid = sh("blkid", "--probe", "--match-tag=UUID", "/dev/zram1")
@@ -110,8 +114,7 @@ def swap_on_zram_stays():
 
     before = state()
     for _ in range(2):
-        memory.madvise(MADV_PAGEOUT)
-        assert statistic(0) > len(memory) // 2
+        wait_for(is_swapped_out, "the memory to be swapped out", 30)
         yield
         expect(state(), before)
         assert "/dev/zram1 " in read("/proc/swaps")
