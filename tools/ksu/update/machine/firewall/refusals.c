@@ -49,17 +49,17 @@ static void refuse_objects(struct machine_save *s, const struct object_kind *kin
 			       kind->program);
 }
 
-/* A rule that queues or logs is carried, but its listener would get no more packets. */
-static void refuse_listeners(struct machine_save *s, const char *file, const char *noun)
+/* A rule that queues is carried, but its listener would get no more packets. */
+static void refuse_queue_listeners(struct machine_save *s)
 {
-	char *text __autofree = read_file(file);
+	char *text __autofree = read_file(PROC_NET "netfilter/nfnetlink_queue");
 	char *rest = text, *line;
 	unsigned int number;
 
 	while ((line = strsep(&rest, "\n")))
 		if (sscanf(line, "%u", &number) == 1)
-			machine_refuse(s, "a program listens to the %s %u of netfilter; stop it",
-				       noun, number);
+			machine_refuse(s, "a program listens to the queue %u of netfilter; stop it",
+				       number);
 }
 
 /* The list begins with three lines of headings. */
@@ -149,8 +149,7 @@ void refuse_the_rest(struct machine_save *s)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(object_kinds); i++)
 		refuse_objects(s, &object_kinds[i]);
-	refuse_listeners(s, PROC_NET "netfilter/nfnetlink_queue", "queue");
-	refuse_listeners(s, PROC_NET "netfilter/nfnetlink_log", "log group");
+	refuse_queue_listeners(s);
 	refuse_virtual_servers(s);
 	refuse_legacy_tables(s);
 }

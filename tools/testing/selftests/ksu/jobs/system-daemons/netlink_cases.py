@@ -133,11 +133,14 @@ def packet_log_keeps_its_group_and_count():
             attribute(6, struct.pack("!H", 1)),  # number them
         ]
         request(sock, NFULNL_MSG_CONFIG, struct.pack("!BBH", 0, 0, 47) + b"".join(settings))
+        # ulogd also makes the packet log the default logger of each family.
+        request(sock, NFULNL_MSG_CONFIG, struct.pack("!BBH", 2, 0, 0) + attribute(1, b"\3"))
         sh("nft", "add table ip logged { chain out { type filter hook output priority 0; }; }")
         sh("nft", "add rule ip logged out udp dport 4747 log group 47")
         log(b"held back")
         yield
         yield
+        expect(sh("sysctl", "--values", "net.netfilter.nf_log.2").strip(), "nfnetlink_log")
         numbered(b"held back", 0)
         log(b"first")
         expect(list(pending(sock)), [])
