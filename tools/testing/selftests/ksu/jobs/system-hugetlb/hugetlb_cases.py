@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from ksujob import carried, expect
-from ksujob.faults import NO_NETWORK_CARD, expect_injected, fail_after
+from ksujob.faults import FAIL_KSU, NO_NETWORK_CARD, expect_injected, fail_after
 from ksujob.support import CGROUPS, JOB, ksu_json, leftovers, read, sh
 
 HUGE, GIGANTIC = 2 << 20, 1 << 30
@@ -80,6 +80,26 @@ def mappings():
 def the_pools_fill_most_of_the_memory():
     resize(PAGES)
     expect([pool["nr"] for pool in all_counters()], [PAGES, 1])
+
+
+def private_pages_stay_shared_with_a_child_until_written():
+    reader, writer = os.pipe()
+    with anonymous(2 * HUGE, mmap.MAP_PRIVATE) as memory:
+        memory[:3] = b"old"
+        if not (child := os.fork()):
+            os.close(writer)
+            os.read(reader, 1)
+            os._exit(memory[:3] != b"old")
+        os.close(reader)
+        try:
+            yield
+            yield
+            free = counters()["free"]
+            memory[0:1] = b"b"
+            expect((memory[:3], counters()["free"]), (b"bld", free - 1))
+        finally:
+            os.close(writer)
+        expect(os.waitpid(child, 0), (child, 0))
 
 
 def a_charge_blocks_until_the_controller_is_turned_off():
@@ -176,9 +196,11 @@ def surplus_pages_outlast_a_roll_back_and_a_fallback():
     expect(counters(), before)
     nodes = node_counters()
 
-    fail_after("verify")
-    expect_injected(ksu_json(1, carried.other_kernel()), "verify")
-    expect(counters(), before)
+    # Debian's kernel cannot inject a failure.
+    if FAIL_KSU.exists():
+        fail_after("verify")
+        expect_injected(ksu_json(1, carried.other_kernel()), "verify")
+        expect(counters(), before)
 
     record = ksu_json(1, "--append", NO_NETWORK_CARD[0], carried.other_kernel())
     expect((record["outcome"], counters()), ("fell_back", before))
@@ -191,6 +213,7 @@ def surplus_pages_outlast_a_roll_back_and_a_fallback():
 
 CASES = [
     the_pools_fill_most_of_the_memory,
+    private_pages_stay_shared_with_a_child_until_written,
     a_charge_blocks_until_the_controller_is_turned_off,
     reserved_pages_can_be_touched_when_no_other_is_free,
     a_gigantic_page_stays,
