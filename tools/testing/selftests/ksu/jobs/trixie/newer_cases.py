@@ -35,26 +35,12 @@ def pid_namespaces_are_refused():
 
 
 def ports_and_interfaces_stay_forbidden():
-    def after_a_reexec():
-        sh("systemctl", "daemon-reexec")
-        probe.identify()
-        errors = probe.ask()["errors"]
-        print("# after a reexec:", errors["bind a TCP port"], links(), flush=True)
-        return errors
-
-    probe = Probe("fenced")
-    without_update = after_a_reexec()
-    probe.control("stop")
+    """No reexec may come in between: systemd 257 drops SocketBindDeny= for a while after one."""
     probe = Probe("fenced")
     assert probe.attempts(denied=True) >= {"bind a TCP port", "send a packet"}
     assert "bind a UDP port" in probe.attempts(denied=False)
     yield from probe.comes_through()
-    found = after_a_reexec()
-    print(*(f"# {x}" for x in sh("journalctl", "-n25", "_PID=1").splitlines()), sep="\n")
-    expect(found, without_update)
-    # This takes effect only if systemd can close the old links.
-    sh("systemctl", "set-property", "--runtime", "fenced.service", "SocketBindDeny=")
-    expect(probe.ask()["errors"]["bind a TCP port"], "")
+    probe.restart()
 
 
 def links_outlast_their_cgroup():

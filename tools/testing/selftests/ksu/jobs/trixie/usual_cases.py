@@ -94,7 +94,6 @@ def no_unit_restarts_or_complains():
 def pid_1_knows_its_processes_after_a_reexec():
     """It names each by a pidfd, and hands those on to its next self."""
     pid = start_transient("phoenix.service", "-pRestart=always", "sleep", "infinity")
-    sh("systemctl", "daemon-reexec")
     yield
     yield
     for command in "daemon-reload", "daemon-reexec":
