@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import re
-import signal
 import socket
 import uuid
 import xmlrpc.client
@@ -190,13 +189,8 @@ class Monit(Daemon):
         with open(FILES / "monitored", "a") as file:
             file.write(new_word())
             size = f"<size>{file.tell()}</size>"
-
-        def has_measured():
-            os.kill(int(text_of("/run/monit.pid")), signal.SIGUSR1)
-            return size in fetch(2812, "/_status?format=xml")
-
-        fetch(2812, "/_ping")
-        eventually(has_measured, "monit to measure the file")
+        run("monit", "monitor", "monitored")
+        eventually(lambda: size in fetch(2812, "/_status?format=xml"), "monit to measure the file")
 
 
 class Supervisor(Conversational):

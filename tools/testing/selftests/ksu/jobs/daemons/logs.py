@@ -71,8 +71,8 @@ class Logs:
         for path in (path for pattern in self.patterns for path in DIRECTORY.glob(pattern)):
             data, start = path.read_bytes(), self.offsets.get(path, 0)
             self.offsets[path] = data.rfind(b"\n") + 1
-            for line in data[start : self.offsets[path]].decode(errors="replace").splitlines():
-                yield Message(str(path.relative_to(DIRECTORY)), line)
+            for line in data[start : self.offsets[path]].splitlines():
+                yield Message(str(path.relative_to(DIRECTORY)), line.decode(errors="replace"))
 
     def news(self):
         """All since the last call."""
