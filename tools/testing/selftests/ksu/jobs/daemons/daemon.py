@@ -31,7 +31,7 @@ class Daemon:
     logs = ()
     # What it logs because time has passed, as it would after SIGSTOP and SIGCONT.
     after_a_pause = ()
-    # What it logs when it reloads or restarts, or its session ends, even without an update.
+    # What it logs when it reloads or its session ends, even without an update.
     at_the_end = ()
     survives_reload = True
 

@@ -124,7 +124,6 @@ class UnattendedUpgrades(Daemon):
 
     units = ("unattended-upgrades",)
     logs = ("unattended-upgrades/*.log",)
-    at_the_end = ("SIGTERM or SIGHUP received",)
 
     def ask(self):
         pid = int(show("unattended-upgrades", "MainPID"))

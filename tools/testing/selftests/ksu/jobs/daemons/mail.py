@@ -71,7 +71,7 @@ class Postfix(Daemon):
 class Dovecot(Daemon):
     units = ("dovecot",)
     after_a_pause = ("Time (moved|jumped) forward",)
-    at_the_end = ("SIGHUP received", "Killed with signal 15")
+    at_the_end = ("SIGHUP received",)
 
     def ask(self):
         word = new_word()

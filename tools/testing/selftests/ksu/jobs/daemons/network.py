@@ -62,7 +62,6 @@ class Bind(Daemon):
 
 class Avahi(Daemon):
     units = ("avahi-daemon",)
-    at_the_end = ("trying to remove PID file",)
 
     def ask(self):
         with datagram_socket() as sock:

@@ -34,7 +34,6 @@ class Postgresql(Database):
     logs = ("postgresql/*.log",)
     command = ("psql", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1")
     account = "postgres"
-    at_the_end = ("aborting any active transactions",)
 
     def ask(self):
         super().ask()

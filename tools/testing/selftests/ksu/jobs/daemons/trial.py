@@ -68,11 +68,14 @@ class Case:
         self.has_dropped_out = False
 
     def attempt(self, step, stage):
+        """Returns the seconds that it has taken."""
+        start = time.monotonic()
         try:
             step(self)
         except Exception:
             self.fail(stage, traceback.format_exc(-3))
             self.has_dropped_out = True
+        return time.monotonic() - start
 
     def fail(self, stage, text):
         self.faults.append(stage)
@@ -143,6 +146,19 @@ def invocations(services):
     return {name: unit["InvocationID"] for name, unit in services.items()}
 
 
+def comes_of_a_pause(daemon, text):
+    return any(re.search(pattern, text) for pattern in daemon.after_a_pause)
+
+
+def comes_of_a_reload(daemon, text):
+    return any(re.search(pattern, text) for pattern in daemon.at_the_end)
+
+
+def comes_of_a_restart(_, text):
+    """Most daemons complain when they or their peers are stopped, so systemd is the judge."""
+    return "Failed with result" not in text
+
+
 class Trial:
     def __init__(self, daemons):
         self.rest = Case(RestOfTheSystem())
@@ -154,8 +170,9 @@ class Trial:
         start = time.monotonic()
         cases = [case for case in self.cases if not case.has_dropped_out]
         with ThreadPool(AT_ONCE) as pool:
-            pool.map(lambda case: case.attempt(step, stage), cases, chunksize=1)
-        carried.comment(f"{stage}: {time.monotonic() - start:.0f} s")
+            times = pool.map(lambda case: (case.attempt(step, stage), case.daemon.name), cases, 1)
+        slowest = ", ".join(f"{name} {took:.0f} s" for took, name in sorted(times)[:-4:-1])
+        carried.comment(f"{stage}: {time.monotonic() - start:.0f} s ({slowest})")
 
     def learn_usual_messages(self):
         """What a daemon has logged before the first update is not the fault of one."""
@@ -166,18 +183,20 @@ class Trial:
                 own = [message for message in messages if message.is_from(case.daemon)]
                 carried.comment("\n".join(map(str, own[-15:])))
 
-    def check_logs(self, stage, excuses):
-        """A daemon's other new messages are shown, since not all harm sounds like it."""
+    def new_complaints(self):
+        """Each with its case, and only the first of a kind."""
         for message in self.logs.news():
-            if message.shape() in self.usual:
-                continue
-            self.usual.add(message.shape())
-            case = next((case for case in self.cases if message.is_from(case.daemon)), self.rest)
-            is_excused = any(re.search(x, message.text) for x in getattr(case.daemon, excuses))
-            if message.is_complaint() and not is_excused:
-                case.fail(f"in its log {stage}", str(message))
-            elif is_excused or (case is not self.rest and excuses == "after_a_pause"):
+            if message.is_complaint() and message.shape() not in self.usual:
+                self.usual.add(message.shape())
+                owners = (case for case in self.cases if message.is_from(case.daemon))
+                yield next(owners, self.rest), message
+
+    def check_logs(self, stage, is_excused):
+        for case, message in self.new_complaints():
+            if is_excused(case.daemon, message.text):
                 carried.comment(f"  {message}")
+            else:
+                case.fail(f"in its log {stage}", str(message))
 
     def stop_those_that_block(self):
         """The others can then still be tried."""
@@ -217,12 +236,13 @@ class Trial:
             self.update()
             self.each(Case.converse, f"in the session after update {number}")
             self.each(Case.is_unharmed, f"after update {number}")
-            self.check_logs(f"of update {number}", "after_a_pause")
+            self.check_logs(f"of update {number}", comes_of_a_pause)
         self.each(Case.hang_up, "at the end of the session")
         self.each(Case.reload, "in the reload")
+        self.check_logs("of the reload", comes_of_a_reload)
         self.each(Case.restart, "in the restart")
         self.each(Case.has_restarted, "after the restart")
-        self.check_logs("of the reload and the restart", "at_the_end")
+        self.check_logs("of the restart", comes_of_a_restart)
 
 
 def run():

@@ -135,7 +135,6 @@ class Haproxy(Conversational):
 class Squid(Daemon):
     units = ("squid",)
     logs = ("squid/cache.log",)
-    at_the_end = (r"Shutdown: \w+ authentication",)
 
     def ask(self):
         path = f"/{new_word()}"
