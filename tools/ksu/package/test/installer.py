@@ -136,7 +136,8 @@ def stack_volumes():
 
 def used_ranges(device):
     """Those of an ext4 file system, in bytes."""
-    text = sh("dumpe2fs", device)
+    # The job's standard error is a file on the frozen root.
+    text = subprocess.check_output(["dumpe2fs", device], stderr=subprocess.STDOUT, text=True)
     size, count = (int(re.search(rf"Block {x}: *(\d+)", text)[1]) for x in ("size", "count"))
     free = re.findall(r"(\d+)-(\d+)", " ".join(re.findall(r"\n  Free blocks: (.*)", text)))
     start = 0
