@@ -160,6 +160,8 @@ def copy_blocks(source, target):
 
 def copy_root():
     """In large pieces, since file by file would take minutes if emulated."""
+    # Whatever writes to the root waits that long. The server's own kernel has the default.
+    Path("/proc/sys/kernel/hung_task_timeout_secs").write_text("0")
     sh("fsfreeze", "--freeze", "/")
     try:
         copy_blocks("/dev/vda", ROOT)
