@@ -30,6 +30,15 @@ static bool is_early(struct loader *l, const char *name)
 	return false;
 }
 
+/*
+ * Watchdogs are numbered in the order in which their drivers start, and the first is
+ * /dev/watchdog. So those drivers must be loaded one by one, in their old order.
+ */
+static bool needs_its_turn(struct kmod_module *module)
+{
+	return strstr(kmod_module_get_path(module), "/drivers/watchdog/");
+}
+
 /* This only saves time. What fails here is tried again, and reported then. */
 static void load_in_parallel(struct loader *l, struct items items)
 {
@@ -37,7 +46,7 @@ static void load_in_parallel(struct loader *l, struct items items)
 
 	items_for_each(item, items) {
 		struct items saved = item_children(item);
-		struct kmod_module *module;
+		struct kmod_module *module __automodule = NULL;
 		const char *name;
 		pid_t child;
 
@@ -45,7 +54,7 @@ static void load_in_parallel(struct loader *l, struct items items)
 			continue;
 		name = items_text(saved, MODULE_NAME);
 		module = is_early(l, name) ? NULL : find_module(name);
-		if (!module)
+		if (!module || needs_its_turn(module))
 			continue;
 		if (running == PARALLEL_LOADS && wait(NULL) > 0)
 			running--;
@@ -53,7 +62,6 @@ static void load_in_parallel(struct loader *l, struct items items)
 		if (!child)
 			_exit(!!insert_module(module, module_options_given(l->replay, saved)));
 		running += child > 0;
-		kmod_module_unref(module);
 	}
 	while (running--)
 		wait(NULL);
