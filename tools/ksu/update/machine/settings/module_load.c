@@ -31,12 +31,13 @@ static bool is_early(struct loader *l, const char *name)
 }
 
 /*
- * Watchdogs are numbered in the order in which their drivers start, and the first is
- * /dev/watchdog. So those drivers must be loaded one by one, in their old order.
+ * Watchdogs and input devices are numbered in the order in which their drivers start. So those
+ * drivers must be loaded one by one, in their old order.
  */
 static bool needs_its_turn(struct kmod_module *module)
 {
-	return strstr(kmod_module_get_path(module), "/drivers/watchdog/");
+	return matches_any_of("*/drivers/@(acpi|hid|input|watchdog)/*",
+			      kmod_module_get_path(module));
 }
 
 /* This only saves time. What fails here is tried again, and reported then. */
