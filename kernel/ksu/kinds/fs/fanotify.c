@@ -120,9 +120,12 @@ void ksu_fanotify_save_quiet(struct ksu_save *s, struct file *file, ksu_id_t id)
 {
 	struct ksu_quiet_file_rec rec = { .only_permissions = ksu_escapes_permissions(file) };
 
-	if ((d_is_reg(file->f_path.dentry) || d_is_dir(file->f_path.dentry)) &&
-	    !(file->f_path.mnt->mnt_flags & MNT_INTERNAL) && !(file->f_mode & FMODE_PATH) &&
-	    (rec.only_permissions || FMODE_FSNOTIFY_NONE(file->f_mode)))
+	if ((!d_is_reg(file->f_path.dentry) && !d_is_dir(file->f_path.dentry)) ||
+	    (file->f_path.mnt->mnt_flags & MNT_INTERNAL) || (file->f_mode & FMODE_PATH))
+		return;
+	if (rec.only_permissions)
+		ksu_need(s, "fanotify_exempt_file");
+	if (rec.only_permissions || FMODE_FSNOTIFY_NONE(file->f_mode))
 		ksu_emit(s, quiet_file, 0, id, &rec);
 }
 
