@@ -17,6 +17,7 @@
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
+#include <linux/user_namespace.h>
 
 #define WRITTEN		BIT(0)
 #define ATTRIBUTES	BIT(1)
@@ -84,9 +85,34 @@ static struct changed_file *new_file(struct dentry *dentry)
 	return file;
 }
 
+/*
+ * Any user can make links without limit in namespaces of their own, and may write their files.
+ * Those are no settings of the machine, where the same path means another link.
+ */
+static bool is_of_users_link(struct dentry *dentry)
+{
+	struct kernfs_node *node = kernfs_node_from_dentry(dentry);
+	bool is_tagged = false;
+
+	if (dentry->d_sb->s_user_ns == &init_user_ns)
+		return false;
+	kernfs_get(node);
+	while (node) {
+		struct kernfs_node *parent = kernfs_get_parent(node);
+
+		is_tagged |= !!READ_ONCE(node->ns);
+		kernfs_put(node);
+		node = parent;
+	}
+	return is_tagged;
+}
+
 static void note_change(struct dentry *dentry, unsigned int change)
 {
 	struct changed_file *file, *old, *next;
+
+	if (is_of_users_link(dentry))
+		return;
 
 	guard(mutex)(&files_lock);
 	file = new_file(dentry);
