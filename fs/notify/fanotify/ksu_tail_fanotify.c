@@ -303,7 +303,7 @@ static int ksu_event_link(struct ksu_restore *r, struct ksu_object *obj)
 		return 0;
 	}
 
-	hash = hash_long((unsigned long)pid | !!(rec->mask & FAN_ONDIR), FANOTIFY_EVENT_HASH_BITS);
+	hash = hash_long((unsigned long)pid + !!(rec->mask & FAN_ONDIR), FANOTIFY_EVENT_HASH_BITS);
 	event = path ? fanotify_alloc_path_event(path, &hash, GFP_KERNEL_ACCOUNT) :
 		       ksu_new_handle_event(group, rec, &hash);
 	if (!event)
