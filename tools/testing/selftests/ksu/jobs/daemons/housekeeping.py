@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The daemons that look after the machine itself, and the administrator's own services."""
 
+import contextlib
 import itertools
 import json
 import os
 import re
 import socket
+import subprocess
 import uuid
 import xmlrpc.client
 from pathlib import Path
@@ -188,8 +190,14 @@ class Monit(Daemon):
         with open(FILES / "monitored", "a") as file:
             file.write(new_word())
             size = f"<size>{file.tell()}</size>"
-        run("monit", "monitor", "monitored")
-        eventually(lambda: size in fetch(2812, "/_status?format=xml"), "monit to measure the file")
+
+        def has_measured():
+            """It resets a client that takes half a second to speak, as an emulated one may."""
+            subprocess.run(["monit", "monitor", "monitored"], capture_output=True, check=False)
+            with contextlib.suppress(ConnectionError):
+                return size in fetch(2812, "/_status?format=xml")
+
+        eventually(has_measured, "monit to measure the file")
 
 
 class Supervisor(Conversational):

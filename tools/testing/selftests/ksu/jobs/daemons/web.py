@@ -125,7 +125,7 @@ def fetch_from_origin(line):
 
 class Haproxy(Conversational):
     units = ("haproxy",)
-    at_the_end = (r"Proxy \w+ stopped", "Former worker .* exited with code 0")
+    at_the_end = (r"Proxy \S+ stopped", "Former worker .* exited with code 0")
 
     def session(self):
         with connect(8082) as line:
