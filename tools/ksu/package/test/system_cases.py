@@ -15,6 +15,7 @@ from ksujob.support import JOB, ksu_json, memory, sh
 
 # These end by themselves when they are idle.
 IDLING = [f"systemd-{name}.service" for name in ("fsckd", "hostnamed", "rfkill", "timedated")]
+PLAN = "pids", "processes", "units"
 TARGET = "iqn.2000-01.test.ksu:disk"
 # The small kernels have neither its drivers nor iSCSI, multipath and NFS.
 IS_DEBIAN = all("-debian-" in release(folder) for folder in ("old", "new"))
@@ -32,13 +33,18 @@ def no_unit_restarts():
     expect(sh("systemctl", "--failed", "--no-legend"), "")
 
 
-def no_update_warns():
-    command, troubles = ["ksu-update", "--status", "--json"], []
+def last_update():
+    status = subprocess.run(["ksu-update", "--status", "--json"], capture_output=True, check=False)
+    return {key: x for key, x in json.loads(status.stdout).items() if key not in PLAN}
+
+
+def no_update_warns_or_loses_anything():
+    troubles = []
     for _ in UPDATES:
         yield
-        status = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-        record = json.loads(status.stdout)
+        record = last_update()
         troubles += record["warnings"] + record["lost"]
+        carried.comment("\n".join(map(str, record["warnings"] + record["lost"])))
     expect(troubles, [])
 
 
@@ -117,7 +123,7 @@ def remote_storage_blocks_by_name_until_it_is_gone():
 CASES = [
     no_unit_has_failed_in_the_boot,
     no_unit_restarts,
-    no_update_warns,
+    no_update_warns_or_loses_anything,
     no_program_logs_a_warning,
 ]
 LAST_CASES = [missing_modules_block_by_name]
