@@ -63,6 +63,7 @@ def encrypt(device, name, *options):
 
 
 def attach_loop(file, *options):
+    sh("modprobe", "loop")
     sh("truncate", "--size=8M", file)
     return sh("losetup", "--find", "--show", *options, file)
 

@@ -14,6 +14,7 @@ MOVING = re.compile(
     r"fs\.(dentry-state|file-nr|inode-nr|inode-state) |fs\.quota\.|net\.core\.netdev_rss_key "
     r"|kernel\.(ns_last_pid|osrelease|version|random\.|tainted|pty\.nr|cap_last_cap|bootloader_)"
     r"|net\.netfilter\.nf_conntrack_count |net\.ipv4\.tcp_available_|fs\.binfmt_misc\."
+    r"|crypto\.fips_version "
 )
 APPENDED = "sysctl.vm.swappiness=7 transparent_hugepage=never"
 

@@ -67,6 +67,7 @@ def make_swap(path, loop=False):
 
 
 def swap_stays_on():
+    sh("modprobe", "loop")
     sh("swapon", make_swap("/swap with spaces"))
     sh("swapon", "--priority=5", "--discard=pages", make_swap("/swap.img", loop=True))
     unit = "swapfile.swap"
