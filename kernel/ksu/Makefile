@@ -5,7 +5,4 @@
 # layer calls one above it.
 
 obj-y += boot.o pause.o restore.o syscalls.o update.o
-obj-y += changed_files.o disks.o
-obj-$(CONFIG_MODULES) += module_options.o
-obj-$(CONFIG_SWAP) += swap_discard.o
-obj-y += kinds/ engine/ image/
+obj-y += settings/ kinds/ engine/ image/
