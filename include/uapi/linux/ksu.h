@@ -47,7 +47,8 @@ enum ksu_blocker_kind {
  * @pid: The process, or 0.
  * @tid: The thread, or 0.
  * @fd: The descriptor, for %KSU_BLOCKER_FD; otherwise -1.
- * @start: The first address, for %KSU_BLOCKER_MAPPING.
+ * @start: The first address, for %KSU_BLOCKER_MAPPING. Otherwise the id of the
+ *	mount that is refused, as in mountinfo, or 0.
  * @end: The address after the last, for %KSU_BLOCKER_MAPPING.
  * @comm: The name of the process. The process chooses these bytes.
  * @reason: A sentence without its full stop. It may quote paths.
