@@ -10,7 +10,7 @@
 
 #include <ksu/kinds/disconnect.h>
 #include <ksu/kinds/file.h>
-#include <ksu/kinds/mptcp.h>
+#include <ksu/kinds/inet.h>
 #include <ksu/kinds/net_ns.h>
 
 /* This is NULL until IPv6 has initialized, and never changes afterwards. */
@@ -84,9 +84,7 @@ static const char *find_blocker(struct sock *sk)
 	const struct inet_connection_sock *icsk = inet_csk(sk);
 	const struct tcp_sock *tp = tcp_sk(sk);
 
-	if (sk_is_mptcp(sk) && sk->sk_state != TCP_LISTEN)
-		return "that belongs to an MPTCP connection";
-	if (icsk->icsk_ulp_ops && !sk_is_mptcp(sk))
+	if (icsk->icsk_ulp_ops)
 		return "with kernel TLS or another upper layer protocol";
 	if (ksu_tcp_is_signed(sk))
 		return "with MD5 or TCP-AO keys";
@@ -280,23 +278,16 @@ static void note_listener(struct ksu_save *s, struct sock *sk, ksu_id_t id)
 
 static bool tcp_owns_file(struct file *file)
 {
-	return ksu_file_is_inet(file, SOCK_STREAM, IPPROTO_TCP) ||
-	       ksu_file_is_inet(file, SOCK_STREAM, IPPROTO_MPTCP);
+	return ksu_file_is_inet(file, SOCK_STREAM, IPPROTO_TCP);
 }
 
 static ksu_id_t tcp_save_file(struct ksu_save *s, struct file *file)
 {
-	struct socket *sock = sock_from_file(file);
-	struct sock *sk;
+	struct sock *sk = ksu_file_sock(file);
 	ksu_id_t id;
 
-	if (ksu_is_mptcp(sock->sk) && !ksu_mptcp_check(s, sock->sk))
-		return 0;
-	sk = ksu_tcp_sock(sock);
 	if (!ksu_save_once(s, tcp, sk, &id))
 		return id;
-	if (ksu_is_mptcp(sock->sk))
-		ksu_mptcp_save(s, sock->sk, id);
 	/* tcp_save_all() has to know of the namespace, even if no task is in it. */
 	ksu_net_ns_save(s, sock_net(sk));
 	ksu_gate_add_socket(s, sk);
@@ -330,8 +321,6 @@ static void save_ownerless(struct sock *sk, void *data)
 		ksu_tcp_time_wait_save(s, inet_twsk(sk));
 	else if (ksu_tcp_is_leftover(sk))
 		save_sock(s, sk, 0, KSU_TCP_ORPHAN);
-	else if (IS_ENABLED(CONFIG_MPTCP) && s->whole_system && sk_fullsock(sk) && sk_is_mptcp(sk))
-		ksu_mptcp_check_closed(s, sk);
 }
 
 /*
@@ -487,13 +476,12 @@ static int restore_locked(struct ksu_restore *r, struct ksu_object *obj, struct 
 
 static int start_listening(struct socket *sock, int backlog)
 {
-	struct sock *sk = ksu_tcp_sock(sock);
-	unsigned char reuse = sk->sk_reuse;
+	unsigned char reuse = sock->sk->sk_reuse;
 	int err;
 
-	sk->sk_reuse = SK_FORCE_REUSE;
+	sock->sk->sk_reuse = SK_FORCE_REUSE;
 	err = kernel_listen(sock, backlog);
-	sk->sk_reuse = reuse;
+	sock->sk->sk_reuse = reuse;
 	return err;
 }
 
@@ -547,7 +535,7 @@ static int restore_listener(struct ksu_restore *r, struct ksu_object *obj, struc
 	if (err)
 		return err;
 	ksu_for_each_child(entry, obj, tcp_unaccepted) {
-		err = enqueue(r, ksu_tcp_sock(sock), ksu_rec(entry, tcp_unaccepted)->connection);
+		err = enqueue(r, sock->sk, ksu_rec(entry, tcp_unaccepted)->connection);
 		if (err)
 			return err;
 	}
@@ -560,48 +548,30 @@ static int restore_listener(struct ksu_restore *r, struct ksu_object *obj, struc
  */
 static void drop_silently(struct socket *sock)
 {
-	struct sock *sk;
-
 	if (!sock || !sock->sk)
 		return;
 	lock_sock(sock->sk);
-	sock->sk->sk_prot->disconnect(sock->sk, 0);
-	release_sock(sock->sk);
+	tcp_disconnect(sock->sk, 0);
 	/*
 	 * Release the port now, so that a process that discards the image can bind to
 	 * it at once.
 	 */
-	sk = ksu_tcp_sock(sock);
-	lock_sock(sk);
-	if (inet_csk(sk)->icsk_bind_hash)
-		inet_put_port(sk);
-	release_sock(sk);
-}
-
-static struct socket *create_socket(struct ksu_restore *r, const struct ksu_object *obj)
-{
-	const struct ksu_object *mptcp = ksu_first_child(obj, mptcp_listener);
-
-	if (!mptcp)
-		return ksu_socket_create(r, ksu_rec(obj, tcp)->socket, tcp_option_sets);
-	if (!IS_ENABLED(CONFIG_MPTCP))
-		return ERR_PTR(ksu_restore_fail(r, -EPROTONOSUPPORT, "this kernel has no MPTCP"));
-	return ksu_mptcp_create(r, mptcp, tcp_option_sets);
+	if (inet_csk(sock->sk)->icsk_bind_hash)
+		inet_put_port(sock->sk);
+	release_sock(sock->sk);
 }
 
 static void *tcp_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_tcp_rec *rec = ksu_rec(obj, tcp);
-	struct socket *sock = create_socket(r, obj);
-	struct sock *sk;
+	struct socket *sock = ksu_socket_create(r, rec->socket, tcp_option_sets);
 	int err;
 
 	if (IS_ERR(sock))
 		return sock;
-	sk = ksu_tcp_sock(sock);
-	lock_sock(sk);
-	err = restore_locked(r, obj, sk);
-	release_sock(sk);
+	lock_sock(sock->sk);
+	err = restore_locked(r, obj, sock->sk);
+	release_sock(sock->sk);
 	if (!err && rec->state == TCP_LISTEN)
 		err = restore_listener(r, obj, sock);
 	if (!err)

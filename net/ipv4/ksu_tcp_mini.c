@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Saves and restores TCP's minisocks: request socks, and socks in TIME_WAIT. */
-#include <ksu/kinds/mptcp.h>
+#include <ksu/kinds/inet.h>
 #include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/without_limit.h>
 
@@ -34,8 +34,6 @@ void ksu_tcp_request_save(struct ksu_save *s, struct request_sock *req)
 	};
 
 	if (!listener || req->rsk_listener->sk_state != TCP_LISTEN)
-		return;
-	if (IS_ENABLED(CONFIG_MPTCP) && ksu_mptcp_refuse_request(s, req))
 		return;
 	if (rcu_access_pointer(req->saved_syn) || rcu_access_pointer(ireq->ireq_opt))
 		ksu_refuse(s, "a handshake on port %u has a saved SYN or IP options",
@@ -109,10 +107,10 @@ static int request_link(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_tcp_request_rec *rec = ksu_rec(obj, tcp_request);
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, rec->inet);
 	struct in6_addr remote = ksu_address(inet->remote);
-	struct sock *listener = ksu_tcp_sock(obj->parent->live);
+	struct socket *listener = obj->parent->live;
 	struct request_sock *req;
 
-	req = ksu_tcp_request_alloc(listener, !ipv6_addr_v4mapped(&remote), true);
+	req = ksu_tcp_request_alloc(listener->sk, !ipv6_addr_v4mapped(&remote), true);
 	if (!req)
 		return -ENOMEM;
 	request_restore(req, rec);

@@ -118,10 +118,6 @@ ksu_id_t ksu_socket_save(struct ksu_save *s, struct sock *sk, struct ksu_options
  */
 struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 				 const struct ksu_option_set *const *sets);
-/* These are its two halves. @sk may also be the subflow of a new MPTCP socket. */
-struct socket *ksu_socket_create_blank(struct ksu_restore *r, ksu_id_t id);
-int ksu_socket_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
-		       const struct ksu_option_set *const *sets);
 /* Sets SO_REUSEADDR as the socket record @id has it, after a bind that had to override it. */
 void ksu_socket_restore_reuse(struct ksu_restore *r, struct socket *sock, ksu_id_t id);
 /* Every family uses these two as its &ksu_kind.open_file and &ksu_kind.put. */

@@ -13,7 +13,6 @@
 #include <ksu/schema/unix.h>
 #include <ksu/schema/netlink.h>
 #include <ksu/schema/netlink_client.h>
-#include <ksu/schema/mptcp.h>
 #include <ksu/schema/raw.h>
 #include <ksu/schema/tty.h>
 #include <ksu/schema/console.h>

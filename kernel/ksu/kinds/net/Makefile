@@ -6,7 +6,6 @@ obj-y += net_ns.o net_ns_check.o
 obj-y += devices.o netlink.o netlink_protocol.o rtnl.o
 
 obj-$(CONFIG_AUDIT) += audit.o
-obj-$(CONFIG_MPTCP) += mptcp.o
 obj-$(subst m,y,$(CONFIG_NETFILTER_NETLINK_LOG)) += nflog.o
 obj-$(filter y,$(CONFIG_PACKET)) += packet.o
 obj-$(CONFIG_SYN_COOKIES) += syncookies.o

@@ -60,9 +60,6 @@ static int set_option(struct sock *sk, int level, int name, int value)
 
 	if (level == SOL_SOCKET)
 		return sk_setsockopt(sk, level, name, from, sizeof(value));
-	/* A subflow of MPTCP has no struct socket of its own. */
-	if (sock->sk != sk)
-		return sk->sk_prot->setsockopt(sk, level, name, from, sizeof(value));
 	return sock->ops->setsockopt(sock, level, name, from, sizeof(value));
 }
 

@@ -332,7 +332,7 @@ static const char *socket_validate(const struct ksu_image *image, const struct k
 	return ksu_socket_filter_validate(&rec->filter);
 }
 
-struct socket *ksu_socket_create_blank(struct ksu_restore *r, ksu_id_t id)
+static struct socket *create_blank(struct ksu_restore *r, ksu_id_t id)
 {
 	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
 	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, id));
@@ -348,8 +348,8 @@ struct socket *ksu_socket_create_blank(struct ksu_restore *r, ksu_id_t id)
 	return sock;
 }
 
-int ksu_socket_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
-		       const struct ksu_option_set *const *sets)
+static int restore_socket(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
+			  const struct ksu_option_set *const *sets)
 {
 	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
 	int err;
@@ -377,8 +377,8 @@ int ksu_socket_restore(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
 struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
 				 const struct ksu_option_set *const *sets)
 {
-	struct socket *sock = ksu_socket_create_blank(r, id);
-	int err = IS_ERR(sock) ? 0 : ksu_socket_restore(r, sock->sk, id, sets);
+	struct socket *sock = create_blank(r, id);
+	int err = IS_ERR(sock) ? 0 : restore_socket(r, sock->sk, id, sets);
 
 	if (!err)
 		return sock;

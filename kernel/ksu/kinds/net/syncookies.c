@@ -11,7 +11,7 @@
  * The secrets are carried only if a kept listener has recently sent cookies.
  */
 #include <net/ksu.h>
-#include <ksu/kinds/mptcp.h>
+#include <ksu/kinds/inet.h>
 
 /*
  * The difference between the cookies' clock and jiffies. It is static because it
@@ -78,17 +78,17 @@ static const char *cookies_validate(const struct ksu_image *image, const struct 
 static void cookies_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_tcp_cookies_rec *rec = ksu_rec(obj, tcp_cookies);
-	struct sock *listener = ksu_tcp_sock(obj->parent->live);
+	struct socket *listener = obj->parent->live;
 	u64 clock = mul_u64_u32_div(rec->clock_ms, HZ, MSEC_PER_SEC);
 
 	WRITE_ONCE(clock_offset, clock - get_jiffies_64());
 	memcpy(ksu_tcp4_cookie_secrets(), rec->ipv4_secrets.data, KSU_COOKIE_SECRETS_SIZE);
 	memcpy(ksu_net_secret(), rec->timestamp_secret.data, sizeof(siphash_key_t));
-	if (ksu_sk_is_ipv6(listener))
+	if (ksu_sk_is_ipv6(listener->sk))
 		memcpy(ksu_tcp6->cookie_secrets(), rec->ipv6_secrets.data, KSU_COOKIE_SECRETS_SIZE);
 
 	guard(rcu)();
-	tcp_synq_overflow(listener);
+	tcp_synq_overflow(listener->sk);
 }
 
 static const struct ksu_kind cookies_kind = {

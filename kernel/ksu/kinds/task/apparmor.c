@@ -87,6 +87,11 @@ static ksu_id_t save_label(struct ksu_save *s, struct aa_label *label)
 {
 	ksu_id_t id = 0;
 
+		/* This label has no namespace, and so no name by which it could be found again. */
+	if (label && label == kernel_t) {
+		ksu_refuse(s, "AppArmor's label for the kernel's own sockets cannot be carried");
+		return 0;
+	}
 	label = aa_get_newest_label(label);
 	if (label && ksu_save_once(s, apparmor_label, label, &id) &&
 	    !ksu_save_on_undo(s, drop_label, aa_get_label(label), id))
