@@ -181,10 +181,10 @@ def run(
     plan: list[Step],
     failures: Iterable[str] = (),
     resumable: bool = False,
-    make_job: JobMaker = copy_job,
+    make_job: JobMaker | None = None,
 ) -> int:
     """Whatever goes wrong, and on an interrupt too, the last line is the count."""
-    this = Run(plan, resumable, make_job)
+    this = Run(plan, resumable, make_job or copy_job)
     this.tally.failures += failures
     try:
         this.collect()
