@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-y += filesystem.o flags.o mount.o mount_ns.o ns_file.o peer_group.o
+obj-y += detached.o init_mount.o superblock.o
 obj-y += deleted_dir.o dm_minor.o inode.o path.o
 obj-y += tmpfs_name.o tmpfs_node.o tmpfs_tree.o tmpfs_xattr.o
 obj-y += autofs.o init_ns.o kernel_fs.o ownership.o unjournalled.o

@@ -21,6 +21,12 @@ struct ksu_ns_mount_rec;
 /* The flags of a superblock that an image can hold. Each equals the SB_* of the same name. */
 #define KSU_SB_FLAGS (MS_RDONLY | MS_SYNCHRONOUS | MS_DIRSYNC | MS_MANDLOCK | MS_LAZYTIME)
 
+/*
+ * The save and the restore both recurse from a mount to those that it depends on. This limit
+ * bounds the use of the stack.
+ */
+#define KSU_MAX_MOUNT_NESTING 10
+
 static inline bool ksu_in_init_mnt_ns(struct vfsmount *mnt)
 {
 	return READ_ONCE(real_mount(mnt)->mnt_ns) == init_nsproxy.mnt_ns;
@@ -50,6 +56,13 @@ struct vfsmount *ksu_autofs_mount(const struct ksu_object *obj);
 /* deleted_dir.c */
 bool ksu_needs_deleted_dir(const struct dentry *dentry);
 
+/* detached.c */
+ksu_id_t ksu_detached_save(struct ksu_save *s, struct vfsmount *mnt);
+void ksu_detached_require(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
+struct vfsmount *ksu_root_mount_find(struct ksu_restore *r, struct ksu_object *obj);
+struct vfsmount *ksu_detached_find(struct ksu_restore *r, struct ksu_object *obj);
+bool ksu_mount_lacks_disk(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec);
+
 /* flags.c */
 u32 ksu_mnt_flags_to_image(unsigned int mnt_flags);
 unsigned int ksu_mnt_flags_to_kernel(u32 flags);
@@ -64,6 +77,11 @@ const char *ksu_mount_blocker(struct ksu_save *s, struct vfsmount *mnt);
 const char *ksu_mount_options(struct ksu_save *s, struct super_block *sb);
 void ksu_need_filesystem(struct ksu_save *s, struct super_block *sb);
 
+/* init_mount.c */
+ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt);
+void ksu_init_mount_require(struct ksu_save *s, struct vfsmount *mnt);
+struct vfsmount *ksu_init_mount_find(struct ksu_restore *r, struct ksu_object *obj);
+
 /* init_ns.c */
 void ksu_init_ns_check(struct ksu_save *s, struct vfsmount *mnt, const struct dentry *point);
 struct mnt_namespace *ksu_init_ns_vacate(struct ksu_restore *r, struct ksu_object *obj,
@@ -75,10 +93,14 @@ struct vfsmount *ksu_sysfs_mount(struct ksu_restore *r, const struct ksu_object 
 
 /* mount.c */
 struct vfsmount *ksu_get_machine_root(void);
-ksu_id_t ksu_init_mount_save(struct ksu_save *s, struct vfsmount *mnt);
-bool ksu_mount_lacks_disk(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec);
-struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *source,
-				const char *options);
+void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec);
+void ksu_mount_number_save(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec);
+bool ksu_mark_required(struct ksu_save *s, const void *key, ksu_id_t id);
+struct vfsmount *ksu_leave_out_or_fail(struct ksu_restore *r, struct ksu_object *obj,
+				       const struct path *point, const char *why, int err);
+struct vfsmount *ksu_verify_mount(struct ksu_restore *r, struct ksu_object *obj,
+				  struct vfsmount *mnt, const struct path *point,
+				  const struct path *root);
 
 /* mount_ns.c */
 ksu_id_t ksu_mounts_save(struct ksu_save *s, struct mnt_namespace *ns);
@@ -93,6 +115,16 @@ int ksu_idmap_restore(struct ksu_restore *r, const struct ksu_object *obj, struc
 /* peer_group.c */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);
 void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member);
+
+/* superblock.c */
+void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec);
+struct vfsmount *ksu_mount_type(const char *type, u32 sb_flags, const char *source,
+				const char *options);
+int ksu_remount(struct super_block *sb, const struct ksu_mount_rec *rec);
+bool ksu_is_same_filesystem(struct super_block *sb, const struct ksu_mount_rec *rec);
+struct vfsmount *ksu_new_filesystem(struct ksu_restore *r, struct ksu_object *obj);
+void ksu_new_filesystem_commit(struct ksu_restore *r, struct ksu_object *obj);
+void ksu_new_filesystem_put(struct ksu_restore *r, struct ksu_object *obj);
 
 /* unjournalled.c */
 void ksu_unjournalled_save(struct ksu_save *s, struct vfsmount *mnt);

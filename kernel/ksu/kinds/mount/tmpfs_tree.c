@@ -2,7 +2,7 @@
 /*
  * Saves whole directory trees on tmpfs and ramfs, whether or not a kept process uses
  * their files. These are the subtrees that the caller of enable_save_state() has named,
- * and the file systems that mount.c asks for.
+ * and the file systems that superblock.c asks for.
  */
 
 #include <linux/fs.h>
