@@ -106,14 +106,16 @@ KSU_RECORD(cookie_counter, 333, none)
 	KSU_S64(2, lowest)
 KSU_END
 
-/* A network namespace that has the defaults in all that no field or child of this mentions. */
+/* A network namespace. What is set up in it belongs to the machine's state. */
 KSU_RECORD(net_ns, 600, none)
 	KSU_BOOL(1, loopback_up)
 	KSU_OPT_REF(2, owner, user_ns)
 	KSU_U32(3, creator)			/* The user whose limits it counts against. */
+	KSU_BOOL(4, own_sysctls)		/* as KSU_NETWORK_OWN_SYSCTLS */
+	KSU_U64(5, cookie)			/* SO_NETNS_COOKIE */
 KSU_END
 
-/* Says that a task, socket, inet, sysfs or ns_file is not of the initial network namespace. */
+/* Says that its parent, such as a task or a socket, is not of the initial network namespace. */
 KSU_RECORD(in_net_ns, 601, any)
 	KSU_REF(1, ns, net_ns)
 KSU_END

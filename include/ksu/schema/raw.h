@@ -85,6 +85,8 @@ KSU_RECORD(tun_file, 594, none)
 	KSU_BOOL(18, link_has_filter)
 	KSU_U64(19, filter_address)		/* this and the next are for TUNGETFILTER */
 	KSU_ENUM(20, filter_length, 65535)
+	KSU_OPT_REF(21, file_ns, net_ns)	/* where it was opened */
+	KSU_OPT_REF(22, link_ns, net_ns)
 KSU_END
 
 #endif /* _KSU_SCHEMA_RAW_H */

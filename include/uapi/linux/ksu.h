@@ -349,6 +349,24 @@ struct ksu_failure {
 };
 
 /**
+ * struct ksu_network - a network namespace other than the initial one
+ * @inode: Its inode number; in an image, the one that it had at the save.
+ * @fd: A new descriptor for it, which is closed on exec.
+ * @flags: %KSU_NETWORK_OF_USER if a user namespace other than the initial one owns it.
+ *	%KSU_NETWORK_OWN_SYSCTLS unless its sysctls are still as it got them.
+ *
+ * Unlike the other structs, this one never grows.
+ */
+struct ksu_network {
+	__aligned_u64 inode;
+	__s32 fd;
+	__u32 flags;
+};
+
+#define KSU_NETWORK_OF_USER	(1U << 0)
+#define KSU_NETWORK_OWN_SYSCTLS	(1U << 1)
+
+/**
  * DOC: is_state_present
  *
  * long is_state_present(struct ksu_state_info *info, size_t size, __u32 flags)
@@ -367,13 +385,19 @@ struct ksu_failure {
  * %KSU_STATE_ATTACHMENT
  *     Returns the length of the attachment of the image that waits, and copies up
  *     to @size bytes of it to @info. Fails with %ENOENT if no image waits.
+ * %KSU_STATE_NETWORKS
+ *     @info is an array of &struct ksu_network, of @size bytes. Returns the number
+ *     of network namespaces besides the initial one, and opens as many as fit.
+ *     While an image waits, they are those that %KSU_LOAD_MOUNTS has made for it.
+ *     The caller must then set them up, down to their loopback devices.
  *
- * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT.
+ * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT; %EMFILE; %ENOMEM.
  */
 #define KSU_STATE_ABI_VERSION	(1U << 0)
 #define KSU_STATE_FAILURE	(1U << 1)
 #define KSU_STATE_LOST		(1U << 2)
 #define KSU_STATE_ATTACHMENT	(1U << 3)
+#define KSU_STATE_NETWORKS	(1U << 4)
 
 /**
  * struct ksu_load_attr - the argument of load_saved_state(), which may be left out
@@ -407,8 +431,9 @@ struct ksu_load_attr {
  *     for a %KSU_TIE_HOLD, and returns how many of them were sockets.
  * %KSU_LOAD_MOUNTS
  *     Restores only the mounts of an image of the whole system, and makes their
- *     root that of the boot's processes. The image goes on waiting. Files on tmpfs
- *     and cgroups come with the processes. Fails with %EINVAL for any other image.
+ *     root that of the boot's processes. It also makes the network namespaces, which
+ *     are empty. The image goes on waiting. Files on tmpfs and cgroups come with the
+ *     processes. Fails with %EINVAL for any other image.
  * %KSU_LOAD_FAIL
  *     Fails the restore for the reason in @attr, with all that follows from that.
  *
