@@ -66,7 +66,7 @@ static vm_fault_t forwarder_fault(struct vm_fault *vmf)
 	if (is_text(vmf->vma))
 		vmf->page = vmalloc_to_page(image->text + offset);
 	else
-		vmf->page = vmalloc_to_page(image->data + min(offset, PAGE_SIZE));
+		vmf->page = vmalloc_to_page(ksu_vdso_image_data(image, offset));
 	get_page(vmf->page);
 	return 0;
 }
@@ -196,10 +196,22 @@ static void save_text(struct ksu_save *s, struct mm_struct *mm, const struct map
 	kfree(text);
 }
 
-/* Returns the id of the vdso_image record for @map. Unmodified mappings share one record. */
+/* Returns the time namespace of the task that is being saved, or NULL for the initial one. */
+static const struct time_namespace *time_ns_of(const struct ksu_save *s)
+{
+	const struct time_namespace *ns = s->where.task->nsproxy->time_ns;
+
+	return ns == init_nsproxy.time_ns ? NULL : ns;
+}
+
+/*
+ * Returns the id of the vdso_image record for @map. The unmodified mappings in one time
+ * namespace share one record.
+ */
 static ksu_id_t save_image(struct ksu_save *s, struct mm_struct *mm, const struct mapping *map)
 {
-	const void *key = map->forwarder ?: (const void *)&vdso_image_64;
+	const struct time_namespace *ns = time_ns_of(s);
+	const void *key = map->forwarder ?: (const void *)ns ?: &vdso_image_64;
 	struct ksu_vdso_image *own;
 	ksu_id_t id;
 
@@ -212,7 +224,7 @@ static ksu_id_t save_image(struct ksu_save *s, struct mm_struct *mm, const struc
 		save_text(s, mm, map, map->forwarder, id);
 		return id;
 	}
-	own = ksu_vdso_image_freeze();
+	own = ksu_vdso_image_freeze(ns);
 	if (!own) {
 		ksu_refuse_error(s, -ENOMEM, "copy the vDSO");
 		return id;

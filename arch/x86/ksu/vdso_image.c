@@ -16,10 +16,16 @@
 #include <ksu/compat/vdso.h>
 #include <ksu/engine/save.h>
 #include <ksu/schema/time.h>
+#include <ksu/schema/time_ns.h>
 
 #include "vdso_image.h"
 
 #define MAX_PART_SIZE	(16 * PAGE_SIZE)
+
+/* One allocation holds these parts of an image. The frozen page of its data comes first. */
+#define ZEROS_AT	(1 * PAGE_SIZE)
+#define TIME_NS_AT	(2 * PAGE_SIZE)
+#define TEXT_AT		(3 * PAGE_SIZE)
 
 /*
  * The compiler leaves 14 one-byte NOPs before every function of the vDSO, and starts
@@ -115,14 +121,20 @@ void ksu_vdso_image_put(struct ksu_vdso_image *image)
 	kref_put(&image->ref, image_release);
 }
 
-/* One allocation holds the first data page, a zero page for all other data, and the text. */
+void *ksu_vdso_image_data(const struct ksu_vdso_image *image, size_t offset)
+{
+	if (offset == image->data_offset)
+		return image->data;
+	return image->data + (offset ? ZEROS_AT : TIME_NS_AT);
+}
+
 static struct ksu_vdso_image *image_alloc(const void *text, size_t text_size, size_t data_size)
 {
 	struct ksu_vdso_image *image = kzalloc(sizeof(*image), GFP_KERNEL);
 
 	if (!image)
 		return NULL;
-	image->data = vzalloc(2 * PAGE_SIZE + text_size);
+	image->data = vzalloc(TEXT_AT + text_size);
 	if (!image->data) {
 		kfree(image);
 		return NULL;
@@ -130,7 +142,7 @@ static struct ksu_vdso_image *image_alloc(const void *text, size_t text_size, si
 	kref_init(&image->ref);
 	image->data_size = data_size;
 	image->text_size = text_size;
-	image->text = memcpy(image->data + 2 * PAGE_SIZE, text, text_size);
+	image->text = memcpy(image->data + TEXT_AT, text, text_size);
 	return image;
 }
 
@@ -157,7 +169,7 @@ static void freeze_data(void *copy)
 	ksu_vvar_stop_rng(copy);
 }
 
-struct ksu_vdso_image *ksu_vdso_image_freeze(void)
+struct ksu_vdso_image *ksu_vdso_image_freeze(const struct time_namespace *ns)
 {
 	struct ksu_vdso_image *image;
 
@@ -165,9 +177,21 @@ struct ksu_vdso_image *ksu_vdso_image_freeze(void)
 	if (!image)
 		return NULL;
 	freeze_data(image->data);
+	if (ns) {
+		copy_page(image->data + TIME_NS_AT, page_address(ns->vvar_page));
+		image->data_offset = ksu_vvar_time_ns_offset();
+	}
 	image->nr_entries = nr_own_entries;
 	memcpy(image->entries, own_entries, sizeof(own_entries));
 	return image;
+}
+
+static void save_time_ns(struct ksu_save *s, const struct ksu_vdso_image *image, ksu_id_t id)
+{
+	struct ksu_vdso_time_ns_rec rec = { .data_offset = image->data_offset };
+
+	ksu_blob_append(s, &rec.page, image->data + TIME_NS_AT, PAGE_SIZE);
+	ksu_emit(s, vdso_time_ns, 0, id, &rec);
 }
 
 void ksu_vdso_image_save(struct ksu_save *s, const struct ksu_vdso_image *image, void *text,
@@ -189,6 +213,8 @@ void ksu_vdso_image_save(struct ksu_save *s, const struct ksu_vdso_image *image,
 	ksu_blob_append(s, &rec.text, text, image->text_size);
 	ksu_blob_append(s, &rec.data, image->data, PAGE_SIZE);
 	ksu_emit(s, vdso_image, id, 0, &rec);
+	if (image->data_offset)
+		save_time_ns(s, image, id);
 }
 
 static bool is_valid_size(size_t size)
@@ -205,6 +231,9 @@ static const char *image_validate(const struct ksu_image *image, const struct ks
 	if (!is_valid_size(rec->text.len) || !is_valid_size(rec->data_size) ||
 	    rec->data.len != PAGE_SIZE)
 		return "bad size";
+	child = ksu_first_child(obj, vdso_time_ns);
+	if (child && ksu_rec(child, vdso_time_ns)->page.len != PAGE_SIZE)
+		return "the page of its time namespace has a bad size";
 
 	ksu_for_each_child(child, obj, vdso_entry) {
 		u32 offset = ksu_rec(child, vdso_entry)->offset;
@@ -242,6 +271,13 @@ struct ksu_vdso_image *ksu_vdso_image_load(const struct ksu_object *obj)
 	if (!image)
 		return NULL;
 	memcpy(image->data, rec->data.data, PAGE_SIZE);
+	child = ksu_first_child(obj, vdso_time_ns);
+	if (child) {
+		const struct ksu_vdso_time_ns_rec *ns = ksu_rec(child, vdso_time_ns);
+
+		memcpy(image->data + TIME_NS_AT, ns->page.data, PAGE_SIZE);
+		image->data_offset = ns->data_offset;
+	}
 
 	ksu_for_each_child(child, obj, vdso_entry) {
 		struct ksu_vdso_entry *entry = &image->entries[image->nr_entries++];

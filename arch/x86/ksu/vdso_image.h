@@ -10,6 +10,7 @@
 #define KSU_VDSO_NAME_LEN	48
 
 struct ksu_save;
+struct time_namespace;
 
 struct ksu_vdso_entry {
 	char name[KSU_VDSO_NAME_LEN];
@@ -19,8 +20,10 @@ struct ksu_vdso_entry {
 /**
  * struct ksu_vdso_image - a copy of one build of the vDSO
  * @ref: Each mapping holds a reference.
- * @data: The frozen first page of its data.
- * @data_size: The size of all its data, which is zero after that page.
+ * @data: The frozen page of its data, a page of zeros, and the page of a time namespace.
+ * @data_size: The size of all its data.
+ * @data_offset: Where the frozen page is mapped. If that is not 0, the page of the time
+ *	namespace comes first. All other data is zero.
  * @text: Its text.
  * @text_size: The size of its text.
  * @original: The program was started with this vDSO.
@@ -32,6 +35,7 @@ struct ksu_vdso_image {
 	struct kref ref;
 	void *data;
 	size_t data_size;
+	size_t data_offset;
 	void *text;
 	size_t text_size;
 	bool original;
@@ -40,11 +44,16 @@ struct ksu_vdso_image {
 	struct ksu_vdso_entry entries[KSU_VDSO_MAX_ENTRIES];
 };
 
-/* Returns a copy of the running kernel's vDSO with its data frozen, or NULL if out of memory. */
-struct ksu_vdso_image *ksu_vdso_image_freeze(void);
+/*
+ * Returns a copy of the running kernel's vDSO with its data frozen, or NULL if out of memory.
+ * @ns is the time namespace that it is used in, or NULL for the initial one.
+ */
+struct ksu_vdso_image *ksu_vdso_image_freeze(const struct time_namespace *ns);
 /* Returns a copy of the vDSO in the record @obj, or NULL if out of memory. */
 struct ksu_vdso_image *ksu_vdso_image_load(const struct ksu_object *obj);
 void ksu_vdso_image_put(struct ksu_vdso_image *image);
+/* Returns the page that is mapped at @offset in the data of @image. */
+void *ksu_vdso_image_data(const struct ksu_vdso_image *image, size_t offset);
 
 /*
  * Emits @image as the record @id, with @text in place of its own text. This overwrites

@@ -22,6 +22,12 @@ static inline unsigned long ksu_vvar_size(void)
 	return -vdso_image_64.sym_vvar_start;
 }
 
+/* In a time namespace, the vvar page is mapped at this offset, and the namespace's own first. */
+static inline unsigned long ksu_vvar_time_ns_offset(void)
+{
+	return vdso_image_64.sym_timens_page - vdso_image_64.sym_vvar_start;
+}
+
 /* Returns the array of CS_BASES clock bases, which lies in the vvar page. */
 static inline struct vdso_data *ksu_vdso_data(void)
 {

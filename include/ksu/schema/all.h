@@ -29,3 +29,5 @@
 #include <ksu/schema/device.h>
 #include <ksu/schema/watchdog.h>
 #include <ksu/schema/tty_port.h>
+#include <ksu/schema/pid.h>
+#include <ksu/schema/time_ns.h>

@@ -15,6 +15,7 @@
 #define pr_fmt(fmt) "ksu: " fmt
 
 #include <linux/slab.h>
+#include <ksu/engine/loss.h>
 
 #include "../image/schema.h"
 #include "loss.h"
@@ -71,6 +72,11 @@ static int add_edge(struct ksu_loss_graph *graph, ksu_id_t dependent, ksu_id_t o
 	graph->vertices[on].dependents = number;
 	graph->nr_edges = number;
 	return 0;
+}
+
+int ksu_loss_depend(struct ksu_restore *r, ksu_id_t dependent, ksu_id_t on)
+{
+	return add_edge(r->loss_graph, dependent, on);
 }
 
 int ksu_loss_join(struct ksu_restore *r, ksu_id_t a, ksu_id_t b)

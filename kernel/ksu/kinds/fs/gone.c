@@ -10,7 +10,6 @@
 
 #include <linux/kthread.h>
 #include <linux/namei.h>
-#include <linux/pid_namespace.h>
 #include <linux/slab.h>
 #include <ksu/engine/restore.h>
 #include <ksu/kinds/file.h>
@@ -18,6 +17,8 @@
 #include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
+#include <ksu/kinds/pid_ns.h>
+#include <ksu/kinds/proc_tail.h>
 #include <ksu/schema/fs.h>
 
 #include "../../../../fs/kernfs/kernfs-internal.h"
@@ -87,8 +88,8 @@ ksu_id_t ksu_gone_save(struct ksu_save *s, const struct path *path, ksu_id_t mou
 	const struct inode *inode = d_inode(path->dentry);
 	struct ksu_gone_name_rec rec = {
 		.mode = inode->i_mode,
-		.uid = i_uid_read(inode),
-		.gid = i_gid_read(inode),
+		.uid = from_kuid(&init_user_ns, inode->i_uid),
+		.gid = from_kgid(&init_user_ns, inode->i_gid),
 		.ino = is_proc(path->dentry) ? inode->i_ino : 0,
 	};
 	struct path dir = { .mnt = path->mnt };
@@ -141,48 +142,23 @@ static struct dentry *descend(struct dentry *dir, const char *name)
 }
 
 /*
- * Makes the directory of a process or thread. For the lookups in it, it belongs to kthreadd,
- * which has pid 2 in every boot, and no address space that an open file could lead to.
+ * For the lookups in it, the directory of a task has belonged to kthreadd, which has no address
+ * space that an open file could lead to. This takes @dentry, and its ancestors below @top, away
+ * from kthreadd and leaves them with no task.
  */
-static struct dentry *make_task_dir(struct dentry *dir, const char *name)
-{
-	struct dentry *dentry, *model = descend(dget(dir->d_sb->s_root), "2");
-	struct inode *inode;
-
-	if (!IS_ROOT(dir))
-		model = descend(descend(model, "task"), "2");
-	if (IS_ERR(model))
-		return model;
-	inode = proc_pid_make_inode(dir->d_sb, kthreadd_task, d_inode(model)->i_mode);
-	dentry = inode ? d_alloc_name(dir, name) : NULL;
-	if (dentry) {
-		inode->i_op = d_inode(model)->i_op;
-		inode->i_fop = d_inode(model)->i_fop;
-		inode->i_flags = d_inode(model)->i_flags;
-		set_nlink(inode, d_inode(model)->i_nlink);
-		d_set_d_op(dentry, model->d_op);
-		d_instantiate(dentry, inode);
-	} else {
-		iput(inode);
-	}
-	dput(model);
-	return dentry ?: ERR_PTR(-ENOMEM);
-}
-
-/* Takes @dentry, and its ancestors below @top, away from kthreadd and leaves them with no task. */
 static int make_exit(struct dentry *top, struct dentry *dentry, const struct ksu_gone_name_rec *rec)
 {
-	struct pid *pid = alloc_pid(&init_pid_ns, NULL, 0);
+	struct pid *pid = ksu_pid_new(&init_pid_ns, 0);
 	struct inode *last = d_inode(dentry);
 
-	if (IS_ERR(pid))
-		return PTR_ERR(pid);
+	if (!pid)
+		return -ENOMEM;
 	for (; dentry != top && !IS_ROOT(dentry); dentry = dentry->d_parent)
 		if (proc_pid(d_inode(dentry)))
 			put_pid(xchg(&PROC_I(d_inode(dentry))->pid, get_pid(pid)));
-	free_pid(pid);
-	i_uid_write(last, rec->uid);
-	i_gid_write(last, rec->gid);
+	put_pid(pid);
+	last->i_uid = make_kuid(&init_user_ns, rec->uid);
+	last->i_gid = make_kgid(&init_user_ns, rec->gid);
 	ksu_proc_set_ino(last, rec->ino);
 	return 0;
 }
@@ -275,7 +251,7 @@ static struct dentry *make_names(struct dentry *top, const struct ksu_gone_name_
 			at = make_removed(dir, name, dir == top, rec,
 					  rest ? S_IFDIR | 0755 : rec->mode);
 		else if (dir == top || (d_is_dir(dir) && !strcmp(dir->d_name.name, "task")))
-			at = make_task_dir(dir, name);
+			at = ksu_proc_make_task_dir(dir, name, kthreadd_task);
 		else
 			at = descend(dget(dir), name);
 		dput(dir);

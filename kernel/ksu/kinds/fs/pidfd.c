@@ -5,11 +5,11 @@
  */
 
 #include <linux/pid.h>
-#include <linux/pid_namespace.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
+#include <ksu/kinds/pid_ns.h>
 #include <ksu/kinds/task.h>
 #include <ksu/schema/fs.h>
 
@@ -23,16 +23,10 @@ static ksu_id_t save_reaped_pid(struct ksu_save *s, struct pid *pid)
 	return id;
 }
 
-/* Returns a pid that has no task, and whose number has already been freed. */
+/* Returns a pid that has no task, and no number. */
 static struct pid *new_reaped_pid(u64 ino)
 {
-	struct pid *pid = alloc_pid(&init_pid_ns, NULL, 0);
-
-	if (!IS_ERR(pid)) {
-		ksu_set_pid_ino(pid, ino);
-		free_pid(get_pid(pid));
-	}
-	return pid;
+	return ksu_pid_new(&init_pid_ns, ino) ?: ERR_PTR(-ENOMEM);
 }
 
 static void *reaped_pid_create(struct ksu_restore *r, struct ksu_object *obj)
@@ -73,7 +67,8 @@ static ksu_id_t pidfd_save_file(struct ksu_save *s, struct file *file)
 	/* PIDFD_THREAD has the value of O_EXCL. */
 	if (file->f_flags & O_EXCL)
 		ksu_need(s, "pidfd_thread");
-	if (pid_has_number(pid))
+	/* Even for a reaped process, the error of a signal depends on its namespace. */
+	if (pid_has_number(pid) || pid->level)
 		rec.pid = ksu_pid_save(s, pid);
 	else
 		rec.reaped = save_reaped_pid(s, pid);

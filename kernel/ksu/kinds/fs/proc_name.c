@@ -52,7 +52,7 @@ static void need_features(struct ksu_save *s, const struct optional_name *list, 
 }
 
 /* Advances *@name past the pid that it starts with. Returns whether that task is kept. */
-static bool skip_kept_pid(const char **name)
+static bool skip_kept_pid(const char **name, struct pid_namespace *ns)
 {
 	struct task_struct *task;
 	pid_t nr = 0;
@@ -62,19 +62,19 @@ static bool skip_kept_pid(const char **name)
 	*name += **name == '/';
 
 	guard(rcu)();
-	task = find_task_by_pid_ns(nr, &init_pid_ns);
+	task = find_task_by_pid_ns(nr, ns);
 	return task && ksu_task_is_kept(task);
 }
 
 /* Advances *@name past "PID/" or "PID/task/TID/". Returns whether that task is kept. */
-static bool skip_task(const char **name)
+static bool skip_task(const char **name, struct pid_namespace *ns)
 {
-	bool kept = skip_kept_pid(name);
+	bool kept = skip_kept_pid(name, ns);
 
 	if (!strstarts(*name, "task/"))
 		return kept;
 	*name += strlen("task/");
-	return skip_kept_pid(name) && kept;
+	return skip_kept_pid(name, ns) && kept;
 }
 
 /* The task that saves is in the initial namespaces, so their sysctls are those that it sees. */
@@ -131,7 +131,7 @@ static const char *find_task_blocker(struct ksu_save *s, struct dentry *dentry, 
 	const struct inode *inode = d_inode(dentry);
 
 	/* If the task has exited, its number may have passed to another process. */
-	if ((!skip_task(&name) || ksu_is_gone(s, dentry)) && !gone)
+	if ((!skip_task(&name, proc_pid_ns(inode->i_sb)) || ksu_is_gone(s, dentry)) && !gone)
 		return "belongs to a process that is not kept";
 	/* These exist only once their task has its descriptors or mappings. */
 	if (strstarts(name, "fd/") || strstarts(name, "fdinfo/") || strstarts(name, "map_files/") ||
@@ -148,8 +148,6 @@ static const char *find_blocker(struct ksu_save *s, struct dentry *dentry, const
 {
 	const struct inode *inode = d_inode(dentry);
 
-	if (proc_pid_ns(dentry->d_sb) != &init_pid_ns)
-		return "belongs to another pid namespace";
 	if (is_removed(inode))
 		return "has been removed";
 	if (ksu_is_private_sysctl(inode))

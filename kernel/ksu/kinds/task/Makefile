@@ -7,6 +7,7 @@ obj-y += process.o puppet.o registers.o scheduling.o signal.o task.o tree.o usag
 obj-$(CONFIG_CGROUP_BPF) += device_filter.o
 obj-$(CONFIG_KEYS) += keys.o
 obj-$(CONFIG_MEMCG) += cgroup_memory.o
+obj-$(CONFIG_PID_NS) += pid_ns.o
 obj-$(CONFIG_SECURITY_APPARMOR) += apparmor.o
 obj-$(CONFIG_USER_NS) += user_namespace.o
 obj-$(CONFIG_UTS_NS) += uts.o

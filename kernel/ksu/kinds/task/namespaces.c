@@ -13,21 +13,13 @@
 #include <ksu/kinds/task_parts.h>
 #include <ksu/schema/sandbox.h>
 
-/* Returns the name of a namespace of @task that cannot be carried, or NULL. */
-static const char *uncarried_namespace(struct task_struct *task)
-{
-	const struct nsproxy *ns = task->nsproxy, *init = &init_nsproxy;
-
-	if (task_active_pid_ns(task) != &init_pid_ns || ns->pid_ns_for_children != &init_pid_ns)
-		return "a pid namespace";
-	if (ns->time_ns != init->time_ns || ns->time_ns_for_children != init->time_ns)
-		return "a time namespace";
-	return NULL;
-}
-
 bool ksu_in_initial_namespaces(void)
 {
-	return !uncarried_namespace(current) && current_user_ns() == &init_user_ns &&
+	/* That for the children is the task's own pid namespace, or lies below it. */
+	return current_user_ns() == &init_user_ns &&
+	       current->nsproxy->pid_ns_for_children == &init_pid_ns &&
+	       current->nsproxy->time_ns == init_nsproxy.time_ns &&
+	       current->nsproxy->time_ns_for_children == init_nsproxy.time_ns &&
 	       current->nsproxy->cgroup_ns == init_nsproxy.cgroup_ns &&
 	       current->nsproxy->ipc_ns == init_nsproxy.ipc_ns &&
 	       current->nsproxy->mnt_ns == init_nsproxy.mnt_ns &&
@@ -79,11 +71,8 @@ const struct cred *ksu_act_as(u32 uid, u32 gid)
 
 static void namespaces_save(struct ksu_save *s, struct task_struct *task, ksu_id_t id)
 {
-	const char *uncarried = uncarried_namespace(task);
 	struct ksu_namespaces_rec rec;
 
-	if (uncarried)
-		ksu_refuse(s, "%s cannot be carried", uncarried);
 	if (IS_ENABLED(CONFIG_UTS_NS) && task->nsproxy->uts_ns != &init_uts_ns) {
 		rec.uts = ksu_uts_ns_save(s, task->nsproxy->uts_ns);
 		ksu_emit(s, namespaces, 0, id, &rec);

@@ -19,8 +19,9 @@
 #include <ksu/limits.h>
 
 #include "park.h"
+#include "pid.h"
 
-/* While a vfork child holds the pause up, the others run for a moment at this interval. */
+/* While a task may be waiting for a parked one, all run for a moment at this interval. */
 #define RESPITE_INTERVAL	HZ
 #define RESPITE_MS		200
 
@@ -190,6 +191,9 @@ static void refuse_unparked(struct ksu_save *s, struct task_struct *task)
 	else if (task->vfork_done)
 		ksu_refuse(s, "it did not pause within %d s: it is a vfork child that has yet to exec or exit",
 			   KSU_PARK_TIMEOUT);
+	else if (ksu_is_ending_pid_ns(task))
+		ksu_refuse(s, "it did not pause within %d s: it is an init that has exited, and waits until the other processes of its pid namespace are reaped",
+			   KSU_PARK_TIMEOUT);
 	else
 		ksu_refuse(s, "it did not pause within %d s: it is in state %c, in %ps",
 			   KSU_PARK_TIMEOUT, task_state_to_char(task), (void *)get_wchan(task));
@@ -228,13 +232,14 @@ static void finish_parking(struct ksu_save *s)
 	}
 }
 
-static bool has_vfork_child(void)
+static bool may_wait_for_parked(void)
 {
 	struct task_struct *process, *task;
 
 	guard(rcu)();
 	for_each_process_thread(process, task)
-		if (ksu_task_is_kept(task) && READ_ONCE(task->vfork_done))
+		if (ksu_task_is_kept(task) &&
+		    (READ_ONCE(task->vfork_done) || ksu_is_ending_pid_ns(task)))
 			return true;
 	return false;
 }
@@ -258,7 +263,8 @@ static void let_listeners_answer(unsigned long deadline)
  *
  * Tasks may fork until they park, so the task list is read again and again. A vfork
  * child may be waiting for a task that has parked, as when posix_spawn() opens a FIFO.
- * So if one is slow to exec, all tasks are let go for a moment.
+ * An init that exits may be waiting for one to reap a process of its pid namespace. So if
+ * either is slow, all tasks are let go for a moment.
  *
  * Return: 0, or -EINTR if the caller gets a signal. In either case the caller
  * must call ksu_unpark_all() to let the tasks go on.
@@ -286,7 +292,7 @@ int ksu_park_all(struct ksu_save *s)
 			return 0;
 
 		if (time_in_range(jiffies, respite, deadline - RESPITE_INTERVAL) &&
-		    has_vfork_child()) {
+		    may_wait_for_parked()) {
 			ksu_unpark_all();
 			msleep(RESPITE_MS);
 			respite = jiffies + RESPITE_INTERVAL;

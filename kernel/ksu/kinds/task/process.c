@@ -10,6 +10,8 @@
 #include <linux/tty.h>
 #include <ksu/kinds/task_parts.h>
 
+#include "pid.h"
+
 ksu_id_t ksu_process_id(struct ksu_save *s, struct task_struct *task)
 {
 	return ksu_save_find(s, process, task->signal);
@@ -47,8 +49,13 @@ static void save_parent(struct ksu_save *s, struct task_struct *leader,
 	read_lock(&tasklist_lock);
 	parent = unrcu_pointer(leader->real_parent);
 	rec->parent = ksu_task_id(s, parent);
-	/* A process whose parent is not kept becomes a child of PID 1, which expects SIGCHLD. */
+	/*
+	 * A process whose parent is not kept becomes a child of the init of that parent's pid
+	 * namespace, which expects SIGCHLD.
+	 */
 	rec->exit_signal = rec->parent || is_global_init(leader) ? leader->exit_signal : SIGCHLD;
+	if (!rec->parent && task_pid(parent)->level)
+		rec->parent = ksu_task_id(s, task_active_pid_ns(parent)->child_reaper);
 	rec->parent_has_execed = leader->parent_exec_id != parent->self_exec_id;
 	read_unlock(&tasklist_lock);
 }
@@ -114,6 +121,18 @@ static bool is_own_ancestor(const struct ksu_image *image, const struct ksu_obje
 	return process;
 }
 
+/* A parent is in the pid namespace of its child, or above. That of an init is always above. */
+static bool can_be_parent(const struct ksu_image *image, const struct ksu_object *parent,
+			  const struct ksu_object *leader)
+{
+	const struct ksu_inner_pid_rec *pid = ksu_innermost_pid(image, ksu_rec(leader, task)->pid);
+	ksu_id_t outer = ksu_pid_ns_of(image, parent);
+
+	if (!pid)
+		return !outer;
+	return ksu_pid_ns_is_within(image, pid->ns, outer) && (pid->nr != 1 || pid->ns != outer);
+}
+
 static bool is_oom_score(s32 score)
 {
 	return score >= OOM_SCORE_ADJ_MIN && score <= OOM_SCORE_ADJ_MAX;
@@ -128,6 +147,10 @@ static const char *process_validate(const struct ksu_image *image, const struct 
 		return "it has no task";
 	if (parent && ksu_rec(parent, task)->dead)
 		return "its parent is dead";
+	if (parent && !can_be_parent(image, parent, ksu_first_child(obj, task)))
+		return "its parent is in the wrong pid namespace";
+	if (ksu_pid_is_freed(image, rec->session) || ksu_pid_is_freed(image, rec->group))
+		return "the pid of its session or group has been freed";
 	if (is_own_ancestor(image, obj))
 		return "its ancestors form a loop";
 	if (!is_oom_score(rec->oom_score_adj) || !is_oom_score(rec->oom_score_adj_min))

@@ -20,6 +20,8 @@
 #include <ksu/compat/task.h>
 #include <ksu/kinds/task_parts.h>
 
+#include "pid.h"
+
 /*
  * @requested tells the puppet to run @step on @obj, and @done says that @result is
  * ready. If @step is NULL, the puppet returns to user mode instead or, if @dies is
@@ -124,7 +126,7 @@ static int take_over_init(struct puppet *puppet, struct pid *pid)
 static bool is_reserved(struct pid *pid)
 {
 	guard(rcu)();
-	return find_vpid(pid_nr(pid)) == pid && !pid_has_task(pid, PIDTYPE_PID);
+	return find_pid_ns(pid_nr(pid), &init_pid_ns) == pid && !pid_has_task(pid, PIDTYPE_PID);
 }
 
 static int clone_puppet(struct puppet *puppet, struct pid *pid, bool is_thread)
@@ -243,7 +245,13 @@ static void end_steps(struct puppet *puppet)
 	complete(&puppet->requested);
 }
 
-/* Makes the task exit with @status, if it is still a puppet, and waits until it has. */
+/*
+ * Makes the task exit with @status, if it is still a puppet, and waits until it has.
+ *
+ * The init of a pid namespace does not get that far while other pids are in use there. Those
+ * may be of puppets, of zombies whose parent is a puppet, or the restore's own. It has closed
+ * its files by then, and is left to finish by itself.
+ */
 void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 {
 	struct puppet *puppet = xa_erase(puppets(r), obj->id);
@@ -258,7 +266,7 @@ void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 	puppet->exit_status = status;
 	end_steps(puppet);
 
-	while (!READ_ONCE(task->exit_state))
+	while (!READ_ONCE(task->exit_state) && !ksu_is_ending_pid_ns(task))
 		usleep_range(50, 200);
 	/* Wait until exit_notify() has notified the parent, which it does under this lock. */
 	read_lock(&tasklist_lock);

@@ -10,6 +10,8 @@
 #include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/task_parts.h>
 
+#include "pid.h"
+
 ksu_id_t ksu_task_id(struct ksu_save *s, struct task_struct *task)
 {
 	return ksu_save_find(s, task, task);
@@ -92,11 +94,15 @@ void ksu_task_save(struct ksu_save *s, struct task_struct *task)
 
 static const char *task_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
+	const struct ksu_object *leader = ksu_first_child(obj->parent, task);
 	const struct ksu_task_rec *rec = ksu_rec(obj, task);
 
 	if (ksu_rec(ksu_image_object(image, rec->pid), pid)->nr <= 2 && !ksu_is_init(obj))
 		return "its pid belongs to the idle task, init or kthreadd";
-	if (rec->dead && obj != ksu_first_child(obj->parent, task))
+	if (ksu_pid_is_freed(image, rec->pid) ||
+	    ksu_pid_ns_of(image, obj) != ksu_pid_ns_of(image, leader))
+		return "its pid has been freed, or is not in the namespace of its process";
+	if (rec->dead && obj != leader)
 		return "it is dead, but is not the leader of its process";
 	if (rec->dead)
 		return NULL;

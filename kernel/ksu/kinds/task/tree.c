@@ -11,8 +11,10 @@
 #include <ksu/kinds/cgroup_ns.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/task_parts.h>
+#include <ksu/kinds/time_ns.h>
 
 #include "park.h"
+#include "pid.h"
 #include "tree.h"
 
 static struct task_struct *first_live_thread(struct task_struct *leader)
@@ -127,6 +129,12 @@ static bool is_dead(const struct ksu_object *task)
 	return ksu_rec(task, task)->dead;
 }
 
+/* A task can clone threads only while its children would be in its own pid namespace. */
+static int stay_in_pid_ns(struct ksu_restore *r, struct ksu_object *task)
+{
+	return ksu_set_pid_ns_for_children(task_active_pid_ns(current));
+}
+
 /* The leader joins the process's cgroup first, and then clones the other threads into it. */
 static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 {
@@ -136,6 +144,8 @@ static int spawn_process(struct ksu_restore *r, struct ksu_object *process)
 	err = ksu_puppet_spawn(r, leader);
 	if (!err)
 		err = ksu_cgroup_join(r, ksu_rec(process, process)->cgroup, leader->live);
+	if (!err && ksu_pid_ns_of(&r->image, leader))
+		err = ksu_restore_in_task(r, leader->id, stay_in_pid_ns, leader);
 
 	ksu_for_each_child(task, process, task) {
 		if (!err && task != leader)
@@ -182,7 +192,8 @@ int ksu_tree_spawn(struct ksu_restore *r)
 {
 	int err;
 
-	err = ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
+	err = ksu_pids_restore(r) ?:
+	      ksu_restore_each(r, KSU_TYPE_process, spawn_process) ?:
 	      each_lost_process(r, spawn_lost);
 	if (err)
 		return err;
@@ -224,8 +235,8 @@ static int install_seccomp(struct ksu_restore *r, struct ksu_object *task)
 }
 
 /*
- * This runs in the restored task. Its cgroup namespace has waited until now, because it would
- * have applied to the objects that the task has created. Scheduling comes before the
+ * This runs in the restored task. Its cgroup and time namespaces have waited until now, because
+ * they would have applied to the objects that the task has created. Scheduling comes before the
  * credentials, because it takes privilege. The attributes come after them, because
  * commit_creds() resets the parent-death signal.
  */
@@ -233,10 +244,12 @@ static int confine_self(struct ksu_restore *r, struct ksu_object *task)
 {
 	int err;
 
-	err = ksu_cgroup_ns_install(r, task) ?: ksu_scheduling_install(r, task);
+	err = ksu_cgroup_ns_install(r, task);
+	if (!err && IS_ENABLED(CONFIG_TIME_NS))
+		err = ksu_time_ns_install(r, task);
 	if (err)
 		return err;
-	err = ksu_cred_install(r, task);
+	err = ksu_scheduling_install(r, task) ?: ksu_cred_install(r, task);
 	if (err || is_dead(task))
 		return err;
 	err = ksu_attributes_install(r, task);

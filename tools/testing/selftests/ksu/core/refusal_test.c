@@ -109,8 +109,6 @@ static const struct namespace {
 	{ "cgroup", CLONE_NEWCGROUP },
 	{ "ipc", CLONE_NEWIPC },
 	{ "network", CLONE_NEWNET },
-	{ "pid", CLONE_NEWPID },
-	{ "time", CLONE_NEWTIME },
 };
 
 static void namespace_is_refused(void)
