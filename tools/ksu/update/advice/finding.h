@@ -3,6 +3,8 @@
 #ifndef KSU_FINDING_H
 #define KSU_FINDING_H
 
+#include <pwd.h>
+
 #include "lib/mounts.h"
 #include "plan/unit.h"
 
@@ -74,17 +76,21 @@ struct survey {
 	struct open_files files;
 };
 
+/* engines.c */
+bool add_container_step(const char *unit, const struct passwd *user, struct steps *steps);
+
 /* holders.c */
 void add_file_holders(struct open_files *files, pid_t pid, int fd, struct pids *holders);
 void add_namespace_members(pid_t pid, struct pids *members);
 struct pids mount_users(const struct mounts *mounts, bool any_namespace);
-struct pids culprits_of(const struct blocker *blocker, pid_t holder);
+pid_t culprit_of(const struct blocker *blocker, pid_t holder);
 bool survives_sigterm(pid_t pid);
 
 /* steps.c */
 const struct step *steps_find(const struct steps *steps, const char *target);
 void steps_add(struct steps *steps, struct step step);
 struct step step_to_stop(const char *unit);
+const char *as_user(const struct passwd *user);
 void find_steps(struct survey *survey, struct finding *finding);
 
 /* words.c */

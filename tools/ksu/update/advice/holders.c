@@ -121,34 +121,14 @@ struct pids mount_users(const struct mounts *mounts, bool any_namespace)
 	return users;
 }
 
-static pid_t parent_of(pid_t pid)
-{
-	struct process process;
-
-	return process_read(pid, &process) ? 0 : process.parent;
-}
-
-/*
- * Returns the processes that must go for @holder to block no more. That may be its tracer. Or
- * it may be the first process of its pid namespace, whose end is that of all the others, along
- * with the parent that has made the namespace.
- */
-struct pids culprits_of(const struct blocker *blocker, pid_t holder)
+/* Returns the process that must go for @holder to block no more, which may be its tracer. */
+pid_t culprit_of(const struct blocker *blocker, pid_t holder)
 {
 	char *tracer __autofree = process_status(blocker->tid ?: holder, "TracerPid");
-	struct pids culprits = {};
-	pid_t culprit = holder;
 
 	if (blocker->kind == BLOCKER_TASK && holder == blocker->pid && tracer && atoi(tracer))
-		culprit = process_of_thread(atoi(tracer)) ?: holder;
-	if (has_own_namespace(culprit, "pid")) {
-		while (has_own_namespace(parent_of(culprit), "pid"))
-			culprit = parent_of(culprit);
-		if (has_own_namespace(parent_of(culprit), "pid_for_children"))
-			list_append(&culprits, parent_of(culprit));
-	}
-	list_append(&culprits, culprit);
-	return culprits;
+		return process_of_thread(atoi(tracer)) ?: holder;
+	return holder;
 }
 
 static bool has_sigterm(pid_t pid, const char *key)
@@ -161,6 +141,8 @@ static bool has_sigterm(pid_t pid, const char *key)
 /* The first process of a pid namespace gets only the signals that it has a handler for. */
 bool survives_sigterm(pid_t pid)
 {
+	char *numbers __autofree = process_status(pid, "NSpid");
+
 	return has_sigterm(pid, "SigIgn") ||
-	       (has_own_namespace(pid, "pid") && !has_sigterm(pid, "SigCgt"));
+	       (numbers && ends_with(numbers, "\t1") && !has_sigterm(pid, "SigCgt"));
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the steps that would lift one blocker. */
-#include <pwd.h>
 #include <string.h>
 
 #include "advice/finding.h"
@@ -54,17 +53,22 @@ static struct step step_to_end(const struct process *process)
 	};
 }
 
-/* Unlike "systemctl --machine", this works even if the user has no D-Bus session. */
-static struct step step_to_stop_for_user(const struct passwd *user, const char *unit)
+/* Returns the words that run the rest of a command as @user. */
+const char *as_user(const struct passwd *user)
 {
 	char *name __autofree = shell_quote(user->pw_name);
 
+	return internf("XDG_RUNTIME_DIR=/run/user/%u runuser -u %s --", user->pw_uid, name);
+}
+
+/* Unlike "systemctl --machine", this works even if the user has no D-Bus session. */
+static struct step step_to_stop_for_user(const struct passwd *user, const char *unit)
+{
 	return (struct step){
 		.action = REMEDY_STOP,
 		.target = internf("user@%u.service/%s", user->pw_uid, unit),
 		.name = internf("%s of the user %s", unit, user->pw_name),
-		.program = internf("XDG_RUNTIME_DIR=/run/user/%u runuser -u %s -- systemctl --user stop",
-				   user->pw_uid, name),
+		.program = internf("%s systemctl --user stop", as_user(user)),
 		.argument = intern(unit),
 	};
 }
@@ -137,6 +141,8 @@ static void add_user_steps(const struct unit *manager, const struct process *pro
 
 	if (unit && matches_any_of(BROKERS, unit))
 		return;
+	if (unit && user && add_container_step(unit, user, steps))
+		return;
 	if (unit && user && ends_with(unit, ".service"))
 		steps_add(steps, step_to_stop_for_user(user, unit));
 	else
@@ -154,6 +160,8 @@ static void add_process_steps(struct survey *survey, pid_t pid, struct steps *st
 	/* The command has what it has inherited from the admin's shell, and is about to end. */
 	if (unit && same_text(unit->name, survey->rec->caller_unit) &&
 	    same_text(process.comm, "ksu-update"))
+		return;
+	if (unit && add_container_step(unit->name, NULL, steps))
 		return;
 	if (unit && matches_any_of(USER_MANAGERS, unit->name))
 		add_user_steps(unit, &process, steps);
@@ -173,19 +181,12 @@ static bool is_excused(const struct survey *survey, pid_t pid)
 /* Returns whether @holder will block no more once the plan's units have stopped. */
 static bool add_holder_steps(struct survey *survey, struct finding *finding, pid_t holder)
 {
-	struct pids culprits __autoclear = {};
-	bool excused = true;
+	pid_t culprit = culprit_of(&finding->blocker, holder);
 
-	if (is_excused(survey, holder))
+	if (is_excused(survey, holder) || is_excused(survey, culprit))
 		return true;
-	culprits = culprits_of(&finding->blocker, holder);
-	for_each(culprit, &culprits) {
-		if (is_excused(survey, *culprit))
-			continue;
-		add_process_steps(survey, *culprit, &finding->steps);
-		excused = false;
-	}
-	return excused;
+	add_process_steps(survey, culprit, &finding->steps);
+	return false;
 }
 
 /* systemd has its copy of a service's socket or stored file only while that is to run. */

@@ -31,9 +31,9 @@ UID = pwd.getpwnam("user").pw_uid
 AS_USER = ("env", f"XDG_RUNTIME_DIR=/run/user/{UID}", "runuser", "-u", "user", "--")
 SLEEP = ("sleep", "infinity")
 FAMILY = ("sh", "-c", "sleep 1d & sleep 1d & exec sleep 1d")
-CONTAINER = ("unshare", "--pid", "--fork", "--mount-proc", *FAMILY)
 UNCARRIED = ("python3", str(JOB / "uncarried.py"))
-MERGED, BOUND = Path("/srv/it's merged"), Path("/srv/bound")
+CONTAINER = ("unshare", "--pid", "--fork", "--mount-proc", *UNCARRIED)
+LOOPED, BOUND = Path("/srv/it's looped"), Path("/srv/bound")
 
 
 def start_user_manager():
@@ -76,16 +76,15 @@ def log_in(number, *command):
 
 def make_container_in_a_needed_service():
     (first,) = children(start_transient("boxed.service", "-pKillSignal=KILL", *CONTAINER), 1)
-    family_of(first)
+    asleep(first)
     start_transient("needy.service", "-pRequires=boxed.service", *SLEEP)
-    return "a pid namespace", {("restart", "boxed.service"), ("restart", "needy.service")}
+    return "userfaultfd", {("restart", "boxed.service"), ("restart", "needy.service")}
 
 
 def make_container_in_a_login():
-    maker = log_in(91, *CONTAINER).pid
-    (first,) = children(maker, 1)
-    family_of(first)
-    return "a pid namespace", {("end", str(maker)), ("end", str(first))}
+    """Its first process takes no notice of SIGTERM."""
+    (first,) = children(log_in(91, *CONTAINER).pid, 1)
+    return "userfaultfd", {("end", str(asleep(first)))}
 
 
 def trace_a_service():
@@ -114,19 +113,20 @@ def make_a_job_that_outlives_its_service():
     return "userfaultfd", {("end", str(asleep(job)))}
 
 
-def mount_an_overlay():
+def mount_a_loop_device():
     """It has a bind, a copy in a sandbox, and a service that keeps it busy."""
-    for point in (MERGED, BOUND):
+    for point in (LOOPED, BOUND):
         point.mkdir()
         leftovers.callback(shutil.rmtree, point)
         leftovers.callback(subprocess.run, ["umount", "--quiet", "--lazy", point])
-    sh("mount", "-t", "overlay", "-o", f"lowerdir={JOB}:/etc", "none", MERGED)
-    sh("mount", "--bind", MERGED, BOUND)
+    sh("mkfs.ext4", "-q", JOB / "looped.img", "8M")
+    sh("mount", "-o", "loop", JOB / "looped.img", LOOPED)
+    sh("mount", "--bind", LOOPED, BOUND)
     start_unit("sandboxed.service", "[Service]\nPrivateTmp=yes\nExecStart=sleep infinity\n")
     asleep(int(show("sandboxed.service", "MainPID")))
     asleep(start_transient("busy.service", f"--working-directory={BOUND}", *SLEEP))
-    steps = {("stop", "busy.service"), ("unmount", str(MERGED)), ("unmount", str(BOUND))}
-    return f"the overlay mount {MERGED}", steps
+    steps = {("stop", "busy.service"), ("unmount", str(LOOPED)), ("unmount", str(BOUND))}
+    return f"the ext4 mount {LOOPED}", steps
 
 
 def has_ended(pid):
@@ -152,7 +152,7 @@ def each_cause_is_reported_once_and_its_advice_works():
         make_a_users_service,
         share_a_file_in_a_login,
         make_a_job_that_outlives_its_service,
-        mount_an_overlay,
+        mount_a_loop_device,
     ]
     wanted = {frozenset(steps): cause for cause, steps in (make() for make in makers)}
     bystanders = {unit: show(unit, "MainPID") for unit in ("traced.service", "jobs.service")}
@@ -167,7 +167,7 @@ def each_cause_is_reported_once_and_its_advice_works():
     expect((set(found) ^ set(wanted), len(blockers)), (set(), len(makers)))
     for steps, cause in wanted.items():
         assert found[steps]["reason"].startswith(cause), found[steps]
-    assert "the overlay mount" in blockers[0]["reason"], blockers[0]
+    assert "the ext4 mount" in blockers[0]["reason"], blockers[0]
     summary, *lines = (line for line in text.splitlines() if not line.startswith("  also "))
     expect(summary, f"{len(makers)} blockers; nothing was changed")
     expect(lines, [blocker["message"] for blocker in blockers])
@@ -177,7 +177,7 @@ def each_cause_is_reported_once_and_its_advice_works():
     wait_for(lambda: all(map(has_ended, ended)), "the processes to end")
     expect(ksu_json(0, "--dry-run", *options, NEXT)["outcome"], "ready")
     expect({unit: show(unit, "MainPID") for unit in bystanders}, bystanders)
-    assert not os.path.ismount(MERGED)
+    assert not os.path.ismount(LOOPED)
 
 
 CASES = [each_cause_is_reported_once_and_its_advice_works]
