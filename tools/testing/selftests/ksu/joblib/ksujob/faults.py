@@ -23,7 +23,7 @@ NO_NETWORK_CARD = "initcall_blacklist=virtio_net_driver_init", "the NIC eth0 has
 def parameter(name, default):
     """From the kernel's command line, which every boot of a job inherits."""
     words = dict(word.partition("=")[::2] for word in read("/proc/cmdline").split())
-    return int(words.get(name, default))
+    return type(default)(words.get(name, default))
 
 
 def start_load(*options, cwd=JOB):

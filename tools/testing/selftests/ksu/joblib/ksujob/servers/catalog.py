@@ -65,10 +65,7 @@ class Nginx(FileServer):
 
 
 class Vsftpd(FileServer):
-    def launch(self):
-        """Sessions would have pid and network namespaces of their own, which are refused."""
-        append("/etc/vsftpd.conf", "isolate=NO", "isolate_network=NO")
-        sh("systemctl", "restart", self.unit)
+    """Each session has pid, IPC and network namespaces of its own."""
 
     def interrupt_work(self):
         """Two sessions remain, of two processes each."""

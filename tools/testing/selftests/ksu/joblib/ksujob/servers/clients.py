@@ -8,6 +8,7 @@ hold(), a generator that yields once, with work half done, for the update.
 """
 
 import ftplib
+import functools
 import http.client
 import itertools
 import socket
@@ -20,6 +21,7 @@ from ksujob.servers.common import (
     FILES,
     GUEST,
     PASSWORD,
+    PORTS,
     REDIS_VALUES,
     USER,
     connect,
@@ -278,4 +280,5 @@ CLIENTS = {
     "mvdsv": Quake,
     "mumble": Mumble,
     "load": Load,
+    **{engine: functools.partial(Web, *ports) for engine, ports in PORTS.items()},
 }

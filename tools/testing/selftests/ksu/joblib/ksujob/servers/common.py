@@ -12,6 +12,8 @@ CONTROL = (os.environ["KSU_PEER"], 7000)
 REDIS_VALUES = 2000
 USER, PASSWORD = "user", "seamless"
 DOCUMENTS = "/var/www/html"
+# Where the job containers publishes nginx on each engine, without TLS and with it.
+PORTS = {"docker": (80, 443), "podman": (8080, 8443), "rootless": (9080, 9443)}
 
 # Socket buffers hold little over 4 MiB, so a server cannot be done with "large" until it is read.
 FILES = {"large": 8 << 20} | {f"page{number}": 1 + 5000 * number for number in range(8)}

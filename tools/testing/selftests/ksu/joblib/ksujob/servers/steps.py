@@ -45,11 +45,11 @@ def each(servers, step):
     comment(f"The step {step} took {time.monotonic() - start:.0f} s.")
 
 
-def prepare():
+def publish():
+    """The files that the clients fetch, and their account."""
     for name in [*FILES, "secret"]:
         Path(DOCUMENTS, name).write_bytes(content(name))
     subprocess.run(["chpasswd"], input=f"{USER}:{PASSWORD}", text=True, check=True)
-    sh("systemctl", "enable", "--now", "nftables")
 
 
 def check_system():
@@ -93,7 +93,8 @@ def main(boot, updates, target, update, more=(), whole=True):
     if boot == 1:
         servers = [*all_servers(), *more]
         print(f"KTAP version 1\n1..{len(servers)}")
-        prepare()
+        publish()
+        sh("systemctl", "enable", "--now", "nftables")
         each(servers, "start")
         each(servers, "load")
     else:

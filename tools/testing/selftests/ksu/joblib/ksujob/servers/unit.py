@@ -55,6 +55,12 @@ def expect_lines(actual, wanted):
     assert actual == wanted, "\n".join(difflib.unified_diff(wanted, actual, lineterm="", n=0))
 
 
+def tell_peer(client, step):
+    with reach(CONTROL) as peer:
+        peer.sendall(f"{client} {step}\n".encode())
+        expect(peer.makefile().read(), "ok")
+
+
 class Unit:
     """An instance lasts through the boots. In the end the unit has its `ending` done to it."""
 
@@ -67,9 +73,7 @@ class Unit:
         self.failed = False
 
     def tell_peer(self, step):
-        with reach(CONTROL) as peer:
-            peer.sendall(f"{self.name} {step}\n".encode())
-            expect(peer.makefile().read(), "ok")
+        tell_peer(self.name, step)
 
     def show(self, *names):
         lines = sh("systemctl", "show", f"--property={','.join(names)}", self.unit).splitlines()
