@@ -85,6 +85,21 @@ def scale(result: Json, tries: list[Json]) -> None:
         result["ratios"][f"ten_times_the_{kind}"] = many / few
 
 
+def containers(result: Json, tries: list[Json]) -> None:
+    """The loader replays the networks in the phase boot, so what they add to that counts too."""
+    counts = {count: summarise(same) for count, same in grouped(tries, "count").items()}
+    result["containers"] = counts
+    none, few, many = (
+        sum(one["phases_s"][phase] for phase in ("quiesce", "save", "boot", "restore"))
+        for one in counts.values()
+    )
+    boot = counts[0]["phases_s"]["boot"]
+    result["ratios"] |= {
+        "ten_times_the_containers": (many - boot) / (few - boot),
+        "ten_times_the_containers_added": (many - none) / (few - none),
+    }
+
+
 def idle(result: Json, tries: list[Json]) -> None:
     kernels = grouped(tries, "ksu")
     result["idle"] = {}
@@ -94,4 +109,4 @@ def idle(result: Json, tries: list[Json]) -> None:
         result["ratios"][f"{loop}_to_without_ksu"] = on["median"] / off["median"]
 
 
-PARTS = {"pause": pause, "units": units, "scale": scale, "idle": idle}
+PARTS = {"pause": pause, "units": units, "scale": scale, "containers": containers, "idle": idle}

@@ -12,22 +12,26 @@ import os
 import subprocess
 import sys
 import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import expect, wait_for
-from .support import JOB, NEXT, NEXT_RELEASE, ksu_json, leftovers, sh
+from .support import JOB, NEXT, NEXT_RELEASE, Arg, Record, ksu_json, leftovers, sh
+
+Case = Callable[[], Iterator[None] | None]
+Update = Callable[[], object]
 
 RUNNER, VERDICT = JOB / "runner", JOB / "verdict"
 RELEASES = [os.uname().release, NEXT_RELEASE]
 KERNELS = [f"/boot/vmlinuz-{RELEASES[0]}", NEXT]
 
 
-def other_kernel():
+def other_kernel() -> str:
     """The updates go back and forth between the guest's two kernels."""
     return KERNELS[os.uname().release != NEXT_RELEASE]
 
 
-def update(*options):
+def update(*options: Arg) -> Record:
     """Returns the record of an update that has lost nothing."""
     release = RELEASES[os.uname().release != NEXT_RELEASE]
     record = ksu_json(0, *options, other_kernel())
@@ -36,27 +40,27 @@ def update(*options):
     return record
 
 
-def blockers(*options):
+def blockers(*options: Arg) -> str:
     """The messages of a dry run that is blocked, a line each."""
     record = ksu_json(3, "--dry-run", *options, other_kernel())
     found = [one for blocker in record["blockers"] for one in (blocker, *blocker["also"])]
     return "\n".join(blocker["message"] for blocker in found)
 
 
-def find_cases(kind):
+def find_cases(kind: str) -> Iterator[Case]:
     for path in sorted(JOB.glob("*_cases.py")):
         yield from getattr(importlib.import_module(path.stem), kind, [])
 
 
-def as_generator(case):
+def as_generator(case: Case) -> Iterator[None]:
     yield from case() if inspect.isgeneratorfunction(case) else case() or ()
 
 
-def comment(text):
+def comment(text: str) -> None:
     print(*(f"# {line}" for line in text.splitlines()), sep="\n", flush=True)
 
 
-def interleave(cases, results, make_update):
+def interleave(cases: list[Case], results: list[bool], make_update: Update) -> None:
     running = {case.__name__: as_generator(case) for case in cases}
     while running:
         for name, steps in list(running.items()):
@@ -75,18 +79,18 @@ def interleave(cases, results, make_update):
     leftovers.close()
 
 
-def run_cases(make_update):
+def run_cases(make_update: Update) -> bool:
     if subprocess.call(["systemctl", "--quiet", "is-system-running", "--wait"]):
         raise RuntimeError(sh("systemctl", "--failed"))
     first, last = list(find_cases("CASES")), list(find_cases("LAST_CASES"))
     print(f"KTAP version 1\n1..{len(first + last)}", flush=True)
-    results = []
+    results: list[bool] = []
     for cases in [first, *([case] for case in last)]:
         interleave(cases, results, make_update)
     return all(results)
 
 
-def start_runner(test):
+def start_runner(test: Callable[[], bool]) -> None:
     """It is no descendant of ./run, which ends with each kernel."""
     if child := os.fork():
         os.waitpid(child, 0)
@@ -104,13 +108,13 @@ def start_runner(test):
     os._exit(0)
 
 
-def carry(test):
+def carry(test: Callable[[], bool]) -> None:
     """The whole of a job's ./run. The test makes the updates, and returns whether it has passed."""
     if not RUNNER.exists():
         start_runner(test)
     runner = Path(f"/proc/{RUNNER.read_text()}/cmdline")
 
-    def has_ended():
+    def has_ended() -> bool:
         try:
             return b"./run" not in runner.read_bytes()
         except OSError:
@@ -122,5 +126,5 @@ def carry(test):
     sys.exit(VERDICT.read_text() != "0")
 
 
-def main(make_update=update):
+def main(make_update: Update = update) -> None:
     carry(lambda: run_cases(make_update))

@@ -94,6 +94,7 @@ def with_release(release: str, folder: Path = JOB) -> Path:
 def spawn(*args: Arg, **how: Any) -> subprocess.Popen[bytes]:
     """Start a process tree that ends with the case."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process: subprocess.Popen[bytes]
     process = subprocess.Popen(words(args), start_new_session=True, **(quiet | how))
 
     @leftovers.callback
