@@ -91,10 +91,9 @@ def with_release(release: str, folder: Path = JOB) -> Path:
     return path
 
 
-def spawn(*args: Arg, **how: Any) -> subprocess.Popen[bytes]:
+def spawn(*args: Arg, **how: Any) -> subprocess.Popen[Any]:
     """Start a process tree that ends with the case."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process: subprocess.Popen[bytes]
     process = subprocess.Popen(words(args), start_new_session=True, **(quiet | how))
 
     @leftovers.callback
