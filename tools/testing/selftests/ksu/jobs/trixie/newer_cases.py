@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 
 from ksujob import expect, wait_for
-from ksujob.carried import blockers
-from ksujob.support import read, sh, show, start_transient
+from ksujob.support import asleep, read, sh, show, start_transient
 from option_cases import each_alone
 from probing import LIMIT, Probe
 
@@ -26,12 +25,19 @@ def links():
     return sorted(found)
 
 
-def pid_namespaces_are_refused():
+def private_pids_stay_private():
+    def picture():
+        pids = sorted(x for x in os.listdir(f"/proc/{pid}/root/proc") if x.isdigit())
+        return pids, os.readlink(f"/proc/{pid}/ns/pid"), show("pids.service", "MainPID")
+
     settings = ["-pType=exec", "-pPrivatePIDs=yes", "-pKillSignal=KILL"]
-    start_transient("pids.service", *settings, "sleep", "infinity")
-    found = blockers()
+    pid = asleep(start_transient("pids.service", *settings, "sleep", "infinity"))
+    before = picture()
+    expect(before[0], ["1"])
+    yield
+    expect(picture(), before)
     sh("systemctl", "stop", "pids.service")
-    assert "a pid namespace cannot be carried" in found, found
+    assert not Path(f"/proc/{pid}").exists()
 
 
 def ports_and_interfaces_stay_forbidden():
@@ -77,7 +83,7 @@ def each_newer_option_holds_alone():
 
 
 CASES = [
-    pid_namespaces_are_refused,
+    private_pids_stay_private,
     links_outlast_their_cgroup,
     ports_and_interfaces_stay_forbidden,
     a_state_directory_keeps_its_id_mapping,
