@@ -31,10 +31,17 @@ struct mnt_namespace *ksu_alloc_mnt_ns(struct user_namespace *owner)
 	return alloc_mnt_ns(owner, false);
 }
 
+struct mnt_namespace *ksu_alloc_anon_mnt_ns(struct user_namespace *owner)
+{
+	return alloc_mnt_ns(owner, true);
+}
+
 void ksu_mnt_ns_add_root(struct mnt_namespace *ns, struct mount *root)
 {
 	lockdep_assert_held_write(&namespace_sem);
 	ksu_mnt_ns_set_root(ns, root);
+	if (!is_anon_ns(ns))
+		mnt_ns_tree_add(ns);
 }
 
 void ksu_mnt_ns_clear(struct mnt_namespace *ns)
@@ -60,6 +67,12 @@ struct mount *ksu_mnt_ns_next(struct mnt_namespace *ns, struct mount *prev)
 {
 	lockdep_assert_held(&namespace_sem);
 	return ksu_next_listed(ns, prev);
+}
+
+struct mount *ksu_next_below(struct mount *prev, struct mount *top)
+{
+	lockdep_assert_held(&namespace_sem);
+	return next_mnt(prev, top);
 }
 
 void ksu_mnt_ns_move_last(struct mount *mnt)
@@ -113,6 +126,28 @@ int ksu_attach_mount(struct mount *mnt, struct mount *parent, struct dentry *den
 	put_mountpoint(mp);
 	unlock_mount_hash();
 	return err;
+}
+
+void ksu_detach_mount(struct mount *mnt)
+{
+	lockdep_assert_held_write(&namespace_sem);
+
+	lock_mount_hash();
+	umount_tree(mnt, 0);
+	unlock_mount_hash();
+}
+
+void ksu_mount_set_root(struct mount *mnt, struct dentry *root)
+{
+	lockdep_assert_held_write(&namespace_sem);
+
+	dget(root);
+	lock_mount_hash();
+	if (!mnt_has_parent(mnt))
+		mnt->mnt_mountpoint = root;
+	swap(mnt->mnt.mnt_root, root);
+	unlock_mount_hash();
+	dput(root);
 }
 
 int ksu_bind_mount(const struct path *root, const struct path *where, unsigned int mnt_flags)

@@ -109,6 +109,14 @@ static void save_node(struct ksu_save *s, const struct path *node, struct ksu_pt
 	rec->mtime = stat.mtime.tv_sec;
 }
 
+/* Returns a mount of @devpts with a reference, or NULL. A terminal can outlast its container. */
+static struct vfsmount *get_mount(struct super_block *devpts, const struct file *pin)
+{
+	if (pin && file_inode(pin)->i_sb == devpts)
+		return ksu_mount_of(devpts) ?: mntget(pin->f_path.mnt);
+	return ksu_mount_of(devpts);
+}
+
 /*
  * Saves the path of ptmx, and the attributes of the slave's node in devpts. That node
  * exists only while the master, or a file on the node itself, is open.
@@ -118,7 +126,7 @@ static void save_names(struct ksu_save *s, struct tty_struct *slave, struct file
 {
 	struct dentry *ptmx_dentry = ksu_devpts_ptmx(slave->link->driver_data);
 	struct file *pin = master ? get_file(master) : get_open_file(slave);
-	struct path ptmx = { .mnt = ksu_mount_of(ptmx_dentry->d_sb), .dentry = ptmx_dentry };
+	struct path ptmx = { .mnt = get_mount(ptmx_dentry->d_sb, pin), .dentry = ptmx_dentry };
 	struct path node = { .mnt = ptmx.mnt, .dentry = slave->driver_data };
 
 	if (!ptmx.mnt) {

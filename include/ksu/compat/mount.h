@@ -34,7 +34,6 @@ static inline void ksu_mnt_ns_set_root(struct mnt_namespace *ns, struct mount *r
 	ns->root = root;
 	ns->nr_mounts = 1;
 	mnt_add_to_ns(ns, root);
-	mnt_ns_tree_add(ns);
 }
 
 #else
@@ -57,7 +56,6 @@ static inline void ksu_mnt_ns_set_root(struct mnt_namespace *ns, struct mount *r
 	ns->mounts = 1;
 	root->mnt_ns = ns;
 	list_add(&root->mnt_list, &ns->list);
-	mnt_ns_tree_add(ns);
 }
 
 #endif /* CONFIG_KSU_HAS_MOUNT_RBTREE */

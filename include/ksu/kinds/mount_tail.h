@@ -17,6 +17,8 @@ void ksu_namespace_unlock(void);
 
 /* Returns a new namespace that has no mounts yet, or an ERR_PTR(). */
 struct mnt_namespace *ksu_alloc_mnt_ns(struct user_namespace *owner);
+/* Does the same for a tree that is attached nowhere. dissolve_on_fput() frees the result. */
+struct mnt_namespace *ksu_alloc_anon_mnt_ns(struct user_namespace *owner);
 
 /*
  * Mounts @root on @where in the initial mount namespace, as "mount --bind" does, with
@@ -32,6 +34,8 @@ void ksu_mnt_ns_notify(struct mnt_namespace *ns);
  * NULL at the end. The caller must hold namespace_sem.
  */
 struct mount *ksu_mnt_ns_next(struct mnt_namespace *ns, struct mount *prev);
+/* Does the same for the mounts of the tree below @top, parents first. @prev must not be NULL. */
+struct mount *ksu_next_below(struct mount *prev, struct mount *top);
 
 /* For the remaining functions, the caller must hold namespace_sem for writing. */
 
@@ -50,6 +54,10 @@ void ksu_mnt_ns_clear(struct mnt_namespace *ns);
  * of @dentry.
  */
 int ksu_attach_mount(struct mount *mnt, struct mount *parent, struct dentry *dentry);
+/* Unmounts @mnt and all that is mounted on it, without propagation. */
+void ksu_detach_mount(struct mount *mnt);
+/* Makes @mnt show @root, which must be a file on the same file system, as its old root is. */
+void ksu_mount_set_root(struct mount *mnt, struct dentry *root);
 /* Moves @mnt to the end of mountinfo, unless the kernel lists mounts in order of allocation. */
 void ksu_mnt_ns_move_last(struct mount *mnt);
 /* Gives @mnt the id of a new peer group, unless it is in one already. */

@@ -3,6 +3,7 @@
 #ifndef _KSU_KINDS_TTY_H
 #define _KSU_KINDS_TTY_H
 
+#include <linux/magic.h>
 #include <linux/major.h>
 #include <linux/tty.h>
 #include <ksu/engine/restore.h>
@@ -21,6 +22,13 @@ static inline bool ksu_is_pty_master(const struct tty_struct *tty)
 static inline bool ksu_is_pty_slave(const struct tty_struct *tty)
 {
 	return IS_ENABLED(CONFIG_UNIX98_PTYS) && tty->driver->major == UNIX98_PTY_SLAVE_MAJOR;
+}
+
+/* Returns whether @inode is the node of a pty's slave in devpts. */
+static inline bool ksu_is_pty_node(const struct inode *inode)
+{
+	return inode->i_sb->s_magic == DEVPTS_SUPER_MAGIC &&
+	       imajor(inode) == UNIX98_PTY_SLAVE_MAJOR;
 }
 
 /**
@@ -54,6 +62,8 @@ struct tty_struct *ksu_tty_open_by_driver(dev_t device, struct file *file);
 void ksu_tty_set_hung_up(struct file *file);
 
 bool ksu_is_devpts(const struct super_block *sb);
+/* Saves what a devpts has besides its options, as a child of its mount record @id. */
+void ksu_devpts_save(struct ksu_save *s, struct super_block *sb, ksu_id_t id);
 bool ksu_is_ptmx(const struct inode *inode);
 /* Returns the ptmx node in the root of a devpts instance, without a reference. */
 struct dentry *ksu_devpts_ptmx(const struct pts_fs_info *fsi);
@@ -76,6 +86,10 @@ void ksu_n_tty_restore(struct tty_struct *tty, const struct ksu_n_tty_rec *rec);
 
 /* Saves a pty pair once. For its record, ksu_restore_get() returns the master's file. */
 ksu_id_t ksu_pty_save(struct ksu_save *s, struct tty_struct *slave);
+/* Saves the pty whose node is at @path, as a child of the path record @id. */
+void ksu_pty_place_save(struct ksu_save *s, const struct path *path, ksu_id_t id);
+/* Returns the node for the pty_place record @obj with a reference, or an ERR_PTR(). */
+struct dentry *ksu_pty_place_find(struct ksu_restore *r, const struct ksu_object *obj);
 
 /* Returns whether @tty is a hypervisor's console that can be carried, and checks it if so. */
 bool ksu_hvc_save(struct ksu_save *s, struct tty_struct *tty);

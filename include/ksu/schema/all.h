@@ -17,6 +17,7 @@
 #include <ksu/schema/tty.h>
 #include <ksu/schema/console.h>
 #include <ksu/schema/mount.h>
+#include <ksu/schema/container_mount.h>
 #include <ksu/schema/sandbox.h>
 #include <ksu/schema/ipc.h>
 #include <ksu/schema/ring.h>

@@ -21,7 +21,7 @@ KSU_END
 KSU_RECORD(cgroup_freeze, 704, cgroup)
 KSU_END
 
-/* The user namespace in which a tmpfs or a ramfs was made. */
+/* The user namespace in which a tmpfs, a ramfs or a devpts was made. */
 KSU_RECORD(fs_owner, 705, mount)
 	KSU_REF(1, ns, user_ns)
 KSU_END

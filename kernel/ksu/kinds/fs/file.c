@@ -20,6 +20,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/fanotify.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/mount.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/sandbox.h>
@@ -212,6 +213,7 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	rec.no_reuse = !!(file->f_mode & FMODE_NOREUSE);
 	save_owner(s, file, id);
 	ksu_locks_save(s, file, id);
+	ksu_tree_handle_save(s, file, id);
 	if (IS_ENABLED(CONFIG_FANOTIFY))
 		ksu_fanotify_save_quiet(s, file, id);
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))

@@ -80,6 +80,8 @@ ksu_id_t ksu_detached_save(struct ksu_save *s, struct vfsmount *mnt)
 	rec.origin = origin_without_primary(s, mnt->mnt_sb);
 	if (rec.origin == KSU_MOUNT_DETACHED || rec.origin == KSU_MOUNT_ROOT) {
 		ksu_describe_filesystem(s, mnt, &rec);
+		if (IS_ENABLED(CONFIG_PROC_FS) && ksu_is_type(mnt->mnt_sb, "proc"))
+			ksu_proc_instance_save(s, mnt->mnt_sb, id);
 		if (s->whole_system)
 			save_for_system(s, mnt, id, &rec);
 	}
@@ -138,13 +140,19 @@ struct vfsmount *ksu_root_mount_find(struct ksu_restore *r, struct ksu_object *o
 	return mnt;
 }
 
-/* If the fallback failed here, it would lose every process for the sake of one disk. */
+/* An engine mounts these for its containers, and they propagate to many other namespaces. */
+static bool is_for_container(const struct ksu_mount_rec *rec)
+{
+	return !strcmp(rec->type, "overlay") || !strcmp(rec->type, "nsfs");
+}
+
+/* If the fallback failed here, it would lose every process for the sake of one file system. */
 static bool can_do_without(struct ksu_restore *r, const struct ksu_mount_rec *rec, int err)
 {
 	const struct ksu_object *number = ksu_image_object(&r->image, rec->number);
 
-	return r->whole_system && ksu_fallback_cause() && err != -ENOMEM && number &&
-	       ksu_rec(number, fs_number)->major;
+	return r->whole_system && ksu_fallback_cause() && err != -ENOMEM &&
+	       (is_for_container(rec) || (number && ksu_rec(number, fs_number)->major));
 }
 
 struct vfsmount *ksu_detached_find(struct ksu_restore *r, struct ksu_object *obj)
@@ -158,19 +166,32 @@ struct vfsmount *ksu_detached_find(struct ksu_restore *r, struct ksu_object *obj
 		return ksu_leave_out_or_fail(r, obj, NULL, "mounting failed", PTR_ERR(mnt));
 	ksu_not_carried("the file system on %s, and all that was mounted on it: mounting failed (%pe)",
 			rec->source, mnt);
+	r->error[0] = '\0';
 	return NULL;
 }
 
-/* Returns whether the root or the mount point of @rec is on a disk that the fallback lacks. */
-bool ksu_mount_lacks_disk(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec)
+static const struct ksu_object *filesystem_of(struct ksu_restore *r, ksu_id_t id)
 {
-	const ksu_id_t places[] = { rec->root, rec->point };
+	const struct ksu_object *place = ksu_image_object(&r->image, id);
 
-	for (int i = 0; r->whole_system && i < ARRAY_SIZE(places); i++) {
-		const struct ksu_object *place = ksu_image_object(&r->image, places[i]);
+	return ksu_image_object(&r->image, ksu_rec(place, path)->mount);
+}
 
-		if (place && !ksu_restore_get(r, ksu_rec(place, path)->mount))
-			return ksu_fallback_cause();
-	}
-	return false;
+/*
+ * Returns whether a fallback goes on without the mount @rec. It does if it lacks the file system
+ * of its root or of its mount point, or the mount point for what a container uses.
+ */
+bool ksu_fallback_lacks_mount(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec)
+{
+	const struct ksu_object *own = filesystem_of(r, rec->root);
+
+	if (!r->whole_system || !ksu_fallback_cause())
+		return false;
+	if (!ksu_restore_get(r, own->id))
+		return true;
+	if (!rec->point)
+		return false;
+	if (!ksu_restore_get(r, filesystem_of(r, rec->point)->id))
+		return true;
+	return is_for_container(ksu_rec(own, mount)) && !ksu_restore_get_optional(r, rec->point);
 }

@@ -73,6 +73,8 @@ bool ksu_is_mounted(struct vfsmount *mnt)
 	return is_mounted(mnt);
 }
 
+#define BEST_RANK 3
+
 /* Returns how well @mnt can stand for its file system. A higher rank is better. */
 int ksu_mount_rank(struct vfsmount *mnt)
 {
@@ -91,6 +93,8 @@ struct vfsmount *ksu_mount_of(struct super_block *sb)
 			best = &mnt->mnt;
 			rank = ksu_mount_rank(best);
 		}
+		if (rank == BEST_RANK)
+			break;
 	}
 	mntget(best);
 	read_sequnlock_excl(&mount_lock);
@@ -137,6 +141,8 @@ static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_i
 		return in_init_ns || s->whole_system;
 	if (ksu_storage_of(sb) != KSU_STORAGE_OTHER)
 		return true;
+	if (ksu_is_nsfs(sb))
+		return s->whole_system;
 	/* These come back with the whole system, but no file on them can be open. */
 	return s->whole_system && (ksu_is_type(sb, "autofs") || ksu_is_type(sb, "rpc_pipefs") ||
 				   ksu_is_type(sb, "iso9660") || ksu_is_type(sb, "vfat"));
@@ -175,7 +181,7 @@ const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, b
 		return type_blocker(sb);
 	if (!ksu_carries_fs_owner(s, sb))
 		return "was made in a user namespace";
-	if (sb->s_magic == PROC_SUPER_MAGIC && proc_pid_ns(sb) != &init_pid_ns)
+	if (in_init_ns && sb->s_magic == PROC_SUPER_MAGIC && proc_pid_ns(sb) != &init_pid_ns)
 		return "belongs to another pid namespace";
 	return s->whole_system ? system_blocker(sb) : NULL;
 }

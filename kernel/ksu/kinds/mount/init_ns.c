@@ -105,7 +105,7 @@ struct mnt_namespace *ksu_init_ns_vacate(struct ksu_restore *r, struct ksu_objec
 	struct ksu_object *child;
 
 	ksu_for_each_child(child, obj, ns_mount)
-		if (!child->live && !ksu_mount_lacks_disk(r, ksu_rec(child, ns_mount)))
+		if (!child->live && !ksu_fallback_lacks_mount(r, ksu_rec(child, ns_mount)))
 			return ERR_PTR(fail_mount(r, child));
 	if (!copy || copy->mnt_root != ns->root->mnt.mnt_root)
 		return ERR_PTR(ksu_restore_fail(r, -EINVAL, "the first mount is not the rootfs"));

@@ -4,6 +4,7 @@
 #define _KSU_MOUNT_INTERNAL_H
 
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/nsproxy.h>
 #include <uapi/linux/mount.h>
 #include <ksu/engine/kind.h>
@@ -43,6 +44,18 @@ static inline bool ksu_is_type(const struct super_block *sb, const char *type)
 	return !strcmp(sb->s_type->name, type);
 }
 
+static inline bool ksu_is_nsfs(const struct super_block *sb)
+{
+	return sb->s_magic == NSFS_MAGIC;
+}
+
+/* Yields the common part of a namespace of any type, or passes an ERR_PTR() on. */
+#define ksu_ns_common_of(namespace) ({					\
+	typeof(namespace) __ns = (namespace);				\
+									\
+	IS_ERR(__ns) ? (struct ns_common *)ERR_CAST(__ns) : &__ns->ns;	\
+})
+
 /* Takes no reference. */
 static inline struct path ksu_root_of(struct vfsmount *mnt)
 {
@@ -61,7 +74,7 @@ ksu_id_t ksu_detached_save(struct ksu_save *s, struct vfsmount *mnt);
 void ksu_detached_require(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
 struct vfsmount *ksu_root_mount_find(struct ksu_restore *r, struct ksu_object *obj);
 struct vfsmount *ksu_detached_find(struct ksu_restore *r, struct ksu_object *obj);
-bool ksu_mount_lacks_disk(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec);
+bool ksu_fallback_lacks_mount(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec);
 
 /* flags.c */
 u32 ksu_mnt_flags_to_image(unsigned int mnt_flags);
@@ -91,6 +104,16 @@ struct mnt_namespace *ksu_init_ns_vacate(struct ksu_restore *r, struct ksu_objec
 void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
 struct vfsmount *ksu_sysfs_mount(struct ksu_restore *r, const struct ksu_object *obj);
 
+/* late_root.c */
+bool ksu_is_late_root(const struct ksu_save *s, const struct dentry *dentry);
+ksu_id_t ksu_late_root_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
+struct ksu_object *ksu_late_place_of(const struct ksu_object *path);
+int ksu_late_root_stand_in(struct ksu_restore *r, const struct ksu_object *obj, struct path *path);
+
+/* loose_tree.c */
+bool ksu_is_enterable(const struct ksu_object *obj);
+ksu_id_t ksu_mount_tree_save(struct ksu_save *s, struct vfsmount *mnt);
+
 /* mount.c */
 struct vfsmount *ksu_get_machine_root(void);
 void ksu_describe_mount(struct vfsmount *mnt, struct ksu_mount_rec *rec);
@@ -105,6 +128,17 @@ struct vfsmount *ksu_verify_mount(struct ksu_restore *r, struct ksu_object *obj,
 /* mount_ns.c */
 ksu_id_t ksu_mounts_save(struct ksu_save *s, struct mnt_namespace *ns);
 
+/* ns_mount.c */
+bool ksu_ns_mount_list(struct ksu_save *s, struct mount *mnt, struct list_head *list);
+void ksu_ns_mounts_save(struct ksu_save *s, struct list_head *list, ksu_id_t ns);
+int ksu_ns_mount_create(struct ksu_restore *r, struct ksu_object *obj);
+
+/* ns_place.c */
+void ksu_ns_place_save(struct ksu_save *s, const struct path *path, ksu_id_t id);
+int ksu_ns_get_path(struct path *path, struct ns_common *ns);
+struct dentry *ksu_ns_place_find(struct ksu_restore *r, struct ksu_object *obj);
+struct vfsmount *ksu_nsfs_mount(void);
+
 /* ownership.c */
 bool ksu_carries_fs_owner(const struct ksu_save *s, const struct super_block *sb);
 void ksu_fs_owner_save(struct ksu_save *s, struct super_block *sb, ksu_id_t id);
@@ -115,6 +149,10 @@ int ksu_idmap_restore(struct ksu_restore *r, const struct ksu_object *obj, struc
 /* peer_group.c */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);
 void ksu_peer_group_add(struct ksu_restore *r, struct ksu_object *member);
+
+/* proc_instance.c */
+void ksu_proc_instance_save(struct ksu_save *s, struct super_block *sb, ksu_id_t id);
+struct vfsmount *ksu_proc_mount(struct ksu_restore *r, const struct ksu_object *obj);
 
 /* superblock.c */
 void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec);

@@ -18,6 +18,7 @@
 #include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/kinds/tty.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
 
@@ -131,6 +132,10 @@ void ksu_kernel_fs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 			refuse_content(s, mnt, judges[i].judge);
 	if (ksu_is_type(mnt->mnt_sb, "autofs"))
 		ksu_autofs_save(s, mnt, id);
+	if (IS_ENABLED(CONFIG_UNIX98_PTYS) && ksu_is_devpts(mnt->mnt_sb)) {
+		ksu_devpts_save(s, mnt->mnt_sb, id);
+		ksu_fs_owner_save(s, mnt->mnt_sb, id);
+	}
 	ksu_emit(s, fs_root, 0, id, &rec);
 }
 

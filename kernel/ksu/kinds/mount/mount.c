@@ -86,7 +86,8 @@ ksu_id_t ksu_filesystem_save(struct ksu_save *s, struct vfsmount *mnt, bool requ
 
 /*
  * Saves a reference to a mount of a kept namespace. This has to wait until that namespace
- * has been saved, and has given its mounts their ids.
+ * has been saved, and has given its mounts their ids. With the whole system, any other mount
+ * brings its namespace or its tree along.
  */
 static void save_member_mount(struct ksu_save *s, void *live, ksu_id_t id)
 {
@@ -97,6 +98,8 @@ static void save_member_mount(struct ksu_save *s, void *live, ksu_id_t id)
 		.member = ksu_save_find(s, ns_mount, mnt),
 	};
 
+	if (!rec.member && s->whole_system && ksu_mount_tree_save(s, mnt))
+		rec.member = ksu_save_find(s, ns_mount, mnt);
 	if (!rec.member)
 		why = "is unmounted, or in a mount namespace that no kept process uses";
 	if (why)
@@ -158,7 +161,7 @@ static const char *mount_validate(const struct ksu_image *image, const struct ks
  */
 noinline_for_stack struct vfsmount *
 ksu_leave_out_or_fail(struct ksu_restore *r, struct ksu_object *obj, const struct path *point,
-		  const char *why, int err)
+		      const char *why, int err)
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	char text[KSU_REASON_LEN];
@@ -294,7 +297,7 @@ static void mount_put(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (mnt && stands_for_filesystem(rec))
 		ksu_shmem_restore_limits(mnt->mnt_sb,
-					r->committed && has_options ? rec->options : NULL);
+					 r->committed && has_options ? rec->options : NULL);
 	ksu_new_filesystem_put(r, obj);
 	mntput(mnt);
 }

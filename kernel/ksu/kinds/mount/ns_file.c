@@ -1,108 +1,103 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores the descriptors of network, IPC and mount namespaces. NetworkManager keeps
- * those of its own, to return to them, and systemd keeps those of a service's private ones.
+ * Saves and restores the descriptors of namespaces. NetworkManager keeps those of its own, to
+ * return to them, and systemd and the container engines keep those that they have made.
  */
 
 #include <linux/ipc_namespace.h>
-#include <linux/magic.h>
 #include <linux/proc_ns.h>
 #include <net/net_namespace.h>
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/ipc_ns.h>
+#include <ksu/kinds/mount.h>
 #include <ksu/kinds/net_ns.h>
 #include <ksu/schema/mount.h>
 
 #include "internal.h"
 
-/* A file that was opened through a bind mount would lose that path. */
 static bool ns_owns_file(struct file *file)
 {
-	const struct ns_common *ns = get_proc_ns(file_inode(file));
-
-	if (file_inode(file)->i_sb->s_magic != NSFS_MAGIC ||
-	    !(file->f_path.mnt->mnt_flags & MNT_INTERNAL))
-		return false;
-	return ns->ops->type & (CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWNS);
+	return ksu_is_nsfs(file_inode(file)->i_sb);
 }
 
 /* By now, the mount namespaces of all kept tasks have been saved. */
-static void save_last(struct ksu_save *s, void *file, ksu_id_t id)
+static void save_mounts(struct ksu_save *s, void *file, ksu_id_t id)
 {
-	struct ns_common *ns = get_proc_ns(file_inode(file));
-	struct ksu_ns_file_rec rec = { .is_network = ns->ops->type == CLONE_NEWNET };
+	struct ns_common *common = get_proc_ns(file_inode(file));
+	struct mnt_namespace *ns = container_of(common, struct mnt_namespace, ns);
+	struct ksu_ns_file_rec rec = {};
 
-	if (rec.is_network) {
-		ksu_net_ns_save_for(s, container_of(ns, struct net, ns), id);
-	} else if (ns != &init_nsproxy.mnt_ns->ns) {
-		rec.mnt_ns = ksu_save_find(s, mnt_ns, container_of(ns, struct mnt_namespace, ns));
-		if (!rec.mnt_ns)
-			ksu_refuse_file(s, file);
-	}
+	if (s->whole_system || ns == init_nsproxy.mnt_ns || ksu_save_find(s, mnt_ns, ns))
+		rec.mnt_ns = ksu_mnt_ns_save(s, ns);
+	else
+		ksu_refuse_file(s, file);
 	ksu_emit(s, ns_file, id, 0, &rec);
 }
 
-static void save_ipc(struct ksu_save *s, struct file *file, ksu_id_t id)
-{
-	struct ns_common *ns = get_proc_ns(file_inode(file));
-
-	if (s->whole_system)
-		ksu_ipc_ns_save_for(s, container_of(ns, struct ipc_namespace, ns), id);
-	else
-		ksu_refuse_file(s, file);
-	ksu_emit(s, ns_file, id, 0, &(struct ksu_ns_file_rec){ .is_ipc = true });
-}
-
+/* Three types need no path, unless the file was opened through a bind mount. */
 static ksu_id_t ns_save_file(struct ksu_save *s, struct file *file)
 {
+	struct ns_common *ns = get_proc_ns(file_inode(file));
+	int type = file->f_path.mnt->mnt_flags & MNT_INTERNAL ? ns->ops->type : 0;
+	struct ksu_ns_file_rec rec = {
+		.is_network = type == CLONE_NEWNET,
+		.is_ipc = type == CLONE_NEWIPC,
+	};
 	ksu_id_t id = ksu_save_new_id(s);
 
-	if (get_proc_ns(file_inode(file))->ops->type == CLONE_NEWIPC)
-		save_ipc(s, file, id);
+	if (type == CLONE_NEWNS) {
+		ksu_save_later(s, save_mounts, file, id);
+		return id;
+	}
+	if (rec.is_network)
+		ksu_net_ns_save_for(s, container_of(ns, struct net, ns), id);
+	else if (!s->whole_system)
+		ksu_refuse_file(s, file);
+	else if (rec.is_ipc)
+		ksu_ipc_ns_save_for(s, container_of(ns, struct ipc_namespace, ns), id);
 	else
-		ksu_save_last(s, save_last, file, id);
-	return id;
+		rec.path = ksu_path_save(s, &file->f_path);
+	return ksu_emit(s, ns_file, id, 0, &rec);
 }
 
-static struct ns_common *get_network(void *net)
+static const char *ns_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
-	return &get_net(net)->ns;
+	const struct ksu_object *ns = ksu_image_object(image, ksu_rec(obj, ns_file)->mnt_ns);
+
+	return !ns || ksu_is_enterable(ns) ? NULL : "its mounts are in no namespace";
 }
 
-static struct ns_common *get_ipc(void *ns)
+static struct ns_common *find_namespace(struct ksu_restore *r, struct ksu_object *obj)
 {
-	return &get_ipc_ns(ns)->ns;
-}
+	const struct ksu_ns_file_rec *rec = ksu_rec(obj, ns_file);
+	struct mnt_namespace *mounts;
 
-static struct ns_common *get_mounts(void *data)
-{
-	struct mnt_namespace *ns = data ?: init_nsproxy.mnt_ns;
-
-	get_mnt_ns(ns);
-	return &ns->ns;
-}
-
-static int path_of(struct path *path, ns_get_path_helper_t *get, void *ns)
-{
-	return PTR_ERR_OR_ZERO(ns) ?: ns_get_path_cb(path, get, ns);
+	if (rec->is_network)
+		return ksu_ns_common_of(ksu_net_ns_of(r, obj));
+	if (rec->is_ipc)
+		return ksu_ns_common_of(ksu_ipc_ns_of(r, obj));
+	mounts = ksu_restore_get(r, rec->mnt_ns) ?: init_nsproxy.mnt_ns;
+	return ksu_ns_common_of(mounts);
 }
 
 static struct file *ns_open_file(struct ksu_restore *r, struct ksu_object *obj,
 				 unsigned int flags, const struct cred *cred)
 {
-	const struct ksu_ns_file_rec *rec = ksu_rec(obj, ns_file);
-	int err = -EOPNOTSUPP;
+	const struct path *named = ksu_restore_get(r, ksu_rec(obj, ns_file)->path);
 	struct file *file;
 	struct path path;
+	int err;
 
-	if (rec->is_network && IS_ENABLED(CONFIG_NET_NS))
-		err = path_of(&path, get_network, ksu_net_ns_of(r, obj));
-	else if (rec->is_ipc && IS_ENABLED(CONFIG_IPC_NS))
-		err = path_of(&path, get_ipc, ksu_ipc_ns_of(r, obj));
-	else if (!rec->is_network && !rec->is_ipc)
-		err = path_of(&path, get_mounts, ksu_restore_get(r, rec->mnt_ns));
+	if (IS_ERR(named))
+		return ERR_CAST(named);
+	if (named && (!ksu_is_nsfs(named->dentry->d_sb) || d_is_dir(named->dentry)))
+		return ERR_PTR(-EINVAL);
+	if (named)
+		return dentry_open(named, flags, cred);
+
+	err = ksu_ns_get_path(&path, find_namespace(r, obj));
 	if (err)
 		return ERR_PTR(err);
 	file = dentry_open(&path, flags, cred);
@@ -113,6 +108,7 @@ static struct file *ns_open_file(struct ksu_restore *r, struct ksu_object *obj,
 static const struct ksu_kind ns_file_kind = {
 	.owns_file	= ns_owns_file,
 	.save_file	= ns_save_file,
+	.validate	= ns_validate,
 	.open_file	= ns_open_file,
 };
 

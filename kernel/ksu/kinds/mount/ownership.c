@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Carries what user namespaces do to the mounts of a whole system. One may own a file system,
- * as with the sandboxes of a user's own systemd. Or a mount may have its id maps, as with the
- * directories of DynamicUser=. All other records have the ids of the initial namespace.
+ * as in rootless containers. Or a mount may have its id maps, as with the directories of
+ * DynamicUser=. All other records have the ids of the initial namespace.
  */
 
 #include <linux/fs.h>
@@ -20,16 +20,21 @@
 
 #include <ksu/compat/idmap.h>
 
-/* A sysfs and an mqueue get their owner from their namespace, and need no record for it. */
+/* These types take an fs_owner record. */
+static bool can_change_hands(const char *type)
+{
+	return !strcmp(type, "tmpfs") || !strcmp(type, "ramfs") || !strcmp(type, "devpts");
+}
+
+/* A proc, a sysfs and an mqueue get their owner from their namespace. */
 bool ksu_carries_fs_owner(const struct ksu_save *s, const struct super_block *sb)
 {
-	if (sb->s_user_ns == &init_user_ns)
+	if (sb->s_user_ns == &init_user_ns || ksu_is_type(sb, "proc"))
 		return true;
-	return s->whole_system && (ksu_is_type(sb, "tmpfs") || ksu_is_type(sb, "ramfs") ||
+	return s->whole_system && (can_change_hands(sb->s_type->name) ||
 				   ksu_is_type(sb, "sysfs") || ksu_is_type(sb, "mqueue"));
 }
 
-/* @sb must be a file system in memory. */
 void ksu_fs_owner_save(struct ksu_save *s, struct super_block *sb, ksu_id_t id)
 {
 	struct ksu_fs_owner_rec rec = { .ns = ksu_user_ns_save(s, sb->s_user_ns) };
@@ -42,9 +47,8 @@ static const char *owner_validate(const struct ksu_image *image, const struct ks
 {
 	const struct ksu_mount_rec *mount = ksu_rec(obj->parent, mount);
 
-	if (mount->origin != KSU_MOUNT_DETACHED ||
-	    (strcmp(mount->type, "tmpfs") && strcmp(mount->type, "ramfs")))
-		return "its file system is not a new one in memory";
+	if (mount->origin != KSU_MOUNT_DETACHED || !can_change_hands(mount->type))
+		return "its file system cannot change hands";
 	return obj == ksu_first_child(obj->parent, fs_owner) ? NULL : "it is not the only one";
 }
 
@@ -73,7 +77,8 @@ static void owner_commit(struct ksu_restore *r, struct ksu_object *obj)
 	list_for_each_entry(mnt, &sb->s_mounts, mnt_instance)
 		ksu_mnt_follow_owner(&mnt->mnt, owner);
 	read_sequnlock_excl(&mount_lock);
-	sb->s_iflags |= SB_I_NODEV;
+	if (sb->s_magic != DEVPTS_SUPER_MAGIC)
+		sb->s_iflags |= SB_I_NODEV;
 	put_user_ns(sb->s_user_ns);
 	sb->s_user_ns = get_user_ns(owner);
 }

@@ -25,6 +25,8 @@
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
+#include <ksu/kinds/tty.h>
+#include <ksu/schema/container_mount.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/notify.h>
 
@@ -152,6 +154,17 @@ static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t i
 	ksu_emit(s, path, id, 0, rec);
 }
 
+/* A namespace or a terminal has no name that the restore could look up. */
+static void save_by_object(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			   const struct ksu_path_rec *rec)
+{
+	if (ksu_is_nsfs(path->dentry->d_sb))
+		ksu_ns_place_save(s, path, id);
+	else if (IS_ENABLED(CONFIG_UNIX98_PTYS))
+		ksu_pty_place_save(s, path, id);
+	ksu_emit(s, path, id, 0, rec);
+}
+
 static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t id,
 			  struct ksu_path_rec *rec)
 {
@@ -161,6 +174,10 @@ static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t 
 	if (S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode)) {
 		rec->major = imajor(inode);
 		rec->minor = iminor(inode);
+	}
+	if (ksu_is_late_root(s, path->dentry)) {
+		save_by_object(s, path, id, rec);
+		return;
 	}
 	/* A kernel that cannot carry the names on a hugetlbfs can still find its root. */
 	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_MEMORY ||
@@ -229,7 +246,7 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 static bool can_carry_paths(const struct ksu_save *s, const struct super_block *sb)
 {
 	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb) ||
-	       (s->whole_system && ksu_has_plain_files(sb));
+	       (s->whole_system && (ksu_has_plain_files(sb) || ksu_is_nsfs(sb)));
 }
 
 ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
@@ -245,6 +262,8 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 				 "can be carried only while no process uses it");
 		return 0;
 	}
+	if (ksu_is_nsfs(path->dentry->d_sb) && path->mnt->mnt_flags & MNT_INTERNAL)
+		return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true), false);
 	rec.mount = ksu_mount_save(s, path->mnt);
 	/*
 	 * The deleted root of a bind mount is recreated with the mount. Recreating it
@@ -440,6 +459,22 @@ static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt
 					ksu_rec(name, tmpfs_name)->name, mnt->mnt_sb->s_id));
 }
 
+/* @place is an ns_place or a pty_place. */
+static struct dentry *find_by_object(struct ksu_restore *r, struct vfsmount *mnt,
+				     struct ksu_object *place)
+{
+	struct dentry *dentry = ERR_PTR(-EOPNOTSUPP);
+
+	if (place->type == KSU_TYPE_ns_place)
+		dentry = ksu_ns_place_find(r, place);
+	else if (IS_ENABLED(CONFIG_UNIX98_PTYS))
+		dentry = ksu_pty_place_find(r, place);
+	if (IS_ERR(dentry) || dentry->d_sb == mnt->mnt_sb)
+		return dentry;
+	dput(dentry);
+	return ERR_PTR(-EXDEV);
+}
+
 /* Returns the dentry with a reference, or an ERR_PTR(), or NULL if an optional one is gone. */
 static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
 			   const struct ksu_object *obj)
@@ -447,11 +482,14 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 	struct ksu_object *deleted = ksu_first_child(obj, deleted);
 	struct ksu_object *gone = ksu_first_child(obj, gone_name);
+	struct ksu_object *place = ksu_late_place_of(obj);
 	struct path existing = { .mnt = mnt };
 	struct dentry *dentry;
 
 	if (rec->is_root)
 		return dget(mnt->mnt_root);
+	if (place)
+		return find_by_object(r, mnt, place);
 	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
 	if (!(deleted || gone) || IS_ERR_OR_NULL(existing.dentry))
 		return existing.dentry;

@@ -134,6 +134,10 @@ static struct vfsmount *mount_by_type(struct ksu_restore *r, struct ksu_object *
 
 	if (autofs)
 		return ksu_autofs_mount(autofs);
+	if (!strcmp(rec->type, "nsfs"))
+		return ksu_nsfs_mount();
+	if (IS_ENABLED(CONFIG_PROC_FS) && !strcmp(rec->type, "proc"))
+		return ksu_proc_mount(r, obj);
 	if (ksu_first_child(obj, in_net_ns))
 		return ksu_sysfs_mount(r, obj);
 	if (IS_ENABLED(CONFIG_POSIX_MQUEUE) && !strcmp(rec->type, "mqueue"))

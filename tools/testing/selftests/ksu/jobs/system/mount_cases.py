@@ -200,24 +200,18 @@ def automounts_still_trigger():
 
 
 def what_would_be_lost_is_refused():
-    indirect, namespace = map(directory, ("indirect", "ns"))
+    indirect = directory("indirect")
     ends = os.pipe()
     options = f"fd={ends[1]},pgrp={os.getpgrp()},minproto=5,maxproto=5,indirect"
     command = ["mount", "--no-mtab", "-t", "autofs", "-o", options, "none", indirect]
     subprocess.run(command, pass_fds=ends, check=True)
-    (namespace / "uts").touch()
-    mount("--bind", "/proc/self/ns/uts", namespace / "uts")
     try:
         found = blockers()
     finally:
-        sh("umount", "--no-mtab", "--no-canonicalize", indirect, namespace / "uts")
+        sh("umount", "--no-mtab", "--no-canonicalize", indirect)
         for end in ends:
             os.close(end)
-    for reason in (
-        f"the autofs mount {indirect} is not a direct automount",
-        "the nsfs mount ",
-    ):
-        assert found.count(reason) == 1, (reason, found)
+    assert found.count(f"the autofs mount {indirect} is not a direct automount") == 1, found
 
 
 CASES = [
