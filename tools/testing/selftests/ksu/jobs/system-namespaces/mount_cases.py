@@ -82,7 +82,10 @@ class Container:
         self.pid = asleep(int(sh("pgrep", "--parent", parent.pid)))
 
     def run(self, script):
-        return sh("nsenter", f"--target={self.pid}", "--all", "sh", "-c", f"exec 2>&1; {script}")
+        command = ["nsenter", f"--target={self.pid}", "--all", "sh", "-c", f"exec 2>&1; {script}"]
+        result = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=PATIENCE)
+        assert not result.returncode, (script, result.stdout)
+        return result.stdout.strip()
 
     def fails(self, script, error):
         output = self.run(f"! {script}")
@@ -95,7 +98,8 @@ class Container:
         limits = r",(size|nr_inodes)=\w+"
         return [
             *(f"{place.get(parent)} {re.sub(limits, '', rest)}" for _, parent, rest in mounts),
-            self.run("stat -c '%n %d %i %u %g %a %t' /dev /dev/* /dev/pts/* /dev/mqueue/* /run"),
+            self.run("stat -c '%n %d %u %g %a %t' /dev /dev/* /dev/*/* /run"),
+            self.run("stat -c '%n %i' /dev/console /dev/null /dev/shm/file /proc/kmsg"),
             self.run("readlink /proc/1/fd/1"),
             link(self.console),
         ]
@@ -114,8 +118,6 @@ class Container:
         expect(self.run("head -n 1 /proc/kmsg"), "logged")
         expect(self.run("exec 3<>/dev/ptmx; echo /dev/pts/[0-9]"), "/dev/pts/0 /dev/pts/1")
         self.fails("(true 3<>/dev/ptmx 4<>/dev/ptmx 5<>/dev/ptmx)", "No space left")
-        # Only the owner of a file system may do this.
-        self.run("for fs in /proc /dev/shm /dev/pts; do mount -o remount $fs || exit; done")
 
 
 def carry(container):
@@ -139,6 +141,9 @@ def a_rootless_container_keeps_its_mounts_and_their_locks():
     container = Container("rootless", USER)
     yield from carry(container)
     container.fails("mount -o remount,bind,rw /locked", "ermission denied")
+    # Only the owner of a file system may do this.
+    for path in "/proc", "/dev/shm", "/dev/pts":
+        container.run(f"mount -o remount none {path}")
 
 
 def namespaces_that_only_a_bind_or_a_descriptor_holds():
