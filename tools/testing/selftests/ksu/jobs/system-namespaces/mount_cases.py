@@ -83,7 +83,9 @@ class Container:
 
     def run(self, script):
         command = ["nsenter", f"--target={self.pid}", "--all", "sh", "-c", f"exec 2>&1; {script}"]
-        result = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=PATIENCE)
+        result = subprocess.run(
+            command, check=False, stdout=subprocess.PIPE, text=True, timeout=PATIENCE
+        )
         assert not result.returncode, (script, result.stdout)
         return result.stdout.strip()
 
