@@ -45,6 +45,14 @@ static struct sock *ksu_tun_sock_of(struct file *file)
 	return &tfile->sk;
 }
 
+static struct net *ksu_tun_net_of_link(struct file *file)
+{
+	struct tun_file *tfile = file->private_data;
+	struct tun_struct *tun = rtnl_dereference(tfile->tun);
+
+	return tun ? dev_net(tun->dev) : sock_net(&tfile->sk);
+}
+
 static void ksu_tun_describe_link(struct tun_struct *tun, struct ksu_tun_file_rec *rec)
 {
 	rec->link = tun->dev->name;
@@ -68,9 +76,6 @@ static const char *ksu_tun_describe(struct file *file, struct ksu_tun_file_rec *
 	struct tun_file *tfile = file->private_data;
 	struct tun_struct *tun = rtnl_dereference(tfile->tun);
 
-	if (!net_eq(sock_net(&tfile->sk), &init_net) ||
-	    (tun && !net_eq(dev_net(tun->dev), &init_net)))
-		return "in another network namespace";
 	rec->sndbuf = tfile->sk.sk_sndbuf;
 	if (!tun) {
 		rec->wanted_ifindex = tfile->ifindex;
@@ -108,7 +113,7 @@ static void ksu_tun_restore_link(struct tun_struct *tun, const struct ksu_tun_fi
 	netdev_update_features(tun->dev);
 }
 
-static int ksu_tun_attach(struct file *file, const struct ksu_tun_file_rec *rec)
+static int ksu_tun_attach(struct file *file, struct net *net, const struct ksu_tun_file_rec *rec)
 {
 	const u64 napi = IFF_NAPI | IFF_NAPI_FRAGS;
 	struct tun_file *tfile = file->private_data;
@@ -123,7 +128,7 @@ static int ksu_tun_attach(struct file *file, const struct ksu_tun_file_rec *rec)
 		return 0;
 	}
 	/* tun_set_iff() would create the link. */
-	if (!__dev_get_by_name(&init_net, rec->link))
+	if (!__dev_get_by_name(net, rec->link))
 		return -ENODEV;
 
 	/*
@@ -133,7 +138,7 @@ static int ksu_tun_attach(struct file *file, const struct ksu_tun_file_rec *rec)
 	request.ifr_flags = (rec->link_flags & ~napi) | (rec->queue_flags & napi) | IFF_NOFILTER |
 			    (rec->no_carrier ? IFF_NO_CARRIER : 0);
 	strscpy(request.ifr_name, rec->link, sizeof(request.ifr_name));
-	err = tun_set_iff(&init_net, file, &request);
+	err = tun_set_iff(net, file, &request);
 	if (err)
 		return err;
 	ksu_tun_restore_link(rtnl_dereference(tfile->tun), rec);
@@ -170,6 +175,7 @@ static void ksu_tun_commit(struct file *file, const struct ksu_tun_file_rec *rec
 const struct ksu_tun_driver ksu_tun_driver = {
 	.fops		= &tun_fops,
 	.sock_of	= ksu_tun_sock_of,
+	.net_of_link	= ksu_tun_net_of_link,
 	.describe	= ksu_tun_describe,
 	.attach		= ksu_tun_attach,
 	.commit		= ksu_tun_commit,

@@ -14,6 +14,7 @@ DECLARE_STATIC_KEY_FALSE(ksu_gate_in_use);
 bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset);
 bool __ksu_gate_drops_ip(const struct sk_buff *skb);
 bool __ksu_gate_drops_ipv6(const struct sk_buff *skb);
+bool __ksu_gate_drops_frame(const struct sk_buff *skb);
 bool __ksu_gate_defers(const struct sock *sk, const struct sk_buff *skb);
 bool __ksu_gate_shuts_window(const struct sock *sk);
 bool __ksu_gate_reserves(const struct sock *sk, u16 port, bool chosen);
@@ -32,6 +33,11 @@ static inline bool ksu_gate_drops_ip(const struct sk_buff *skb)
 static inline bool ksu_gate_drops_ipv6(const struct sk_buff *skb)
 {
 	return ksu_gate_active() && __ksu_gate_drops_ipv6(skb);
+}
+
+static inline bool ksu_gate_drops_frame(const struct sk_buff *skb)
+{
+	return ksu_gate_active() && __ksu_gate_drops_frame(skb);
 }
 
 /*

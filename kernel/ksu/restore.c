@@ -11,6 +11,7 @@
 #include <ksu/kinds/gate.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/mount.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/without_limit.h>
 
 #include "../rcu/rcu.h"
@@ -172,10 +173,15 @@ int ksu_restore_load(struct ksu_restore *r)
 	return run_as_loader(r, restore_all);
 }
 
+static int prepare_for_loader(struct ksu_restore *r)
+{
+	return ksu_init_ns_restore(r) ?: ksu_net_ns_create_all(r);
+}
+
 /* Runs the first phase ahead of the others. It finds nothing left to do when it runs again. */
 int ksu_restore_mounts(struct ksu_restore *r)
 {
-	return run_as_loader(r, ksu_init_ns_restore);
+	return run_as_loader(r, prepare_for_loader);
 }
 
 static int cancel(struct ksu_restore *r)

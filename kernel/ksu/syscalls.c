@@ -10,6 +10,7 @@
 #include <ksu/engine/mark.h>
 #include <ksu/image/frames.h>
 #include <ksu/kinds/clock.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/limits.h>
 
 #include "image/dump.h"
@@ -273,6 +274,18 @@ static long get_attachment(void __user *to, size_t size)
 	return ret;
 }
 
+static long get_networks(struct ksu_network __user *to, size_t size)
+{
+	struct ksu_restore *r = &ksu_boot_restore;
+	long ret = lock();
+
+	if (ret)
+		return ret;
+	ret = ksu_networks_to_user(ksu_restore_is_waiting(r) ? r : NULL, to, size);
+	mutex_unlock(&ksu_lock);
+	return ret;
+}
+
 static void get_info(const struct ksu_restore *r, struct ksu_state_info *info)
 {
 	/* It stands for this run of the kernel, whether or not that has restored anything. */
@@ -305,6 +318,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 		return get_lost((void __user *)user_info, size);
 	if (flags == KSU_STATE_ATTACHMENT)
 		return get_attachment(user_info, size);
+	if (flags == KSU_STATE_NETWORKS)
+		return get_networks((void __user *)user_info, size);
 	if (flags)
 		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
 

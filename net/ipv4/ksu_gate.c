@@ -12,10 +12,13 @@
  *
  * With the whole system, the closed gate drops every IP packet that arrives. Connection
  * tracking then stands still while user space saves it, and nothing gets in or is
- * forwarded before the firewall is back. That goes for the other network namespaces too, and is
- * all that they need. Both ends of their connections are kept, so there is nothing to drain,
- * and no one else can take their ports.
+ * forwarded before the firewall is back.
+ *
+ * The ports are those of the initial network namespace. The others are carried only with the
+ * whole system, so all their sockets are kept, and no program runs that could take a port. The
+ * gate therefore covers them whole.
  */
+#include <linux/etherdevice.h>
 #include <linux/xarray.h>
 #include <net/ip.h>
 #include <net/ksu.h>
@@ -32,14 +35,15 @@ EXPORT_SYMBOL_GPL(ksu_gate_in_use);
  * last_arrival. The rest has one writer at a time: the holder of ksu_lock, or PID 1
  * before user space starts.
  *
- * The XArrays are sets of port_pair() values. shut_windows has the connections that
- * already advertise a window of zero in the state KSU_GATE_SHUTTING.
+ * The XArrays are sets. The first two have port_pair() values. shut_windows has the
+ * window_key() of each connection that already advertises a window of zero in the state
+ * KSU_GATE_SHUTTING.
  */
 static DEFINE_XARRAY(tcp_ports);
 static DEFINE_XARRAY(udp_ports);
 static DEFINE_XARRAY(shut_windows);
 static enum ksu_gate_state gate_state;
-static bool covers_all_packets;
+static bool covers_other_nets, covers_all_packets;
 static unsigned long last_arrival;
 
 static struct xarray *ports_of(int protocol)
@@ -63,6 +67,13 @@ static bool has_pair(int protocol, u16 local_port, u16 remote_port)
 	       xa_load(ports_of(protocol), port_pair(local_port, remote_port));
 }
 
+static bool covers(const struct net *net, int protocol, u16 local_port, u16 remote_port)
+{
+	if (!net_eq(net, &init_net))
+		return READ_ONCE(covers_other_nets);
+	return has_pair(protocol, local_port, remote_port);
+}
+
 /* A @remote_port of 0 stands for all remote ports. */
 static int add_pair(int protocol, u16 local_port, u16 remote_port)
 {
@@ -74,7 +85,7 @@ static int add_pair(int protocol, u16 local_port, u16 remote_port)
 
 bool ksu_gate_is_empty(void)
 {
-	return xa_empty(&tcp_ports) && xa_empty(&udp_ports);
+	return !covers_other_nets && xa_empty(&tcp_ports) && xa_empty(&udp_ports);
 }
 
 /* This may sleep. */
@@ -104,6 +115,7 @@ unsigned long ksu_gate_last_arrival(void)
 static void clear_gate(void)
 {
 	ksu_gate_set(KSU_GATE_OPEN);
+	WRITE_ONCE(covers_other_nets, false);
 	WRITE_ONCE(covers_all_packets, false);
 	xa_destroy(&tcp_ports);
 	xa_destroy(&udp_ports);
@@ -133,11 +145,10 @@ bool __ksu_gate_drops(const struct sk_buff *skb, int protocol, int offset)
 	const __be16 *ports;
 	__be16 copy[2];
 
-	if ((protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
-	    !net_eq(dev_net(skb->dev), &init_net))
+	if (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP)
 		return false;
 	ports = skb_header_pointer(skb, offset, sizeof(copy), copy);
-	if (!ports || !has_pair(protocol, ntohs(ports[1]), ntohs(ports[0])))
+	if (!ports || !covers(dev_net(skb->dev), protocol, ntohs(ports[1]), ntohs(ports[0])))
 		return false;
 	if (is_draining() && protocol == IPPROTO_TCP)
 		return drops_while_draining(skb, offset);
@@ -168,15 +179,30 @@ bool __ksu_gate_drops_ipv6(const struct sk_buff *skb)
 }
 EXPORT_SYMBOL_GPL(__ksu_gate_drops_ipv6);
 
+/*
+ * A bridge may pass a frame to the firewall without IP having seen it. Multicast goes on, since
+ * the bridge has to hear the reports that its ports send as they come up.
+ */
+bool __ksu_gate_drops_frame(const struct sk_buff *skb)
+{
+	return READ_ONCE(covers_all_packets) && !is_multicast_ether_addr(eth_hdr(skb)->h_dest) &&
+	       (skb->protocol == htons(ETH_P_IP) || skb->protocol == htons(ETH_P_IPV6));
+}
+EXPORT_SYMBOL_GPL(__ksu_gate_drops_frame);
+
 /* Returns whether the gate has the ports of @sk, which may be a request or in TIME_WAIT. */
 bool ksu_gate_covers(const struct sock *sk)
 {
 	/* A full sock that is sending its reset has cleared sk_num already. */
 	u16 port = sk_fullsock(sk) ? ntohs(inet_sk(sk)->inet_sport) : sk->sk_num;
 
-	if (!net_eq(sock_net(sk), &init_net))
-		return READ_ONCE(covers_all_packets);
-	return has_pair(IPPROTO_TCP, port, ntohs(sk->sk_dport));
+	return covers(sock_net(sk), IPPROTO_TCP, port, ntohs(sk->sk_dport));
+}
+
+static unsigned long window_key(const struct sock *sk)
+{
+	return (unsigned long)sock_net(sk)->ns.inum << 32 |
+	       port_pair(sk->sk_num, ntohs(sk->sk_dport));
 }
 
 /*
@@ -185,15 +211,13 @@ bool ksu_gate_covers(const struct sock *sk)
  */
 void ksu_gate_shut_window(const struct sock *sk)
 {
-	xa_store(&shut_windows, port_pair(sk->sk_num, ntohs(sk->sk_dport)), xa_mk_value(0),
-		 GFP_KERNEL);
+	xa_store(&shut_windows, window_key(sk), xa_mk_value(0), GFP_KERNEL);
 }
 
 bool __ksu_gate_shuts_window(const struct sock *sk)
 {
 	if (get_state() == KSU_GATE_SHUTTING)
-		return xa_load(&shut_windows, port_pair(sk->sk_num, ntohs(sk->sk_dport))) &&
-		       ksu_gate_covers(sk);
+		return xa_load(&shut_windows, window_key(sk)) && ksu_gate_covers(sk);
 	return ksu_gate_covers(sk);
 }
 
@@ -264,6 +288,7 @@ void ksu_gate_add_socket(struct ksu_save *s, struct sock *sk)
 
 void ksu_gate_close_to_all(void)
 {
+	WRITE_ONCE(covers_other_nets, true);
 	WRITE_ONCE(covers_all_packets, true);
 	ksu_gate_set(KSU_GATE_CLOSED);
 }
@@ -274,8 +299,11 @@ void ksu_gate_close(struct ksu_save *s)
 
 	if (s->dry_run || ksu_save_blocked(s))
 		return;
+	if (s->whole_system && ksu_gate_is_empty() && ksu_save_on_undo(s, undo_gate, NULL, 0))
+		return;
+	WRITE_ONCE(covers_other_nets, s->whole_system);
 	ksu_tcp_drain(s);
-	if (ksu_gate_is_empty() && (!s->whole_system || ksu_save_on_undo(s, undo_gate, NULL, 0)))
+	if (ksu_gate_is_empty())
 		return;
 	if (s->whole_system)
 		ksu_gate_close_to_all();

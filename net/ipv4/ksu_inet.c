@@ -229,12 +229,14 @@ static const char *find_blocker(const struct sock *sk)
 	return ksu_sk_is_ipv6(sk) ? find_ipv6_blocker(sk) : NULL;
 }
 
-static void save_ipv6(struct ksu_save *s, const struct ipv6_pinfo *np, struct ksu_inet_rec *rec)
+static void save_ipv6(struct ksu_save *s, const struct sock *sk, struct ksu_inet_rec *rec)
 {
+	const struct ipv6_pinfo *np = inet6_sk(sk);
+
 	rec->flow_info = ntohl(np->flow_label);
-	rec->unicast6_device = ksu_interface_save(s, READ_ONCE(np->ucast_oif));
+	rec->unicast6_device = ksu_interface_save(s, sk, READ_ONCE(np->ucast_oif));
 	rec->sticky_source = ksu_address_save(&np->sticky_pktinfo.ipi6_addr);
-	rec->sticky_device = ksu_interface_save(s, np->sticky_pktinfo.ipi6_ifindex);
+	rec->sticky_device = ksu_interface_save(s, sk, np->sticky_pktinfo.ipi6_ifindex);
 }
 
 static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *rec)
@@ -253,9 +255,9 @@ static void save_full(struct ksu_save *s, struct sock *sk, struct ksu_inet_rec *
 	rec->local_port = ntohs(inet_sk(sk)->inet_sport);
 	rec->address_chosen = sk->sk_userlocks & SOCK_BINDADDR_LOCK;
 	rec->port_chosen = sk->sk_userlocks & SOCK_BINDPORT_LOCK;
-	rec->unicast_device = ksu_interface_save(s, READ_ONCE(inet_sk(sk)->uc_index));
+	rec->unicast_device = ksu_interface_save(s, sk, READ_ONCE(inet_sk(sk)->uc_index));
 	if (ksu_sk_is_ipv6(sk))
-		save_ipv6(s, inet6_sk(sk), rec);
+		save_ipv6(s, sk, rec);
 }
 
 /*
@@ -274,7 +276,7 @@ ksu_id_t ksu_inet_save(struct ksu_save *s, struct sock *sk, bool ownerless)
 		.bound = sk->sk_num,
 		.ownerless = ownerless,
 		.ipv6_only = sk->sk_state != TCP_NEW_SYN_RECV && sk->sk_ipv6only,
-		.device = ksu_interface_save(s, READ_ONCE(sk->sk_bound_dev_if)),
+		.device = ksu_interface_save(s, sk, READ_ONCE(sk->sk_bound_dev_if)),
 	};
 	ksu_id_t id;
 

@@ -3,9 +3,9 @@
  * Saves and restores the network interfaces that sockets refer to, and the multicast
  * groups that sockets have joined on them.
  *
- * An interface is identified by its name. Its driver may load, and udev may name it,
- * only after the restore. Until then, a socket has a placeholder index that no device
- * has.
+ * An interface is identified by its name, in the network namespace of the socket. Its
+ * driver may load, and udev may name it, only after the restore. Until then, a socket has
+ * a placeholder index that no device has.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -18,6 +18,7 @@
  * struct interface_wait - a sock that waits for an interface to appear
  * @waiter: Its place among the waiters.
  * @sk: The sock, which may be a request or in TIME_WAIT.
+ * @net: Its namespace, to which a sock in TIME_WAIT has no reference.
  * @name: The name of the interface.
  * @ifindex: The field of @sk that is to get the index, or NULL if there is a @use.
  * @placeholder: The value of that field in the meantime.
@@ -27,6 +28,7 @@
 struct interface_wait {
 	struct ksu_waiter waiter;
 	struct sock *sk;
+	struct net *net;
 	char name[IFNAMSIZ];
 	int *ifindex;
 	int placeholder;
@@ -42,25 +44,25 @@ static atomic_t nr_waits;
 
 #define locked_dereference(p, sk) rcu_dereference_protected(p, lockdep_sock_is_held(sk))
 
-bool ksu_interface_exists(int ifindex)
+bool ksu_interface_exists(struct net *net, int ifindex)
 {
 	guard(rcu)();
-	return dev_get_by_index_rcu(&init_net, ifindex);
+	return dev_get_by_index_rcu(net, ifindex);
 }
 
-static int find_interface(const char *name)
+static int find_interface(struct net *net, const char *name)
 {
 	struct net_device *dev;
 
 	guard(rcu)();
-	dev = dev_get_by_name_rcu(&init_net, name);
+	dev = dev_get_by_name_rcu(net, name);
 	return dev ? dev->ifindex : 0;
 }
 
-/* Returns the id of the record for the interface @ifindex, or 0 if @ifindex is 0. */
-ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex)
+/* Returns the id of the record for the interface @ifindex of @sk, or 0 if @ifindex is 0. */
+ksu_id_t ksu_interface_save(struct ksu_save *s, const struct sock *sk, int ifindex)
 {
-	struct net_device *dev = ifindex ? dev_get_by_index(&init_net, ifindex) : NULL;
+	struct net_device *dev = ifindex ? dev_get_by_index(sock_net(sk), ifindex) : NULL;
 	ksu_id_t id = 0;
 
 	if (ifindex && !dev)
@@ -96,7 +98,7 @@ static void use_interface(struct interface_wait *wait, int ifindex)
 static bool wait_poll(struct ksu_waiter *waiter, bool late)
 {
 	struct interface_wait *wait = container_of(waiter, struct interface_wait, waiter);
-	int ifindex = find_interface(wait->name);
+	int ifindex = find_interface(wait->net, wait->name);
 
 	if (!ifindex) {
 		if (late)
@@ -116,6 +118,7 @@ static void wait_free(struct ksu_waiter *waiter)
 	struct interface_wait *wait = container_of(waiter, struct interface_wait, waiter);
 
 	sock_gen_put(wait->sk);
+	put_net(wait->net);
 	kfree(wait);
 	atomic_dec(&nr_waits);
 }
@@ -137,6 +140,7 @@ static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, k
 	wait->waiter.free = wait_free;
 	wait->sk = sk;
 	sock_hold(sk);
+	wait->net = get_net(sock_net(sk));
 	strscpy(wait->name, interface_name(r, id), sizeof(wait->name));
 	memcpy(wait->data, data, size);
 	atomic_inc(&nr_waits);
@@ -145,11 +149,11 @@ static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, k
 }
 
 /* Returns the index of the interface @id, a placeholder if it is missing, or 0 if @id is 0. */
-int ksu_interface_index(struct ksu_restore *r, ksu_id_t id)
+int ksu_interface_index(struct ksu_restore *r, struct net *net, ksu_id_t id)
 {
 	if (!id)
 		return 0;
-	return find_interface(interface_name(r, id)) ?: INT_MAX - id;
+	return find_interface(net, interface_name(r, id)) ?: INT_MAX - id;
 }
 
 /*
@@ -160,7 +164,7 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 {
 	struct interface_wait *wait;
 
-	*ifindex = ksu_interface_index(r, id);
+	*ifindex = ksu_interface_index(r, sock_net(sk), id);
 	if (*ifindex != INT_MAX - id)
 		return 0;
 	wait = wait_add(r, sk, id, NULL, 0);
@@ -178,7 +182,7 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 int ksu_interface_use(struct ksu_restore *r, ksu_id_t id, struct socket *sock,
 		      ksu_interface_user_t use, const void *data, size_t size)
 {
-	int ifindex = find_interface(interface_name(r, id));
+	int ifindex = find_interface(sock_net(sock->sk), interface_name(r, id));
 	struct interface_wait *wait;
 
 	if (ifindex)
@@ -210,12 +214,12 @@ static const struct ksu_kind interface_kind = {
 
 ksu_register_kind(interface, interface_kind);
 
-static void membership_save(struct ksu_save *s, ksu_id_t parent, struct in6_addr group,
-			    int ifindex, bool filters_sources)
+static void membership_save(struct ksu_save *s, struct sock *sk, ksu_id_t parent,
+			    struct in6_addr group, int ifindex, bool filters_sources)
 {
 	struct ksu_udp_membership_rec rec = {
 		.group = KSU_BYTES_OF(group),
-		.device = ksu_interface_save(s, ifindex),
+		.device = ksu_interface_save(s, sk, ifindex),
 	};
 
 	if (filters_sources)
@@ -235,14 +239,14 @@ void ksu_memberships_save(struct ksu_save *s, struct sock *sk, ksu_id_t parent)
 	for (mc = locked_dereference(inet_sk(sk)->mc_list, sk); mc;
 	     mc = locked_dereference(mc->next_rcu, sk)) {
 		ipv6_addr_set_v4mapped(mc->multi.imr_multiaddr.s_addr, &group);
-		membership_save(s, parent, group, mc->multi.imr_ifindex,
+		membership_save(s, sk, parent, group, mc->multi.imr_ifindex,
 				mc->sfmode != MCAST_EXCLUDE || rcu_access_pointer(mc->sflist));
 	}
 	if (!ksu_sk_is_ipv6(sk))
 		return;
 	for (mc6 = locked_dereference(inet6_sk(sk)->ipv6_mc_list, sk); mc6;
 	     mc6 = locked_dereference(mc6->next, sk))
-		membership_save(s, parent, mc6->addr, mc6->ifindex,
+		membership_save(s, sk, parent, mc6->addr, mc6->ifindex,
 				mc6->sfmode != MCAST_EXCLUDE || rcu_access_pointer(mc6->sflist));
 }
 
@@ -278,7 +282,7 @@ static int rejoin(struct socket *sock, int ifindex, const void *group)
 {
 	int err, charged = atomic_xchg(&sock->sk->sk_omem_alloc, 0);
 
-	err = ksu_without_limit(init_net.ipv4.sysctl_igmp_max_memberships, INT_MAX,
+	err = ksu_without_limit(sock_net(sock->sk)->ipv4.sysctl_igmp_max_memberships, INT_MAX,
 				join_group(sock, group, ifindex));
 	atomic_add(charged, &sock->sk->sk_omem_alloc);
 	return err == -EADDRINUSE ? 0 : err;

@@ -288,8 +288,6 @@ static ksu_id_t tcp_save_file(struct ksu_save *s, struct file *file)
 
 	if (!ksu_save_once(s, tcp, sk, &id))
 		return id;
-	/* tcp_save_all() has to know of the namespace, even if no task is in it. */
-	ksu_net_ns_save(s, sock_net(sk));
 	ksu_gate_add_socket(s, sk);
 	if (sk->sk_state == TCP_LISTEN)
 		note_listener(s, sk, id);

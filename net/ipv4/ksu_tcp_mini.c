@@ -116,7 +116,7 @@ static int request_link(struct ksu_restore *r, struct ksu_object *obj)
 	request_restore(req, rec);
 	ksu_inet_restore_ends(req_to_sk(req), inet);
 	inet_rsk(req)->ir_num = inet->local_port;
-	inet_rsk(req)->ir_iif = ksu_interface_index(r, inet->device);
+	inet_rsk(req)->ir_iif = ksu_interface_index(r, sock_net(listener->sk), inet->device);
 	obj->live = req;
 	return 0;
 }
@@ -278,13 +278,14 @@ static void time_wait_commit(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_tcp_time_wait_rec *rec = ksu_rec(obj, tcp_time_wait);
 	const struct ksu_inet_rec *inet = ksu_inet_rec(&r->image, rec->inet);
 	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, rec->inet));
-	int ifindex = ksu_interface_index(r, inet->device);
 	struct socket *sock;
 	struct sock *sk;
+	int ifindex;
 
 	if (IS_ERR_OR_NULL(net) ||
 	    sock_create_kern(net, rec->ipv6 ? AF_INET6 : AF_INET, SOCK_STREAM, IPPROTO_TCP, &sock))
 		return;
+	ifindex = ksu_interface_index(r, net, inet->device);
 	sk = sock->sk;
 	lock_sock(sk);
 	time_wait_restore(sk, rec);

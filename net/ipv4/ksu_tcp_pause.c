@@ -136,7 +136,8 @@ bool ksu_tcp_is_leftover(const struct sock *sk)
 {
 	int ifindex = READ_ONCE(sk->sk_bound_dev_if);
 
-	if (sk->sk_state == TCP_NEW_SYN_RECV || (ifindex && !ksu_interface_exists(ifindex)))
+	if (sk->sk_state == TCP_NEW_SYN_RECV ||
+	    (ifindex && !ksu_interface_exists(sock_net(sk), ifindex)))
 		return false;
 	return sk->sk_state == TCP_TIME_WAIT || (sock_flag(sk, SOCK_DEAD) && !sk->sk_kern_sock);
 }
@@ -199,9 +200,7 @@ static void start_draining(struct sock *sk, void *data)
 {
 	struct drain *drain = data;
 
-	if (!net_eq(sock_net(sk), &init_net))
-		return;
-	if (ksu_tcp_is_leftover(sk) && sk->sk_num)
+	if (net_eq(sock_net(sk), &init_net) && ksu_tcp_is_leftover(sk) && sk->sk_num)
 		ksu_gate_add_ports(drain->save, IPPROTO_TCP, sk->sk_num, ntohs(sk->sk_dport));
 	if (!ksu_gate_is_empty())
 		ksu_gate_set(KSU_GATE_SHUTTING);

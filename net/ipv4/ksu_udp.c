@@ -99,7 +99,7 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id,
 		.socket = ksu_socket_save(s, sk, options),
 		.inet = ksu_inet_save(s, sk, false),
 		.connected = sk->sk_state == TCP_ESTABLISHED,
-		.multicast_device = ksu_interface_save(s, READ_ONCE(inet_sk(sk)->mc_index)),
+		.multicast_device = ksu_interface_save(s, sk, READ_ONCE(inet_sk(sk)->mc_index)),
 		.multicast_source = ntohl(READ_ONCE(inet_sk(sk)->mc_addr)),
 	};
 
@@ -110,7 +110,8 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id,
 	if (READ_ONCE(udp_sk(sk)->encap_type))
 		ksu_refuse(s, "a UDP socket with UDP_ENCAP cannot be carried");
 	if (ksu_sk_is_ipv6(sk))
-		rec.multicast6_device = ksu_interface_save(s, READ_ONCE(inet6_sk(sk)->mcast_oif));
+		rec.multicast6_device = ksu_interface_save(s, sk,
+							   READ_ONCE(inet6_sk(sk)->mcast_oif));
 	ksu_emit(s, udp, id, 0, &rec);
 	ksu_memberships_save(s, sk, id);
 	save_queue(s, sk, id);

@@ -6,12 +6,12 @@
 
 #include <ksu/kinds/netlink.h>
 
-bool ksu_nftables_has_port(u32 portid)
+bool ksu_nftables_has_port(struct net *net, u32 portid)
 {
 	const struct nft_table *table;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(table, &nft_pernet(&init_net)->tables, list)
+	list_for_each_entry_rcu(table, &nft_pernet(net)->tables, list)
 		if (nft_table_has_owner(table) && table->nlpid == portid)
 			return true;
 	return false;

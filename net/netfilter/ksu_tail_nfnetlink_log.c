@@ -24,16 +24,17 @@ static void ksu_nflog_visit(struct nfulnl_instance *group, bool flush, ksu_nflog
 		.threshold = group->qthreshold,
 		.timeout = group->flushtimeout,
 		.sequence = group->seq,
-		.global_sequence = atomic_read(&nfnl_log_pernet(&init_net)->global_seq),
+		.global_sequence = atomic_read(&nfnl_log_pernet(group->net)->global_seq),
 	};
 	spin_unlock_bh(&group->lock);
 	if (rec.copy_mode != NFULNL_COPY_DISABLED)
 		visit(group->peer_user_ns == &init_user_ns ? &rec : NULL, data);
 }
 
-void ksu_nflog_for_each(u32 portid, bool flush, ksu_nflog_visitor_t visit, void *data)
+void ksu_nflog_for_each(struct net *net, u32 portid, bool flush, ksu_nflog_visitor_t visit,
+			void *data)
 {
-	struct nfnl_log_net *log = nfnl_log_pernet(&init_net);
+	struct nfnl_log_net *log = nfnl_log_pernet(net);
 	struct nfulnl_instance *group;
 
 	guard(rcu)();
@@ -45,10 +46,9 @@ void ksu_nflog_for_each(u32 portid, bool flush, ksu_nflog_visitor_t visit, void 
 EXPORT_SYMBOL_GPL(ksu_nflog_for_each);
 
 /* Even if this fails, the group ends when its socket is closed. */
-int ksu_nflog_bind(u32 portid, const struct ksu_nflog_group_rec *rec)
+int ksu_nflog_bind(struct net *net, u32 portid, const struct ksu_nflog_group_rec *rec)
 {
-	struct nfulnl_instance *group = instance_create(&init_net, rec->group, portid,
-							&init_user_ns);
+	struct nfulnl_instance *group = instance_create(net, rec->group, portid, &init_user_ns);
 	int err;
 
 	if (IS_ERR(group))
@@ -61,7 +61,7 @@ int ksu_nflog_bind(u32 portid, const struct ksu_nflog_group_rec *rec)
 	group->flushtimeout = rec->timeout;
 	group->seq = rec->sequence;
 	spin_unlock_bh(&group->lock);
-	atomic_set(&nfnl_log_pernet(&init_net)->global_seq, rec->global_sequence);
+	atomic_set(&nfnl_log_pernet(net)->global_seq, rec->global_sequence);
 	instance_put(group);
 	return err;
 }

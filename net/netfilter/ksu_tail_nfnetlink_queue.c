@@ -6,9 +6,9 @@
 
 #include <ksu/kinds/netlink.h>
 
-bool ksu_nfqueue_has_port(u32 portid)
+bool ksu_nfqueue_has_port(struct net *net, u32 portid)
 {
-	struct nfnl_queue_net *queues = nfnl_queue_pernet(&init_net);
+	struct nfnl_queue_net *queues = nfnl_queue_pernet(net);
 	struct nfqnl_instance *queue;
 
 	guard(rcu)();

@@ -50,36 +50,4 @@ static inline void ksu_conntrack_expect_listeners(u64 groups)
 #endif
 }
 
-static inline bool ksu_net_has_ipsec(const struct net *net)
-{
-#ifdef CONFIG_XFRM
-	return !list_empty(&net->xfrm.policy_all) || !list_empty(&net->xfrm.state_all);
-#else
-	return false;
-#endif
-}
-
-#ifdef CONFIG_NETFILTER
-/* Tables and programs are their hooks' data. The hooks that an LSM adds everywhere have none. */
-static inline bool ksu_hooks_have_rules(struct nf_hook_entries __rcu *const *hooks)
-{
-	guard(rcu)();
-	for (unsigned int i = 0; i < NF_INET_NUMHOOKS; i++) {
-		const struct nf_hook_entries *entries = rcu_dereference(hooks[i]);
-
-		for (unsigned int j = 0; entries && j < entries->num_hook_entries; j++)
-			if (entries->hooks[j].priv)
-				return true;
-	}
-	return false;
-}
-
-static inline bool ksu_net_has_firewall(const struct net *net)
-{
-	return ksu_hooks_have_rules(net->nf.hooks_ipv4) || ksu_hooks_have_rules(net->nf.hooks_ipv6);
-}
-#else
-#define ksu_net_has_firewall(net) ((void)(net), false)
-#endif
-
 #endif /* _KSU_COMPAT_NET_H */

@@ -13,12 +13,12 @@ static inline bool ksu_sk_routes_multicast6(const struct sock *sk)
 	struct mr_table *table;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(table, &init_net.ipv6.mr6_tables, list)
+	list_for_each_entry_rcu(table, &sock_net(sk)->ipv6.mr6_tables, list)
 		if (rcu_access_pointer(table->mroute_sk) == sk)
 			return true;
 	return false;
 #elif defined(CONFIG_IPV6_MROUTE)
-	return rcu_access_pointer(init_net.ipv6.mrt6->mroute_sk) == sk;
+	return rcu_access_pointer(sock_net(sk)->ipv6.mrt6->mroute_sk) == sk;
 #else
 	return false;
 #endif

@@ -67,9 +67,9 @@ static inline const struct ksu_inet_rec *ksu_inet_rec(const struct ksu_image *im
 
 /* ksu_interface.c */
 
-bool ksu_interface_exists(int ifindex);
-ksu_id_t ksu_interface_save(struct ksu_save *s, int ifindex);
-int ksu_interface_index(struct ksu_restore *r, ksu_id_t id);
+bool ksu_interface_exists(struct net *net, int ifindex);
+ksu_id_t ksu_interface_save(struct ksu_save *s, const struct sock *sk, int ifindex);
+int ksu_interface_index(struct ksu_restore *r, struct net *net, ksu_id_t id);
 int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, int *ifindex);
 
 typedef int (*ksu_interface_user_t)(struct socket *sock, int ifindex, const void *data);

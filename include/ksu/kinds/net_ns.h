@@ -6,7 +6,9 @@
 #include <ksu/engine/kind.h>
 
 struct ctl_table_set;
+struct ksu_network;
 struct net;
+struct nsproxy;
 
 /* Saves @net and returns its id. That is 0 for the initial one, or without the whole system. */
 ksu_id_t ksu_net_ns_save(struct ksu_save *s, struct net *net);
@@ -17,13 +19,23 @@ bool ksu_net_ns_is_saved(struct ksu_save *s, const struct net *net);
  * nothing for the initial namespace. Only the whole system is saved with any other.
  */
 void ksu_net_ns_save_for(struct ksu_save *s, struct net *net, ksu_id_t id);
-/* Returns the namespace that @obj is in, or an ERR_PTR(). The caller takes its own reference. */
+/* Returns the namespace with that @id, or an ERR_PTR(). The caller takes its own reference. */
+struct net *ksu_net_ns_get(struct ksu_restore *r, ksu_id_t id);
+/* The same, for the namespace that @obj is in. */
 struct net *ksu_net_ns_of(struct ksu_restore *r, const struct ksu_object *obj);
 /* Moves the current task to the namespace of the task @obj. */
 int ksu_net_ns_install(struct ksu_restore *r, const struct ksu_object *obj);
+/* Moves it to @net for a moment. Returns what ksu_net_ns_leave() takes, or an ERR_PTR(). */
+struct nsproxy *ksu_net_ns_enter(struct net *net);
+void ksu_net_ns_leave(struct nsproxy *own);
 
-/* Blocks the update unless @net has nothing but a loopback device with its defaults. */
-void ksu_net_ns_check(struct ksu_save *s, struct net *net);
+/* Makes all namespaces of the image, so that the loader can set them up. */
+int ksu_net_ns_create_all(struct ksu_restore *r);
+/* This is KSU_STATE_NETWORKS. @r is NULL unless an image waits. */
+long ksu_networks_to_user(struct ksu_restore *r, struct ksu_network __user *to, size_t size);
+
+/* Makes later namespaces get higher cookies than @cookie. */
+void ksu_net_cookie_reserve(u64 cookie);
 /* Returns the namespace whose sysctls @set has, or NULL if they are not the network's. */
 struct net *ksu_net_of_sysctls(const struct ctl_table_set *set);
 

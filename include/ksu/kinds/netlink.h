@@ -10,7 +10,6 @@
 
 struct net;
 struct netlink_sock;
-struct nlmsghdr;
 struct pid;
 struct sk_buff;
 struct sk_buff_head;
@@ -40,18 +39,14 @@ void ksu_genl_save(struct ksu_save *s, struct sock *sk, ksu_id_t socket);
  */
 void ksu_audit_save(struct ksu_save *s, struct sock *sk, ksu_id_t id, unsigned int nr_saved);
 
-/* Saves the state that the @groups of NETLINK_ROUTE report on. Each is saved only once. */
-void ksu_rtnl_save(struct ksu_save *s, u64 groups);
+/* Saves the state of @net that the @groups of NETLINK_ROUTE report on. Each is saved only once. */
+void ksu_rtnl_save(struct ksu_save *s, struct net *net, u64 groups);
 /*
- * Compares the saved state with the present one, and queues a message on @changes for
- * each difference, with its group in NETLINK_CB(). Returns those of @groups that could
- * not be compared.
+ * Compares the saved state of @net with the present one, unless that has been done. Returns a
+ * message for each difference, with its group in NETLINK_CB(), or NULL if nothing was saved.
+ * @unknown gets the groups that could not be compared.
  */
-u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *changes);
-
-/* Calls @visit for each object in @net that @group reports on, until it returns an errno. */
-int ksu_rtnl_dump(struct net *net, unsigned int group,
-		  int (*visit)(const struct nlmsghdr *message, void *data), void *data);
+struct sk_buff_head *ksu_rtnl_compare(struct ksu_restore *r, struct net *net, u64 *unknown);
 
 /* Returns a value that changes when a device comes or goes. It is never 0. */
 u64 ksu_devices_digest(void);
@@ -73,12 +68,12 @@ int ksu_netlink_dump(struct sock *sk);
 void ksu_netlink_end_congestion(struct netlink_sock *nlk);
 
 /*
- * These tails say whether their subsystem holds on to a socket of the initial network
- * namespace. They may be in modules, so they must be reached through symbol_get().
+ * These tails say whether their subsystem holds on to a socket. They may be in modules, so
+ * they must be reached through symbol_get().
  */
 
-bool ksu_nfqueue_has_port(u32 portid);
-bool ksu_nftables_has_port(u32 portid);
+bool ksu_nfqueue_has_port(struct net *net, u32 portid);
+bool ksu_nftables_has_port(struct net *net, u32 portid);
 
 /* kernel/ksu_tail_audit.c, which exists only with CONFIG_AUDIT */
 

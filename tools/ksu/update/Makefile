@@ -21,6 +21,7 @@ $(O)/ksu-loader: $(call objects,loader/*.c machine/*.c machine/*/*.c lib/util.c)
 # It is the only program in the next kernel's initrd.
 $(O)/ksu-init: $(call objects,init/*.c machine/disks/*.c lib/util.c)
 $(O)/ksu-init: $(call objects,machine/attachment.c machine/items.c machine/machine.c)
+$(O)/ksu-init: $(call objects,machine/namespaces.c)
 $(O)/ksu-init: override LDLIBS := -static
 $(programs):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

@@ -6,6 +6,7 @@
  * neighbours may take the machine for unreachable. Each address is announced as
  * it comes up, until KSU_NETWORK_TIMEOUT has passed.
  */
+#include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
 #include <linux/xarray.h>
@@ -15,11 +16,16 @@
 #include <ksu/kinds/socket.h>
 
 /*
- * Maps each ifindex to the number of usable addresses that it had at the last poll.
+ * Maps each device_key() to the number of usable addresses at the last poll.
  * This and the waiter are static because they outlive the restore, of which a boot has
  * only one. Only the waiter's operations use it, and they never run at the same time.
  */
 static DEFINE_XARRAY(announced);
+
+static unsigned long device_key(const struct net_device *dev)
+{
+	return (unsigned long)dev_net(dev)->ns.inum << 32 | dev->ifindex;
+}
 
 static struct inet6_dev *ipv6_device(const struct net_device *dev)
 {
@@ -88,29 +94,42 @@ static void announce_ipv6(struct net_device *dev)
  */
 static void announce_device(struct net_device *dev)
 {
-	unsigned long before = xa_to_value(xa_load(&announced, dev->ifindex));
+	unsigned long before = xa_to_value(xa_load(&announced, device_key(dev)));
 	unsigned long count = count_addresses(dev);
 
 	ASSERT_RTNL();
 
 	if (count == before)
 		return;
-	if (!xa_err(xa_store(&announced, dev->ifindex, xa_mk_value(count), GFP_KERNEL)) &&
+	if (!xa_err(xa_store(&announced, device_key(dev), xa_mk_value(count), GFP_KERNEL)) &&
 	    count > before) {
 		announce_ipv4(dev);
 		announce_ipv6(dev);
 	}
 }
 
+/* The neighbours of a container's veth are mostly other containers, and each would hear all. */
+static bool has_neighbours(const struct net_device *dev)
+{
+	if (dev->flags & (IFF_LOOPBACK | IFF_NOARP))
+		return false;
+	return net_eq(dev_net(dev), &init_net) || dev->dev.parent || netif_is_macvlan(dev) ||
+	       is_vlan_dev(dev);
+}
+
 static bool announce(struct ksu_waiter *waiter, bool late)
 {
 	struct net_device *dev;
+	struct net *net;
 
 	if (!rtnl_trylock())
 		return false;
-	for_each_netdev(&init_net, dev)
-		if (!(dev->flags & (IFF_LOOPBACK | IFF_NOARP)))
-			announce_device(dev);
+	down_read(&net_rwsem);
+	for_each_net(net)
+		for_each_netdev(net, dev)
+			if (check_net(net) && has_neighbours(dev))
+				announce_device(dev);
+	up_read(&net_rwsem);
 	rtnl_unlock();
 	return late;
 }

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Saves and restores the network namespaces that only cut a service off, as PrivateNetwork=
- * does. The restore makes a new one, and brings its loopback device up if that was up.
- * net_ns_check.c refuses any namespace for which that would not do.
+ * Saves and restores network namespaces, with the whole system.
+ *
+ * The restore only makes an empty one. Its links, routes, firewall and sysctls are part of the
+ * machine's state, which user space reaches through net_ns_list.c. A veth in one namespace
+ * depends on its peer in another, so all are saved, whatever holds them. One that nothing
+ * holds after the commit ends then.
  */
 
 #include <linux/netdevice.h>
@@ -18,6 +21,8 @@
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/net.h>
 
+#include "net_ns.h"
+
 static void save_net(struct ksu_save *s, void *live, ksu_id_t id)
 {
 	struct net *net = live;
@@ -25,10 +30,13 @@ static void save_net(struct ksu_save *s, void *live, ksu_id_t id)
 		.loopback_up = netif_running(net->loopback_dev),
 		.owner = ksu_user_ns_save(s, net->user_ns),
 		.creator = from_kuid(&init_user_ns, net->ucounts->uid),
+		.own_sysctls = READ_ONCE(*ksu_net_own_sysctls(net)),
+		.cookie = net->net_cookie,
 	};
 
 	ksu_need(s, "net_ns");
-	ksu_net_ns_check(s, net);
+	if (IS_ENABLED(CONFIG_WIREGUARD))
+		ksu_wireguard_check(s, net);
 	ksu_ns_number_save(s, &net->ns, id);
 	ksu_emit(s, net_ns, id, 0, &rec);
 }
@@ -38,7 +46,7 @@ static void drop_net(struct ksu_save *s, void *net, ksu_id_t id)
 	put_net(net);
 }
 
-/* The check is deferred because it takes the RTNL, and the caller may have locked a socket. */
+/* The record is deferred because the caller may hold the RTNL, or have locked a socket. */
 ksu_id_t ksu_net_ns_save(struct ksu_save *s, struct net *net)
 {
 	ksu_id_t id = 0;
@@ -73,14 +81,28 @@ static void net_ns_save_task(struct ksu_save *s, struct task_struct *task, ksu_i
 	ksu_net_ns_save_for(s, task->nsproxy->net_ns, id);
 }
 
-static int raise_loopback(struct net *net)
+static void net_ns_save_all(struct ksu_save *s)
 {
-	int err;
+	struct net *net;
 
-	rtnl_lock();
-	err = dev_change_flags(net->loopback_dev, net->loopback_dev->flags | IFF_UP, NULL);
-	rtnl_unlock();
-	return err;
+	if (!s->whole_system)
+		return;
+	if (IS_ENABLED(CONFIG_WIREGUARD))
+		ksu_wireguard_check(s, &init_net);
+
+	guard(rwsem_read)(&net_rwsem);
+	for_each_net(net) {
+		if (!maybe_get_net(net))
+			continue;
+		ksu_net_ns_save(s, net);
+		put_net(net);
+	}
+}
+
+static int net_ns_reserve(struct ksu_restore *r, struct ksu_object *obj)
+{
+	ksu_net_cookie_reserve(ksu_rec(obj, net_ns)->cookie);
+	return 0;
 }
 
 static void *net_ns_create(struct ksu_restore *r, struct ksu_object *obj)
@@ -88,7 +110,6 @@ static void *net_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 	const struct ksu_net_ns_rec *rec = ksu_rec(obj, net_ns);
 	struct user_namespace *owner = ksu_user_ns_get(r, rec->owner);
 	struct net *net;
-	int err;
 
 	if (IS_ERR(owner))
 		return owner;
@@ -97,23 +118,35 @@ static void *net_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 	if (IS_ERR(net))
 		return net;
 	ksu_ns_number_restore(obj, &net->ns);
-	err = rec->loopback_up ? raise_loopback(net) : 0;
-	if (!err)
-		return net;
-	put_net(net);
-	return ERR_PTR(err);
+	if (rec->cookie)
+		net->net_cookie = rec->cookie;
+	return net;
+}
+
+static int create_early(struct ksu_restore *r, struct ksu_object *obj)
+{
+	return PTR_ERR_OR_ZERO(ksu_restore_get(r, obj->id));
+}
+
+int ksu_net_ns_create_all(struct ksu_restore *r)
+{
+	return ksu_restore_each(r, KSU_TYPE_net_ns, create_early);
+}
+
+struct net *ksu_net_ns_get(struct ksu_restore *r, ksu_id_t id)
+{
+	return id ? ksu_restore_get(r, id) : &init_net;
 }
 
 struct net *ksu_net_ns_of(struct ksu_restore *r, const struct ksu_object *obj)
 {
 	const struct ksu_object *in = ksu_first_child(obj, in_net_ns);
 
-	return in ? ksu_restore_get(r, ksu_rec(in, in_net_ns)->ns) : &init_net;
+	return ksu_net_ns_get(r, in ? ksu_rec(in, in_net_ns)->ns : 0);
 }
 
-int ksu_net_ns_install(struct ksu_restore *r, const struct ksu_object *obj)
+static int move_to(struct net *net)
 {
-	struct net *net = ksu_net_ns_of(r, obj);
 	int err;
 
 	if (net == current->nsproxy->net_ns)
@@ -130,6 +163,48 @@ int ksu_net_ns_install(struct ksu_restore *r, const struct ksu_object *obj)
 	return 0;
 }
 
+int ksu_net_ns_install(struct ksu_restore *r, const struct ksu_object *obj)
+{
+	return move_to(ksu_net_ns_of(r, obj));
+}
+
+struct nsproxy *ksu_net_ns_enter(struct net *net)
+{
+	struct nsproxy *own = current->nsproxy;
+	int err;
+
+	get_nsproxy(own);
+	err = move_to(net);
+	if (!err)
+		return own;
+	put_nsproxy(own);
+	return ERR_PTR(err);
+}
+
+void ksu_net_ns_leave(struct nsproxy *own)
+{
+	switch_task_namespaces(current, own);
+}
+
+static int raise_loopback(struct net *net)
+{
+	int err;
+
+	rtnl_lock();
+	err = dev_change_flags(net->loopback_dev, net->loopback_dev->flags | IFF_UP, NULL);
+	rtnl_unlock();
+	return err;
+}
+
+/* The sysctls that the loader has written do not count, as it has only put the old values back. */
+static int net_ns_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_net_ns_rec *rec = ksu_rec(obj, net_ns);
+
+	WRITE_ONCE(*ksu_net_own_sysctls(obj->live), rec->own_sysctls);
+	return rec->loopback_up && !ksu_loader_has_networks(r) ? raise_loopback(obj->live) : 0;
+}
+
 static void net_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 {
 	if (obj->live)
@@ -137,9 +212,12 @@ static void net_ns_put(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind net_ns_kind = {
-	.stage		= KSU_STAGE_TASKS,
+	.stage		= KSU_STAGE_SOCKETS,
 	.save_task	= net_ns_save_task,
+	.save_all	= net_ns_save_all,
+	.reserve	= net_ns_reserve,
 	.create		= net_ns_create,
+	.link		= net_ns_link,
 	.put		= net_ns_put,
 	.outlives_users	= true,
 };

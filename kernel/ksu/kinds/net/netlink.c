@@ -108,12 +108,6 @@ static void check_peer(struct ksu_save *s, struct sock *sk)
 	sock_put(peer);
 }
 
-/* No other network namespace is carried unless it comes back as it was. */
-static bool watches_network(const struct sock *sk)
-{
-	return sk->sk_protocol == NETLINK_ROUTE && net_eq(sock_net(sk), &init_net);
-}
-
 /* Returns the port id of the socket, or 0 if it is not bound. */
 static u32 port_of(const struct netlink_sock *nlk)
 {
@@ -140,8 +134,8 @@ static void save_sock(struct ksu_save *s, void *live, ksu_id_t id)
 	 * Save the state before the queue. A change between the two is then reported
 	 * twice, rather than not at all.
 	 */
-	if (watches_network(sk))
-		ksu_rtnl_save(s, rec.groups);
+	if (sk->sk_protocol == NETLINK_ROUTE)
+		ksu_rtnl_save(s, sock_net(sk), rec.groups);
 	else if (sk->sk_protocol == NETLINK_GENERIC)
 		ksu_genl_save(s, sk, id);
 	else if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT && rec.groups)
@@ -433,15 +427,15 @@ static bool queue_changes(const struct ksu_object *obj, struct sk_buff_head *cha
 	return complete;
 }
 
-static u64 route_groups(struct ksu_restore *r)
+/* Tells a listener on NETLINK_ROUTE of the changes. Returns false if it misses any. */
+static bool report_network(struct ksu_restore *r, const struct ksu_object *obj)
 {
-	struct ksu_object *obj;
-	u64 groups = 0;
+	u64 unknown;
+	struct sk_buff_head *changes = ksu_rtnl_compare(r, sock_net(sock_of(obj)), &unknown);
 
-	ksu_for_each_object(obj, &r->image, netlink)
-		if (watches_network(sock_of(obj)))
-			groups |= ksu_rec(obj, netlink)->groups;
-	return groups;
+	if (changes && !queue_changes(obj, changes))
+		return false;
+	return !(ksu_rec(obj, netlink)->groups & unknown);
 }
 
 /*
@@ -450,12 +444,8 @@ static u64 route_groups(struct ksu_restore *r)
  */
 static void report_changes(struct ksu_restore *r)
 {
-	struct sk_buff_head changes;
 	struct ksu_object *obj;
-	u64 unknown;
 
-	__skb_queue_head_init(&changes);
-	unknown = ksu_rtnl_compare(r, route_groups(r), &changes);
 	ksu_for_each_object(obj, &r->image, netlink) {
 		const struct ksu_netlink_rec *rec = ksu_rec(obj, netlink);
 		struct sock *sk = sock_of(obj);
@@ -464,8 +454,8 @@ static void report_changes(struct ksu_restore *r)
 		/* Join first, so that a device that comes now is either announced or compared. */
 		if (rec->groups && joins_at_commit(r, sk))
 			ksu_netlink_join(sk, rec->groups);
-		if (watches_network(sk))
-			missed = !queue_changes(obj, &changes) || rec->groups & unknown;
+		if (sk->sk_protocol == NETLINK_ROUTE)
+			missed = rec->groups && !report_network(r, obj);
 		else if (sk->sk_protocol == NETLINK_KOBJECT_UEVENT)
 			missed = rec->groups && rec->devices != ksu_devices_digest();
 		if (missed && !nlk_test_bit(RECV_NO_ENOBUFS, sk)) {
@@ -473,7 +463,6 @@ static void report_changes(struct ksu_restore *r)
 			sk_error_report(sk);
 		}
 	}
-	__skb_queue_purge(&changes);
 }
 
 static void release_ports(struct ksu_restore *r)

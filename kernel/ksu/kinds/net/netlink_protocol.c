@@ -54,20 +54,20 @@ bool ksu_netlink_is_carried(unsigned int protocol)
 }
 
 /* Calls the function @has_port of a tail. A module that is not loaded knows of no socket. */
-#define ask_module(has_port, port) ({			\
-	bool (*__has)(u32 nr) = symbol_get(has_port);	\
-	bool __result = __has && __has(port);		\
-							\
-	if (__has)					\
-		symbol_put(has_port);			\
-	__result;					\
+#define ask_module(has_port, net, port) ({			\
+	typeof(has_port) *__has = symbol_get(has_port);		\
+	bool __result = __has && __has(net, port);		\
+								\
+	if (__has)						\
+		symbol_put(has_port);				\
+	__result;						\
 })
 
-static const char *find_netfilter_blocker(u32 port)
+static const char *find_netfilter_blocker(struct net *net, u32 port)
 {
-	if (ask_module(ksu_nfqueue_has_port, port))
+	if (ask_module(ksu_nfqueue_has_port, net, port))
 		return "is bound to an nfqueue";
-	if (ask_module(ksu_nftables_has_port, port))
+	if (ask_module(ksu_nftables_has_port, net, port))
 		return "owns an nftables table";
 	return NULL;
 }
@@ -78,7 +78,7 @@ static const char *find_blocker(struct ksu_save *s, struct sock *sk, u32 port, b
 	    protocols[sk->sk_protocol].support == LISTENERS_WITH_SYSTEM)
 		return "is in a multicast group, without the whole system,";
 	if (port && sk->sk_protocol == NETLINK_NETFILTER)
-		return find_netfilter_blocker(port);
+		return find_netfilter_blocker(sock_net(sk), port);
 	return NULL;
 }
 
@@ -101,13 +101,14 @@ bool ksu_netlink_check(struct ksu_save *s, struct sock *sk, u32 port, bool liste
 
 void ksu_netlink_save_client(struct ksu_save *s, struct sock *sk, u32 port, ksu_id_t socket)
 {
+	if (IS_ENABLED(CONFIG_NETFILTER_NETLINK_LOG) && sk->sk_protocol == NETLINK_NETFILTER &&
+	    port)
+		ksu_nflog_save(s, sock_net(sk), port, socket);
+	/* The others serve only the initial namespace. */
 	if (!net_eq(sock_net(sk), &init_net))
 		return;
 	if (IS_ENABLED(CONFIG_PROC_EVENTS) && sk->sk_protocol == NETLINK_CONNECTOR)
 		ksu_process_events_save(s, sk, socket);
 	if (IS_ENABLED(CONFIG_TASKSTATS) && sk->sk_protocol == NETLINK_GENERIC && port)
 		ksu_taskstats_save(s, port, socket);
-	if (IS_ENABLED(CONFIG_NETFILTER_NETLINK_LOG) && sk->sk_protocol == NETLINK_NETFILTER &&
-	    port)
-		ksu_nflog_save(s, port, socket);
 }

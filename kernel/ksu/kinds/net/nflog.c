@@ -6,6 +6,7 @@
 
 #include <linux/module.h>
 #include <linux/netlink.h>
+#include <net/sock.h>
 #include <ksu/kinds/nflog.h>
 #include <ksu/kinds/socket.h>
 #include <ksu/schema/netlink.h>
@@ -29,13 +30,13 @@ static void save_group(const struct ksu_nflog_group_rec *rec, void *data)
 }
 
 /* A module that is not loaded has no groups. */
-void ksu_nflog_save(struct ksu_save *s, u32 portid, ksu_id_t socket)
+void ksu_nflog_save(struct ksu_save *s, struct net *net, u32 portid, ksu_id_t socket)
 {
 	typeof(ksu_nflog_for_each) *for_each = symbol_get(ksu_nflog_for_each);
 
 	if (!for_each)
 		return;
-	for_each(portid, !s->dry_run, save_group, &(struct client){ s, socket });
+	for_each(net, portid, !s->dry_run, save_group, &(struct client){ s, socket });
 	symbol_put(ksu_nflog_for_each);
 }
 
@@ -53,10 +54,11 @@ static int group_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_nflog_group_rec *rec = ksu_rec(obj, nflog_group);
 	typeof(ksu_nflog_bind) *bind = symbol_get(ksu_nflog_bind);
+	const struct socket *sock = obj->parent->live;
 	int err = -ENOPROTOOPT;
 
 	if (bind) {
-		err = bind(ksu_rec(obj->parent, netlink)->port, rec);
+		err = bind(sock_net(sock->sk), ksu_rec(obj->parent, netlink)->port, rec);
 		symbol_put(ksu_nflog_bind);
 	}
 	if (err)

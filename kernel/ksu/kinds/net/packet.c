@@ -104,7 +104,7 @@ static void save_memberships(struct ksu_save *s, struct packet_sock *po, ksu_id_
 	rtnl_lock();
 	for (const struct packet_mclist *item = po->mclist; item; item = item->next) {
 		struct ksu_packet_membership_rec rec = {
-			.device = ksu_interface_save(s, item->ifindex),
+			.device = ksu_interface_save(s, &po->sk, item->ifindex),
 			.type = item->type,
 			.address = { item->addr, item->alen },
 			.count = item->count,
@@ -122,9 +122,9 @@ static void save_sock(struct ksu_save *s, void *live, ksu_id_t id)
 	int ifindex = READ_ONCE(po->ifindex);
 	struct ksu_packet_rec rec = {
 		.protocol = ntohs(READ_ONCE(po->num)),
-		.device = ksu_interface_save(s, max(ifindex, 0)),
+		.device = ksu_interface_save(s, sk, max(ifindex, 0)),
 		.device_gone = ifindex == KSU_PACKET_NO_DEVICE,
-		.option_device = ksu_interface_save(s, READ_ONCE(sk->sk_bound_dev_if)),
+		.option_device = ksu_interface_save(s, sk, READ_ONCE(sk->sk_bound_dev_if)),
 		.received = READ_ONCE(po->stats.stats1.tp_packets),
 		.dropped = atomic_read(&po->tp_drops),
 	};

@@ -10,6 +10,7 @@
 #include <net/raw.h>
 #include <ksu/compat/raw.h>
 #include <ksu/kinds/inet.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/raw.h>
 
@@ -35,7 +36,7 @@ static bool hears_ipv4_alerts(const struct sock *sk)
 	const struct ip_ra_chain *link;
 
 	guard(rcu)();
-	for (link = rcu_dereference(init_net.ipv4.ra_chain); link;
+	for (link = rcu_dereference(sock_net(sk)->ipv4.ra_chain); link;
 	     link = rcu_dereference(link->next))
 		if (link->sk == sk)
 			return true;
@@ -99,7 +100,7 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id,
 		.inet = ksu_inet_save(s, sk, false),
 		.connected = sk->sk_state == TCP_ESTABLISHED,
 		.receives = sk_hashed(sk),
-		.multicast_device = ksu_interface_save(s, READ_ONCE(inet_sk(sk)->mc_index)),
+		.multicast_device = ksu_interface_save(s, sk, READ_ONCE(inet_sk(sk)->mc_index)),
 		.multicast_source = ntohl(READ_ONCE(inet_sk(sk)->mc_addr)),
 	};
 
@@ -110,7 +111,8 @@ static void save_locked(struct ksu_save *s, struct sock *sk, ksu_id_t id,
 	if (sk->sk_type == SOCK_RAW)
 		save_raw_options(s, sk, &rec);
 	if (ksu_sk_is_ipv6(sk))
-		rec.multicast6_device = ksu_interface_save(s, READ_ONCE(inet6_sk(sk)->mcast_oif));
+		rec.multicast6_device = ksu_interface_save(s, sk,
+							   READ_ONCE(inet6_sk(sk)->mcast_oif));
 	ksu_emit(s, raw, id, 0, &rec);
 	ksu_memberships_save(s, sk, id);
 	save_queue(s, sk, id);
@@ -230,11 +232,15 @@ static struct socket *create_socket(struct ksu_restore *r, ksu_id_t id)
 	static const struct ksu_option_set *const sets[] = {
 		&ksu_ip_options, &ksu_ipv6_options, NULL
 	};
-	kgid_t *range = init_net.ipv4.ping_group_range.range;
+	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, id));
 	gid_t own = __kgid_val(current_egid());
+	kgid_t *range;
 
+	if (IS_ERR(net))
+		return ERR_CAST(net);
 	if (ksu_socket_rec(&r->image, id)->type == SOCK_RAW)
 		return ksu_socket_create(r, id, sets);
+	range = net->ipv4.ping_group_range.range;
 	return ksu_without_limit(range[1].val, own,
 				 ksu_without_limit(range[0].val, own,
 						   ksu_socket_create(r, id, sets)));

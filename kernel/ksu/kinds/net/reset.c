@@ -143,7 +143,7 @@ void ksu_tcp_reset_peer(struct ksu_restore *r, struct ksu_object *tcp)
 		},
 		.snd_una = ksu_rec(stream, tcp_stream)->snd_una,
 		.snd_nxt = ksu_rec(stream, tcp_stream)->snd_nxt,
-		.ifindex = ksu_interface_index(r, inet->device),
+		.ifindex = ksu_interface_index(r, net, inet->device),
 		.due = jiffies,
 	};
 	ksu_await(r, &reset->waiter);

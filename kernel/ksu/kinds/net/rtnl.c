@@ -3,10 +3,10 @@
  * Works out what listeners on NETLINK_ROUTE have missed during an update: the changes
  * to links, addresses, routes and the like.
  *
- * The image has a dump for each group that has a listener. The next kernel compares
- * that with a dump of its own, and turns the differences into the messages that would
- * have been sent. Reporting ENOBUFS would be simpler, but some programs stop listening
- * after that error.
+ * The image has a dump for each group that has a listener, in each network namespace. The
+ * next kernel compares that with a dump of its own, and turns the differences into the
+ * messages that would have been sent. Reporting ENOBUFS would be simpler, but some programs
+ * stop listening after that error.
  */
 #include <linux/bsearch.h>
 #include <linux/fib_rules.h>
@@ -17,9 +17,11 @@
 #include <linux/siphash.h>
 #include <linux/sizes.h>
 #include <linux/sort.h>
+#include <linux/xarray.h>
 #include <net/netlink.h>
 #include <ksu/compat/core.h>
 #include <ksu/engine/feature.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/netlink.h>
 #include <ksu/kinds/socket.h>
 #include <ksu/schema/netlink.h>
@@ -243,16 +245,6 @@ static int dump(struct net *net, const struct topic *topic, visit_t visit, void 
 	return min(err, 0);
 }
 
-int ksu_rtnl_dump(struct net *net, unsigned int group, visit_t visit, void *data)
-{
-	int err = 0;
-
-	for (const struct topic *topic = topics; topic < topics + ARRAY_SIZE(topics); topic++)
-		if (topic->group == group)
-			err = err ?: dump(net, topic, visit, data);
-	return err;
-}
-
 struct saving {
 	struct ksu_save *s;
 	struct ksu_rtnl_state_rec rec;
@@ -266,19 +258,25 @@ static int save_message(const struct nlmsghdr *message, void *data)
 	return saving->rec.messages.len > INT_MAX ? -EFBIG : 0;
 }
 
-/* A dump that fails is left out of the image. Its listeners then get ENOBUFS after the restore. */
-void ksu_rtnl_save(struct ksu_save *s, u64 groups)
-{
-	ksu_id_t id;
+/* Maps the inode number of each namespace to the groups that have been saved. */
+DEFINE_KSU_SAVE_XARRAY(saved_groups);
 
-	if (!ksu_target_has(s, "rtnl_state"))
+/* A dump that fails is left out of the image. Its listeners then get ENOBUFS after the restore. */
+void ksu_rtnl_save(struct ksu_save *s, struct net *net, u64 groups)
+{
+	u64 saved = xa_to_value(xa_load(saved_groups(s), net->ns.inum));
+	void *all = xa_mk_value(saved | groups);
+
+	groups &= ~saved;
+	if (!groups || !ksu_target_has(s, "rtnl_state") ||
+	    ksu_refuse_error(s, xa_err(xa_store(saved_groups(s), net->ns.inum, all, GFP_KERNEL)),
+			     "save what a netlink socket watches"))
 		return;
 	for (const struct topic *topic = topics; topic < topics + ARRAY_SIZE(topics); topic++) {
 		struct saving saving = { s, { .group = topic->group, .family = topic->family } };
 
-		if (groups & group_bit(topic) && ksu_save_once(s, rtnl_state, topic, &id) &&
-		    !dump(&init_net, topic, save_message, &saving))
-			ksu_emit(s, rtnl_state, id, 0, &saving.rec);
+		if (groups & group_bit(topic) && !dump(net, topic, save_message, &saving))
+			ksu_net_ns_save_for(s, net, ksu_emit(s, rtnl_state, 0, 0, &saving.rec));
 	}
 }
 
@@ -286,12 +284,6 @@ static const char *state_validate(const struct ksu_image *image, const struct ks
 {
 	return ksu_rec(obj, rtnl_state)->messages.len > INT_MAX ? "it is too long" : NULL;
 }
-
-static const struct ksu_kind state_kind = {
-	.validate = state_validate,
-};
-
-ksu_register_kind(rtnl_state, state_kind);
 
 static u64 hash_part(const struct layout *layout, const struct part *part,
 		     const struct nlmsghdr *message)
@@ -324,6 +316,7 @@ struct known {
 
 /* The comparison of one topic. @known is sorted by key, and the queues collect the messages. */
 struct comparison {
+	struct net *net;
 	const struct topic *topic;
 	struct known *known;
 	size_t nr_known;
@@ -405,7 +398,7 @@ static int find_changes(struct comparison *c, const struct ksu_blob *messages)
 	list_known(c, messages);
 	sort(c->known, c->nr_known, sizeof(*c->known), compare_keys, NULL);
 
-	err = dump(&init_net, c->topic, compare_message, c);
+	err = dump(c->net, c->topic, compare_message, c);
 	/* If several objects have one key, only the one that find_known() returns is marked. */
 	for (size_t i = 0; i < c->nr_known && !err; i++)
 		if (!find_known(c, c->known[i].key)->remains)
@@ -419,10 +412,10 @@ static int find_changes(struct comparison *c, const struct ksu_blob *messages)
  * Deletions go to the front of @changes, and the other messages to its end. That way a
  * route is deleted before its address, and added after it.
  */
-static int compare_topic(const struct topic *topic, const struct ksu_blob *messages,
-			 struct sk_buff_head *changes)
+static int compare_topic(struct net *net, const struct topic *topic,
+			 const struct ksu_blob *messages, struct sk_buff_head *changes)
 {
-	struct comparison c = { .topic = topic };
+	struct comparison c = { .net = net, .topic = topic };
 	int err;
 
 	__skb_queue_head_init(&c.deleted);
@@ -437,29 +430,82 @@ static int compare_topic(const struct topic *topic, const struct ksu_blob *messa
 	return err;
 }
 
-static const struct ksu_blob *saved_dump(struct ksu_restore *r, const struct topic *topic)
+/* The saved dumps of one namespace, by topic. The rest is the result of their comparison. */
+struct watch {
+	const struct ksu_blob *dumps[ARRAY_SIZE(topics)];
+	bool compared;
+	u64 unknown;
+	struct sk_buff_head changes;
+};
+
+/* Maps the inode number of each namespace that has a listener to its struct watch. */
+DEFINE_KSU_RESTORE_XARRAY(watches);
+
+static struct watch *get_watch(struct ksu_restore *r, const struct net *net)
 {
-	struct ksu_object *obj;
+	struct watch *watch = xa_load(watches(r), net->ns.inum);
 
-	ksu_for_each_object(obj, &r->image, rtnl_state)
-		if (ksu_rec(obj, rtnl_state)->group == topic->group &&
-		    ksu_rec(obj, rtnl_state)->family == topic->family)
-			return &ksu_rec(obj, rtnl_state)->messages;
-	return NULL;
-}
-
-u64 ksu_rtnl_compare(struct ksu_restore *r, u64 groups, struct sk_buff_head *changes)
-{
-	u64 unknown = 0;
-
-	for (const struct topic *topic = topics; topic < topics + ARRAY_SIZE(topics); topic++) {
-		const struct ksu_blob *messages;
-
-		if (!(groups & group_bit(topic)))
-			continue;
-		messages = saved_dump(r, topic);
-		if (!messages || compare_topic(topic, messages, changes))
-			unknown |= group_bit(topic);
+	if (watch)
+		return watch;
+	watch = kzalloc(sizeof(*watch), GFP_KERNEL);
+	if (!watch || xa_insert(watches(r), net->ns.inum, watch, GFP_KERNEL)) {
+		kfree(watch);
+		return NULL;
 	}
-	return unknown;
+	__skb_queue_head_init(&watch->changes);
+	return watch;
 }
+
+static int state_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	const struct ksu_rtnl_state_rec *rec = ksu_rec(obj, rtnl_state);
+	struct net *net = ksu_net_ns_of(r, obj);
+	struct watch *watch = IS_ERR(net) ? NULL : get_watch(r, net);
+
+	if (!watch)
+		return PTR_ERR_OR_ZERO(net) ?: -ENOMEM;
+	for (unsigned int i = 0; i < ARRAY_SIZE(topics); i++)
+		if (topics[i].group == rec->group && topics[i].family == rec->family)
+			watch->dumps[i] = &rec->messages;
+	return 0;
+}
+
+struct sk_buff_head *ksu_rtnl_compare(struct ksu_restore *r, struct net *net, u64 *unknown)
+{
+	struct watch *watch = xa_load(watches(r), net->ns.inum);
+
+	if (watch && watch->compared) {
+		*unknown = watch->unknown;
+		return &watch->changes;
+	}
+	*unknown = 0;
+	for (unsigned int i = 0; i < ARRAY_SIZE(topics); i++)
+		if (!watch || !watch->dumps[i] ||
+		    compare_topic(net, &topics[i], watch->dumps[i], &watch->changes))
+			*unknown |= group_bit(&topics[i]);
+	if (!watch)
+		return NULL;
+	watch->compared = true;
+	watch->unknown = *unknown;
+	return &watch->changes;
+}
+
+static void free_watches(struct ksu_restore *r)
+{
+	struct watch *watch;
+	unsigned long index;
+
+	xa_for_each(watches(r), index, watch) {
+		__skb_queue_purge(&watch->changes);
+		kfree(watch);
+	}
+}
+
+static const struct ksu_kind state_kind = {
+	.stage		= KSU_STAGE_CONNECTIONS,
+	.validate	= state_validate,
+	.link		= state_link,
+	.cleanup	= free_watches,
+};
+
+ksu_register_kind(rtnl_state, state_kind);

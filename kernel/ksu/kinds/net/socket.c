@@ -97,14 +97,6 @@ const struct ksu_outsider *ksu_socket_outsider(struct ksu_save *s, struct sock *
 	return file ? ksu_outsider_of(s, file) : NULL;
 }
 
-/* The code for interfaces knows only the initial network namespace, but lo is the same in all. */
-static bool needs_initial_net(const struct sock *sk)
-{
-	if (sk_is_tcp(sk) || sk_is_udp(sk))
-		return READ_ONCE(sk->sk_bound_dev_if) > LOOPBACK_IFINDEX;
-	return sk->sk_family != AF_UNIX && sk->sk_family != AF_NETLINK;
-}
-
 /* The connector keeps a socket's request there, and saves that by itself. */
 static bool has_foreign_data(const struct sock *sk)
 {
@@ -116,8 +108,6 @@ static const char *find_blocker(const struct ksu_save *s, const struct sock *sk)
 {
 	if (!net_eq(sock_net(sk), &init_net) && !s->whole_system)
 		return "in another network namespace";
-	if (!net_eq(sock_net(sk), &init_net) && needs_initial_net(sk))
-		return "of this type, or on a link other than lo, in another network namespace";
 	if (sock_flag(sk, SOCK_ZEROCOPY))
 		return "with SO_ZEROCOPY";
 	if (sock_flag(sk, SOCK_TXTIME))

@@ -14,9 +14,11 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/rtnetlink.h>
+#include <net/sock.h>
 #include <uapi/linux/virtio_net.h>
 #include <ksu/engine/feature.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/socket.h>
 #include <ksu/kinds/tun.h>
 
@@ -41,6 +43,14 @@ static bool tun_owns_file(struct file *file)
 	return is_tun(file_inode(file)) && driver_of(file);
 }
 
+/* A link does not hold its namespace. If that is ending, the link is about to go with it. */
+static ksu_id_t save_link_ns(struct ksu_save *s, struct net *net)
+{
+	if (!check_net(net))
+		ksu_refuse_as_passing(s);
+	return ksu_net_ns_save(s, net);
+}
+
 static ksu_id_t tun_save_file(struct ksu_save *s, struct file *file)
 {
 	const struct ksu_tun_driver *driver = driver_of(file);
@@ -56,8 +66,10 @@ static ksu_id_t tun_save_file(struct ksu_save *s, struct file *file)
 	ksu_refuse_shared(s, file, "the open tun device");
 	rec.path = ksu_path_save(s, &file->f_path);
 	ksu_socket_filter_save(s, &rec.filter, driver->sock_of(file));
+	rec.file_ns = ksu_net_ns_save(s, sock_net(driver->sock_of(file)));
 
 	rtnl_lock();
+	rec.link_ns = save_link_ns(s, driver->net_of_link(file));
 	blocker = driver->describe(file, &rec);
 	id = ksu_emit(s, tun_file, 0, 0, &rec);
 	rtnl_unlock();
@@ -81,16 +93,32 @@ static const char *tun_validate(const struct ksu_image *image, const struct ksu_
 	return ksu_socket_filter_validate(&rec->filter);
 }
 
-static int restore_file(struct file *file, const struct ksu_tun_file_rec *rec)
+/* The driver takes the namespace of a file from the task that opens it. */
+static struct file *open_in(struct net *net, const struct path *path, unsigned int flags,
+			    const struct cred *cred)
+{
+	struct nsproxy *own = ksu_net_ns_enter(net);
+	struct file *file;
+
+	if (IS_ERR(own))
+		return ERR_CAST(own);
+	file = dentry_open(path, flags, cred);
+	ksu_net_ns_leave(own);
+	return file;
+}
+
+static int restore_file(struct file *file, struct net *net, const struct ksu_tun_file_rec *rec)
 {
 	const struct ksu_tun_driver *driver = driver_of(file);
 	int err;
 
+	if (IS_ERR(net))
+		return PTR_ERR(net);
 	if (!driver)
 		return -ENXIO;
 	rtnl_lock();
 	err = ksu_socket_filter_restore(driver->sock_of(file), &rec->filter) ?:
-	      driver->attach(file, rec);
+	      driver->attach(file, net, rec);
 	rtnl_unlock();
 	return err;
 }
@@ -108,8 +136,8 @@ static struct file *tun_open_file(struct ksu_restore *r, struct ksu_object *obj,
 		return ERR_CAST(path);
 	if (obj->live || !is_tun(d_inode(path->dentry)))
 		return ERR_PTR(-ENXIO);
-	file = dentry_open(path, flags, cred);
-	err = PTR_ERR_OR_ZERO(file) ?: restore_file(file, rec);
+	file = open_in(ksu_net_ns_get(r, rec->file_ns), path, flags, cred);
+	err = PTR_ERR_OR_ZERO(file) ?: restore_file(file, ksu_net_ns_get(r, rec->link_ns), rec);
 	if (!err) {
 		obj->live = get_file(file);
 		return file;

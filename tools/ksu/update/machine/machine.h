@@ -11,11 +11,14 @@
  * The loader replays the parts in the next kernel. By then all mounts are back, but the
  * files on tmpfs and the cgroups are not. No other process runs, and the kernel drops all
  * IP packets that arrive. Modules load on demand.
+ *
+ * Some parts belong to a network namespace. They are saved and replayed once in each, and
+ * each step is taken in all namespaces before the next begins.
  */
 #ifndef KSU_MACHINE_H
 #define KSU_MACHINE_H
 
-#include "machine/items.h"
+#include "machine/namespaces.h"
 
 /* The steps of a replay, in their order. The parts have no order within a step. */
 enum replay_step {
@@ -34,6 +37,8 @@ enum replay_step {
 	STEP_ONE_WAY,
 	/* The state is read again, and compared with what was saved. */
 	STEP_VERIFY,
+	/* The links go down in each namespace that lacks an essential part. */
+	STEP_CUT_OFF,
 	NR_REPLAY_STEPS,
 };
 
@@ -42,30 +47,42 @@ enum replay_step {
  * @next_release: The release of the next kernel.
  * @next_cmdline: Its command line.
  * @paused: This is the reading that is carried. Slow checks can be left to the other.
+ * @namespaces: All network namespaces.
+ * @ns: The one that is being saved, which is the caller's.
  * @items: What the part in hand has saved so far.
- * @blockers: A text item for each reason to refuse the update.
+ * @blockers: A text item for each reason to refuse the update. Its type is &net_ns.inode.
  */
 struct machine_save {
 	const char *next_release;
 	const char *next_cmdline;
 	bool paused;
+	const struct namespaces *namespaces;
+	const struct net_ns *ns;
 	struct items items;
 	struct items blockers;
 };
 
 /**
  * struct machine_replay - one replay of the machine's state
- * @rehearsal: This is the old kernel, in a network namespace that will be thrown away.
- *	Nothing outside of that namespace may be changed.
+ * @rehearsal: This is the old kernel, in network namespaces that will be thrown away.
+ *	Nothing outside of those may be changed.
  * @saved_us: When the state was read, in CLOCK_MONOTONIC, which runs on through an update.
  * @attachment: The items of all parts.
+ * @namespaces: All network namespaces.
+ * @ns: The one that is being replayed, which is the caller's.
+ * @notes: What the part in hand keeps from one step to the next, in that namespace.
  * @error: Why the step in hand has failed.
+ * @failed_in: Where it has failed.
  */
 struct machine_replay {
 	bool rehearsal;
 	int64_t saved_us;
 	struct items attachment;
+	struct namespaces namespaces;
+	struct net_ns *ns;
+	struct items *notes;
 	char *error;
+	const struct net_ns *failed_in;
 };
 
 typedef int (*replay_t)(struct machine_replay *r, struct items items);
@@ -73,18 +90,22 @@ typedef int (*replay_t)(struct machine_replay *r, struct items items);
 /**
  * struct part - one part of the machine's state
  * @name: A noun that fits "cannot restore ...", such as "the routes".
- * @rehearsed: It belongs to a network namespace, so the check can try its replay.
+ * @per_namespace: It belongs to a network namespace. So the check can try its replay.
+ * @joins_namespaces: Its state in one depends on that in others. So each step runs only once,
+ *	in the initial namespace, and sees to them all.
  * @essential: No process may run without it. If the fallback cannot replay an essential
- *	part, the machine reboots. Any other part is then reported as lost.
- * @prepare: Runs before each save, while the machine still runs. It may load the modules
- *	that the save needs. It is optional.
+ *	part, the machine reboots, or a namespace other than the initial one is cut off. Any
+ *	other part is then reported as lost.
+ * @prepare: Runs before each save, while the machine still runs, and only in the initial
+ *	namespace. It may load the modules that the save needs. It is optional.
  * @save: Adds to &machine_save.items, and refuses all state that it cannot carry.
  * @replay: For each step that the part has, takes those items. Returns 0, or -1 from
  *	replay_fail().
  */
 struct part {
 	const char *name;
-	bool rehearsed;
+	bool per_namespace;
+	bool joins_namespaces;
 	bool essential;
 	void (*prepare)(struct machine_save *s);
 	void (*save)(struct machine_save *s);
@@ -107,8 +128,8 @@ __printf(2, 3) int replay_fail(struct machine_replay *r, const char *fmt, ...);
 __printf(2, 3) void replay_lose(struct machine_replay *r, const char *fmt, ...);
 /* Reports something that is no loss, as a warning in the update's record. */
 __printf(2, 3) void replay_warn(struct machine_replay *r, const char *fmt, ...);
-/* For STEP_VERIFY: returns what @part saves now, to be freed. Its blockers are dropped. */
-struct items replay_save_again(const struct part *part);
+/* Moves the replay to @ns. */
+void replay_enter(struct machine_replay *r, struct net_ns *ns);
 
 /* The rest is for the saver and the loader. */
 void machine_prepare(struct machine_save *s);

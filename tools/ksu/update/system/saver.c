@@ -123,7 +123,10 @@ static struct machine_save begin_save(struct record *rec)
 static bool add_blockers(struct record *rec, struct machine_save *s)
 {
 	items_for_each(blocker, s->blockers)
-		record_block(rec, BLOCKER_SYSTEM, "%s", blocker->data);
+		if (blocker->type)
+			block_in_namespace(rec, blocker->type, blocker->data);
+		else
+			record_block(rec, BLOCKER_SYSTEM, "%s", blocker->data);
 	return s->blockers.len;
 }
 

@@ -29,4 +29,7 @@ void system_unmark(void);
  */
 int system_initrd(struct record *rec, const struct boot_files *files);
 
+/* Adds a blocker for something in the network namespace with that @inode. */
+void block_in_namespace(struct record *rec, uint64_t inode, const char *reason);
+
 #endif /* KSU_SYSTEM_H */

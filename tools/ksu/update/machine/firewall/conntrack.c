@@ -223,7 +223,7 @@ static int replay_conntrack(struct machine_replay *r, struct items items)
 
 static const struct part conntrack = {
 	.name = "the tracked connections",
-	.rehearsed = true,
+	.per_namespace = true,
 	.prepare = prepare_conntrack,
 	.save = save_conntrack,
 	.replay[STEP_CONNTRACK] = replay_conntrack,

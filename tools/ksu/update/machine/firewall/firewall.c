@@ -53,7 +53,7 @@ static int verify_firewall(struct machine_replay *r, struct items items)
 
 static const struct part firewall = {
 	.name = "the firewall",
-	.rehearsed = true,
+	.per_namespace = true,
 	.essential = true,
 	.prepare = prepare_firewall,
 	.save = save_firewall,

@@ -8,6 +8,7 @@
 
 #include <linux/netfilter/xt_bpf.h>
 #include <linux/netfilter/xt_cgroup.h>
+#include <linux/netfilter/xt_owner.h>
 #include <linux/netfilter/xt_recent.h>
 
 /*
@@ -47,6 +48,10 @@ bool note_extension(struct firewall_save *f, const char *name, uint8_t revision,
 		return !((const struct xt_cgroup_info_v1 *)info)->has_path;
 	if (!strcmp(name, "bpf") && revision)
 		return ((const struct xt_bpf_info_v1 *)info)->mode == XT_BPF_MODE_BYTECODE;
+	/* Only a process in the user namespace that owns the rules may name users and groups. */
+	if (!strcmp(name, "owner") && f->machine->ns->flags & KSU_NETWORK_OF_USER)
+		return !(((const struct xt_owner_match_info *)info)->match &
+			 (XT_OWNER_UID | XT_OWNER_GID));
 	return matches_any_of(KNOWN_MATCHES " " KNOWN_TARGETS " " KNOWN_BRIDGE_EXTENSIONS, name);
 }
 

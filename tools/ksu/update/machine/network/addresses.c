@@ -133,12 +133,12 @@ static bool awaits_dad(struct network *n, const struct link *link)
 }
 
 /* IFA_F_NODAD would stay on the address, and not cover the link-local one that the kernel makes. */
-void suspend_dad(struct network *n, struct items *held)
+void suspend_dad(struct network *n)
 {
-	hold_sysctl(held, "0", "ipv6/conf/all/accept_dad");
+	hold_sysctl(&n->held, "0", "ipv6/conf/all/accept_dad");
 	for_each_link(link, n)
 		if (!(link->flags & IFF_LOOPBACK) && !awaits_dad(n, link))
-			hold_sysctl(held, "0", "ipv6/conf/%s/accept_dad", link->name);
+			hold_sysctl(&n->held, "0", "ipv6/conf/%s/accept_dad", link->name);
 }
 
 static bool is_any_tentative(struct network *n)
@@ -164,8 +164,9 @@ void await_addresses(struct network *n)
 {
 	int64_t deadline = monotonic_us() + DAD_TIMEOUT_US;
 
-	while (!has_failed(n) && is_any_tentative(n) && monotonic_us() < deadline)
-		usleep(POLL_US);
+	for_each_network(each, n)
+		while (!has_failed(n) && is_any_tentative(each) && monotonic_us() < deadline)
+			usleep(POLL_US);
 }
 
 #define ADDRESS_TOPIC					\

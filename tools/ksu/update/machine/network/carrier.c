@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Brings the links up, and waits until they work. */
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "machine/attachment.h"
 #include "machine/network/network.h"
 
 /* A port of a bridge with a spanning tree takes 30 seconds. */
@@ -42,17 +44,23 @@ void release_sysctls(struct items *held)
 	items_free(held);
 }
 
-/* The sysctl may have changed since the link first came up. All namespaces share it. */
+/*
+ * The sysctl may have changed since the link first came up. All namespaces share it, but only
+ * the initial one shows it.
+ */
 int call_with_default_qdisc(struct network *n, int index)
 {
 	const struct link *link = find_link(n, index);
 	struct items held = {};
 	int ret;
 
-	if (link && link->default_qdisc && !n->r->rehearsal)
-		hold_sysctl(&held, link->default_qdisc, "core/default_qdisc");
+	if (!link || !link->default_qdisc || n->r->rehearsal)
+		return netlink_call(&n->nl, NULL, 0);
+	enter_network(n->all);
+	hold_sysctl(&held, link->default_qdisc, "core/default_qdisc");
 	ret = netlink_call(&n->nl, NULL, 0);
 	release_sysctls(&held);
+	enter_network(n);
 	return ret;
 }
 
@@ -65,15 +73,15 @@ static bool has_ports(const struct network *n, const struct link *master)
 }
 
 /* A bridge without ports loses its carrier for good when it is given its address. */
-static bool expects_carrier(const struct network *n, const struct link *link)
+static bool expects_carrier(const struct link *link)
 {
-	const struct link *lower = find_link(n, value_of(link_attr(link, IFLA_LINK)));
+	const struct link *lower = other_end(link);
 
 	if (!(link->flags & IFF_RUNNING) || !(link->flags & IFF_LOWER_UP))
 		return false;
 	if (is_kind(link, "bridge"))
-		return has_ports(n, link);
-	return !lower || is_kind(link, "veth") || expects_carrier(n, lower);
+		return has_ports(link->network, link);
+	return !lower || is_kind(link, "veth") || expects_carrier(lower);
 }
 
 /* To ask for one link also makes Linux 6.12 take note of its carrier without delay. */
@@ -96,41 +104,58 @@ static bool is_ready(struct network *n, const struct link *link)
 				IFLA_OPERSTATE, IF_OPER_UP);
 		netlink_call(&n->nl, NULL, 0);
 	}
-	return !expects_carrier(n, link) ||
+	return !expects_carrier(link) ||
 	       (present.flags & IFF_RUNNING && present.flags & IFF_LOWER_UP);
 }
 
+static void await_carrier(struct network *n, const struct link *link, int64_t deadline)
+{
+	while (link->flags & IFF_UP && !has_failed(n) && !is_ready(n, link)) {
+		if (monotonic_us() > deadline) {
+			replay_warn(n->r, "the link %s has no carrier yet", link->name);
+			return;
+		}
+		usleep(POLL_US);
+	}
+}
+
 /* A network manager drops the configuration of a link if it hears that there is no carrier. */
-static void await_carriers(struct network *n)
+void await_carriers(struct network *n)
 {
 	int64_t deadline = monotonic_us() +
 			   (n->r->rehearsal ? REHEARSAL_TIMEOUT_US : CARRIER_TIMEOUT_US);
 
-	for_each_link(link, n) {
-		while (link->flags & IFF_UP && !is_ready(n, link)) {
-			if (monotonic_us() > deadline) {
-				replay_warn(n->r, "the link %s has no carrier yet", link->name);
-				break;
-			}
-			usleep(POLL_US);
-		}
+	for_each_network(each, n) {
+		enter_network(each);
+		for_each_link(link, each)
+			await_carrier(each, link, deadline);
 	}
+	enter_network(n);
 }
 
-void raise_links(struct network *n, struct items *taps)
+void raise_links(struct network *n)
 {
-	struct items held = {};
-
 	for_each_link(link, n) {
 		int tap = is_kind(link, "tun") && link->flags & IFF_LOWER_UP ? open_tun(link) : -1;
 
 		if (tap >= 0)
-			items_add(taps, tap, NULL, 0);
+			items_add(&n->taps, tap, NULL, 0);
 		/* It is reset when the link gets its carrier. */
-		hold_sysctl(&held, NULL, "ipv6/conf/%s/mtu", link->name);
+		hold_sysctl(&n->held_mtus, NULL, "ipv6/conf/%s/mtu", link->name);
 	}
 	reconcile(n, &link_states);
-	if (!has_failed(n))
-		await_carriers(n);
-	release_sysctls(&held);
+}
+
+/* No process may run in a namespace that has working links, but not its firewall. */
+void lower_links(struct network *n)
+{
+	if (!n->ns->cut_off)
+		return;
+	for_each_link(link, n) {
+		struct nlmsghdr *request = begin_link_request(&n->nl, RTM_NEWLINK, 0, link->index);
+
+		((struct ifinfomsg *)mnl_nlmsg_get_payload(request))->ifi_change = IFF_UP;
+		if (netlink_call(&n->nl, NULL, 0) && errno != ENODEV)
+			give_up("cannot take the link %s down: %s", link->name, n->nl.complaint);
+	}
 }

@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The kinds of virtual links: which of their attributes are settings, and how to create them. */
-#include <fcntl.h>
-#include <limits.h>
+/* The kinds of virtual links: which of their attributes are settings, and their checks. */
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "machine/network/network.h"
 
 #include <linux/if_arp.h>
 #include <linux/if_bridge.h>
 #include <linux/if_tun.h>
-#include <linux/veth.h>
 
 /* These are newer than the first Linux 6.1. */
 #define IFLA_BR_FDB_N_LEARNED			48
@@ -127,16 +122,20 @@ const struct link_kind *find_kind(const char *name)
 	return NULL;
 }
 
+static bool is_in_use(struct network *n, const struct link_kind *kind)
+{
+	for_each_network(each, n)
+		for_each_link(link, each)
+			if (is_kind(link, kind->name))
+				return true;
+	return false;
+}
+
 void load_kinds(struct network *n)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		for_each_link(link, n) {
-			if (is_kind(link, kinds[i].name)) {
-				load_module(kinds[i].module);
-				break;
-			}
-		}
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (is_in_use(n, &kinds[i]))
+			load_module(kinds[i].module);
 }
 
 /* A link holds no reference to its module, so the part for the modules takes that for idle. */
@@ -190,140 +189,4 @@ void check_kind(struct network *n, const struct link *link)
 	if (master && is_nic(master))
 		network_fail(n, "the NIC %s is a port of the NIC %s, which cannot be carried",
 			     link->name, master->name);
-}
-
-int open_tun(const struct link *link)
-{
-	struct ifreq request = { .ifr_flags = value_of(nested_attr(link->data, IFLA_TUN_TYPE)) };
-	int fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
-
-	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", link->name);
-	if (!value_of(nested_attr(link->data, IFLA_TUN_PI)))
-		request.ifr_flags |= IFF_NO_PI;
-	if (value_of(nested_attr(link->data, IFLA_TUN_VNET_HDR)))
-		request.ifr_flags |= IFF_VNET_HDR;
-	if (value_of(nested_attr(link->data, IFLA_TUN_MULTI_QUEUE)))
-		request.ifr_flags |= IFF_MULTI_QUEUE;
-	if (fd < 0 || (!ioctl(fd, TUNSETIFINDEX, &link->index) && !ioctl(fd, TUNSETIFF, &request)))
-		return fd;
-	close(fd);
-	return -1;
-}
-
-/* The kernel attaches the descriptors later. It then clears IFF_PERSIST, if that was clear. */
-static void create_tun(struct network *n, const struct link *link)
-{
-	const struct nlattr *owner = nested_attr(link->data, IFLA_TUN_OWNER);
-	const struct nlattr *group = nested_attr(link->data, IFLA_TUN_GROUP);
-	int fd = open_tun(link);
-
-	if (fd < 0 || ioctl(fd, TUNSETPERSIST, 1UL) ||
-	    (owner && ioctl(fd, TUNSETOWNER, (unsigned long)value_of(owner))) ||
-	    (group && ioctl(fd, TUNSETGROUP, (unsigned long)value_of(group))))
-		network_fail(n, "cannot create the link %s: %m", link->name);
-	close(fd);
-}
-
-static void put_identity(struct nlmsghdr *request, const struct link *link)
-{
-	const struct nlattr *address = own_address(link);
-
-	mnl_attr_put_strz(request, IFLA_IFNAME, link->name);
-	copy_attr(request, link_attr(link, IFLA_NUM_TX_QUEUES));
-	copy_attr(request, link_attr(link, IFLA_NUM_RX_QUEUES));
-	/* A VLAN follows the address of its lower link, until it is given one. */
-	if (address && !is_kind(link, "vlan"))
-		mnl_attr_put(request, IFLA_ADDRESS, mnl_attr_get_payload_len(address),
-			     mnl_attr_get_payload(address));
-}
-
-static struct nlattr *begin_peer(struct nlmsghdr *request, int index)
-{
-	struct nlattr *nest = mnl_attr_nest_start(request, VETH_INFO_PEER);
-	struct ifinfomsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
-
-	header->ifi_index = index;
-	return nest;
-}
-
-static int index_of_far_end(const struct link *nic)
-{
-	return INT_MAX - nic->index;
-}
-
-/* In a rehearsal, a veth stands in for a NIC. An MTU this small keeps IPv6 off its far end. */
-static void put_far_end(struct nlmsghdr *request, const struct link *nic)
-{
-	struct nlattr *nest = begin_peer(request, index_of_far_end(nic));
-
-	mnl_attr_put_strz(request, IFLA_IFNAME, "ksu-cable%d");
-	mnl_attr_put_u32(request, IFLA_MTU, ETH_MIN_MTU);
-	mnl_attr_nest_end(request, nest);
-}
-
-static int raise_far_end(struct network *n, const struct link *nic)
-{
-	struct nlmsghdr *request = begin_link_request(&n->nl, RTM_NEWLINK, 0,
-						      index_of_far_end(nic));
-	struct ifinfomsg *header = mnl_nlmsg_get_payload(request);
-
-	header->ifi_flags = IFF_UP;
-	header->ifi_change = IFF_UP;
-	return netlink_call(&n->nl, NULL, 0);
-}
-
-/* @other is the peer of a veth, or the lower link. */
-static void put_kind(struct nlmsghdr *request, const struct link *link, const struct link *other)
-{
-	struct nlattr *info = mnl_attr_nest_start(request, IFLA_LINKINFO), *data, *peer;
-	const struct nlattr *attr;
-
-	mnl_attr_put_strz(request, IFLA_INFO_KIND, link->nic ? "veth" : link->kind);
-	data = mnl_attr_nest_start(request, IFLA_INFO_DATA);
-	if (link->nic) {
-		put_far_end(request, link);
-	} else if (other && is_kind(link, "veth")) {
-		peer = begin_peer(request, other->index);
-		put_identity(request, other);
-		mnl_attr_nest_end(request, peer);
-	} else if (link->data) {
-		const struct attr_rule *schema = find_kind(link->kind)->schema;
-
-		mnl_attr_for_each_nested(attr, link->data)
-			if (schema && attr->nla_type < NR_ATTRS &&
-			    schema[attr->nla_type].use == USE_CREATE)
-				copy_attr(request, attr);
-	}
-	mnl_attr_nest_end(request, data);
-	mnl_attr_nest_end(request, info);
-}
-
-void create_link(struct network *n, struct link *link)
-{
-	struct link *other = find_link(n, value_of(link_attr(link, IFLA_LINK)));
-	struct nlmsghdr *request;
-
-	if (link->placed || has_failed(n) || link->flags & IFF_LOOPBACK ||
-	    (link->nic && !n->r->rehearsal))
-		return;
-	link->placed = true;
-	if (is_kind(link, "tun")) {
-		create_tun(n, link);
-		return;
-	}
-	if (other && is_kind(link, "veth"))
-		other->placed = true;
-	else if (other)
-		create_link(n, other);
-
-	request = begin_link_request(&n->nl, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link->index);
-	put_identity(request, link);
-	if (other && !is_kind(link, "veth"))
-		mnl_attr_put_u32(request, IFLA_LINK, other->index);
-	put_kind(request, link, other);
-	if (netlink_call(&n->nl, NULL, 0) ||
-	    (link->nic && link->flags & IFF_LOWER_UP && raise_far_end(n, link)))
-		network_fail(n, "cannot create %s %s: %s",
-			     link->nic ? "a veth to stand in for" : "the link", link->name,
-			     n->nl.complaint);
 }

@@ -108,6 +108,8 @@ void list_links(struct network *n, struct items items)
 		if (item->type == ITEM_LINK)
 			n->links[n->nr_links++] = parse_link(message_of(item));
 	qsort(n->links, count, sizeof(*n->links), compare_links);
+	for_each_link(link, n)
+		link->network = n;
 
 	items_for_each(item, items) {
 		const struct default_qdisc *qdisc = (const void *)item->data;
@@ -128,10 +130,6 @@ static bool is_carried(struct network *n, const struct link *link)
 			network_fail(n, "the tunnel %s is up, and cannot be carried", link->name);
 		return false;
 	}
-	if (link_attr(link, IFLA_LINK_NETNSID)) {
-		network_fail(n, "the link %s leads to another network namespace", link->name);
-		return false;
-	}
 	if (link->flags & IFF_LOOPBACK || is_nic(link) || find_kind(link->kind))
 		return true;
 	network_fail(n, "the link %s is of the kind %s, which cannot be carried", link->name,
@@ -143,6 +141,7 @@ struct items save_links(struct network *n)
 {
 	struct items dump = dump_links(n), carried = {};
 
+	save_peer_ids(n, dump);
 	items_for_each(item, dump) {
 		struct link link = parse_link(message_of(item));
 
@@ -184,17 +183,18 @@ static void remove_virtual_links(struct network *n)
 
 void place_links(struct network *n)
 {
-	unsigned int evicted;
+	unsigned int evicted = 0;
 
 	if (!n->r->rehearsal) {
 		load_kinds(n);
 		await_nics(n);
 		remove_virtual_links(n);
 	}
-	evicted = evict_fallback_tunnels(n);
+	for_each_network(each, n)
+		evicted |= evict_fallback_tunnels(each);
+	in_each_network(n, replay_peer_ids);
 	if (!n->r->rehearsal && !has_failed(n))
 		place_nics(n);
-	for_each_link(link, n)
-		create_link(n, link);
+	in_each_network(n, create_links);
 	return_fallback_tunnels(evicted);
 }

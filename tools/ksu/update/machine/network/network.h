@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The links of the initial network namespace, and all that is configured on them.
+ * The links of each network namespace, and all that is configured on them.
  *
  * Links are put in place first. Everything else is an object of some topic, such as a route
  * or one setting of a link, and is saved as the request that creates it. A replay reads the
@@ -21,6 +21,7 @@
 
 /* The items that follow ITEM_LINK each begin with the index of their link. */
 enum network_item {
+	ITEM_PEER_IDS,
 	ITEM_LINK,
 	ITEM_NIC,
 	ITEM_DEFAULT_QDISC,
@@ -51,6 +52,7 @@ struct default_qdisc {
 /**
  * struct link - a link, as one message has described it
  * @message: That message.
+ * @network: The namespace that it was saved in. It is NULL unless the link is in &network.links.
  * @index: Its index.
  * @flags: Its flags.
  * @name: Its name.
@@ -59,10 +61,12 @@ struct default_qdisc {
  * @nic: In a replay, how to find the NIC. It is NULL for other links.
  * @default_qdisc: In a replay, the kind of qdisc that the kernel had given it, or NULL.
  * @unrouted: In a save, the number of its usable IPv6 addresses that lack their local route.
+ * @found: The NIC has appeared in the next kernel.
  * @placed: The replay has given it its index and name.
  */
 struct link {
 	const struct nlmsghdr *message;
+	struct network *network;
 	int index;
 	unsigned int flags;
 	const char *name;
@@ -71,7 +75,7 @@ struct link {
 	const struct nic *nic;
 	const char *default_qdisc;
 	int unrouted;
-	bool placed;
+	bool found, placed;
 };
 
 /* Two objects with the same @digest are the same, but for their timers. */
@@ -81,14 +85,22 @@ struct object {
 };
 
 /**
- * struct network - a save, or one step of a replay
+ * struct network - a save, or one step of a replay, in one namespace
  * @s: The save, or NULL.
  * @r: The replay, or NULL.
+ * @ns: The namespace.
+ * @all: In a replay, an array with one for each of &machine_replay.namespaces.
+ * @is_open: It has its sockets, and takes part in the step.
+ * @expects_change: The save has seen a link that is about to be deleted.
  * @saved: In a replay, the items of the save.
  * @nl: A socket for NETLINK_ROUTE.
  * @generic: One for NETLINK_GENERIC.
+ * @families: The families of that, once find_family() has read them.
  * @links: The links that are carried, as they were saved, sorted by index.
  * @nr_links: Their number.
+ * @held: The sysctls that the replay has changed until the addresses are in place.
+ * @held_mtus: Those that it puts back once the links have their carriers.
+ * @taps: The descriptors that give tun links their carrier, as the types of items.
  * @topic: The topic that is being read.
  * @dumped: The kernel's message that is being turned into objects.
  * @draft: The object that begin_object() has begun.
@@ -99,10 +111,15 @@ struct object {
 struct network {
 	struct machine_save *s;
 	struct machine_replay *r;
+	const struct net_ns *ns;
+	struct network *all;
+	bool is_open, expects_change;
 	struct items saved;
 	struct netlink nl, generic;
+	struct items families;
 	struct link *links;
 	size_t nr_links;
+	struct items held, held_mtus, taps;
 
 	const struct topic *topic;
 	const struct nlmsghdr *dumped;
@@ -201,6 +218,16 @@ bool open_sockets(struct network *n);
 struct items saved_objects(const struct network *n, const struct topic *topic);
 /* Returns the id of a generic netlink family, or 0. It has no module loaded. */
 uint16_t find_family(struct network *n, const char *name);
+/* Moves the replay to the namespace of @n, and returns that. */
+struct net_ns *enter_network(const struct network *n);
+/* Calls @work in each namespace, and then returns to that of @n. */
+void in_each_network(struct network *n, void (*work)(struct network *n));
+/* Returns the first of @from and those after it that takes part in the step, or NULL. */
+struct network *first_open(const struct network *n, struct network *from);
+
+/* Visits the namespaces of a replay, but does not enter them. */
+#define for_each_network(each, n) \
+	for (struct network *each = (n)->all; (each = first_open(n, each)); each++)
 
 /* objects.c */
 
@@ -270,10 +297,21 @@ struct items dump_links(struct network *n);
 void list_links(struct network *n, struct items items);
 /* Returns the items that &network.links points into, to be freed. */
 struct items save_links(struct network *n);
+/* Puts the links of all namespaces in place. @n is the initial one. */
 void place_links(struct network *n);
 
 #define for_each_link(link, n) \
 	for (struct link *link = (n)->links; link < (n)->links + (n)->nr_links; link++)
+
+/* peers.c */
+
+/* Saves the ids of other namespaces. @links is a dump, which has made the kernel assign them. */
+void save_peer_ids(struct network *n, struct items links);
+void replay_peer_ids(struct network *n);
+/* In a replay, returns the peer or the lower link of @link, in any namespace, or NULL. */
+struct link *other_end(const struct link *link);
+/* Moves a link from the namespace of @nl to another. Only that can change its index. */
+int move_link(struct netlink *nl, int index, int ns_fd, int new_index, const char *new_name);
 
 /* kinds.c */
 
@@ -282,14 +320,17 @@ void load_kinds(struct network *n);
 /* Refuses @link unless the next kernel has the module @name, or one with the @alias. */
 void check_module(struct network *n, const struct link *link, const char *name, const char *alias);
 void check_kind(struct network *n, const struct link *link);
-void create_link(struct network *n, struct link *link);
+
+/* create.c */
+
+void create_links(struct network *n);
 /* Returns a descriptor that is attached to the tun link, which it creates if need be, or -1. */
 int open_tun(const struct link *link);
 
 /* nics.c */
 
 void save_nic(struct network *n, const struct link *link);
-/* Waits until all saved NICs are there. */
+/* Waits until the NICs of all namespaces have appeared in the initial one, @n. */
 void await_nics(struct network *n);
 void place_nics(struct network *n);
 
@@ -307,12 +348,16 @@ __printf(3, 4) void hold_sysctl(struct items *held, const char *value, const cha
 void release_sysctls(struct items *held);
 /* Sends the request, which may make the kernel give the link @index a default qdisc. */
 int call_with_default_qdisc(struct network *n, int index);
-/* Adds to @taps the descriptors that give tun links their carrier, as the types of items. */
-void raise_links(struct network *n, struct items *taps);
+void raise_links(struct network *n);
+/* Takes all links down if the namespace is to be cut off. */
+void lower_links(struct network *n);
+/* Waits for the links of all namespaces. */
+void await_carriers(struct network *n);
 
 /* addresses.c */
 
-void suspend_dad(struct network *n, struct items *held);
+void suspend_dad(struct network *n);
+/* Waits for the addresses of all namespaces. */
 void await_addresses(struct network *n);
 
 /* ethtool.c */

@@ -1,33 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finds each NIC again by its place on the bus, and gives it its old index and name. */
-#include <fcntl.h>
-#include <sched.h>
+/* Finds each NIC again by its place on the bus, and gives it its old namespace, index and name. */
+#include <libgen.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "machine/network/network.h"
+#include "machine/settings/knobs.h"
 
 #define NIC_TIMEOUT_US	(30 * 1000000)
 #define POLL_US		5000
 
-static char *read_sysfs(const struct link *link, const char *name)
+/* A mount of sysfs shows only the links of the namespace that it was made in. */
+static char *read_sysfs(int sys, const struct link *link, const char *name)
 {
-	char *path __autofree = format("/sys/class/net/%s/%s", link->name, name);
+	char *path __autofree = format("class/net/%s/%s", link->name, name);
 
-	return read_file(path) ?: format("%s", "");
+	return read_at(sys, path) ?: format("%s", "");
 }
 
-/* Returns the real path of one of the link's files in sysfs, or NULL if it has no such file. */
-static char *resolve(const struct link *link, const char *name)
+/* Returns the real path of @name in the link's device, or NULL if it has no such file. */
+static char *resolve(int sys, const struct link *link, const char *name)
 {
-	return real_path("/sys/class/net/%s/%s", link->name, name);
+	char *path __autofree = format("class/net/%s", link->name);
+	char target[PATH_MAX] = "";
+
+	if (unless_out_of_memory(readlinkat(sys, path, target, sizeof(target) - 1)) < 0)
+		return NULL;
+	return real_path("/sys/class/net/%s/%s", dirname(dirname(target)), name);
 }
 
 /* Virtio devices and USB buses are numbered as they are probed, so those numbers are left out. */
-static void find_place(const struct link *link, struct nic *nic)
+static void find_place(int sys, const struct link *link, struct nic *nic)
 {
-	char *device __autofree = resolve(link, "device");
-	char *port __autofree = read_sysfs(link, "dev_port");
+	char *device __autofree = resolve(sys, link, "");
+	char *port __autofree = read_sysfs(sys, link, "dev_port");
 	char *place __autofree = format("%s", "");
 	bool on_usb = false;
 
@@ -41,10 +48,10 @@ static void find_place(const struct link *link, struct nic *nic)
 }
 
 /* The index does not list the devices of a driver that is built in, but only its name. */
-static void check_driver(struct network *n, const struct link *link, const struct nic *nic)
+static void check_driver(struct network *n, int sys, const struct link *link, const struct nic *nic)
 {
-	char *driver __autofree = resolve(link, "device/driver/module") ?:
-				  resolve(link, "device/driver");
+	char *driver __autofree = resolve(sys, link, "driver/module") ?:
+				  resolve(sys, link, "driver");
 
 	if (driver)
 		check_module(n, link, basename(driver), nic->modalias);
@@ -52,12 +59,13 @@ static void check_driver(struct network *n, const struct link *link, const struc
 
 void save_nic(struct network *n, const struct link *link)
 {
-	char *modalias __autofree = read_sysfs(link, "device/modalias");
-	char *functions __autofree = read_sysfs(link, "device/sriov_numvfs");
-	char *radio __autofree = resolve(link, "phy80211");
+	int sys __autofd = mount_to_save(n->s, "sysfs");
+	char *modalias __autofree = read_sysfs(sys, link, "device/modalias");
+	char *functions __autofree = read_sysfs(sys, link, "device/sriov_numvfs");
+	char *radio __autofree = read_sysfs(sys, link, "phy80211/name");
 	struct nic nic = { .index = link->index };
 
-	find_place(link, &nic);
+	find_place(sys, link, &nic);
 	snprintf(nic.modalias, sizeof(nic.modalias), "%s", modalias);
 	items_for_each(item, n->s->items)
 		if (item->type == ITEM_NIC &&
@@ -68,66 +76,81 @@ void save_nic(struct network *n, const struct link *link)
 
 	if (strtol(functions, NULL, 10))
 		network_fail(n, "the NIC %s has SR-IOV virtual functions", link->name);
-	if (radio && link->flags & IFF_UP)
+	if (*radio && link->flags & IFF_UP)
 		network_fail(n, "the wireless link %s is up, and cannot be carried", link->name);
-	check_driver(n, link, &nic);
+	else if (*radio && !is_initial(n->ns))
+		network_fail(n, "the wireless link %s cannot be carried", link->name);
+	check_driver(n, sys, link, &nic);
 }
 
 /* Returns the saved link that @present is, if that is a NIC. */
 static struct link *identify(struct network *n, const struct link *present)
 {
+	int sys __autofd = -1;
 	struct nic nic;
 
 	if (!is_nic(present))
 		return NULL;
-	find_place(present, &nic);
-	for_each_link(link, n)
-		if (link->nic && !strcmp(link->nic->place, nic.place))
-			return link;
+	sys = mount_privately("sysfs");
+	find_place(sys, present, &nic);
+	for_each_network(each, n)
+		for_each_link(link, each)
+			if (link->nic && !strcmp(link->nic->place, nic.place))
+				return link;
 	return NULL;
 }
 
-/* Returns whether all NICs are there, and sets @found for each of them. */
-static bool find_nics(struct network *n, bool *found)
+/* Returns whether all NICs are there, and sets &link.found for each of them. */
+static bool find_nics(struct network *n)
 {
 	struct items dump = dump_links(n);
 
 	items_for_each(item, dump) {
 		struct link present = parse_link(message_of(item));
-		const struct link *link = identify(n, &present);
+		struct link *link = identify(n, &present);
 
 		if (link)
-			found[link - n->links] = true;
+			link->found = true;
 	}
 	items_free(&dump);
-	for_each_link(link, n)
-		if (link->nic && !found[link - n->links])
-			return false;
+	for_each_network(each, n)
+		for_each_link(link, each)
+			if (link->nic && !link->found)
+				return false;
 	return true;
 }
 
-void await_nics(struct network *n)
+/* The driver may have another name than in the old kernel, or have been built in there. */
+static void load_missing_drivers(struct network *n)
 {
-	bool *found __autofree = must(calloc(n->nr_links, sizeof(*found)));
-	int64_t deadline = monotonic_us() + NIC_TIMEOUT_US;
-
-	if (find_nics(n, found))
-		return;
-	/* The driver may have another name than in the old kernel, or have been built in there. */
 	for_each_link(link, n)
-		if (link->nic && !found[link - n->links])
+		if (link->nic && !link->found)
 			load_module(link->nic->modalias);
-	while (!find_nics(n, found) && monotonic_us() < deadline)
-		usleep(POLL_US);
+}
+
+static void report_missing_nics(struct network *n)
+{
 	for_each_link(link, n)
-		if (link->nic && !found[link - n->links])
+		if (link->nic && !link->found)
 			network_fail(n, "the NIC %s has not appeared at %s", link->name,
 				     link->nic->place);
 }
 
+void await_nics(struct network *n)
+{
+	int64_t deadline = monotonic_us() + NIC_TIMEOUT_US;
+
+	if (find_nics(n))
+		return;
+	in_each_network(n, load_missing_drivers);
+	while (!find_nics(n) && monotonic_us() < deadline)
+		usleep(POLL_US);
+	in_each_network(n, report_missing_nics);
+}
+
 /* A link can only get another index as it enters a namespace, so it takes a trip to this one. */
 struct siding {
-	int home, fd;
+	int fd;
 	struct netlink nl;
 	struct items nics;
 };
@@ -138,14 +161,16 @@ struct shunted_nic {
 	char name[IFNAMSIZ];
 };
 
-static int open_siding(struct siding *siding)
+static int open_siding(struct network *n, struct siding *siding)
 {
-	siding->home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	if (siding->home < 0 || unshare(CLONE_NEWNET))
-		return -1;
-	if (!netlink_open(&siding->nl, NETLINK_ROUTE))
-		siding->fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	return setns(siding->home, CLONE_NEWNET) || siding->fd < 0 ? -1 : 0;
+	int fd = make_namespace();
+
+	if (fd >= 0 && !netlink_open(&siding->nl, NETLINK_ROUTE))
+		siding->fd = fd;
+	else if (fd >= 0)
+		close(fd);
+	enter_namespace(n->ns->fd);
+	return siding->fd < 0 ? -1 : 0;
 }
 
 static void shunt(struct network *n, struct siding *siding, const struct link *present,
@@ -154,7 +179,7 @@ static void shunt(struct network *n, struct siding *siding, const struct link *p
 	struct shunted_nic nic = { .link = link };
 	struct nlmsghdr *request;
 
-	if (siding->fd < 0 && open_siding(siding)) {
+	if (siding->fd < 0 && open_siding(n, siding)) {
 		network_fail(n, "cannot make a network namespace: %m");
 		return;
 	}
@@ -194,14 +219,17 @@ static void bring_back(struct network *n, struct siding *siding, const struct sh
 {
 	int index = nic->link ? nic->link->index : ++*last_index;
 	int from = index_in_siding(siding, nic->name);
-	struct nlmsghdr *request = begin_link_request(&siding->nl, RTM_NEWLINK, 0, from);
 	const char *name = nic->link ? nic->link->name : "new%d";
 
-	mnl_attr_put_u32(request, IFLA_NET_NS_FD, siding->home);
-	mnl_attr_put_u32(request, IFLA_NEW_IFINDEX, index);
-	mnl_attr_put_strz(request, IFLA_IFNAME, name);
-	if (netlink_call(&siding->nl, NULL, 0))
+	if (move_link(&siding->nl, from, n->ns->fd, index, name))
 		network_fail(n, "cannot give the NIC %s its index: %s", name, siding->nl.complaint);
+}
+
+static void hand_over(struct network *n, const struct link *present, const struct link *link)
+{
+	if (move_link(&n->nl, present->index, link->network->ns->fd, link->index, link->name))
+		network_fail(n, "cannot move the NIC %s to its namespace: %s", link->name,
+			     n->nl.complaint);
 }
 
 static bool is_in_the_way(const struct network *n, const struct link *present,
@@ -216,7 +244,7 @@ static bool is_in_the_way(const struct network *n, const struct link *present,
 /* A NIC that only has the wrong name is renamed later, with the other settings. */
 void place_nics(struct network *n)
 {
-	struct siding siding = { .home = -1, .fd = -1 };
+	struct siding siding = { .fd = -1 };
 	int last_index = n->links[n->nr_links - 1].index;
 	struct items dump = dump_links(n);
 
@@ -226,7 +254,9 @@ void place_nics(struct network *n)
 
 		if (present.index > last_index)
 			last_index = present.index;
-		if (is_nic(&present) && is_in_the_way(n, &present, link))
+		if (link && link->network != n)
+			hand_over(n, &present, link);
+		else if (is_nic(&present) && is_in_the_way(n, &present, link))
 			shunt(n, &siding, &present, link);
 	}
 	items_for_each(item, siding.nics)
@@ -236,5 +266,4 @@ void place_nics(struct network *n)
 	items_free(&siding.nics);
 	netlink_close(&siding.nl);
 	close(siding.fd);
-	close(siding.home);
 }

@@ -36,6 +36,10 @@ static void distil_rule(struct network *n, const struct nlmsghdr *dumped)
 	struct fib_rule_hdr header = *(struct fib_rule_hdr *)mnl_nlmsg_get_payload(dumped);
 	struct nlmsghdr *request;
 
+	/* Only a process in that user namespace may add one. */
+	if (n->ns->flags & KSU_NETWORK_OF_USER &&
+	    message_attr(dumped, sizeof(header), FRA_UID_RANGE))
+		refuse_object(n, "has the user ids of a user namespace, and cannot be carried");
 	header.flags &= ~(FIB_RULE_UNRESOLVED | FIB_RULE_IIF_DETACHED | FIB_RULE_OIF_DETACHED);
 	request = begin_object(n, &header);
 	copy_kept_attrs(n, rule_schema);

@@ -5,7 +5,6 @@
  * taken the index of a saved link has to be created again later.
  */
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -53,27 +52,26 @@ static bool is_any_in_the_way(struct network *n)
  */
 static void rehearse_elsewhere(struct network *n)
 {
-	int initial = open("/proc/1/ns/net", O_RDONLY | O_CLOEXEC);
-	int here = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), there = -1;
+	int initial __autofd = open("/proc/1/ns/net", O_RDONLY | O_CLOEXEC);
+	struct net_ns *ns = enter_network(n);
 	struct items held = {};
+	int there = -1;
 
-	if (here >= 0 && !setns(initial, CLONE_NEWNET)) {
+	if (initial >= 0) {
+		enter_namespace(initial);
 		hold_sysctl(&held, "1", "core/fb_tunnels_only_for_init_net");
-		if (!unshare(CLONE_NEWNET))
-			there = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-		if (!setns(initial, CLONE_NEWNET))
-			release_sysctls(&held);
-		/* Nothing may be rehearsed in the initial namespace. */
-		if (setns(there < 0 ? here : there, CLONE_NEWNET))
-			abort();
+		there = make_namespace();
+		enter_namespace(initial);
+		release_sysctls(&held);
 	}
-	if (there < 0)
+	if (there < 0) {
 		network_fail(n, "cannot make a network namespace without fallback tunnels: %m");
-	else
-		open_sockets(n);
-	close(initial);
-	close(here);
-	close(there);
+	} else {
+		close(ns->fd);
+		ns->fd = there;
+	}
+	enter_namespace(ns->fd);
+	open_sockets(n);
 }
 
 unsigned int evict_fallback_tunnels(struct network *n)

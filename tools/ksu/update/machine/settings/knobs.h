@@ -66,6 +66,12 @@ bool has_been_written(const char *patterns);
 
 /* sysfs.c */
 
+/* The settings of links that only sysfs shows. */
+#define LINK_FILES \
+	"class/net/*/@(gro_flush_timeout|napi_defer_hard_irqs|threaded) " \
+	"class/net/*/queues/*/@(rps_*|xps_*|tx_maxrate) " \
+	"class/net/*/queues/*/byte_queue_limits/@(limit_min|limit_max)"
+
 /* Returns whether it takes more than a write to carry the attribute, which this part sees to. */
 bool sysfs_is_carried_with_care(const char *path);
 

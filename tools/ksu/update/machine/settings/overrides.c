@@ -116,6 +116,8 @@ bool is_overridden(const struct machine_replay *r, const char *path)
 {
 	static char *patterns;
 
+	if (!is_initial(r->ns))
+		return false;
 	if (!patterns)
 		patterns = find_overrides(attachment_part(r->attachment, COMMAND_LINE));
 	return matches_any_of(patterns, path);

@@ -8,12 +8,18 @@
 #include <sched.h>
 #include <string.h>
 
+#include "machine/attachment.h"
 #include "machine/settings/knobs.h"
 
 /* Those that set others, or limit their range, come first as well as in their own turn. */
 #define NETWORK \
 	"sys/net/ipv4/@(ip_forward|tcp_congestion_control) sys/net/ipv6/conf/*/stable_secret " \
 	"sys/net/*/conf/all/* sys/net/*/@(conf|neigh)/default/* sys/net/**"
+/* A namespace in which none has been written has the defaults, apart from these. */
+#define INHERITED \
+	"sys/net/ipv4/tcp_congestion_control sys/net/ipv4/tcp_rmem sys/net/ipv4/tcp_wmem " \
+	"sys/net/ipv4/conf/all/* sys/net/ipv4/conf/default/* sys/net/ipv4/conf/lo/* " \
+	"sys/net/*/conf/!(all|default|lo)/* sys/net/*/neigh/*/*"
 #define OTHERS	"sys/kernel/perf_cpu_time_max_percent sys/!(net)/**"
 
 /* They are actions or counters, have no effect, or are carried under another name. */
@@ -34,23 +40,12 @@
 /* A link resets it as it comes up. */
 #define RESET_BY_LINKS	"sys/net/ipv6/conf/*/mtu"
 
-/* DEFAULTS is the list of the sysctls of a new network namespace. */
+#define NETWORK_PART	"the network's sysctls"
+
+/* DEFAULTS is the list of the sysctls of a new network namespace. Only the initial one has it. */
 enum { SYSCTL, DEFAULTS };
 
 static struct items network_defaults;
-
-/*
- * What the first pass has left, by whether it is the network's. A sysctl may appear later, or
- * fit only once another is set.
- */
-static struct items pending[2];
-
-static struct items *pending_of(struct items knobs)
-{
-	const struct item *first = items_next(knobs, NULL);
-
-	return &pending[first && lies_in(first->data, "sys/net")];
-}
 
 /* They tell whether anything is lost with a feature that the next kernel is built without. */
 static void read_network_defaults(struct machine_save *s)
@@ -71,9 +66,11 @@ static void read_network_defaults(struct machine_save *s)
 static void save_network(struct machine_save *s)
 {
 	int proc __autofd = mount_to_save(s, "proc");
+	bool has_own = is_initial(s->ns) || s->ns->flags & KSU_NETWORK_OWN_SYSCTLS;
 
-	knobs_save(s, proc, SYSCTL, NETWORK, NO_SETTINGS);
-	items_add(&s->items, DEFAULTS, network_defaults.data, network_defaults.len);
+	knobs_save(s, proc, SYSCTL, has_own ? NETWORK : INHERITED, NO_SETTINGS);
+	if (is_initial(s->ns))
+		items_add(&s->items, DEFAULTS, network_defaults.data, network_defaults.len);
 }
 
 /* No process but the first exists yet when the sysctls are written. */
@@ -115,20 +112,19 @@ static void save_others(struct machine_save *s)
 	knobs_save(s, proc, SYSCTL, OTHERS, NO_SETTINGS);
 }
 
+/* The notes get what is left. A sysctl may appear later, or fit only once another is set. */
 static int replay_first(struct machine_replay *r, struct items knobs)
 {
 	int proc __autofd = mount_to_replay(r, "proc");
-	struct items *left = pending_of(knobs);
 
 	if (proc < 0)
 		return -1;
-	items_free(left);
 	items_for_each(knob, knobs) {
-		if (knob->type != SYSCTL || matches_any_of(LAST, knob->data) ||
-		    is_overridden(r, knob->data))
+		if (knob->type != SYSCTL || is_overridden(r, knob->data) ||
+		    (is_initial(r->ns) && matches_any_of(LAST, knob->data)))
 			continue;
 		if (knob_replay(proc, knob) || matches_any_of(RESET_BY_LINKS, knob->data))
-			items_add(left, SYSCTL, knob->data, knob->len);
+			items_add(r->notes, SYSCTL, knob->data, knob->len);
 	}
 	return 0;
 }
@@ -141,7 +137,7 @@ static int report(struct machine_replay *r, const struct item *knob, int error,
 	const char *value = knob_value(knob);
 
 	/* Any other network namespace lacks some sysctls, and may not write others. */
-	if (r->rehearsal && error != EINVAL)
+	if (r->rehearsal && is_initial(r->ns) && error != EINVAL)
 		return 0;
 	if (error == ENOENT) {
 		if (!items_contain(defaults, knob))
@@ -166,10 +162,14 @@ static int replay_or_report(struct machine_replay *r, struct items knobs, const 
 	return 0;
 }
 
-static int replay_pending(struct machine_replay *r, struct items knobs)
+static int replay_pending(struct machine_replay *r, struct items knobs __attr(unused))
 {
-	return replay_or_report(r, *pending_of(knobs), "*",
-				item_children(items_find(knobs, DEFAULTS)));
+	struct items initial;
+
+	if (!r->notes->len)
+		return 0;
+	initial = attachment_part(r->attachment, NETWORK_PART);
+	return replay_or_report(r, *r->notes, "*", item_children(items_find(initial, DEFAULTS)));
 }
 
 static int replay_last(struct machine_replay *r, struct items knobs)
@@ -178,8 +178,8 @@ static int replay_last(struct machine_replay *r, struct items knobs)
 }
 
 static const struct part network_sysctls = {
-	.name = "the network's sysctls",
-	.rehearsed = true,
+	.name = NETWORK_PART,
+	.per_namespace = true,
 	.prepare = read_network_defaults,
 	.save = save_network,
 	.replay[STEP_SYSCTLS] = replay_first,

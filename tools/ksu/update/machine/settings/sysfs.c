@@ -68,9 +68,7 @@ static const struct group groups[] = {
 	GROUP(OF_DRIVER, "block/*/device/@(timeout|eh_timeout|queue_depth)"),
 	GROUP(OF_DRIVER, "block/*/bdi/@(min_ratio|max_ratio|strict_limit)"),
 	GROUP(OF_DRIVER, "fs/ext4/*/* fs/xfs/*/error/**"),
-	GROUP(OF_DRIVER, "class/net/*/@(gro_flush_timeout|napi_defer_hard_irqs|threaded)"),
-	GROUP(OF_DRIVER, "class/net/*/queues/*/@(rps_*|xps_*|tx_maxrate)"),
-	GROUP(OF_DRIVER, "class/net/*/queues/*/byte_queue_limits/@(limit_min|limit_max)"),
+	GROUP(OF_DRIVER, LINK_FILES),
 	GROUP(OF_DRIVER, "bus/pci/devices/*/power/control"),
 	GROUP(OF_DRIVER, "module/*/parameters/*"),
 };

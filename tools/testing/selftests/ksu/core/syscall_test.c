@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #include "core.h"
 
@@ -32,7 +33,7 @@ TEST(unknown_flags)
 		if (!(flag & SAVE_FLAGS))
 			ASSERT_ERRNO(save_one(getpid(), flag), EINVAL);
 		if (flag != KSU_STATE_ABI_VERSION && flag != KSU_STATE_FAILURE &&
-		    flag != KSU_STATE_ATTACHMENT)
+		    flag != KSU_STATE_ATTACHMENT && flag != KSU_STATE_NETWORKS)
 			ASSERT_ERRNO(is_state_present(NULL, 0, flag), EINVAL);
 		if (flag != KSU_LOAD_DISCARD && flag != KSU_LOAD_RELEASE && flag != KSU_LOAD_MOUNTS)
 			ASSERT_ERRNO(load_saved_state(NULL, 0, flag), EINVAL);
@@ -75,6 +76,26 @@ TEST(no_attachment_without_an_image)
 	ASSERT_ERRNO(load_saved_state(&attr, sizeof(attr), KSU_LOAD_FAIL), ENOENT);
 	ASSERT_ERRNO(load_saved_state(NULL, 0, KSU_LOAD_FAIL), EINVAL);
 	ASSERT_ERRNO(load_saved_state(&attr, sizeof(attr), KSU_LOAD_MOUNTS), E2BIG);
+}
+
+TEST(network_namespaces_are_opened)
+{
+	static struct ksu_network networks[1024];
+	struct stat own, st;
+	int count, found = 0;
+
+	ASSERT_OK(unshare(CLONE_NEWNET));
+	ASSERT_OK(stat("/proc/self/ns/net", &own));
+	count = ASSERT_OK(is_state_present((void *)networks, sizeof(networks), KSU_STATE_NETWORKS));
+	for (int i = 0; i < count; i++) {
+		ASSERT_OK(fstat(networks[i].fd, &st));
+		ASSERT_EQ(st.st_ino, networks[i].inode);
+		found += st.st_ino == own.st_ino && !networks[i].flags;
+	}
+	ASSERT_EQ(found, 1);
+	ASSERT_ERRNO(is_state_present((void *)networks, 1, KSU_STATE_NETWORKS), EINVAL);
+	ASSERT_ERRNO(is_state_present((void *)BAD_ADDRESS, sizeof(networks), KSU_STATE_NETWORKS),
+		     EFAULT);
 }
 
 TEST(no_pause_without_the_whole_system)

@@ -102,29 +102,18 @@ def sockets_stay_in_their_namespace():
     os.close(private)
 
 
-def anything_else_in_a_namespace_blocks():
-    setups = {
-        "a link other than lo": "ip link add type veth",
-        "IPv4 addresses of its own": "ip address add 10.77.4.1 dev lo",
-        "IPv4 routes of its own": "ip route add blackhole default",
-        "IPv4 rules of its own": "ip link set lo up && ip rule delete priority 32767",
-        "sysctls of its own": "echo 0 >/proc/sys/net/ipv4/tcp_sack",
-        "past use of NETLINK_NETFILTER": "nft add table inet mine",
-        "a firewall cannot": "iptables-legacy -A INPUT -j DROP",
-        "belongs to another network namespace": "exec 3</proc/self/net/dev",
-    }
-    holders = [isolated(setup) for setup in setups.values()]
+def files_in_the_proc_of_a_namespace_block():
+    holder = isolated("exec 3</proc/self/net/dev")
     try:
         blockers = carried.blockers()
     finally:
-        for holder in holders:
-            holder.kill()
-            holder.wait()
-    assert all(reason in blockers for reason in setups), blockers
+        holder.kill()
+        holder.wait()
+    assert "belongs to another network namespace" in blockers, blockers
 
 
 CASES = [
-    anything_else_in_a_namespace_blocks,
+    files_in_the_proc_of_a_namespace_block,
     private_network_is_still_cut_off,
     loopback_stays_down_and_sysfs_shows_no_other_link,
     sockets_stay_in_their_namespace,
