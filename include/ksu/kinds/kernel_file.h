@@ -28,6 +28,16 @@ struct file *ksu_kernfs_open(const struct path *path, unsigned int flags, const 
 /* Works like ksu_proc_check_name(), for a path that is gone. */
 void ksu_proc_check_gone_name(struct ksu_save *s, const struct path *path, const char *name);
 
+/* kernel/ksu/kinds/fs/proc_net.c */
+
+/* Returns why the network namespace of @dentry in /proc stands in its way, or NULL. */
+const char *ksu_proc_net_blocker(struct ksu_save *s, const struct dentry *dentry, bool gone);
+/* Notes that namespace in a child of the path @id. The name must have been checked. */
+void ksu_proc_net_save(struct ksu_save *s, const struct dentry *dentry, ksu_id_t id);
+/* Looks up the path @obj, which has such a child. Returns a reference, or an ERR_PTR(). */
+struct dentry *ksu_proc_net_find(struct ksu_restore *r, struct super_block *sb,
+				 const struct ksu_object *obj);
+
 /* kernel/ksu/kinds/fs/plain_file.c */
 
 static inline bool ksu_has_plain_files(const struct super_block *sb)

@@ -4,12 +4,10 @@
 #include <linux/ctype.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <linux/nsproxy.h>
 #include <linux/pid_namespace.h>
 #include <linux/proc_fs.h>
 #include <linux/string.h>
 #include <linux/sysctl.h>
-#include <net/net_namespace.h>
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
@@ -97,34 +95,6 @@ static bool is_removed(const struct inode *inode)
 	return PDE(inode) && atomic_read(&PDE(inode)->in_use) < 0;
 }
 
-static const char other_network[] = "belongs to another network namespace";
-
-/* Returns why the entry @name of a network namespace would not be found again, or NULL. */
-static const char *find_network_blocker(struct ksu_save *s, const struct dentry *dentry, bool gone)
-{
-	struct task_struct *task;
-	const char *why = NULL;
-
-	while (!proc_pid(d_inode(dentry->d_parent)))
-		dentry = dentry->d_parent;
-	if (PDE(d_inode(dentry))->parent != init_net.proc_net)
-		return other_network;
-
-	guard(rcu)();
-	task = gone ? NULL : pid_task(proc_pid(d_inode(dentry->d_parent)), PIDTYPE_PID);
-	if (!task)
-		return NULL;
-	task_lock(task);
-	if (!task->nsproxy) {
-		ksu_refuse_as_passing(s);
-		why = "belongs to a zombie";
-	} else if (task->nsproxy->net_ns != &init_net) {
-		why = other_network;
-	}
-	task_unlock(task);
-	return why;
-}
-
 static const char *find_task_blocker(struct ksu_save *s, struct dentry *dentry, const char *name,
 				     bool gone)
 {
@@ -140,19 +110,25 @@ static const char *find_task_blocker(struct ksu_save *s, struct dentry *dentry, 
 		return "stands for a descriptor or a mapping, and cannot be carried";
 	}
 	need_features(s, task_names, name);
-	return PDE(inode) ? find_network_blocker(s, dentry, gone) : NULL;
+	return NULL;
 }
 
 static const char *find_blocker(struct ksu_save *s, struct dentry *dentry, const char *name,
 				bool gone)
 {
 	const struct inode *inode = d_inode(dentry);
+	const char *why;
 
 	if (is_removed(inode))
 		return "has been removed";
-	if (ksu_is_private_sysctl(inode))
-		return ksu_net_of_sysctls(PROC_I(inode)->sysctl->set) ? other_network :
-			"belongs to a private namespace";
+	why = ksu_proc_net_blocker(s, dentry, gone);
+	if (ksu_is_private_sysctl(inode) && !ksu_net_of_sysctls(PROC_I(inode)->sysctl->set))
+		why = "belongs to a private namespace";
+	if (why) {
+		/* Usually a program has such a file open only for a moment. */
+		ksu_refuse_as_passing(s);
+		return why;
+	}
 	if (isdigit(*name))
 		return find_task_blocker(s, dentry, name, gone);
 	need_features(s, global_names, name);

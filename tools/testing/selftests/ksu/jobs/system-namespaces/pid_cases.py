@@ -79,6 +79,18 @@ def files_in_a_rootless_containers_proc_stay_open():
     yield from proc_shows_the_container(*IN_A_BOX, "--map-root-user")
 
 
+def files_of_a_containers_network_stay_open():
+    box = Agent(*IN_A_BOX, "--net")
+    ttl = "/proc/sys/net/ipv4/ip_default_ttl"
+    expect(box.shell(f"echo 77 >{ttl}"), "")
+    box.do(f"ttl, links = os.open('{ttl}', 0), os.open('/proc/net/dev', 0)")
+    before = box.ask("os.pread(links, 4096, 0)")
+    assert b" lo:" in before and b"eth0" not in before, before
+    for _ in range(2):
+        yield
+        expect(box.ask("os.pread(ttl, 9, 0), os.pread(links, 4096, 0)"), (b"77\n", before))
+
+
 def a_database_keeps_its_shared_memory():
     """PostgreSQL finds out from the segment's users whether another server is running."""
     box = Agent(*joining("database"), *IN_A_BOX, "--ipc", "--cgroup", "--time", "--boottime=864000")
@@ -173,6 +185,7 @@ def a_container_is_lost_alone():
 CASES = [
     files_in_a_containers_proc_stay_open,
     files_in_a_rootless_containers_proc_stay_open,
+    files_of_a_containers_network_stay_open,
     a_database_keeps_its_shared_memory,
     a_descriptor_and_a_bind_hold_namespaces,
 ]
