@@ -90,8 +90,13 @@ static void report_result(struct ksu_restore *r)
 		pr_info("restored %u processes\n", nr_restored);
 }
 
+/* Whether KSU_LOAD_MOUNTS has expedited RCU. A boot has only one restore. */
+static bool expedites_for_loader;
+
 static void free_image(struct ksu_restore *r)
 {
+	if (expedites_for_loader)
+		rcu_unexpedite_gp();
 	/* No hook may look for a slot from here on. */
 	current->ksu.restore = NULL;
 	ksu_objects_free(r);
@@ -175,6 +180,10 @@ int ksu_restore_load(struct ksu_restore *r)
 
 static int prepare_for_loader(struct ksu_restore *r)
 {
+	/* The firewall of each network namespace may make the loader wait for a grace period. */
+	if (!expedites_for_loader)
+		rcu_expedite_gp();
+	expedites_for_loader = true;
 	return ksu_init_ns_restore(r) ?: ksu_net_ns_create_all(r);
 }
 
