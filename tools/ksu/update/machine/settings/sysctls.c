@@ -63,6 +63,23 @@ static void read_network_defaults(struct machine_save *s)
 		machine_refuse(s, "cannot return to the initial network namespace: %m");
 }
 
+/* Linux 6.1 has fewer of them in the other namespaces, and fewer still in a user's. */
+static void refuse_those_not_in_6_1(struct machine_save *s)
+{
+	const char *missing = s->ns->flags & KSU_NETWORK_OF_USER ? "sys/net/core/*" :
+								   "sys/net/core/optmem_max";
+
+	items_for_each(knob, s->items) {
+		char *name __autofree = NULL;
+
+		if (!matches_any_of(missing, knob->data) || items_contain(network_defaults, knob))
+			continue;
+		name = knob_name(knob->data);
+		machine_refuse(s, "%s is set to %s, and Linux %s does not have it there. Set it back to its default",
+			       name, knob_value(knob), s->next_release);
+	}
+}
+
 static void save_network(struct machine_save *s)
 {
 	int proc __autofd = mount_to_save(s, "proc");
@@ -71,6 +88,8 @@ static void save_network(struct machine_save *s)
 	knobs_save(s, proc, SYSCTL, has_own ? NETWORK : INHERITED, NO_SETTINGS);
 	if (is_initial(s->ns))
 		items_add(&s->items, DEFAULTS, network_defaults.data, network_defaults.len);
+	else if (!s->paused && next_is_series(s, "6.1"))
+		refuse_those_not_in_6_1(s);
 }
 
 /* No process but the first exists yet when the sysctls are written. */
