@@ -57,22 +57,10 @@ static void check_driver(struct network *n, int sys, const struct link *link, co
 		check_module(n, link, basename(driver), nic->modalias);
 }
 
-void save_nic(struct network *n, const struct link *link)
+static void check_nic(struct network *n, int sys, const struct link *link)
 {
-	int sys __autofd = mount_to_save(n->s, "sysfs");
-	char *modalias __autofree = read_sysfs(sys, link, "device/modalias");
 	char *functions __autofree = read_sysfs(sys, link, "device/sriov_numvfs");
 	char *radio __autofree = read_sysfs(sys, link, "phy80211/name");
-	struct nic nic = { .index = link->index };
-
-	find_place(sys, link, &nic);
-	snprintf(nic.modalias, sizeof(nic.modalias), "%s", modalias);
-	items_for_each(item, n->s->items)
-		if (item->type == ITEM_NIC &&
-		    !strcmp(((const struct nic *)item->data)->place, nic.place))
-			network_fail(n, "the NIC %s cannot be told from another at %s", link->name,
-				     nic.place);
-	items_add(&n->s->items, ITEM_NIC, &nic, sizeof(nic));
 
 	if (strtol(functions, NULL, 10))
 		network_fail(n, "the NIC %s has SR-IOV virtual functions", link->name);
@@ -80,6 +68,24 @@ void save_nic(struct network *n, const struct link *link)
 		network_fail(n, "the wireless link %s is up, and cannot be carried", link->name);
 	else if (*radio && !is_initial(n->ns))
 		network_fail(n, "the wireless link %s cannot be carried", link->name);
+}
+
+void save_nic(struct network *n, const struct link *link)
+{
+	char *modalias __autofree = NULL;
+	int sys __autofd = mount_to_save(n->s, "sysfs");
+	struct nic nic = { .index = link->index };
+
+	find_place(sys, link, &nic);
+	modalias = read_sysfs(sys, link, "device/modalias");
+	snprintf(nic.modalias, sizeof(nic.modalias), "%s", modalias);
+	items_for_each(item, n->s->items)
+		if (item->type == ITEM_NIC &&
+		    !strcmp(((const struct nic *)item->data)->place, nic.place))
+			network_fail(n, "the NIC %s cannot be told from another at %s", link->name,
+				     nic.place);
+	items_add(&n->s->items, ITEM_NIC, &nic, sizeof(nic));
+	check_nic(n, sys, link);
 	check_driver(n, sys, link, &nic);
 }
 
