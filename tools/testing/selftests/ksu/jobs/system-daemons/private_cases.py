@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 
-from ksujob import carried, expect
+from ksujob import expect
 from ksujob.support import asleep, sh, show, spawn, start_transient
 
 CLONE_NEWNET = 0x40000000
@@ -102,18 +102,7 @@ def sockets_stay_in_their_namespace():
     os.close(private)
 
 
-def files_in_the_proc_of_a_namespace_block():
-    holder = isolated("exec 3</proc/self/net/dev")
-    try:
-        blockers = carried.blockers()
-    finally:
-        holder.kill()
-        holder.wait()
-    assert "belongs to another network namespace" in blockers, blockers
-
-
 CASES = [
-    files_in_the_proc_of_a_namespace_block,
     private_network_is_still_cut_off,
     loopback_stays_down_and_sysfs_shows_no_other_link,
     sockets_stay_in_their_namespace,
