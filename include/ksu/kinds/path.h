@@ -9,6 +9,8 @@
 /* The stash: a directory at the root of a file system, for its deleted files in an update. */
 #define KSU_STASH_NAME ".ksu-orphans"
 
+/* Looks up @name from the root of @sb. Returns a dentry with a reference, or an ERR_PTR(). */
+struct dentry *ksu_follow_name(struct super_block *sb, const char *name);
 /* Returns a path to @inode, which the caller must path_put(). Either member may be NULL. */
 struct path ksu_inode_path(struct inode *inode);
 /*

@@ -18,6 +18,7 @@
 #include <ksu/schema/console.h>
 #include <ksu/schema/mount.h>
 #include <ksu/schema/container_mount.h>
+#include <ksu/schema/overlay.h>
 #include <ksu/schema/sandbox.h>
 #include <ksu/schema/ipc.h>
 #include <ksu/schema/ring.h>

@@ -5,4 +5,4 @@
 # no Makefile.
 
 obj-y += need.o
-obj-y += boot/ bpf/ dev/ fs/ ipc/ mm/ mount/ net/ resume/ ring/ task/ time/
+obj-y += boot/ bpf/ dev/ fs/ ipc/ mm/ mount/ net/ overlay/ resume/ ring/ task/ time/

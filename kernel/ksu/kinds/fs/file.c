@@ -22,6 +22,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/mount.h>
 #include <ksu/kinds/number.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/task.h>
@@ -214,6 +215,7 @@ ksu_id_t ksu_file_save(struct ksu_save *s, struct file *file)
 	save_owner(s, file, id);
 	ksu_locks_save(s, file, id);
 	ksu_tree_handle_save(s, file, id);
+	ksu_overlay_save_file(s, file, id);
 	if (IS_ENABLED(CONFIG_FANOTIFY))
 		ksu_fanotify_save_quiet(s, file, id);
 	if (IS_ENABLED(CONFIG_SECURITY_APPARMOR))

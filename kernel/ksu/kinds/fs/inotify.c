@@ -23,6 +23,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/file_tails.h>
 #include <ksu/kinds/kernfs.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/without_limit.h>
 #include <ksu/schema/fs.h>
@@ -63,6 +64,8 @@ static struct inode *next_watch(struct fsnotify_group *group, int *wd, u32 *mask
  */
 static bool is_carried_whole(const struct super_block *sb)
 {
+	if (ksu_is_overlay(sb))
+		return true;
 	return ksu_storage_of(sb) == KSU_STORAGE_MEMORY && strcmp(sb->s_type->name, "devtmpfs");
 }
 

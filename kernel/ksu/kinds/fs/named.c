@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Saves and restores the open files that can simply be opened again by their path:
- * regular files on disks, directories, stateless devices, and all O_PATH files.
+ * regular files on disks and overlays, directories, stateless devices, and all O_PATH files.
  */
 
 #include <linux/file.h>
@@ -12,8 +12,10 @@
 #include <ksu/engine/restore.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/overlay.h>
 
 #include "code.h"
 
@@ -31,9 +33,9 @@ static bool can_reopen(const struct inode *inode)
 	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
 
 	if (S_ISREG(inode->i_mode))
-		return storage == KSU_STORAGE_DISK;
+		return storage == KSU_STORAGE_DISK || ksu_is_overlay(inode->i_sb);
 	if (S_ISDIR(inode->i_mode))
-		return storage != KSU_STORAGE_OTHER;
+		return storage != KSU_STORAGE_OTHER || ksu_is_overlay(inode->i_sb);
 	return is_plain_device(inode);
 }
 
@@ -48,7 +50,7 @@ static void check_write_errors(struct ksu_save *s, void *live, ksu_id_t id)
 	struct file *file = live;
 
 	if (filemap_check_wb_err(file->f_mapping, file->f_wb_err))
-		ksu_refuse_path(s, "file", &file->f_path, "has an unreported write error");
+		ksu_refuse_path(s, "file", ksu_user_path(file), "has an unreported write error");
 }
 
 /* A listing in memory has "." and ".." first, and its position is this one after them. */
@@ -87,8 +89,9 @@ static bool is_between_entries(struct file *file)
 
 static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 {
-	struct ksu_named_file_rec rec = { .path = ksu_path_save(s, &file->f_path) };
+	struct ksu_named_file_rec rec = { .path = ksu_path_save(s, ksu_user_path(file)) };
 	struct inode *inode = file_inode(file);
+	ksu_id_t id;
 
 	/* A regular file on tmpfs gets here only if it was opened with O_PATH. */
 	if (ksu_is_shmem(inode))
@@ -111,7 +114,9 @@ static ksu_id_t named_save_file(struct ksu_save *s, struct file *file)
 		ksu_save_on_seal(s, check_write_errors, file, 0);
 
 	ksu_code_save(s, file, &rec);
-	return ksu_emit(s, named_file, 0, 0, &rec);
+	id = ksu_emit(s, named_file, 0, 0, &rec);
+	ksu_overlay_backing_save(s, file, id);
+	return id;
 }
 
 /* Returns @file, unless it is code that has changed or cannot be read. Then it closes @file. */
@@ -132,6 +137,7 @@ static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *ob
 				    unsigned int flags, const struct cred *cred)
 {
 	const struct ksu_named_file_rec *rec = ksu_rec(obj, named_file);
+	const struct ksu_object *backing = ksu_first_child(obj, overlay_backing);
 	const struct path *path = ksu_restore_get(r, rec->path);
 	struct inode *inode;
 	struct file *file;
@@ -143,6 +149,8 @@ static struct file *named_open_file(struct ksu_restore *r, struct ksu_object *ob
 		file = ERR_PTR(-ENXIO);
 	else if (S_ISDIR(inode->i_mode) && flags & O_ACCMODE)
 		file = ERR_PTR(-EISDIR);
+	else if (backing)
+		file = ksu_overlay_backing_open(backing, path, flags, cred);
 	else
 		file = dentry_open(path, flags, cred);
 	if (!IS_ERR(file) && S_ISDIR(inode->i_mode) && !obj->live)

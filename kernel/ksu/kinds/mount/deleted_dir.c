@@ -10,6 +10,7 @@
 #include <linux/namei.h>
 #include <ksu/engine/restore.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/schema/notify.h>
 
@@ -24,14 +25,26 @@ static bool has_marks(const struct dentry *dentry)
 #endif
 }
 
+/* Returns whether an unhashed name on @sb has been deleted, and comes back as such. */
+bool ksu_keeps_deleted_names(struct ksu_save *s, struct super_block *sb)
+{
+	enum ksu_storage storage = ksu_storage_of(sb);
+
+	return storage == KSU_STORAGE_DISK || storage == KSU_STORAGE_MEMORY ||
+	       ksu_carries_overlay(s, sb);
+}
+
 /* The parent of a deleted name is stable, since such a name cannot be renamed. */
-bool ksu_needs_deleted_dir(const struct dentry *dentry)
+bool ksu_needs_deleted_dir(struct ksu_save *s, const struct dentry *dentry)
 {
 	enum ksu_storage storage = ksu_storage_of(dentry->d_sb);
 
-	if ((storage != KSU_STORAGE_DISK && storage != KSU_STORAGE_MEMORY) ||
-	    !d_unlinked(dentry) || !d_unlinked(dentry->d_parent))
+	if (!d_unlinked(dentry) || !d_unlinked(dentry->d_parent) ||
+	    !ksu_keeps_deleted_names(s, dentry->d_sb))
 		return false;
+	/* There a deleted directory has one dentry, however many names lead through it. */
+	if (ksu_is_overlay(dentry->d_sb))
+		return true;
 	/* That is where tmpfs_name.c makes such names. */
 	if (storage == KSU_STORAGE_MEMORY && has_marks(dentry->d_sb->s_root))
 		return true;

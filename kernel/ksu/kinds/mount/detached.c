@@ -14,6 +14,7 @@
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/fscrypt.h>
 #include <ksu/kinds/hugetlb.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
@@ -57,6 +58,8 @@ static void save_for_system(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t i
 	if (mnt->mnt_sb->s_bdev) {
 		rec->source = device_node_of(s, mnt->mnt_sb);
 		ksu_unjournalled_save(s, mnt);
+	} else if (ksu_is_overlay(mnt->mnt_sb)) {
+		ksu_overlay_save(s, mnt, id);
 	} else if (ksu_storage_of(mnt->mnt_sb) != KSU_STORAGE_MEMORY) {
 		ksu_kernel_fs_save(s, mnt, id);
 	} else if (ksu_is_hugetlbfs(mnt->mnt_sb)) {

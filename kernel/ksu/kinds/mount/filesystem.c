@@ -20,6 +20,7 @@
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 
 #include "internal.h"
@@ -177,6 +178,8 @@ const char *ksu_filesystem_blocker(struct ksu_save *s, struct super_block *sb, b
 {
 	if (sb->s_bdev && device_blocker(sb->s_bdev->bd_disk))
 		return device_blocker(sb->s_bdev->bd_disk);
+	if (s->whole_system && ksu_is_overlay(sb))
+		return ksu_overlay_blocker(s, sb);
 	if (!can_mount_type(s, sb, in_init_ns))
 		return type_blocker(sb);
 	if (!ksu_carries_fs_owner(s, sb))

@@ -67,7 +67,8 @@ void ksu_autofs_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
 struct vfsmount *ksu_autofs_mount(const struct ksu_object *obj);
 
 /* deleted_dir.c */
-bool ksu_needs_deleted_dir(const struct dentry *dentry);
+bool ksu_keeps_deleted_names(struct ksu_save *s, struct super_block *sb);
+bool ksu_needs_deleted_dir(struct ksu_save *s, const struct dentry *dentry);
 
 /* detached.c */
 ksu_id_t ksu_detached_save(struct ksu_save *s, struct vfsmount *mnt);

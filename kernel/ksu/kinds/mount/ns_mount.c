@@ -9,6 +9,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/kernfs.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/container_mount.h>
@@ -83,10 +84,12 @@ bool ksu_ns_mount_list(struct ksu_save *s, struct mount *mnt, struct list_head *
  * Returns whether the next kernel may lack @point, as it may any file in /proc or /sys.
  * Nothing then has to be mounted on it.
  */
-static bool may_vanish(const struct dentry *point)
+static bool may_vanish(struct ksu_save *s, const struct dentry *point)
 {
 	enum ksu_storage storage = ksu_storage_of(point->d_sb);
 
+	if (ksu_carries_overlay(s, point->d_sb))
+		return false;
 	return storage == KSU_STORAGE_KERNEL || storage == KSU_STORAGE_OTHER;
 }
 
@@ -100,14 +103,15 @@ static ksu_id_t save_mount_root(struct ksu_save *s, const struct listed_mount *l
 	struct vfsmount *mnt = listed->root.mnt, *counterpart = listed->counterpart.mnt;
 	const char *why = ksu_mount_blocker(s, mnt);
 	struct ksu_path_rec rec = { .is_root = true, .optional = true };
-	bool vanishes = mnt->mnt_root == listed->point.dentry && may_vanish(mnt->mnt_root);
+	bool vanishes = mnt->mnt_root == listed->point.dentry && may_vanish(s, mnt->mnt_root);
 
 	if (ksu_refuse_filesystem(s, mnt))
 		return 0;
 	if (!why && ksu_is_late_root(s, mnt->mnt_root))
 		return ksu_late_root_save(s, mnt, listed->id);
 	if (!why && !counterpart && !vanishes && !ksu_is_whole_mount(mnt) &&
-	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER && !ksu_carries_kernfs(s, mnt->mnt_sb))
+	    ksu_storage_of(mnt->mnt_sb) == KSU_STORAGE_OTHER &&
+	    !ksu_carries_kernfs(s, mnt->mnt_sb) && !ksu_carries_overlay(s, mnt->mnt_sb))
 		why = "is a bind mount of a file or directory that the next kernel may not have";
 	if (!why)
 		return ksu_place_save(s, &listed->root, ksu_filesystem_save(s, mnt, !counterpart),
@@ -130,7 +134,7 @@ static ksu_id_t save_mount_point(struct ksu_save *s, const struct listed_mount *
 		ksu_refuse_mount(s, listed->root.mnt,
 				 "covers a namespace or a terminal. Unmount it");
 	return ksu_place_save(s, &listed->point, mount,
-			      !required || may_vanish(listed->point.dentry) ||
+			      !required || may_vanish(s, listed->point.dentry) ||
 			      ksu_is_kernel_node(s, d_inode(listed->point.dentry)));
 }
 

@@ -22,13 +22,16 @@
 #include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/number.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/shmem.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/kinds/tty.h>
 #include <ksu/schema/container_mount.h>
 #include <ksu/schema/fs.h>
+#include <ksu/schema/net.h>
 #include <ksu/schema/notify.h>
+#include <ksu/schema/overlay.h>
 
 #include "internal.h"
 
@@ -64,10 +67,13 @@ static const char *type_name(const struct inode *inode)
 	}
 }
 
+/* An overlay has no handles of its own, so that of the file in its layer stands in. */
 static int get_handle(struct dentry *dentry, struct handle *handle)
 {
 	int nr_words = ARRAY_SIZE(handle->words);
 
+	if (ksu_is_overlay(dentry->d_sb))
+		dentry = ksu_overlay_real(dentry);
 	handle->type = exportfs_encode_fh(dentry, (struct fid *)handle->words, &nr_words, 0);
 	if (handle->type < 0 || handle->type == FILEID_INVALID)
 		return -EOPNOTSUPP;
@@ -144,9 +150,12 @@ static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t i
 		name = ksu_kernfs_name(s, path, buf);
 	rec->name = name + 1;
 	check_name(s, path, rec);
+	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
+		ksu_proc_net_save(s, path->dentry, id);
 	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC && !rec->optional)
 		rec->ino = d_inode(path->dentry)->i_ino;
-	if (ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_DISK &&
+	if ((ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_DISK ||
+	     ksu_carries_overlay(s, path->dentry->d_sb)) &&
 	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
 		rec->handle_type = handle.type;
 		rec->handle = (struct ksu_bytes){ handle.words, handle.len };
@@ -194,19 +203,17 @@ static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t 
  * still exist, and the tmpfs_name record of a shmem file says by itself that it is
  * deleted.
  */
-static bool is_deleted(const struct dentry *dentry)
+static bool is_deleted(struct ksu_save *s, const struct dentry *dentry)
 {
-	enum ksu_storage storage = ksu_storage_of(dentry->d_sb);
-
 	return d_unlinked(dentry) && !ksu_is_shmem(d_inode(dentry)) &&
-	       (storage == KSU_STORAGE_DISK || storage == KSU_STORAGE_MEMORY);
+	       ksu_keeps_deleted_names(s, dentry->d_sb);
 }
 
 /* Returns @dentry or its nearest ancestor that has not been deleted, with a reference. */
-static struct dentry *get_existing(struct dentry *dentry)
+static struct dentry *get_existing(struct ksu_save *s, struct dentry *dentry)
 {
 	dget(dentry);
-	while (is_deleted(dentry)) {
+	while (is_deleted(s, dentry)) {
 		struct dentry *parent = dget_parent(dentry);
 
 		dput(dentry);
@@ -218,12 +225,14 @@ static struct dentry *get_existing(struct dentry *dentry)
 static ksu_id_t save_place(struct ksu_save *s, const struct path *path, ksu_id_t mount,
 			   bool optional)
 {
-	struct path existing = { .mnt = path->mnt, .dentry = get_existing(path->dentry) };
+	struct path existing = { .mnt = path->mnt, .dentry = get_existing(s, path->dentry) };
 	struct ksu_path_rec rec = { .mount = mount, .optional = optional };
 	ksu_id_t id = ksu_save_new_id(s);
 
 	save_existing(s, &existing, id, &rec);
-	if (existing.dentry != path->dentry)
+	if (ksu_carries_overlay(s, path->dentry->d_sb))
+		ksu_overlay_name_save(s, path, id);
+	else if (existing.dentry != path->dentry)
 		ksu_deleted_save(s, path, id);
 	dput(existing.dentry);
 	return id;
@@ -235,7 +244,7 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 	struct ksu_deleted_dir_rec rec;
 	struct path at = *path;
 
-	for (ksu_id_t entry = id; ksu_needs_deleted_dir(at.dentry); entry = rec.dir) {
+	for (ksu_id_t entry = id; ksu_needs_deleted_dir(s, at.dentry); entry = rec.dir) {
 		at.dentry = at.dentry->d_parent;
 		rec.dir = save_place(s, &at, mount, optional);
 		ksu_emit(s, deleted_dir, 0, entry, &rec);
@@ -243,9 +252,10 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 	return id;
 }
 
-static bool can_carry_paths(const struct ksu_save *s, const struct super_block *sb)
+static bool can_carry_paths(struct ksu_save *s, struct super_block *sb)
 {
 	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb) ||
+	       ksu_carries_overlay(s, sb) ||
 	       (s->whole_system && (ksu_has_plain_files(sb) || ksu_is_nsfs(sb)));
 }
 
@@ -269,7 +279,7 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 	 * The deleted root of a bind mount is recreated with the mount. Recreating it
 	 * for this path too would give a second, different dentry.
 	 */
-	if (path->dentry == path->mnt->mnt_root && is_deleted(path->dentry))
+	if (path->dentry == path->mnt->mnt_root && is_deleted(s, path->dentry))
 		return ksu_emit(s, path, 0, 0, &rec);
 	if (ksu_is_gone(s, path->dentry))
 		return ksu_gone_save(s, path, rec.mount);
@@ -301,6 +311,8 @@ static struct dentry *get_any_name(struct inode *inode)
 
 	if (!dentry && !inode->i_nlink)
 		return get_deleted_name(inode);
+	if (!dentry && ksu_is_overlay(inode->i_sb))
+		return ksu_overlay_find_name(inode) ?: get_deleted_name(inode);
 	if (dentry || ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
 		return dentry;
 	dentry = d_obtain_alias(igrab(inode));
@@ -353,7 +365,7 @@ static int path_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return ksu_proc_reserve_ino(ksu_rec(obj, path)->ino);
 }
 
-static struct dentry *follow_name(struct super_block *sb, const char *name)
+struct dentry *ksu_follow_name(struct super_block *sb, const char *name)
 {
 	struct dentry *at = dget(sb->s_root);
 
@@ -380,7 +392,8 @@ static bool is_same(struct dentry *dentry, const struct ksu_path_rec *rec)
 	if ((S_ISCHR(rec->type) || S_ISBLK(rec->type)) &&
 	    inode->i_rdev != MKDEV(rec->major, rec->minor))
 		return false;
-	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
+	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK &&
+	    !(ksu_is_overlay(inode->i_sb) && rec->handle.len))
 		return true;
 	return !get_handle(dentry, &handle) && handle.type == rec->handle_type &&
 	       handle.len == rec->handle.len && !memcmp(handle.words, rec->handle.data, handle.len);
@@ -410,16 +423,21 @@ static struct dentry *verify_dentry(struct dentry *dentry, const struct ksu_path
 }
 
 static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
-				   const struct ksu_path_rec *rec)
+				   const struct ksu_object *obj)
 {
+	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 	bool in_cgroup = mnt->mnt_sb->s_magic == CGROUP2_SUPER_MAGIC && *rec->name;
 	int err = in_cgroup ? ksu_cgroups_restore(r) : 0;
 	struct dentry *dentry;
 
 	if (err)
 		return ERR_PTR(err);
-	dentry = verify_dentry(follow_name(mnt->mnt_sb, rec->name), rec);
-	if (IS_ERR(dentry) && rec->handle.len)
+	if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC && ksu_first_child(obj, in_net_ns))
+		dentry = ksu_proc_net_find(r, mnt->mnt_sb, obj);
+	else
+		dentry = ksu_follow_name(mnt->mnt_sb, rec->name);
+	dentry = verify_dentry(dentry, rec);
+	if (IS_ERR(dentry) && rec->handle.len && !ksu_is_overlay(mnt->mnt_sb))
 		dentry = verify_dentry(follow_handle(mnt, rec), rec);
 	if (!IS_ERR(dentry)) {
 		if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC)
@@ -482,6 +500,7 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
 	struct ksu_object *deleted = ksu_first_child(obj, deleted);
 	struct ksu_object *gone = ksu_first_child(obj, gone_name);
+	struct ksu_object *on_overlay = ksu_first_child(obj, overlay_name);
 	struct ksu_object *place = ksu_late_place_of(obj);
 	struct path existing = { .mnt = mnt };
 	struct dentry *dentry;
@@ -490,11 +509,15 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
 		return dget(mnt->mnt_root);
 	if (place)
 		return find_by_object(r, mnt, place);
-	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, rec);
-	if (!(deleted || gone) || IS_ERR_OR_NULL(existing.dentry))
+	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, obj);
+	if (!(deleted || gone || on_overlay) || IS_ERR_OR_NULL(existing.dentry))
 		return existing.dentry;
-	dentry = gone ? ksu_gone_restore(r, existing.dentry, gone) :
-			ksu_deleted_restore(r, &existing, deleted);
+	if (on_overlay)
+		dentry = ksu_overlay_name_restore(r, existing.dentry, on_overlay);
+	else if (gone)
+		dentry = ksu_gone_restore(r, existing.dentry, gone);
+	else
+		dentry = ksu_deleted_restore(r, &existing, deleted);
 	dput(existing.dentry);
 	return dentry;
 }

@@ -9,11 +9,13 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/ipc_ns.h>
+#include <ksu/kinds/overlay.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
 #include <ksu/schema/fs.h>
 #include <ksu/schema/mount.h>
 #include <ksu/schema/net.h>
+#include <ksu/schema/overlay.h>
 
 #include "../../../../fs/internal.h"
 #include "internal.h"
@@ -31,7 +33,9 @@ DEFINE_KSU_RESTORE_XARRAY(new_filesystems);
  */
 void ksu_describe_filesystem(struct ksu_save *s, struct vfsmount *mnt, struct ksu_mount_rec *rec)
 {
-	rec->options = ksu_mount_options(s, mnt->mnt_sb);
+	/* An overlay has records for its options, which may be longer than a page. */
+	if (!ksu_is_overlay(mnt->mnt_sb))
+		rec->options = ksu_mount_options(s, mnt->mnt_sb);
 	rec->sb_flags = mnt->mnt_sb->s_flags & KSU_SB_FLAGS;
 	if (!strcmp(rec->type, "ramfs") || (!strcmp(rec->type, "devtmpfs") && s->whole_system) ||
 	    (!strcmp(rec->type, "tmpfs") && rec->origin == KSU_MOUNT_DETACHED))
@@ -131,9 +135,12 @@ static struct vfsmount *mount_by_type(struct ksu_restore *r, struct ksu_object *
 {
 	const struct ksu_mount_rec *rec = ksu_rec(obj, mount);
 	const struct ksu_object *autofs = ksu_first_child(obj, autofs);
+	const struct ksu_object *overlay = ksu_first_child(obj, overlay);
 
 	if (autofs)
 		return ksu_autofs_mount(autofs);
+	if (overlay)
+		return ksu_overlay_mount(r, overlay);
 	if (!strcmp(rec->type, "nsfs"))
 		return ksu_nsfs_mount();
 	if (IS_ENABLED(CONFIG_PROC_FS) && !strcmp(rec->type, "proc"))
