@@ -8,26 +8,32 @@
  */
 
 #include <linux/seq_buf.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/statfs.h>
 #include <ksu/kinds/task.h>
 
 #include "../mount/internal.h"
 #include "internal.h"
+
+/* A mount makes a few directories and files in the work directory. This is ample for them. */
+#define ROOM_IN_BYTES	SZ_256K
+#define ROOM_IN_INODES	16
 
 static_assert(OVL_XINO_OFF == KSU_OVERLAY_XINO_OFF && OVL_XINO_AUTO == KSU_OVERLAY_XINO_AUTO &&
 	      OVL_XINO_ON == KSU_OVERLAY_XINO_ON);
 
 static const char *layers_blocker(struct ksu_save *s, struct ovl_fs *ofs)
 {
-	for (unsigned int i = !ovl_upper_mnt(ofs); i < ofs->numlayer; i++) {
-		struct dentry *root = ofs->layers[i].mnt->mnt_root;
+	unsigned int first = !ovl_upper_mnt(ofs);
 
-		if (ksu_storage_of(root->d_sb) != KSU_STORAGE_DISK ||
-		    ksu_filesystem_blocker(s, root->d_sb, false))
+	for (unsigned int i = first; i < ofs->numfs; i++)
+		if (ksu_storage_of(ofs->fs[i].sb) != KSU_STORAGE_DISK ||
+		    ksu_filesystem_blocker(s, ofs->fs[i].sb, false))
 			return "has a layer that is not on an ext4 or XFS which can be carried. Stop what uses it, and unmount it";
-		if (d_unlinked(root))
+	for (unsigned int i = first; i < ofs->numlayer; i++)
+		if (d_unlinked(ofs->layers[i].mnt->mnt_root))
 			return "has a layer that has been deleted. Stop what uses it, and unmount it";
-	}
 	return NULL;
 }
 
@@ -70,6 +76,16 @@ static void check_write_errors(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_refuse_mount(s, mnt, "is volatile, and has had a write error");
 }
 
+static void check_room(struct ksu_save *s, struct vfsmount *mnt, const struct path *work)
+{
+	struct kstatfs room;
+
+	if (ksu_refuse_error(s, vfs_statfs(work, &room), "measure the room on an overlay"))
+		return;
+	if (room.f_bavail * room.f_bsize < ROOM_IN_BYTES || room.f_ffree < ROOM_IN_INODES)
+		ksu_refuse_mount(s, mnt, "is too full to be mounted again. Free some space on it");
+}
+
 void ksu_overlay_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 {
 	struct ovl_fs *ofs = overlay_of(mnt->mnt_sb);
@@ -90,6 +106,8 @@ void ksu_overlay_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id)
 	};
 
 	overlay_driver()->describe_modes(mnt->mnt_sb, &rec);
+	if (rec.work)
+		check_room(s, mnt, &work);
 	if (rec.is_volatile)
 		ksu_save_on_seal(s, check_write_errors, mnt, 0);
 	ksu_overlay_layers_save(s, ofs, ksu_emit(s, overlay, 0, id, &rec));
