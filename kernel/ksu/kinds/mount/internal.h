@@ -14,6 +14,7 @@
 
 struct ksu_mount_rec;
 struct ksu_ns_mount_rec;
+struct ksu_path_rec;
 
 /* The flags of a mount that an image can hold. */
 #define KSU_MOUNT_FLAGS								\
@@ -146,6 +147,16 @@ void ksu_fs_owner_save(struct ksu_save *s, struct super_block *sb, ksu_id_t id);
 bool ksu_carries_idmap(const struct ksu_save *s, const struct vfsmount *mnt);
 void ksu_idmap_save(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id);
 int ksu_idmap_restore(struct ksu_restore *r, const struct ksu_object *obj, struct vfsmount *mnt);
+
+/* path.c */
+bool ksu_can_carry_paths(struct ksu_save *s, struct super_block *sb);
+
+/* path_name.c */
+void ksu_path_name_save(struct ksu_save *s, const struct path *path, ksu_id_t id,
+			struct ksu_path_rec *rec);
+bool ksu_path_matches(struct dentry *dentry, const struct ksu_path_rec *rec);
+struct dentry *ksu_path_name_find(struct ksu_restore *r, struct vfsmount *mnt,
+				  const struct ksu_object *obj);
 
 /* peer_group.c */
 ksu_id_t ksu_peer_group_save(struct ksu_save *s, struct mount *mnt);

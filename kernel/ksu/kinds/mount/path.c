@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Saves paths, and finds the same files again in the new kernel.
- *
- * A path is looked up one component at a time from the root of its file system, so that
- * neither a symbolic link nor a mount can redirect it.
- */
+/* Saves paths, and finds the same files again in the new kernel. */
 
-#include <linux/ctype.h>
-#include <linux/exportfs.h>
 #include <linux/fs.h>
 #include <linux/fs_struct.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
-#include <linux/namei.h>
 #include <linux/slab.h>
 #include <ksu/compat/fs.h>
 #include <ksu/engine/restore.h>
@@ -29,17 +21,10 @@
 #include <ksu/kinds/tty.h>
 #include <ksu/schema/container_mount.h>
 #include <ksu/schema/fs.h>
-#include <ksu/schema/net.h>
 #include <ksu/schema/notify.h>
 #include <ksu/schema/overlay.h>
 
 #include "internal.h"
-
-struct handle {
-	u32 words[MAX_HANDLE_SZ / sizeof(u32)];
-	size_t len;
-	int type;
-};
 
 void ksu_refuse_path(struct ksu_save *s, const char *what, const struct path *path,
 		     const char *why)
@@ -51,45 +36,6 @@ void ksu_refuse_path(struct ksu_save *s, const char *what, const struct path *pa
 		ksu_refuse(s, "%s .../%.128s %s", what, path->dentry->d_name.name, why);
 	else
 		ksu_refuse(s, "%s %s %s", what, name, why);
-}
-
-static const char *type_name(const struct inode *inode)
-{
-	switch (inode->i_mode & S_IFMT) {
-	case S_IFDIR:
-		return "directory";
-	case S_IFIFO:
-		return "FIFO";
-	case S_IFSOCK:
-		return "socket";
-	default:
-		return "file";
-	}
-}
-
-/* An overlay has no handles of its own, so that of the file in its layer stands in. */
-static int get_handle(struct dentry *dentry, struct handle *handle)
-{
-	int nr_words = ARRAY_SIZE(handle->words);
-
-	if (ksu_is_overlay(dentry->d_sb))
-		dentry = ksu_overlay_real(dentry);
-	handle->type = exportfs_encode_fh(dentry, (struct fid *)handle->words, &nr_words, 0);
-	if (handle->type < 0 || handle->type == FILEID_INVALID)
-		return -EOPNOTSUPP;
-	handle->len = nr_words * sizeof(u32);
-	return 0;
-}
-
-/* Looks up the component at *@name in @dir, and advances *@name. The result may be negative. */
-static struct dentry *lookup_component(struct dentry *dir, const char **name)
-{
-	const char *start = *name, *end = strchrnul(start, '/');
-
-	*name = *end ? end + 1 : end;
-	if (!d_can_lookup(dir))
-		return ERR_PTR(-ENOTDIR);
-	return lookup_one_len_unlocked(start, dir, end - start);
 }
 
 static void release_path(struct ksu_save *s, void *live, ksu_id_t id)
@@ -106,61 +52,6 @@ bool ksu_save_path_get(struct ksu_save *s, const struct path *path)
 	*ref = *path;
 	path_get(ref);
 	return !ksu_save_on_undo(s, release_path, ref, 0);
-}
-
-/* Only the root and ptmx are always there. Any other name exists only as long as its pty. */
-static void check_devpts_name(struct ksu_save *s, const struct path *path, const char *name)
-{
-	if (*name && strcmp(name, "ptmx"))
-		ksu_refuse_path(s, "the name", path, "can be carried only as an open terminal");
-}
-
-/*
- * Refuses a name that the restore might not find. An optional name in /proc, such as a
- * mount point, is checked only if it belongs to a process or a namespace.
- */
-static void check_name(struct ksu_save *s, const struct path *path, const struct ksu_path_rec *rec)
-{
-	struct inode *inode = d_inode(path->dentry);
-	enum ksu_storage storage = ksu_storage_of(inode->i_sb);
-
-	if (inode->i_sb->s_magic == DEVPTS_SUPER_MAGIC)
-		check_devpts_name(s, path, rec->name);
-	else if (rec->optional && ksu_is_private_sysctl(inode))
-		ksu_refuse_path(s, "the mount on", path, "covers a sysctl of a private namespace");
-	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
-		ksu_proc_check_name(s, path, rec->name);
-	else if (ksu_has_plain_files(inode->i_sb) && !rec->optional)
-		ksu_plain_check_name(s, path, rec->name);
-	/* A file that is known only by its handle can be deleted without d_unlinked() saying so. */
-	else if (storage == KSU_STORAGE_DISK && !inode->i_nlink)
-		ksu_refuse_path(s, type_name(inode), path, "cannot be reached by its name");
-}
-
-static void save_by_name(struct ksu_save *s, const struct path *path, ksu_id_t id,
-			 struct ksu_path_rec *rec)
-{
-	char *buf __free(kfree) = kmalloc(PATH_MAX, GFP_KERNEL);
-	const char *name = buf ? dentry_path_raw(path->dentry, buf, PATH_MAX) : ERR_PTR(-ENOMEM);
-	struct handle handle;
-
-	if (ksu_refuse_error(s, PTR_ERR_OR_ZERO(name), "name the file"))
-		return;
-	if (ksu_carries_kernfs(s, path->dentry->d_sb) && !rec->optional)
-		name = ksu_kernfs_name(s, path, buf);
-	rec->name = name + 1;
-	check_name(s, path, rec);
-	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
-		ksu_proc_net_save(s, path->dentry, id);
-	if (path->dentry->d_sb->s_magic == PROC_SUPER_MAGIC && !rec->optional)
-		rec->ino = d_inode(path->dentry)->i_ino;
-	if ((ksu_storage_of(path->dentry->d_sb) == KSU_STORAGE_DISK ||
-	     ksu_carries_overlay(s, path->dentry->d_sb)) &&
-	    !ksu_refuse_error(s, get_handle(path->dentry, &handle), "identify the file")) {
-		rec->handle_type = handle.type;
-		rec->handle = (struct ksu_bytes){ handle.words, handle.len };
-	}
-	ksu_emit(s, path, id, 0, rec);
 }
 
 /* A namespace or a terminal has no name that the restore could look up. */
@@ -191,7 +82,7 @@ static void save_existing(struct ksu_save *s, const struct path *path, ksu_id_t 
 	/* A kernel that cannot carry the names on a hugetlbfs can still find its root. */
 	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_MEMORY ||
 	    (ksu_is_hugetlbfs(inode->i_sb) && IS_ROOT(path->dentry))) {
-		save_by_name(s, path, id, rec);
+		ksu_path_name_save(s, path, id, rec);
 		return;
 	}
 	rec->tmpfs_name = ksu_tmpfs_name_save(s, path);
@@ -252,7 +143,7 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 	return id;
 }
 
-static bool can_carry_paths(struct ksu_save *s, struct super_block *sb)
+bool ksu_can_carry_paths(struct ksu_save *s, struct super_block *sb)
 {
 	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb) ||
 	       ksu_carries_overlay(s, sb) ||
@@ -265,7 +156,7 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 
 	if (ksu_refuse_filesystem(s, path->mnt))
 		return 0;
-	if (!can_carry_paths(s, path->dentry->d_sb)) {
+	if (!ksu_can_carry_paths(s, path->dentry->d_sb)) {
 		ksu_refuse_mount(s, path->mnt,
 				 ksu_filesystem_blocker(s, path->dentry->d_sb, false) ?
 				 "is of a type that cannot be carried" :
@@ -286,69 +177,6 @@ ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)
 	return ksu_place_save(s, path, rec.mount, false);
 }
 
-/* Returns a name that @inode had, and through which it is still in use, or NULL. */
-static struct dentry *get_deleted_name(struct inode *inode)
-{
-	struct dentry *alias, *name = NULL;
-
-	spin_lock(&inode->i_lock);
-	hlist_for_each_entry(alias, &inode->i_dentry, d_u.d_alias) {
-		spin_lock(&alias->d_lock);
-		if (d_unlinked(alias))
-			name = dget_dlock(alias);
-		spin_unlock(&alias->d_lock);
-		if (name)
-			break;
-	}
-	spin_unlock(&inode->i_lock);
-	return name;
-}
-
-/* Returns a dentry of @inode, or NULL. An inode on a disk can outlive all its dentries. */
-static struct dentry *get_any_name(struct inode *inode)
-{
-	struct dentry *dentry = d_find_alias(inode);
-
-	if (!dentry && !inode->i_nlink)
-		return get_deleted_name(inode);
-	if (!dentry && ksu_is_overlay(inode->i_sb))
-		return ksu_overlay_find_name(inode) ?: get_deleted_name(inode);
-	if (dentry || ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK)
-		return dentry;
-	dentry = d_obtain_alias(igrab(inode));
-	return IS_ERR(dentry) ? NULL : dentry;
-}
-
-struct path ksu_inode_path(struct inode *inode)
-{
-	return (struct path){ .mnt = ksu_mount_of(inode->i_sb), .dentry = get_any_name(inode) };
-}
-
-static ksu_id_t save_on_filesystem(struct ksu_save *s, const struct path *path)
-{
-	if (!can_carry_paths(s, path->dentry->d_sb))
-		return ksu_path_save(s, path);
-	/* A FIFO is opened through this path, which should not lead through a detached mount. */
-	if (s->whole_system && S_ISFIFO(d_inode(path->dentry)->i_mode) &&
-	    !ksu_is_foreign_mount(path->mnt, NULL))
-		return ksu_path_save(s, path);
-	return ksu_place_save(s, path, ksu_filesystem_save(s, path->mnt, true),
-			      ksu_is_kernel_node(s, d_inode(path->dentry)));
-}
-
-ksu_id_t ksu_inode_save(struct ksu_save *s, struct inode *inode)
-{
-	struct path path = ksu_inode_path(inode);
-	ksu_id_t id = 0;
-
-	if (path.mnt && path.dentry)
-		id = save_on_filesystem(s, &path);
-	else
-		ksu_refuse(s, "inode %lu on %s has no name", inode->i_ino, inode->i_sb->s_id);
-	path_put(&path);
-	return id;
-}
-
 static const char *path_validate(const struct ksu_image *image, const struct ksu_object *obj)
 {
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
@@ -365,92 +193,6 @@ static int path_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return ksu_proc_reserve_ino(ksu_rec(obj, path)->ino);
 }
 
-struct dentry *ksu_follow_name(struct super_block *sb, const char *name)
-{
-	struct dentry *at = dget(sb->s_root);
-
-	while (*name && !IS_ERR(at)) {
-		struct dentry *dir = at;
-
-		at = lookup_component(dir, &name);
-		if (!IS_ERR(at) && d_is_negative(at)) {
-			dput(at);
-			at = ERR_PTR(-ENOENT);
-		}
-		dput(dir);
-	}
-	return at;
-}
-
-static bool is_same(struct dentry *dentry, const struct ksu_path_rec *rec)
-{
-	struct inode *inode = d_inode(dentry);
-	struct handle handle;
-
-	if (inode_wrong_type(inode, rec->type))
-		return false;
-	if ((S_ISCHR(rec->type) || S_ISBLK(rec->type)) &&
-	    inode->i_rdev != MKDEV(rec->major, rec->minor))
-		return false;
-	if (ksu_storage_of(inode->i_sb) != KSU_STORAGE_DISK &&
-	    !(ksu_is_overlay(inode->i_sb) && rec->handle.len))
-		return true;
-	return !get_handle(dentry, &handle) && handle.type == rec->handle_type &&
-	       handle.len == rec->handle.len && !memcmp(handle.words, rec->handle.data, handle.len);
-}
-
-static int accept_any(void *context, struct dentry *dentry)
-{
-	return true;
-}
-
-/* Finds a file that has been renamed since it was saved. */
-static struct dentry *follow_handle(struct vfsmount *mnt, const struct ksu_path_rec *rec)
-{
-	struct handle handle = {};
-
-	memcpy(handle.words, rec->handle.data, rec->handle.len);
-	return exportfs_decode_fh(mnt, (struct fid *)handle.words, rec->handle.len / sizeof(u32),
-				  rec->handle_type, accept_any, NULL);
-}
-
-static struct dentry *verify_dentry(struct dentry *dentry, const struct ksu_path_rec *rec)
-{
-	if (IS_ERR(dentry) || is_same(dentry, rec))
-		return dentry;
-	dput(dentry);
-	return ERR_PTR(-ESTALE);
-}
-
-static struct dentry *find_by_name(struct ksu_restore *r, struct vfsmount *mnt,
-				   const struct ksu_object *obj)
-{
-	const struct ksu_path_rec *rec = ksu_rec(obj, path);
-	bool in_cgroup = mnt->mnt_sb->s_magic == CGROUP2_SUPER_MAGIC && *rec->name;
-	int err = in_cgroup ? ksu_cgroups_restore(r) : 0;
-	struct dentry *dentry;
-
-	if (err)
-		return ERR_PTR(err);
-	if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC && ksu_first_child(obj, in_net_ns))
-		dentry = ksu_proc_net_find(r, mnt->mnt_sb, obj);
-	else
-		dentry = ksu_follow_name(mnt->mnt_sb, rec->name);
-	dentry = verify_dentry(dentry, rec);
-	if (IS_ERR(dentry) && rec->handle.len && !ksu_is_overlay(mnt->mnt_sb))
-		dentry = verify_dentry(follow_handle(mnt, rec), rec);
-	if (!IS_ERR(dentry)) {
-		if (mnt->mnt_sb->s_magic == PROC_SUPER_MAGIC)
-			ksu_proc_set_ino(d_inode(dentry), rec->ino);
-		return dentry;
-	}
-	if (rec->optional && PTR_ERR(dentry) != -ENOMEM)
-		return NULL;
-	ksu_restore_fail(r, PTR_ERR(dentry), "/%s on %s is gone or replaced: %pe", rec->name,
-			 mnt->mnt_sb->s_id, dentry);
-	return dentry;
-}
-
 static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt,
 				     const struct ksu_path_rec *rec)
 {
@@ -462,7 +204,7 @@ static struct dentry *find_in_memory(struct ksu_restore *r, struct vfsmount *mnt
 
 	if (IS_ERR(dentry))
 		return dentry;
-	if (dentry && dentry->d_sb == mnt->mnt_sb && (by_name || is_same(dentry, rec))) {
+	if (dentry && dentry->d_sb == mnt->mnt_sb && (by_name || ksu_path_matches(dentry, rec))) {
 		err = rec->optional ? 0 : ksu_tmpfs_name_set_attributes(r, name->id);
 		return err ? ERR_PTR(err) : dget(dentry);
 	}
@@ -509,7 +251,8 @@ static struct dentry *find(struct ksu_restore *r, struct vfsmount *mnt,
 		return dget(mnt->mnt_root);
 	if (place)
 		return find_by_object(r, mnt, place);
-	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) : find_by_name(r, mnt, obj);
+	existing.dentry = rec->tmpfs_name ? find_in_memory(r, mnt, rec) :
+					    ksu_path_name_find(r, mnt, obj);
 	if (!(deleted || gone || on_overlay) || IS_ERR_OR_NULL(existing.dentry))
 		return existing.dentry;
 	if (on_overlay)
