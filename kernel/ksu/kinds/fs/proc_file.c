@@ -278,6 +278,9 @@ static int proc_file_link(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (!file)
 		return 0;
+	/* The lists of mappings take any address as their index, and end at -1. */
+	if (rec->index < 0 && !(proc_pid(file_inode(file)) && is_one_of(file, lists_with_mm)))
+		return -EINVAL;
 	if (proc_pid(file_inode(file)))
 		err = reopen(file);
 	if (!err && ksu_proc_seq(file))
