@@ -112,17 +112,17 @@ static bool is_amid_tasks(const struct kernfs_open_file *of)
 }
 
 /* A position among the tasks means nothing to the next kernel, so their rest is kept as text. */
-static void read_tasks_ahead(struct kernfs_open_file *of)
+static void read_tasks_ahead(struct ksu_save *s, struct kernfs_open_file *of)
 {
+	size_t size = 2 * PAGE_SIZE + of->seq_file->count + nr_threads * sizeof("4194304");
 	bool is_needed;
 
-	if (!kernfs_get_active(of->kn))
+	if (s->dry_run || !kernfs_get_active(of->kn))
 		return;
 	is_needed = is_amid_tasks(of);
 	kernfs_put_active(of->kn);
 	if (is_needed)
-		ksu_seq_read_ahead(of->file, 2 * PAGE_SIZE + of->seq_file->count +
-					     nr_threads * sizeof("4194304"));
+		ksu_seq_read_ahead(of->file, size, s->where.task ? s->where.task->mm : NULL);
 }
 
 static const char *save_active(struct ksu_save *s, struct kernfs_open_file *of, ksu_id_t id)
@@ -135,7 +135,7 @@ static const char *save_active(struct ksu_save *s, struct kernfs_open_file *of, 
 		return "has been mapped";
 	if (file_inode(of->file)->i_sb->s_magic != CGROUP2_SUPER_MAGIC)
 		return NULL;
-	if (is_amid_tasks(of))
+	if (!s->dry_run && is_amid_tasks(of))
 		return being_read;
 	ksu_cgroup_ns_save_for(s, ctx->ns, id);
 	ksu_pressure_save(s, of, id);
@@ -151,7 +151,7 @@ static const char *save_regular(struct ksu_save *s, struct file *file, ksu_id_t 
 	struct kernfs_open_file *of = m->private;
 	const char *why = NULL;
 
-	read_tasks_ahead(of);
+	read_tasks_ahead(s, of);
 	guard(mutex)(&m->lock);
 	if (kernfs_get_active(of->kn)) {
 		why = save_active(s, of, id);

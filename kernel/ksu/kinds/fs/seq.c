@@ -2,7 +2,9 @@
 /* Works on the seq_file that most open files in the kernel's own file systems have. */
 
 #include <linux/fs.h>
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
+#include <linux/sched/mm.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/uio.h>
@@ -15,10 +17,22 @@ bool ksu_releases_only_seq(int (*release)(struct inode *inode, struct file *file
 	       release == seq_release_private;
 }
 
-void ksu_seq_read_ahead(struct file *file, size_t size)
+/* A cgroup that is at its limit makes this fail, and none of its tasks is killed for it. */
+static void *alloc_buffer(size_t size, struct mm_struct *payer)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(payer);
+	struct mem_cgroup *outer = set_active_memcg(memcg);
+	void *buf = kvmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+
+	set_active_memcg(outer);
+	mem_cgroup_put(memcg);
+	return buf;
+}
+
+void ksu_seq_read_ahead(struct file *file, size_t size, struct mm_struct *payer)
 {
 	struct seq_file *m = file->private_data;
-	struct kvec vec = { kvmalloc(size, GFP_KERNEL), size };
+	struct kvec vec = { alloc_buffer(size, payer), size };
 	loff_t read_pos = m->read_pos;
 	struct iov_iter iter;
 	struct kiocb kiocb;
