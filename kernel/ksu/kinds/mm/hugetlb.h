@@ -18,6 +18,7 @@ struct folio *ksu_pool_find(struct hstate *h, u64 pfn);
 
 /* hugetlb_reserve.c */
 bool ksu_hugetlb_check_charges(struct ksu_save *s, struct folio *folio);
+int ksu_subpool_hold(struct ksu_restore *r, struct inode *inode);
 void ksu_subpool_add(struct inode *inode, long nr);
 void ksu_file_regions_save(struct ksu_save *s, struct inode *inode, unsigned long nr_pages,
 			   struct ksu_blob *blob);

@@ -168,7 +168,8 @@ int ksu_hugetlb_file_fill(struct ksu_restore *r, const struct ksu_object *shmem,
 	struct ksu_run run;
 	int err;
 
-	err = ksu_regions_restore(ksu_inode_resv_map(inode), hstate_inode(inode), 0,
+	err = ksu_subpool_hold(r, inode) ?:
+	      ksu_regions_restore(ksu_inode_resv_map(inode), hstate_inode(inode), 0,
 				  &ksu_rec(obj, hugetlb_file)->regions, &reserved);
 	ksu_for_each_extent(&run, &ksu_rec(shmem, shmem)->pages)
 		err = err ?: fill_run(r, inode, &run, &reserved);

@@ -106,6 +106,37 @@ int ksu_regions_restore(struct resv_map *map, struct hstate *h, pgoff_t base,
 	return 0;
 }
 
+DEFINE_KSU_RESTORE_XARRAY(held_subpools);
+
+/*
+ * Keeps the subpool of @inode until the restore has ended. A page points to its subpool without
+ * a reference, and its boot reference lets it outlive a mount that the restore gives up.
+ */
+int ksu_subpool_hold(struct ksu_restore *r, struct inode *inode)
+{
+	struct hugepage_subpool *spool = HUGETLBFS_SB(inode->i_sb)->spool;
+	void *old;
+
+	if (!spool)
+		return 0;
+	old = xa_store(held_subpools(r), (unsigned long)spool, spool, GFP_KERNEL);
+	if (old)
+		return xa_err(old);
+	spin_lock_irq(&spool->lock);
+	spool->count++;
+	spin_unlock_irq(&spool->lock);
+	return 0;
+}
+
+static void put_subpools(struct ksu_restore *r)
+{
+	struct hugepage_subpool *spool;
+	unsigned long index;
+
+	xa_for_each(held_subpools(r), index, spool)
+		hugepage_put_subpool(spool);
+}
+
 /* Counts @nr pages against the size= of the mount. They exist already, so they may exceed it. */
 void ksu_subpool_add(struct inode *inode, long nr)
 {
@@ -257,7 +288,9 @@ static int minimum_link(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 static const struct ksu_kind minimum_kind = {
+	.stage		= KSU_STAGE_MEMORY,
 	.validate	= minimum_validate,
 	.link		= minimum_link,
+	.cleanup	= put_subpools,
 };
 ksu_register_kind(hugetlb_minimum, minimum_kind);
