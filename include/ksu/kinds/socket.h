@@ -65,10 +65,10 @@ extern const struct ksu_option_set ksu_socket_options;
 void ksu_options_save(struct ksu_save *s, struct ksu_options *options, struct sock *sk,
 		      const struct ksu_option_set *set);
 /*
- * Sets @options on @sk. Each must be in ksu_socket_options or in one of @sets, which
+ * Sets @options on @sock. Each must be in ksu_socket_options or in one of @sets, which
  * is NULL or an array that ends with NULL.
  */
-int ksu_options_restore(struct ksu_restore *r, struct sock *sk, struct ksu_bytes options,
+int ksu_options_restore(struct ksu_restore *r, struct socket *sock, struct ksu_bytes options,
 			const struct ksu_option_set *const *sets);
 
 static inline const struct ksu_socket_rec *ksu_socket_rec(const struct ksu_image *image,

@@ -53,17 +53,16 @@ static bool is_carried(const struct ksu_option_set *const *sets, int level, int 
 	return set_has(&ksu_socket_options, level, name);
 }
 
-static int set_option(struct sock *sk, int level, int name, int value)
+static int set_option(struct socket *sock, int level, int name, int value)
 {
 	sockptr_t from = KERNEL_SOCKPTR(&value);
-	struct socket *sock = sk->sk_socket;
 
 	if (level == SOL_SOCKET)
-		return sk_setsockopt(sk, level, name, from, sizeof(value));
+		return sock_setsockopt(sock, level, name, from, sizeof(value));
 	return sock->ops->setsockopt(sock, level, name, from, sizeof(value));
 }
 
-int ksu_options_restore(struct ksu_restore *r, struct sock *sk, struct ksu_bytes options,
+int ksu_options_restore(struct ksu_restore *r, struct socket *sock, struct ksu_bytes options,
 			const struct ksu_option_set *const *sets)
 {
 	const struct ksu_option *list = options.data;
@@ -73,7 +72,7 @@ int ksu_options_restore(struct ksu_restore *r, struct sock *sk, struct ksu_bytes
 		int err = -ENOPROTOOPT;
 
 		if (is_carried(sets, level, name))
-			err = set_option(sk, level, name, le32_to_cpu(list[i].value));
+			err = set_option(sock, level, name, le32_to_cpu(list[i].value));
 		if (err)
 			return ksu_restore_fail(r, err, "cannot set socket option %d of level %d",
 						name, level);

@@ -172,15 +172,14 @@ static void save_owner(struct ksu_socket_rec *rec, const struct sock *sk)
 			    test_bit(SOCKWQ_ASYNC_NOSPACE, &sock->wq.flags);
 }
 
-static void restore_owner(struct sock *sk, const struct ksu_socket_rec *rec)
+static void restore_owner(struct socket *sock, const struct ksu_socket_rec *rec)
 {
-	struct socket *sock = sk->sk_socket;
 	struct inode *inode = SOCK_INODE(sock);
 
 	inode->i_uid = make_kuid(&init_user_ns, rec->uid);
 	inode->i_gid = make_kgid(&init_user_ns, rec->gid);
 	inode->i_mode = S_IFSOCK | rec->mode;
-	sk->sk_uid = inode->i_uid;
+	sock->sk->sk_uid = inode->i_uid;
 	sock->state = rec->state;
 	if (rec->awaits_space) {
 		set_bit(SOCK_NOSPACE, &sock->flags);
@@ -332,11 +331,13 @@ static const char *socket_validate(const struct ksu_image *image, const struct k
 	return ksu_socket_filter_validate(&rec->filter);
 }
 
-static struct socket *create_blank(struct ksu_restore *r, ksu_id_t id)
+struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
+				 const struct ksu_option_set *const *sets)
 {
 	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
 	struct net *net = ksu_net_ns_of(r, ksu_image_object(&r->image, id));
 	struct socket *sock;
+	struct sock *sk;
 	int err;
 
 	if (IS_ERR(net))
@@ -345,25 +346,19 @@ static struct socket *create_blank(struct ksu_restore *r, ksu_id_t id)
 	if (err)
 		return ERR_PTR(ksu_restore_fail(r, err, "cannot create a socket of family %u",
 						rec->family));
-	return sock;
-}
-
-static int restore_socket(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
-			  const struct ksu_option_set *const *sets)
-{
-	const struct ksu_socket_rec *rec = ksu_socket_rec(&r->image, id);
-	int err;
-
-	err = ksu_options_restore(r, sk, rec->options, sets) ?:
+	sk = sock->sk;
+	err = ksu_options_restore(r, sock, rec->options, sets) ?:
 	      ksu_stamping_restore(sk, rec) ?:
 	      ksu_socket_filter_restore(sk, &rec->filter) ?:
 	      ksu_error_queue_restore(sk, ksu_image_object(&r->image, id));
 	if (!err && IS_ENABLED(CONFIG_CGROUP_BPF))
 		err = ksu_socket_cgroup_restore(r, sk, id);
-	if (err)
-		return err;
+	if (err) {
+		sock_release(sock);
+		return ERR_PTR(err);
+	}
 
-	restore_owner(sk, rec);
+	restore_owner(sock, rec);
 	restore_settings(sk, rec);
 	sk->sk_err = rec->error;
 	sk->sk_err_soft = rec->soft_error;
@@ -371,19 +366,7 @@ static int restore_socket(struct ksu_restore *r, struct sock *sk, ksu_id_t id,
 			  (rec->write_shut ? SEND_SHUTDOWN : 0);
 	atomic_set(&sk->sk_drops, rec->drops);
 	atomic64_set(&sk->sk_cookie, rec->cookie);
-	return 0;
-}
-
-struct socket *ksu_socket_create(struct ksu_restore *r, ksu_id_t id,
-				 const struct ksu_option_set *const *sets)
-{
-	struct socket *sock = create_blank(r, id);
-	int err = IS_ERR(sock) ? 0 : restore_socket(r, sock->sk, id, sets);
-
-	if (!err)
-		return sock;
-	sock_release(sock);
-	return ERR_PTR(err);
+	return sock;
 }
 
 void ksu_socket_restore_reuse(struct ksu_restore *r, struct socket *sock, ksu_id_t id)
