@@ -24,6 +24,8 @@ int ksu_net_ns_install(struct ksu_restore *r, const struct ksu_object *obj);
 
 /* Blocks the update unless @net has nothing but a loopback device with its defaults. */
 void ksu_net_ns_check(struct ksu_save *s, struct net *net);
+/* Notes that user space has changed a file in sysfs of the loopback device of @net. */
+void ksu_note_loopback_change(const struct net *net);
 /* Returns the namespace whose sysctls @set has, or NULL if they are not the network's. */
 struct net *ksu_net_of_sysctls(const struct ctl_table_set *set);
 

@@ -4,20 +4,26 @@
  * exactly those. Nothing else tells a setting from a default.
  *
  * /proc/ksu_changed_files has a line for each, with the latest change last. The line has a
- * "w" or a "-" for whether the file has been opened for writing, an "a" or a "-" for whether
- * its owner or mode has been set, a space, and the path at which it is usually mounted.
- * Writing such a path to /proc/ksu_changed_files takes the "w" away.
+ * "w" or a "-" for whether the file has been written, an "a" or a "-" for whether its owner or
+ * mode has been set, a space, and the path at which it is usually mounted. Writing such a path
+ * to /proc/ksu_changed_files takes the "w" away.
+ *
+ * Some interfaces to the hardware are listed in the same way, with a word in place of the path.
  */
 
 #include <linux/fs.h>
 #include <linux/kernfs.h>
 #include <linux/ksu_settings.h>
 #include <linux/magic.h>
+#include <linux/major.h>
 #include <linux/mutex.h>
+#include <linux/netdevice.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
+#include <uapi/linux/devlink.h>
+#include <ksu/kinds/net_ns.h>
 
 #define WRITTEN		BIT(0)
 #define ATTRIBUTES	BIT(1)
@@ -68,60 +74,22 @@ static void drop(struct changed_file *file)
 	kfree(file);
 }
 
-static struct changed_file *new_file(struct dentry *dentry)
-{
-	struct kernfs_node *node = kernfs_node_from_dentry(dentry);
-	const char *name = node ? "" : dentry_path_raw(dentry, path_buffer, PATH_MAX);
-	struct changed_file *file;
-
-	lockdep_assert_held(&files_lock);
-	if (IS_ERR(name))
-		return NULL;
-	file = kzalloc(struct_size(file, name, strlen(name) + 1), GFP_KERNEL | __GFP_NOFAIL);
-	file->mount_point = usual_mount_point(dentry->d_sb);
-	file->node = node;
-	kernfs_get(node);
-	memcpy(file->name, name, strlen(name));
-	return file;
-}
-
-/*
- * Any user can make links without limit in namespaces of their own, and may write their files.
- * Those are no settings of the machine, where the same path means another link.
- */
-static bool is_of_users_link(struct dentry *dentry)
-{
-	struct kernfs_node *node = kernfs_node_from_dentry(dentry);
-	bool is_tagged = false;
-
-	if (dentry->d_sb->s_user_ns == &init_user_ns)
-		return false;
-	kernfs_get(node);
-	while (node) {
-		struct kernfs_node *parent = kernfs_get_parent(node);
-
-		is_tagged |= !!READ_ONCE(node->ns);
-		kernfs_put(node);
-		node = parent;
-	}
-	return is_tagged;
-}
-
-static void note_change(struct dentry *dentry, unsigned int change)
+static void add(const char *mount_point, struct kernfs_node *node, const char *name,
+		unsigned int changes)
 {
 	struct changed_file *file, *old, *next;
 
-	if (is_of_users_link(dentry))
-		return;
+	lockdep_assert_held(&files_lock);
+	file = kzalloc(struct_size(file, name, strlen(name) + 1), GFP_KERNEL | __GFP_NOFAIL);
+	file->changes = changes;
+	file->mount_point = mount_point;
+	file->node = node;
+	kernfs_get(node);
+	memcpy(file->name, name, strlen(name));
 
-	guard(mutex)(&files_lock);
-	file = new_file(dentry);
-	if (!file)
-		return;
-	file->changes = change;
 	list_for_each_entry_safe(old, next, &files, link) {
-		bool same = old->node == file->node && old->mount_point == file->mount_point &&
-			    !strcmp(old->name, file->name);
+		bool same = old->node == node && !strcmp(old->mount_point, mount_point) &&
+			    !strcmp(old->name, name);
 
 		if (same)
 			file->changes |= old->changes;
@@ -131,14 +99,109 @@ static void note_change(struct dentry *dentry, unsigned int change)
 	list_add_tail(&file->link, &files);
 }
 
-/* udev writes to the uevent of every device, and that sets nothing. */
+/* Returns a reference to the nearest node from @node up that is in a namespace, or NULL. */
+static struct kernfs_node *get_tagged(struct kernfs_node *node)
+{
+	kernfs_get(node);
+	while (node && !READ_ONCE(node->ns)) {
+		struct kernfs_node *parent = kernfs_get_parent(node);
+
+		kernfs_put(node);
+		node = parent;
+	}
+	return node;
+}
+
+/* The mount keeps the memory of its namespace, but does not keep that from ending. */
+static bool note_if_private_loopback(struct super_block *sb, const struct kernfs_node *link)
+{
+	struct net *net = (struct net *)kernfs_super_ns(sb);
+	bool is_loopback;
+
+	if (net_eq(net, &init_net) || !maybe_get_net(net))
+		return false;
+	is_loopback = link == net->loopback_dev->dev.kobj.sd;
+	if (is_loopback)
+		ksu_note_loopback_change(net);
+	put_net(net);
+	return is_loopback;
+}
+
+/*
+ * The lo of another namespace is a matter of that namespace. And any user can make links without
+ * limit in namespaces of their own, and may write their files. Neither are settings of the
+ * machine, where the same path means another link.
+ */
+static void note_change(struct dentry *dentry, unsigned int change)
+{
+	struct kernfs_node *node = kernfs_node_from_dentry(dentry), *link = get_tagged(node);
+	struct super_block *sb = dentry->d_sb;
+	bool is_private = link && (note_if_private_loopback(sb, link) ||
+				   sb->s_user_ns != &init_user_ns);
+	const char *name;
+
+	kernfs_put(link);
+	if (is_private)
+		return;
+
+	guard(mutex)(&files_lock);
+	name = node ? "" : dentry_path_raw(dentry, path_buffer, PATH_MAX);
+	if (!IS_ERR(name))
+		add(usual_mount_point(sb), node, name, change);
+}
+
+static void note_interface(const char *word)
+{
+	guard(mutex)(&files_lock);
+	add("", NULL, word, WRITTEN);
+}
+
+/* Outside sysfs there is no one place that sees the writes, and O_TRUNC may change a file too. */
 void ksu_note_open(const struct file *file)
+{
+	const struct inode *inode = file_inode(file);
+
+	if (!(file->f_mode & FMODE_WRITE))
+		return;
+	if (S_ISCHR(inode->i_mode) && imajor(inode) == MSR_MAJOR)
+		note_interface("msr");
+	else if (inode->i_sb->s_magic != SYSFS_MAGIC && usual_mount_point(inode->i_sb))
+		note_change(file->f_path.dentry, WRITTEN);
+}
+
+/*
+ * This follows a write, even an empty one, or an mmap() that has succeeded. udev writes to the
+ * uevent of every device, and that sets nothing.
+ */
+void ksu_note_kernfs_write(const struct file *file)
 {
 	struct dentry *dentry = file->f_path.dentry;
 
-	if (file->f_mode & FMODE_WRITE && usual_mount_point(dentry->d_sb) &&
+	if (file->f_mode & FMODE_WRITE && dentry->d_sb->s_magic == SYSFS_MAGIC &&
 	    strcmp(dentry->d_name.name, "uevent"))
 		note_change(dentry, WRITTEN);
+}
+
+void ksu_note_dcb_change(void)
+{
+	note_interface("dcb");
+}
+
+void ksu_note_genl_command(const char *family, u8 command)
+{
+	static const u8 setters[] = {
+		DEVLINK_CMD_DPIPE_TABLE_COUNTERS_SET, DEVLINK_CMD_ESWITCH_SET,
+		DEVLINK_CMD_HEALTH_REPORTER_SET, DEVLINK_CMD_LINECARD_SET, DEVLINK_CMD_PARAM_SET,
+		DEVLINK_CMD_PORT_DEL, DEVLINK_CMD_PORT_NEW, DEVLINK_CMD_PORT_PARAM_SET,
+		DEVLINK_CMD_PORT_SET, DEVLINK_CMD_PORT_SPLIT, DEVLINK_CMD_PORT_UNSPLIT,
+		DEVLINK_CMD_RATE_DEL, DEVLINK_CMD_RATE_NEW, DEVLINK_CMD_RATE_SET,
+		DEVLINK_CMD_RESOURCE_SET, DEVLINK_CMD_SB_POOL_SET, DEVLINK_CMD_SB_PORT_POOL_SET,
+		DEVLINK_CMD_SB_TC_POOL_BIND_SET, DEVLINK_CMD_TRAP_GROUP_SET,
+		DEVLINK_CMD_TRAP_POLICER_SET, DEVLINK_CMD_TRAP_SET,
+	};
+
+	if (!strcmp(family, DEVLINK_GENL_NAME) && memchr(setters, command, sizeof(setters)))
+		note_interface("devlink");
 }
 
 /* The owner and mode of a root are carried with its mount. */

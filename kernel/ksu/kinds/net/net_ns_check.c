@@ -55,6 +55,11 @@ void ksu_note_sysctl_write(const struct ctl_table_set *set)
 	note(ksu_net_of_sysctls(set), "sysctls of its own");
 }
 
+void ksu_note_loopback_change(const struct net *net)
+{
+	note(net, "changed files of lo in sysfs");
+}
+
 /* A request can set something up only if its sender has CAP_NET_ADMIN. */
 void ksu_note_netlink_request(const struct sock *sk)
 {

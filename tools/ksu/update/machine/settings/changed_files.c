@@ -269,12 +269,19 @@ static bool has_value(struct file file, const char *value)
 	return now && !strcmp(now, value);
 }
 
-/* To open it for writing puts it on this kernel's list, for the next update. */
+/* Puts it on this kernel's list, for the next update. sysfs hides an empty write from drivers. */
+static int list_as_written(struct file file)
+{
+	int fd __autofd = openat(file.root, file.name, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 || (file.in_sysfs && write(fd, "", 0)) ? -1 : 0;
+}
+
 static void replay_value(struct machine_replay *r, const char *path, struct file file,
 			 const char *value)
 {
 	if (has_value(file, value))
-		close(openat(file.root, file.name, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+		list_as_written(file);
 	else if (write_at(file.root, file.name, value))
 		replay_lose(r, "/sys/%s cannot be set to %s: %m", path, value);
 	else if (!has_value(file, value))
