@@ -44,7 +44,7 @@ static inline bool ksu_is_init(const struct ksu_object *obj)
 /* init.c */
 bool ksu_init_is_replaceable(void);
 int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj);
-void ksu_init_is_lost(void);
+void ksu_reboot_if_init(struct ksu_object *lost);
 
 /* puppet.c */
 int ksu_puppet_spawn(struct ksu_restore *r, struct ksu_object *obj);

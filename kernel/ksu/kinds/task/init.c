@@ -161,11 +161,13 @@ int ksu_init_reset(struct ksu_restore *r, struct ksu_object *obj)
 }
 
 /*
- * Nothing is left that could run the machine. Even if the boot's init has not been
- * overwritten yet, it may have lost its mounts.
+ * Without PID 1, nothing is left that could run the machine. Even if the boot's init
+ * has not been overwritten yet, it may have lost its mounts.
  */
-void ksu_init_is_lost(void)
+void ksu_reboot_if_init(struct ksu_object *lost)
 {
+	if (!ksu_is_init(lost))
+		return;
 	pr_emerg("PID 1 cannot be restored, so the machine reboots\n");
 	ksys_sync();
 	kernel_restart(NULL);

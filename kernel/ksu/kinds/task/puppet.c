@@ -249,8 +249,7 @@ void ksu_puppet_exit(struct ksu_restore *r, struct ksu_object *obj, int status)
 	struct puppet *puppet = xa_erase(puppets(r), obj->id);
 	struct task_struct *task = obj->live;
 
-	if (ksu_is_init(obj))
-		ksu_init_is_lost();
+	ksu_reboot_if_init(obj);
 	if (!puppet)
 		return;
 
