@@ -7,6 +7,7 @@
  * or belong to processes that are lost. It has set up the others before the commit.
  */
 
+#include <linux/serial_core.h>
 #include <linux/slab.h>
 #include <linux/tty.h>
 #include <ksu/engine/restore.h>
@@ -33,6 +34,21 @@ static struct ktermios settings_of(struct tty_driver *driver, unsigned int index
 	return tty->termios;
 }
 
+/* Returns whether setserial has changed one of the values of an 8250 whose defaults are known. */
+static bool has_been_set_up(struct tty_driver *driver, unsigned int index)
+{
+	struct tty_port *port;
+	struct uart_port *uart;
+
+	if (driver->major != TTY_MAJOR || strcmp(driver->driver_name ?: "", "serial"))
+		return false;
+	port = driver->ports[index];
+	guard(mutex)(&port->mutex);
+	uart = container_of(port, struct uart_state, port)->uart_port;
+	return uart && (uart->flags & (UPF_SPD_MASK | UPF_LOW_LATENCY) || uart->custom_divisor ||
+			port->close_delay != HZ / 2 || port->closing_wait != 30 * HZ);
+}
+
 static void save_port(struct ksu_save *s, struct tty_driver *driver, unsigned int index)
 {
 	struct ktermios termios = settings_of(driver, index);
@@ -48,6 +64,9 @@ static void save_port(struct ksu_save *s, struct tty_driver *driver, unsigned in
 		.ospeed = termios.c_ospeed,
 	};
 
+	if (!driver->ttys[index] && has_been_set_up(driver, index))
+		ksu_refuse(s, "the serial port %s%u has settings from setserial, which are carried only while it is open. Have a process hold it open",
+			   rec.name, rec.number);
 	/* The line discipline does not outlast a close. */
 	termios.c_line = driver->init_termios.c_line;
 	if (memcmp(&termios, &driver->init_termios, sizeof(termios)))
