@@ -14,7 +14,7 @@ struct module;
 
 #ifdef CONFIG_KSU
 void ksu_note_open(const struct file *file);
-void ksu_note_kernfs_write(const struct file *file);
+void ksu_note_kernfs_write(const struct file *file, const char *text);
 void ksu_note_setattr(struct dentry *dentry, unsigned int ia_valid);
 void ksu_note_dcb_change(void);
 void ksu_note_genl_command(const char *family, u8 command);
@@ -23,7 +23,7 @@ unsigned int ksu_first_drive(void);
 bool ksu_is_jumping(void);
 #else
 static inline void ksu_note_open(const struct file *file) { }
-static inline void ksu_note_kernfs_write(const struct file *file) { }
+static inline void ksu_note_kernfs_write(const struct file *file, const char *text) { }
 static inline void ksu_note_setattr(struct dentry *dentry, unsigned int ia_valid) { }
 static inline void ksu_note_dcb_change(void) { }
 static inline void ksu_note_genl_command(const char *family, u8 command) { }

@@ -6,7 +6,8 @@
  * /proc/ksu_changed_files has a line for each, with the latest change last. The line has a
  * "w" or a "-" for whether the file has been written, an "a" or a "-" for whether its owner or
  * mode has been set, a space, and the path at which it is usually mounted. Writing such a path
- * to /proc/ksu_changed_files takes the "w" away.
+ * to /proc/ksu_changed_files takes the "w" away. A "t" stands for the "w" of a SCSI disk's
+ * cache_type that was last set as "temporary", which the file itself does not show.
  *
  * Some interfaces to the hardware are listed in the same way, with a word in place of the path.
  */
@@ -27,6 +28,7 @@
 
 #define WRITTEN		BIT(0)
 #define ATTRIBUTES	BIT(1)
+#define TEMPORARY	BIT(2)
 
 /*
  * A file of sysfs is known by a reference to its @node, because devices are renamed, and come
@@ -92,7 +94,7 @@ static void add(const char *mount_point, struct kernfs_node *node, const char *n
 			    !strcmp(old->name, name);
 
 		if (same)
-			file->changes |= old->changes;
+			file->changes |= old->changes & ~(changes & WRITTEN ? TEMPORARY : 0);
 		if (same || is_removed(old))
 			drop(old);
 	}
@@ -173,12 +175,15 @@ void ksu_note_open(const struct file *file)
  * This follows a write, even an empty one, or an mmap() that has succeeded. udev writes to the
  * uevent of every device, and that sets nothing.
  */
-void ksu_note_kernfs_write(const struct file *file)
+void ksu_note_kernfs_write(const struct file *file, const char *text)
 {
 	struct dentry *dentry = file->f_path.dentry;
 
-	if (file->f_mode & FMODE_WRITE && dentry->d_sb->s_magic == SYSFS_MAGIC &&
-	    strcmp(dentry->d_name.name, "uevent"))
+	if (!(file->f_mode & FMODE_WRITE) || dentry->d_sb->s_magic != SYSFS_MAGIC)
+		return;
+	if (!strcmp(dentry->d_name.name, "cache_type") && strstarts(text, "temporary "))
+		note_change(dentry, WRITTEN | TEMPORARY);
+	else if (strcmp(dentry->d_name.name, "uevent"))
 		note_change(dentry, WRITTEN);
 }
 
@@ -222,6 +227,13 @@ static const char *path_of(const struct changed_file *file)
 	return path_buffer;
 }
 
+static char write_letter(const struct changed_file *file)
+{
+	if (file->changes & TEMPORARY)
+		return 't';
+	return file->changes & WRITTEN ? 'w' : '-';
+}
+
 static int changed_files_show(struct seq_file *m, void *unused)
 {
 	const struct changed_file *file;
@@ -229,7 +241,7 @@ static int changed_files_show(struct seq_file *m, void *unused)
 	guard(mutex)(&files_lock);
 	list_for_each_entry(file, &files, link)
 		if (file->changes && !is_removed(file))
-			seq_printf(m, "%c%c %s\n", file->changes & WRITTEN ? 'w' : '-',
+			seq_printf(m, "%c%c %s\n", write_letter(file),
 				   file->changes & ATTRIBUTES ? 'a' : '-', path_of(file));
 	return 0;
 }
@@ -242,7 +254,7 @@ static int forget_write(const char *path)
 	guard(mutex)(&files_lock);
 	list_for_each_entry(file, &files, link) {
 		if (sysfs_streq(path_of(file), path)) {
-			file->changes &= ~WRITTEN;
+			file->changes &= ~(WRITTEN | TEMPORARY);
 			err = 0;
 		}
 	}

@@ -3,10 +3,9 @@
  * The files that user space has changed in sysfs, debugfs and tracefs, as the kernel lists them.
  *
  * One that has been written gets the value back that it reads now, if the next kernel has another.
- * So a file that is an action, and always reads the same, is not set off again. One that cannot
- * be read back blocks the update, unless it is known to be an action.
+ * So a file that is an action, and always reads the same, is not set off again. One that does not
+ * read as it is written blocks the update, unless it is known to be an action: see values.c.
  */
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -15,18 +14,18 @@
 
 #include "machine/settings/knobs.h"
 
-#define CHANGED_FILES	"/proc/ksu_changed_files"
-/* A line of that has two letters, a space and the path. */
+/* A line of CHANGED_FILES has two letters, a space and the path. */
+#define NAME_COLUMN	(sizeof("wa ") - 1)
 #define PATH_COLUMN	(sizeof("wa /sys/") - 1)
 
-#define MAX_VALUE	(64 << 10)
 #define USB_PATIENCE_US	(3 * 1000000LL)
 #define USB_POLL_US	20000
 
 /* Other parts carry or refuse what these set, or they read as something other than a setting. */
 #define NO_SETTINGS \
 	"*/block/md*/md/* class/net/bonding_masters */net/*/@(bonding|bridge|brport)/* " \
-	"power/@(state|wakeup_count) */rom kernel/security/* " \
+	"power/@(resume|state|wakeup_count) */rom kernel/security/* " \
+	"firmware/acpi/interrupts/@(error|gpe_all|sci|sci_not) " \
 	"kernel/tracing/@(trace|trace_marker*|free_buffer|snapshot|per_cpu/*/trace|instances/*) " \
 	"kernel/tracing/@(set_event|*_events|events/?(*/)enable|current_tracer)"
 
@@ -34,11 +33,11 @@
 #define ACTIONS \
 	"*/@(bind|unbind|drivers_probe|remove_id|delete|delete_*|remove|hot_remove|new_array) " \
 	"*/@(scan|*rescan*|*reset*|issue_lip|*flush*|*clear*|reload|compact|reclaim|probe) " \
-	"*/@(demote|unexport|trigger_fs_error) " \
+	"*/@(demote|unexport|trigger_fs_error|nvme_discovery|em_message) " \
 	"*/block/zram*/@(mem_limit|mem_used_max|idle|recompress)"
 
-/* These are a device's registers, and even reading them may do harm. */
-#define REGISTERS	"devices/pci*/@(config|resource[0-9]*)"
+/* The kernel rounds what is written to these, and the series differ in that. */
+#define ROUNDED		"kernel/tracing/?(per_cpu/*/)buffer_size_kb"
 
 /* The first number in these names depends on the order in which devices are probed. */
 #define NUMBERED \
@@ -71,7 +70,7 @@ struct file {
 };
 
 /* The items of a file. */
-enum { PATH, RANK, VALUE, OWNER };
+enum { PATH, RANK, VALUE, TEMPORARY, OWNER };
 
 /* It is the file at @index among the @count whose paths differ only in NUMBERED names. */
 struct rank {
@@ -107,14 +106,31 @@ static struct file locate(struct roots *roots, const char *path)
 	};
 }
 
-bool has_been_written(const char *patterns)
+/* Returns the path below /sys, or NULL if the line has a word in its place. */
+static const char *path_in(const char *line)
+{
+	return matches_any_of("??[[:space:]]/sys/*", line) ? line + PATH_COLUMN : NULL;
+}
+
+struct items find_written(const char *patterns)
 {
 	char *list __autofree = read_file(CHANGED_FILES);
+	struct items paths = {};
 
-	for (char *rest = list, *line; (line = strsep(&rest, "\n"));)
-		if (*line == 'w' && matches_any_of(patterns, line + PATH_COLUMN))
-			return true;
-	return false;
+	for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
+		const char *name = path_in(line) ?: line + strnlen(line, NAME_COLUMN);
+
+		if (*line && *line != '-' && matches_any_of(patterns, name))
+			items_add_text(&paths, 0, name);
+	}
+	return paths;
+}
+
+bool has_been_written(const char *patterns)
+{
+	struct items paths __autoitems = find_written(patterns);
+
+	return paths.len;
 }
 
 /* Returns a pattern for the paths that differ from @path only in NUMBERED names, or NULL. */
@@ -155,43 +171,6 @@ static struct rank rank_among(struct items peers, const char *path)
 	return rank;
 }
 
-static bool is_one_line(const char *text, size_t len)
-{
-	while (len && (isprint(*text) || *text == '\t')) {
-		text++;
-		len--;
-	}
-	return !len;
-}
-
-/*
- * Returns the setting, or NULL with errno set, which is EACCES if the file does not show one.
- * The lines of tracefs that begin with "#" are comments.
- */
-static char *read_value(struct file file)
-{
-	char *text __autofree = must(malloc(MAX_VALUE + 1));
-	int fd __autofd = openat(file.root, file.name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	char *start = text;
-	ssize_t len = 0, got = unless_out_of_memory(fd);
-
-	while (got >= 0 && len < MAX_VALUE && (got = read(fd, text + len, MAX_VALUE - len)) > 0)
-		len += got;
-	if (unless_out_of_memory(got) < 0) {
-		/* An attribute of sysfs may have no value for the moment. */
-		if (!file.in_sysfs && errno != ENOENT)
-			errno = EACCES;
-		return NULL;
-	}
-	text[len] = '\0';
-	while (*start == '#' && strchr(start, '\n'))
-		start = strchr(start, '\n') + 1;
-	while (text + len > start && isspace(text[len - 1]))
-		text[--len] = '\0';
-	errno = EACCES;
-	return is_one_line(start, text + len - start) ? keep_choice(format("%s", start)) : NULL;
-}
-
 static void save_value(struct machine_save *s, const char *path, struct file file,
 		       struct items *items)
 {
@@ -199,13 +178,11 @@ static void save_value(struct machine_save *s, const char *path, struct file fil
 
 	if (matches_any_of(NO_SETTINGS, path) || sysfs_is_carried_with_care(path))
 		return;
-	errno = EACCES;
-	if (!matches_any_of(REGISTERS, path))
-		value = read_value(file);
+	value = read_value(file.root, file.name, path);
 	if (value) {
 		check_series(s, path, value);
 		items_add_text(items, VALUE, value);
-	} else if (errno == EACCES && !matches_any_of(ACTIONS, path)) {
+	} else if (exists_at(file.root, file.name) && !matches_any_of(ACTIONS, path)) {
 		machine_refuse(s, "/sys/%s has been written, and does not tell what that has set. If it may be lost, write that path to " CHANGED_FILES,
 			       path);
 	}
@@ -213,7 +190,7 @@ static void save_value(struct machine_save *s, const char *path, struct file fil
 
 static void save_file(struct machine_save *s, struct roots *roots, const char *line)
 {
-	const char *path = line + PATH_COLUMN;
+	const char *path = path_in(line);
 	struct file file = locate(roots, path);
 	struct items items = {}, peers __autoitems = {};
 	struct rank rank;
@@ -221,8 +198,10 @@ static void save_file(struct machine_save *s, struct roots *roots, const char *l
 
 	if (unless_out_of_memory(fstatat(file.root, file.name, &st, AT_SYMLINK_NOFOLLOW)))
 		return;
-	if (line[0] == 'w')
+	if (line[0] != '-')
 		save_value(s, path, file, &items);
+	if (line[0] == 't')
+		items_add_text(&items, TEMPORARY, "");
 	if (line[1] == 'a')
 		items_add(&items, OWNER, &(struct owner){ st.st_uid, st.st_gid, st.st_mode },
 			  sizeof(struct owner));
@@ -241,7 +220,7 @@ static void save_changed_files(struct machine_save *s)
 	char *list __autofree = read_file(CHANGED_FILES);
 
 	for (char *rest = list, *line; (line = strsep(&rest, "\n"));)
-		if (strlen(line) > PATH_COLUMN)
+		if (path_in(line))
 			save_file(s, &roots, line);
 }
 
@@ -262,9 +241,9 @@ static char *find_again(struct roots *roots, struct items saved)
 	return exists_at(file.root, file.name) ? format("%s", path) : NULL;
 }
 
-static bool has_value(struct file file, const char *value)
+static bool has_value(const char *path, struct file file, const char *value)
 {
-	char *now __autofree = read_value(file);
+	char *now __autofree = read_value(file.root, file.name, path);
 
 	return now && !strcmp(now, value);
 }
@@ -277,14 +256,17 @@ static int list_as_written(struct file file)
 	return fd < 0 || (file.in_sysfs && write(fd, "", 0)) ? -1 : 0;
 }
 
+/* Without its prefix, a temporary cache type would change the drive itself. */
 static void replay_value(struct machine_replay *r, const char *path, struct file file,
-			 const char *value)
+			 const char *value, bool temporary)
 {
-	if (has_value(file, value))
+	char *text __autofree = format("%s%s", temporary ? "temporary " : "", value);
+
+	if (!temporary && has_value(path, file, value))
 		list_as_written(file);
-	else if (write_at(file.root, file.name, value))
-		replay_lose(r, "/sys/%s cannot be set to %s: %m", path, value);
-	else if (!has_value(file, value))
+	else if (write_at(file.root, file.name, text))
+		replay_lose(r, "/sys/%s cannot be set to %s: %m", path, text);
+	else if (!has_value(path, file, value) && !matches_any_of(ROUNDED, path))
 		replay_lose(r, "/sys/%s does not keep the value %s", path, value);
 }
 
@@ -312,7 +294,7 @@ static void replay_file(struct machine_replay *r, struct roots *roots, struct it
 	else if (!path && value && !is_dispensable(old_path, value))
 		replay_lose(r, "this kernel has no /sys/%s, which was %s", old_path, value);
 	if (path && value && !is_overridden(r, path))
-		replay_value(r, path, locate(roots, path), value);
+		replay_value(r, path, locate(roots, path), value, items_find(saved, TEMPORARY));
 	if (path && owner)
 		replay_owner(r, path, locate(roots, path), (const struct owner *)owner->data);
 }

@@ -13,6 +13,9 @@
 /* On these too, a device has the same name in any kernel. */
 #define STABLE_BUSES	"bus/@(acpi|platform|pnp|virtio|vmbus|xen)/"
 
+/* The others have no such names. */
+#define OTHER_UNBINDS	"bus/!(acpi|pci|platform|pnp|virtio|vmbus|xen)/drivers/*/unbind"
+
 static char *driver_of(int sys, const char *device)
 {
 	char *link __autofree = format("%s/driver", device);
@@ -38,10 +41,48 @@ static void save_idle_drivers(struct machine_save *s, int sys)
 	}
 }
 
+static bool lacks_driver(int sys, const char *device)
+{
+	char *driver __autofree = driver_of(sys, device);
+
+	return !driver && exists_at(sys, device);
+}
+
+/* The kernel does not tell which device it was. SCSI's hosts and targets never have a driver. */
+static void check_unbind(struct machine_save *s, int sys, const char *unbind)
+{
+	char *pattern __autofree = format("%.*s/devices/!(host*|target*)",
+					  (int)(strstr(unbind, "/drivers/") - unbind), unbind);
+	struct items devices __autoitems = find_paths(sys, pattern);
+
+	items_for_each(device, devices) {
+		if (lacks_driver(sys, device->data)) {
+			machine_refuse(s, "/sys/%s has been written, and a device on that bus, such as %s, cannot be kept unbound. If it may get its driver back, write that path to " CHANGED_FILES,
+				       unbind, basename(device->data));
+			return;
+		}
+	}
+}
+
+/* The initrd unbinds drives only to probe them again, and that must not block the next update. */
+static void forget_own_unbinds(void)
+{
+	struct items unbinds __autoitems = find_written(OTHER_UNBINDS);
+
+	items_for_each(unbind, unbinds) {
+		char *path __autofree = format("/sys/%s", unbind->data);
+
+		write_file(CHANGED_FILES, path);
+	}
+}
+
 void drivers_save(struct machine_save *s, int sys)
 {
 	struct items devices __autoitems = find_paths(sys, "bus/!(cpu|memory|node)/devices/*");
+	struct items unbinds __autoitems = find_written(OTHER_UNBINDS);
 
+	items_for_each(unbind, unbinds)
+		check_unbind(s, sys, unbind->data);
 	items_for_each(device, devices) {
 		char *driver __autofree = driver_of(sys, device->data);
 
@@ -54,13 +95,6 @@ void drivers_save(struct machine_save *s, int sys)
 			items_add_text(&s->items, UNBOUND_DEVICE, device->data);
 	}
 	save_idle_drivers(s, sys);
-}
-
-static bool lacks_driver(int sys, const char *device)
-{
-	char *driver __autofree = driver_of(sys, device);
-
-	return !driver && exists_at(sys, device);
 }
 
 /* Returns whether the device has a driver now. */
@@ -95,6 +129,7 @@ static int keep_unbound(struct machine_replay *r, int sys, struct items items, c
 
 int drivers_replay(struct machine_replay *r, int sys, struct items items)
 {
+	forget_own_unbinds();
 	/* A driver may find further devices. */
 	for (bool again = true; again;) {
 		again = false;

@@ -61,8 +61,22 @@ __printf(2, 3) int fail_or_lose(struct machine_replay *r, const char *fmt, ...);
 
 /* changed_files.c */
 
-/* Returns whether user space has written any file whose path below /sys matches. */
+#define CHANGED_FILES	"/proc/ksu_changed_files"
+
+/*
+ * Returns a text item for each file that user space has written, and whose path below /sys
+ * matches. The words that the kernel lists for other interfaces are matched too.
+ */
+struct items find_written(const char *patterns);
 bool has_been_written(const char *patterns);
+
+/* values.c */
+
+/*
+ * Returns what to write to @name in @root to get its setting again, or NULL if the file does not
+ * tell. @path is its usual path below /sys.
+ */
+char *read_value(int root, const char *name, const char *path);
 
 /* sysfs.c */
 

@@ -2,6 +2,7 @@
 /*
  * The scheduling of kernel threads. Each is known by its name, and those that share a name
  * by their order. The workers of workqueues come and go, and have their settings in sysfs.
+ * So one that has been given settings of its own blocks the update.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -59,8 +60,7 @@ static void add_thread(struct items *threads, int proc, pid_t pid)
 	struct kthread thread = { .pid = pid };
 	long len;
 
-	if (!read_stat(proc, &thread) || !(thread.flags & PF_KTHREAD) ||
-	    thread.flags & PF_WQ_WORKER)
+	if (!read_stat(proc, &thread) || !(thread.flags & PF_KTHREAD))
 		return;
 	thread.policy = sched_getscheduler(pid);
 	thread.nice = getpriority(PRIO_PROCESS, pid);
@@ -90,20 +90,38 @@ static int find_threads(struct items *threads, int proc)
 	return 0;
 }
 
-static void save_threads(struct machine_save *s)
-{
-	int proc __autofd = mount_to_save(s, "proc");
-
-	if (proc >= 0 && find_threads(&s->items, proc))
-		machine_refuse(s, "cannot list the kernel's threads: %m");
-}
-
 static struct kthread thread_of(const struct item *item)
 {
 	struct kthread thread = {};
 
 	memcpy(&thread, item->data, item->len);
 	return thread;
+}
+
+/* The kernel gives a worker one of two nice values, unless its workqueue has another. */
+static void check_worker(struct machine_save *s, const struct kthread *worker)
+{
+	if (worker->policy != SCHED_OTHER ||
+	    (worker->nice && worker->nice != PRIO_MIN && !has_been_written("*/workqueue/*/nice")))
+		machine_refuse(s, "the scheduling of the worker %s (pid %d) has been changed, which cannot be carried. Set it back with chrt or renice",
+			       worker->name, worker->pid);
+}
+
+static void save_threads(struct machine_save *s)
+{
+	int proc __autofd = mount_to_save(s, "proc");
+	struct items threads __autoitems = {};
+
+	if (proc >= 0 && find_threads(&threads, proc))
+		machine_refuse(s, "cannot list the kernel's threads: %m");
+	items_for_each(item, threads) {
+		struct kthread thread = thread_of(item);
+
+		if (thread.flags & PF_WQ_WORKER)
+			check_worker(s, &thread);
+		else
+			items_add(&s->items, 0, item->data, item->len);
+	}
 }
 
 /* Returns the first thread that is called @name, and clears its name so that it is taken once. */

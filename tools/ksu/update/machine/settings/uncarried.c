@@ -22,6 +22,8 @@ struct sign {
 	const char *advice;
 };
 
+#define TAINT_CPU_OUT_OF_SPEC	4
+
 #define NOT_EMPTY	"?*"
 #define NOT_ZERO	"[1-9]*"
 #define BY_PID		"Reboot, or keep single processes with --pid"
@@ -39,6 +41,8 @@ static const struct sign in_tracefs[] = {
 	{ "set_event", NOT_EMPTY, "trace events are enabled", "Empty that file" },
 	{ "dynamic_events", NOT_EMPTY, "there are probes for tracing", "Empty that file" },
 	{ "current_tracer", "!(nop)", "a tracer runs", "Write nop to that file" },
+	{ "per_cpu/*/stats", "entries: [1-9]*", "the trace buffer has entries",
+	  "Empty /sys/kernel/tracing/trace" },
 	{}
 };
 
@@ -106,6 +110,24 @@ static void check_ima(struct machine_save *s)
 		machine_refuse(s, "IMA has been given a policy, which cannot be carried. " BY_PID);
 }
 
+static void check_interface(struct machine_save *s, const char *word, const char *what)
+{
+	if (has_been_written(word))
+		machine_refuse(s, "%s, which cannot be carried. If that may be lost, write %s to " CHANGED_FILES,
+			       what, word);
+}
+
+/* The kernel lists msr once it has been opened for writing, and a write sets the taint. */
+static void check_hardware(struct machine_save *s)
+{
+	char *taints __autofree = read_file("/proc/sys/kernel/tainted");
+
+	check_interface(s, "dcb", "a NIC's DCB settings have been changed");
+	check_interface(s, "devlink", "a device has been set up with devlink");
+	if (!taints || atol(taints) & TAINT_CPU_OUT_OF_SPEC)
+		check_interface(s, "msr", "a model-specific register has been written");
+}
+
 static void refuse_uncarried(struct machine_save *s)
 {
 	char *mounts __autofree = read_file("/proc/self/mounts");
@@ -117,6 +139,7 @@ static void refuse_uncarried(struct machine_save *s)
 		check_signs(s, "configfs", "/sys/kernel/config", in_unmounted_configfs);
 	check_nfs_server(s, mounts ?: "");
 	check_ima(s);
+	check_hardware(s);
 }
 
 static const struct part uncarried = {
