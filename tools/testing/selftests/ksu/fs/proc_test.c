@@ -46,6 +46,19 @@ TEST_CARRY(the_memory_of_another_process)
 	ASSERT_EQ(atoi(get(ASSERT_OK(openat(dir, "stat", O_RDONLY)), 20)), child);
 }
 
+/* Only such a list has a negative index, which it gets at its end. */
+TEST_CARRY(a_list_of_mappings_stays_at_its_end)
+{
+	int maps = ASSERT_OK(open("/proc/self/maps", O_RDONLY));
+
+	while (*get(maps, 4000))
+		;
+	ksu_update();
+	ASSERT_STREQ(get(maps, 4000), "");
+	ASSERT_OK(lseek(maps, 0, SEEK_SET));
+	ASSERT_CONTAINS(get(maps, 4000), link_of("/proc/self/exe"));
+}
+
 TEST_CARRY(any_plain_file_is_opened_again)
 {
 	static const char *const names[] = {

@@ -7,19 +7,28 @@ import mmap
 import os
 import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 from ksujob import expect
 from ksujob.carried import blockers
-from ksujob.support import JOB, NEXT_RELEASE, sh
+from ksujob.support import JOB, NEXT_RELEASE, asleep, read, sh
 
 FS_IOC_ADD_ENCRYPTION_KEY = 0xC0506617
 FS_IOC_REMOVE_ENCRYPTION_KEY = 0xC0406618
+TIOCGSERIAL, TIOCSSERIAL = 0x541E, 0x541F
+TRACING = Path("/sys/kernel/tracing")
+SCHEDULER = Path("/sys/kernel/debug/sched")
 
 
 def written(undo, path, value, usual):
     Path(path).write_text(f"{value}\n")
     undo.callback(Path(path).write_text, f"{usual}\n")
+
+
+def forget(undo, path):
+    """The updates of the other cases show that this way out works."""
+    undo.callback(Path("/proc/ksu_changed_files").write_text, str(path))
 
 
 def missing_modules(undo):
@@ -43,12 +52,75 @@ def driver_override(undo):
 
 
 def added_device_id(undo):
-    """The updates of the other cases show that the way out works."""
     path = Path("/sys/bus/pci/drivers/virtio-pci/new_id")
     path.write_text("1234 9999")
-    undo.callback(Path("/proc/ksu_changed_files").write_text, str(path))
+    forget(undo, path)
     undo.callback(path.with_name("remove_id").write_text, "1234 9999")
     return f"{path} has been written, and does not tell what that has set"
+
+
+def file_whose_read_fails(undo):
+    """A link that is down answers with EINVAL."""
+    path = Path("/sys/devices/virtual/net/quiet/carrier")
+    sh("ip", "link", "add", "quiet", "up", "type", "dummy")
+    undo.callback(sh, "ip", "link", "delete", "quiet")
+    path.write_text("0")
+    sh("ip", "link", "set", "quiet", "down")
+    return f"{path} has been written, and does not tell what that has set"
+
+
+def scheduler_feature(undo):
+    forget(undo, SCHEDULER / "features")
+    written(undo, SCHEDULER / "features", "NO_TTWU_QUEUE", "TTWU_QUEUE")
+    return "sched/features has been written, and does not tell what that has set"
+
+
+def trace_buffer(undo):
+    (TRACING / "trace_marker").write_text("mark")
+    undo.callback((TRACING / "trace").write_text, "")
+    return "the trace buffer has entries"
+
+
+def private_loopback(undo):
+    """The machine's own lo is not taken for that one."""
+    path = "/sys/devices/virtual/net/lo/tx_queue_len"
+    script = f"mount -t sysfs sysfs /sys && echo 5 >{path} && exec sleep infinity"
+    holder = undo.enter_context(subprocess.Popen(["unshare", "-nm", "sh", "-c", script]))
+    undo.callback(holder.kill)
+    asleep(holder.pid)
+    assert path not in read("/proc/ksu_changed_files")
+    return "a network namespace with changed files of lo in sysfs"
+
+
+def unbound_keyboard(undo):
+    driver = Path("/sys/bus/serio/drivers/atkbd")
+    (driver / "unbind").write_text("serio0")
+    forget(undo, driver / "unbind")
+    undo.callback((driver / "bind").write_text, "serio0")
+    return f"{driver}/unbind has been written, and a device on that bus"
+
+
+def real_time_worker(undo):
+    """Unlike the other workers, a workqueue's rescuer never ends."""
+    pid = sh("pgrep", "--parent", "2", "^(kworker/R-)?mm_pe")
+    sh("chrt", "--fifo", "--pid", "1", pid)
+    undo.callback(sh, "chrt", "--other", "--pid", "0", pid)
+    return f"(pid {pid}) has been changed"
+
+
+def set_custom_divisor(divisor):
+    port = os.open("/dev/ttyS1", os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+    setup = bytearray(128)
+    fcntl.ioctl(port, TIOCGSERIAL, setup)
+    struct.pack_into("i", setup, 24, divisor)
+    fcntl.ioctl(port, TIOCSSERIAL, setup)
+    os.close(port)
+
+
+def closed_serial_port(undo):
+    set_custom_divisor(3)
+    undo.callback(set_custom_divisor, 0)
+    return "the serial port ttyS1 has settings from setserial"
 
 
 def crash_kernel(undo):
@@ -106,6 +178,13 @@ def what_cannot_be_carried_blocks_by_name():
         missing_modules,
         driver_override,
         added_device_id,
+        file_whose_read_fails,
+        *[scheduler_feature] * (SCHEDULER / "features").exists(),
+        *[trace_buffer] * (TRACING / "trace").exists(),
+        private_loopback,
+        unbound_keyboard,
+        real_time_worker,
+        closed_serial_port,
         crash_kernel,
         cad_pid,
         interpreter_in_memory,

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Sysctls, the settings in sysfs, and modules."""
 
+import contextlib
 import os
 import re
 import socket
@@ -167,8 +168,7 @@ def whatever_has_been_changed_in_sys_stays():
     if Path("/sys/kernel/tracing/options").exists():
         values["/sys/kernel/tracing/options/sym-addr"] = 1
         values["/sys/kernel/tracing/set_ftrace_notrace"] = "vfs_rmdir"
-    if Path("/sys/power/resume").exists():
-        values["/sys/power/resume"] = read("/sys/block/vda/dev")
+        values["/sys/kernel/tracing/buffer_size_kb"] = 255
     before = set_all(values)
     # The number of an input device depends on the order in which the modules start.
     speaker = Path("/sys/devices/platform/pcspkr")
@@ -183,6 +183,40 @@ def whatever_has_been_changed_in_sys_stays():
         expect([read(path) for path in speaker.glob("input/*/inhibited")], inhibited)
         expect([owner_of(path) for path in owned], [(5, 6, 0o640)] * 2)
         assert f"w- {at_default}" in read("/proc/ksu_changed_files").splitlines()
+
+
+def only_a_write_that_succeeds_is_a_change():
+    """Neither file can be read back, so each would block the updates."""
+    paths = "/sys/devices/pci0000:00/0000:00:00.0/config", "/sys/bus/pci/drivers/virtio-pci/new_id"
+    os.close(os.open(paths[0], os.O_RDWR))
+    with contextlib.suppress(OSError):
+        write(paths[1], "nonsense")
+    expect([line for line in read("/proc/ksu_changed_files").split() if line in paths], [])
+
+
+def settings_that_read_otherwise_than_they_are_written_stay():
+    """These are the text that is written, and a pattern for what the file then shows."""
+    events = Path("/sys/firmware/acpi/interrupts")
+    masked, disabled, *_ = (path for path in events.glob("gpe0*") if " enabled" in read(path))
+    values = {
+        masked: ("mask", r" enabled +masked"),
+        disabled: ("disable", r" disabled "),
+        Path("/sys/class/net/lo/ifalias"): ("a [local] link", r"^a \[local\] link$"),
+    }
+    if (preempt := Path("/sys/kernel/debug/sched/preempt")).exists():
+        values[preempt] = "none", r"\(none\)"
+    for path, (text, _) in values.items():
+        write(path, text)
+    for _ in range(2):
+        yield
+        for path, (_, shown) in values.items():
+            assert re.search(shown, read(path)), (path, read(path))
+
+
+def no_resume_from_hibernation_is_tried():
+    write("/sys/power/resume", read("/sys/block/vda/dev"))
+    yield
+    expect(read("/sys/power/resume"), "0:0")
 
 
 def an_unbound_disk_stays_unbound():
@@ -293,6 +327,8 @@ CASES = [
     the_host_name_stays,
     settings_in_sysfs_stay,
     whatever_has_been_changed_in_sys_stays,
+    only_a_write_that_succeeds_is_a_change,
+    settings_that_read_otherwise_than_they_are_written_stay,
     an_unbound_disk_stays_unbound,
     a_closed_serial_port_keeps_its_settings,
     kernel_threads_keep_their_scheduling,
@@ -302,5 +338,7 @@ CASES = [
     no_default_draws_a_warning,
     all_sysctls_are_the_same,
 ]
+if Path("/sys/power/resume").exists():
+    CASES.insert(0, no_resume_from_hibernation_is_tried)
 if any(Path("/lib/modules", os.uname().release).rglob("xt_recent.ko*")):
     CASES.insert(0, a_read_only_parameter_stays)
