@@ -21,15 +21,17 @@ KSU_END
 /*
  * A number that the kernel has given out. For the first two classes, @name is what
  * /proc/devices or /proc/misc shows. For a virtio device, it is the bus address. For an
- * extended minor, it is the name of the disk or the partition.
+ * extended minor, it is the name of the disk or the partition. For /dev/sgN, it is
+ * what ksu_sg_name() makes.
  */
 #define KSU_CHAR_MAJOR		0
 #define KSU_MISC_MINOR		1
 #define KSU_VIRTIO_INDEX	2
 #define KSU_EXTENDED_MINOR	3
+#define KSU_SG_INDEX		4
 
 KSU_RECORD(device_number, 573, none)
-	KSU_ENUM(1, class, KSU_EXTENDED_MINOR)
+	KSU_ENUM(1, class, KSU_SG_INDEX)
 	KSU_ENUM(2, number, 0xfffff)
 	KSU_STRING(3, name, 255)
 KSU_END

@@ -17,14 +17,17 @@
 
 /*
  * For each class, the name that each number belongs to. This is static because a driver may
- * ask at any time. No entry is ever changed or removed, so reading needs no lock.
+ * ask at any time. Only the last two classes change after the boot, under owners_lock.
  */
 static struct xarray owners[] = {
 	[KSU_CHAR_MAJOR]	= XARRAY_INIT(owners[KSU_CHAR_MAJOR], 0),
 	[KSU_MISC_MINOR]	= XARRAY_INIT(owners[KSU_MISC_MINOR], 0),
-	[KSU_VIRTIO_INDEX]	= XARRAY_INIT(owners[KSU_VIRTIO_INDEX], 0),
 	[KSU_EXTENDED_MINOR]	= XARRAY_INIT(owners[KSU_EXTENDED_MINOR], 0),
+	[KSU_VIRTIO_INDEX]	= XARRAY_INIT(owners[KSU_VIRTIO_INDEX], 0),
+	[KSU_SG_INDEX]		= XARRAY_INIT(owners[KSU_SG_INDEX], 0),
 };
+
+static DEFINE_MUTEX(owners_lock);
 
 static int set_owner(unsigned int class, unsigned int number, const char *name)
 {
@@ -66,6 +69,17 @@ int ksu_device_number_of(unsigned int class, const char *name)
 	return -ENOENT;
 }
 
+/* Returns the number that is kept for @name, or else the lowest that is kept for nobody. */
+static unsigned int number_for(unsigned int class, const char *name)
+{
+	int number = ksu_device_number_of(class, name);
+
+	if (number < 0)
+		for (number = 0; ksu_device_number_owner(class, number);)
+			number++;
+	return number;
+}
+
 /*
  * Returns the index for the virtio device on @transport, which is part of its path in sysfs and
  * of the names of its serial ports. An index stays with a bus address for good, since the
@@ -73,31 +87,50 @@ int ksu_device_number_of(unsigned int class, const char *name)
  */
 unsigned int ksu_virtio_index(const struct device *transport)
 {
-	static DEFINE_MUTEX(lock);
-	int index;
+	unsigned int index;
 
 	if (!transport)
 		return 0;
-	guard(mutex)(&lock);
-	index = ksu_device_number_of(KSU_VIRTIO_INDEX, dev_name(transport));
-	if (index >= 0)
-		return index;
-	for (index = 0; ksu_device_number_owner(KSU_VIRTIO_INDEX, index);)
-		index++;
+	guard(mutex)(&owners_lock);
+	index = number_for(KSU_VIRTIO_INDEX, dev_name(transport));
 	set_owner(KSU_VIRTIO_INDEX, index, dev_name(transport));
 	return index;
 }
 EXPORT_SYMBOL_GPL(ksu_virtio_index);
 
+unsigned int ksu_sg_index(const char *name)
+{
+	guard(mutex)(&owners_lock);
+	return number_for(KSU_SG_INDEX, name);
+}
+EXPORT_SYMBOL_GPL(ksu_sg_index);
+
+/* @name is NULL when the device is gone. */
+void ksu_sg_set_owner(unsigned int index, const char *name)
+{
+	guard(mutex)(&owners_lock);
+	kfree(xa_erase(&owners[KSU_SG_INDEX], index));
+	if (name)
+		set_owner(KSU_SG_INDEX, index, name);
+}
+EXPORT_SYMBOL_GPL(ksu_sg_set_owner);
+
+static void save_owners(struct ksu_save *s, unsigned int class)
+{
+	unsigned long number;
+	const char *name;
+
+	guard(mutex)(&owners_lock);
+	xa_for_each(&owners[class], number, name)
+		ksu_device_number_save(s, class, number, name);
+}
+
 static void numbers_save(struct ksu_save *s)
 {
-	unsigned long index;
-	const char *address;
-
 	ksu_chrdev_majors_save(s);
 	ksu_misc_minors_save(s);
-	xa_for_each(&owners[KSU_VIRTIO_INDEX], index, address)
-		ksu_device_number_save(s, KSU_VIRTIO_INDEX, index, address);
+	save_owners(s, KSU_VIRTIO_INDEX);
+	save_owners(s, KSU_SG_INDEX);
 }
 
 static int number_reserve(struct ksu_restore *r, struct ksu_object *obj)
