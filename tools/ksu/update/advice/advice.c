@@ -4,6 +4,7 @@
 
 #include "advice/advice.h"
 #include "advice/finding.h"
+#include "machine/kmod.h"
 #include "record/blocker.h"
 
 /* The lower the rank of a blocker, the likelier it is that the others follow from it. */
@@ -49,6 +50,8 @@ static bool belong_together(const struct finding *a, const struct finding *b)
 {
 	if (a->excused || b->excused)
 		return false;
+	if (is_same_lack(a->blocker.reason, b->blocker.reason))
+		return true;
 	for_each(step, &a->steps)
 		if (steps_find(&b->steps, step->target))
 			return true;

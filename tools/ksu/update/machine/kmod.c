@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loads modules, on top of libkmod. */
 #include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
 
 #include "machine/kmod.h"
 
@@ -38,6 +40,16 @@ bool release_has_module(const char *release, const char *name, const char *alias
 	kmod_module_unref_list(found);
 	kmod_unref(kmod);
 	return has;
+}
+
+char *lack_of_module(const char *release, const char *name, const char *why)
+{
+	return format("Linux %s lacks the module %s, which %s. Install it", release, name, why);
+}
+
+bool is_same_lack(const char *a, const char *b)
+{
+	return !fnmatch("Linux * lacks the module *", a, 0) && !strncmp(a, b, strcspn(a, ",") + 1);
 }
 
 struct kmod_ctx *running_modules(void)

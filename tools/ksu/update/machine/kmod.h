@@ -27,6 +27,10 @@ struct kmod_ctx *open_modules(const char *release, bool configured);
 struct kmod_list *look_up_modules(struct kmod_ctx *kmod, const char *name);
 /* Returns whether @release has a module with that @name or @alias, be it built in or not. */
 bool release_has_module(const char *release, const char *name, const char *alias);
+/* Returns the reason for a blocker. @why ends the sentence, as "the disk sda needs" does. */
+char *lack_of_module(const char *release, const char *name, const char *why);
+/* Returns whether both reasons come from lack_of_module(), for the same module. */
+bool is_same_lack(const char *a, const char *b);
 /* Returns the running kernel's modules, with modprobe.d. They stay open. */
 struct kmod_ctx *running_modules(void);
 /* Returns NULL unless the running kernel has a file for the module @name. */

@@ -52,8 +52,8 @@ static bool see(struct choice *c, const char *name)
 
 static void block_for_lack(struct choice *c, const char *module)
 {
-	char *reason __autofree = format("Linux %s lacks the module %s, which %s needs. Install it",
-					 c->release, module, c->driver->user);
+	char *why __autofree = format("%s needs", c->driver->user);
+	char *reason __autofree = lack_of_module(c->release, module, why);
 
 	record_block(c->rec, BLOCKER_SYSTEM, "%s", reason);
 }

@@ -142,9 +142,11 @@ void load_kinds(struct network *n)
 /* A link holds no reference to its module, so the part for the modules takes that for idle. */
 void check_module(struct network *n, const struct link *link, const char *name, const char *alias)
 {
+	char *why __autofree = format("the link %s needs", link->name);
+	char *reason __autofree = lack_of_module(n->s->next_release, name, why);
+
 	if (!n->s->paused && !release_has_module(n->s->next_release, name, alias))
-		network_fail(n, "Linux %s lacks the module %s, which the link %s needs. Install it",
-			     n->s->next_release, name, link->name);
+		network_fail(n, "%s", reason);
 }
 
 static void check_bridge(struct network *n, const struct link *link)

@@ -65,16 +65,23 @@ static bool is_in_use(struct survey *v, const char *name, int users)
 	return users > 0;
 }
 
+static void refuse_module(struct survey *v, const char *name, const char *why)
+{
+	char *reason __autofree = lack_of_module(v->save->next_release, name, why);
+
+	machine_refuse(v->save, "%s, or unload it from this kernel", reason);
+}
+
 static void check_devices(struct survey *v, const char *name, struct items modaliases)
 {
 	items_for_each(path, modaliases) {
 		char *modalias __autofree = read_at(v->sys, path->data);
 		char *copy __autofree = format("%s", path->data);
+		char *why __autofree = format("drives the device %s", basename(dirname(copy)));
 
 		if (modalias && find_successors(v, modalias, NULL))
 			continue;
-		machine_refuse(v->save, "the module %s drives the device %s, and Linux %s has no driver for that. Install the module for it, or unload it",
-			       name, basename(dirname(copy)), v->save->next_release);
+		refuse_module(v, name, why);
 		return;
 	}
 }
@@ -121,8 +128,7 @@ static void save_module(struct survey *v, struct kmod_module *module)
 	if (!find_successors(v, name, &items) &&
 	    !find_successors(v, heir_of_module(name), &items)) {
 		if (!find_by_aliases(v, module, &items) && in_use && !devices.len)
-			machine_refuse(v->save, "the module %s is in use, and Linux %s does not have it. Install the module for it, or stop what uses it",
-				       name, v->save->next_release);
+			refuse_module(v, name, "is in use");
 		check_devices(v, name, devices);
 	}
 	save_parameters(v, name, &items);

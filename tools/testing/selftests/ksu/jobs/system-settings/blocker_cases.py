@@ -42,7 +42,7 @@ def missing_modules(undo):
     sh("depmod", NEXT_RELEASE)
     sh("ipset", "create", "holder", "hash:ip")
     undo.callback(sh, "ipset", "destroy", "holder")
-    return f"the module ip_set_hash_ip is in use, and Linux {NEXT_RELEASE} does not have it"
+    return f"Linux {NEXT_RELEASE} lacks the module ip_set_hash_ip, which is in use"
 
 
 def driver_override(undo):
