@@ -93,14 +93,16 @@ def efi_partition_can_be_written():
 
 
 def picture():
-    """The sequence numbers of disks start again in each kernel."""
+    """The sequence numbers of disks and the ids of mounts start again in each kernel."""
     links = sh("find", "/dev", "-type", "l", "-xtype", "b", "-printf", r"%p %l\n").splitlines()
-    drives = Path("/sys/block").glob("[nsv][vd]*")
+    drives = [*Path("/sys/block").glob("[nsv][vd]*"), *Path("/sys/class").glob("scsi_generic/*")]
+    columns = "MAJ:MIN,SOURCE,TARGET,FSTYPE,OPTIONS,PROPAGATION"
+    mounts = sh("findmnt", "--task=1", "-rno", columns, "--types=noautofs").splitlines()
     return {
         *sh("lsblk", "-arno", "KNAME,MAJ:MIN,SIZE,RO,UUID,MOUNTPOINTS").splitlines(),
         *sh("dmsetup", "table").splitlines(),
         *sh("swapon", "--noheadings", "--raw", "--show=NAME,SIZE,PRIO").splitlines(),
-        *(x for x in read("/proc/1/mountinfo").splitlines() if " /run/credentials/" not in x),
+        *(mount for mount in mounts if " /run/credentials/" not in mount),
         # The first root and its copy have one UUID, and udev may pick either.
         *(link for link in links if not re.search("by-diskseq|by-uuid", link)),
         *(
@@ -111,16 +113,21 @@ def picture():
     }
 
 
+def expect_picture(before):
+    now = picture()
+    assert before <= now, f"{before - now} are gone, and {now - before} are new"
+
+
 def disks_keep_names_that_the_next_kernel_would_not_give():
     """See the initramfs's script "reverse". At last udev looks at each disk afresh."""
     assert disk(4).name < disk(1).name and disk(5).name < disk(2).name, sh("lsblk", "-o+SERIAL")
     before = picture()
     for _ in UPDATES:
         yield
-        expect(before - picture(), set())
+        expect_picture(before)
     sh("udevadm", "trigger", "--settle", "--subsystem-match=block")
     sh("systemctl", "daemon-reload")
-    expect(before - picture(), set())
+    expect_picture(before)
 
 
 def thin_pool_is_still_monitored():
@@ -130,7 +137,7 @@ def thin_pool_is_still_monitored():
         yield
     expect(sh(*query), "monitored")
     sh("lvextend", "--size=+16m", "vg/pool")
-    sh("lvcreate", "--snapshot", "--name=snapshot", "vg/thin")
+    sh("lvcreate", "--snapshot", "--name=copy", "vg/thin")
 
 
 def nothing_blocks():

@@ -87,7 +87,8 @@ def feed(text, *command):
 
 
 def apt_install(folder, *prefix):
-    command = [*prefix, "apt-get", "install", "--yes", "--quiet", *(JOB / folder).glob("*.deb")]
+    options = "--yes", "--quiet", "--option=Dpkg::Use-Pty=0"
+    command = [*prefix, "apt-get", "install", *options, *(JOB / folder).glob("*.deb")]
     result = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )

@@ -65,7 +65,7 @@ def expect_blockers(*patterns):
     expect([pattern for pattern in patterns if not re.search(pattern, blockers)], [])
 
 
-def missing_modules_block_by_name():
+def missing_modules_block_by_name_and_once_each():
     """They are those of the kernel that is not running."""
     modules = Path("/usr/lib/modules", carried.other_kernel().removeprefix("/boot/vmlinuz-"))
     names = ["8021q", "bonding", "dm-crypt", "raid1", "vfat", "wireguard"]
@@ -77,7 +77,11 @@ def missing_modules_block_by_name():
             (path,) = modules.rglob(f"{name}.ko*")
             undo.callback(shutil.move, shutil.move(path, JOB), path)
         sh("depmod", modules.name)
-        expect_blockers(*(rf"module {name.replace('-', '_')}\b" for name in names))
+        record = ksu_json(3, "--dry-run", carried.other_kernel())
+    blockers = "\n".join(blocker["message"] for blocker in record["blockers"])
+    carried.comment(blockers)
+    lacking = re.findall(r"lacks the module (\w+)", blockers)
+    expect(sorted(lacking), sorted(name.replace("-", "_") for name in names))
 
 
 def log_in_to_iscsi(undo):
@@ -99,7 +103,7 @@ def log_in_to_iscsi(undo):
 def map_paths(undo):
     sh("addpart", disk(4), 2, 1 << 20, 2048)
     undo.callback(sh, "delpart", disk(4), 2)
-    table = f"0 2048 multipath 0 0 1 1 round-robin 0 1 1 {disk(4)}2 1"
+    table = f"0 2048 multipath 2 queue_mode bio 0 1 1 round-robin 0 1 1 {disk(4)}2 1"
     sh("dmsetup", "create", "mpatha", f"--table={table}")
     undo.callback(sh, "dmsetup", "remove", "--retry", "mpatha")
     return "the multipath device mpatha .*multipath -f"
@@ -126,6 +130,6 @@ CASES = [
     no_update_warns_or_loses_anything,
     no_program_logs_a_warning,
 ]
-LAST_CASES = [missing_modules_block_by_name]
+LAST_CASES = [missing_modules_block_by_name_and_once_each]
 if IS_DEBIAN:
     LAST_CASES.append(remote_storage_blocks_by_name_until_it_is_gone)
