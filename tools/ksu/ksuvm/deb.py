@@ -20,11 +20,6 @@ FOR_COMMANDS = """
 """.split()
 
 
-def deliver(package: Path, directory: Path) -> Path:
-    directory.mkdir(exist_ok=True)
-    return Path(shutil.move(package, directory / package.name))
-
-
 def commands(directory: Path) -> Path:
     """The package ksu. It is built from scratch, but always in one place, for ccache."""
     packages.need(*FOR_COMMANDS)
@@ -42,7 +37,7 @@ def commands(directory: Path) -> Path:
         )
         host.run("dpkg-buildpackage", *options, cwd=source, env=environment, umask=0o022)
         (package,) = scratch.glob("ksu_*.deb")
-        return deliver(package, directory)
+        return host.deliver(package, directory)
 
 
 def kernel_packages(build: kernel.Build, revision: int, directory: Path) -> list[Path]:

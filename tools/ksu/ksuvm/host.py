@@ -124,6 +124,11 @@ def locked(path: Path, wait: bool = True) -> Iterator[bool]:
         yield held
 
 
+def deliver(file: Path, directory: Path) -> Path:
+    directory.mkdir(exist_ok=True)
+    return Path(shutil.move(file, directory / file.name))
+
+
 def remove(path: Path) -> None:
     if path.exists():
         shutil.rmtree(path)

@@ -326,8 +326,7 @@ class Tree:
         self.make("bindeb-pkg", *names, *options)
         # Debian's own linux-libc-dev stays.
         wanted = [*self.source.glob("linux-image-*.deb"), *self.source.glob("linux-headers-*.deb")]
-        directory.mkdir(exist_ok=True)
-        built = [Path(shutil.move(path, directory / path.name)) for path in wanted]
+        built = [host.deliver(path, directory) for path in wanted]
         for rest in self.source.glob(f"linux-*_{version}_*"):
             rest.unlink()
         return built
