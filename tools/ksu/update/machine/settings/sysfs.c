@@ -63,7 +63,7 @@ static const struct group groups[] = {
 	/* A change of the scheduler resets others. */
 	GROUP(OF_DRIVER, "block/*/queue/scheduler block/*/queue/iosched/*"),
 	GROUP(OF_DRIVER, "block/*/queue/@(nr_requests|max_sectors_kb|rotational|rq_affinity)"),
-	GROUP(OF_DRIVER, "block/*/queue/@(nomerges|add_random|iostats|io_timeout|write_cache)"),
+	GROUP(OF_DRIVER, "block/*/queue/@(nomerges|add_random|iostats|io_timeout)"),
 	GROUP(OF_DRIVER, "block/*/queue/@(read_ahead_kb|wbt_lat_usec|discard_max_bytes)"),
 	GROUP(OF_DRIVER, "block/*/device/@(timeout|eh_timeout|queue_depth)"),
 	GROUP(OF_DRIVER, "block/*/bdi/@(min_ratio|max_ratio|strict_limit)"),
