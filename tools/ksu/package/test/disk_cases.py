@@ -101,6 +101,7 @@ def picture():
     return {
         *sh("lsblk", "-arno", "KNAME,MAJ:MIN,SIZE,RO,UUID,MOUNTPOINTS").splitlines(),
         *sh("dmsetup", "table").splitlines(),
+        *re.findall("(?m)^(?:Name|State):.*", sh("dmsetup", "info", "vg-root")),
         *sh("swapon", "--noheadings", "--raw", "--show=NAME,SIZE,PRIO").splitlines(),
         *(mount for mount in mounts if " /run/credentials/" not in mount),
         # The first root and its copy have one UUID, and udev may pick either.

@@ -216,11 +216,17 @@ static int replay_loops(struct machine_replay *r, struct items disks)
 	return set_up_all(r, disks, true);
 }
 
+static int replay_removals(struct machine_replay *r, struct items disks)
+{
+	return for_disks(r, disks, false, mapping_defer_removal);
+}
+
 static const struct part disks_part = {
 	.name = PART_NAME,
 	.save = save_disks,
 	/* They come first, since swap and the settings of queues may refer to them. */
 	.replay[STEP_MODULES] = replay_loops,
+	.replay[STEP_ONE_WAY] = replay_removals,
 };
 
 register_part(disks_part);

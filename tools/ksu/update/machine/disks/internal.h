@@ -94,6 +94,7 @@ void drives_await(struct items disks);
 
 /* mapping.c */
 void mappings_check_unloaded(struct survey *survey);
+int mapping_defer_removal(struct machine_replay *r, const struct item *list);
 
 /* drivers.c */
 __printf(4, 5) void need_driver(struct survey *survey, const char *alias, const char *module,

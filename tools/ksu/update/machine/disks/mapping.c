@@ -112,8 +112,6 @@ static const char *mapping_blocker(const struct dm_ioctl *table)
 		return "is suspended. Resume it with dmsetup resume";
 	if (table->flags & DM_INACTIVE_PRESENT_FLAG)
 		return "has an inactive table. Use dmsetup resume or dmsetup clear";
-	if (table->flags & DM_DEFERRED_REMOVE)
-		return "is to be removed when it is closed. Close it";
 	if (has_statistics(table->dev))
 		return "collects statistics. End that with dmstats delete";
 	return NULL;
@@ -256,9 +254,14 @@ static int load_table(struct dm_ioctl header, struct items items)
 	return tell(DM_TABLE_LOAD, header, table, len);
 }
 
+static const struct dm_ioctl *header_of(struct items items)
+{
+	return (const struct dm_ioctl *)items_find(items, MAPPING_HEADER)->data;
+}
+
 static int set_up_mapping(struct machine_replay *r, const struct block *disk, struct items items)
 {
-	const struct dm_ioctl *old = (struct dm_ioctl *)items_find(items, MAPPING_HEADER)->data;
+	const struct dm_ioctl *old = header_of(items);
 	struct dm_ioctl new = { .dev = disk->dev, .flags = DM_PERSISTENT_DEV_FLAG };
 	struct dm_ioctl by_name = { .flags = old->flags & DM_READONLY_FLAG };
 
@@ -272,6 +275,23 @@ static int set_up_mapping(struct machine_replay *r, const struct block *disk, st
 	/* Without DM_SUSPEND_FLAG, this resumes the device. */
 	if (tell(DM_DEV_SUSPEND, by_name, NULL, 0))
 		return replay_fail(r, "cannot resume the mapped device %s: %m", old->name);
+	return 0;
+}
+
+/*
+ * Debian 13's initramfs has the root's devices removed at their last close. One that is not open
+ * would go at once, so the loader keeps it open until it exits, when all its users are back.
+ */
+int mapping_defer_removal(struct machine_replay *r, const struct item *list)
+{
+	const struct block *disk = disk_of(list);
+	struct dm_ioctl header = { .dev = disk->dev, .flags = DM_DEFERRED_REMOVE };
+
+	if (list->type != DISK_MAPPING ||
+	    !(header_of(item_children(list))->flags & DM_DEFERRED_REMOVE))
+		return 0;
+	if (block_open(disk->name, O_RDONLY) < 0 || tell(DM_DEV_REMOVE, header, NULL, 0))
+		return replay_fail(r, "cannot have %s removed when it is closed: %m", disk->name);
 	return 0;
 }
 
