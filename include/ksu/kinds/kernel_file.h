@@ -28,6 +28,12 @@ struct file *ksu_kernfs_open(const struct path *path, unsigned int flags, const 
 /* Works like ksu_proc_check_name(), for a path that is gone. */
 void ksu_proc_check_gone_name(struct ksu_save *s, const struct path *path, const char *name);
 
+/* Its root and the directories in that are always there. All else comes and goes. */
+static inline bool ksu_is_rpc_pipefs(const struct super_block *sb)
+{
+	return !strcmp(sb->s_type->name, "rpc_pipefs");
+}
+
 /* kernel/ksu/kinds/fs/plain_file.c */
 
 static inline bool ksu_has_plain_files(const struct super_block *sb)

@@ -58,4 +58,9 @@ KSU_RECORD(attachment, 545, none)
 	KSU_BLOB(1, bytes)
 KSU_END
 
+/* Process accounting is on, and writes to @file. */
+KSU_RECORD(accounting, 707, none)
+	KSU_REF(1, file, path)
+KSU_END
+
 #endif /* _KSU_SCHEMA_BOOT_H */

@@ -91,11 +91,15 @@ KSU_RECORD(autofs_file, 516, none)
 	KSU_REF(1, path, path)
 KSU_END
 
-/* A descriptor of a network or IPC namespace, of @mnt_ns, or of the initial mount namespace. */
+/*
+ * A descriptor of a network or IPC namespace, of @mnt_ns, of the initial namespace whose CLONE_
+ * flag is @initial, or else of the initial mount namespace.
+ */
 KSU_RECORD(ns_file, 599, none)
 	KSU_BOOL(1, is_network)
 	KSU_OPT_REF(2, mnt_ns, mnt_ns)
 	KSU_BOOL(3, is_ipc)
+	KSU_U32(5, initial)
 KSU_END
 
 #endif /* _KSU_SCHEMA_MOUNT_H */

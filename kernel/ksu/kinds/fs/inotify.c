@@ -22,6 +22,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/file_tails.h>
+#include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/kernfs.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/without_limit.h>
@@ -312,7 +313,8 @@ static bool has_missed_events(struct ksu_restore *r, const struct ksu_inotify_wa
 		return rec->mask & IN_ALL_EVENTS & ~(IN_DELETE_SELF | IN_MOVE_SELF);
 	/* sysfs and cgroup2 report nothing but new content, which report_changes() deals with. */
 	if (r->whole_system &&
-	    (ksu_is_kernfs(path->dentry->d_sb) || is_carried_whole(path->dentry->d_sb)))
+	    (ksu_is_kernfs(path->dentry->d_sb) || is_carried_whole(path->dentry->d_sb) ||
+	     ksu_is_rpc_pipefs(path->dentry->d_sb)))
 		return false;
 	return ksu_watched_has_changed(path, rec->mask, rec->digest);
 }

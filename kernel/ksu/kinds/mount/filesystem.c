@@ -20,6 +20,7 @@
 #include <ksu/engine/feature.h>
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
+#include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/path.h>
 
 #include "internal.h"
@@ -138,7 +139,7 @@ static bool can_mount_type(struct ksu_save *s, struct super_block *sb, bool in_i
 	if (ksu_storage_of(sb) != KSU_STORAGE_OTHER)
 		return true;
 	/* These come back with the whole system, but no file on them can be open. */
-	return s->whole_system && (ksu_is_type(sb, "autofs") || ksu_is_type(sb, "rpc_pipefs") ||
+	return s->whole_system && (ksu_is_type(sb, "autofs") || ksu_is_rpc_pipefs(sb) ||
 				   ksu_is_type(sb, "iso9660") || ksu_is_type(sb, "vfat"));
 }
 
@@ -157,9 +158,6 @@ static const char *system_blocker(struct super_block *sb)
 		return "has quotas, whose limits cannot be carried. Unmount it";
 	if (READ_ONCE(sb->s_writers.frozen) != SB_UNFROZEN)
 		return "is frozen. Thaw it with fsfreeze --unfreeze";
-	/* Only acct() pins a superblock. */
-	if (!hlist_empty(&sb->s_pins))
-		return "holds the file for process accounting, which cannot be carried. Run accton off";
 	return NULL;
 }
 

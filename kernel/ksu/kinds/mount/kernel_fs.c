@@ -15,6 +15,7 @@
 #include <ksu/engine/save.h>
 #include <ksu/kinds/file.h>
 #include <ksu/kinds/ipc_ns.h>
+#include <ksu/kinds/kernel_file.h>
 #include <ksu/kinds/net_ns.h>
 #include <ksu/kinds/path.h>
 #include <ksu/kinds/tmpfs.h>
@@ -108,7 +109,7 @@ static void save_namespace(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id
 
 	if (ksu_is_type(sb, "sysfs"))
 		ksu_net_ns_save_for(s, (struct net *)kernfs_super_ns(sb), id);
-	if (ksu_is_type(sb, "rpc_pipefs") && sb->s_fs_info != &init_net)
+	if (ksu_is_rpc_pipefs(sb) && sb->s_fs_info != &init_net)
 		ksu_refuse_mount(s, mnt, "belongs to another network namespace");
 	if (IS_ENABLED(CONFIG_POSIX_MQUEUE) && ksu_is_type(sb, "mqueue") &&
 	    !ksu_mq_save_ns_for(s, sb, id))

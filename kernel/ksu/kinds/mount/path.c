@@ -122,6 +122,8 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 		ksu_refuse_path(s, "the mount on", path, "covers a sysctl of a private namespace");
 	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
+	else if (ksu_is_rpc_pipefs(inode->i_sb) && strchr(rec->name, '/'))
+		ksu_refuse_path(s, type_name(inode), path, "belongs to an RPC client or server");
 	else if (ksu_has_plain_files(inode->i_sb) && !rec->optional)
 		ksu_plain_check_name(s, path, rec->name);
 	/* A file that is known only by its handle can be deleted without d_unlinked() saying so. */
@@ -229,7 +231,7 @@ ksu_id_t ksu_place_save(struct ksu_save *s, const struct path *path, ksu_id_t mo
 static bool can_carry_paths(const struct ksu_save *s, const struct super_block *sb)
 {
 	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb) ||
-	       (s->whole_system && ksu_has_plain_files(sb));
+	       (s->whole_system && (ksu_has_plain_files(sb) || ksu_is_rpc_pipefs(sb)));
 }
 
 ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)

@@ -210,7 +210,7 @@ def configure_network():
 def configure_system():
     wanted = "systemd-networkd", "wg-quick@wg0", "tunnel", "serial-getty@ttyS1"
     sh("systemctl", "--quiet", f"--root={TARGET}", "enable", *wanted)
-    for unit in "nfs-blkmap", "nfs-server", "tgt":
+    for unit in "nfs-server", "tgt":
         for link in TARGET.glob(f"etc/systemd/system/*.wants/{unit}.service"):
             link.unlink()
     sh("chroot", TARGET, "passwd", "--delete", "user")
