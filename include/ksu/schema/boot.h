@@ -63,4 +63,11 @@ KSU_RECORD(accounting, 707, none)
 	KSU_REF(1, file, path)
 KSU_END
 
+/* The load averages, in units of 1/2048. */
+KSU_RECORD(load_average, 708, none)
+	KSU_U32(1, one_minute)
+	KSU_U32(2, five_minutes)
+	KSU_U32(3, fifteen_minutes)
+KSU_END
+
 #endif /* _KSU_SCHEMA_BOOT_H */

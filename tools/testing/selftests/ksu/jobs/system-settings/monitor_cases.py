@@ -2,11 +2,14 @@
 """What a monitor such as atop holds and turns on."""
 
 import ctypes
+import math
 import os
+import signal
+import time
 from pathlib import Path
 
-from ksujob import expect
-from ksujob.support import sh
+from ksujob import expect, wait_for
+from ksujob.support import sh, spawn
 
 libc = ctypes.CDLL(None)
 
@@ -38,6 +41,22 @@ def process_accounting_goes_on():
     expect(libc.acct(None), 0)
 
 
-CASES = [descriptors_of_initial_namespaces_stay]
+def the_load_average_goes_on():
+    """It is raised well above what a boot causes, by processes that wait for the CPU."""
+    script = "for n in $(seq 100); do chrt --idle 0 sh -c 'while :; do :; done' & done; wait"
+    idlers = spawn("sh", "-c", script)
+    try:
+        wait_for(lambda: os.getloadavg()[2] > 2, "the load to rise")
+    finally:
+        os.killpg(idlers.pid, signal.SIGKILL)
+        idlers.wait()
+    load, since = os.getloadavg()[2], time.monotonic()
+    yield
+    # At most, it has decayed as on an idle machine. It is computed every five seconds.
+    least = load * math.exp((since - time.monotonic() - 5) / 900) - 0.05
+    assert os.getloadavg()[2] > least, (os.getloadavg(), least)
+
+
+CASES = [descriptors_of_initial_namespaces_stay, the_load_average_goes_on]
 if Path("/proc/sys/kernel/acct").exists():
     CASES.append(process_accounting_goes_on)
