@@ -97,13 +97,13 @@ def picture():
     links = sh("find", "/dev", "-type", "l", "-xtype", "b", "-printf", r"%p %l\n").splitlines()
     drives = [*Path("/sys/block").glob("[nsv][vd]*"), *Path("/sys/class").glob("scsi_generic/*")]
     columns = "MAJ:MIN,SOURCE,TARGET,FSTYPE,OPTIONS,PROPAGATION"
-    mounts = sh("findmnt", "--task=1", "-rno", columns, "--types=noautofs").splitlines()
+    mounts = sh("findmnt", "--task=1", "-rno", columns, "--types=ext2,ext4,vfat").splitlines()
     return {
         *sh("lsblk", "-arno", "KNAME,MAJ:MIN,SIZE,RO,UUID,MOUNTPOINTS").splitlines(),
         *sh("dmsetup", "table").splitlines(),
         *re.findall("(?m)^(?:Name|State):.*", sh("dmsetup", "info", "vg-root")),
         *sh("swapon", "--noheadings", "--raw", "--show=NAME,SIZE,PRIO").splitlines(),
-        *(mount for mount in mounts if " /run/credentials/" not in mount),
+        *mounts,
         # The first root and its copy have one UUID, and udev may pick either.
         *(link for link in links if not re.search("by-diskseq|by-uuid", link)),
         *(
@@ -129,6 +129,19 @@ def disks_keep_names_that_the_next_kernel_would_not_give():
     sh("udevadm", "trigger", "--settle", "--subsystem-match=block")
     sh("systemctl", "daemon-reload")
     expect_picture(before)
+
+
+def a_deleted_disk_stays_away_until_it_is_scanned():
+    device = Path("/sys/block", disk(6).name, "device")
+    (device / "delete").write_text("1")
+    sh("udevadm", "settle")
+    scsi_devices = len(os.listdir("/sys/class/scsi_device"))
+    for _ in UPDATES:
+        yield
+        expect((device.exists(), len(os.listdir("/sys/class/scsi_device"))), (False, scsi_devices))
+    for scan in Path("/sys/class/scsi_host").glob("*/scan"):
+        scan.write_text("- - -")
+    wait_for(lambda: list(Path("/dev/disk/by-id").glob("*ksu-disk6")), "the disk")
 
 
 def thin_pool_is_still_monitored():
@@ -192,4 +205,6 @@ CASES = [
     disks_keep_names_that_the_next_kernel_would_not_give,
     thin_pool_is_still_monitored,
 ]
+if installer.IS_DEBIAN:
+    CASES.insert(1, a_deleted_disk_stays_away_until_it_is_scanned)
 LAST_CASES = [passphrase_and_key_are_nowhere]

@@ -82,6 +82,10 @@ def release(folder):
     return package.name.removeprefix("linux-image-").partition("_")[0]
 
 
+# The small kernels have only virtio drivers, and no iSCSI, multipath or NFS.
+IS_DEBIAN = all("-debian-" in release(folder) for folder in ("old", "new"))
+
+
 def feed(text, *command):
     return subprocess.check_output(command, input=text, text=True)
 

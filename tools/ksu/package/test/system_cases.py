@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from common import UPDATES
-from installer import disk, release
+from installer import IS_DEBIAN, disk
 from ksujob import carried, expect, system, wait_for
 from ksujob.support import JOB, ksu_json, memory, sh
 
@@ -17,8 +17,6 @@ from ksujob.support import JOB, ksu_json, memory, sh
 IDLING = [f"systemd-{name}.service" for name in ("fsckd", "hostnamed", "rfkill", "timedated")]
 PLAN = "pids", "processes", "units"
 TARGET = "iqn.2000-01.test.ksu:disk"
-# The small kernels have neither its drivers nor iSCSI, multipath and NFS.
-IS_DEBIAN = all("-debian-" in release(folder) for folder in ("old", "new"))
 
 
 def no_unit_has_failed_in_the_boot():

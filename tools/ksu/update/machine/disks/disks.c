@@ -226,6 +226,7 @@ static const struct part disks_part = {
 	.save = save_disks,
 	/* They come first, since swap and the settings of queues may refer to them. */
 	.replay[STEP_MODULES] = replay_loops,
+	.replay[STEP_SETTINGS] = drives_delete_strangers,
 	.replay[STEP_ONE_WAY] = replay_removals,
 };
 

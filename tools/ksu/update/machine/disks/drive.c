@@ -163,6 +163,31 @@ static int recognize_drive(struct machine_replay *r, const struct block *disk, s
 	return 0;
 }
 
+/* Only SCSI has this. Unlike a drive that is unbound, one that is deleted is found by a scan. */
+int drive_delete(const char *name)
+{
+	return block_write(name, "device/delete", "1");
+}
+
+static bool is_among(const char *name, struct items disks)
+{
+	items_for_each(disk, disks)
+		if (!strcmp(disk_of(disk)->name, name))
+			return true;
+	return false;
+}
+
+/* udev would know nothing of a drive that the admin has deleted, or has not scanned for yet. */
+int drives_delete_strangers(struct machine_replay *r __attr(unused), struct items disks)
+{
+	glob_t paths __autoglob = glob_paths("/sys/block/s[dr]*");
+
+	for (size_t i = 0; i < paths.gl_pathc; i++)
+		if (!is_among(basename(paths.gl_pathv[i]), disks))
+			drive_delete(basename(paths.gl_pathv[i]));
+	return 0;
+}
+
 const struct disk_ops drive_ops = {
 	.names = "fd[0-9]* nvme* sd* sr* vd* xvd*",
 	.save = save_drive,

@@ -83,6 +83,8 @@ char *drive_device(const char *name);
 char *drive_identity(const char *name);
 const char *drive_old_identity(struct items items);
 size_t drive_index(const char *name);
+int drive_delete(const char *name);
+int drives_delete_strangers(struct machine_replay *r, struct items disks);
 
 /* iscsi.c */
 /* Returns whether the disk @name is of iSCSI, or is made directly of such disks. */

@@ -143,17 +143,27 @@ static bool has_old_name(const struct drive *drive, struct items disks)
 	return false;
 }
 
-/* A drive that the old kernel did not have is not given back. */
+static bool is_awaited(const struct drive *drive, struct items disks)
+{
+	items_for_each(disk, disks)
+		if (disk->type == DISK_DRIVE &&
+		    !strcmp(drive_old_identity(item_children(disk)), drive->identity))
+			return true;
+	return false;
+}
+
+/* A drive that the old kernel did not have is not given back, and makes room for the others. */
 static void probe_in_old_order(struct items disks)
 {
 	int64_t deadline = monotonic_us() + PATIENCE_US;
 	struct drive *drive;
 
 	for (drive = drives; drive; drive = drive->next) {
-		if (!has_old_name(drive, disks)) {
+		if (has_old_name(drive, disks))
+			continue;
+		if (is_awaited(drive, disks) || drive_delete(drive->name))
 			tell_driver(drive, "unbind");
-			drive->name = NULL;
-		}
+		drive->name = NULL;
 	}
 	items_for_each(disk, disks) {
 		drive = disk->type == DISK_DRIVE ? find_drive(disk) : NULL;
