@@ -99,10 +99,8 @@ def log_in_to_iscsi(undo):
 
 
 def map_paths(undo):
-    sh("addpart", disk(4), 2, 1 << 20, 2048)
-    undo.callback(sh, "delpart", disk(4), 2)
-    table = f"0 2048 multipath 2 queue_mode bio 0 1 1 round-robin 0 1 1 {disk(4)}2 1"
-    sh("dmsetup", "create", "mpatha", f"--table={table}")
+    table = f"0 2048 multipath 0 0 1 1 round-robin 0 1 1 {disk(6)} 1"
+    sh("dmsetup", "create", "mpatha", "--uuid=mpath-ksu-disk6", f"--table={table}")
     undo.callback(sh, "dmsetup", "remove", "--retry", "mpatha")
     return "the multipath device mpatha .*multipath -f"
 
