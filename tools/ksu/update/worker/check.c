@@ -29,7 +29,8 @@ void check_kexec_and_cgroups(struct record *rec)
 	char *disabled __autofree = read_file("/proc/sys/kernel/kexec_load_disabled");
 
 	if (disabled && atoi(disabled))
-		record_block(rec, BLOCKER_SYSTEM, "kernel.kexec_load_disabled is set");
+		record_block(rec, BLOCKER_SYSTEM,
+			     "kernel.kexec_load_disabled is set, and only a reboot clears it. Take it out of /etc/sysctl.d first");
 	if (!cgroup_is_unified())
 		record_block(rec, BLOCKER_SYSTEM, "/sys/fs/cgroup is not the unified hierarchy");
 }

@@ -28,6 +28,17 @@ static __printf(3, 4) void block(struct record *rec, pid_t holder, const char *f
 	blocker_describe(blocker, NULL);
 }
 
+/*
+ * A delay only asks for notice, and stock Debian always has such an inhibitor. udisks has one
+ * for as long as md scrubs an array, but with the whole system the scrub goes on.
+ */
+static bool stands_in_the_way(const struct record *rec, const char *what, const char *why,
+			      const char *mode)
+{
+	return strstr(what, "shutdown") && strcmp(mode, "delay") &&
+	       !(rec->whole_system && strstr(why, "(mdraid-check-job)"));
+}
+
 static int read_inhibitors(struct record *rec, sd_bus_message *reply)
 {
 	const char *what, *who, *why, *mode;
@@ -36,8 +47,7 @@ static int read_inhibitors(struct record *rec, sd_bus_message *reply)
 
 	while (ret > 0) {
 		ret = sd_bus_message_read(reply, "(ssssuu)", &what, &who, &why, &mode, NULL, &pid);
-		/* A delay only asks for notice, and stock Debian always has such an inhibitor. */
-		if (ret > 0 && strstr(what, "shutdown") && strcmp(mode, "delay"))
+		if (ret > 0 && stands_in_the_way(rec, what, why, mode))
 			block(rec, pid, "\"%s\" inhibits shutdown (%s). Wait for it, or end it",
 			      who, why);
 	}

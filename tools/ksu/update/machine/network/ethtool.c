@@ -220,6 +220,19 @@ static bool advertise(struct ethtool_link_settings *now, const struct ethtool_li
 	return differs;
 }
 
+/* A driver may accept a forced speed, and negotiate it all the same. */
+static int set_modes(struct network *n, const struct link *link, union modes *modes)
+{
+	uint8_t autoneg = modes->settings.autoneg;
+
+	if (ethtool(n, link, modes))
+		return -1;
+	if (!read_modes(n, link, modes) || modes->settings.autoneg == autoneg)
+		return 0;
+	errno = EINVAL;
+	return -1;
+}
+
 static void replay_modes(struct network *n, const struct link *link,
 			 const struct ethtool_link_settings *old)
 {
@@ -243,7 +256,7 @@ static void replay_modes(struct network *n, const struct link *link,
 		now->speed = old->speed;
 		now->duplex = old->duplex;
 	}
-	if (ethtool(n, link, &modes) && chosen && errno != EOPNOTSUPP)
+	if (set_modes(n, link, &modes) && chosen && errno != EOPNOTSUPP)
 		driver_refuses(n, link, "link modes");
 }
 

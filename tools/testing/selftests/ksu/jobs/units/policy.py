@@ -51,9 +51,9 @@ def lock(path: str) -> IO[str]:
     return file
 
 
-def inhibit(what: str, mode: str) -> int:
+def inhibit(what: str, mode: str, why: str = "a backup") -> int:
     who = f"{mode} {what}"
-    options = [f"--what={what}", f"--mode={mode}", f"--who={who}", "--why=a backup"]
+    options = [f"--what={what}", f"--mode={mode}", f"--who={who}", f"--why={why}"]
     holder = spawn("systemd-inhibit", *options, "sleep", "infinity")
     wait_for(lambda: who in sh("systemd-inhibit", "--list"), "the lock")
     return holder.pid
@@ -61,6 +61,11 @@ def inhibit(what: str, mode: str) -> int:
 
 def holder_of(*fds: int) -> int:
     return asleep(spawn("sleep", "infinity", pass_fds=fds).pid)
+
+
+def the_inhibitor_of_a_scrub_does_not_block() -> None:
+    inhibit("shutdown:sleep", "block", "Unknown (mdraid-check-job)")
+    ksu_json(0, "--dry-run", NEXT)
 
 
 def locks_block() -> None:
@@ -239,6 +244,7 @@ def update_automatically(in_the_way: list[str]) -> None:
 CASES: list[Case] = [
     hook_can_ask,
     automatic_knows_when_not_to,
+    the_inhibitor_of_a_scrub_does_not_block,
     locks_block,
     hand_made_addresses_block_and_mounts_warn,
     sysctl_that_waits_for_the_boot_blocks,
