@@ -147,7 +147,8 @@ bool ksu_can_carry_paths(struct ksu_save *s, struct super_block *sb)
 {
 	return ksu_storage_of(sb) != KSU_STORAGE_OTHER || ksu_carries_kernfs(s, sb) ||
 	       ksu_carries_overlay(s, sb) ||
-	       (s->whole_system && (ksu_has_plain_files(sb) || ksu_is_nsfs(sb)));
+	       (s->whole_system &&
+		(ksu_has_plain_files(sb) || ksu_is_nsfs(sb) || ksu_is_rpc_pipefs(sb)));
 }
 
 ksu_id_t ksu_path_save(struct ksu_save *s, const struct path *path)

@@ -91,6 +91,8 @@ static void check_name(struct ksu_save *s, const struct path *path, const struct
 		ksu_refuse_path(s, "the mount on", path, "covers a sysctl of a private namespace");
 	else if (storage == KSU_STORAGE_KERNEL && (!rec->optional || isdigit(*rec->name)))
 		ksu_proc_check_name(s, path, rec->name);
+	else if (ksu_is_rpc_pipefs(inode->i_sb) && strchr(rec->name, '/'))
+		ksu_refuse_path(s, type_name(inode), path, "belongs to an RPC client or server");
 	else if (ksu_has_plain_files(inode->i_sb) && !rec->optional)
 		ksu_plain_check_name(s, path, rec->name);
 	/* A file that is known only by its handle can be deleted without d_unlinked() saying so. */

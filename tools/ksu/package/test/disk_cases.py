@@ -93,14 +93,17 @@ def efi_partition_can_be_written():
 
 
 def picture():
-    """The sequence numbers of disks start again in each kernel."""
+    """The sequence numbers of disks and the ids of mounts start again in each kernel."""
     links = sh("find", "/dev", "-type", "l", "-xtype", "b", "-printf", r"%p %l\n").splitlines()
-    drives = Path("/sys/block").glob("[nsv][vd]*")
+    drives = [*Path("/sys/block").glob("[nsv][vd]*"), *Path("/sys/class").glob("scsi_generic/*")]
+    columns = "MAJ:MIN,SOURCE,TARGET,FSTYPE,OPTIONS,PROPAGATION"
+    mounts = sh("findmnt", "--task=1", "-rno", columns, "--types=ext2,ext4,vfat").splitlines()
     return {
         *sh("lsblk", "-arno", "KNAME,MAJ:MIN,SIZE,RO,UUID,MOUNTPOINTS").splitlines(),
         *sh("dmsetup", "table").splitlines(),
+        *re.findall("(?m)^(?:Name|State):.*", sh("dmsetup", "info", "vg-root")),
         *sh("swapon", "--noheadings", "--raw", "--show=NAME,SIZE,PRIO").splitlines(),
-        *(x for x in read("/proc/1/mountinfo").splitlines() if " /run/credentials/" not in x),
+        *mounts,
         # The first root and its copy have one UUID, and udev may pick either.
         *(link for link in links if not re.search("by-diskseq|by-uuid", link)),
         *(
@@ -111,16 +114,34 @@ def picture():
     }
 
 
+def expect_picture(before):
+    now = picture()
+    assert before <= now, f"{before - now} are gone, and {now - before} are new"
+
+
 def disks_keep_names_that_the_next_kernel_would_not_give():
     """See the initramfs's script "reverse". At last udev looks at each disk afresh."""
     assert disk(4).name < disk(1).name and disk(5).name < disk(2).name, sh("lsblk", "-o+SERIAL")
     before = picture()
     for _ in UPDATES:
         yield
-        expect(before - picture(), set())
+        expect_picture(before)
     sh("udevadm", "trigger", "--settle", "--subsystem-match=block")
     sh("systemctl", "daemon-reload")
-    expect(before - picture(), set())
+    expect_picture(before)
+
+
+def a_deleted_disk_stays_away_until_it_is_scanned():
+    device = Path("/sys/block", disk(6).name, "device")
+    (device / "delete").write_text("1")
+    sh("udevadm", "settle")
+    scsi_devices = len(os.listdir("/sys/class/scsi_device"))
+    for _ in UPDATES:
+        yield
+        expect((device.exists(), len(os.listdir("/sys/class/scsi_device"))), (False, scsi_devices))
+    for scan in Path("/sys/class/scsi_host").glob("*/scan"):
+        scan.write_text("- - -")
+    wait_for(lambda: list(Path("/dev/disk/by-id").glob("*ksu-disk6")), "the disk")
 
 
 def thin_pool_is_still_monitored():
@@ -130,7 +151,7 @@ def thin_pool_is_still_monitored():
         yield
     expect(sh(*query), "monitored")
     sh("lvextend", "--size=+16m", "vg/pool")
-    sh("lvcreate", "--snapshot", "--name=snapshot", "vg/thin")
+    sh("lvcreate", "--snapshot", "--name=copy", "vg/thin")
 
 
 def nothing_blocks():
@@ -184,4 +205,6 @@ CASES = [
     disks_keep_names_that_the_next_kernel_would_not_give,
     thin_pool_is_still_monitored,
 ]
+if installer.IS_DEBIAN:
+    CASES.insert(1, a_deleted_disk_stays_away_until_it_is_scanned)
 LAST_CASES = [passphrase_and_key_are_nowhere]

@@ -82,12 +82,17 @@ def release(folder):
     return package.name.removeprefix("linux-image-").partition("_")[0]
 
 
+# The small kernels have only virtio drivers, and no iSCSI, multipath or NFS.
+IS_DEBIAN = all("-debian-" in release(folder) for folder in ("old", "new"))
+
+
 def feed(text, *command):
     return subprocess.check_output(command, input=text, text=True)
 
 
 def apt_install(folder, *prefix):
-    command = [*prefix, "apt-get", "install", "--yes", "--quiet", *(JOB / folder).glob("*.deb")]
+    options = "--yes", "--quiet", "--option=Dpkg::Use-Pty=0"
+    command = [*prefix, "apt-get", "install", *options, *(JOB / folder).glob("*.deb")]
     result = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )
@@ -209,7 +214,7 @@ def configure_network():
 def configure_system():
     wanted = "systemd-networkd", "wg-quick@wg0", "tunnel", "serial-getty@ttyS1"
     sh("systemctl", "--quiet", f"--root={TARGET}", "enable", *wanted)
-    for unit in "nfs-blkmap", "nfs-server", "tgt":
+    for unit in "nfs-server", "tgt":
         for link in TARGET.glob(f"etc/systemd/system/*.wants/{unit}.service"):
             link.unlink()
     sh("chroot", TARGET, "passwd", "--delete", "user")

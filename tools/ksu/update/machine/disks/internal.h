@@ -83,6 +83,8 @@ char *drive_device(const char *name);
 char *drive_identity(const char *name);
 const char *drive_old_identity(struct items items);
 size_t drive_index(const char *name);
+int drive_delete(const char *name);
+int drives_delete_strangers(struct machine_replay *r, struct items disks);
 
 /* iscsi.c */
 /* Returns whether the disk @name is of iSCSI, or is made directly of such disks. */
@@ -94,6 +96,7 @@ void drives_await(struct items disks);
 
 /* mapping.c */
 void mappings_check_unloaded(struct survey *survey);
+int mapping_defer_removal(struct machine_replay *r, const struct item *list);
 
 /* drivers.c */
 __printf(4, 5) void need_driver(struct survey *survey, const char *alias, const char *module,
