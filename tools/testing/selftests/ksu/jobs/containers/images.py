@@ -11,6 +11,8 @@ from ksujob.tree import Tree
 
 STORE = Path("/srv/images")
 POSTGRES = "/usr/lib/postgresql/15/bin/postgres"
+# This library would be half of the image, so a volume brings it.
+ICU_DATA = Path("/usr/lib/x86_64-linux-gnu/libicudata.so.72")
 
 _lock = threading.Lock()
 
@@ -31,6 +33,7 @@ def nginx(tree):
 
 def postgresql(tree):
     tree.add_programs(POSTGRES)
+    (tree / ICU_DATA.resolve()).unlink()
     tree.add("/usr/lib/postgresql/15/lib/plpgsql.so")
     tree.add_directories("/usr/lib/locale/C.utf8", "/usr/share/postgresql/15/timezonesets")
     (tree / "/etc/pg_hba.conf").write_text("host all postgres all trust\n")

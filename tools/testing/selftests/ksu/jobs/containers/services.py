@@ -12,15 +12,12 @@ from ksujob.servers.unit import identity, tell_peer
 from ksujob.support import read, sh
 from workload import OnEngine, Workload, root_mount
 
-# The clients are not emulated, and would leave no time for anything else.
-THROTTLE = "--cpus=0.25"
-
 
 class Server(OnEngine):
     client = None
 
     def load(self):
-        tell_peer(self.client, "load")
+        tell_peer(self.client, "trickle")
 
     def before_update(self):
         tell_peer(self.client, "hold")
@@ -58,7 +55,7 @@ class Nginx(Server):
         self.fetch()
 
     def start(self):
-        options = [f"--publish={self.port}:80", f"--publish={self.tls_port}:443", THROTTLE]
+        options = [f"--publish={self.port}:80", f"--publish={self.tls_port}:443"]
         self.server = self.run(images.nginx, options, "/usr/sbin/nginx", "-g", "daemon off;")
         assert " - overlay " in root_mount(self.server.pid), root_mount(self.server.pid)
         self.await_workers()
@@ -112,16 +109,21 @@ class PostgreSQL(Server):
 
     def start(self):
         """Its volume is the cluster that Debian's package has made."""
-        user = pwd.getpwnam("postgres")
+        user, icu = pwd.getpwnam("postgres"), images.ICU_DATA.resolve()
         options = [
             "--publish=5432:5432", "--stop-signal=INT", f"--user={user.pw_uid}:{user.pw_gid}",
-            f"--volume={user.pw_dir}/15/main:/data", "--cpus=0.5",
+            f"--volume={user.pw_dir}/15/main:/data", f"--volume={icu}:{icu}:ro",
         ]
         command = [images.POSTGRES, "--config-file=/etc/postgresql.conf"]
         self.server = self.run(images.postgresql, options, *command)
         status = f"{user.pw_dir}/15/main/postmaster.pid"
         wait_for(lambda: len(self.server.members()) > 4 and "ready" in read(status), "the server")
         tell_peer(self.client, "start")
+
+    def load(self):
+        """pgbench is not emulated, and would leave no time for anything else."""
+        self.server("update", "--cpus=0.15")
+        super().load()
 
     def stops(self):
         self.server("stop", f"--time={PATIENCE // 2}")
@@ -136,9 +138,12 @@ class Vsftpd(Workload):
 
     def __init__(self):
         self.unit = unit = catalog.Vsftpd("vsftpd", 21, "restart")
-        self.start, self.load, self.unload = unit.start, unit.load, unit.unload
+        self.start, self.unload = unit.start, unit.unload
         self.before_update, self.after_update = unit.before_update, unit.after_update
         self.restarts, self.describe = unit.finish, unit.describe
+
+    def load(self):
+        self.unit.tell_peer("trickle")
 
     def marks(self):
         return [self.name]
