@@ -105,6 +105,29 @@ static int net_ns_reserve(struct ksu_restore *r, struct ksu_object *obj)
 	return 0;
 }
 
+/* The cookie of the namespace that the restore is creating at the moment, or 0. */
+DEFINE_KSU_RESTORE_SLOT(wanted_cookie, u64, NULL, NULL);
+
+static int __net_init set_cookie(struct net *net)
+{
+	struct ksu_restore *r = ksu_current_restore();
+
+	if (r && *wanted_cookie(r))
+		net->net_cookie = *wanted_cookie(r);
+	return 0;
+}
+
+static struct pernet_operations cookie_operations = {
+	.init = set_cookie,
+};
+
+/* Netlink hashes its sockets by the cookie, so that must be set before any subsystem makes one. */
+static int __init cookie_init(void)
+{
+	return register_pernet_subsys(&cookie_operations);
+}
+early_initcall(cookie_init);
+
 static void *net_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_net_ns_rec *rec = ksu_rec(obj, net_ns);
@@ -113,13 +136,12 @@ static void *net_ns_create(struct ksu_restore *r, struct ksu_object *obj)
 
 	if (IS_ERR(owner))
 		return owner;
+	*wanted_cookie(r) = rec->cookie;
 	net = ksu_create_ns_as(rec->creator, UCOUNT_NET_NAMESPACES,
 			       copy_net_ns(CLONE_NEWNET, owner, &init_net));
-	if (IS_ERR(net))
-		return net;
-	ksu_ns_number_restore(obj, &net->ns);
-	if (rec->cookie)
-		net->net_cookie = rec->cookie;
+	*wanted_cookie(r) = 0;
+	if (!IS_ERR(net))
+		ksu_ns_number_restore(obj, &net->ns);
 	return net;
 }
 
