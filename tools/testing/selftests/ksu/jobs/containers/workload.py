@@ -19,6 +19,7 @@ def picture(pid):
     """What a container's first process is, and all that confines it, as lines."""
     process, group = Path(f"/proc/{pid}"), Path(f"{CGROUPS}{cgroup(pid)}")
     files = [process / name for name in PROC_FILES] + [group / name for name in LIMITS]
+    files += sorted(process.glob("root/sys/class/net/*/address"))
     return [
         str(identity(pid)),
         *re.findall(r"(?m)^(?:PPid|NS\w+):.*", read(process / "status")),
