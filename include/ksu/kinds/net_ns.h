@@ -6,6 +6,7 @@
 #include <ksu/engine/kind.h>
 
 struct ctl_table_set;
+struct dentry;
 struct ksu_network;
 struct net;
 struct nsproxy;
@@ -34,6 +35,8 @@ int ksu_net_ns_create_all(struct ksu_restore *r);
 /* This is KSU_STATE_NETWORKS. @r is NULL unless an image waits. */
 long ksu_networks_to_user(struct ksu_restore *r, struct ksu_network __user *to, size_t size);
 
+/* Notes a change to a file of a link in sysfs. @net is not the initial namespace. */
+void ksu_note_link_file(struct net *net, struct dentry *dentry, bool only_written);
 /* Makes later namespaces get higher cookies than @cookie. */
 void ksu_net_cookie_reserve(u64 cookie);
 /* Returns the namespace whose sysctls @set has, or NULL if they are not the network's. */

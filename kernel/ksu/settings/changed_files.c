@@ -24,6 +24,7 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 #include <uapi/linux/devlink.h>
+#include <ksu/kinds/net_ns.h>
 
 #define WRITTEN		BIT(0)
 #define ATTRIBUTES	BIT(1)
@@ -122,8 +123,10 @@ static void note_change(struct dentry *dentry, unsigned int change)
 	const char *name;
 
 	kernfs_put(link);
-	if (is_private)
+	if (is_private) {
+		ksu_note_link_file((struct net *)kernfs_super_ns(sb), dentry, change == WRITTEN);
 		return;
+	}
 
 	guard(mutex)(&files_lock);
 	name = node ? "" : dentry_path_raw(dentry, path_buffer, PATH_MAX);

@@ -35,6 +35,7 @@ static void save_net(struct ksu_save *s, void *live, ksu_id_t id)
 	};
 
 	ksu_need(s, "net_ns");
+	ksu_link_files_check(s, net);
 	if (IS_ENABLED(CONFIG_WIREGUARD))
 		ksu_wireguard_check(s, net);
 	ksu_ns_number_save(s, &net->ns, id);

@@ -94,13 +94,16 @@ def blockers_in_a_namespace_name_their_unit():
     assert any("rule 9 has the user ids of a user" in one["message"] for one in found), found
 
 
-def a_wireguard_link_that_has_been_moved_is_refused():
+def what_user_space_cannot_see_is_refused():
     net = Net()
+    link_file(net, "chmod 600 lo/mtu")
     ip(f"link add moved0 type wireguard\nlink set moved0 netns {net.path}\n")
     try:
         blockers = carried.blockers()
     finally:
         net.ip("link delete moved0\n")
+        net.close()
+    assert 'has a changed "mtu" in sysfs' in blockers, blockers
     assert "the WireGuard link moved0 has been moved" in blockers, blockers
 
 
@@ -333,7 +336,7 @@ def a_fallback_cuts_off_the_namespace_whose_firewall_it_loses():
 
 CASES = [
     blockers_in_a_namespace_name_their_unit,
-    a_wireguard_link_that_has_been_moved_is_refused,
+    what_user_space_cannot_see_is_refused,
     # This loads modules, whose sysctls the later pictures are to have from the start.
     connections_go_on_through_nat_and_a_bridge,
     a_container_on_a_bridge_is_as_it_was,
