@@ -73,6 +73,10 @@ def rootless_net():
     return holder, Net(f"/proc/{asleep(holder.pid)}/ns/net")
 
 
+def as_its_root(holder, command):
+    sh("nsenter", f"--target={holder.pid}", "--user", "--net", *command.split())
+
+
 def blockers_in_a_namespace_name_their_unit():
     script = (
         "ip link add type veth && ip neighbour add 10.0.0.1 lladdr 2:0:0:0:0:1 dev veth0"
@@ -80,8 +84,8 @@ def blockers_in_a_namespace_name_their_unit():
     )
     asleep(start_transient("odd.service", "unshare", "--net", "sh", "-c", script))
     holder, rootless = rootless_net()
-    sh("nsenter", "-t", holder.pid, "-Un", *"ip rule add uidrange 0-0 table 7 pref 9".split())
     try:
+        as_its_root(holder, "ip rule add uidrange 0-0 table 7 pref 9")
         record = ksu_json(3, "--dry-run", carried.other_kernel())
     finally:
         sh("systemctl", "stop", "odd.service")
@@ -273,7 +277,7 @@ def a_tap_serves_a_rootless_container_from_outside():
     net.socket(socket.AF_INET, socket.SOCK_DGRAM).sendto(b"outwards", ("10.0.2.2", 9))
     wait_for(lambda: select.select([tap], [], [], 0)[0] and b"outwards" in tap.read(2000), "it")
     # Its root still rules it, and the link still ends with its file.
-    sh("nsenter", "-t", holder.pid, "-Un", "ip", "link", "set", "lo", "up")
+    as_its_root(holder, "ip link set lo up")
     tap.close()
     assert "tap0" not in net.sh("ip link")
 
