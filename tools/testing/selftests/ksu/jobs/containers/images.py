@@ -5,7 +5,6 @@ import functools
 import threading
 from pathlib import Path
 
-from ksujob.servers.common import DOCUMENTS
 from ksujob.support import sh
 from ksujob.tree import Tree
 
@@ -25,7 +24,7 @@ def tools(tree):
 def nginx(tree):
     """As in the usual images, the server opens its standard error again by name."""
     tree.add_programs("/usr/sbin/nginx")
-    tree.add_directories("/etc/nginx", DOCUMENTS)
+    tree.add_directories("/etc/nginx")
     tree.add("/etc/ssl/certs/ssl-cert-snakeoil.pem", "/etc/ssl/private/ssl-cert-snakeoil.key")
     tree.make_directories("/var/lib/nginx", "/var/log/nginx")
     (tree / "/var/log/nginx/error.log").symlink_to("/dev/stderr")

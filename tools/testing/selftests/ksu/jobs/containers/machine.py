@@ -35,7 +35,7 @@ def inside(program, *args):
 
 
 def has_booted():
-    command = ["systemctl", f"--machine={NAME}", "is-system-running"]
+    command = ["systemctl", f"--machine={NAME}", "is-system-running", "--wait"]
     state = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     return state.strip() in ("running", "degraded")
 
@@ -47,8 +47,9 @@ class Machine(Workload):
     def start(self):
         install()
         sh("machinectl", "start", NAME)
-        wait_for(has_booted, "the machine to boot")
         self.pid = int(sh("machinectl", "show", "--value", "--property=Leader", NAME))
+        wait_for(Path(f"/proc/{self.pid}/root/run/dbus/system_bus_socket").exists, "its bus")
+        wait_for(has_booted, "the machine to boot")
         assert "idmapped" in root_mount(self.pid), root_mount(self.pid)
         inside("systemd-run", "--quiet", "--unit=kept", "-pPrivateTmp=yes", "sleep", "infinity")
         self.run_a_service()

@@ -56,6 +56,7 @@ class Nginx(Server):
 
     def start(self):
         options = [f"--publish={self.port}:80", f"--publish={self.tls_port}:443"]
+        options += [f"--volume={DOCUMENTS}:{DOCUMENTS}:ro"]
         self.server = self.run(images.nginx, options, "/usr/sbin/nginx", "-g", "daemon off;")
         assert " - overlay " in root_mount(self.server.pid), root_mount(self.server.pid)
         self.await_workers()
