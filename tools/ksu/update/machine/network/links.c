@@ -190,8 +190,10 @@ void place_links(struct network *n)
 		await_nics(n);
 		remove_virtual_links(n);
 	}
-	for_each_network(each, n)
+	for_each_network(each, n) {
+		enter_network(each);
 		evicted |= evict_fallback_tunnels(each);
+	}
 	in_each_network(n, replay_peer_ids);
 	if (!n->r->rehearsal && !has_failed(n))
 		place_nics(n);
