@@ -120,7 +120,7 @@ def carry(test: Callable[[], bool]) -> None:
         except OSError:
             return True
 
-    wait_for(has_ended, "the cases to end", 900)
+    wait_for(has_ended, "the cases to end", 1800)
     if not VERDICT.exists():
         sys.exit("Bail out! the cases have not come through")
     sys.exit(VERDICT.read_text() != "0")

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import images
-from ksujob import expect, tries, wait_for
+from ksujob import PATIENCE, expect, tries, wait_for
 from ksujob.support import JOB, read, spawn
 from workload import OnEngine
 
@@ -49,7 +49,7 @@ class Terminal:
 
     def leave(self):
         os.write(self.master, b"exit 7\n")
-        expect(self.client.wait(), 7)
+        expect(self.client.wait(PATIENCE), 7)
 
 
 class Session(OnEngine):
