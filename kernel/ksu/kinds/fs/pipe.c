@@ -71,11 +71,15 @@ static void check_ends(struct ksu_save *s, void *live, ksu_id_t id)
 /*
  * A FIFO may have been opened in another mount namespace: logind opens one in its own
  * sandbox and passes it on. The mount makes no difference to a FIFO, so in that case
- * any path to the inode will do.
+ * any path to the inode will do. If its file system is mounted nowhere, as after the end
+ * of a container, there is no other path than its own.
  */
 static ksu_id_t save_fifo_path(struct ksu_save *s, struct file *file)
 {
-	if (ksu_is_foreign_mount(file->f_path.mnt, s->where.task))
+	struct vfsmount *other = ksu_mount_of(file_inode(file)->i_sb);
+
+	mntput(other);
+	if (other && ksu_is_foreign_mount(file->f_path.mnt, s->where.task))
 		return ksu_inode_save(s, file_inode(file));
 	return ksu_path_save(s, &file->f_path);
 }

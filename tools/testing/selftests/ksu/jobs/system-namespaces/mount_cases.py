@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ksujob import PATIENCE, expect
 from ksujob.carried import blockers
-from ksujob.support import JOB, asleep, read, sh, spawn
+from ksujob.support import JOB, asleep, leftovers, read, sh, spawn
 
 TOP = Path("/var/tmp/mounts")
 USER = 4242
@@ -79,6 +79,7 @@ class Container:
         self.console, self.kmsg = fds
         for fd in fds:
             os.set_inheritable(fd, False)
+            leftovers.callback(os.close, fd)
         self.pid = asleep(int(sh("pgrep", "--parent", parent.pid)))
 
     def run(self, script):
@@ -206,12 +207,17 @@ def a_locked_mount_goes_on_hiding_after_its_namespace_has_ended():
     top = covered("ended")
     holder = spawn("unshare", "--mount", "--map-root-user", "sleep", "infinity")
     fd = os.open(f"/proc/{asleep(holder.pid)}/root{top}", os.O_PATH)
+    os.mkfifo("fifo", dir_fd=fd)
+    fifo = os.open("fifo", os.O_RDWR, dir_fd=fd)
     holder.kill()
     holder.wait()
     sh("umount", "--recursive", top)
     for _ in range(2):
+        os.write(fifo, b"queued")
         yield
         expect(os.listdir(f"/proc/self/fd/{fd}/secrets"), ["cover"])
+        expect(receive(fifo), b"queued")
+    os.close(fifo)
     os.close(fd)
 
 
