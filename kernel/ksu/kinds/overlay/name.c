@@ -204,6 +204,9 @@ static struct dentry *restore_origin(struct ksu_restore *r, struct dentry *dentr
 		      overlay_driver()->set_origin(dentry, &lower);
 	if (err)
 		return ERR_PTR(err);
+	/* Without the flag, stat() reports the copy's number. It must do so for a broken link. */
+	if (d_inode(ksu_ovl_lower_stack(dentry)->dentry)->i_nlink == 1)
+		ovl_set_flag(OVL_CONST_INO, inode);
 	inode->i_ino = rec->ino;
 	return dget(dentry);
 }
