@@ -126,7 +126,9 @@ def disks_keep_names_that_the_next_kernel_would_not_give():
     for _ in UPDATES:
         yield
         expect_picture(before)
-    sh("udevadm", "trigger", "--settle", "--subsystem-match=block")
+    # --settle would wait for the hidden paths of NVMe, which send no uevents.
+    sh("udevadm", "trigger", "--subsystem-match=block")
+    sh("udevadm", "settle")
     sh("systemctl", "daemon-reload")
     expect_picture(before)
 

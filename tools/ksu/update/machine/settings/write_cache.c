@@ -13,7 +13,7 @@ static void save_caches(struct machine_save *s)
 {
 	int sys __autofd = mount_to_save(s, "sysfs");
 
-	knobs_save(s, sys, 0, "block/@(nvme|sd|vd|xvd)*/queue/write_cache", "");
+	knobs_save(s, sys, 0, "block/@(nvme+([0-9])n|sd|vd|xvd)*/queue/write_cache", "");
 }
 
 static int verify_caches(struct machine_replay *r, struct items knobs)
