@@ -23,8 +23,8 @@ static int verify_caches(struct machine_replay *r, struct items knobs)
 	if (sys < 0)
 		return -1;
 	items_for_each(knob, knobs) {
-		const char *disk = knob->data + strlen("block/");
 		char *now __autofree = read_at(sys, knob->data);
+		const char *disk = knob->data + strlen("block/");
 
 		if (now && strcmp(now, knob_value(knob)))
 			replay_lose(r, "the cache of the disk %.*s was \"%s\", and is now \"%s\"",
