@@ -8,6 +8,7 @@
 
 #include "machine/network/network.h"
 
+#include <linux/if_bonding.h>
 #include <linux/if_bridge.h>
 #include <linux/if_vlan.h>
 
@@ -265,6 +266,18 @@ static void distil_master(struct network *n, const struct nlmsghdr *dumped)
 	keep_value(n, "IFLA_MASTER", IFLA_MASTER, link_attr(&link, IFLA_MASTER));
 }
 
+/* Most bonds give their address to each port, but udev may have changed that a moment later. */
+static void distil_bond_port(struct network *n, const struct link *port, const struct link *bond)
+{
+	const struct nlattr *address = link_attr(port, IFLA_ADDRESS);
+	uint32_t mode = value_of(nested_attr(bond->data, IFLA_BOND_MODE));
+
+	if (mode != BOND_MODE_TLB && mode != BOND_MODE_ALB &&
+	    !value_of(nested_attr(bond->data, IFLA_BOND_FAIL_OVER_MAC)) &&
+	    hash_attr(0, address) != hash_attr(0, link_attr(bond, IFLA_ADDRESS)))
+		keep_value(n, "IFLA_ADDRESS", IFLA_ADDRESS, address);
+}
+
 static void distil_port(struct network *n, const struct nlmsghdr *dumped)
 {
 	struct link link = parse_link(dumped);
@@ -278,6 +291,8 @@ static void distil_port(struct network *n, const struct nlmsghdr *dumped)
 				 nested_attr(link.data, IFLA_BOND_PRIMARY));
 	if (!kind || !port_data(&link))
 		return;
+	if (is_kind(master, "bond"))
+		distil_bond_port(n, &link, master);
 	mnl_attr_for_each_nested(attr, port_data(&link)) {
 		rule = judge_attr(n, kind->port_schema, attr);
 		if (rule)
