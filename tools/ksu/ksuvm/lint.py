@@ -56,7 +56,10 @@ NOT_OURS = re.compile(
 )
 SPHINX_ONLY = re.compile(r'Unknown (directive type "(toctree|kernel-doc)"|.* role "(doc|ref)")')
 # The tails whose hosts do not even compile without their option.
-HOST_OPTIONS = {"kernel/ksu_tail_taskstats.c": "CONFIG_TASKSTATS"}
+HOST_OPTIONS = {
+    "kernel/ksu_tail_acct.c": "CONFIG_BSD_PROCESS_ACCT",
+    "kernel/ksu_tail_taskstats.c": "CONFIG_TASKSTATS",
+}
 
 
 def complaints(*command: host.Arg, env: dict[str, str] | None = None) -> tuple[int, list[str]]:

@@ -96,7 +96,7 @@ def each_obstacle_is_named():
     assert all(blockers.count(reason) == 1 for reason in wanted), f"{wanted}\n{blockers}"
     # The part that loads the other modules misses those two as well.
     others = [line for line in blockers.splitlines() if not any(why in line for why in wanted)]
-    assert all(re.search("module (raid1|dm_crypt) ", line) for line in others), others
+    assert all(re.search("module (raid1|dm_crypt),", line) for line in others), others
 
 
 CASES = [each_obstacle_is_named]
