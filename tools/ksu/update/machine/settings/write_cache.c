@@ -13,7 +13,7 @@ static void save_caches(struct machine_save *s)
 {
 	int sys __autofd = mount_to_save(s, "sysfs");
 
-	knobs_save(s, sys, 0, "block/@(nvme|sd|vd|xvd)*/queue/write_cache", "");
+	knobs_save(s, sys, 0, "block/@(nvme+([0-9])n|sd|vd|xvd)*/queue/write_cache", "");
 }
 
 static int verify_caches(struct machine_replay *r, struct items knobs)
@@ -23,8 +23,8 @@ static int verify_caches(struct machine_replay *r, struct items knobs)
 	if (sys < 0)
 		return -1;
 	items_for_each(knob, knobs) {
-		const char *disk = knob->data + strlen("block/");
 		char *now __autofree = read_at(sys, knob->data);
+		const char *disk = knob->data + strlen("block/");
 
 		if (now && strcmp(now, knob_value(knob)))
 			replay_lose(r, "the cache of the disk %.*s was \"%s\", and is now \"%s\"",
