@@ -67,6 +67,7 @@ def interleave(cases, results, make_update):
                 results.append(True)
             except Exception:
                 comment(traceback.format_exc())
+                comment(subprocess.getoutput("journalctl --quiet --priority=warning --lines=20"))
                 results.append(False)
             print("ok" if results[-1] else "not ok", len(results), name, flush=True)
             del running[name]
