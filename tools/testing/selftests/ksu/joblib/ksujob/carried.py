@@ -71,6 +71,7 @@ def interleave(cases: list[Case], results: list[bool], make_update: Update) -> N
                 results.append(True)
             except Exception:
                 comment(traceback.format_exc())
+                comment(subprocess.getoutput("journalctl --quiet --priority=warning --lines=20"))
                 results.append(False)
             print("ok" if results[-1] else "not ok", len(results), name, flush=True)
             del running[name]
