@@ -12,12 +12,15 @@ from ksujob.servers.unit import identity, tell_peer
 from ksujob.support import read, sh
 from workload import OnEngine, Workload, root_mount
 
+# The clients are not emulated and never rest, so the servers give way to the job's own commands.
+GIVES_WAY = "--cpu-shares=2"
+
 
 class Server(OnEngine):
     client = None
 
     def load(self):
-        tell_peer(self.client, "trickle")
+        tell_peer(self.client, "load")
 
     def before_update(self):
         tell_peer(self.client, "hold")
@@ -56,7 +59,7 @@ class Nginx(Server):
 
     def start(self):
         options = [f"--publish={self.port}:80", f"--publish={self.tls_port}:443"]
-        options += [f"--volume={DOCUMENTS}:{DOCUMENTS}:ro"]
+        options += [f"--volume={DOCUMENTS}:{DOCUMENTS}:ro", GIVES_WAY]
         self.server = self.run(images.nginx, options, "/usr/sbin/nginx", "-g", "daemon off;")
         assert " - overlay " in root_mount(self.server.pid), root_mount(self.server.pid)
         self.await_workers()
@@ -113,18 +116,13 @@ class PostgreSQL(Server):
         user, icu = pwd.getpwnam("postgres"), images.ICU_DATA.resolve()
         options = [
             "--publish=5432:5432", "--stop-signal=INT", f"--user={user.pw_uid}:{user.pw_gid}",
-            f"--volume={user.pw_dir}/15/main:/data", f"--volume={icu}:{icu}:ro",
+            f"--volume={user.pw_dir}/15/main:/data", f"--volume={icu}:{icu}:ro", GIVES_WAY,
         ]
         command = [images.POSTGRES, "--config-file=/etc/postgresql.conf"]
         self.server = self.run(images.postgresql, options, *command)
         status = f"{user.pw_dir}/15/main/postmaster.pid"
         wait_for(lambda: len(self.server.members()) > 4 and "ready" in read(status), "the server")
         tell_peer(self.client, "start")
-
-    def load(self):
-        """pgbench is not emulated, and would leave no time for anything else."""
-        self.server("update", "--cpus=0.15")
-        super().load()
 
     def stops(self):
         self.server("stop", f"--time={PATIENCE // 2}")
@@ -144,7 +142,8 @@ class Vsftpd(Workload):
         self.restarts, self.describe = unit.finish, unit.describe
 
     def load(self):
-        self.unit.tell_peer("trickle")
+        sh("systemctl", "set-property", "--runtime", self.unit.unit, "CPUWeight=1")
+        self.unit.tell_peer("load")
 
     def marks(self):
         return [self.name]
