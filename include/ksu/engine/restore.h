@@ -72,6 +72,8 @@ int ksu_restore_each(struct ksu_restore *r, unsigned int type, ksu_step_t step);
 
 /* For &ksu_kind.add_dependencies: if one of the two objects is lost, so is the other. */
 int ksu_loss_join(struct ksu_restore *r, ksu_id_t a, ksu_id_t b);
+/* The one-way form: if the object @on is lost, so is @dependent. */
+int ksu_loss_depend(struct ksu_restore *r, ksu_id_t dependent, ksu_id_t on);
 
 bool ksu_lose(struct ksu_restore *r, const struct ksu_object *obj);
 bool ksu_is_lost(const struct ksu_restore *r, const struct ksu_object *obj);

@@ -15,7 +15,6 @@
 #define pr_fmt(fmt) "ksu: " fmt
 
 #include <linux/slab.h>
-#include <ksu/engine/loss.h>
 
 #include "../image/schema.h"
 #include "loss.h"

@@ -10,7 +10,6 @@
 #include <linux/user_namespace.h>
 #include <ksu/compat/pid_ns.h>
 #include <ksu/engine/feature.h>
-#include <ksu/engine/loss.h>
 #include <ksu/kinds/number.h>
 #include <ksu/kinds/sandbox.h>
 #include <ksu/kinds/task_parts.h>
