@@ -43,14 +43,18 @@ bool is_fallback(void)
 	return syscall(KSU_NR_is_state_present, &failure, sizeof(failure), KSU_STATE_FAILURE) > 0;
 }
 
-/* The kernel limits the rate of each open file, so each line has one of its own. */
+/*
+ * The kernel limits the rate of each open file, so each line has one of its own. dprintf() will
+ * not do: in glibc 2.36 it seeks first, and writes nothing when /dev/kmsg refuses that.
+ */
 void log_to_kernel(const char *fmt, ...)
 {
-	char *line __autofree = format_rest(fmt);
-	int fd = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
+	char *text __autofree = format_rest(fmt);
+	char *line __autofree = format("<3>ksu: %.800s\n", text);
+	int fd __autofd = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
 
-	dprintf(fd < 0 ? STDERR_FILENO : fd, "<3>ksu: %.800s\n", line);
-	close(fd);
+	if (fd < 0 || write(fd, line, strlen(line)) < 0)
+		fputs(line, stderr);
 }
 
 void give_up(const char *fmt, ...)
