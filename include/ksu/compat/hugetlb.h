@@ -34,23 +34,4 @@ static inline void hugetlb_add_anon_rmap(struct folio *folio, struct vm_area_str
 #define ksu_hugetlbfs_get_inode(sb, mode) hugetlbfs_get_inode(sb, NULL, mode, 0)
 #endif
 
-/* These return the state of the hugetlb controller that is charged, or NULL. */
-#ifdef CONFIG_CGROUP_HUGETLB
-#define ksu_reservation_css(map_or_region) ((map_or_region)->css)
-
-static inline struct cgroup_subsys_state *ksu_hugetlb_folio_css(struct folio *folio, bool rsvd)
-{
-	struct hugetlb_cgroup *cgroup = __hugetlb_cgroup_from_folio(folio, rsvd);
-
-	return cgroup ? &cgroup->css : NULL;
-}
-#else
-#define ksu_reservation_css(map_or_region) ((void)(map_or_region), NULL)
-
-static inline struct cgroup_subsys_state *ksu_hugetlb_folio_css(struct folio *folio, bool rsvd)
-{
-	return NULL;
-}
-#endif
-
 #endif /* _KSU_COMPAT_HUGETLB_H */

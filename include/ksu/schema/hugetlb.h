@@ -32,15 +32,23 @@ KSU_RECORD(hugetlb_node, 661, hugetlb_pool)
 	KSU_U32(3, requested)
 KSU_END
 
-/* The parent is a file on hugetlbfs. @regions lists the pages that it has, or has reserved. */
+/*
+ * The parent is a file on hugetlbfs. @regions lists the pages that it has, or has reserved.
+ * @payer is charged for the reservation of them all.
+ */
 KSU_RECORD(hugetlb_file, 662, shmem)
 	KSU_REF(1, pool, hugetlb_pool)
 	KSU_BLOB(2, regions)
+	KSU_OPT_REF(3, payer, hugetlb_payer)
 KSU_END
 
-/* The parent is a private mapping, and has reserved all its pages but those in @consumed. */
+/*
+ * The parent is a private mapping, and has reserved all its pages but those in @consumed.
+ * @payer is charged for the reservation of them all.
+ */
 KSU_RECORD(hugetlb_reserve, 663, vma)
 	KSU_BLOB(1, consumed)
+	KSU_OPT_REF(2, payer, hugetlb_payer)
 KSU_END
 
 /*
@@ -51,6 +59,19 @@ KSU_RECORD(hugetlb_minimum, 664, mount)
 	KSU_REF(1, pool, hugetlb_pool)
 	KSU_U32(2, minimum)
 	KSU_U32(3, unclaimed)
+KSU_END
+
+/* The hugetlb controller of a @cgroup. */
+KSU_RECORD(hugetlb_payer, 665, none)
+	KSU_REF(1, cgroup, cgroup)
+KSU_END
+
+/* @payer is charged for these @pages of @pool, or else for their @reservation. */
+KSU_RECORD(hugetlb_charge, 666, none)
+	KSU_REF(1, pool, hugetlb_pool)
+	KSU_REF(2, payer, hugetlb_payer)
+	KSU_BLOB(3, pages)
+	KSU_BOOL(4, reservation)
 KSU_END
 
 #endif /* _KSU_SCHEMA_HUGETLB_H */

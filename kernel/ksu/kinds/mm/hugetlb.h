@@ -9,6 +9,15 @@
 
 #include "memory.h"
 
+/* hugetlb_charge.c, which exists only with CONFIG_CGROUP_HUGETLB */
+bool ksu_folio_charges_check(struct ksu_save *s, struct folio *folio);
+void ksu_folio_charges_save(struct ksu_save *s, ksu_id_t pool, struct xarray *folios);
+ksu_id_t ksu_mapping_payer_save(struct ksu_save *s, struct resv_map *map);
+int ksu_mapping_payer_restore(struct ksu_restore *r, ksu_id_t id, struct resv_map *map,
+			      struct hstate *h, unsigned long nr);
+ksu_id_t ksu_file_payer_save(struct ksu_save *s, struct inode *inode);
+int ksu_file_payer_restore(struct ksu_restore *r, ksu_id_t id, struct inode *inode);
+
 /* hugetlb_pool.c */
 ksu_id_t ksu_pool_save(struct ksu_save *s, struct hstate *h);
 void ksu_pool_keep(struct ksu_save *s, struct folio *folio);
@@ -17,7 +26,6 @@ int ksu_pool_claim_reserved(struct ksu_restore *r, struct hstate *h, unsigned lo
 struct folio *ksu_pool_find(struct hstate *h, u64 pfn);
 
 /* hugetlb_reserve.c */
-bool ksu_hugetlb_check_charges(struct ksu_save *s, struct folio *folio);
 int ksu_subpool_hold(struct ksu_restore *r, struct inode *inode);
 void ksu_subpool_add(struct inode *inode, long nr);
 void ksu_file_regions_save(struct ksu_save *s, struct inode *inode, unsigned long nr_pages,

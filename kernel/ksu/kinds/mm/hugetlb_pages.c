@@ -12,6 +12,12 @@
 
 #include "hugetlb.h"
 
+static bool has_memcg(struct folio *folio)
+{
+	guard(rcu)();
+	return folio_memcg(folio);
+}
+
 /* Adds @folio to @out as the small page @index. Returns false if it has refused the page. */
 static bool save_folio(struct ksu_extent_writer *out, struct folio *folio, pgoff_t index, u32 flags)
 {
@@ -20,7 +26,11 @@ static bool save_folio(struct ksu_extent_writer *out, struct folio *folio, pgoff
 			   folio_test_hwpoison(folio) ? "poisoned" : "pinned for I/O");
 		return false;
 	}
-	if (!ksu_hugetlb_check_charges(out->s, folio))
+	if (has_memcg(folio)) {
+		ksu_refuse(out->s, "huge pages are charged to a memory cgroup, which cannot be carried. Restart the program without memory_hugetlb_accounting");
+		return false;
+	}
+	if (IS_ENABLED(CONFIG_CGROUP_HUGETLB) && !ksu_folio_charges_check(out->s, folio))
 		return false;
 	ksu_pool_keep(out->s, folio);
 	ksu_extent_add(out, index, folio_pfn(folio), folio_nr_pages(folio),
@@ -78,6 +88,8 @@ void ksu_hugetlb_file_save(struct ksu_save *s, const struct path *path, ksu_id_t
 		ksu_refuse_path(s, "file", path,
 				"is on a hugetlbfs with min_size=, and can be carried only with the whole system");
 	ksu_file_regions_save(s, inode, save_cache(s, inode, pages), &rec.regions);
+	if (IS_ENABLED(CONFIG_CGROUP_HUGETLB))
+		rec.payer = ksu_file_payer_save(s, inode);
 	ksu_emit(s, hugetlb_file, 0, id, &rec);
 }
 
@@ -178,8 +190,18 @@ int ksu_hugetlb_file_fill(struct ksu_restore *r, const struct ksu_object *shmem,
 	return ksu_reservation_restore(r, inode, reserved) ?: err;
 }
 
+/* A file with a name may have been restored before the cgroups. */
+static int file_link(struct ksu_restore *r, struct ksu_object *obj)
+{
+	if (!IS_ENABLED(CONFIG_CGROUP_HUGETLB))
+		return 0;
+	return ksu_file_payer_restore(r, ksu_rec(obj, hugetlb_file)->payer,
+				      file_inode(obj->parent->live));
+}
+
 static const struct ksu_kind file_kind = {
-	.validate = file_validate,
+	.validate	= file_validate,
+	.link		= file_link,
 };
 ksu_register_kind(hugetlb_file, file_kind);
 

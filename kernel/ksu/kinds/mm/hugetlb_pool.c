@@ -169,6 +169,8 @@ static void emit_pool(struct ksu_save *s, void *live, ksu_id_t id)
 	list_folios(s, h, false, &rec.used);
 	list_folios(s, h, true, &rec.spare);
 	save_nodes(s, h, id);
+	if (IS_ENABLED(CONFIG_CGROUP_HUGETLB))
+		ksu_folio_charges_save(s, id, &kept_pool(s, h)->folios);
 	ksu_emit(s, hugetlb_pool, id, 0, &rec);
 }
 

@@ -7,39 +7,7 @@
  * file or the mapping goes, the kernel works out from the map how many reservations to return.
  * So the restore accounts for whatever it has put into a map, even if it then fails.
  */
-#include <linux/cgroup.h>
-
 #include "hugetlb.h"
-
-/*
- * Refuses a charge to the hugetlb controller. That of the root cgroup shows nowhere and has
- * no limit, and it is the only one left once the controller has been turned off.
- */
-static bool check_charge(struct ksu_save *s, struct cgroup_subsys_state *css)
-{
-	char name[64];
-
-	while (css && !(READ_ONCE(css->flags) & CSS_ONLINE))
-		css = css->parent;
-	if (!css || !css->parent)
-		return true;
-	cgroup_name(css->cgroup, name, sizeof(name));
-	ksu_refuse(s, "huge pages are charged to the cgroup %s, which cannot be carried. Turn off the hugetlb controller",
-		   name);
-	return false;
-}
-
-/* Returns whether @folio can do without its charges, and otherwise refuses it. */
-bool ksu_hugetlb_check_charges(struct ksu_save *s, struct folio *folio)
-{
-	guard(rcu)();
-	if (folio_memcg(folio)) {
-		ksu_refuse(s, "huge pages are charged to a memory cgroup, which cannot be carried. Restart the program without memory_hugetlb_accounting");
-		return false;
-	}
-	return check_charge(s, ksu_hugetlb_folio_css(folio, false)) &&
-	       check_charge(s, ksu_hugetlb_folio_css(folio, true));
-}
 
 static unsigned int count_regions(struct resv_map *map)
 {
@@ -62,14 +30,14 @@ static unsigned long save_regions(struct ksu_save *s, struct resv_map *map, stru
 	struct file_region *region;
 	unsigned long nr = 0;
 
-	if (!check_charge(s, ksu_reservation_css(map)) || ksu_extent_reserve(&out, room))
+	if (ksu_extent_reserve(&out, room))
 		return 0;
 	spin_lock(&map->lock);
 	list_for_each_entry(region, &map->regions, link) {
 		long from = max(region->from, start) - start, to = min(region->to, end) - start;
 
 		/* In a dry run, another task may have added regions. */
-		if (!room-- || !check_charge(s, ksu_reservation_css(region)))
+		if (!room--)
 			break;
 		if (from >= to)
 			continue;
@@ -193,6 +161,8 @@ void ksu_hugetlb_reserve_save(struct ksu_save *s, struct vm_area_struct *vma, ks
 		return;
 	nr -= save_regions(s, map, h, start, start + nr, &rec.consumed);
 	ksu_pool_keep_reserved(s, h, nr);
+	if (IS_ENABLED(CONFIG_CGROUP_HUGETLB))
+		rec.payer = ksu_mapping_payer_save(s, map);
 	ksu_emit(s, hugetlb_reserve, 0, id, &rec);
 }
 
@@ -225,6 +195,9 @@ int ksu_hugetlb_reserve_restore(struct ksu_restore *r, struct vm_area_struct *vm
 	err = ksu_regions_restore(map, hstate_vma(vma), vma->vm_pgoff,
 				  &ksu_rec(reserve, hugetlb_reserve)->consumed, &consumed);
 	ksu_vma_set_resv_map(vma, map);
+	if (!err && IS_ENABLED(CONFIG_CGROUP_HUGETLB))
+		err = ksu_mapping_payer_restore(r, ksu_rec(reserve, hugetlb_reserve)->payer, map,
+						hstate_vma(vma), huge_pages_of(vma));
 	return ksu_reservation_restore(r, file_inode(vma->vm_file),
 				       huge_pages_of(vma) - consumed) ?: err;
 }

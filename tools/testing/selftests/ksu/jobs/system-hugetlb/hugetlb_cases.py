@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ksujob import carried, expect
 from ksujob.faults import FAIL_KSU, NO_NETWORK_CARD, expect_injected, fail_after
-from ksujob.support import CGROUPS, JOB, ksu_json, leftovers, read, sh
+from ksujob.support import CGROUPS, JOB, cgroup, ksu_json, leftovers, read, sh
 
 HUGE, GIGANTIC = 2 << 20, 1 << 30
-MAP_HUGETLB, MAP_HUGE_1GB = 0x40000, 30 << 26
+MAP_NORESERVE, MAP_HUGETLB, MAP_HUGE_1GB = 0x4000, 0x40000, 30 << 26
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 GIGANTIC_POOL = POOL.with_name("hugepages-1048576kB")
 COUNTERS = "nr", "free", "resv", "surplus"
@@ -102,21 +102,36 @@ def private_pages_stay_shared_with_a_child_until_written():
         expect(os.waitpid(child, 0), (child, 0))
 
 
-def a_charge_blocks_until_the_controller_is_turned_off():
+def charges(group):
+    """Pages and reservations, in huge pages."""
+    files = (group / f"hugetlb.2MB.{name}" for name in ("current", "rsvd.current"))
+    return [int(read(file)) // HUGE for file in files]
+
+
+def pages_and_reservations_stay_charged():
     """Debian's kernel has the controller, and the small one does not."""
-    control = CGROUPS / "cgroup.subtree_control"
-    has_controller = "hugetlb" in read(CGROUPS / "cgroup.controllers")
-    if has_controller:
-        control.write_text("+hugetlb")
-    with anonymous(2 * HUGE, mmap.MAP_SHARED) as memory:
+    if "hugetlb" not in read(CGROUPS / "cgroup.controllers"):
+        return
+    home, payer = Path(f"{CGROUPS}{cgroup(os.getpid())}"), CGROUPS / "payer"
+    (CGROUPS / "cgroup.subtree_control").write_text("+hugetlb")
+    payer.mkdir()
+    (payer / "hugetlb.2MB.rsvd.max").write_text(str(6 * HUGE))
+    (payer / "cgroup.procs").write_text("0")
+    kinds = (3, mmap.MAP_SHARED), (2, mmap.MAP_PRIVATE), (2, mmap.MAP_SHARED | MAP_NORESERVE)
+    memories = [anonymous(pages * HUGE, flags) for pages, flags in kinds]
+    for memory in memories:
         mark(memory, [0])
-        if has_controller:
-            found = carried.blockers()
-            control.write_text("-hugetlb")
-            assert "Turn off the hugetlb controller" in found, found
+    (home / "cgroup.procs").write_text("0")
+    expect(charges(payer), [3, 6])
+    for _ in range(2):
         yield
-        yield
+        expect(charges(payer), [3, 6])
+        expect(read(payer / "hugetlb.2MB.rsvd.max").strip(), str(6 * HUGE))
+    for memory in memories:
         expect_marks(memory, [0])
+        memory.close()
+    expect(charges(payer), [0, 0])
+    payer.rmdir()
 
 
 def reserved_pages_can_be_touched_when_no_other_is_free():
@@ -214,7 +229,7 @@ def surplus_pages_outlast_a_roll_back_and_a_fallback():
 CASES = [
     the_pools_fill_most_of_the_memory,
     private_pages_stay_shared_with_a_child_until_written,
-    a_charge_blocks_until_the_controller_is_turned_off,
+    pages_and_reservations_stay_charged,
     reserved_pages_can_be_touched_when_no_other_is_free,
     a_gigantic_page_stays,
     files_in_dev_hugepages_stay,
