@@ -72,17 +72,23 @@ static void refuse_module(struct survey *v, const char *name, const char *why)
 	machine_refuse(v->save, "%s, or unload it from this kernel", reason);
 }
 
+static void refuse_driver(struct survey *v, const char *name, const char *modalias_path)
+{
+	char *copy __autofree = format("%s", modalias_path);
+	char *why __autofree = format("drives the device %s", basename(dirname(copy)));
+
+	refuse_module(v, name, why);
+}
+
 static void check_devices(struct survey *v, const char *name, struct items modaliases)
 {
 	items_for_each(path, modaliases) {
 		char *modalias __autofree = read_at(v->sys, path->data);
-		char *copy __autofree = format("%s", path->data);
-		char *why __autofree = format("drives the device %s", basename(dirname(copy)));
 
-		if (modalias && find_successors(v, modalias, NULL))
-			continue;
-		refuse_module(v, name, why);
-		return;
+		if (!modalias || !find_successors(v, modalias, NULL)) {
+			refuse_driver(v, name, path->data);
+			return;
+		}
 	}
 }
 
