@@ -11,10 +11,11 @@
 #define REAL_DEVICES	"bus/@(pci|vmbus)/*"
 
 /* On these too, a device has the same name in any kernel. */
-#define STABLE_BUSES	"bus/@(acpi|platform|pnp|virtio|vmbus|xen)/"
+#define STABLE_NAMES	"acpi|platform|pnp|virtio|vmbus|xen"
+#define STABLE_BUSES	"bus/@(" STABLE_NAMES ")/"
 
 /* The others have no such names. */
-#define OTHER_UNBINDS	"bus/!(acpi|pci|platform|pnp|virtio|vmbus|xen)/drivers/*/unbind"
+#define OTHER_UNBINDS	"bus/!(pci|" STABLE_NAMES ")/drivers/*/unbind"
 
 static char *driver_of(int sys, const char *device)
 {
