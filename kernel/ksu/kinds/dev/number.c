@@ -93,7 +93,8 @@ unsigned int ksu_virtio_index(const struct device *transport)
 		return 0;
 	guard(mutex)(&owners_lock);
 	index = number_for(KSU_VIRTIO_INDEX, dev_name(transport));
-	set_owner(KSU_VIRTIO_INDEX, index, dev_name(transport));
+	if (!ksu_device_number_owner(KSU_VIRTIO_INDEX, index))
+		set_owner(KSU_VIRTIO_INDEX, index, dev_name(transport));
 	return index;
 }
 EXPORT_SYMBOL_GPL(ksu_virtio_index);
