@@ -135,21 +135,14 @@ static void set_first_drive(size_t index)
 	write_file(FIRST_DRIVE, text);
 }
 
-static bool has_old_name(const struct drive *drive, struct items disks)
-{
-	items_for_each(disk, disks)
-		if (disk->type == DISK_DRIVE && !strcmp(disk_of(disk)->name, drive->name))
-			return !strcmp(drive_old_identity(item_children(disk)), drive->identity);
-	return false;
-}
-
-static bool is_awaited(const struct drive *drive, struct items disks)
+/* Returns NULL if the old kernel did not have the drive. The check has refused any twins. */
+static const char *old_name(const struct drive *drive, struct items disks)
 {
 	items_for_each(disk, disks)
 		if (disk->type == DISK_DRIVE &&
 		    !strcmp(drive_old_identity(item_children(disk)), drive->identity))
-			return true;
-	return false;
+			return disk_of(disk)->name;
+	return NULL;
 }
 
 /* A drive that the old kernel did not have is not given back, and makes room for the others. */
@@ -159,9 +152,11 @@ static void probe_in_old_order(struct items disks)
 	struct drive *drive;
 
 	for (drive = drives; drive; drive = drive->next) {
-		if (has_old_name(drive, disks))
+		const char *name = old_name(drive, disks);
+
+		if (name && !strcmp(name, drive->name))
 			continue;
-		if (is_awaited(drive, disks) || drive_delete(drive->name))
+		if (name || drive_delete(drive->name))
 			tell_driver(drive, "unbind");
 		drive->name = NULL;
 	}
