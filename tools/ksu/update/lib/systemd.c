@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "lib/container.h"
 #include "lib/systemd.h"
 #include "lib/times.h"
 
@@ -16,8 +17,8 @@
 #define PROPERTIES	"org.freedesktop.DBus.Properties"
 /* PID 1 answers nothing while it reloads. */
 #define PATIENCE_US	(120 * USEC_PER_SEC)
-/* A user can stop the manager, and must not hold an update up by that. */
-#define USER_PATIENCE_US (10 * USEC_PER_SEC)
+/* A user or a container can stop its manager, and must not hold an update up by that. */
+#define OTHERS_PATIENCE_US (10 * USEC_PER_SEC)
 
 struct job {
 	const char *path;
@@ -25,8 +26,8 @@ struct job {
 };
 
 static sd_bus *bus;
-/* Between systemd_enter_user() and systemd_leave_user(). */
-static bool is_users_bus;
+/* Whether the calls go to the manager of a user or of a container, until systemd_leave(). */
+static bool is_others_bus;
 static char *last_error;
 
 /* Why the last call that failed has done so, or NULL. */
@@ -64,7 +65,7 @@ static int connect_once(void)
 {
 	if (bus && sd_bus_is_open(bus) > 0)
 		return 0;
-	if (is_users_bus)
+	if (is_others_bus)
 		return note_error("the service manager does not answer");
 	systemd_disconnect();
 	return note_result(sd_bus_new(&bus)) ?:
@@ -73,31 +74,27 @@ static int connect_once(void)
 	       note_result(sd_bus_start(bus));
 }
 
-/* The user owns the directory, so nothing is sent until the peer is known to be @manager. */
-static int connect_to_user(uid_t uid, pid_t manager)
+/* Someone else owns the socket's path, so nothing is sent until the peer is known. */
+static int start_bus(int *fd, pid_t manager)
 {
-	int fd __autofd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	socklen_t len = sizeof(struct ucred);
 	struct ucred peer;
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "/run/user/%u/systemd/private", uid);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len))
+	if (getsockopt(*fd, SOL_SOCKET, SO_PEERCRED, &peer, &len))
 		return note_result(-errno);
 	if (peer.pid != manager)
 		return note_error("another process has the socket of the service manager");
-	if (note_result(sd_bus_new(&bus)) || note_result(sd_bus_set_fd(bus, fd, fd)))
+	if (note_result(sd_bus_new(&bus)) || note_result(sd_bus_set_fd(bus, *fd, *fd)))
 		return -1;
-	fd = -1;
-	return note_result(sd_bus_set_method_call_timeout(bus, USER_PATIENCE_US)) ?:
+	*fd = -1;
+	return note_result(sd_bus_set_method_call_timeout(bus, OTHERS_PATIENCE_US)) ?:
 	       note_result(sd_bus_start(bus));
 }
 
 /* A call would wait for the greeting, but for minutes. */
 static int await_greeting(void)
 {
-	int64_t deadline = monotonic_us() + USER_PATIENCE_US;
+	int64_t deadline = monotonic_us() + OTHERS_PATIENCE_US;
 
 	while (sd_bus_is_ready(bus) <= 0) {
 		if (monotonic_us() > deadline)
@@ -108,24 +105,50 @@ static int await_greeting(void)
 	return 0;
 }
 
-/* All calls go to the service manager of @uid until systemd_leave_user(), even if this fails. */
-int systemd_enter_user(uid_t uid)
+/* Returns a socket for the next calls, or -1. */
+static int leave_init(void)
 {
-	char *unit __autofree = format("user@%u.service", uid);
-	pid_t manager = systemd_number(unit, "MainPID");
-
 	systemd_disconnect();
-	is_users_bus = true;
-	if (!connect_to_user(uid, manager) && !await_greeting())
+	is_others_bus = true;
+	return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+static int greet(int *fd, pid_t manager)
+{
+	if (!start_bus(fd, manager) && !await_greeting())
 		return 0;
 	bus = sd_bus_close_unref(bus);
 	return -1;
 }
 
-void systemd_leave_user(void)
+/* All calls go to the service manager of @uid until systemd_leave(), even if this fails. */
+int systemd_enter_user(uid_t uid)
+{
+	char *unit __autofree = format("user@%u.service", uid);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	pid_t manager = systemd_number(unit, "MainPID");
+	int fd __autofd = leave_init();
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/run/user/%u/systemd/private", uid);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return note_result(-errno);
+	return greet(&fd, manager);
+}
+
+/* The same for one of the container_managers(). */
+int systemd_enter_container(pid_t manager)
+{
+	int fd __autofd = leave_init();
+
+	if (fd < 0 || container_connect(fd, manager))
+		return note_result(-errno);
+	return greet(&fd, manager);
+}
+
+void systemd_leave(void)
 {
 	bus = sd_bus_close_unref(bus);
-	is_users_bus = false;
+	is_others_bus = false;
 }
 
 static int call_once(sd_bus_message **reply, const char *path, const char *interface,
@@ -137,7 +160,7 @@ static int call_once(sd_bus_message **reply, const char *path, const char *inter
 	if (!ret && sd_bus_call_methodv(bus, SERVICE, path, interface, method, &error, reply, types,
 					args) < 0)
 		ret = note_error(error.message ?: "systemd has not answered");
-	if (is_users_bus && sd_bus_error_get_errno(&error) == ETIMEDOUT)
+	if (is_others_bus && sd_bus_error_get_errno(&error) == ETIMEDOUT)
 		sd_bus_close(bus);
 	sd_bus_error_free(&error);
 	return ret;

@@ -195,6 +195,7 @@ static void map_supervision(struct mapper *outer, const char *name, struct super
 
 	map_bool(&m, "services", &supervision->services);
 	map_list(&m, "users", &supervision->users, map_number);
+	map_list(&m, "containers", &supervision->containers, map_number);
 }
 
 static void map_remedy(struct mapper *outer, const char *name, struct remedy *remedy)

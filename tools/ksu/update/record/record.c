@@ -45,6 +45,7 @@ void record_clear(struct record *rec)
 	list_clear(&rec->units);
 	list_clear(&rec->volumes);
 	list_clear(&rec->supervision.users);
+	list_clear(&rec->supervision.containers);
 	blockers_clear(&rec->blockers);
 	list_clear(&rec->warnings);
 	list_clear(&rec->phases);

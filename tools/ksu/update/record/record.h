@@ -202,10 +202,14 @@ struct uids {
 	LIST_MEMBERS(uid_t);
 };
 
-/* Whose watchdogs were on before the update: PID 1's, and those of the managers of @users. */
+/*
+ * Whose watchdogs were on before the update: PID 1's, those of the managers of @users, and those
+ * of the managers in @containers.
+ */
 struct supervision {
 	bool services;
 	struct uids users;
+	struct pids containers;
 };
 
 enum blocker_kind {

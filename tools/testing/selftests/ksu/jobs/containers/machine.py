@@ -17,6 +17,7 @@ PROGRAMS = [
     "/lib/systemd/systemd", "/sbin/agetty", "/usr/bin/cat", "/usr/bin/dbus-daemon",
     "/usr/bin/mount", "/usr/bin/sh", "/usr/bin/sleep", "/usr/bin/systemctl", "/usr/bin/umount",
 ]
+LOGIND = "/etc/systemd/system/systemd-logind.service.d"
 PROPERTIES = "--property=Id,SubState,MainPID,InvocationID,NRestarts"
 
 
@@ -27,7 +28,9 @@ def install():
     tree.add("/sbin/ldconfig")
     (tree / "/etc/machine-id").write_text(f"{uuid.uuid4().hex}\n")
     (tree / "/var/run").symlink_to("/run")
-    tree.make_directories("/var/log/journal")
+    tree.make_directories("/var/log/journal", LOGIND)
+    # The pause is longer than this.
+    (tree / LOGIND / "watchdog.conf").write_text("[Service]\nWatchdogSec=12\n")
 
 
 def inside(program, *args):
@@ -69,6 +72,7 @@ class Machine(Workload):
     def after_update(self):
         self.run_a_service()
         expect(self.running_services(), self.services)
+        expect(inside("systemctl", "show", "--value", "--property=ServiceWatchdogs"), "yes")
 
     def executes_systemd_again(self):
         """The command may lose its connection before the answer."""
