@@ -13,10 +13,10 @@ from daemon import (
     LIMIT,
     LOCAL,
     PASSWORD,
+    Conversational,
     Daemon,
     connect,
     contains,
-    eventually,
     new_word,
     run,
     text_of,
@@ -128,19 +128,19 @@ class Nmbd(Daemon):
         contains(run("nmblookup", "--unicast", GUEST, name), f"{GUEST} {name}<00>")
 
 
-class Vsftpd(Daemon):
-    """A session has namespaces of its own, which are refused, so none stays open."""
+class Vsftpd(Conversational):
+    """Each session has pid, IPC and network namespaces of its own."""
 
     units = ("vsftpd",)
     logs = ("vsftpd.log",)
-    PROCESSES = "/sys/fs/cgroup/system.slice/vsftpd.service/cgroup.procs"
 
-    def ask(self):
-        word, lines = new_file(), []
+    def session(self):
         with ftplib.FTP(LOCAL, "alice", PASSWORD, timeout=LIMIT) as ftp:
-            ftp.retrlines(f"RETR {FILES / word}", lines.append)
-        expect(lines, [word])
-        eventually(lambda: len(text_of(self.PROCESSES).split()) == 1, "the session to end")
+            while True:
+                word, lines = new_file(), []
+                ftp.retrlines(f"RETR {FILES / word}", lines.append)
+                expect(lines, [word])
+                yield
 
 
 class Rsync(Daemon):
