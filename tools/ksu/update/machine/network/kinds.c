@@ -139,13 +139,26 @@ void load_kinds(struct network *n)
 }
 
 /* A link holds no reference to its module, so the part for the modules takes that for idle. */
-void check_module(struct network *n, const struct link *link, const char *name, const char *alias)
+bool check_module(struct network *n, const struct link *link, const char *name, const char *alias)
 {
-	char *why __autofree = format("the link %s needs", link->name);
-	char *reason __autofree = lack_of_module(n->s->next_release, name, why);
+	char *why __autofree = NULL, *reason __autofree = NULL;
 
-	if (!n->s->paused && !release_has_module(n->s->next_release, name, alias))
-		network_fail(n, "%s", reason);
+	if (n->s->paused || release_has_module(n->s->next_release, name, alias))
+		return true;
+	why = format("the link %s needs", link->name);
+	reason = lack_of_module(n->s->next_release, name, why);
+	network_fail(n, "%s", reason);
+	return false;
+}
+
+/* To look for a module reads all of modprobe.d, which is too slow to do for each veth. */
+static void check_module_of_kind(struct network *n, const struct link *link,
+				 const struct link_kind *kind)
+{
+	static bool found[ARRAY_SIZE(kinds)];
+
+	if (!found[kind - kinds])
+		found[kind - kinds] = check_module(n, link, kind->module, "");
 }
 
 static void check_bridge(struct network *n, const struct link *link)
@@ -183,7 +196,7 @@ void check_kind(struct network *n, const struct link *link)
 		network_fail(n, "the link %s has the hardware type %u, which cannot be carried",
 			     link->name, header->ifi_type);
 	if (kind)
-		check_module(n, link, kind->module, "");
+		check_module_of_kind(n, link, kind);
 	if (is_kind(link, "bridge"))
 		check_bridge(n, link);
 	if (master && is_kind(master, "bridge"))

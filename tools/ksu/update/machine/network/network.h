@@ -317,8 +317,8 @@ int move_link(struct netlink *nl, int index, int ns_fd, int new_index, const cha
 
 const struct link_kind *find_kind(const char *name);
 void load_kinds(struct network *n);
-/* Refuses @link unless the next kernel has the module @name, or one with the @alias. */
-void check_module(struct network *n, const struct link *link, const char *name, const char *alias);
+/* Refuses @link and returns false if the next kernel has no module with that @name or @alias. */
+bool check_module(struct network *n, const struct link *link, const char *name, const char *alias);
 void check_kind(struct network *n, const struct link *link);
 
 /* create.c */
