@@ -266,6 +266,11 @@ static void distil_master(struct network *n, const struct nlmsghdr *dumped)
 	keep_value(n, "IFLA_MASTER", IFLA_MASTER, link_attr(&link, IFLA_MASTER));
 }
 
+static bool is_same_attr(const struct nlattr *a, const struct nlattr *b)
+{
+	return a && b && a->nla_len == b->nla_len && !memcmp(a, b, a->nla_len);
+}
+
 /* Most bonds give their address to each port, but udev may have changed that a moment later. */
 static void distil_bond_port(struct network *n, const struct link *port, const struct link *bond)
 {
@@ -274,7 +279,7 @@ static void distil_bond_port(struct network *n, const struct link *port, const s
 
 	if (mode != BOND_MODE_TLB && mode != BOND_MODE_ALB &&
 	    !value_of(nested_attr(bond->data, IFLA_BOND_FAIL_OVER_MAC)) &&
-	    hash_attr(0, address) != hash_attr(0, link_attr(bond, IFLA_ADDRESS)))
+	    !is_same_attr(address, link_attr(bond, IFLA_ADDRESS)))
 		keep_value(n, "IFLA_ADDRESS", IFLA_ADDRESS, address);
 }
 
