@@ -4,8 +4,10 @@
  *
  * The names that the mounter gave will not do. They may be relative, or lead through mounts that
  * have since gone, as the idmapped ones of Podman do. But overlayfs takes nothing other than
- * names, of mounts in a namespace in which the mounter is privileged. So the restore makes a
- * scratch namespace for each overlay, in whose root the layers are mounted by their numbers.
+ * names, of mounts in a namespace in which the mounter is privileged. So the restore has a scratch
+ * namespace with a directory for each overlay, in which the layers are mounted by their numbers.
+ * There is only one, since ending it takes a grace period. It is anonymous, so that no task can
+ * find it.
  *
  * The upper layer and the work directory must lie on one mount. That is a mount of their whole
  * file system, and two magic links lead into it, past directories that the mounter may not search.
@@ -27,12 +29,22 @@
 
 #include <ksu/compat/idmap.h>
 
-/* @upper and @work are the targets of the links. They hold no references. */
+/* The directory of one overlay, and the targets of its links. The paths hold no references. */
 struct scratch {
 	struct mnt_namespace *ns;
-	struct path root, upper, work;
+	struct path dir, upper, work;
 	struct seq_buf options;
 };
+
+static void end_scratch_ns(void *state)
+{
+	struct mnt_namespace **ns = state;
+
+	if (*ns)
+		put_mnt_ns(*ns);
+}
+
+DEFINE_KSU_RESTORE_SLOT(scratch_ns, struct mnt_namespace *, NULL, end_scratch_ns);
 
 /* Saves @path, which lies on the private mount of a layer. */
 ksu_id_t ksu_overlay_place_save(struct ksu_save *s, const struct path *path, bool optional)
@@ -70,29 +82,30 @@ static const struct ksu_kind layer_kind = {
 
 ksu_register_kind(overlay_layer, layer_kind);
 
-static int open_scratch(struct scratch *scratch, struct user_namespace *owner)
+static int make_scratch_ns(struct ksu_restore *r)
 {
 	struct vfsmount *mnt = ksu_mount_type("ramfs", 0, "none", "");
+	struct mnt_namespace *ns;
 
 	if (IS_ERR(mnt))
 		return PTR_ERR(mnt);
-	scratch->ns = ksu_without_ucount_limit(UCOUNT_MNT_NAMESPACES, ksu_alloc_mnt_ns(owner));
-	if (IS_ERR(scratch->ns)) {
+	ns = ksu_without_ucount_limit(UCOUNT_MNT_NAMESPACES, ksu_alloc_anon_mnt_ns(&init_user_ns));
+	if (IS_ERR(ns)) {
 		mntput(mnt);
-		return PTR_ERR(scratch->ns);
+		return PTR_ERR(ns);
 	}
 	ksu_namespace_lock();
-	ksu_mnt_ns_add_root(scratch->ns, real_mount(mnt));
+	ksu_mnt_ns_add_root(ns, real_mount(mnt));
 	ksu_namespace_unlock();
-	scratch->root = ksu_root_of(mnt);
+	*scratch_ns(r) = ns;
 	return 0;
 }
 
-/* Returns a new entry in the root, or NULL. The ramfs keeps the reference to it. */
-static struct dentry *add_entry(struct scratch *scratch, const char *name, umode_t type)
+/* Returns a new entry in @dir, or NULL. The ramfs keeps the reference to it. */
+static struct dentry *add_entry(struct dentry *dir, const char *name, umode_t type)
 {
-	struct inode *inode = ramfs_get_inode(scratch->root.mnt->mnt_sb, NULL, type | 0555, 0);
-	struct dentry *dentry = inode ? d_alloc_name(scratch->root.dentry, name) : NULL;
+	struct inode *inode = ramfs_get_inode(dir->d_sb, NULL, type | 0555, 0);
+	struct dentry *dentry = inode ? d_alloc_name(dir, name) : NULL;
 
 	if (dentry)
 		d_add(dentry, inode);
@@ -101,7 +114,27 @@ static struct dentry *add_entry(struct scratch *scratch, const char *name, umode
 	return dentry;
 }
 
-/* No other task may follow the link, because its target lasts only as long as the scratch. */
+static struct dentry *add_directory(struct dentry *dir, unsigned int nr)
+{
+	char name[12];
+
+	snprintf(name, sizeof(name), "%u", nr);
+	return add_entry(dir, name, S_IFDIR);
+}
+
+static int open_scratch(struct ksu_restore *r, struct scratch *scratch, ksu_id_t id)
+{
+	int err = *scratch_ns(r) ? 0 : make_scratch_ns(r);
+
+	if (err)
+		return err;
+	scratch->ns = *scratch_ns(r);
+	scratch->dir.mnt = &scratch->ns->root->mnt;
+	scratch->dir.dentry = add_directory(scratch->dir.mnt->mnt_root, id);
+	return scratch->dir.dentry ? 0 : -ENOMEM;
+}
+
+/* No other task may follow the link, because its target lasts only until the mount is made. */
 static const char *jump_to_target(struct dentry *dentry, struct inode *inode,
 				  struct delayed_call *done)
 {
@@ -119,7 +152,7 @@ static const struct inode_operations link_operations = {
 
 static int add_link(struct scratch *scratch, const char *name, struct path *target)
 {
-	struct dentry *link = add_entry(scratch, name, S_IFLNK);
+	struct dentry *link = add_entry(scratch->dir.dentry, name, S_IFLNK);
 
 	if (!link)
 		return -ENOMEM;
@@ -145,13 +178,10 @@ static int map_ids(struct ksu_restore *r, struct vfsmount *mnt, ksu_id_t id)
 static struct vfsmount *add_mount(struct ksu_restore *r, struct scratch *scratch, unsigned int nr,
 				  const struct path *root, const struct ksu_overlay_layer_rec *rec)
 {
-	struct dentry *point;
+	struct dentry *point = add_directory(scratch->dir.dentry, nr);
 	struct mount *mnt;
-	char name[12];
 	int err;
 
-	snprintf(name, sizeof(name), "%u", nr);
-	point = add_entry(scratch, name, S_IFDIR);
 	if (!point)
 		return ERR_PTR(-ENOMEM);
 	ksu_namespace_lock();
@@ -164,7 +194,7 @@ static struct vfsmount *add_mount(struct ksu_restore *r, struct scratch *scratch
 	if (!err) {
 		guard(rwsem_write)(&d_inode(point)->i_rwsem);
 		ksu_namespace_lock();
-		err = ksu_attach_mount(mnt, real_mount(scratch->root.mnt), point);
+		err = ksu_attach_mount(mnt, scratch->ns->root, point);
 		ksu_namespace_unlock();
 	}
 	mntput(&mnt->mnt);
@@ -250,7 +280,7 @@ static struct vfsmount *mount_as(struct scratch *scratch, const struct ksu_objec
 	struct path pwd;
 
 	get_fs_pwd(current->fs, &pwd);
-	set_fs_pwd(current->fs, &scratch->root);
+	set_fs_pwd(current->fs, &scratch->dir);
 	own = override_creds(mounter);
 	if (ksu_rec(obj, overlay)->is_volatile)
 		remove_volatile_marker();
@@ -275,6 +305,7 @@ static struct vfsmount *mount_inside(struct scratch *scratch, const struct ksu_o
 		put_nsproxy(own);
 		return ERR_PTR(err);
 	}
+	put_user_ns(xchg(&ns->user_ns, get_user_ns(mounter->user_ns)));
 	get_mnt_ns(ns);
 	task_lock(current);
 	swap(current->nsproxy->mnt_ns, ns);
@@ -292,16 +323,13 @@ struct vfsmount *ksu_overlay_mount_layers(struct ksu_restore *r, const struct ks
 {
 	char *buf __free(kfree) = kzalloc(PAGE_SIZE, GFP_KERNEL);
 	struct scratch scratch = {};
-	struct vfsmount *mnt;
 	int err;
 
-	err = buf ? open_scratch(&scratch, mounter->user_ns) : -ENOMEM;
+	err = buf ? open_scratch(r, &scratch, obj->id) : -ENOMEM;
 	if (err)
 		return ERR_PTR(err);
 	seq_buf_init(&scratch.options, buf, PAGE_SIZE - 1);
 	seq_buf_puts(&scratch.options, options);
 	err = add_layers(r, &scratch, obj);
-	mnt = err ? ERR_PTR(err) : mount_inside(&scratch, obj, mounter);
-	put_mnt_ns(scratch.ns);
-	return mnt;
+	return err ? ERR_PTR(err) : mount_inside(&scratch, obj, mounter);
 }
