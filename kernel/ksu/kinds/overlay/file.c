@@ -47,7 +47,7 @@ struct file *ksu_overlay_backing_open(const struct ksu_object *obj, const struct
 		return ERR_PTR(-EINVAL);
 	if (!ksu_rec(obj, overlay_backing)->is_lower)
 		real = upper_path(d_inode(dentry));
-	else if (ksu_ovl_nr_lower(dentry) && !(flags & O_ACCMODE))
+	else if (ksu_ovl_nr_lower(dentry) && !(OPEN_FMODE(flags) & FMODE_WRITE))
 		real = lower_path(&ksu_ovl_lower_stack(dentry)[ksu_ovl_nr_lower(dentry) - 1]);
 	if (!real.dentry)
 		return ERR_PTR(-ESTALE);

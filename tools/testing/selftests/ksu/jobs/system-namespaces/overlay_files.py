@@ -75,6 +75,8 @@ def fails_with(number, function, *args):
 def open_files_go_on():
     fds = {name: os.open(name, os.O_RDONLY) for name in ("plain", "renamed")}
     fds["new"] = os.open("new", os.O_RDWR | os.O_CREAT | os.O_APPEND)
+    # This is for ioctl() alone, and copies nothing up.
+    fds["neither"] = os.open("plain", os.O_ACCMODE)
     os.write(fds["new"], b"upper")
     os.rename("renamed", "moved")
     os.lseek(fds["plain"], 2, os.SEEK_SET)
