@@ -120,6 +120,9 @@ static inline void ksu_ovl_describe_modes(struct super_block *sb, struct ksu_ove
 
 static inline void ksu_ovl_restore_modes(struct super_block *sb, const struct ksu_overlay_rec *rec)
 {
+	/* Without an upper layer, the mount makes this "on". Only mountinfo would differ. */
+	if (rec->redirect == KSU_OVERLAY_REDIRECT_FOLLOW && !rec->work)
+		OVL_FS(sb)->config.redirect_mode = OVL_REDIRECT_FOLLOW;
 }
 
 #else
