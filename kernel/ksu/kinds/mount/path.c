@@ -26,6 +26,14 @@
 
 #include "internal.h"
 
+/*
+ * A path can depend on others through its mount, a layer, a namespace or a terminal. This limit
+ * keeps a damaged image from exhausting the stack with a chain of them.
+ */
+#define MAX_PATH_NESTING (KSU_MAX_MOUNT_NESTING + 2)
+
+DEFINE_KSU_RESTORE_SLOT(path_nesting, unsigned int, NULL, NULL);
+
 void ksu_refuse_path(struct ksu_save *s, const char *what, const struct path *path,
 		     const char *why)
 {
@@ -280,12 +288,14 @@ static void *path_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct found *found __free(kfree) = kzalloc(sizeof(*found), GFP_KERNEL);
 	const struct ksu_path_rec *rec = ksu_rec(obj, path);
-	struct vfsmount *mnt;
+	struct vfsmount *mnt = ERR_PTR(-ELOOP);
 
 	if (!found)
 		return ERR_PTR(-ENOMEM);
-	mnt = rec->optional ? ksu_restore_get(r, rec->mount) : ksu_mount_get(r, rec->mount);
+	if (++*path_nesting(r) <= MAX_PATH_NESTING)
+		mnt = rec->optional ? ksu_restore_get(r, rec->mount) : ksu_mount_get(r, rec->mount);
 	found->path.dentry = IS_ERR_OR_NULL(mnt) ? ERR_CAST(mnt) : find(r, mnt, obj);
+	--*path_nesting(r);
 	if (IS_ERR(found->path.dentry))
 		return found->path.dentry;
 
