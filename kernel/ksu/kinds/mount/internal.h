@@ -28,6 +28,8 @@ struct ksu_path_rec;
  * bounds the use of the stack.
  */
 #define KSU_MAX_MOUNT_NESTING 10
+/* There is a limit because attaching mounts takes quadratic time if they are stacked. */
+#define KSU_MAX_NS_MOUNTS 8192
 
 static inline bool ksu_in_init_mnt_ns(struct vfsmount *mnt)
 {
@@ -115,6 +117,12 @@ int ksu_late_root_stand_in(struct ksu_restore *r, const struct ksu_object *obj, 
 /* loose_tree.c */
 bool ksu_is_enterable(const struct ksu_object *obj);
 ksu_id_t ksu_mount_tree_save(struct ksu_save *s, struct vfsmount *mnt);
+
+/* masks.c */
+void ksu_mask_note(struct ksu_save *s, struct vfsmount *mnt, const struct path *point,
+		   const struct ksu_ns_mount_rec *rec);
+unsigned int ksu_masks_complete(struct ksu_save *s, struct vfsmount *mnt, ksu_id_t id, ksu_id_t ns);
+void ksu_mask_dropped(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec);
 
 /* mount.c */
 struct vfsmount *ksu_get_machine_root(void);

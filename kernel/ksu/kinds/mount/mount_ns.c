@@ -24,21 +24,16 @@
 #include "../../../../fs/internal.h"
 #include "internal.h"
 
-/* There is a limit because attaching mounts takes quadratic time if they are stacked. */
-#define MAX_NS_MOUNTS 8192
-
+/* One mount beyond the limit is enough for ksu_ns_mounts_save() to refuse the namespace. */
 static void list_mounts(struct ksu_save *s, struct mnt_namespace *ns, struct list_head *list)
 {
 	unsigned int count = 0;
 	struct mount *mnt = NULL;
 
 	guard(rwsem_read)(ksu_namespace_sem());
-	while ((mnt = ksu_mnt_ns_next(ns, mnt)) && ksu_ns_mount_list(s, mnt, list)) {
-		if (++count > MAX_NS_MOUNTS) {
-			ksu_refuse(s, "its mount namespace has more than %d mounts", MAX_NS_MOUNTS);
+	while ((mnt = ksu_mnt_ns_next(ns, mnt)) && ksu_ns_mount_list(s, mnt, list))
+		if (++count > KSU_MAX_NS_MOUNTS)
 			break;
-		}
-	}
 }
 
 /* Saves @ns once, with all its mounts, even if it is the initial namespace. */
@@ -80,7 +75,7 @@ static const char *mnt_ns_validate(const struct ksu_image *image, const struct k
 		roots += !rec->parent;
 		count++;
 	}
-	if (roots != 1 || count > MAX_NS_MOUNTS)
+	if (roots != 1 || count > KSU_MAX_NS_MOUNTS)
 		return "it has too many mounts, or not exactly one root";
 	return NULL;
 }

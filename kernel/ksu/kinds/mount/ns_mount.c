@@ -155,6 +155,7 @@ static void save_listed(struct ksu_save *s, const struct listed_mount *listed, k
 	if (listed->point.mnt) {
 		rec.parent = ksu_save_find(s, ns_mount, listed->point.mnt);
 		rec.point = save_mount_point(s, listed);
+		ksu_mask_note(s, mnt, &listed->point, &rec);
 	}
 	ksu_idmap_save(s, mnt, listed->id);
 	ksu_emit(s, ns_mount, listed->id, ns, &rec);
@@ -163,11 +164,16 @@ static void save_listed(struct ksu_save *s, const struct listed_mount *listed, k
 void ksu_ns_mounts_save(struct ksu_save *s, struct list_head *list, ksu_id_t ns)
 {
 	struct listed_mount *listed;
+	unsigned int count = 0;
 
 	list_for_each_entry(listed, list, node) {
 		save_listed(s, listed, ns);
 		cond_resched();
 	}
+	list_for_each_entry(listed, list, node)
+		count += 1 + ksu_masks_complete(s, listed->root.mnt, listed->id, ns);
+	if (count > KSU_MAX_NS_MOUNTS)
+		ksu_refuse(s, "its mount namespace has more than %d mounts", KSU_MAX_NS_MOUNTS);
 }
 
 /*
@@ -194,6 +200,8 @@ static int leave_out(struct ksu_restore *r, const struct ksu_ns_mount_rec *rec)
 	if (!IS_ERR_OR_NULL(point))
 		ksu_not_carried("the bind mount on %pd4, whose source this kernel lacks",
 				point->dentry);
+	else if (!point)
+		ksu_mask_dropped(r, rec);
 	return PTR_ERR_OR_ZERO(point);
 }
 
@@ -203,6 +211,8 @@ static int create_from(struct ksu_restore *r, struct ksu_object *obj, const stru
 	const struct path *point = ksu_place_get(r, rec->point);
 	struct mount *mnt;
 
+	if (!point)
+		ksu_mask_dropped(r, rec);
 	if (rec->point && IS_ERR_OR_NULL(point))
 		return PTR_ERR_OR_ZERO(point);
 

@@ -11,8 +11,8 @@ import subprocess
 from pathlib import Path
 
 from ksujob import PATIENCE, expect
-from ksujob.carried import blockers
-from ksujob.support import JOB, asleep, leftovers, read, sh, spawn
+from ksujob.carried import blockers, other_kernel
+from ksujob.support import JOB, asleep, ksu_json, leftovers, read, sh, spawn
 
 TOP = Path("/var/tmp/mounts")
 USER = 4242
@@ -108,7 +108,7 @@ class Container:
         ]
 
     def check(self):
-        expect(self.run("cat /proc/1/comm /proc/meminfo; ls /sys/firmware"), "sleep")
+        expect(self.run("cat /proc/1/comm /proc/meminfo /proc/keys; ls /sys/firmware"), "sleep")
         expect(self.run("ls /sys/class/net"), "lo")
         expect(self.run("cat /resolv.conf /proc/sys/kernel/random/boot_id"), "oldits own")
         expect(self.run("cat /dev/shm/file"), "shared")
@@ -275,6 +275,23 @@ def fuse_and_a_mount_on_a_namespace_are_refused():
     assert f"the nsfs mount {stack} covers a namespace" in found, found
 
 
+def a_mask_without_its_path_is_reported():
+    """A link that has been deleted stands in for a path that the next kernel lacks."""
+    path = "/devices/virtual/net/gone"
+    setup = f"""ip link add gone type veth peer name peer
+        mount -t sysfs sysfs /sys
+        mount -t tmpfs -o ro mask /sys/firmware
+        mount -t tmpfs -o ro mask /sys{path}
+        ip link delete gone
+        echo ready
+        exec sleep infinity"""
+    holder = spawn("unshare", "--mount", "--net", "sh", "-ec", setup, stdout=subprocess.PIPE)
+    expect(receive(holder.stdout.fileno()), b"ready\n")
+    (loss,) = ksu_json(5, other_kernel())["lost"]
+    assert f"the mount on {path} in a sysfs" in loss["reason"], loss
+    expect(os.listdir(f"/proc/{holder.pid}/root/sys/firmware"), [])
+
+
 CASES = [
     fuse_and_a_mount_on_a_namespace_are_refused,
     a_container_keeps_its_mounts,
@@ -285,3 +302,4 @@ CASES = [
     a_detached_tree_can_still_be_attached,
     an_idmapped_mount_keeps_its_map,
 ]
+LAST_CASES = [a_mask_without_its_path_is_reported]

@@ -80,7 +80,8 @@ def mask():
     for name in "bus", "sys":
         bind(f"/proc/{name}", f"/proc/{name}", PLAIN | RDONLY)
     bind("/proc/sys/net", "/proc/sys/net", PLAIN)
-    bind("/dev/null", "/proc/meminfo")
+    for name in "meminfo", "keys":
+        bind("/dev/null", f"/proc/{name}")
     mount("tmpfs", "/sys/firmware", RDONLY)
     Path("/run/boot-id").write_text("its own\n")
     bind_and_delete("/run/boot-id", "/proc/sys/kernel/random/boot_id")
