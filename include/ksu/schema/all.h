@@ -10,6 +10,7 @@
 #include <ksu/schema/fs.h>
 #include <ksu/schema/notify.h>
 #include <ksu/schema/net.h>
+#include <ksu/schema/link.h>
 #include <ksu/schema/unix.h>
 #include <ksu/schema/netlink.h>
 #include <ksu/schema/netlink_client.h>

@@ -2,7 +2,7 @@
 
 obj-y += announce.o await.o options.o reset.o socket.o stamping.o
 obj-y += datagram.o error_queue.o raw.o tun.o
-obj-y += link_files.o net_ns.o net_ns_list.o net_sysctls.o
+obj-y += link_cursor.o link_files.o net_ns.o net_ns_list.o net_sysctls.o
 obj-y += devices.o netlink.o netlink_protocol.o rtnl.o
 
 obj-$(CONFIG_AUDIT) += audit.o

@@ -40,6 +40,7 @@ static void save_net(struct ksu_save *s, void *live, ksu_id_t id)
 		ksu_wireguard_check(s, net);
 	ksu_ns_number_save(s, &net->ns, id);
 	ksu_emit(s, net_ns, id, 0, &rec);
+	ksu_link_cursor_save(s, net, id);
 }
 
 static void drop_net(struct ksu_save *s, void *net, ksu_id_t id)
@@ -90,6 +91,7 @@ static void net_ns_save_all(struct ksu_save *s)
 		return;
 	if (IS_ENABLED(CONFIG_WIREGUARD))
 		ksu_wireguard_check(s, &init_net);
+	ksu_link_cursor_save(s, &init_net, 0);
 
 	guard(rwsem_read)(&net_rwsem);
 	for_each_net(net) {
