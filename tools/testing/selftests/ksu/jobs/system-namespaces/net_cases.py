@@ -143,10 +143,46 @@ def inherited_sysctls_stay():
     net = Net()
     knob.write_text("0")
     before = net.picture()
-    assert "/proc/sys/net/ipv4/conf/lo/arp_announce:2" in before
+    assert "/proc/sys/net/ipv4/conf/lo/arp_announce:2" in before[1]
     yield
     yield
     net.expect_picture(before)
+
+
+def a_namespace_keeps_its_limit_on_socket_options():
+    """In Linux 6.1, that of the initial namespace holds for all. The defaults differ."""
+
+    def limit():
+        with net:
+            own = knob.exists() and read(knob)
+        return own or read(knob)
+
+    knob, net = Path("/proc/sys/net/core/optmem_max"), Net()
+    before = limit()
+    for _ in range(2):
+        yield
+        expect(limit(), before)
+
+
+def a_new_link_does_not_get_the_index_of_a_deleted_one():
+    def next_index():
+        ip("link add brief0 type dummy\n")
+        index = socket.if_nametoindex("brief0")
+        ip("link delete brief0\n")
+        return index
+
+    def next_indexes():
+        with net:
+            inside = next_index()
+        return inside, next_index()
+
+    net = Net()
+    before = next_indexes()
+    yield
+    yield
+    after = next_indexes()
+    expect(after[0], before[0] + 1)
+    assert after[1] > before[1], (before, after)
 
 
 def connections_go_on_through_nat_and_a_bridge():
@@ -345,6 +381,8 @@ CASES = [
     connections_go_on_through_nat_and_a_bridge,
     a_container_on_a_bridge_is_as_it_was,
     inherited_sysctls_stay,
+    a_namespace_keeps_its_limit_on_socket_options,
+    a_new_link_does_not_get_the_index_of_a_deleted_one,
     sockets_use_the_links_of_their_own_namespace,
     macvlans_keep_their_lower_link_and_their_indexes,
     an_adapter_stays_in_its_namespace,

@@ -26,6 +26,13 @@ def steady(value):
     return [steady(one) for one in value] if isinstance(value, list) else value
 
 
+def known_to_both(lines, others):
+    """Kernels differ in which sysctls they have, and in whether they count receive queues."""
+    names = {line.partition(":")[0] for line in others}
+    optional = ("/proc/sys/", '"num_rx_queues"')
+    return [one for one in lines if not one.startswith(optional) or one.partition(":")[0] in names]
+
+
 class Net:
     """Within `with`, this process and those that it starts are in the namespace."""
 
@@ -82,10 +89,13 @@ class Net:
             nft --handle --stateless list ruleset; grep -rs '' /proc/sys/net | sort"""
         )
         lines = json.dumps(links, indent=0).splitlines() + rest.splitlines()
-        return [line for line in lines if "nf_conntrack_count" not in line]
+        return os.uname().release, [line for line in lines if "nf_conntrack_count" not in line]
 
-    def expect_picture(self, before):
-        expect(list(difflib.unified_diff(before, self.picture(), lineterm="", n=0)), [])
+    def expect_picture(self, picture):
+        (old_release, before), (release, after) = picture, self.picture()
+        if release != old_release:
+            before, after = known_to_both(before, after), known_to_both(after, before)
+        expect(list(difflib.unified_diff(before, after, lineterm="", n=0)), [])
 
 
 def ip(lines):
