@@ -8,6 +8,7 @@
 #include <linux/openat2.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -37,8 +38,8 @@ static char *socket_path(pid_t pid)
 static int find_socket(pid_t pid)
 {
 	char *path __autofree = socket_path(pid), *link __autofree = format("/proc/%d/root", pid);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
 	int root __autofd = path ? open(link, O_PATH | O_CLOEXEC) : -1;
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
 
 	if (root >= 0)
 		return syscall(SYS_openat2, root, path, &how, sizeof(how));
@@ -75,9 +76,7 @@ struct pids container_managers(void)
 /* Works like fork(), but the child is in the pid namespace of @pid. */
 static pid_t fork_beside(pid_t pid)
 {
-	char *path __autofree = format("/proc/%d/ns/pid", pid);
-	int own __autofd = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
-	int other __autofd = open(path, O_RDONLY | O_CLOEXEC);
+	int own __autofd = pidfd_open(getpid(), 0), other __autofd = pidfd_open(pid, 0);
 	pid_t child;
 
 	if (own < 0 || other < 0 || setns(other, CLONE_NEWPID))

@@ -125,10 +125,11 @@ static int greet(int *fd, pid_t manager)
 int systemd_enter_user(uid_t uid)
 {
 	char *unit __autofree = format("user@%u.service", uid);
+	int fd __autofd = -1;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	pid_t manager = systemd_number(unit, "MainPID");
-	int fd __autofd = leave_init();
 
+	fd = leave_init();
 	snprintf(address.sun_path, sizeof(address.sun_path), "/run/user/%u/systemd/private", uid);
 	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
 		return note_result(-errno);
