@@ -22,6 +22,8 @@
 
 /* The steps of a replay, in their order. The parts have no order within a step. */
 enum replay_step {
+	/* Settings that a module heeds only as it loads. */
+	STEP_BEFORE_MODULES,
 	STEP_MODULES,
 	STEP_SECURITY,
 	/* Links are created and named, and stay down. */

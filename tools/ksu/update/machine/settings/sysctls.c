@@ -11,6 +11,10 @@
 #include "machine/attachment.h"
 #include "machine/settings/knobs.h"
 
+/* In Linux 6.1 only the initial namespace has it, and its value holds for all. */
+#define OPTMEM_MAX	"sys/net/core/optmem_max"
+#define FB_TUNNELS	"sys/net/core/fb_tunnels_only_for_init_net"
+
 /* Those that set others, or limit their range, come first as well as in their own turn. */
 #define NETWORK \
 	"sys/net/ipv4/@(ip_forward|tcp_congestion_control) sys/net/ipv6/conf/*/stable_secret " \
@@ -19,7 +23,7 @@
 #define INHERITED \
 	"sys/net/ipv4/tcp_congestion_control sys/net/ipv4/tcp_rmem sys/net/ipv4/tcp_wmem " \
 	"sys/net/ipv4/conf/all/* sys/net/ipv4/conf/default/* sys/net/ipv4/conf/lo/* " \
-	"sys/net/*/conf/!(all|default|lo)/* sys/net/*/neigh/*/*"
+	"sys/net/*/conf/!(all|default|lo)/* sys/net/*/neigh/*/* " OPTMEM_MAX
 #define OTHERS	"sys/kernel/perf_cpu_time_max_percent sys/!(net)/**"
 
 /* They are actions or counters, have no effect, or are carried under another name. */
@@ -42,10 +46,14 @@
 
 #define NETWORK_PART	"the network's sysctls"
 
-/* DEFAULTS is the list of the sysctls of a new network namespace. Only the initial one has it. */
+/*
+ * DEFAULTS is the list of the sysctls that a network namespace does not miss: those of a new one,
+ * and the OPTMEM_MAX of the initial one. Only the initial namespace has that list.
+ */
 enum { SYSCTL, DEFAULTS };
 
 static struct items network_defaults;
+static char *initial_optmem;
 
 /* They tell whether anything is lost with a feature that the next kernel is built without. */
 static void read_network_defaults(struct machine_save *s)
@@ -53,10 +61,14 @@ static void read_network_defaults(struct machine_save *s)
 	int proc __autofd = mount_to_save(s, "proc"), home __autofd = -1;
 	struct machine_save fresh = { .paused = true };
 
+	free(initial_optmem);
+	initial_optmem = read_at(proc, OPTMEM_MAX);
 	home = openat(proc, "self/ns/net", O_RDONLY | O_CLOEXEC);
 	if (home < 0 || unshare(CLONE_NEWNET))
 		return;
 	knobs_save(&fresh, proc, SYSCTL, "sys/net/**", NO_SETTINGS);
+	if (initial_optmem)
+		knob_add(&fresh.items, SYSCTL, OPTMEM_MAX, initial_optmem);
 	items_free(&network_defaults);
 	network_defaults = fresh.items;
 	if (setns(home, CLONE_NEWNET))
@@ -66,8 +78,8 @@ static void read_network_defaults(struct machine_save *s)
 /* Linux 6.1 has fewer of them in the other namespaces, and fewer still in a user's. */
 static void refuse_those_not_in_6_1(struct machine_save *s)
 {
-	const char *missing = s->ns->flags & KSU_NETWORK_OF_USER ? "sys/net/core/*" :
-								   "sys/net/core/optmem_max";
+	const char *missing = s->ns->flags & KSU_NETWORK_OF_USER ?
+			      "sys/net/core/* sys/net/ipv4/vs/*" : OPTMEM_MAX;
 
 	items_for_each(knob, s->items) {
 		char *name __autofree = NULL;
@@ -86,6 +98,8 @@ static void save_network(struct machine_save *s)
 	bool has_own = is_initial(s->ns) || s->ns->flags & KSU_NETWORK_OWN_SYSCTLS;
 
 	knobs_save(s, proc, SYSCTL, has_own ? NETWORK : INHERITED, NO_SETTINGS);
+	if (initial_optmem && !exists_at(proc, OPTMEM_MAX))
+		knob_add(&s->items, SYSCTL, OPTMEM_MAX, initial_optmem);
 	if (is_initial(s->ns))
 		items_add(&s->items, DEFAULTS, network_defaults.data, network_defaults.len);
 	else if (!s->paused && next_is_series(s, "6.1"))
@@ -129,6 +143,27 @@ static void save_others(struct machine_save *s)
 	check_cad_pid(s, proc);
 	check_overcommit(s, proc);
 	knobs_save(s, proc, SYSCTL, OTHERS, NO_SETTINGS);
+}
+
+/*
+ * A module gives every namespace its fallback tunnels as it loads. The saved value has to wait,
+ * since the initial namespace may have got its tunnels before that forbade them there too.
+ */
+static int withhold_tunnels(struct machine_replay *r, struct items knobs)
+{
+	if (r->rehearsal || !is_initial(r->ns) || is_overridden(r, FB_TUNNELS))
+		return 0;
+	items_for_each(knob, knobs) {
+		char *now __autofree = NULL;
+
+		if (knob->type != SYSCTL || strcmp(knob->data, FB_TUNNELS) ||
+		    !strcmp(knob_value(knob), "0"))
+			continue;
+		now = read_at(AT_FDCWD, "/proc/" FB_TUNNELS);
+		if (now && !strcmp(now, "0") && write_at(AT_FDCWD, "/proc/" FB_TUNNELS, "1"))
+			replay_lose(r, "other network namespaces may get fallback tunnels: %m");
+	}
+	return 0;
 }
 
 /* The notes get what is left. A sysctl may appear later, or fit only once another is set. */
@@ -201,6 +236,7 @@ static const struct part network_sysctls = {
 	.per_namespace = true,
 	.prepare = read_network_defaults,
 	.save = save_network,
+	.replay[STEP_BEFORE_MODULES] = withhold_tunnels,
 	.replay[STEP_SYSCTLS] = replay_first,
 	.replay[STEP_SETTINGS] = replay_pending,
 };
