@@ -106,6 +106,8 @@ def map_paths(undo):
 
 
 def mount_nfs(undo):
+    """nfsd takes its threads' pages without reclaim, and fails on a node that is full of cache."""
+    Path("/proc/sys/vm/drop_caches").write_text("1")
     sh("systemctl", "start", "nfs-server")
     undo.callback(sh, "systemctl", "stop", "nfs-server", "nfsdcld", "proc-fs-nfsd.mount")
     sh("exportfs", "-o", "ro,fsid=0,no_subtree_check", "127.0.0.1:/srv/third")
