@@ -29,7 +29,7 @@ def install():
     (tree / "/etc/machine-id").write_text(f"{uuid.uuid4().hex}\n")
     (tree / "/var/run").symlink_to("/run")
     tree.make_directories("/var/log/journal", LOGIND)
-    # The pause is longer than this.
+    # logind feeds this with as little as 3 seconds to spare, and the pause is longer than that.
     (tree / LOGIND / "watchdog.conf").write_text("[Service]\nWatchdogSec=12\n")
 
 
