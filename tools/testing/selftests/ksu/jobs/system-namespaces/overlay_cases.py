@@ -196,7 +196,8 @@ def a_fallback_mounts_again_and_loses_only_the_users_of_a_broken_overlay():
     hook.write_text(f"#!/bin/sh\nif rm -r {broken}/lower 2>/dev/null; then sync; exit 1; fi\n")
     hook.chmod(0o755)
     root = mount(sound, f"{LAYERS},volatile")
-    victim = spawn("sleep", "infinity", cwd=mount(broken))
+    # A process is lost with the others in its cgroup.
+    victim = spawn("systemd-run", "--scope", "sleep", "infinity", cwd=mount(broken))
     asleep(victim.pid)
     with open(root / "deleted", "w+") as deleted:
         print("kept", end="", file=deleted, flush=True)
