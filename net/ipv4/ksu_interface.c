@@ -6,6 +6,9 @@
  * An interface is identified by its name, in the network namespace of the socket. Its
  * driver may load, and udev may name it, only after the restore. Until then, a socket has
  * a placeholder index that no device has.
+ *
+ * A socket goes on naming an interface that has been deleted, as systemd-resolved's do for each
+ * container that has ended. The whole system keeps its indexes, so there the index is saved.
  */
 #define pr_fmt(fmt) "ksu: " fmt
 
@@ -59,6 +62,15 @@ static int find_interface(struct net *net, const char *name)
 	return dev ? dev->ifindex : 0;
 }
 
+static ksu_id_t deleted_interface_save(struct ksu_save *s, int ifindex)
+{
+	struct ksu_interface_rec rec = { .name = "", .deleted_index = ifindex };
+
+	if (!s->whole_system)
+		ksu_refuse(s, "a socket that uses a missing interface cannot be carried");
+	return ksu_emit(s, interface, 0, 0, &rec);
+}
+
 /* Returns the id of the record for the interface @ifindex of @sk, or 0 if @ifindex is 0. */
 ksu_id_t ksu_interface_save(struct ksu_save *s, const struct sock *sk, int ifindex)
 {
@@ -66,7 +78,7 @@ ksu_id_t ksu_interface_save(struct ksu_save *s, const struct sock *sk, int ifind
 	ksu_id_t id = 0;
 
 	if (ifindex && !dev)
-		ksu_refuse(s, "a socket that uses a missing interface cannot be carried");
+		id = deleted_interface_save(s, ifindex);
 	else if (dev && (netif_is_l3_master(dev) || netif_is_l3_slave(dev)))
 		ksu_refuse(s, "a socket that uses the VRF of %s cannot be carried", dev->name);
 	else if (dev && ksu_save_once(s, interface, dev, &id))
@@ -123,9 +135,9 @@ static void wait_free(struct ksu_waiter *waiter)
 	atomic_dec(&nr_waits);
 }
 
-static const char *interface_name(struct ksu_restore *r, ksu_id_t id)
+static const struct ksu_interface_rec *interface_rec(struct ksu_restore *r, ksu_id_t id)
 {
-	return ksu_rec(ksu_image_object(&r->image, id), interface)->name;
+	return ksu_rec(ksu_image_object(&r->image, id), interface);
 }
 
 /* Adds a waiter for the interface @id, with a copy of @data. */
@@ -141,7 +153,7 @@ static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, k
 	wait->sk = sk;
 	sock_hold(sk);
 	wait->net = get_net(sock_net(sk));
-	strscpy(wait->name, interface_name(r, id), sizeof(wait->name));
+	strscpy(wait->name, interface_rec(r, id)->name, sizeof(wait->name));
 	memcpy(wait->data, data, size);
 	atomic_inc(&nr_waits);
 	ksu_await(r, &wait->waiter);
@@ -151,9 +163,12 @@ static struct interface_wait *wait_add(struct ksu_restore *r, struct sock *sk, k
 /* Returns the index of the interface @id, a placeholder if it is missing, or 0 if @id is 0. */
 int ksu_interface_index(struct ksu_restore *r, struct net *net, ksu_id_t id)
 {
+	const struct ksu_interface_rec *rec;
+
 	if (!id)
 		return 0;
-	return find_interface(net, interface_name(r, id)) ?: INT_MAX - id;
+	rec = interface_rec(r, id);
+	return rec->deleted_index ?: find_interface(net, rec->name) ?: INT_MAX - id;
 }
 
 /*
@@ -182,7 +197,7 @@ int ksu_interface_restore(struct ksu_restore *r, ksu_id_t id, struct sock *sk, i
 int ksu_interface_use(struct ksu_restore *r, ksu_id_t id, struct socket *sock,
 		      ksu_interface_user_t use, const void *data, size_t size)
 {
-	int ifindex = find_interface(sock_net(sock->sk), interface_name(r, id));
+	int ifindex = find_interface(sock_net(sock->sk), interface_rec(r, id)->name);
 	struct interface_wait *wait;
 
 	if (ifindex)
@@ -288,14 +303,56 @@ static int rejoin(struct socket *sock, int ifindex, const void *group)
 	return err == -EADDRINUSE ? 0 : err;
 }
 
+static int list_ipv4_group(struct sock *sk, __be32 group, int ifindex)
+{
+	struct ip_mc_socklist *mc = kzalloc(sizeof(*mc), GFP_KERNEL);
+
+	if (!mc)
+		return -ENOMEM;
+	atomic_add(sizeof(*mc), &sk->sk_omem_alloc);
+	mc->multi.imr_multiaddr.s_addr = group;
+	mc->multi.imr_ifindex = ifindex;
+	mc->sfmode = MCAST_EXCLUDE;
+	mc->next_rcu = inet_sk(sk)->mc_list;
+	rcu_assign_pointer(inet_sk(sk)->mc_list, mc);
+	return 0;
+}
+
+static int list_ipv6_group(struct sock *sk, const struct in6_addr *group, int ifindex)
+{
+	struct ipv6_mc_socklist *mc = kzalloc(sizeof(*mc), GFP_KERNEL);
+
+	if (!mc)
+		return -ENOMEM;
+	atomic_add(sizeof(*mc), &sk->sk_omem_alloc);
+	mc->addr = *group;
+	mc->ifindex = ifindex;
+	mc->sfmode = MCAST_EXCLUDE;
+	mc->next = inet6_sk(sk)->ipv6_mc_list;
+	rcu_assign_pointer(inet6_sk(sk)->ipv6_mc_list, mc);
+	return 0;
+}
+
+/* On a deleted interface, all that is left of a membership is its entry in the socket's list. */
+static int list_group(struct sock *sk, const struct in6_addr *group, int ifindex)
+{
+	if (ipv6_addr_v4mapped(group))
+		return list_ipv4_group(sk, group->s6_addr32[3], ifindex);
+	return ksu_sk_is_ipv6(sk) ? list_ipv6_group(sk, group, ifindex) : -EINVAL;
+}
+
 /* Joining a group sends a report, so it has to wait for the commit even if the interface exists. */
 static int membership_link(struct ksu_restore *r, struct ksu_object *obj)
 {
 	const struct ksu_udp_membership_rec *rec = ksu_rec(obj, udp_membership);
 	struct socket *sock = obj->parent->live;
 	struct in6_addr group = ksu_address(rec->group);
-	struct interface_wait *wait = wait_add(r, sock->sk, rec->device, &group, sizeof(group));
+	int deleted_index = interface_rec(r, rec->device)->deleted_index;
+	struct interface_wait *wait;
 
+	if (deleted_index)
+		return list_group(sock->sk, &group, deleted_index);
+	wait = wait_add(r, sock->sk, rec->device, &group, sizeof(group));
 	if (!wait)
 		return -ENOMEM;
 	wait->use = rejoin;
@@ -307,7 +364,7 @@ static void membership_commit(struct ksu_restore *r, struct ksu_object *obj)
 {
 	struct interface_wait *wait = obj->live;
 
-	if (wait_poll(&wait->waiter, false)) {
+	if (wait && wait_poll(&wait->waiter, false)) {
 		list_del(&wait->waiter.node);
 		wait_free(&wait->waiter);
 	}

@@ -123,6 +123,7 @@ KSU_END
 /* A network interface that a socket refers to. */
 KSU_RECORD(interface, 321, none)
 	KSU_STRING(1, name, 15)
+	KSU_ENUM(2, deleted_index, 0x7fffffff)	/* if it is gone, and so has no name */
 KSU_END
 
 /*

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Network namespaces, with their links, settings, firewalls and sockets."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -17,6 +18,7 @@ from ksujob.support import JOB, asleep, ksu_json, leftovers, read, sh, spawn, st
 from nets import Net, add_bridge, ip, plug_in
 
 LOADER = "/usr/libexec/ksu/ksu-loader"
+SO_BINDTOIFINDEX = 62
 SO_NETNS_COOKIE, ETH_P_ARP = 71, 0x806
 TUNSETIFF, IFF_TAP_NO_PI = 0x400454CA, 0x1002
 # Links, and the addresses and routes of IPv4.
@@ -183,6 +185,32 @@ def a_new_link_does_not_get_the_index_of_a_deleted_one():
     after = next_indexes()
     expect(after[0], before[0] + 1)
     assert after[1] > before[1], (before, after)
+
+
+def a_socket_goes_on_naming_a_deleted_link():
+    """A group can be left only once, so the socket must still have had it."""
+    net = Net()
+    net.ip("link add brief0 type dummy\n")
+    with net:
+        index = socket.if_nametoindex("brief0")
+    one = net.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    ipv4 = socket.inet_aton("239.1.1.1") + struct.pack("4xi", index)
+    ipv6 = socket.inet_pton(socket.AF_INET6, "ff02::1:3") + struct.pack("i", index)
+    one.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, ipv4)
+    one.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_JOIN_GROUP, ipv6)
+    one.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"brief0")
+    net.ip("link delete brief0\n")
+    yield
+    yield
+    expect(one.getsockopt(socket.SOL_SOCKET, SO_BINDTOIFINDEX), index)
+    for leave in (
+        (socket.IPPROTO_IP, socket.IP_DROP_MEMBERSHIP, ipv4),
+        (socket.IPPROTO_IPV6, socket.IPV6_LEAVE_GROUP, ipv6),
+    ):
+        one.setsockopt(*leave)
+        with contextlib.suppress(OSError):
+            one.setsockopt(*leave)
+            raise AssertionError("the group has been left twice")
 
 
 def connections_go_on_through_nat_and_a_bridge():
@@ -383,6 +411,7 @@ CASES = [
     inherited_sysctls_stay,
     a_namespace_keeps_its_limit_on_socket_options,
     a_new_link_does_not_get_the_index_of_a_deleted_one,
+    a_socket_goes_on_naming_a_deleted_link,
     sockets_use_the_links_of_their_own_namespace,
     macvlans_keep_their_lower_link_and_their_indexes,
     an_adapter_stays_in_its_namespace,
