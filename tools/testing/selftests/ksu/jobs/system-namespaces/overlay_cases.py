@@ -207,7 +207,7 @@ def a_fallback_mounts_again_and_loses_only_the_users_of_a_broken_overlay():
         leftovers.callback(os.rename, f"{LOADER}.real", LOADER)
         record = ksu_json(5, carried.other_kernel())
         expect((picture(root), os.pread(deleted.fileno(), 9, 0)), (before, b"kept"))
-    expect(record["outcome"], "fell_back")
+    expect((record["outcome"], os.uname().release), ("lost", record["from"]["release"]))
     expect([loss["pid"] for loss in record["lost"] if loss["pid"]], [victim.pid])
     assert any("on overlay" in loss["reason"] for loss in record["lost"]), record["lost"]
     expect(victim.wait(), -signal.SIGKILL)
