@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The four system calls, as <uapi/linux/ksu.h> describes them. */
 
+#include <linux/module.h>
 #include <linux/nospec.h>
+#include <linux/nsproxy.h>
 #include <linux/slab.h>
 #include <linux/syscalls.h>
 #include <linux/uuid.h>
@@ -11,6 +13,7 @@
 #include <ksu/image/frames.h>
 #include <ksu/kinds/clock.h>
 #include <ksu/kinds/net_ns.h>
+#include <ksu/kinds/nftables.h>
 #include <ksu/limits.h>
 
 #include "image/dump.h"
@@ -286,6 +289,24 @@ static long get_networks(struct ksu_network __user *to, size_t size)
 	return ret;
 }
 
+static long get_chain_serial(const void __user *from, size_t size)
+{
+	typeof(ksu_nftables_serial) *serial_of;
+	struct ksu_chain chain;
+	long ret;
+
+	ret = check_size(size, sizeof(chain)) ?:
+	      copy_struct_from_user(&chain, sizeof(chain), from, size);
+	if (ret)
+		return ret;
+	serial_of = symbol_get(ksu_nftables_serial);
+	if (!serial_of)
+		return 0;
+	ret = serial_of(current->nsproxy->net_ns, chain.table, chain.chain);
+	symbol_put(ksu_nftables_serial);
+	return ret;
+}
+
 static void get_info(const struct ksu_restore *r, struct ksu_state_info *info)
 {
 	/* It stands for this run of the kernel, whether or not that has restored anything. */
@@ -320,6 +341,8 @@ SYSCALL_DEFINE3(is_state_present, struct ksu_state_info __user *, user_info, siz
 		return get_attachment(user_info, size);
 	if (flags == KSU_STATE_NETWORKS)
 		return get_networks((void __user *)user_info, size);
+	if (flags == KSU_STATE_CHAIN)
+		return get_chain_serial(user_info, size);
 	if (flags)
 		return flags == KSU_STATE_ABI_VERSION ? KSU_ABI_VERSION : -EINVAL;
 

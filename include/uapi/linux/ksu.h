@@ -367,6 +367,16 @@ struct ksu_network {
 #define KSU_NETWORK_OWN_SYSCTLS	(1U << 1)
 
 /**
+ * struct ksu_chain - a base chain of nftables, in the caller's network namespace
+ * @table: The handle of its table.
+ * @chain: Its own handle.
+ */
+struct ksu_chain {
+	__aligned_u64 table;
+	__aligned_u64 chain;
+};
+
+/**
  * DOC: is_state_present
  *
  * long is_state_present(struct ksu_state_info *info, size_t size, __u32 flags)
@@ -390,6 +400,10 @@ struct ksu_network {
  *     of network namespaces besides the initial one, and opens as many as fit.
  *     While an image waits, they are those that %KSU_LOAD_MOUNTS has made for it.
  *     The caller must then set them up, down to their loopback devices.
+ * %KSU_STATE_CHAIN
+ *     @info is a &struct ksu_chain. Returns the chain's serial number, or 0 if
+ *     there is no such chain or it has never been hooked in. Of two chains with
+ *     the same hook and priority, that with the higher number runs first.
  *
  * Errors: %EPERM as for enable_save_state(); %EINVAL; %E2BIG; %EFAULT; %EMFILE; %ENOMEM.
  */
@@ -398,6 +412,7 @@ struct ksu_network {
 #define KSU_STATE_LOST		(1U << 2)
 #define KSU_STATE_ATTACHMENT	(1U << 3)
 #define KSU_STATE_NETWORKS	(1U << 4)
+#define KSU_STATE_CHAIN		(1U << 5)
 
 /**
  * struct ksu_load_attr - the argument of load_saved_state(), which may be left out

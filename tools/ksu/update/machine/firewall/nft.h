@@ -7,7 +7,7 @@
 
 #include <linux/netfilter/nf_tables.h>
 
-/* The types of the saved items, in their order. Each but the last is a message from a dump. */
+/* The types of the saved items, in their order. All but the last two are messages from a dump. */
 enum nft_kind {
 	KIND_TABLE,
 	KIND_CHAIN,
@@ -17,6 +17,8 @@ enum nft_kind {
 	KIND_RULE,
 	/* It follows its set, and has an item with the attribute of each element. */
 	KIND_ELEMENTS,
+	/* It follows its base chain, and has a uint64_t. */
+	KIND_SERIAL,
 };
 
 /**
@@ -27,6 +29,7 @@ enum nft_kind {
  * @name: Its name. For a rule, that of its chain.
  * @object_type: NFT_OBJECT_*. Objects of different types can have the same name.
  * @handle: Its handle.
+ * @serial: For a base chain, its place in the order in which they have been hooked in, or 0.
  * @anonymous: It is a chain or set that must be created in one batch with its only rule.
  * @elements: The elements of a set.
  * @complete_at: The highest handle that must exist before a rule can refer to it.
@@ -41,6 +44,7 @@ struct nft_entry {
 	const char *name;
 	uint32_t object_type;
 	uint64_t handle;
+	uint64_t serial;
 	bool anonymous;
 	struct items elements;
 	uint64_t complete_at;

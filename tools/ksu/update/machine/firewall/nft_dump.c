@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <search.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "machine/firewall/nft.h"
 
@@ -128,6 +129,27 @@ static int dump_elements(struct netlink *nl, const struct nlmsghdr *set, struct 
 	return 0;
 }
 
+static int dump_serial(const struct nlmsghdr *chain, struct items *items)
+{
+	const char *table = attr_text(attr_of(chain, NFTA_CHAIN_TABLE));
+	struct ksu_chain handles = { .chain = attr_number(attr_of(chain, NFTA_CHAIN_HANDLE)) };
+	int64_t serial;
+
+	for (const struct item *item = items_next(*items, NULL); item && item->type == KIND_TABLE;
+	     item = items_next(*items, item)) {
+		const struct nlmsghdr *one = message_of(item);
+
+		if (family_of(one) == family_of(chain) &&
+		    !strcmp(attr_text(attr_of(one, NFTA_TABLE_NAME)), table))
+			handles.table = attr_number(attr_of(one, NFTA_TABLE_HANDLE));
+	}
+	serial = syscall(KSU_NR_is_state_present, &handles, sizeof(handles), KSU_STATE_CHAIN);
+	if (serial < 0)
+		return -1;
+	items_add(items, KIND_SERIAL, &serial, sizeof(serial));
+	return 0;
+}
+
 int nft_dump(struct netlink *nl, struct items *items, enum element_dump how)
 {
 	for (enum nft_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
@@ -137,6 +159,9 @@ int nft_dump(struct netlink *nl, struct items *items, enum element_dump how)
 			return -1;
 		items_for_each(item, messages) {
 			items_add(items, kind, item->data, item->len);
+			if (kind == KIND_CHAIN && attr_of(message_of(item), NFTA_CHAIN_HOOK) &&
+			    dump_serial(message_of(item), items))
+				return -1;
 			if (kind == KIND_SET && how != NO_ELEMENTS &&
 			    dump_elements(nl, message_of(item), items, how))
 				return -1;
@@ -222,10 +247,12 @@ void ruleset_index(struct ruleset *rules, struct items items)
 		room++;
 	*rules = (struct ruleset){ .entries = must(calloc(room, sizeof(*entry))) };
 	items_for_each(item, items) {
-		if (item->type != KIND_ELEMENTS)
+		if (item->type < KIND_ELEMENTS)
 			entry = add_entry(rules, item->type, message_of(item));
-		else if (entry)
+		else if (entry && item->type == KIND_ELEMENTS)
 			entry->elements = item_children(item);
+		else if (entry && item->len == sizeof(entry->serial))
+			memcpy(&entry->serial, item->data, sizeof(entry->serial));
 	}
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Of the base chains that share a hook and a priority, the youngest runs first. Handles tell
- * the ages within a table, and a replay keeps that order. Nothing tells them across tables, or
- * against the tables of iptables-legacy.
+ * Of the base chains that share a hook and a priority, the youngest runs first. A replay keeps
+ * the order of their serial numbers. But those do not tell the age of a table of iptables-legacy,
+ * of the one hook behind all the chains of NAT, or of a device that has been added to a chain.
  *
  * That does no harm to chains that only filter, since a packet must pass them all. So two such
  * chains are refused only if one changes something that the other may look at.
@@ -203,12 +203,18 @@ static bool order_matters(const struct ruleset *rules, const struct nft_entry *c
 	return affects(own, others, other_is_nat) || affects(others, own, is_nat(chain));
 }
 
+static bool keeps_its_order(const struct nft_entry *a, const struct nft_entry *b)
+{
+	return a->table == b->table ||
+	       (is_nat(a) == is_nat(b) && family_of(a->message) != NFPROTO_NETDEV);
+}
+
 static void check_pair(struct firewall_save *f, const struct ruleset *rules,
 		       const struct nft_entry *a, const struct nft_entry *b)
 {
 	char *first __autofree = NULL, *second __autofree = NULL;
 
-	if (a->table == b->table || !share_a_hook(a, b) ||
+	if (keeps_its_order(a, b) || !share_a_hook(a, b) ||
 	    priority_beside(a, is_nat(b)) != priority_beside(b, is_nat(a)) ||
 	    !order_matters(rules, a, effects_of_chain(rules, b), is_nat(b)))
 		return;

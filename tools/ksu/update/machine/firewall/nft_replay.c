@@ -5,6 +5,7 @@
  * The kernel counts the handles up, for the tables and within each table. So all entries are
  * created in the order of their handles, and fillers use up the numbers in between. A rule that
  * refers to something younger has been replaced. It begins empty, and is replaced again.
+ * The tables take turns, so that the base chains are hooked in in their old order.
  */
 #include <sys/param.h>
 
@@ -35,14 +36,29 @@ struct task {
 };
 
 /**
+ * struct progress - how far a table has been filled
+ * @tasks: Its tasks, in the order of its entries.
+ * @order: The same in the order in which they are due, and then NULL.
+ * @next: The first in @order that is still to do.
+ * @handle: The last handle that has been used in it.
+ * @has_filler_chain: It has the chain for its fillers.
+ */
+struct progress {
+	struct task *tasks;
+	struct task **order, **next;
+	uint64_t handle;
+	bool has_filler_chain;
+};
+
+/**
  * struct builder - the replay of a ruleset
  * @replay: The replay of the machine.
  * @rules: The ruleset.
  * @nl: The socket.
  * @batch: The requests that have not been sent, tagged with the indexes of their entries.
- * @handle: The last handle that has been used.
+ * @table_handle: The last handle that a table has got.
+ * @tables: The progress of each table, by the index of its entry.
  * @fillers: The number of fillers in @batch.
- * @has_filler_chain: The table in hand has the chain for its fillers.
  * @unbound: The number of anonymous entries that wait for their rules.
  */
 struct builder {
@@ -50,11 +66,16 @@ struct builder {
 	struct ruleset *rules;
 	struct netlink *nl;
 	struct items batch;
-	uint64_t handle;
+	uint64_t table_handle;
+	struct progress *tables;
 	int fillers;
-	bool has_filler_chain;
 	int unbound;
 };
+
+static struct progress *progress_of(struct builder *b, const struct nft_entry *table)
+{
+	return &b->tables[table - b->rules->entries];
+}
 
 static void add_delimiter(struct builder *b, uint8_t type)
 {
@@ -98,7 +119,7 @@ static void add_filler_table(struct builder *b, uint8_t command)
 
 static int create_table(struct builder *b, const struct nft_entry *table)
 {
-	while (++b->handle < table->handle) {
+	while (++b->table_handle < table->handle) {
 		add_filler_table(b, NFT_MSG_NEWTABLE);
 		add_filler_table(b, NFT_MSG_DELTABLE);
 		if (++b->fillers >= FILLER_TABLES_PER_BATCH && commit(b))
@@ -126,14 +147,16 @@ static void add_filler_chain(struct builder *b, uint8_t command, const struct nf
 	mnl_attr_put_strz(request, NFTA_CHAIN_TABLE, table->name);
 	mnl_attr_put_strz(request, NFTA_CHAIN_NAME, FILLER);
 	add(b, table, request);
-	b->has_filler_chain = command == NFT_MSG_NEWCHAIN;
+	progress_of(b, table)->has_filler_chain = command == NFT_MSG_NEWCHAIN;
 }
 
 /* The fillers in a table are one chain, and empty rules in that. */
 static int skip_to(struct builder *b, const struct nft_entry *entry)
 {
-	while (++b->handle < entry->handle) {
-		if (!b->has_filler_chain)
+	struct progress *p = progress_of(b, entry->table);
+
+	while (++p->handle < entry->handle) {
+		if (!p->has_filler_chain)
 			add_filler_chain(b, NFT_MSG_NEWCHAIN, entry->table);
 		else
 			add(b, entry->table, rule_request(NFT_MSG_NEWRULE, entry->table, FILLER));
@@ -255,20 +278,47 @@ static int compare_tasks(const void *left, const void *right)
 	return a->due != b->due ? (a->due < b->due ? -1 : 1) : (int)a->action - (int)b->action;
 }
 
-static int fill_table(struct builder *b, const struct nft_entry *table)
+static void plan_table(struct builder *b, const struct nft_entry *table)
 {
-	struct task *tasks __autofree = must(calloc(2 * b->rules->count, sizeof(*tasks)));
-	size_t count = list_tasks(b->rules, table, tasks);
-	struct task **order __autofree = must(calloc(count + 1, sizeof(*order)));
+	struct progress *p = progress_of(b, table);
+	size_t count;
 
+	p->tasks = must(calloc(2 * b->rules->count, sizeof(*p->tasks)));
+	count = list_tasks(b->rules, table, p->tasks);
+	p->order = must(calloc(count + 1, sizeof(*p->order)));
 	for (size_t i = 0; i < count; i++)
-		order[i] = &tasks[i];
-	qsort(order, count, sizeof(*order), compare_tasks);
-	b->handle = 0;
-	for (size_t i = 0; i < count; i++)
-		if (do_task(b, order[i]))
+		p->order[i] = &p->tasks[i];
+	qsort(p->order, count, sizeof(*p->order), compare_tasks);
+	p->next = p->order;
+}
+
+/* Does the tasks in @table that are due up to @handle. */
+static int fill_table(struct builder *b, const struct nft_entry *table, uint64_t handle)
+{
+	struct progress *p = progress_of(b, table);
+
+	for (; *p->next && (*p->next)->due <= handle; p->next++)
+		if (do_task(b, *p->next))
 			return -1;
-	if (b->has_filler_chain)
+	return 0;
+}
+
+/* Returns the base chain with the lowest serial number above @serial, or NULL. */
+static const struct nft_entry *chain_after(const struct ruleset *rules, uint64_t serial)
+{
+	const struct nft_entry *next = NULL;
+
+	ruleset_for_each(entry, rules)
+		if (entry->serial > serial && (!next || entry->serial < next->serial))
+			next = entry;
+	return next;
+}
+
+static int finish_table(struct builder *b, const struct nft_entry *table)
+{
+	if (fill_table(b, table, UINT64_MAX))
+		return -1;
+	if (progress_of(b, table)->has_filler_chain)
 		add_filler_chain(b, NFT_MSG_DELCHAIN, table);
 	return 0;
 }
@@ -280,8 +330,12 @@ static int build(struct builder *b)
 	ruleset_for_each(entry, b->rules)
 		if (entry->kind == KIND_TABLE && create_table(b, entry))
 			return -1;
+	for (const struct nft_entry *chain = chain_after(b->rules, 0); chain;
+	     chain = chain_after(b->rules, chain->serial))
+		if (fill_table(b, chain->table, chain->handle))
+			return -1;
 	ruleset_for_each(entry, b->rules)
-		if (entry->kind == KIND_TABLE && fill_table(b, entry))
+		if (entry->kind == KIND_TABLE && finish_table(b, entry))
 			return -1;
 	return commit(b);
 }
@@ -300,7 +354,16 @@ int nft_replay(struct machine_replay *r, struct items items)
 	/* The kernel would start the batch over for a missing module, and use up more handles. */
 	if (!r->rehearsal)
 		load_modules(rules.modules);
+	b.tables = must(calloc(rules.count + 1, sizeof(*b.tables)));
+	ruleset_for_each(entry, &rules)
+		if (entry->kind == KIND_TABLE)
+			plan_table(&b, entry);
 	err = build(&b);
+	for (size_t i = 0; i < rules.count; i++) {
+		free(b.tables[i].tasks);
+		free(b.tables[i].order);
+	}
+	free(b.tables);
 	items_free(&b.batch);
 	return err;
 }

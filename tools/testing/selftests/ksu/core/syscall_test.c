@@ -98,6 +98,14 @@ TEST(network_namespaces_are_opened)
 		     EFAULT);
 }
 
+TEST(a_chain_that_does_not_exist_has_no_serial_number)
+{
+	struct ksu_chain chain = { .table = -1, .chain = -1 };
+
+	ASSERT_EQ(is_state_present((void *)&chain, sizeof(chain), KSU_STATE_CHAIN), 0);
+	ASSERT_ERRNO(is_state_present((void *)BAD_ADDRESS, sizeof(chain), KSU_STATE_CHAIN), EFAULT);
+}
+
 TEST(no_pause_without_the_whole_system)
 {
 	ASSERT_ERRNO(save(KSU_SAVE_PAUSE), EINVAL);

@@ -160,8 +160,10 @@ def chains_whose_order_matters_block():
         "add chain ip marking inner",
         "add rule ip marking inner meta mark set 1",
         "add rule ip marking base tcp dport vmap { 1 : jump inner, 2 : drop }",
+        "add chain ip marking early { type filter hook prerouting priority dstnat; }",
+        "add rule ip marking early jump inner",
         "add table inet judging",
-        f"add chain inet judging base {hook}",
+        "add chain inet judging base { type nat hook prerouting priority dstnat; }",
         "add rule inet judging base meta mark 1 drop",
         "add chain ip marking beside { type filter hook forward priority filter; }",
         "add rule ip marking beside jump inner",
@@ -175,6 +177,31 @@ def chains_whose_order_matters_block():
         run(f"iptables-legacy -D {legacy}")
     assert "(chain beside) and the table filter of iptables-legacy have" in blockers, blockers
     assert "judging (chain base) have the same hook and priority" in blockers, blockers
+
+
+def chains_with_the_same_priority_keep_their_order():
+    """The youngest runs first, and wins. At one priority it is in the older table."""
+
+    def answering_port(port):
+        with socket.create_connection(("127.0.0.1", port), PATIENCE):
+            (server,) = select.select(servers.values(), [], [], PATIENCE)[0]
+            server.accept()[0].close()
+            return server.getsockname()[1]
+
+    servers = {name: listen(port) for name, port in (("older", 7101), ("newer", 7102))}
+    nft("add table ip older", "add table inet newer")
+    for port, priority, order in (7103, 1, "older newer"), (7104, 2, "newer older"):
+        for name in order.split():
+            chain = f"{'ip' if name == 'older' else 'inet'} {name} to{port}"
+            target = servers[name].getsockname()[1]
+            nft(
+                f"add chain {chain} {{ type nat hook output priority {priority}; }}",
+                f"add rule {chain} tcp dport {port} redirect to :{target}",
+            )
+    expect([answering_port(port) for port in (7103, 7104)], [7102, 7101])
+    for _ in UPDATES:
+        yield
+        expect([answering_port(port) for port in (7103, 7104)], [7102, 7101])
 
 
 def connections_go_on():
@@ -330,6 +357,7 @@ CASES = [
     an_owned_table_blocks,
     chains_whose_order_matters_block,
     connections_go_on,
+    chains_with_the_same_priority_keep_their_order,
     bans_hold,
     timeouts_run_on,
     recent_packets_still_count,
