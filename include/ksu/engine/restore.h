@@ -54,9 +54,14 @@ static inline struct ksu_restore *ksu_current_restore(void)
 /* Records why the restore fails, unless a reason is on record already. Returns @err. */
 __printf(3, 4) int ksu_restore_fail(struct ksu_restore *r, int err, const char *fmt, ...);
 
+__printf(2, 3) void __ksu_not_carried(atomic_t *count, const char *fmt, ...);
+
 /* Logs state that a process has to run on without. ksu-update finds the line, and exits with 5. */
-#define ksu_not_carried(fmt, ...) \
-	printk_ratelimited(KERN_ERR "ksu: not carried: " fmt "\n", ##__VA_ARGS__)
+#define ksu_not_carried(fmt, ...) do {				\
+	static atomic_t __count;				\
+								\
+	__ksu_not_carried(&__count, fmt, ##__VA_ARGS__);	\
+} while (0)
 
 /*
  * Returns the live object for the record @id, and creates it if need be; or NULL

@@ -20,6 +20,8 @@
 #include "loss.h"
 
 #define LOSS_GFP	(GFP_KERNEL | __GFP_NOWARN)
+/* One kind of loss must not push the others out of the log. */
+#define MAX_LOGGED	100
 
 /**
  * struct vertex - one object in the graph
@@ -252,4 +254,19 @@ bool ksu_lose(struct ksu_restore *r, const struct ksu_object *obj)
 		report_loss(r, obj->id);
 	}
 	return true;
+}
+
+/* @count is the number of losses of this kind so far. */
+void __ksu_not_carried(atomic_t *count, const char *fmt, ...)
+{
+	int number = atomic_inc_return(count);
+	va_list args;
+	struct va_format what = { .fmt = fmt, .va = &args };
+
+	if (number > MAX_LOGGED)
+		return;
+	va_start(args, fmt);
+	pr_err("not carried: %pV%s\n", &what,
+	       number == MAX_LOGGED ? "; any more of this kind are not listed" : "");
+	va_end(args);
 }
