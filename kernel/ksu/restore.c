@@ -8,6 +8,7 @@
 #include <ksu/engine/access.h>
 #include <ksu/engine/fallback.h>
 #include <ksu/image/frames.h>
+#include <ksu/kinds/console.h>
 #include <ksu/kinds/gate.h>
 #include <ksu/kinds/mm.h>
 #include <ksu/kinds/mount.h>
@@ -21,6 +22,14 @@
 #include "kinds/task/tree.h"
 #include "restore.h"
 
+/* A node in devtmpfs must be there before it can get its old owner, or be bound. */
+static int restore_mounts(struct ksu_restore *r)
+{
+	if (IS_ENABLED(CONFIG_VT))
+		ksu_consoles_allocate(r);
+	return ksu_init_ns_restore(r);
+}
+
 static int lift_memory_limits(struct ksu_restore *r)
 {
 	return IS_ENABLED(CONFIG_MEMCG) ? ksu_charges_begin(r) : 0;
@@ -28,7 +37,7 @@ static int lift_memory_limits(struct ksu_restore *r)
 
 /* Any of these may fail, and none does anything that the fallback could not do again. */
 static int (*const phases[])(struct ksu_restore *r) = {
-	ksu_init_ns_restore,
+	restore_mounts,
 	lift_memory_limits,
 	ksu_tree_spawn,
 	ksu_tree_install_resources,
@@ -184,7 +193,7 @@ static int prepare_for_loader(struct ksu_restore *r)
 	if (!expedites_for_loader)
 		rcu_expedite_gp();
 	expedites_for_loader = true;
-	return ksu_init_ns_restore(r) ?: ksu_net_ns_create_all(r);
+	return restore_mounts(r) ?: ksu_net_ns_create_all(r);
 }
 
 /* Runs the first phase ahead of the others. It finds nothing left to do when it runs again. */

@@ -327,6 +327,17 @@ static int restore_font_and_size(struct vc_data *vc, const struct ksu_object *ob
 	return rec->unicode.len ? ksu_text_alloc_unicode(vc) : 0;
 }
 
+/* This makes their nodes /dev/vcs*. If it fails, so will vt_create(). */
+void ksu_consoles_allocate(struct ksu_restore *r)
+{
+	struct ksu_object *obj;
+
+	console_lock();
+	ksu_for_each_object(obj, &r->image, vt)
+		vc_allocate(ksu_rec(obj, vt)->index);
+	console_unlock();
+}
+
 static void *vt_create(struct ksu_restore *r, struct ksu_object *obj)
 {
 	unsigned int index = ksu_rec(obj, vt)->index;

@@ -7,6 +7,9 @@
 
 struct tty_struct;
 
+/* Allocates the consoles that the image has. It exists only with CONFIG_VT. */
+void ksu_consoles_allocate(struct ksu_restore *r);
+
 #ifdef CONFIG_VT
 /*
  * Saves the virtual console behind @tty once. Returns 0 if @tty is another type of

@@ -5,7 +5,7 @@
  * The kernel counts the handles up, for the tables and within each table. So all entries are
  * created in the order of their handles, and fillers use up the numbers in between. A rule that
  * refers to something younger has been replaced. It begins empty, and is replaced again.
- * The tables take turns, so that the base chains are hooked in in their old order.
+ * The tables take turns, so that the base chains get their hooks in the old order.
  */
 #include <sys/param.h>
 

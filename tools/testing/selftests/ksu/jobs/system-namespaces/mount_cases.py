@@ -195,6 +195,19 @@ def a_program_runs_from_an_unmounted_bind():
         assert os.statvfs(f"/proc/{pid}/exe").f_flag & os.ST_RDONLY
 
 
+def the_node_of_a_closed_console_can_be_bound():
+    """A privileged rootless container binds every node in /dev."""
+    os.close(os.open("/dev/tty9", os.O_RDONLY | os.O_NOCTTY))
+    point = directory("nodes") / "vcs9"
+    point.touch()
+    os.chown("/dev/vcs9", USER, USER)
+    sh("mount", "--bind", "/dev/vcs9", point)
+    for _ in range(2):
+        yield
+        assert point.samefile("/dev/vcs9")
+        expect(point.stat().st_uid, USER)
+
+
 def covered(name):
     top = private_tmpfs(name)
     (directory(f"{name}/secrets") / "secret").touch()
@@ -276,19 +289,21 @@ def fuse_and_a_mount_on_a_namespace_are_refused():
 
 
 def a_mask_without_its_path_is_reported():
-    """A link that has been deleted stands in for a path that the next kernel lacks."""
-    path = "/devices/virtual/net/gone"
-    setup = f"""ip link add gone type veth peer name peer
-        mount -t sysfs sysfs /sys
+    """Deleted links stand in for paths that the next kernel lacks. There are more than ten."""
+    path, names = "/devices/virtual/net", [f"gone{letter}" for letter in "abcdefghijkl"]
+    setup = f"""mount -t sysfs sysfs /sys
         mount -t tmpfs -o ro mask /sys/firmware
-        mount -t tmpfs -o ro mask /sys{path}
-        ip link delete gone
+        for name in {" ".join(names)}; do
+            ip link add $name type veth peer name peer
+            mount -t tmpfs -o ro mask /sys{path}/$name
+            ip link delete $name
+        done
         echo ready
         exec sleep infinity"""
     holder = spawn("unshare", "--mount", "--net", "sh", "-ec", setup, stdout=subprocess.PIPE)
     expect(receive(holder.stdout.fileno()), b"ready\n")
-    (loss,) = ksu_json(5, other_kernel())["lost"]
-    assert f"the mount on {path} in a sysfs" in loss["reason"], loss
+    lost = [loss["reason"].partition(",")[0] for loss in ksu_json(5, other_kernel())["lost"]]
+    expect(sorted(lost), [f"the mount on {path}/{name} in a sysfs" for name in names])
     expect(os.listdir(f"/proc/{holder.pid}/root/sys/firmware"), [])
 
 
@@ -298,6 +313,7 @@ CASES = [
     a_rootless_container_keeps_its_mounts_and_their_locks,
     namespaces_that_only_a_bind_or_a_descriptor_holds,
     a_program_runs_from_an_unmounted_bind,
+    the_node_of_a_closed_console_can_be_bound,
     a_locked_mount_goes_on_hiding_after_its_namespace_has_ended,
     a_detached_tree_can_still_be_attached,
     an_idmapped_mount_keeps_its_map,
