@@ -129,7 +129,7 @@ static int dump_elements(struct netlink *nl, const struct nlmsghdr *set, struct 
 	return 0;
 }
 
-static int dump_serial(const struct nlmsghdr *chain, struct items *items)
+static int dump_serial(struct netlink *nl, const struct nlmsghdr *chain, struct items *items)
 {
 	const char *table = attr_text(attr_of(chain, NFTA_CHAIN_TABLE));
 	struct ksu_chain handles = { .chain = attr_number(attr_of(chain, NFTA_CHAIN_HANDLE)) };
@@ -144,8 +144,11 @@ static int dump_serial(const struct nlmsghdr *chain, struct items *items)
 			handles.table = attr_number(attr_of(one, NFTA_TABLE_HANDLE));
 	}
 	serial = syscall(KSU_NR_is_state_present, &handles, sizeof(handles), KSU_STATE_CHAIN);
-	if (serial < 0)
+	if (serial < 0) {
+		free(nl->complaint);
+		nl->complaint = format("the order of its chains: %m");
 		return -1;
+	}
 	items_add(items, KIND_SERIAL, &serial, sizeof(serial));
 	return 0;
 }
@@ -160,7 +163,7 @@ int nft_dump(struct netlink *nl, struct items *items, enum element_dump how)
 		items_for_each(item, messages) {
 			items_add(items, kind, item->data, item->len);
 			if (kind == KIND_CHAIN && attr_of(message_of(item), NFTA_CHAIN_HOOK) &&
-			    dump_serial(message_of(item), items))
+			    dump_serial(nl, message_of(item), items))
 				return -1;
 			if (kind == KIND_SET && how != NO_ELEMENTS &&
 			    dump_elements(nl, message_of(item), items, how))
