@@ -31,6 +31,17 @@ static const char *id_in(const char *unit, const char *prefix)
 	return internf("%.*s", SHORT_ID_LENGTH, unit);
 }
 
+/* Podman fails in a directory that the user cannot enter, and Docker must be told of its socket. */
+static const char *as_owner(const struct passwd *user, const char *program)
+{
+	if (!user)
+		return "";
+	if (strcmp(program, "docker"))
+		return internf("%s env --chdir=/ ", as_user(user));
+	return internf("%s env DOCKER_HOST=unix:///run/user/%u/docker.sock ", as_user(user),
+		       user->pw_uid);
+}
+
 /* Returns false unless @unit is a container's scope. @user has it, or is NULL for the system. */
 bool add_container_step(const char *unit, const struct passwd *user, struct steps *steps)
 {
@@ -43,9 +54,8 @@ bool add_container_step(const char *unit, const struct passwd *user, struct step
 			.action = REMEDY_STOP,
 			.target = id,
 			.name = internf("the container %s", id),
-			/* Podman fails in a working directory that the user cannot enter. */
-			.program = internf("%s%s%s stop", user ? as_user(user) : "",
-					   user ? " env --chdir=/ " : "", scopes[i].program),
+			.program = internf("%s%s stop", as_owner(user, scopes[i].program),
+					   scopes[i].program),
 			.argument = id,
 		});
 		return true;
