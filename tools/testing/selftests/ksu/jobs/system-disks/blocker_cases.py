@@ -3,11 +3,12 @@
 
 import re
 import shutil
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import storage
-from ksujob import carried
+from ksujob import carried, wait_for
 from ksujob.support import JOB, NEXT_RELEASE, sh
 
 MODULES = Path("/usr/lib/modules", NEXT_RELEASE)
@@ -54,13 +55,25 @@ def make_bad_loops(undo):
     yield f"the loop device {loop}, for {JOB}/lower, is part of an array or a mapped device"
 
 
+def stop_array(name):
+    """If udev opens the node of an array that has just stopped, it makes an empty one."""
+
+    def is_gone():
+        storage.settle()
+        subprocess.run(["mdadm", "--stop", "--quiet", f"/dev/{name}"], check=False)
+        storage.settle()
+        return not Path("/sys/block", name).exists()
+
+    wait_for(is_gone, f"{name} to go")
+
+
 def make_bad_arrays(undo):
     frozen = storage.create_array("md5", *map(storage.add_partition, (10, 11)))
-    undo.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md5")
+    undo.callback(stop_array, "md5")
     (frozen / "sync_action").write_text("frozen")
     yield "the array md5 is frozen"
     storage.create_array("md6", *map(storage.add_partition, (12, 13)))
-    undo.callback(sh, "mdadm", "--stop", "--quiet", "/dev/md6")
+    undo.callback(stop_array, "md6")
     sh("mdadm", "--quiet", "/dev/md6", "--fail", storage.scratch(13))
     yield f'{Path(storage.scratch(13)).name} has the state "faulty" in the array md6'
 
