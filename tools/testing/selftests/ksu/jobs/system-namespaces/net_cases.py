@@ -121,7 +121,8 @@ def a_container_on_a_bridge_is_as_it_was():
     add_bridge("br81", "10.81.0.1")
     net = plug_in("br81", "port81", "10.81.0.2")
     net.sh(SETTINGS)
-    link_file(net, "echo 5000 >eth0/gro_flush_timeout")
+    link_file(net, "echo 5000 >eth0/gro_flush_timeout; echo 5 >lo/tx_queue_len")
+    assert "/lo/" not in read("/proc/ksu_changed_files"), "it is taken for the machine's own lo"
     resolver = net.socket(socket.AF_INET, socket.SOCK_DGRAM)
     resolver.bind(("127.0.0.11", 5353))
     net.ping("10.81.0.1")
@@ -131,7 +132,7 @@ def a_container_on_a_bridge_is_as_it_was():
         yield
         net.expect_picture(before)
         expect(port(), outside)
-    expect(link_file(net, "cat eth0/gro_flush_timeout"), "5000")
+    expect(link_file(net, "cat eth0/gro_flush_timeout lo/tx_queue_len"), "5000\n5")
     net.ping("10.81.0.1")
     net.socket(socket.AF_INET, socket.SOCK_DGRAM).sendto(b"name?", ("127.0.0.11", 53))
     resolver.settimeout(PATIENCE)

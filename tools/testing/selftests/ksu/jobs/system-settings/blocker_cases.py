@@ -7,12 +7,11 @@ import mmap
 import os
 import shutil
 import struct
-import subprocess
 from pathlib import Path
 
 from ksujob import expect
 from ksujob.carried import blockers
-from ksujob.support import JOB, NEXT_RELEASE, asleep, read, sh
+from ksujob.support import JOB, NEXT_RELEASE, sh
 
 FS_IOC_ADD_ENCRYPTION_KEY = 0xC0506617
 FS_IOC_REMOVE_ENCRYPTION_KEY = 0xC0406618
@@ -79,17 +78,6 @@ def trace_buffer(undo):
     (TRACING / "trace_marker").write_text("mark")
     undo.callback((TRACING / "trace").write_text, "")
     return "the trace buffer has entries"
-
-
-def private_loopback(undo):
-    """The machine's own lo is not taken for that one."""
-    path = "/sys/devices/virtual/net/lo/tx_queue_len"
-    script = f"mount -t sysfs sysfs /sys && echo 5 >{path} && exec sleep infinity"
-    holder = undo.enter_context(subprocess.Popen(["unshare", "-nm", "sh", "-c", script]))
-    undo.callback(holder.kill)
-    asleep(holder.pid)
-    assert path not in read("/proc/ksu_changed_files")
-    return "a network namespace with changed files of lo in sysfs"
 
 
 def unbound_keyboard(undo):
@@ -181,7 +169,6 @@ def what_cannot_be_carried_blocks_by_name():
         file_whose_read_fails,
         *[scheduler_feature] * (SCHEDULER / "features").exists(),
         *[trace_buffer] * (TRACING / "trace").exists(),
-        private_loopback,
         unbound_keyboard,
         real_time_worker,
         closed_serial_port,
